@@ -18,7 +18,7 @@ def test_patch_takes_cuda_tensors_only_when_asked():
     a = torch.full((2, 3, 3), 2, device="cuda")
     with gt.patch(), pytest.raises(RuntimeError):
         a @ a  # PyTorch cannot multiply integers on a GPU
-    with gt.patch(cuda=True, only=gt._patch._OPERATORS):
+    with gt.patch(cuda=True, only=gt._patching.patch.OPERATORS):
         assert (a @ a).tolist() == [[[12] * 3] * 3] * 2
         assert a[a > 0].tolist() == [2] * 18
         far = torch.full((26, 1), 70000.0, device="cuda")

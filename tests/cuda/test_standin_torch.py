@@ -6,9 +6,9 @@ from standin import child
 HIDE_THE_CPU = """
         import torch
         torch.Tensor.__dlpack_c_exchange_api__ = None
-        from gokern.torch import _distances as d, _products, _selection as s
-        for primitive in s.count, s.find, s.select, d.distances, d.pull, _products.product:
-            primitive.eager = lambda *args: None
+        from gokern.torch._operators import counting as c, distances as d, products, selection as s
+        for op in c.count, c.find, s.select, d.distances, d.distances_gradient, products.product:
+            op.eager = lambda *args: None
 """
 
 
@@ -32,7 +32,7 @@ def test_cuda_tensors_reach_the_kernels_by_every_way_in():
 
         with pytest.raises(ValueError, match="XA is on the device cuda:0, but XB is on cpu"):
             gk.cdist(x, torch.ones(2, 2))
-        assert gt._route.route(x, torch.ones(2, 2)) == gt._route.NATIVE
+        assert gt._operators.route.route(x, torch.ones(2, 2)) == gt._operators.route.NO_KERNEL
         with pytest.raises(TypeError, match="XB is a CuPy array, but XA is not"):
             gk.cdist(x, cupy.asarray(np.ones((2, 2))))
         with pytest.raises(NotImplementedError, match="no CUDA kernel"):
@@ -56,7 +56,7 @@ def test_cuda_tensors_reach_the_kernels_by_every_way_in():
         standin.events()
         with gt.patch():
             assert_left_to_pytorch()
-            with gt.patch(cuda=True, only=gt._patch._OPERATORS):
+            with gt.patch(cuda=True, only=gt._patching.patch.OPERATORS):
                 for call, want in calls:
                     assert fetch(call()) == want
             with gt.patch(cuda=True, only="bmm") as patched:

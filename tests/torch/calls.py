@@ -11,6 +11,10 @@ ROWS = torch.tensor([True, False, True, True])
 GRID = torch.tensor([[1, 0, 1], [0, 0, 1], [1, 1, 0], [0, 1, 0]]) != 0
 
 
+class Tagged(torch.Tensor):
+    pass
+
+
 def merge(left, right):
     return gt.boolean_scatter(right, ~ROWS, out=gt.boolean_scatter(left, ROWS))
 
@@ -70,6 +74,12 @@ def inputs(shapes, seed=0, grad=False):
         torch.randn(shape, dtype=torch.float64, generator=generator).requires_grad_(grad)
         for shape in shapes
     )
+
+
+def clusters(n=400, d=16):
+    """Queries, and in the same order their nearest points, which a matrix product cannot find."""
+    points = inputs([(n, d)])[0] / 100 + torch.tensor([100.0, -100.0]).repeat(n // 2)[:, None]
+    return (points + 1e-3).float(), points.float()
 
 
 def everything(x, y):

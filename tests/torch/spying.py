@@ -1,28 +1,29 @@
 """Seeing which kernels a piece of code reaches, and what it allocates."""
 
 import contextlib
+import itertools
 import sys
 from unittest import mock
 
 import torch
 
 from gokern import _core
-from gokern.torch import _distances, _products, _selection
+from gokern.torch._operators import counting, distances, products, selection
 
-# The primitives that have an eager call in C, and the operation that it runs.
+# The operators that have an eager call in C, and the operation that it runs.
 EAGER = {
-    _selection.count: "count_nonzero",
-    _selection.find: "argwhere",
-    _selection.select: "boolean_mask",
-    _distances.distances: "cdist",
-    _distances.pull: "cdist_gradient",
-    _products.product: "batched_matmul",
+    counting.count: "count_nonzero",
+    counting.find: "argwhere",
+    selection.select: "boolean_mask",
+    distances.distances: "cdist",
+    distances.distances_gradient: "cdist_gradient",
+    products.product: "batched_matmul",
 }
 
 
 @contextlib.contextmanager
 def kernels_run():
-    """Give a list that receives the name of each operation that a primitive runs."""
+    """Give a list that receives the name of each operation that an operator runs."""
     names = []
 
     def run(name, *args, **options):
@@ -40,10 +41,8 @@ def kernels_run():
         return call
 
     with contextlib.ExitStack() as stack:
-        for primitive, name in EAGER.items():
-            stack.enter_context(
-                mock.patch.object(primitive, "eager", spy_on(primitive.eager, name))
-            )
+        for operator, name in EAGER.items():
+            stack.enter_context(mock.patch.object(operator, "eager", spy_on(operator.eager, name)))
         for name, module in list(sys.modules.items()):
             if name.startswith("gokern.torch.") and getattr(module, "run", None) is _core.run:
                 stack.enter_context(mock.patch.object(module, "run", run))
@@ -54,3 +53,10 @@ def allocated(function):
     with torch.profiler.profile(profile_memory=True) as profile:
         function()
     return sum(max(0, event.self_cpu_memory_usage) for event in profile.events())
+
+
+def peak_memory(function):
+    with torch.profiler.profile(profile_memory=True) as profile:
+        function()
+    events = sorted(profile.events(), key=lambda event: event.time_range.start)
+    return max(itertools.accumulate(event.self_cpu_memory_usage for event in events))

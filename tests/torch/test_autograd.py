@@ -10,6 +10,7 @@ from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
+import gokern as gk
 import gokern.torch as gt
 
 ORDERS = [0, 0.5, 1, 1.5, 2, 3, math.inf]
@@ -83,6 +84,14 @@ def test_a_mapped_mask_needs_a_size():
     assert_close(torch.autograd.grad(result.sum(), x)[0], (x > 0).double())
     with pytest.raises(RuntimeError, match="size="):
         torch.vmap(lambda row: gt.boolean_mask(row, row > 0))(x)
+
+
+def test_a_mapped_mask_needs_a_value_for_each_true_element():
+    masks = torch.stack([~ROWS, ROWS])
+    merged = torch.vmap(gt.boolean_scatter)(torch.tensor([[1, 2, 3], [4, 5, 6]]), masks)
+    assert merged.tolist() == [[0, 1, 0, 0], [4, 0, 5, 6]]
+    with pytest.raises(gk.MaskError, match="3 true"):
+        torch.vmap(gt.boolean_scatter)(torch.ones(2, 2), masks)
 
 
 def test_counts_and_indices_map():
@@ -184,6 +193,20 @@ def test_derivatives_are_zero_at_zero_distance(p):
     gt.nearest(x, x.detach(), p=p).distances.sum().backward()
     _, tangent = torch.func.jvp(lambda u: gt.cdist(u, x.detach(), p), (x,), (torch.ones(30, 3),))
     assert not x.grad.any() and not tangent.any()
+
+
+@pytest.mark.parametrize("radius", [None, 1])
+@pytest.mark.parametrize(
+    ("metric", "want"), [("sqeuclidean", [[2.0, 0], [0, 2]]), ("cosine", [[0.0, 0], [0, 1]])]
+)
+def test_a_smooth_metric_keeps_its_curvature_at_zero_distance(metric, want, radius):
+    point = torch.tensor([1.0, 0])
+
+    def distance(query):
+        return gt.nearest(query, point[None], metric=metric, radius=radius).distances.sum()
+
+    assert_close(torch.autograd.functional.hessian(distance, point), torch.tensor(want))
+    assert_close(torch.func.hessian(distance)(point), torch.tensor(want))
 
 
 def test_an_equal_coordinate_adds_nothing_below_order_one():

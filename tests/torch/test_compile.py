@@ -4,10 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from calls import GRID, ROWS, everything, gradients, inputs
+from calls import GRID, ROWS, Tagged, clusters, everything, gradients, inputs
+from spying import kernels_run
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 
+import gokern as gk
 import gokern.torch as gt
+from gokern.torch._operators.selection import SIZED
 
 SHAPES = [(4, 3), (5, 3)]
 X, Y, WEIGHTS, LENGTHS = inputs([*SHAPES, (4, 5), (4, 5)], grad=True)
@@ -19,13 +23,13 @@ SAMPLES = {
     "find sized": (GRID, 9, -1),
     "select": (X, ROWS, 0, None, 0),
     "select sized": (X, GRID, 0, 9, 1.5),
-    "scatter": (X, GRID[0], 1, False, 0),
-    "product": (X, Y.detach().T.float(), torch.float64),
-    "affine": (X, Y.detach().T, WEIGHTS, torch.float64),
+    "scatter": (X, GRID[0], 1, SIZED, 0),
+    "product": (X, Y.detach().T.float(), None, torch.float64),
+    "product added": (X, Y.detach().T, WEIGHTS, torch.float64),
     "distances": (X, Y, 2.0),
-    "pull": (X, Y, WEIGHTS, LENGTHS, 2.0),
-    "search": (X, Y, 2, "euclidean", None),
-    "search own": (X, X, 2, "cosine", None, torch.float32, 1.5, True),
+    "distances_gradient": (X, Y, WEIGHTS, LENGTHS, 2.0),
+    "search": (X, Y, 2, "euclidean", None, None, None, False, False),
+    "search own": (X, X, 2, "cosine", None, torch.float32, 1.5, True, False),
     "pairs": (X, 2.0),
 }
 
@@ -76,7 +80,8 @@ def test_the_graph_calls_the_kernels():
         return graph
 
     torch.compile(everything, fullgraph=True, backend=backend)(X, Y)
-    assert {f"gokern.{name}.default" for name in torch.ops.gokern if name != "pull"} <= called
+    forward = set(torch.ops.gokern) - {"distances_gradient"}
+    assert {f"gokern.{name}.default" for name in forward} <= called
 
 
 @pytest.mark.filterwarnings("error:Dynamo does not know")
@@ -99,10 +104,81 @@ def test_transforms_inside_a_graph_keep_their_derivatives():
     assert_close(torch.compile(transformed, fullgraph=True, backend="aot_eager")(x), transformed(x))
 
 
+def in_one_graph(function):
+    return torch.compile(function, fullgraph=True, backend="aot_eager")
+
+
+def test_transforms_inside_a_graph_reach_the_kernels():
+    queries, points = clusters()
+
+    def total(queries):
+        return gt.nearest(queries, points).distances.sum() + gt.cdist(queries, points).sum()
+
+    def transformed(queries):
+        found = torch.vmap(lambda query: gt.nearest(query, points).indices)(queries)
+        return found, torch.func.grad(total)(queries)
+
+    run = in_one_graph(transformed)
+    with kernels_run() as names:
+        found, grad = run(queries)
+    assert found.flatten().tolist() == list(range(len(points)))
+    assert {"nearest", "cdist", "cdist_gradient"} <= set(names)
+    assert_close(grad, torch.func.grad(total)(queries))
+
+
+def test_forward_mode_inside_a_graph_keeps_its_tangent():
+    x, y = inputs(SHAPES)
+
+    def tangent(x):
+        with forward_ad.dual_level():
+            dual = forward_ad.make_dual(x, x.cos())
+            return forward_ad.unpack_dual(gt.cdist(dual, y) + gt.nearest(dual, y)[0]).tangent
+
+    assert_close(in_one_graph(tangent)(x), tangent(x))
+
+
+def test_a_compiled_gradient_checks_a_scatter():
+    gradient = in_one_graph(torch.func.grad(lambda values: gt.boolean_scatter(values, ROWS).sum()))
+    assert gradient(torch.ones(3)).tolist() == [1, 1, 1]
+    torch.compiler.reset()
+    with pytest.raises(gk.MaskError, match="3 true"):
+        gradient(torch.ones(2))
+
+
+def test_a_subclass_inside_a_graph_reaches_the_kernels():
+    queries, points = clusters()
+    run = in_one_graph(lambda queries: gt.nearest(queries, points).indices)
+    with kernels_run() as names:
+        found = run(queries.as_subclass(Tagged))
+    assert found.flatten().tolist() == list(range(len(points))) and names == ["nearest"]
+
+
+@pytest.mark.parametrize("fullgraph", [True, False])
+def test_a_decorated_function_compiles_with_accurate_distances(fullgraph):
+    @gt.patch()
+    def model(x, y):
+        near = torch.cdist(x, y)
+        if not fullgraph:
+            torch._dynamo.graph_break()
+        return near + torch.cdist(x, y, compute_mode="use_mm_for_euclid_dist"), x[x > 0]
+
+    x = torch.full((26, 1), 70000.0, requires_grad=True)
+    run = torch.compile(model, fullgraph=fullgraph, backend="aot_eager")
+    lengths, kept = run(x, x.detach()[:1] + 3)
+    lengths.sum().backward()
+    assert (lengths == 6).all() and (x.grad == -2).all() and kept.shape == (26,)
+    assert (torch.cdist(x, x[:1] + 3) != 3).all()
+
+
+def test_decorated_functions_do_not_share_a_limit_of_graphs():
+    with torch._dynamo.config.patch(recompile_limit=1):
+        for function, want in (lambda x: x + 1, 4), (lambda x: x * 2, 6):
+            assert in_one_graph(gt.patch()(function))(torch.tensor(3)) == want
+
+
 def test_autocast_applies_inside_a_graph():
-    compiled = torch.compile(gt.matmul, fullgraph=True, backend="aot_eager")
     with torch.autocast("cpu"):
-        assert compiled(X.float(), Y.T.float()).dtype == torch.bfloat16
+        assert in_one_graph(gt.matmul)(X.float(), Y.T.float()).dtype == torch.bfloat16
 
 
 def test_a_patched_model_compiles_with_accurate_distances():

@@ -9,25 +9,31 @@ import sys
 
 import pytest
 import torch
-from calls import ROWS, everything, inputs
+from calls import ROWS, Tagged, clusters, everything, gradients, inputs
 from spying import allocated, kernels_run
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
+from torch.testing._internal.two_tensor import TwoTensor
 
 import gokern as gk
 import gokern.torch as gt
-from gokern.torch import _patch
+from gokern.torch._installation import NATIVE_MODULE
+from gokern.torch._patching.patch import OPERATORS
 
 X = torch.tensor([[0.0, 2, 0], [4, 0, 6], [0, 0, 1], [3, 5, 7]])
 
 
-@pytest.fixture(params=["imported", "patched"])
+# Without the native module, patch() reaches little. test_versions.py checks where that loads.
+pytestmark = pytest.mark.filterwarnings("ignore:patch. leaves")
+
+
+@pytest.fixture(params=["imported", "patched"] if NATIVE_MODULE else ["imported"])
 def api(request):
     """Both ways in: the module's functions, and PyTorch's under patch()."""
     if request.param == "imported":
         yield gt
     else:
-        with gt.patch(only=_patch._OPERATORS):
+        with gt.patch(only=OPERATORS):
             yield torch
 
 
@@ -132,13 +138,9 @@ def test_a_lazy_sign_costs_a_count_no_copy():
     assert allocated(lambda: gt.count_nonzero(z)) == 8
 
 
-class Tagged(torch.Tensor):
-    pass
-
-
 @pytest.mark.filterwarnings("ignore:.*nested tensors")
 def test_tensors_without_a_kernel_go_to_pytorch():
-    tagged, meta = X.as_subclass(Tagged), X.to("meta")
+    meta = X.to("meta")
     with kernels_run() as names:
         assert_close(gt.matmul(X.to_sparse(), X.T), X @ X.T)
         nested = torch.nested.nested_tensor([X, X[1:]])
@@ -146,10 +148,47 @@ def test_tensors_without_a_kernel_go_to_pytorch():
         assert gt.cdist(meta, meta).shape == (4, 4)
         assert gt.boolean_mask(meta, ROWS.to("meta"), size=2).shape == (2, 3)
         assert gt.boolean_mask(X.to(torch.float8_e4m3fn), ROWS).float().equal(X[ROWS])
-        results = everything(tagged, torch.ones(5, 3).cumsum(0).as_subclass(Tagged))
     assert names == []
+
+
+def test_a_subclass_keeps_its_type_and_its_gradients():
+    plain = inputs([(4, 3), (5, 3)], grad=True)
+    results, want = everything(*(x.as_subclass(Tagged) for x in plain)), everything(*plain)
     assert all(type(result) is Tagged for result in results)
-    assert_close(results, everything(X, torch.ones(5, 3).cumsum(0)))
+    assert_close(results, want)
+    assert_close(gradients(results, plain), gradients(want, plain))
+
+
+def test_a_subclass_reaches_the_kernels_where_pytorch_would_be_wrong(api):
+    queries, points = clusters()
+    tagged = queries.as_subclass(Tagged)
+    with kernels_run() as names:
+        found, lengths = gt.nearest(tagged, points), api.cdist(tagged, points)
+    assert names == ["nearest", "cdist"] and type(lengths) is Tagged
+    assert found.indices.flatten().tolist() == lengths.argmin(1).tolist() == list(range(400))
+    with pytest.raises(gk.MaskError, match="3 true"):
+        gt.boolean_scatter(torch.ones(2).as_subclass(Tagged), ROWS)
+
+
+def test_a_subclass_may_give_pytorchs_functions_its_own_meaning():
+    class Logarithms(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            if function is torch.matmul:
+                return "its own"
+            return super().__torch_function__(function, types, args, kwargs)
+
+    assert gt.matmul(X.as_subclass(Logarithms), X.T) == "its own"
+
+
+def test_a_wrapper_of_other_tensors_gets_accurate_decompositions():
+    queries, points = (TwoTensor(x, x.clone()) for x in clusters())
+    with kernels_run() as names:
+        found, lengths = gt.nearest(queries, points), gt.cdist(queries, points)
+    assert names == []
+    assert found.indices.a.flatten().tolist() == lengths.a.argmin(1).tolist() == list(range(400))
+    with pytest.raises(RuntimeError, match="an entry for each true element"):
+        gt.boolean_scatter(TwoTensor(torch.ones(2), torch.ones(2)), ROWS)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -255,6 +294,7 @@ def test_errors_are_pytorchs(name, args):
         (lambda x: gt.boolean_scatter(x, ROWS), gk.MaskError, "3 true"),
         (lambda x: gt.nearest(x, x, 5), ValueError, "k"),
         (lambda x: gt.nearest(x, x, metric=len), TypeError, "metric"),
+        (lambda x: gt.nearest(x, x, compute_mode="fast"), ValueError, "compute_mode"),
         (lambda x: gt.batched_matmul(x, x), ValueError, "3 != 4"),
         (lambda x: gt.batched_matmul(x, x.T, out=torch.empty(4, 4).int()), TypeError, "out"),
         (lambda x: gt.differentiable_count(x, scale=0), ValueError, "scale"),
@@ -300,7 +340,9 @@ def test_forked_workers_give_the_same_results_on_one_thread_each(set_threads):
 @pytest.mark.parametrize("name", gt.__all__)
 def test_the_docstrings_examples_hold(name):
     (examples,) = (
-        test for test in doctest.DocTestFinder().find(getattr(gt, name)) if test.examples
+        test
+        for test in doctest.DocTestFinder().find(getattr(gt, name), extraglobs={"torch": torch})
+        if test.examples
     )
     failed, attempted = doctest.DocTestRunner().run(examples)
     assert attempted and not failed

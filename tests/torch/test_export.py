@@ -7,12 +7,14 @@ import coremltools
 import onnxruntime
 import pytest
 import torch
-from calls import DIFFERENTIABLE, each, everything, gradients, inputs
-from spying import kernels_run
+from calls import DIFFERENTIABLE, ROWS, clusters, each, everything, gradients, inputs
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+from spying import kernels_run, peak_memory
 from torch.jit._trace import trace  # torch.jit.trace, in the releases that still have that name
 from torch.testing import assert_close
 
 import gokern.torch as gt
+from gokern.torch._operators import formulas
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning", "ignore::FutureWarning", "error::torch.jit.TracerWarning"
@@ -103,34 +105,101 @@ def test_lowered_distances_survive_an_offset_and_a_large_order(p):
 
 
 @every_exporter
-@pytest.mark.parametrize("d", [3, 32])
-def test_padding_does_not_spoil_an_export(export, d):
+def test_an_export_tells_close_points_apart(export):
+    def nearest(x, y):
+        return *gt.nearest(x, y), gt.nearest(x, y, 1, "sqeuclidean")[1], torch.cdist(x, y).argmin(1)
+
+    args = clusters()
+    with gt.patch():
+        run, _ = export(Calling(nearest), args)
+    lengths, *found = run(*args)
+    assert_close(lengths, gt.nearest(*args).distances, rtol=1e-5, atol=0)
+    assert [indices.flatten().tolist() for indices in found] == [list(range(400))] * 3
+
+
+@each({name: call for name, call in DIFFERENTIABLE.items() if name[:5] in ("cdist", "neare")})
+def test_distances_may_be_summed_in_pieces(function, shapes, monkeypatch):
+    monkeypatch.setattr(formulas, "_DIFFERENCES", 1)
+    args = inputs(shapes, grad=True)
+    run, operators = traced(Calling(function), args)
+    assert "aten::split" in operators or "aten::matmul" in operators  # which angles take
+    assert_close(run(*args), function(*args))
+    assert_close(gradients([run(*args)], args), gradients([function(*args)], args))
+
+
+@pytest.mark.parametrize(
+    ("function", "matrices"),
+    [
+        (lambda x, y: gt.cdist(x, y, 1), 5),
+        (lambda x, y: gt.nearest(x, y).distances, 5),
+        (lambda x, y: gt.nearest(x, y, metric="canberra").distances, 8),
+        (lambda x, y: gt.pdist(y), 10),  # it numbers the pairs in int64
+    ],
+)
+def test_an_export_holds_a_few_distance_matrices_and_not_the_differences(function, matrices):
+    args = tuple(x.float() for x in inputs([(1000, 24), (1000, 24)]))
+    run, _ = exported(Calling(function), args)
+    assert_close(run(*args), function(*args))
+    assert peak_memory(lambda: run(*args)) <= matrices * 4 * 1000 * 1000
+
+
+@pytest.mark.parametrize("export", [traced, exported, strictly_exported])
+@pytest.mark.parametrize("p", [1, 3, math.inf])
+def test_a_patched_export_keeps_pytorchs_cdist_where_that_is_accurate(export, p):
+    with gt.patch():
+        _, operators = export(Calling(lambda x, y: torch.cdist(x, y, p)), inputs(SHAPES))
+    assert "aten::cdist" in operators or "aten.cdist" in operators
+
+
+def test_but_not_for_onnx_which_lacks_it():
+    args = inputs(SHAPES)
+    with gt.patch():
+        run, _ = through_onnx(Calling(lambda x, y: torch.cdist(x, y, 1)), args)
+    assert_close(run(*args), torch.cdist(*args, 1))
+
+
+@every_exporter
+def test_an_exported_scatter_counts_its_values(export):
+    values = torch.tensor([1.0, 2, 3])
+    run, _ = export(Calling(gt.boolean_scatter), (values, ROWS))
+    assert run(values, ROWS.roll(1)).tolist() == [1, 2, 0, 3]
+    for mask in (~ROWS, ROWS | True):
+        with pytest.raises((RuntimeError, InvalidArgument), match=r"true element|out of"):
+            run(values, mask)
+
+
+def by_product(x, y):
+    return torch.cdist(x, y, compute_mode="use_mm_for_euclid_dist")
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
+def test_nearest_takes_the_product_form_on_request(metric):
+    def search(x, y):
+        return tuple(gt.nearest(x, y, 2, metric, compute_mode="use_mm_for_euclid_dist"))
+
+    args = inputs(SHAPES)
+    run, operators = exported(Calling(search), args)
+    assert "matmul" in operators
+    assert_close(run(*args), search(*args))
+
+
+@every_exporter
+def test_padding_does_not_spoil_the_product_form(export):
     torch.manual_seed(0)
-    x, y = torch.rand(100, d), torch.rand(400, d)
+    x, y = torch.rand(100, 32), torch.rand(400, 32)
     y[300:] = 1e4
     with gt.patch():
-        run, _ = export(Calling(torch.cdist), (x, y))
+        run, operators = export(Calling(by_product), (x, y))
+    assert "matmul" in operators.lower()
     exact = torch.cdist(x.double(), y.double())
     assert torch.equal(run(x, y).argmin(1), exact.argmin(1))
     assert_close(run(x, y).double(), exact, rtol=1e-5, atol=0)
 
 
-@pytest.mark.parametrize("export", [traced, exported, strictly_exported])
-@pytest.mark.parametrize(
-    ("rows", "mode"),
-    [(25, "use_mm_for_euclid_dist_if_necessary"), (40, "donot_use_mm_for_euclid_dist")],
-)
-def test_an_export_takes_differences_wherever_pytorch_does(export, rows, mode):
-    x = inputs([(rows, 32)])[0].float() * 1000
-    with gt.patch():
-        run, _ = export(Calling(lambda x, y: torch.cdist(x, y, compute_mode=mode)), (x, x + 0.5))
-    for y in (x.clone(), x + 0.5):
-        assert_close(run(x, y).diagonal(), (x - y).norm(dim=1), rtol=1e-5, atol=0)
-
-
 def test_the_lowered_product_survives_an_offset_and_rows_that_are_not_finite():
     x, y = (points.float() + 1000 for points in inputs([(30, 16), (40, 16)]))
-    run, _ = traced(Calling(gt.cdist), (x, y))
+    with gt.patch():
+        run, _ = traced(Calling(by_product), (x, y))
     assert_close(run(x, y), gt.cdist(x, y), rtol=1e-4, atol=0)
     assert run(x, y[:0]).shape == (30, 0)
     x, y = x - 1000, y - 1000

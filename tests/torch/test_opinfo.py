@@ -8,7 +8,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves
 
 import gokern.torch as gt
-from gokern.torch._patch import _OPERATORS as ALL
+from gokern.torch._patching.patch import OPERATORS as ALL
 
 NAMES = {"count_nonzero", "nonzero", "nonzero_static", "argwhere"}
 NAMES |= {"masked_select", "cdist", "bmm", "matmul"}

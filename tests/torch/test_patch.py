@@ -1,20 +1,23 @@
 """What patch() reaches, what it hands back, and that it comes off."""
 
 import asyncio
+import contextlib
 import itertools
 import threading
 
 import pytest
 import torch
 from calls import gradients, inputs
+from processes import run_quietly
 from torch.testing import assert_close
 
 import gokern.torch as gt
-from gokern.torch import _handback, _overrides, _patch
+from gokern.torch._patching import switches, thresholds
+from gokern.torch._patching.patch import OPERATORS
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
-ALL = list(_patch._OPERATORS)
+ALL = list(OPERATORS)
 X = inputs([(2, 16, 16)])[0]
 MASK = X > 0
 
@@ -42,10 +45,22 @@ every_spelling = pytest.mark.parametrize(
 )
 
 
+def calls(operator):
+    return switches.SWITCHES[operator, "CPU"].calls.tolist()
+
+
 def is_patched():
-    before = _overrides.calls("nonzero")
+    before = calls("nonzero")
     X.nonzero()
-    return _overrides.calls("nonzero") != before
+    return calls("nonzero") != before
+
+
+@contextlib.contextmanager
+def switched_off():
+    """Every kernel is registered, but none is wanted."""
+    gt.patch(only=ALL)(lambda: None)()
+    yield
+    gt.patch().undo()
 
 
 @every_spelling
@@ -60,13 +75,22 @@ def test_it_reaches_every_spelling_until_undone(name, call, mode):
 
 
 @every_spelling
+def test_a_kernel_that_is_switched_off_is_pytorchs(name, call):
+    x = X > 0 if call is torch.where else X
+    want, before = call(x), list(map(calls, OPERATORS[name]))
+    with switched_off():
+        assert_close(call(x), want, rtol=0, atol=0, check_stride=True)
+    assert list(map(calls, OPERATORS[name])) == before
+
+
+@every_spelling
 def test_only_leaves_the_rest_alone(name, call):
     others = set(ALL) - {name, "bmm", "matmul"}
-    operators = _patch._OPERATORS[name]
-    before = [_patch._calls(operator) for operator in operators]
+    operators = OPERATORS[name]
+    before = [calls(operator) for operator in operators]
     with gt.patch(only=others):
         call(X > 0 if call is torch.where else X)
-    assert [_patch._calls(operator) for operator in operators] == before
+    assert [calls(operator) for operator in operators] == before
 
 
 @pytest.mark.parametrize(
@@ -147,14 +171,14 @@ def test_transforms_work_under_it():
 
 
 def test_other_indexing_is_pytorchs():
-    calls = [
+    indexings = [
         lambda: X[torch.tensor([1, 0])],
         lambda: X[:, MASK[0, 0], MASK[0, 0]],
         lambda: X[torch.tensor(True)],
     ]
-    want = [call() for call in calls]
+    want = [call() for call in indexings]
     with gt.patch(only="index") as patched:
-        assert_close([call() for call in calls], want)
+        assert_close([call() for call in indexings], want)
     assert patched.report()["index"].taken == 0
 
 
@@ -183,9 +207,10 @@ def test_other_indexing_is_pytorchs():
 def test_errors_keep_their_type_and_their_words(call):
     with pytest.raises((RuntimeError, IndexError, TypeError)) as want:
         call()
-    with gt.patch(only=ALL), pytest.raises(want.type) as got:
-        call()
-    assert got.type is want.type and str(got.value) == str(want.value)
+    for state in (switched_off, lambda: gt.patch(only=ALL)):
+        with state(), pytest.raises(want.type) as got:
+            call()
+        assert got.type is want.type and str(got.value) == str(want.value)
 
 
 def test_patches_nest_and_undo_in_any_order():
@@ -203,16 +228,59 @@ def test_patches_nest_and_undo_in_any_order():
     assert not is_patched()
 
 
-def test_undoing_restores_the_dispatcher_even_after_an_exception():
-    def state():
-        tables = [torch._C._dispatch_dump(f"aten::{name}") for name in _overrides._OPERATORS]
-        return tables, torch._VF.cdist, torch.compiler.config.cache_key_tag
+def test_a_lone_thread_restores_the_dispatcher_even_after_an_exception(tmp_path):
+    script = """
+        import pytest, torch, gokern.torch as gt
+        from gokern.torch._patching.patch import OPERATORS
+        from gokern.torch._patching.switches import KEYS
 
-    before = state()
-    with pytest.raises(KeyError), gt.patch(cuda=True, only=ALL):
-        assert state() != before
-        raise KeyError
-    assert state() == before
+        def state():
+            tables = [torch._C._dispatch_dump(f"aten::{name}") for name, _ in KEYS]
+            return tables, torch._VF.cdist, torch.compiler.config.cache_key_tag
+
+        before = state()
+        with pytest.raises(KeyError), gt.patch(cuda=True, only=OPERATORS):
+            assert state() != before
+            raise KeyError
+        assert state() == before
+    """
+    run_quietly(script, cwd=tmp_path)
+
+
+def test_patching_and_undoing_are_safe_beside_calls_in_other_threads(tmp_path):
+    script = """
+        import threading, torch, gokern.torch as gt
+        from gokern.torch._patching.patch import OPERATORS
+
+        x, done, calls = torch.arange(200.0).view(50, 4), threading.Event(), []
+        y = x[:9]
+        want = torch.pdist(x), x @ x.T, x[x > 9], x.count_nonzero(1), torch.cdist(y, y)
+
+        def call():
+            while not done.is_set():
+                with torch.inference_mode():  # in which torch.ops reaches the kernel directly
+                    product = torch.ops.aten.mm(x, x.T)
+                got = torch.pdist(x), product, x[x > 9], x.count_nonzero(1), torch.cdist(y, y)
+                calls.append(all(map(torch.allclose, got, want)))
+
+        threads = [threading.Thread(target=call) for _ in range(2)]
+        for thread in threads:
+            thread.start()
+        decorated = gt.patch()(lambda: None)
+        while len(calls) < 300 and all(thread.is_alive() for thread in threads):
+            decorated()
+            gt.patch(only=OPERATORS).undo()
+        done.set()
+        assert all(calls)
+    """
+    run_quietly(script, cwd=tmp_path)
+
+
+def test_a_decorated_call_registers_nothing_after_the_first(monkeypatch):
+    decorated = gt.patch()(is_patched)
+    decorated()
+    monkeypatch.delattr(switches.Hold, "_register")
+    assert decorated()
 
 
 def test_it_covers_other_threads():
@@ -251,7 +319,7 @@ def test_every_thread_compiles_into_another_cache():
 
 
 def test_large_products_go_back_unless_pytorch_would_get_them_wrong(monkeypatch):
-    monkeypatch.setitem(_handback.CPU_PRODUCT_LIMITS, X.dtype, 16**3)
+    monkeypatch.setitem(thresholds.CPU_PRODUCT_LIMITS, X.dtype, 16**3)
     a, want = X.clone(), X @ X
     with gt.patch(only="matmul") as patched:
         assert_close([X @ X, torch.bmm(X, X, out=torch.empty(0).double())], [want, want])
@@ -261,8 +329,8 @@ def test_large_products_go_back_unless_pytorch_would_get_them_wrong(monkeypatch)
 
 
 def test_cudas_limits_follow_tf32_and_not_the_cpu(monkeypatch):
-    limit = _handback.cuda_product_limit
-    monkeypatch.setitem(_handback.CPU_PRODUCT_LIMITS, torch.bfloat16, 2)
+    limit = thresholds.cuda_product_limit
+    monkeypatch.setitem(thresholds.CPU_PRODUCT_LIMITS, torch.bfloat16, 2)
     assert limit(torch.bfloat16, True) == limit(torch.float32, True) > 4**3
     matmul = torch.backends.cuda.matmul
     before, matmul.fp32_precision = matmul.fp32_precision, "tf32"

@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 from torch.autograd import gradcheck, gradgradcheck
+from torch.jit._trace import trace
 from torch.testing import assert_close
 
 import gokern as gk
@@ -112,7 +113,8 @@ def test_the_options_of_nearest(name, batch):
     expected = SEARCHES[name](gk.nearest, x.detach().numpy(), y.detach().numpy())
     expected = tuple(map(torch.from_numpy, expected))
     assert_close(search(x, y), expected, rtol=0, atol=0)
-    assert_close(torch.func.functionalize(search)(x, y), expected)  # the lowered form
+    assert_close(torch.func.functionalize(search)(x, y), expected)
+    assert_close(trace(search, (x, y), check_trace=False)(x, y), expected)
     assert (expected[1] >= 0).any() and (expected[1] < 0).any() == ("radius" in name)
     finite = lambda x, y: search(x, y)[0].clamp(max=99)  # noqa: E731
     assert gradcheck(finite, (x, y), check_forward_ad=True, fast_mode=True)

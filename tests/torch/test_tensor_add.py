@@ -7,6 +7,7 @@ import torch
 
 import gokern as gk
 import gokern.torch as gt
+from gokern.torch._operators.route import LIBRARY
 
 SHAPES = [
     [(2, 3), (3, 4), (4,)],
@@ -81,6 +82,12 @@ def test_the_operator_compiles_and_exports():
     program = torch.export.export(Layer(), inputs)
     assert not any("gokern" in str(node.target) for node in program.graph.nodes)
     torch.testing.assert_close(program.module()(*inputs), want)
+
+
+def test_promotion_is_that_of_the_kernels():
+    samples = [torch.empty(0, dtype=dtype) for dtype in LIBRARY.codes]
+    for a, b in itertools.product(samples, repeat=2):
+        assert gt.batched_matmul(a, b).dtype == gk.batched_matmul(a, b).dtype
 
 
 def test_a_number_is_weak():

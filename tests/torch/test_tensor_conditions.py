@@ -10,13 +10,13 @@ from torch.testing import assert_close
 
 import gokern as gk
 import gokern.torch as gt
-from gokern import _evaluation, _tensor_conditions
+from gokern._fallbacks.conditions import evaluate
 
 DTYPES = [np.dtype(bool), *INTEGERS, np.dtype("f2"), np.dtype("f4"), np.dtype("f8")]
 
 
 def test_cpu_tensors_are_fused(draw, monkeypatch):
-    monkeypatch.delattr(_evaluation, "evaluate")
+    monkeypatch.delattr("gokern._libraries.torch.conditions.evaluate")
     for _ in draw.trials(60):
         shape = draw.shape(draw.integer(1, 3), 5000)
         condition, truth = Expressions(draw, shape, DTYPES, torch.from_numpy).condition()
@@ -33,7 +33,7 @@ def test_pytorch_evaluates_a_condition_with_numpys_truth(draw):
     """This is the way of CUDA tensors."""
     for _ in draw.trials(300):
         condition, truth = Expressions(draw, (40, 5), DTYPES, torch.from_numpy).condition()
-        assert_equal(_evaluation.evaluate(condition), truth)
+        assert_equal(evaluate(condition), truth)
 
 
 def test_bfloat16_and_negated_views():
@@ -92,8 +92,8 @@ def test_subnormals_are_compared_in_flush_to_zero_mode():
 
 def test_the_route_of_cuda_tensors(monkeypatch):
     """CPU tensors stand in: PyTorch makes the bools, and a scalar is repeated for the kernel."""
-    monkeypatch.setattr(_tensor_conditions, "_is_plain", lambda torch, tensor: False)
-    monkeypatch.setattr(_evaluation, "is_on_gpu", torch.is_tensor)
+    monkeypatch.setattr("gokern._libraries.torch.conditions._is_plain", lambda torch, tensor: False)
+    monkeypatch.setattr("gokern._libraries.torch.tensors.is_on_gpu", torch.is_tensor)
     x = torch.arange(6.0).view(2, 3)
     where = gk.lazy(x[0]) != np.float64(1)
     assert gk.boolean_mask(x, where, 1).tolist() == [[0, 2], [3, 5]]

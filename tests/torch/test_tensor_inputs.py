@@ -10,7 +10,7 @@ import torch
 from torch.testing import assert_close
 
 import gokern as gk
-from gokern import _core, _fallback
+from gokern import _core, _fallbacks
 
 X = torch.tensor([[0.0, 2, 0], [4, 0, 6], [0, 0, 1], [3, 5, 7]])
 ROWS = torch.tensor([True, False, True, True])
@@ -48,7 +48,7 @@ def assert_same(got, want):
 @every_function
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_tensor_gives_the_ndarrays_result_as_a_tensor(name, layout, monkeypatch):
-    monkeypatch.delattr(_fallback, "run")
+    monkeypatch.delattr(_fallbacks, "run")
     for dtype in DTYPES[: -2 if name in ("cdist", "nearest") else None]:
         x = LAYOUTS[layout](X.to(getattr(torch, dtype), copy=True))
         assert_same(CALLS[name](x), torch.tensor(CALLS[name](x.numpy())))

@@ -14,10 +14,10 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
 import gokern.torch as gt
-from gokern.torch import _patch
+from gokern.torch._patching.patch import OPERATORS
 
 
-@pytest.fixture(params=[None, list(_patch._OPERATORS)], ids=["default", "all"])
+@pytest.fixture(params=[None, list(OPERATORS)], ids=["default", "all"])
 def patch(request):
     return lambda: gt.patch(only=request.param)
 
@@ -147,27 +147,5 @@ def test_a_forked_child_does_not_wait_for_its_parents_threads(tmp_path):
                 signal.alarm(60)
                 os._exit(int(x.count_nonzero().item() + gt.count_nonzero(x).item() != 1 << 23))
         assert os.waitpid(pid, 0)[1] == 0
-    """
-    run_quietly(script, cwd=tmp_path)
-
-
-def test_a_missing_private_name_costs_only_its_own_feature(tmp_path):
-    script = """
-        import pytest, torch
-        del torch._C._len_torch_dispatch_stack
-        del torch.autograd.forward_ad._set_fwd_grad_enabled
-        with pytest.warns(RuntimeWarning, match="_len_torch_dispatch_stack, so .* slower"):
-            import gokern.torch as gt
-
-        x = torch.tensor([[0.0], [3.0]], requires_grad=True)
-        gt.cdist(x, x).sum().backward()
-        assert x.grad.tolist() == [[-2], [2]]
-        gt.patch().undo()
-        del torch.jit._builtins._register_builtin
-        with pytest.warns(RuntimeWarning, match="leaves cdist to PyTorch"), gt.patch() as patched:
-            torch.cdist(x, x).nonzero()
-        assert patched.report()["nonzero"].taken == 1
-        with pytest.raises(RuntimeError, match="_set_fwd_grad_enabled, which forward mode needs"):
-            gt._private.set_forward_mode(True)
     """
     run_quietly(script, cwd=tmp_path)

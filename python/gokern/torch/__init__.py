@@ -1,27 +1,23 @@
 """gokern for PyTorch: drop-in functions that differentiate, compile and export.
 
 Call them in place of PyTorch's own, or call `patch` to have PyTorch's own use them.
+
+`_functions` checks arguments, and calls `_operators`, which hold the rules for autograd, vmap,
+the compiler and export. `_patching` puts both under PyTorch's own names. `native` is the C that
+spares small calls the cost of Python.
 """
 
-from gokern.torch._dropins import (
+from gokern.torch._functions.counting import (
     argwhere,
-    bmm,
-    cdist,
     count_nonzero,
-    masked_select,
-    matmul,
+    differentiable_count,
     nonzero,
     nonzero_static,
-    pdist,
 )
-from gokern.torch._extras import (
-    boolean_mask,
-    boolean_scatter,
-    differentiable_count,
-    nearest,
-)
-from gokern.torch._matmul import batched_matmul
-from gokern.torch._patch import Patch, patch
+from gokern.torch._functions.distances import cdist, nearest, pdist
+from gokern.torch._functions.products import batched_matmul, bmm, matmul
+from gokern.torch._functions.selection import boolean_mask, boolean_scatter, masked_select
+from gokern.torch._patching.patch import Patch, patch
 
 __all__ = [
     "Patch",

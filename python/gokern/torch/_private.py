@@ -4,15 +4,15 @@ A name that has gone costs the feature that needs it. If there is a slower way t
 result, a warning says so; otherwise the feature raises when it is used.
 """
 
-import contextlib
 import functools
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
 import torch
 from torch.autograd import forward_ad, profiler
+from torch.compiler import is_dynamo_compiling
 from torch.jit import is_tracing
 from torch.overrides import has_torch_function_unary
 
@@ -24,22 +24,21 @@ def _find(path: str) -> Any:
     return functools.reduce(lambda found, name: getattr(found, name, None), path.split("."), torch)
 
 
-def warn_of_lack(name: str, consequence: str) -> None:
-    message = f"gokern.torch: PyTorch {torch.__version__} lacks {name}, so {consequence}"
-    warnings.warn(message, RuntimeWarning, stacklevel=2)
+def _lack_of(path: str) -> str:
+    return f"torch.{path}, which PyTorch {torch.__version__} lacks"
 
 
 def _wanted(path: str, consequence: str) -> Any:
     found = _find(path)
     if found is None:
-        warn_of_lack(f"torch.{path}", consequence)
+        message = f"gokern.torch wants {_lack_of(path)}, so {consequence}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
     return found
 
 
 def _needed(path: str, feature: str) -> Any:
     def refuse(*args: Any) -> NoReturn:
-        lack = f"PyTorch {torch.__version__} lacks torch.{path}"
-        raise RuntimeError(f"gokern.torch: {lack}, which {feature} needs")
+        raise RuntimeError(f"gokern.torch: {feature} needs {_lack_of(path)}")
 
     return _find(path) or refuse
 
@@ -53,7 +52,7 @@ def _always() -> bool:
     return True
 
 
-_dispatch_modes = _wanted("_C._len_torch_dispatch_stack", _SLOWER) or _always
+in_dispatch_mode = _wanted("_C._len_torch_dispatch_stack", _SLOWER) or _always
 is_transforming = _wanted("_C._are_functorch_transforms_active", _SLOWER) or _always
 _knows_level = _wanted("autograd.forward_ad._current_level", _SLOWER) is not None
 _knows_profiler = (
@@ -68,7 +67,7 @@ def in_forward_mode() -> bool:
 def is_watched() -> bool:
     """Whether more than reverse-mode autograd must see a call. The compiler cannot follow it."""
     return bool(
-        _dispatch_modes()
+        in_dispatch_mode()
         or is_transforming()
         or has_torch_function_unary(None)  # true under any function mode
         or is_tracing()
@@ -114,11 +113,14 @@ def teach_flop_counters(operator: Any, formula: Callable[..., int]) -> None:
 below_autograd = _needed("_C._AutoDispatchBelowAutograd", "a compiled or transformed call")
 set_forward_mode = _needed("autograd.forward_ad._set_fwd_grad_enabled", "forward mode")
 
+# Raises a RuntimeError unless a tensor is true, with no wait for its value. Export keeps it.
+assert_async = _needed("_assert_async", "a decomposed boolean_scatter")
+
 # ---- The compiler ----
 
 
 def untraced(kernel: Callable[..., Any]) -> Callable[..., Any]:
-    """Keep the compiler out of a kernel that the dispatcher calls after a graph break."""
+    """Keep the compiler out of a function that is called after a graph break."""
 
     def call(*args: Any, **options: Any) -> Any:
         return kernel(*args, **options)
@@ -144,32 +146,51 @@ def constant_when_compiled(function: Function) -> Function:
     return function
 
 
+def is_exporting() -> bool:
+    """Older compilers take ``torch.compiler.is_exporting()`` to be true in torch.compile too."""
+    return bool(torch.compiler.is_exporting() and (not is_dynamo_compiling() or _dynamo_exports()))
+
+
+@constant_when_compiled
+def _dynamo_exports() -> bool:
+    tracer = _find("_dynamo.symbolic_convert.InstructionTranslator.current_tx")
+    return bool(torch.compiler.is_exporting() or not tracer or tracer().export)
+
+
 # ---- torch.cdist ----
 
 # Not torch.cdist, which leads back to gokern under patch().
 native_cdist = _find("_VF.cdist") or torch.ops.aten.cdist.default
 
 
-@contextlib.contextmanager
-def replaced_cdist(function: Callable[..., Any]) -> Iterator[None]:
-    """Have torch.cdist call `function`, in every thread.
+class CdistReplacement:
+    """Has torch.cdist call `function`, in every thread, from `start` to `stop`.
 
     It looks up ``_VF.cdist`` on every call. That comes before the dispatcher, where tracers
     would already have recorded aten::cdist, and vmap would have broken it up.
     """
-    with contextlib.ExitStack() as undo:
-        kept = "patch() leaves cdist to PyTorch"
-        functions = _wanted("_VF", kept)
-        settings = _wanted("compiler.config._config", kept)
-        register = _wanted("jit._builtins._register_builtin", kept)
-        if functions and settings and register:
-            register(function, "aten::cdist")  # what TorchScript compiles it to
-            functions.cdist = function
-            undo.callback(delattr, functions, "cdist")
 
-            # Code that is compiled now differs, so it must not share the compiler's cache on
-            # disk. The public way to set this tag covers one thread or task.
-            tag = settings["cache_key_tag"]
-            undo.callback(setattr, tag, "env_value_force", tag.env_value_force)
-            tag.env_value_force = f"{torch.compiler.config.cache_key_tag}+gokern"
-        yield
+    _NAMES = ("_VF", "compiler.config._config", "jit._builtins._register_builtin")
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._names, settings, self._register = found = list(map(_find, self._NAMES))
+        missing = [name for name, value in zip(self._NAMES, found, strict=True) if not value]
+        self.lack = _lack_of(missing[0]) if missing else None
+        self._tag = settings["cache_key_tag"] if settings else None
+
+    def prepare(self) -> None:
+        self._register(self._function, "aten::cdist")  # what TorchScript compiles it to
+
+    def start(self) -> None:
+        self._names.cdist = self._function
+        # Code that is compiled now differs, so it must not share the compiler's cache on disk.
+        # The public way to set this tag covers one thread or task.
+        tag: Any = self._tag
+        self._forced_tag = tag.env_value_force
+        tag.env_value_force = f"{torch.compiler.config.cache_key_tag}+gokern"
+
+    def stop(self) -> None:
+        tag: Any = self._tag
+        tag.env_value_force = self._forced_tag
+        del self._names.cdist

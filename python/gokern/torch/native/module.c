@@ -1,4 +1,4 @@
-/* The module: the eager call of each primitive, and the switches of the overrides. */
+/* The module: the eager call of each operator, and the installing of the overrides. */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
@@ -11,7 +11,7 @@ static PyObject *tensor_type, *parameter_type;
 static PyObject *requires_grad_name, *is_neg_name, *is_conj_name, *dtype_name;
 
 /* ---- Eager calls ----
- * Each takes its primitive's arguments, and returns None to decline. */
+ * Each takes its operator's arguments, and returns None to decline. */
 
 static _Thread_local PyThreadState *released;
 
@@ -102,20 +102,20 @@ static Tensor eager_distances(Operands *operands, PyObject *const *args) {
     return measure(&python, &operands->views[0], &operands->views[1], PyFloat_AsDouble(args[2]));
 }
 
-static Tensor eager_pull(Operands *operands, PyObject *const *args) {
+static Tensor eager_distances_gradient(Operands *operands, PyObject *const *args) {
     if (!PyFloat_CheckExact(args[4]) || !take_values(operands, args, 4)) return NULL;
     const View *views = operands->views;
     double p = PyFloat_AsDouble(args[4]);
     return measure_gradient(&python, &views[0], &views[1], &views[2], &views[3], p);
 }
 
-/* Takes operands that already have the dtype of the result. */
+/* Takes operands that already have the dtype of the result, and no addend. */
 static Tensor eager_product(Operands *operands, PyObject *const *args) {
-    if (!take_values(operands, args, 2)) return NULL;
+    if (args[2] != Py_None || !take_values(operands, args, 2)) return NULL;
     const View *a = &operands->views[0], *b = &operands->views[1];
     PyObject *dtype = PyObject_GetAttr(args[0], dtype_name);
     Py_DecRef(dtype);
-    if (dtype != args[2] || a->array.dtype != b->array.dtype) return NULL;
+    if (dtype != args[3] || a->array.dtype != b->array.dtype) return NULL;
     return multiply(&python, a, b);
 }
 
@@ -136,7 +136,8 @@ static PyObject *call_eagerly(Tensor (*operation)(Operands *, PyObject *const *)
     return Py_None;
 }
 
-#define EAGER_CALLS(X) X(count, 2) X(find, 3) X(select, 5) X(distances, 3) X(pull, 5) X(product, 3)
+#define EAGER_CALLS(X)                                                                             \
+    X(count, 2) X(find, 3) X(select, 5) X(distances, 3) X(distances_gradient, 5) X(product, 4)
 
 #define DEFINE_EAGER(name, arity)                                                                  \
     static PyObject *call_##name(PyObject *Py_UNUSED(module), PyObject *const *args,               \
@@ -162,9 +163,15 @@ static Override *read_override(PyObject *name) {
     return override;
 }
 
-static PyObject *install(PyObject *Py_UNUSED(module), PyObject *name) {
+/* The buffers are never released: a kernel may be called even after Python has shut down. */
+static PyObject *install(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *name;
+    Py_buffer users, calls;
+    if (!PyArg_ParseTuple(args, "Uw*w*", &name, &users, &calls)) return NULL;
     Override *override = read_override(name);
     if (!override) return NULL;
+    override->users = users.buf;
+    override->calls = calls.buf;
     if (install_override(override)) return Py_BuildValue("");
     return PyErr_Format(PyExc_RuntimeError, "patch: PyTorch refused a kernel for %U", name);
 }
@@ -174,12 +181,6 @@ static PyObject *uninstall(PyObject *Py_UNUSED(module), PyObject *name) {
     if (!override) return NULL;
     remove_override(override);
     return Py_BuildValue("");
-}
-
-static PyObject *calls(PyObject *Py_UNUSED(module), PyObject *name) {
-    Override *override = read_override(name);
-    if (!override) return NULL;
-    return Py_BuildValue("LL", (long long)override->taken, (long long)override->handed_back);
 }
 
 static PyObject *limit_products(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -205,9 +206,8 @@ static PyObject *fail(PyObject *Py_UNUSED(module), PyObject *args) {
 static PyMethodDef functions[] = {
     EAGER_CALLS(LIST_EAGER)
     {"load", load, METH_VARARGS, NULL},
-    {"install", install, METH_O, NULL},
+    {"install", install, METH_VARARGS, NULL},
     {"uninstall", uninstall, METH_O, NULL},
-    {"calls", calls, METH_O, NULL},
     {"limit_products", limit_products, METH_VARARGS, NULL},
     {"keep_error", fail, METH_VARARGS, NULL},
     {0},
@@ -227,7 +227,7 @@ PyMODINIT_FUNC PyInit__native(void) {
     if (!(dtype_name = PyUnicode_InternFromString("dtype"))) return NULL;
     PyObject *module = init_operations() ? PyModule_Create(&definition) : PyErr_NoMemory();
 #ifdef Py_GIL_DISABLED
-    /* The overrides never have the GIL, and gokern.torch switches them under a lock. */
+    /* The overrides never have the GIL, and gokern.torch installs them under a lock. */
     if (module && PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) < 0) Py_CLEAR(module);
 #endif
     return module;

@@ -5,7 +5,8 @@
  * a slower way, which also reports any error.
  *
  * PyTorch is reached through its stable C interface (shim.c), found at run time, so building
- * needs no PyTorch. The one exception is the throwing of errors (throw.c).
+ * needs no PyTorch. The one exception is the throwing of errors (throw.c), which rests on the ABI
+ * of libstdc++. So the module is built for Linux alone, and gokern.torch works without it.
  */
 #ifndef GOKERN_NATIVE_H
 #define GOKERN_NATIVE_H
@@ -124,13 +125,15 @@ bool multiply_into(const Caller *, const View *a, const View *b, const View *out
 
 /* ---- overrides.c ---- */
 
-/* The kernel for an operator of ATen, such as "index.Tensor", and what it has done. */
+/* The kernel for an operator of ATen, such as "index.Tensor". */
 typedef struct {
     const char *name;
     const char *original; /* the operator that runs PyTorch's own kernel through Python */
     BoxedKernel *kernel;
     Library library; /* while it is installed */
-    _Atomic int64_t taken, handed_back;
+    /* Its Switch, of _patching/dispatcher.py. */
+    const _Atomic int64_t *users;
+    _Atomic int64_t *calls;
 } Override;
 
 Override *find_override(const char *name);

@@ -3,6 +3,7 @@
  * They lie below autograd, which therefore saves and differentiates as it always does, and they
  * run without the GIL. Each has three ways to a result: gokern's operation, PyTorch's kernel
  * called directly, and that kernel called through Python, which alone can tell its error.
+ * The first is tried only while the operator's switch is on.
  */
 #include "native.h"
 
@@ -23,12 +24,12 @@ static const Caller dispatcher = {.max_cost = INT64_MAX};
 
 /* ---- What they share ---- */
 
-/* Counts a call, and returns whether gokern took it. */
-static bool tally(int which, bool taken) {
-    Override *override = &overrides[which];
-    atomic_fetch_add_explicit(taken ? &override->taken : &override->handed_back, 1,
-                              memory_order_relaxed);
-    return taken;
+static bool is_on(int which) {
+    return atomic_load_explicit(overrides[which].users, memory_order_relaxed) > 0;
+}
+
+static void count_call(int which, bool taken) {
+    atomic_fetch_add_explicit(&overrides[which].calls[!taken], 1, memory_order_relaxed);
 }
 
 /* Replaces the arguments on the stack with the result, or throws. */
@@ -62,32 +63,44 @@ static int read_list(Value list, Value items[GK_MAX_DIMS]) {
 
 /* ---- Counting and finding ---- */
 
-KERNEL(count_kernel) {
+static Tensor count_along(Tensor input, Value list) {
     View a;
     Value dims[GK_MAX_DIMS];
-    int ndims = read_list(stack[1], dims);
+    int ndims = read_list(list, dims);
+    if (ndims < 0 || !view_input(input, &a)) return NULL;
+    return count_nonzero(&dispatcher, &a, (const int64_t *)dims, ndims ? ndims : GK_ALL_AXES);
+}
+
+KERNEL(count_kernel) {
     Tensor result = NULL;
-    if (ndims >= 0 && view_input((Tensor)stack[0], &a)) {
-        result = count_nonzero(&dispatcher, &a, (const int64_t *)dims, ndims ? ndims : GK_ALL_AXES);
+    if (is_on(COUNT)) {
+        result = count_along((Tensor)stack[0], stack[1]);
+        count_call(COUNT, result);
     }
-    if (tally(COUNT, result)) torch_delete_list((List)stack[1]);
+    if (result) torch_delete_list((List)stack[1]);
     finish(COUNT, stack, 1, result);
 }
 
 KERNEL(nonzero_kernel) {
     View a;
-    Tensor input = (Tensor)stack[0];
-    Tensor result = view_input(input, &a) ? find_nonzero(&dispatcher, &a) : NULL;
-    if (!tally(NONZERO, result)) aoti_torch_cpu_nonzero(input, &result);
+    Tensor input = (Tensor)stack[0], result = NULL;
+    if (is_on(NONZERO)) {
+        if (view_input(input, &a)) result = find_nonzero(&dispatcher, &a);
+        count_call(NONZERO, result);
+    }
+    if (!result) aoti_torch_cpu_nonzero(input, &result);
     finish(NONZERO, stack, 1, result);
 }
 
 KERNEL(nonzero_static_kernel) {
     View a;
-    Tensor input = (Tensor)stack[0];
+    Tensor input = (Tensor)stack[0], result = NULL;
     int64_t size = (int64_t)stack[1], fill = (int64_t)stack[2];
-    Tensor result = view_input(input, &a) ? find_nonzero_static(&dispatcher, &a, size, fill) : NULL;
-    if (!tally(NONZERO_STATIC, result)) aoti_torch_cpu_nonzero_static(input, size, fill, &result);
+    if (is_on(NONZERO_STATIC)) {
+        if (view_input(input, &a)) result = find_nonzero_static(&dispatcher, &a, size, fill);
+        count_call(NONZERO_STATIC, result);
+    }
+    if (!result) aoti_torch_cpu_nonzero_static(input, size, fill, &result);
     finish(NONZERO_STATIC, stack, 1, result);
 }
 
@@ -120,14 +133,20 @@ static bool view_mask(Tensor tensor, View *mask) {
     return view_input(tensor, mask) && mask->array.dtype == GK_BOOL;
 }
 
-KERNEL(masked_select_kernel) {
+static Tensor select_broadcast(Tensor input, Tensor flags) {
     View a, mask;
+    if (!view_input(input, &a) || !view_mask(flags, &mask)) return NULL;
+    broadcast(&a, &mask);
+    return select_masked(&dispatcher, &a, &mask, 0);
+}
+
+KERNEL(masked_select_kernel) {
     Tensor input = (Tensor)stack[0], flags = (Tensor)stack[1], result = NULL;
-    if (view_input(input, &a) && view_mask(flags, &mask)) {
-        broadcast(&a, &mask);
-        result = select_masked(&dispatcher, &a, &mask, 0);
+    if (is_on(MASKED_SELECT)) {
+        result = select_broadcast(input, flags);
+        count_call(MASKED_SELECT, result);
     }
-    if (!tally(MASKED_SELECT, result)) aoti_torch_cpu_masked_select(input, flags, &result);
+    if (!result) aoti_torch_cpu_masked_select(input, flags, &result);
     finish(MASKED_SELECT, stack, 2, result);
 }
 
@@ -170,11 +189,12 @@ KERNEL(index_kernel) {
         tensors[i] = items[i] ? (Tensor)(*(Value *)items[i]) : NULL;
         indices[i] = items[i] ? &tensors[i] : NULL;
     }
-    Tensor input = (Tensor)stack[0];
-    Tensor result = index_by_mask(input, indices, count);
-    if (!tally(INDEX, result) && count >= 0) {
-        aoti_torch_cpu_index_Tensor(input, indices, count, &result);
+    Tensor input = (Tensor)stack[0], result = NULL;
+    if (is_on(INDEX)) {
+        result = index_by_mask(input, indices, count);
+        count_call(INDEX, result);
     }
+    if (!result && count >= 0) aoti_torch_cpu_index_Tensor(input, indices, count, &result);
     if (result) {
         for (int i = 0; i < count; i++) {
             release(tensors[i]);
@@ -232,10 +252,12 @@ static void product(int which, Value *stack, int ndim) {
     View a, b;
     Tensor result = NULL;
     bool viewed = view_factors(stack, ndim, &a, &b);
-    if (viewed && wins(&a, &b) && can_multiply(stack, &a, &b)) {
-        result = multiply(&dispatcher, &a, &b);
+    if (is_on(which)) {
+        bool is_ours = viewed && wins(&a, &b) && can_multiply(stack, &a, &b);
+        if (is_ours) result = multiply(&dispatcher, &a, &b);
+        count_call(which, result);
     }
-    if (!tally(which, result) && viewed) {
+    if (!result && viewed) {
         int64_t shape[3] = {a.shape[0], a.shape[1]};
         shape[ndim - 1] = b.shape[ndim - 1];
         result = product_in_pytorch(stack, ndim, a.array.dtype, shape);
@@ -269,8 +291,12 @@ static bool takes_into(const Value *stack, const View *a, const View *b, bool wo
 static void product_into(int which, Value *stack, int ndim) {
     View a, b;
     Tensor out = (Tensor)stack[2];
-    bool done = view_factors(stack, ndim, &a, &b) && takes_into(stack, &a, &b, wins(&a, &b));
-    if (!tally(which, done)) done = multiply_in_pytorch(stack, ndim, out);
+    bool done = false;
+    if (is_on(which)) {
+        done = view_factors(stack, ndim, &a, &b) && takes_into(stack, &a, &b, wins(&a, &b));
+        count_call(which, done);
+    }
+    if (!done) done = multiply_in_pytorch(stack, ndim, out);
     finish(which, stack, 2, done ? out : NULL);
 }
 
@@ -282,16 +308,20 @@ KERNEL(mm_out_kernel) { product_into(MM_OUT, stack, 2); }
 /* This is here only for an `out` that overlaps an operand. */
 KERNEL(mv_out_kernel) {
     View a, b;
-    bool viewed = view_input((Tensor)stack[0], &a) && view_input((Tensor)stack[1], &b);
-    bool fit = viewed && a.array.ndim == 2 && b.array.ndim == 1 && a.array.dtype == b.array.dtype;
-    bool done = tally(MV_OUT, fit && takes_into(stack, &a, &b, false));
+    bool done = false;
+    if (is_on(MV_OUT)) {
+        bool viewed = view_input((Tensor)stack[0], &a) && view_input((Tensor)stack[1], &b);
+        bool fit = viewed && a.array.ndim == 2 && b.array.ndim == 1;
+        done = fit && a.array.dtype == b.array.dtype && takes_into(stack, &a, &b, false);
+        count_call(MV_OUT, done);
+    }
     finish(MV_OUT, stack, 2, done ? (Tensor)stack[2] : NULL);
 }
 
 /* ---- Installing ---- */
 
 #define OVERRIDE(aten, ours, function)                                                             \
-    {.name = aten, .original = "gokern_original::" ours, .kernel = function}
+    {.name = aten, .original = "gokern_patch::" ours, .kernel = function}
 
 static Override overrides[OVERRIDES] = {
     [COUNT] = OVERRIDE("count_nonzero.dim_IntList", "count_nonzero_dim_IntList", count_kernel),

@@ -1,7 +1,7 @@
 """What `patch` leaves to PyTorch: the default operators, and every threshold.
 
-``python -m bench.patch`` times whole steps with each operator alone, which decides the former.
-``python -m bench.torch --handback`` times both sides of the latter. Counting, finding and cdist
+``python -m bench patch`` times whole steps with each operator alone, which decides the former.
+``python -m bench thresholds`` times both sides of the latter. Counting, finding and cdist
 are never handed back: PyTorch loses subnormals under flush-to-zero, and distances far from the
 origin, at any size.
 """
@@ -11,11 +11,13 @@ from typing import Any
 
 import torch
 
+from gokern.torch._installation import NATIVE_MODULE
+
 # Not "index": merely passing through it slows code that indexes by integers, by some 7%.
 DEFAULT_OPERATORS = ("count_nonzero", "nonzero", "masked_select", "cdist", "pdist", "bmm", "matmul")
 
 _INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
-_CPU = torch.cpu.get_capabilities()
+_CPU = torch.cpu.get_capabilities() if NATIVE_MODULE else {}  # which alone needs it
 
 
 def _half_limit(otherwise: float, *instructions: str) -> float:

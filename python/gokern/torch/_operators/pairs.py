@@ -1,4 +1,4 @@
-"""The distances within one set of points, as a primitive."""
+"""The distances within one set of points."""
 
 import math
 from typing import Any
@@ -7,10 +7,15 @@ import torch
 from torch.nn.functional import pad
 
 from gokern._core import run
-from gokern.torch._distances import distance_dtype, distance_rates, distances, pull
-from gokern.torch._primitive import Differentiable, Mapped, Needs, Rule
-from gokern.torch._route import LIBRARY, Tensor
-from gokern.torch._selection import scatter, select
+from gokern.torch._operators.distances import (
+    distance_dtype,
+    distance_rates,
+    distances,
+    distances_gradient,
+)
+from gokern.torch._operators.operator import Differentiable, Mapped, Needs, Rule
+from gokern.torch._operators.route import LIBRARY, Tensor
+from gokern.torch._operators.selection import SIZED, scatter, select
 
 # The gradient takes the triangle of pairs in at most this many bands, of at least this many rows.
 _BANDS, _BAND_ROWS = 8, 256
@@ -27,9 +32,9 @@ class Pairs(Differentiable):
     def fake(self, x: Tensor, p: float) -> Tensor:
         return x.new_empty((*x.shape[:-2], _count(x.shape[-2])), dtype=distance_dtype(x, x))
 
-    def standard(self, x: Tensor, p: float) -> Tensor:
-        matrix = distances.standard(x, x, p, direct=True)
-        return select.standard(matrix, _upper(x, x), x.ndim - 2, _count(x.shape[-2]), 0)
+    def decomposed(self, x: Tensor, p: float) -> Tensor:
+        matrix = distances.decomposed(x, x, p)
+        return select.decomposed(matrix, _upper(x, x), x.ndim - 2, _count(x.shape[-2]), 0)
 
     def vmap(self, info: Any, mapped: Mapped, x: Tensor, p: float) -> Any:
         return self(x.movedim(mapped[0], 0), p), 0
@@ -42,13 +47,18 @@ class Pairs(Differentiable):
 
     def jvp(self, tangents: Any, x: Tensor, result: Tensor, p: float) -> Tensor:
         upper, axis = _upper(x, x), x.ndim - 2
-        lengths = scatter(result, upper, axis, False, 0)
+        lengths = scatter(result, upper, axis, SIZED, 0)
         rates = distance_rates(x, x, tangents[0], tangents[0], lengths, p)
         return select(rates, upper, axis, result.shape[-1], 0)
 
 
 def pairs_gradient(
-    grad: Tensor, x: Tensor, p: float, result: Tensor, scatter: Rule = scatter, pull: Rule = pull
+    grad: Tensor,
+    x: Tensor,
+    p: float,
+    result: Tensor,
+    scatter: Rule = scatter,
+    gradient: Rule = distances_gradient,
 ) -> Tensor:
     """Sum the gradient of `distances` over bands of rows, each against itself and all below it."""
     n = x.shape[-2]
@@ -63,10 +73,10 @@ def pairs_gradient(
         rows, rest = x.narrow(-2, start, stop - start), x.narrow(-2, start, n - start)
         first, size = _count(n) - _count(n - start), _count(n - start) - _count(n - stop)
         upper = _upper(rows, rest)
-        weights = scatter(grad.narrow(-1, first, size), upper, x.ndim - 2, False, 0)
-        lengths = scatter(result.narrow(-1, first, size), upper, x.ndim - 2, False, unused)
-        total = total + pad(pull(rows, rest, weights, lengths, p), (0, 0, start, n - stop))
-        total = total + pad(pull(rest, rows, weights.mT, lengths.mT, p), (0, 0, start, 0))
+        weights = scatter(grad.narrow(-1, first, size), upper, x.ndim - 2, SIZED, 0)
+        lengths = scatter(result.narrow(-1, first, size), upper, x.ndim - 2, SIZED, unused)
+        total = total + pad(gradient(rows, rest, weights, lengths, p), (0, 0, start, n - stop))
+        total = total + pad(gradient(rest, rows, weights.mT, lengths.mT, p), (0, 0, start, 0))
     return total.to(x.dtype)
 
 

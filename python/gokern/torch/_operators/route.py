@@ -8,54 +8,59 @@ import operator
 from typing import Any, Final, TypeAlias
 
 import torch
-from torch.compiler import is_dynamo_compiling, is_exporting
+from torch.compiler import is_dynamo_compiling
 
-from gokern._tensors import Torch
-from gokern.torch import _native, _private
+from gokern._libraries.torch import Torch
+from gokern.torch import _private
+from gokern.torch._installation import lack_of_release
 
 Tensor: TypeAlias = Any
 
-# A route is the name of the attribute of a `Primitive` that takes it.
+# A route is the name of the method of an `Operator` that takes it.
 KERNEL: Final = "compute"  # straight to the C ABI
 AUTOGRAD: Final = "autograd"  # the same, inside an autograd.Function
-OBSERVED: Final = "observed"  # a Function over the operator, for functorch, modes and the profiler
-OPERATOR: Final = "operator"  # the registered operator, for torch.compile
-STANDARD: Final = "standard"  # lowered to PyTorch's operators, for export
-NATIVE: Final = "native"  # PyTorch's own function: there is no kernel for these tensors
+DISPATCHER: Final = "dispatch"  # the registered operator, for whatever must see the call
+DECOMPOSED: Final = "decomposed"  # in PyTorch's operators, for export
+
+# For tensors that have no kernel, the caller turns to PyTorch's own function or a decomposition.
+NO_KERNEL: Final = "none"
 
 # PyTorch's thread count limits ours, which makes it 1 in a DataLoader's workers.
 LIBRARY = Torch(torch, torch.get_num_threads)
 
-# The name of a symbol that the native module needs and PyTorch lacks, or None.
-MISSING_SYMBOL = _native.load(torch.Tensor, torch.nn.Parameter)
-
 _DTYPES = frozenset(LIBRARY.codes)
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
-_TYPES = _PLAIN_TYPES + _private.STAND_IN_TYPES
+
+# The types of tensor that give PyTorch's functions no meaning of their own.
+ORDINARY_TYPES = _PLAIN_TYPES + _private.STAND_IN_TYPES
 
 # The CUDA kernels take 16 loops, of which an item's bytes may be one.
 _MAX_CUDA_DIMS = 15
+
+# The compiler of PyTorch 2.7 cannot trace statically_known_true.
+_COMPILER_CANNOT_ASK = lack_of_release("2.8") is not None
 
 
 def route(*tensors: Tensor) -> str:
     """Choose the route of a call on `tensors`."""
     for tensor in tensors:
         if not has_kernel(tensor) or tensor.device != tensors[0].device:
-            return NATIVE
-    if torch.jit.is_tracing() or is_exporting():
-        return STANDARD
-    if is_dynamo_compiling():
-        # The compiler cannot trace a Function with a jvp, nor can functorch enter an operator's.
-        return STANDARD if _private.in_forward_mode() or _private.is_transforming() else OPERATOR
-    if are_bare(*tensors):
-        return AUTOGRAD if is_recorded(*tensors) else KERNEL
-    # functionalize cannot enter an autograd.Function.
-    return STANDARD if _private.is_functionalizing() else OBSERVED
+            return NO_KERNEL
+    if is_leaving():
+        return DECOMPOSED
+    if is_dynamo_compiling() or _private.is_watched() or not all(map(holds_its_values, tensors)):
+        return DISPATCHER
+    return AUTOGRAD if is_recorded(*tensors) else KERNEL
+
+
+def is_leaving() -> bool:
+    """Whether a model is being traced or exported, and so must run without gokern."""
+    return bool(torch.jit.is_tracing() or _private.is_exporting())
 
 
 def has_kernel(tensor: Tensor) -> bool:
     return bool(
-        type(tensor) in _TYPES
+        (type(tensor) in ORDINARY_TYPES or _owns_its_memory(type(tensor)))
         and (tensor.is_cpu or _suits_cuda(tensor))
         and tensor.layout == torch.strided
         and not tensor.is_nested
@@ -63,14 +68,16 @@ def has_kernel(tensor: Tensor) -> bool:
     )
 
 
+@_private.constant_when_compiled
+def _owns_its_memory(kind: type) -> bool:
+    """A subclass with a __torch_dispatch__, such as DTensor, only stands for other tensors."""
+    dispatch = getattr(kind, "__torch_dispatch__", None)
+    return issubclass(kind, torch.Tensor) and dispatch is torch.Tensor.__torch_dispatch__
+
+
 def _suits_cuda(tensor: Tensor) -> bool:
     """PyTorch's builds for AMD call their tensors CUDA too."""
     return bool(tensor.is_cuda and tensor.ndim <= _MAX_CUDA_DIMS and not torch.version.hip)
-
-
-def are_bare(*tensors: Tensor) -> bool:
-    """Whether tensors that have a kernel are just their memory, with only autograd watching."""
-    return not _private.is_watched() and all(map(holds_its_values, tensors))
 
 
 def holds_its_values(tensor: Tensor) -> bool:
@@ -89,6 +96,13 @@ def is_recorded(*tensors: Tensor) -> bool:
     return bool(is_dynamo_compiling() or not torch.is_inference_mode_enabled())
 
 
+def may_need_derivatives(way: str, *tensors: Tensor) -> bool:
+    """Whether an operator with no rules for derivatives could lose one on this route."""
+    if way != DISPATCHER:
+        return way == AUTOGRAD
+    return bool(is_recorded(*tensors) or _private.in_forward_mode() or _private.is_transforming())
+
+
 def is_at_most(length: Any, limit: int) -> bool:
     """Whether a length is known to be at most `limit`, without tying a graph to the answer.
 
@@ -99,21 +113,8 @@ def is_at_most(length: Any, limit: int) -> bool:
     if isinstance(length, int) and not is_dynamo_compiling():
         return length <= limit
     # Importing this takes a second, which whatever made the length symbolic has spent.
-    from torch.fx.experimental.symbolic_shapes import statically_known_true
+    from torch.fx.experimental import symbolic_shapes
 
-    return bool(statically_known_true(length <= limit))
-
-
-def autocast(tensor: Tensor, dtype: Any = None) -> Tensor:
-    """Cast an operand as autocast would, if it is on: to `dtype`, or else to its own."""
-    if tensor.dtype is dtype or tensor.dtype is torch.float64:
-        return tensor
-    device = "cpu" if tensor.is_cpu else tensor.device.type
-    if device == "meta" or not torch.is_autocast_enabled(device) or not tensor.is_floating_point():
-        return tensor
-    return tensor.to(dtype or torch.get_autocast_dtype(device))
-
-
-def hides_derivative(way: str, *tensors: Tensor) -> bool:
-    """Whether a primitive with no rules for derivatives would lose one on this route."""
-    return is_recorded(*tensors) if way == OPERATOR else way in (AUTOGRAD, OBSERVED)
+    if _COMPILER_CANNOT_ASK and is_dynamo_compiling():  # but no dynamic length is ever 0 or 1
+        return limit <= 1 and bool(symbolic_shapes.guard_size_oblivious(length <= limit))
+    return bool(symbolic_shapes.statically_known_true(length <= limit))

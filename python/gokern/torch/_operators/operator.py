@@ -7,15 +7,18 @@ import torch
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 
-from gokern.torch import _native
+from gokern.torch._installation import NATIVE_MODULE
+from gokern.torch._operators.route import NO_KERNEL, Tensor, holds_its_values, is_recorded, route
 from gokern.torch._private import (
     below_autograd,
+    in_dispatch_mode,
+    in_forward_mode,
+    is_functionalizing,
     is_watched,
     set_forward_mode,
     teach_flop_counters,
     untraced,
 )
-from gokern.torch._route import KERNEL, MISSING_SYMBOL, NATIVE, Tensor, are_bare, route
 
 Rule: TypeAlias = Callable[..., Any]
 
@@ -23,17 +26,17 @@ Rule: TypeAlias = Callable[..., Any]
 Needs: TypeAlias = Sequence[bool]
 Mapped: TypeAlias = Sequence[int | None]
 
-_OPERATORS = torch.library.Library("gokern", "DEF")
+_NAMESPACE = torch.library.Library("gokern", "DEF")
 
 
 def _decline(*args: Any) -> None:
     return None
 
 
-class Primitive:
-    """A subclass gives the rules, and its one instance has an attribute for every route.
+class Operator:
+    """A subclass gives the rules, and its one instance has a method for every route.
 
-    The rules call other primitives, each of which is routed afresh. That is what makes
+    The rules call other operators, each of which is routed afresh. That is what makes
     derivatives of derivatives work, and transforms of transforms.
     """
 
@@ -41,57 +44,68 @@ class Primitive:
     """The operator's name and signature. The tensors come first."""
 
     kernel: Rule
-    """Computes the result for any bare tensors, through gokern._core."""
+    """Computes the result for tensors that are just their memory, through gokern._core."""
     fake: Rule
     """Returns an empty tensor with the shape, strides and dtype of the kernel's result."""
-    standard: Rule
+    decomposed: Rule
     """Computes the result with operators that every exporter knows."""
     vmap: Rule
     """``(info, mapped, *args)`` gives the result and its mapped dimension."""
 
     def __init__(self) -> None:
         self.name, _, rest = self.schema.partition("(")
-        self.tensors = rest.partition(")")[0].count("Tensor")
+        self._tensor_count = rest.partition(")")[0].count("Tensor")
         # In C, on PyTorch's threads. It declines all but the CPU's tensors that need no gradient.
-        self.eager: Rule = _decline if MISSING_SYMBOL else getattr(_native, self.name, _decline)
-        _OPERATORS.define(self.schema, tags=torch.Tag.pt2_compliant_tag)
+        self.eager: Rule = getattr(NATIVE_MODULE, self.name, _decline)
+        _NAMESPACE.define(self.schema, tags=torch.Tag.pt2_compliant_tag)
+        self.registered = getattr(torch.ops.gokern, self.name).default
         for backend in ("CPU", "CUDA"):
-            _OPERATORS.impl(self.name, untraced(self.compute), backend)
-        self.operator = getattr(torch.ops.gokern, self.name).default
-        torch.library.register_fake(self.operator, self.fake, lib=_OPERATORS)
-        torch.library.register_vmap(self.operator, self.vmap, lib=_OPERATORS)
-        self.native = self.standard
-        self.autograd, self.observed = self._attach_to_autograd()
+            _NAMESPACE.impl(self.name, untraced(self.compute), backend)
+        torch.library.register_fake(self.registered, self.fake, lib=_NAMESPACE)
+        self.autograd = self._attach_to_transforms()
 
     def __call__(self, *args: Any) -> Any:
         result = self.attempt(*args)
-        return self.standard(*args) if result is None else result
+        return self.decomposed(*args) if result is None else result
 
     def attempt(self, *args: Any) -> Any:
         """Return the result by whichever route it takes, or None if the tensors have no kernel."""
         result = None if is_dynamo_compiling() or is_watched() else self.eager(*args)
         if result is not None:
             return result
-        way = route(*args[: self.tensors])
-        return None if way == NATIVE else getattr(self, way)(*args)
+        way = route(*self.tensors(args))
+        return None if way == NO_KERNEL else getattr(self, way)(*args)
 
     def compute(self, *args: Any) -> Any:
-        """Return the result for bare tensors."""
         result = self.eager(*args)
         return self.kernel(*args) if result is None else result
 
-    def _attach_to_autograd(self) -> tuple[Rule, Rule]:
-        _OPERATORS.impl(self.name, torch.library.fallthrough_kernel, "Autograd")
-        return self.compute, self.operator
+    def dispatch(self, *args: Any) -> Any:
+        if not is_dynamo_compiling() and in_dispatch_mode():
+            teach_flop_counters(self.registered, self.flops)
+        return self.registered(*args)
+
+    def tensors(self, args: Sequence[Any]) -> Sequence[Tensor]:
+        return args[: self._tensor_count]
+
+    def flops(self, result: Tensor, *args: Any) -> int:
+        """What FlopCounterMode counts for PyTorch's own way to the result: its products alone."""
+        return 0
 
     def ignore_lazy_signs(self) -> None:
         """Spare conjugated and negated views the copy that the dispatcher would make."""
         for key in ("Conjugate", "Negative"):
-            _OPERATORS.impl(self.name, torch.library.fallthrough_kernel, key)
+            _NAMESPACE.impl(self.name, torch.library.fallthrough_kernel, key)
+
+    def _attach_to_transforms(self) -> Rule:
+        """Register with autograd and torch.func, and return what takes the route AUTOGRAD."""
+        _NAMESPACE.impl(self.name, torch.library.fallthrough_kernel, "Autograd")
+        torch.library.register_vmap(self.registered, self.vmap, lib=_NAMESPACE)
+        return self.compute
 
 
-class Differentiable(Primitive):
-    """A primitive with one result, and derivatives in both modes."""
+class Differentiable(Operator):
+    """An operator with one result, and derivatives in both modes."""
 
     keep: Rule
     """``(needs, result, *args)`` gives the values that the next two receive."""
@@ -100,17 +114,28 @@ class Differentiable(Primitive):
     jvp: Rule
     """``(tangents, *kept)`` gives the result's tangent. A tangent of None is zero."""
 
-    def flops(self, result: Tensor, *args: Any) -> int:
-        """What FlopCounterMode counts for PyTorch's own way to the result: its products alone."""
-        return 0
+    def dispatch(self, *args: Any) -> Any:
+        # A compiled graph enters forward mode in a way that an autograd.Function cannot see.
+        is_hidden = is_dynamo_compiling() and in_forward_mode()
+        return self.decomposed(*args) if is_hidden else Operator.dispatch(self, *args)
 
-    def _attach_to_autograd(self) -> tuple[Rule, Rule]:
-        # functorch needs setup_context, with which `apply` inspects a signature on every call.
+    def _attach_to_transforms(self) -> Rule:
+        # torch.func needs setup_context, with which `apply` inspects a signature on every call.
         plain = self._function(forward=self._forward_with_context)
-        observed = self._function(forward=self._forward, setup_context=self._save, vmap=self.vmap)
-        self._plain = plain
-        _OPERATORS.impl(self.name, untraced(self._differentiate_operator), "Autograd")
-        return plain, observed
+        mapped = self._function(forward=self._forward, setup_context=self._save, vmap=self.vmap)
+
+        def differentiate(*args: Any) -> Tensor:
+            wanted = in_forward_mode() or is_recorded(*self.tensors(args))
+            return (plain if wanted else self._forward)(*args)
+
+        def transform(*args: Any) -> Tensor:
+            # functionalize cannot enter an autograd.Function.
+            return (self.decomposed if is_functionalizing() else mapped)(*args)
+
+        _NAMESPACE.impl(self.name, untraced(differentiate), "Autograd")
+        # torch.func cannot enter a Function from the key above, so this one comes before it does.
+        _NAMESPACE.impl(self.name, untraced(transform), "FuncTorchDynamicLayerFrontMode")
+        return plain
 
     def _function(self, **methods: Rule) -> Rule:
         methods |= {"backward": self._backward, "jvp": self._jvp}
@@ -119,15 +144,11 @@ class Differentiable(Primitive):
         apply: Rule = function.apply
         return apply
 
-    def _differentiate_operator(self, *args: Any) -> Tensor:
-        return (self.compute if route(*args[: self.tensors]) == KERNEL else self._plain)(*args)
-
     def _forward(self, *args: Any) -> Tensor:
-        if are_bare(*args[: self.tensors]):
+        if not in_dispatch_mode() and all(map(holds_its_values, self.tensors(args))):
             return self.compute(*args)
-        teach_flop_counters(self.operator, self.flops)
         with below_autograd():
-            return self.operator(*args)
+            return self.registered(*args)
 
     def _forward_with_context(self, ctx: Any, *args: Any) -> Tensor:
         result = self._forward(*args)
@@ -176,17 +197,17 @@ def batch_first(tensors: Sequence[Tensor], mapped: Mapped) -> list[Tensor]:
     return [tensor[(slice(None), *[None] * (rank + 1 - tensor.ndim))] for tensor in leading]
 
 
-def one_by_one(primitive: Primitive, info: Any, mapped: Mapped, *args: Any) -> tuple[Tensor, int]:
+def one_by_one(operator: Operator, info: Any, mapped: Mapped, *args: Any) -> tuple[Tensor, int]:
     """The vmap rule of last resort: a call for each sample."""
     pairs = list(zip(args, mapped, strict=False))
     if not info.batch_size:  # a sum of no samples is a sample of zeros, which gives the shape
         zeros = [arg if dim is None else arg.sum(dim).to(arg.dtype) for arg, dim in pairs]
-        return primitive(*zeros)[None][:0], 0
+        return operator(*zeros)[None][:0], 0
     samples = (
         [arg if dim is None else arg.select(dim, i) for arg, dim in pairs]
         for i in range(info.batch_size)
     )
-    return torch.stack([primitive(*sample) for sample in samples]), 0
+    return torch.stack([operator(*sample) for sample in samples]), 0
 
 
 def gradient_for(grad: Tensor, shape: Sequence[int], dtype: Any) -> Tensor:
@@ -194,3 +215,9 @@ def gradient_for(grad: Tensor, shape: Sequence[int], dtype: Any) -> Tensor:
     if grad.is_complex() and not dtype.is_complex:
         grad = grad.real
     return grad.sum_to_size(shape).to(dtype)
+
+
+def with_derivative(value: Tensor, surrogate: Tensor) -> Tensor:
+    """Return `value` exactly, with the derivatives of `surrogate` wherever that is finite."""
+    zero = surrogate - surrogate.detach()
+    return value + torch.where(zero == 0, zero, 0)

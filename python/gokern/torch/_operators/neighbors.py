@@ -1,75 +1,64 @@
-"""The search for nearest points, as a primitive, and the distances of the pairs that it finds."""
+"""The search for nearest points, and the distances of the pairs that it finds."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from gokern._core import describe_metric, run
-from gokern.torch._distances import batch_shape, distance_dtype, distances
-from gokern.torch._primitive import Mapped, Primitive, batch_first
+from gokern.torch._operators import formulas
+from gokern.torch._operators.distances import batch_shape, distance_dtype, distances
+from gokern.torch._operators.operator import Mapped, Operator, batch_first
+from gokern.torch._operators.route import LIBRARY, Tensor, is_at_most
 from gokern.torch._private import constant_when_compiled
-from gokern.torch._route import LIBRARY, Tensor, is_at_most
 
 
-class _Options(NamedTuple):
-    """The arguments after the tensors. The dispatcher drops those that have their default."""
-
-    k: int
-    metric: str
-    p: float | None
-    dtype: Any = None
-    radius: float | None = None
-    own: bool = False
-    packed: bool = False
-
-
-class Search(Primitive):
-    """With `own`, the queries are the points, and each leaves itself out."""
+class Search(Operator):
+    """With `exclude_self`, the queries are the points, and each leaves itself out."""
 
     schema = (
-        "search(Tensor queries, Tensor points, int k, str metric, float? p, "
-        "ScalarType? dtype=None, float? radius=None, bool own=False, bool packed=False) "
-        "-> (Tensor, Tensor)"
+        "search(Tensor queries, Tensor points, int k, str metric, float? p, ScalarType? dtype, "
+        "float? radius, bool exclude_self, bool packed) -> (Tensor, Tensor)"
     )
 
     def kernel(self, queries: Tensor, points: Tensor, *options: Any) -> Any:
-        k, metric, p, dtype, radius, own, packed = _Options(*options)
-        asked = None if own else queries
+        k, metric, p, dtype, radius, exclude_self, packed = options
+        asked = None if exclude_self else queries
         keywords = {"p": p, "dtype": dtype, "radius": radius, "packed": packed}
         try:
             found = run("nearest", LIBRARY, asked, points, k, metric, **keywords)
         except NotImplementedError:  # CUDA has no kernel for the metric, or for an option
-            if own or packed or radius is not None:
+            if exclude_self or packed or radius is not None:
                 raise
-            return self.standard(queries.detach(), points.detach(), *options)
+            return self.decomposed(queries.detach(), points.detach(), *options)
         return tuple(found)
 
     def fake(self, queries: Tensor, points: Tensor, *options: Any) -> Any:
-        k, _, _, dtype, *_ = _Options(*options)
+        k, _, _, dtype, *_ = options
         shape = (*batch_shape(queries, points), queries.shape[-2], k)
         lengths = queries.new_empty(shape, dtype=dtype or distance_dtype(queries, points))
         return lengths, queries.new_empty(shape, dtype=torch.int64)
 
-    def standard(self, queries: Tensor, points: Tensor, *options: Any) -> Any:
-        k, metric, p, dtype, radius, own, packed = _Options(*options)
+    def decomposed(
+        self, queries: Tensor, points: Tensor, *options: Any, by_product: bool = False
+    ) -> Any:
+        k, metric, p, dtype, radius, exclude_self, packed = options
         if packed:
             raise NotImplementedError("nearest: packed bits run on the kernels alone")
         if dtype is not None:
             queries, points = queries.to(dtype), points.to(dtype)
-        matrix = measure(queries.detach(), points.detach(), metric, p)
+        matrix = measure(queries.detach(), points.detach(), metric, p, by_product)
         if matrix is None:
             raise NotImplementedError(f"nearest: the metric {metric!r} runs on the kernels alone")
         matrix = matrix.masked_fill(matrix != matrix, math.inf)
-        if own:  # cut the diagonal out, since no value there would lose to every distance
+        if exclude_self:  # cut the diagonal out, since no value there would lose to every distance
             numbers = torch.arange(points.shape[-2], device=points.device)
             matrix = torch.where(numbers[:-1] < numbers[:, None], matrix[..., :-1], matrix[..., 1:])
         n = matrix.shape[-1]
         if radius is not None:
             matrix = torch.nn.functional.pad(matrix, (0, k), value=math.inf)
         places = matrix.argmin(-1, keepdim=True) if k == 1 else matrix.topk(k, largest=False)[1]
-        indices = places + (places >= numbers[:, None]) if own else places
+        indices = places + (places >= numbers[:, None]) if exclude_self else places
         if radius is not None:
             indices = indices.masked_fill((places >= n) | (matrix.gather(-1, places) > radius), -1)
         return remeasure(queries, points, indices, metric, p, dtype, radius is not None), indices
@@ -111,60 +100,19 @@ def remeasure(
     return lengths[..., 0, 0].masked_fill(absent, math.inf) if padded else lengths.squeeze(-2)
 
 
-def measure(x: Tensor, y: Tensor, metric: str, p: float | None) -> Tensor:
+def measure(x: Tensor, y: Tensor, metric: str, p: float | None, by_product: bool = False) -> Tensor:
     """All the distances from x to y, differentiably, or None for a metric that only counts."""
     name, order = _describe(metric, p)
-    if name == "sqeuclidean":
-        return distances(x, y, 2.0).square()
-    if order is not None:
-        return distances(x, y, order)
-    if name not in _FORMULAS:
-        return None
     dtype = distance_dtype(x, y)
-    return _FORMULAS[name](x.to(dtype).unsqueeze(-2), y.to(dtype).unsqueeze(-3))
+    if name == "sqeuclidean":  # the square of a distance would have no curvature at 0
+        return formulas.sqeuclidean(x.to(dtype), y.to(dtype), by_product)
+    if order is not None:
+        return distances.decomposed(x, y, order, True) if by_product else distances(x, y, order)
+    formula = formulas.OTHER_METRICS.get(name)
+    return None if formula is None else formula(x.to(dtype), y.to(dtype))
 
 
 @constant_when_compiled
 def _describe(metric: str, p: float | None) -> tuple[str, float | None]:
     """SciPy's name for what the metric comes down to, and its order if it is Minkowski's."""
     return describe_metric(metric, p)[:2]
-
-
-def _dot(u: Tensor, v: Tensor) -> Tensor:
-    return -(u * v).sum(-1)
-
-
-def _cosine(u: Tensor, v: Tensor) -> Tensor:
-    return 1 - (u * v).sum(-1) / ((u * u).sum(-1).sqrt() * (v * v).sum(-1).sqrt())
-
-
-def _correlation(u: Tensor, v: Tensor) -> Tensor:
-    return _cosine(u - u.mean(-1, keepdim=True), v - v.mean(-1, keepdim=True))
-
-
-def _canberra(u: Tensor, v: Tensor) -> Tensor:
-    scale = u.abs() + v.abs()
-    return ((u - v).abs() / scale.masked_fill(scale == 0, 1)).sum(-1)
-
-
-def _bray_curtis(u: Tensor, v: Tensor) -> Tensor:
-    return (u - v).abs().sum(-1) / (u + v).abs().sum(-1)
-
-
-def _jensen_shannon(u: Tensor, v: Tensor) -> Tensor:
-    u, v = u / u.sum(-1, keepdim=True), v / v.sum(-1, keepdim=True)
-    tiny = torch.finfo(u.dtype).tiny
-    middle = ((u + v) / 2).clamp(min=tiny).log()
-    terms = u * (u.clamp(min=tiny).log() - middle) + v * (v.clamp(min=tiny).log() - middle)
-    return (terms.sum(-1) / 2).clamp(min=tiny).sqrt()
-
-
-# The other metrics that have a derivative.
-_FORMULAS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "dot": _dot,
-    "cosine": _cosine,
-    "correlation": _correlation,
-    "jensenshannon": _jensen_shannon,
-    "canberra": _canberra,
-    "braycurtis": _bray_curtis,
-}

@@ -1,0 +1,159 @@
+"""Distances in PyTorch's own operators, for export and for the derivatives of `nearest`.
+
+Each takes sets of points (..., m, d) and (..., n, d) of one dtype, and gives (..., m, n). They sum
+direct differences, as the kernels do, but for a few coordinates at a time.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import TypeAlias
+
+import torch
+
+from gokern.torch._operators.route import Tensor, is_at_most
+
+Binary: TypeAlias = Callable[[Tensor, Tensor], Tensor]
+
+# The coordinates are split until the differences of a piece have this many elements, into at most
+# this many pieces, each of which adds nodes to the graph.
+_DIFFERENCES, _PIECES = 1 << 20, 128
+
+
+def _pieces(x: Tensor, y: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """Split the points by coordinates, each piece shaped to broadcast to (..., m, n, few)."""
+    m, n, d = x.shape[-2], y.shape[-2], x.shape[-1]
+    x, y = x.unsqueeze(-2), y.unsqueeze(-3)
+    if is_at_most(m, 1) or is_at_most(n, 1) or isinstance(d, torch.SymInt):
+        return [(x, y)]
+    pieces, sizes = 1, (x.numel() * n, y.numel() * m)
+    while pieces < _PIECES and not all(is_at_most(size, pieces * _DIFFERENCES) for size in sizes):
+        pieces *= 2
+    if pieces == 1:
+        return [(x, y)]
+    step = max(1, -(-operator.index(d) // pieces))
+    return list(zip(x.split(step, -1), y.split(step, -1), strict=True))
+
+
+def _sum(term: Binary, x: Tensor, y: Tensor) -> Tensor:
+    """The sum over the coordinates of `term`, for every pair of points."""
+    total = None
+    for u, v in _pieces(x, y):
+        part = term(u, v).sum(-1)
+        total = part if total is None else total + part
+    return total
+
+
+def _gap(u: Tensor, v: Tensor) -> Tensor:
+    return (u - v).abs()
+
+
+def _squared_gap(u: Tensor, v: Tensor) -> Tensor:
+    gap = u - v
+    return gap * gap
+
+
+def sqeuclidean(x: Tensor, y: Tensor, by_product: bool = False) -> Tensor:
+    """A matrix product is far faster, but loses distances that are small beside the spread."""
+    if not by_product:
+        return _sum(_squared_gap, x, y)
+    centre = _nearest_to_origin(y.detach())
+    x, y = x - centre, y - centre
+    norms = (x * x).sum(-1, keepdim=True) + (y * y).sum(-1).unsqueeze(-2)
+    return norms - 2 * torch.matmul(x, y.transpose(-1, -2))
+
+
+def _nearest_to_origin(points: Tensor) -> Tensor:
+    """The point of their bounding box that is nearest to the origin.
+
+    As a centre it removes the cancellation that an offset causes. Unlike the mean, which padding
+    drags away, it makes no coordinate of theirs larger, and so no error.
+    """
+    row = points.sum(-2, keepdim=True)  # gives a shape even if there are no points
+    low = torch.cat([points, torch.full_like(row, math.inf)], -2).amin(-2, keepdim=True)
+    high = torch.cat([points, torch.full_like(row, -math.inf)], -2).amax(-2, keepdim=True)
+    centre = low.clamp(min=0) + high.clamp(max=0)
+    return torch.where(centre.abs() < math.inf, centre, torch.zeros_like(centre))
+
+
+def minkowski(x: Tensor, y: Tensor, p: float, by_product: bool = False) -> Tensor:
+    if p == 2:
+        return _root(sqeuclidean(x, y, by_product))
+    if p == 0:
+        return _sum(lambda u, v: _gap(u, v).sign(), x, y)
+    if p == 1:
+        return _sum(_gap, x, y)
+    if p == math.inf:
+        return _chebyshev(x, y)
+    # In units of the largest gap, no power overflows. The floor keeps the slope of a root finite.
+    unit, tiny = _chebyshev(x.detach(), y.detach()), torch.finfo(x.dtype).tiny
+    divisor = unit.clamp(min=tiny).unsqueeze(-1)
+
+    def power(u: Tensor, v: Tensor) -> Tensor:
+        gaps = _gap(u, v)
+        return (gaps / divisor).clamp(min=tiny).pow(p).masked_fill(gaps == 0, 0)
+
+    return unit * _sum(power, x, y).clamp(min=1).pow(1 / p)
+
+
+def _root(squares: Tensor) -> Tensor:
+    """The square root, with 0 for it and for its slope wherever rounding has reached 0."""
+    zero = squares <= 0
+    return squares.masked_fill(zero, 1).sqrt().masked_fill(zero, 0)
+
+
+def _chebyshev(x: Tensor, y: Tensor) -> Tensor:
+    largest = None
+    for u, v in _pieces(x, y):
+        part = _gap(u, v).amax(-1)
+        largest = part if largest is None else torch.maximum(largest, part)
+    return largest
+
+
+def _dot(x: Tensor, y: Tensor) -> Tensor:
+    if is_at_most(x.shape[-2], 1):  # a stack of such products would be slow
+        return -_sum(torch.mul, x, y)
+    return -torch.matmul(x, y.transpose(-1, -2))
+
+
+def _cosine(x: Tensor, y: Tensor) -> Tensor:
+    u, v = ((points * points).sum(-1).sqrt() for points in (x, y))
+    return 1 + _dot(x, y) / (u.unsqueeze(-1) * v.unsqueeze(-2))
+
+
+def _correlation(x: Tensor, y: Tensor) -> Tensor:
+    return _cosine(x - x.mean(-1, keepdim=True), y - y.mean(-1, keepdim=True))
+
+
+def _canberra(x: Tensor, y: Tensor) -> Tensor:
+    def term(u: Tensor, v: Tensor) -> Tensor:
+        scale = u.abs() + v.abs()
+        return _gap(u, v) / scale.masked_fill(scale == 0, 1)
+
+    return _sum(term, x, y)
+
+
+def _bray_curtis(x: Tensor, y: Tensor) -> Tensor:
+    return _sum(_gap, x, y) / _sum(lambda u, v: (u + v).abs(), x, y)
+
+
+def _jensen_shannon(x: Tensor, y: Tensor) -> Tensor:
+    tiny = torch.finfo(x.dtype).tiny
+
+    def term(u: Tensor, v: Tensor) -> Tensor:
+        middle = ((u + v) / 2).clamp(min=tiny).log()
+        return u * (u.clamp(min=tiny).log() - middle) + v * (v.clamp(min=tiny).log() - middle)
+
+    total = _sum(term, x / x.sum(-1, keepdim=True), y / y.sum(-1, keepdim=True))
+    return (total / 2).clamp(min=tiny).sqrt()
+
+
+# By SciPy's names, the metrics outside Minkowski's family that have a derivative.
+OTHER_METRICS: dict[str, Binary] = {
+    "dot": _dot,
+    "cosine": _cosine,
+    "correlation": _correlation,
+    "jensenshannon": _jensen_shannon,
+    "canberra": _canberra,
+    "braycurtis": _bray_curtis,
+}
