@@ -10,11 +10,8 @@ import gokern as gk
 from gokern import _fallbacks
 
 # The benchmarks, the mock CUDA driver and the tests of the build are written for Linux.
-collect_ignore = []
 if sys.platform != "linux":
-    collect_ignore += ["cuda", "project/test_bench.py", "project/test_build.py"]
-if sys.platform == "win32":  # which may have no compiler: `make test-windows` brings these programs
-    collect_ignore += ["c"]
+    collect_ignore = ["cuda", "project/test_bench.py", "project/test_build.py"]
 
 
 def pytest_addoption(parser):

@@ -60,25 +60,22 @@ class System:
         return [name for name in (self.kernels, self.front, self.import_library, HEADER) if name]
 
 
-_EXPORTS = "-Wl,--version-script=capi/front/exports.map"
-
 LINUX = System(
     suffix="so",
     folders="unix linux",
-    flags="-fPIC -pthread",
+    flags="-fvisibility=hidden -fPIC -pthread",
     # Go cannot be unloaded, so our fork handlers must stay too.
-    front_flags=f"-Wl,-soname,libgokern.so {_EXPORTS} -Wl,-z,nodelete -ldl",
-    extension_flags="-fvisibility=hidden -Wl,-rpath,$ORIGIN{libraries} -Wl,--as-needed -ldl",
+    front_flags="-Wl,-soname,libgokern.so -Wl,-z,nodelete -ldl",
+    extension_flags="-Wl,-rpath,$ORIGIN{libraries} -Wl,--as-needed -ldl",
 )
 
 MACOS = System(
     suffix="dylib",
     folders="unix posix",
-    flags="-Wl,-headerpad_max_install_names",  # room for a signature, and for delocate
+    flags="-fvisibility=hidden -Wl,-headerpad_max_install_names",  # room for a signature
     front_flags="-Wl,-install_name,@rpath/libgokern.dylib",
     # Python's symbols come from whichever interpreter loads the extension.
-    extension_flags="-fvisibility=hidden -Wl,-rpath,@loader_path{libraries} "
-    "-Wl,-undefined,dynamic_lookup",
+    extension_flags="-Wl,-rpath,@loader_path{libraries} -Wl,-undefined,dynamic_lookup",
     # On arm64 Go links to CoreFoundation, which it uses only on iOS.
     go_link_flags=f"{LINUX.go_link_flags} -extldflags=-Wl,-dead_strip_dylibs,"
     "-headerpad_max_install_names,-install_name,@rpath/libgokern_go.dylib",
@@ -88,7 +85,7 @@ WINDOWS = System(
     suffix="dll",
     folders="windows",
     flags="-static-libgcc",  # or users would need MinGW's DLLs
-    front_flags=_EXPORTS,
+    front_flags="",
     extension_flags="-DMS_WIN64",  # Python's header defines it only for Microsoft's compiler
     go_link_flags="",
     compilers="gcc",
