@@ -139,7 +139,7 @@ def index_count_within(queries: Array | None, index: Array, radius: Array) -> An
     return table.index_count_within(queries, index, _as_float64("Index.count_within", radius))
 
 
-def hidden_as_nan(array: np.ma.MaskedArray[Any, Any]) -> Array:
+def hidden_as_nan(array: "np.ma.MaskedArray[Any, Any]") -> Array:
     """Return a masked array's elements in float64 or wider, with NaN for those that it hides."""
     if array.dtype.kind in "mM":
         return array.filled(array.dtype.type("NaT"))

@@ -16,7 +16,7 @@ def require_operation(name: str) -> None:
 
 
 def require_kernel(name: str, result: Any) -> Any:
-    """Refuse the way out that arrays on the CPU have, since it leads through the host."""
+    """Refuse the fallback that arrays on the CPU have, since it leads through the host."""
     if result is NotImplemented:
         raise NotImplementedError(f"{name}: there is no CUDA kernel for this metric or dtype")
     return result

@@ -195,7 +195,7 @@ def _widen(library: Torch, name: str, key: str, tensor: Tensor) -> Tensor:
 
 
 def _run_as_ndarrays(library: Torch, name: str, arguments: Arguments, keys: list[str]) -> Any:
-    """Take the way out, for a callable metric or for an ndarray that has no kernel."""
+    """Take the fallback, for a callable metric or for an ndarray that has no kernel."""
     arguments = dict(arguments)
     for key in keys:
         tensor = arguments[key]
