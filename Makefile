@@ -52,17 +52,16 @@ test-torch: $(VENV)/torch
 	$(call install,[test-torch])
 	$(PY) -m pytest tests/torch $(ARGS)
 
-# What leans most on PyTorch's insides, on the oldest release that pyproject.toml allows.
-test-torch-oldest: $(VENV)/torch build/torch-oldest/ready
-	$(call install,[test])
-	PYTHONPATH=$(CURDIR)/build/torch-oldest $(PY) -m pytest $(ARGS) \
-		$(addprefix tests/torch/,test_patch.py test_transparency.py test_dropins.py)
+# The oldest release that pyproject.toml allows, from conda-forge, whose build needs no CUDA.
+test-torch-oldest: $(VENV)/ready build/torch-oldest/ready
+	$(call install)
+	PYTHONPATH=$(CURDIR)/python build/torch-oldest/bin/python -m pytest $(ARGS) \
+		$(addprefix tests/torch/,test_versions.py test_dropins.py test_autograd.py)
 
-# It borrows the newest PyTorch's CUDA libraries, which lack only cuRAND.
-build/torch-oldest/ready: pyproject.toml | $(VENV)/torch
+build/torch-oldest/ready: pyproject.toml
 	rm -rf $(@D)
-	$(PIP) install --no-deps --target $(@D) 'nvidia-curand==10.4.*' \
-		"torch==$$(sed -n 's/^torch = \["torch>=\(.*\)"\]/\1/p' pyproject.toml).*"
+	$(call conda,$(@D),python=3.11 numpy pytest hypothesis ml_dtypes \
+		"pytorch=$$(sed -n 's/^torch = \["torch>=\(.*\)"\]/\1/p' pyproject.toml).*=cpu_generic*")
 	touch $@
 
 test-all: test test-torch
@@ -158,14 +157,16 @@ test-windows: windows-wheel $(WINDOWS_PACKAGES)/ready
 	$(WINDOWS_CC) -O2 $(WARNINGS) -I$(WINDOWS_PACKAGES)/gokern/include tests/c/abi.c \
 		$(WINDOWS_PACKAGES)/gokern/gokern.lib -o build/abi.exe
 	WINEPATH=$(abspath $(WINDOWS_PACKAGES))/gokern $(WINE) build/abi.exe
-	$(WINE_PYTHON) -m pytest -p no:cacheprovider --ignore=tests/torch $(or $(ARGS),--effort=0.1 tests)
+	$(WINE_PYTHON) -m pytest -p no:cacheprovider --ignore=tests/torch -o faulthandler_timeout=240 \
+		-o faulthandler_exit_on_timeout=true $(or $(ARGS),--effort=0.1 tests)
 
 # pip judges a requirement's conditions by the system that it runs on, so Windows's own are named.
 # conda has put a pip in lib, where Linux would look.
-$(WINDOWS_PACKAGES)/ready: pyproject.toml | $(WINDOWS_PYTHON)/ready
+$(WINDOWS_PACKAGES)/ready: pyproject.toml tests/wine/sitecustomize.py | $(WINDOWS_PYTHON)/ready
 	rm -rf $(@D) $(WINDOWS_PYTHON)/lib
 	$(call requirements,["project"]["optional-dependencies"]["test"]) > $(WINDOWS_PYTHON)/test.txt
 	$(call install_for,win_amd64,$(@D)) --requirement $(WINDOWS_PYTHON)/test.txt pip cffi colorama tzdata
+	cp tests/wine/sitecustomize.py $(@D)
 	touch $@
 
 # For an x86-64 host with Git, micromamba and qemu-user.
