@@ -18,6 +18,7 @@ import (
 var version string
 
 func configure(s *C.gk_settings) error {
+	reserveThreads(0, 0)
 	parallel.SetLimiter(admitWorkers)
 
 	if name := C.GoString(s.isa); name != "" {

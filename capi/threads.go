@@ -41,6 +41,7 @@ func reserveThreads(workers, callers int) bool {
 // can be reserved, that one shares the others' processors.
 func admitCaller() {
 	startup.ReadyThread()
+	reserve.NoteCaller()
 	admitted.Lock()
 	defer admitted.Unlock()
 	if reserveThreads(admitted.workers, admitted.callers+1) {

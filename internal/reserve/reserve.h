@@ -52,6 +52,9 @@ bool spawner_spawn(pthread_t *thread, routine start, void *argument);
 /* Starts the thread that ends the process once the host has none left, unless it runs already. */
 void exit_watch_start(void);
 
+/* Spares it from looking for as long as the calling thread runs. */
+void exit_watch_add_caller(void);
+
 #pragma GCC visibility pop
 
 #endif /* GOKERN_RESERVE_H */
