@@ -1,8 +1,6 @@
 """Every scheduler gives the same results, and its tasks share the cores."""
 
-import ctypes
 import os
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -32,8 +30,6 @@ def environment():
 @pytest.fixture(scope="module")
 def cluster():
     """Three worker processes of two threads, whose kernels are not held to one thread."""
-    if sys.platform == "win32" and hasattr(ctypes.WinDLL("ntdll"), "wine_get_version"):
-        pytest.skip("distributed never finishes calibrating Wine's clock")
     with distributed.LocalCluster(
         n_workers=3,
         threads_per_worker=2,
