@@ -61,7 +61,7 @@ def test_windows(tmp_path):
     imports_and_exports = {
         "_core.pyd": (system | {"python3.dll", "libgokern.dll"}, {"PyInit__core"}),
         "libgokern.dll": (system, C_API),
-        "libgokern_go.dll": (system, {"gokern_enter"}),
+        "libgokern_go.dll": (system, {"gokern_enter", "gokern_thread_admitted"}),
     }
     package = unpack("cp311-abi3-win_amd64", [*imports_and_exports, "gokern.lib"], tmp_path)
     for library, (imports, exports) in imports_and_exports.items():
