@@ -1,6 +1,7 @@
 package gemm
 
 import (
+	"bytes"
 	"math"
 	"unsafe"
 
@@ -113,4 +114,23 @@ func Gather(w *parallel.Worker, dst, src Matrix, rows []int, cols int) {
 	}
 	simd.Active().Take(simd.Indexed{Packed: dst.Data, Full: src.Data, Index: &rows[0], N: len(rows), Size: cols * src.Col,
 		Rows: 1, PackedStep: dst.Row, FullStep: src.Row})
+}
+
+// SameRows reports whether the first rows of two matrices have one type, and the same bytes.
+func SameRows(x, y Matrix, cols int) bool {
+	size := x.Type.Size
+	switch {
+	case x.Type != y.Type:
+		return false
+	case x.Data == y.Data && x.Col == y.Col:
+		return true
+	case x.Col == size && y.Col == size:
+		size, cols = size*cols, 1
+	}
+	for k := range cols {
+		if !bytes.Equal(unsafe.Slice((*byte)(x.At(0, k)), size), unsafe.Slice((*byte)(y.At(0, k)), size)) {
+			return false
+		}
+	}
+	return true
 }

@@ -16,7 +16,8 @@ type Formula int
 
 // The formulas.
 const (
-	Fold Formula = iota // one Step over the rows as they are, and perhaps a root
+	Fold     Formula = iota // one Step over the rows as they are, and perhaps a root
+	Rescaled                // the root of a Fold of squares, which is redone where their sum is out of range
 	Minkowski
 	BrayCurtis
 	Cosine
@@ -61,6 +62,7 @@ var (
 	cityblock   = norm(simd.AbsDiff, simd.WeightedAbsDiff, false, "cityblock", "cblock", "cb", "c", "manhattan", "l1")
 	chebyshev   = norm(simd.MaxDiff, simd.WeightedMaxDiff, false, "chebyshev", "chebychev", "cheby", "cheb", "ch")
 	minkowski   = &Definition{Names: []string{"minkowski", "mi", "m", "pnorm"}, Formula: Minkowski, Takes: "w", Effort: 64}
+	rescaled    = &Definition{Names: euclidean.Names, Formula: Rescaled, Step: simd.SqDiff, Effort: 2}
 	unequal     = &Definition{Names: minkowski.Names, Step: simd.Unequal, Weighted: simd.Unequal, Takes: "w", Effort: 2}
 )
 
@@ -154,10 +156,14 @@ func ofOrder(p float64) Metric {
 	return Metric{minkowski, p}
 }
 
+// RescaledEuclidean is the Euclidean metric for a search whose squares may be out of range. Its
+// scores are the distances themselves.
+var RescaledEuclidean = Metric{rescaled, 2}
+
 // Norm returns the step of a norm that is never larger than the metric: its own if it is
 // one. ok is false if there is none.
 func (m Metric) Norm() (step simd.Step, ok bool) {
-	if m.Formula == Minkowski {
+	if m.Formula == Minkowski || m.Formula == Rescaled {
 		return simd.MaxDiff, true
 	}
 	return m.Step, m.Formula == Fold && m.HasDot

@@ -64,7 +64,10 @@ func (t *Tiler) expand(c gemm.Matrix) bool {
 	n := t.below(c, t.zeros, t.zeros, t.affordablePairs())
 	for _, hit := range t.hits[:max(n, 0)] {
 		i, j := hit.Row(), hit.Col()
-		t.pair(c.At(i, j), i, j, t.Root)
+		t.pair(t.Work, c.At(i, j), i, j, t.Root)
+	}
+	if n > 0 && !t.Root && t.mayUnderflow() {
+		t.mendUnderflow(c)
 	}
 	return n >= 0
 }
@@ -78,14 +81,7 @@ func (t *Tiler) affordablePairs() int {
 }
 
 // pair stores the direct squared distance, or its root, between two rows of the windows.
-func (t *Tiler) pair(dst unsafe.Pointer, i, j int, root bool) {
-	t.pairIn(t.Work, dst, i, j, root)
-	if t.mayUnderflow() {
-		t.mendPair(gemm.Vector{Data: dst, Size: t.Work.Size()}, i, j, root)
-	}
-}
-
-func (t *Tiler) pairIn(dtype array.DType, dst unsafe.Pointer, i, j int, root bool) {
+func (t *Tiler) pair(dtype array.DType, dst unsafe.Pointer, i, j int, root bool) {
 	mark, depth := t.w.Mark(), min(t.D, dotDepth)
 	buffers, dot := t.matrix(dtype, 2, depth), simd.Active().In(dtype).Steps[simd.SqDiff].Dot
 	block := simd.Block{C: dst, Batch: 1, M: 1, N: 1}

@@ -1,6 +1,7 @@
 package pairwise
 
 import (
+	"math"
 	"unsafe"
 
 	"gokern/internal/gemm"
@@ -129,6 +130,34 @@ func (t *Tiler) measureLengths(s *Window, shifts int) {
 	for i := 0; i < s.Len; i += len(unit) {
 		part := unsafe.Pointer(&s.scales[i])
 		f64.Maps[simd.Divide](simd.Sheet{A: unsafe.Pointer(&unit), B: part, C: part, M: 1, N: min(len(unit), s.Len-i)})
+	}
+	if t.D > 0 && (s.matrix.Type.DType == array.Float64 || t.Weights != nil) {
+		t.mendScales(s, shifts)
+	}
+}
+
+// mendScales measures again, times a power of two, the rows whose squares are out of range.
+func (t *Tiler) mendScales(s *Window, shifts int) {
+	const most, factor = 0x1p450, 0x1p600
+	f64, mark := &simd.Active().F64, t.w.Mark()
+	for i, scale := range s.scales[:s.Len] {
+		if !(scale > most || scale < 1/most) {
+			continue
+		}
+		by, sum := factor, &s.scales[i]
+		if scale < 1 {
+			by = 1 / factor
+		}
+		for k := 0; k < t.D; k += dotDepth {
+			p := piece{s, i, 1, k, min(dotDepth, t.D-k)}
+			row := t.matrix(array.Float64, 1, p.cols)
+			sheet := p.sheet(row, t.wide(p, shifts, t.Roots))
+			sheet.U = gemm.NewVector(t.w, array.Float64, 1).Fill(1, by).Data
+			f64.Maps[simd.Scale](sheet)
+			p.rowSums(f64, unsafe.Pointer(sum), row, row, dotDepth)
+			t.w.Release(mark)
+		}
+		*sum = by / math.Sqrt(*sum)
 	}
 }
 

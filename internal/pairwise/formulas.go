@@ -13,10 +13,11 @@ import (
 func (t *Tiler) distances(c gemm.Matrix, root bool) {
 	switch t.Formula {
 	case metric.Fold:
-		t.fold(c, t.step, raw, raw, root)
-		if t.mayUnderflow() {
-			t.mendUnderflow(c, root)
-		}
+		t.foldRaw(c, root)
+	case metric.Rescaled:
+		t.foldRaw(c, false)
+		t.apply(simd.Root, c, c, c)
+		t.rescale(c)
 	case metric.Minkowski:
 		t.minkowski(c)
 	case metric.BrayCurtis:
@@ -41,6 +42,12 @@ func (t *Tiler) distances(c gemm.Matrix, root bool) {
 	}
 }
 
+func (t *Tiler) foldRaw(c gemm.Matrix, root bool) {
+	if t.fold(c, t.step, raw, raw, root); !root && t.mayUnderflow() {
+		t.mendUnderflow(c)
+	}
+}
+
 // either returns the step that suits the presence of weights.
 func (t *Tiler) either(plain, weighted simd.Step) simd.Step {
 	if t.Weights == nil {
@@ -62,7 +69,12 @@ func (t *Tiler) minkowski(c gemm.Matrix) {
 			largest.RowOf(hit.Row()).Set(hit.Col(), math.NaN())
 		}
 	}
-	order := max(min(t.Order, maxOrder), 1/maxOrder)
+	t.powers(c, max(min(t.Order, maxOrder), 1/maxOrder))
+}
+
+// powers completes Minkowski's distances, given each pair's largest difference in the first spare tile.
+func (t *Tiler) powers(c gemm.Matrix, order float64) {
+	largest, sums := t.spare[0], t.spare[1]
 	t.constants.Set(0, order)
 	t.fold(sums, simd.Power, raw, raw, false)
 	t.constants.Set(0, 1/order)
@@ -75,13 +87,25 @@ func (t *Tiler) brayCurtis(c gemm.Matrix) {
 	t.apply(simd.Divide, c, t.spare[0], t.spare[1])
 }
 
+// angle is 1 less the product of the unit rows. Where that is within its own error of 0 it is
+// redone as half their squared distance, so equal rows are 0 apart, and near ones are in order.
 func (t *Tiler) angle(c gemm.Matrix, f *form, shifts int) {
 	t.measure(func(s *Window) { t.measureLengths(s, shifts) })
 	t.fold(t.spare[0], simd.Product, f, f, false)
 	if t.D == 0 {
 		t.apply(simd.Divide, t.spare[0], t.spare[0], t.spare[0]) // no direction: 0/0
 	}
-	t.apply(simd.Complement, c, t.spare[0], t.spare[0])
+	unit, _ := t.roundoff()
+	t.constants.Set(0, 2*float64(t.sumRoundings()+4)*unit)
+	near := t.hits[:t.Arith.Complement(simd.Sheet{A: t.spare[0].Data, C: c.Data, U: t.constants.Data,
+		M: t.height(), N: t.Across.Len, ARow: t.spare[0].Row, CRow: c.Row}, (*uint32)(&t.hits[0]), len(t.hits))]
+	if near = t.zeroCopies(c, near); len(near) == 0 {
+		return
+	}
+	t.fold(t.spare[0], simd.SqDiff, f, f, false)
+	for _, hit := range near {
+		c.RowOf(hit.Row()).Set(hit.Col(), t.spare[0].RowOf(hit.Row()).Get(hit.Col())/2)
+	}
 }
 
 func (t *Tiler) hamming(c gemm.Matrix) {

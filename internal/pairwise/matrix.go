@@ -18,6 +18,8 @@ type matrixJob struct {
 	batch   array.Nest
 
 	condensed    bool // out is a row that takes the pairs above the diagonal
+	rescales     bool // some distance may need that
+	computed     bool // out has the distances, and only that is left to do
 	height       int  // of a task
 	down, across int  // the tasks in a matrix
 }
@@ -30,8 +32,13 @@ func All(ctx *parallel.Context, problem *Problem, out gemm.Matrix, batch array.N
 	j.problem, j.out, j.batch = *problem, whole.C, batch
 	p := &j.problem
 	p.X, p.Y, p.M, p.N = whole.A, whole.B.T(), whole.M, whole.N
+	if err := j.checkInputs(ctx, 2); err != nil {
+		return err
+	}
 	if p.plain() && !p.expandable() {
-		return gemm.Run(ctx, &whole, batch)
+		if err := j.runProduct(ctx, &whole); err != nil || !j.rescales {
+			return err
+		}
 	}
 	if p.N < p.M && p.N < p.Arith.Panel/2 {
 		p.Exchange(batch)
@@ -45,7 +52,48 @@ func All(ctx *parallel.Context, problem *Problem, out gemm.Matrix, batch array.N
 func Condensed(ctx *parallel.Context, problem *Problem, out gemm.Matrix, batch array.Nest) error {
 	j := array.New[matrixJob](ctx.Arena)
 	j.problem, j.out, j.batch, j.condensed = *problem, out, batch, true
+	if err := j.checkInputs(ctx, 1); err != nil {
+		return err
+	}
 	return j.run(ctx)
+}
+
+// steps returns the batch with the step that pick gives as its A.
+func (j *matrixJob) steps(arena *array.Arena, pick func(array.Offsets) int) array.Nest {
+	nest := arena.Nest(len(j.batch))
+	for _, l := range j.batch {
+		nest = append(nest, array.Over(l.N, 0, pick(l.Offsets)))
+	}
+	return nest
+}
+
+// checkInputs sets rescales, unless the rows show that no distance needs it. It looks at them only
+// if they have at most so many coordinates for each distance.
+func (j *matrixJob) checkInputs(ctx *parallel.Context, perDistance int) error {
+	p := &j.problem
+	if j.rescales = p.MayRescale(); !j.rescales || p.Weights != nil || array.Product(p.M+p.N, p.D)/perDistance > array.Product(p.M, p.N) {
+		return nil
+	}
+	moderate, err := p.Moderate(ctx, p.X, p.M, j.steps(ctx.Arena, func(o array.Offsets) int { return o.A }))
+	if moderate && err == nil && !j.condensed {
+		moderate, err = p.Moderate(ctx, p.Y, p.N, j.steps(ctx.Arena, func(o array.Offsets) int { return o.B }))
+	}
+	j.rescales = !moderate
+	return err
+}
+
+// runProduct computes a plain problem, and leaves rescales set if a distance may still need that.
+func (j *matrixJob) runProduct(ctx *parallel.Context, whole *gemm.Product) error {
+	p := &j.problem
+	if err := gemm.Run(ctx, whole, append(ctx.Arena.Nest(len(j.batch)), j.batch...)); err != nil || !j.rescales {
+		return err
+	}
+	least, _ := p.Trusted()
+	trusted, err := p.allIn(ctx, interval{-1, least, p.largest()}, j.out, p.M, p.N, j.steps(ctx.Arena, func(o array.Offsets) int { return o.Out }))
+	if j.computed, j.rescales = true, !trusted; trusted || err != nil {
+		return err
+	}
+	return j.checkInputs(ctx, 32) // mostly the cause is equal rows, and short ones are soon read
 }
 
 func (j *matrixJob) run(ctx *parallel.Context) error {
@@ -99,9 +147,15 @@ func (j *matrixJob) tile(t *Tiler, out gemm.Matrix, expanded bool) bool {
 	if inPlace {
 		c = out.From(t.Down.First, t.Across.First)
 	}
-	if !expanded || !t.expand(c) {
+	switch {
+	case j.computed:
+		c = gemm.Dense(t.w, c, out.From(t.Down.First, t.Across.First), t.Down.Len, t.Across.Len, array.Auto)
+	case !expanded || !t.expand(c):
 		expanded = false
 		t.distances(c, t.Root)
+	}
+	if j.rescales {
+		t.rescale(c)
 	}
 	switch {
 	case j.condensed:

@@ -2,6 +2,7 @@ package pairwise
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"gokern/internal/gemm"
@@ -231,6 +232,35 @@ func (h Hit) Col() int { return int(h & 0xffff) }
 func (t *Tiler) below(c gemm.Matrix, rows, cols gemm.Vector, room int) int {
 	return t.Arith.Below(simd.Sheet{A: c.Data, B: cols.Data, U: rows.Data, M: t.height(), N: t.Across.Len, ARow: c.Row, URow: rows.Size},
 		(*uint32)(&t.hits[0]), room)
+}
+
+// outside lists the places of the tile c that are infinite, or between floor and least.
+func (t *Tiler) outside(c gemm.Matrix, floor, least float64) []Hit {
+	defer t.w.Release(t.w.Mark())
+	s := interval{floor, least, t.largest()}.sheet(t.w, t.Work)
+	s.A, s.ARow, s.M, s.N = c.Data, c.Row, t.height(), t.Across.Len
+	return t.hits[:t.Arith.Outside(s, (*uint32)(&t.hits[0]), len(t.hits))]
+}
+
+// zeroCopies sets those places of the tile c to 0 whose two rows are the same, and returns the
+// others. It leaves alone a list so long that a fold of the whole tile costs less.
+func (t *Tiler) zeroCopies(c gemm.Matrix, hits []Hit) []Hit {
+	const comparisonCost = 8 // in pairs of a tile
+	if len(hits) == 0 || len(hits)*comparisonCost > t.height()*t.Across.Len && t.kernel != pairsKernel {
+		return hits
+	}
+	return slices.DeleteFunc(hits, func(hit Hit) bool {
+		i, j := hit.Row(), hit.Col()
+		place := c.RowOf(i).From(j)
+		if t.kernel == pairsKernel {
+			i = j
+		}
+		same := gemm.SameRows(piece{window: &t.Down, i: i}.source(), piece{window: &t.Across, i: j}.source(), t.D)
+		if same {
+			place.Set(0, 0)
+		}
+		return same
+	})
 }
 
 // AtMost lists the places where Scores is at most the limit of its row, and that of its

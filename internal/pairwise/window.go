@@ -62,10 +62,13 @@ func (s *Window) Show(first, n int) {
 	if first != s.First || n != s.Len {
 		s.sliding = s.Len > 0 && first == s.First+s.Len
 		s.First, s.Len, s.measured = first, n, false
-		s.cache[0].form, s.cache[1].form = nil, nil
+		s.forget()
 		s.version++
 	}
 }
+
+// forget drops what has been prepared of the rows.
+func (s *Window) forget() { s.cache[0].form, s.cache[1].form = nil, nil }
 
 // A piece is cols coordinates, from k on, of rows rows of a window, from i on.
 type piece struct {

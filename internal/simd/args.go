@@ -156,7 +156,6 @@ const (
 	Scale                 // a u
 	Fraction              // a / u
 	Root                  // the square root of a
-	Complement            // 1 - a, clipped to [0, 2]; NaN stays
 	Unscale               // b a^p for a >= 0, or b where that is 0, infinite or NaN
 	Expand                // v = u + b + 2a where v >= p(u + b) + q and v is finite, else NaN
 	ExpandRoot            // the square root of Expand

@@ -44,6 +44,7 @@ func portableFloat[T float](a *Arithmetic) {
 	}
 	a.DotAndSquare = dotAndSquare[T]
 	a.Below, a.AtMost, a.Affine, a.Rank = below[T], atMost[T], affine[T], rank[T]
+	a.Outside, a.Complement = outside[T], complement[T]
 	portableTrees[T](a)
 }
 

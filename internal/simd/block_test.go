@@ -179,6 +179,12 @@ func testSheets[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Are
 			return append([]uint32{uint32(count)}, hits[:max(count, 0)]...)
 		}
 		same(t, listed(got, arith.Below(s, &got[0], room)), listed(want, twin.Below(s, &want[0], room)), "Below")
+		same(t, listed(got, arith.Outside(s, &got[0], room)), listed(want, twin.Outside(s, &want[0], room)), "Outside")
+		gotAll, wantAll, gotSheet := testkit.Slice[uint32](a, m*n), make([]uint32, m*n), matrix(0)
+		wantSheet, twinSheet := slices.Clone(gotSheet), s
+		s.C, twinSheet.C = testkit.Pointer(gotSheet), testkit.Pointer(wantSheet)
+		same(t, listed(gotAll, arith.Complement(s, &gotAll[0], m*n)), listed(wantAll, twin.Complement(twinSheet, &wantAll[0], m*n)), "Complement")
+		near(t, gotSheet, wantSheet, 0, 0, "Complement")
 		s.B, s.U = testkit.Pointer(values[T](a, (m-1)*row+n, -3, false)), testkit.Pointer(values[T](a, m, -3, false)) // limits, so not NaN
 		same(t, listed(got, arith.AtMost(s, &got[0], room)), listed(want, twin.AtMost(s, &want[0], room)), "AtMost")
 		a.Free()

@@ -94,9 +94,9 @@ type Arithmetic struct {
 	// the three elements of B, BRow apart, bit for bit as Tile would. Only AVX2 needs it.
 	Triples func(Sheet)
 
-	Below, AtMost func(s Sheet, hits *uint32, room int) int
-	Affine        func(Sheet)
-	Rank          func(s Sheet, places, base int)
+	Below, AtMost, Outside, Complement func(s Sheet, hits *uint32, room int) int
+	Affine                             func(Sheet)
+	Rank                               func(s Sheet, places, base int)
 
 	// IntegerAffine is Affine for an a of int32. A set has it if it has Quantised.
 	IntegerAffine func(Sheet)

@@ -53,8 +53,6 @@ func apply[T float](m Map, s Sheet) {
 				if j%2 == 1 {
 					x = -x
 				}
-			case Complement:
-				x = min(max(1-x, 0), 2)
 			case Unscale:
 				if x = b[j] * pow(x, p); !(b[j] > 0) || math.IsInf(float64(b[j]), 0) {
 					x = b[j]
@@ -81,6 +79,26 @@ func below[T float](s Sheet, hits *uint32, room int) int {
 // atMost is below for the places where a is at most both b and u, so never NaN.
 func atMost[T float](s Sheet, hits *uint32, room int) int {
 	return listHits(&s, hits, room, func(a, b, u T) bool { return a <= b && a <= u })
+}
+
+// outside is below for the places where |a| is above q, or is between u and p. It does not read b.
+func outside[T float](s Sheet, hits *uint32, room int) int {
+	p, q := *(*T)(s.P), *at[T](s.P, sizeOf[T]())
+	s.B, s.BRow = s.A, s.ARow
+	return listHits(&s, hits, room, func(a, _, u T) bool { return abs(a) > q || u < abs(a) && abs(a) < p })
+}
+
+// complement stores 1 - a, clipped to [0, 2] unless it is NaN. It is below for the places where
+// that is less than u, and needs room for them all.
+func complement[T float](s Sheet, hits *uint32, room int) int {
+	for i := range s.M {
+		c := span[T](s.C, i*s.CRow, s.N)
+		for j, a := range span[T](s.A, i*s.ARow, s.N) {
+			c[j] = min(max(1-a, 0), 2)
+		}
+	}
+	s.B, s.BRow = s.C, s.CRow
+	return listHits(&s, hits, room, func(_, c, u T) bool { return c < u })
 }
 
 func listHits[T float](s *Sheet, hits *uint32, room int, isHit func(a, b, u T) bool) int {

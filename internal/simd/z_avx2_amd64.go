@@ -64,7 +64,6 @@ func installAVX2(s *Set) {
 	s.F32.Maps[Scale] = mapScaleF32AVX2
 	s.F32.Maps[Fraction] = mapFractionF32AVX2
 	s.F32.Maps[Root] = mapRootF32AVX2
-	s.F32.Maps[Complement] = mapComplementF32AVX2
 	s.F32.Maps[Unscale] = mapUnscaleF32AVX2
 	s.F32.Maps[Expand] = mapExpandF32AVX2
 	s.F32.Maps[ExpandRoot] = mapExpandRootF32AVX2
@@ -72,6 +71,8 @@ func installAVX2(s *Set) {
 	s.F32.Maps[Conjugate] = mapConjugateF32AVX2
 	s.F32.Below = belowF32AVX2
 	s.F32.AtMost = atMostF32AVX2
+	s.F32.Outside = outsideF32AVX2
+	s.F32.Complement = complementF32AVX2
 	s.F32.Affine = affineF32AVX2
 	s.F32.Rank = rankF32AVX2
 	s.F32.RankShallow = rankShallowF32AVX2
@@ -148,7 +149,6 @@ func installAVX2(s *Set) {
 	s.F64.Maps[Scale] = mapScaleF64AVX2
 	s.F64.Maps[Fraction] = mapFractionF64AVX2
 	s.F64.Maps[Root] = mapRootF64AVX2
-	s.F64.Maps[Complement] = mapComplementF64AVX2
 	s.F64.Maps[Unscale] = mapUnscaleF64AVX2
 	s.F64.Maps[Expand] = mapExpandF64AVX2
 	s.F64.Maps[ExpandRoot] = mapExpandRootF64AVX2
@@ -156,6 +156,8 @@ func installAVX2(s *Set) {
 	s.F64.Maps[Conjugate] = mapConjugateF64AVX2
 	s.F64.Below = belowF64AVX2
 	s.F64.AtMost = atMostF64AVX2
+	s.F64.Outside = outsideF64AVX2
+	s.F64.Complement = complementF64AVX2
 	s.F64.Affine = affineF64AVX2
 	s.F64.Rank = rankF64AVX2
 	s.F64.RankShallow = rankShallowF64AVX2
@@ -330,7 +332,6 @@ func mapShiftF32AVX2(s Sheet)
 func mapScaleF32AVX2(s Sheet)
 func mapFractionF32AVX2(s Sheet)
 func mapRootF32AVX2(s Sheet)
-func mapComplementF32AVX2(s Sheet)
 func mapUnscaleF32AVX2(s Sheet)
 func mapExpandF32AVX2(s Sheet)
 func mapExpandRootF32AVX2(s Sheet)
@@ -338,6 +339,8 @@ func mapTimesIF32AVX2(s Sheet)
 func mapConjugateF32AVX2(s Sheet)
 func belowF32AVX2(s Sheet, hits *uint32, room int) int
 func atMostF32AVX2(s Sheet, hits *uint32, room int) int
+func outsideF32AVX2(s Sheet, hits *uint32, room int) int
+func complementF32AVX2(s Sheet, hits *uint32, room int) int
 func affineF32AVX2(s Sheet)
 func rankF32AVX2(s Sheet, places, base int)
 func rankShallowF32AVX2(s Sheet, places, base, depth int)
@@ -393,7 +396,6 @@ func mapShiftF64AVX2(s Sheet)
 func mapScaleF64AVX2(s Sheet)
 func mapFractionF64AVX2(s Sheet)
 func mapRootF64AVX2(s Sheet)
-func mapComplementF64AVX2(s Sheet)
 func mapUnscaleF64AVX2(s Sheet)
 func mapExpandF64AVX2(s Sheet)
 func mapExpandRootF64AVX2(s Sheet)
@@ -401,6 +403,8 @@ func mapTimesIF64AVX2(s Sheet)
 func mapConjugateF64AVX2(s Sheet)
 func belowF64AVX2(s Sheet, hits *uint32, room int) int
 func atMostF64AVX2(s Sheet, hits *uint32, room int) int
+func outsideF64AVX2(s Sheet, hits *uint32, room int) int
+func complementF64AVX2(s Sheet, hits *uint32, room int) int
 func affineF64AVX2(s Sheet)
 func rankF64AVX2(s Sheet, places, base int)
 func rankShallowF64AVX2(s Sheet, places, base, depth int)

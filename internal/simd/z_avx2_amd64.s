@@ -22124,100 +22124,6 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapComplementF32AVX2(s Sheet)
-// Requires: AVX
-TEXT ·mapComplementF32AVX2(SB), NOSPLIT, $48-96
-	MOVQ    s_N+40(FP), AX
-	SUBQ    $+1, AX
-	ANDQ    $+7, AX
-	ADDQ    $+1, AX
-	MOVQ    AX, (SP)
-	LEAQ    c1<>+0(SB), CX
-	NEGQ    AX
-	VMOVUPS 32(CX)(AX*4), Y5
-	VMOVUPS Y5, 8(SP)
-	MOVQ    s_N+40(FP), AX
-	MOVQ    AX, 40(SP)
-	MOVQ    $+0, AX
-	IMUL3Q  $+4, 40(SP), AX
-	MOVQ    AX, 40(SP)
-	MOVQ    40(SP), CX
-	ANDQ    $-32, CX
-	MOVQ    s_A+0(FP), DX
-	MOVQ    s_C+16(FP), BX
-	MOVQ    s_M+32(FP), SI
-
-l1:
-	MOVQ $+0, AX
-	CMPQ AX, CX
-	JGE  l2
-
-l3:
-	VMOVUPS (DX)(AX*1), Y0
-	VMOVUPS c2<>+0(SB), Y5
-	VSUBPS  Y0, Y5, Y0
-	VMOVUPS c3<>+0(SB), Y5
-	VMAXPS  Y0, Y5, Y0
-	VMOVUPS c24<>+0(SB), Y5
-	VMINPS  Y0, Y5, Y0
-	VMOVUPS Y0, (BX)(AX*1)
-	ADDQ    $+32, AX
-	CMPQ    AX, CX
-	JLT     l3
-
-l2:
-	CMPQ       AX, 40(SP)
-	JGE        l4
-	VMOVUPS    8(SP), Y0
-	VMASKMOVPS (DX)(AX*1), Y0, Y0
-	VMOVUPS    c2<>+0(SB), Y5
-	VSUBPS     Y0, Y5, Y0
-	VMOVUPS    c3<>+0(SB), Y5
-	VMAXPS     Y0, Y5, Y0
-	VMOVUPS    c24<>+0(SB), Y5
-	VMINPS     Y0, Y5, Y0
-	MOVQ       BX, DI
-	TESTQ      $+8, (SP)
-	JEQ        l6
-	VMOVUPS    Y0, (DI)(AX*1)
-	JMP        l5
-
-l6:
-	TESTQ        $+4, (SP)
-	JEQ          l7
-	VMOVUPS      X0, (DI)(AX*1)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $+16, DI
-
-l7:
-	TESTQ    $+2, (SP)
-	JEQ      l8
-	VMOVSD   X0, (DI)(AX*1)
-	VMOVHLPS X0, X0, X0
-	ADDQ     $+8, DI
-
-l8:
-	TESTQ  $+1, (SP)
-	JEQ    l9
-	VMOVSS X0, (DI)(AX*1)
-	JMP    l5
-
-l9:
-l5:
-l4:
-	ADDQ s_ARow+48(FP), DX
-	ADDQ s_CRow+64(FP), BX
-	DECQ SI
-	JNE  l1
-	VZEROUPPER
-	RET
-
-DATA c24<>+0(SB)/8, $0x4000000040000000
-DATA c24<>+8(SB)/8, $0x4000000040000000
-DATA c24<>+16(SB)/8, $0x4000000040000000
-DATA c24<>+24(SB)/8, $0x4000000040000000
-GLOBL c24<>(SB), RODATA|NOPTR, $32
-
 // func mapUnscaleF32AVX2(s Sheet)
 // Requires: AVX, AVX2, FMA3
 TEXT ·mapUnscaleF32AVX2(SB), NOSPLIT, $48-96
@@ -22252,7 +22158,7 @@ l1:
 l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
-	VCMPPS      $0x11, c25<>+0(SB), Y0, Y5
+	VCMPPS      $0x11, c24<>+0(SB), Y0, Y5
 	VMOVUPS     Y0, Y6
 	VCMPPS      $0x1e, c3<>+0(SB), Y6, Y7
 	VPADDD      c4<>+0(SB), Y6, Y6
@@ -22293,7 +22199,7 @@ l3:
 	VMULPS      Y1, Y0, Y0
 	VCMPPS      $0x1e, c3<>+0(SB), Y1, Y7
 	VBLENDVPS   Y7, Y0, Y1, Y0
-	VCMPPS      $0x11, c25<>+0(SB), Y1, Y8
+	VCMPPS      $0x11, c24<>+0(SB), Y1, Y8
 	VBLENDVPS   Y8, Y0, Y1, Y0
 	VMOVUPS     Y0, (BX)(AX*1)
 	ADDQ        $+32, AX
@@ -22307,7 +22213,7 @@ l2:
 	VMASKMOVPS  (DX)(AX*1), Y0, Y0
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPS  (SI)(AX*1), Y1, Y1
-	VCMPPS      $0x11, c25<>+0(SB), Y0, Y5
+	VCMPPS      $0x11, c24<>+0(SB), Y0, Y5
 	VMOVUPS     Y0, Y6
 	VCMPPS      $0x1e, c3<>+0(SB), Y6, Y7
 	VPADDD      c4<>+0(SB), Y6, Y6
@@ -22348,7 +22254,7 @@ l2:
 	VMULPS      Y1, Y0, Y0
 	VCMPPS      $0x1e, c3<>+0(SB), Y1, Y7
 	VBLENDVPS   Y7, Y0, Y1, Y0
-	VCMPPS      $0x11, c25<>+0(SB), Y1, Y8
+	VCMPPS      $0x11, c24<>+0(SB), Y1, Y8
 	VBLENDVPS   Y8, Y0, Y1, Y0
 	MOVQ        BX, R8
 	TESTQ       $+8, (SP)
@@ -22387,11 +22293,11 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c25<>+0(SB)/8, $0x7f8000007f800000
-DATA c25<>+8(SB)/8, $0x7f8000007f800000
-DATA c25<>+16(SB)/8, $0x7f8000007f800000
-DATA c25<>+24(SB)/8, $0x7f8000007f800000
-GLOBL c25<>(SB), RODATA|NOPTR, $32
+DATA c24<>+0(SB)/8, $0x7f8000007f800000
+DATA c24<>+8(SB)/8, $0x7f8000007f800000
+DATA c24<>+16(SB)/8, $0x7f8000007f800000
+DATA c24<>+24(SB)/8, $0x7f8000007f800000
+GLOBL c24<>(SB), RODATA|NOPTR, $32
 
 // func mapExpandF32AVX2(s Sheet)
 // Requires: AVX, FMA3
@@ -22432,7 +22338,7 @@ l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
 	VADDPS      Y2, Y1, Y1
-	VFMADD132PS c24<>+0(SB), Y1, Y0
+	VFMADD132PS c25<>+0(SB), Y1, Y0
 	VFMADD213PS Y4, Y3, Y1
 	VFMADD231PS c3<>+0(SB), Y0, Y1
 	VCMPPS      $0x19, Y1, Y0, Y5
@@ -22450,7 +22356,7 @@ l2:
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPS  (SI)(AX*1), Y1, Y1
 	VADDPS      Y2, Y1, Y1
-	VFMADD132PS c24<>+0(SB), Y1, Y0
+	VFMADD132PS c25<>+0(SB), Y1, Y0
 	VFMADD213PS Y4, Y3, Y1
 	VFMADD231PS c3<>+0(SB), Y0, Y1
 	VCMPPS      $0x19, Y1, Y0, Y5
@@ -22492,6 +22398,12 @@ l4:
 	JNE  l1
 	VZEROUPPER
 	RET
+
+DATA c25<>+0(SB)/8, $0x4000000040000000
+DATA c25<>+8(SB)/8, $0x4000000040000000
+DATA c25<>+16(SB)/8, $0x4000000040000000
+DATA c25<>+24(SB)/8, $0x4000000040000000
+GLOBL c25<>(SB), RODATA|NOPTR, $32
 
 DATA c26<>+0(SB)/8, $0x7fc000007fc00000
 DATA c26<>+8(SB)/8, $0x7fc000007fc00000
@@ -22538,7 +22450,7 @@ l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
 	VADDPS      Y2, Y1, Y1
-	VFMADD132PS c24<>+0(SB), Y1, Y0
+	VFMADD132PS c25<>+0(SB), Y1, Y0
 	VFMADD213PS Y4, Y3, Y1
 	VFMADD231PS c3<>+0(SB), Y0, Y1
 	VCMPPS      $0x19, Y1, Y0, Y5
@@ -22557,7 +22469,7 @@ l2:
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPS  (SI)(AX*1), Y1, Y1
 	VADDPS      Y2, Y1, Y1
-	VFMADD132PS c24<>+0(SB), Y1, Y0
+	VFMADD132PS c25<>+0(SB), Y1, Y0
 	VFMADD213PS Y4, Y3, Y1
 	VFMADD231PS c3<>+0(SB), Y0, Y1
 	VCMPPS      $0x19, Y1, Y0, Y5
@@ -22993,6 +22905,278 @@ l8:
 	CMPQ   R9, $+0
 	JNE    l8
 	JMP    l9
+
+l1:
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func outsideF32AVX2(s Sheet, hits *uint32, room int) int
+// Requires: AVX, BMI, BMI2
+TEXT ·outsideF32AVX2(SB), NOSPLIT, $56-120
+	VMOVUPS      c0<>+0(SB), Y2
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS (AX), Y0
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 4(AX), Y1
+	MOVQ         $+0, AX
+	MOVQ         $+0, (SP)
+	MOVQ         s_N+40(FP), CX
+	SUBQ         $+1, CX
+	ANDQ         $+7, CX
+	ADDQ         $+1, CX
+	MOVQ         CX, 8(SP)
+	LEAQ         c1<>+0(SB), DX
+	NEGQ         CX
+	VMOVUPS      32(DX)(CX*4), Y6
+	VMOVUPS      Y6, 16(SP)
+	MOVQ         s_N+40(FP), CX
+	MOVQ         CX, 48(SP)
+	MOVQ         $+0, CX
+	IMUL3Q       $+4, 48(SP), CX
+	MOVQ         CX, 48(SP)
+	MOVQ         48(SP), DX
+	ANDQ         $-32, DX
+	MOVQ         s_A+0(FP), BX
+	MOVQ         s_U+24(FP), SI
+	MOVQ         s_M+32(FP), DI
+
+l2:
+	VBROADCASTSS (SI), Y5
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l3
+
+l4:
+	VMOVUPS   (BX)(CX*1), Y3
+	VANDPS    Y2, Y3, Y3
+	VCMPPS    $0x11, Y0, Y3, Y6
+	VCMPPS    $0x11, Y3, Y5, Y7
+	VANDPS    Y7, Y6, Y6
+	VCMPPS    $0x11, Y3, Y1, Y8
+	VORPS     Y8, Y6, Y6
+	VMOVMSKPS Y6, R8
+	CMPQ      R8, $+0
+	JNE       l5
+
+l6:
+	ADDQ $+32, CX
+	CMPQ CX, DX
+	JLT  l4
+
+l3:
+	CMPQ       CX, 48(SP)
+	JGE        l7
+	VMOVUPS    16(SP), Y3
+	VMASKMOVPS (BX)(CX*1), Y3, Y3
+	VANDPS     Y2, Y3, Y3
+	VCMPPS     $0x11, Y0, Y3, Y6
+	VCMPPS     $0x11, Y3, Y5, Y7
+	VANDPS     Y7, Y6, Y6
+	VCMPPS     $0x11, Y3, Y1, Y8
+	VORPS      Y8, Y6, Y6
+	VMOVMSKPS  Y6, R8
+	MOVQ       $-1, R9
+	MOVQ       8(SP), R10
+	BZHIQ      R10, R9, R9
+	ANDQ       R9, R8
+	CMPQ       R8, $+0
+	JNE        l8
+
+l9:
+l7:
+	ADDQ $+65536, (SP)
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_URow+72(FP), SI
+	DECQ DI
+	JNE  l2
+	MOVQ AX, ret+112(FP)
+	VZEROUPPER
+	RET
+
+l5:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R9
+	MOVQ   CX, R10
+	TZCNTQ R8, R9
+	BLSRQ  R8, R8
+	SHRQ   $0x02, R10
+	ADDQ   R9, R10
+	ADDQ   (SP), R10
+	MOVQ   hits+96(FP), R9
+	MOVL   R10, (R9)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R8, $+0
+	JNE    l5
+	JMP    l6
+
+l8:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R9
+	MOVQ   CX, R10
+	TZCNTQ R8, R9
+	BLSRQ  R8, R8
+	SHRQ   $0x02, R10
+	ADDQ   R9, R10
+	ADDQ   (SP), R10
+	MOVQ   hits+96(FP), R9
+	MOVL   R10, (R9)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R8, $+0
+	JNE    l8
+	JMP    l9
+
+l1:
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func complementF32AVX2(s Sheet, hits *uint32, room int) int
+// Requires: AVX, BMI, BMI2
+TEXT ·complementF32AVX2(SB), NOSPLIT, $56-120
+	MOVQ    $+0, AX
+	MOVQ    $+0, (SP)
+	MOVQ    s_N+40(FP), CX
+	SUBQ    $+1, CX
+	ANDQ    $+7, CX
+	ADDQ    $+1, CX
+	MOVQ    CX, 8(SP)
+	LEAQ    c1<>+0(SB), DX
+	NEGQ    CX
+	VMOVUPS 32(DX)(CX*4), Y3
+	VMOVUPS Y3, 16(SP)
+	MOVQ    s_N+40(FP), CX
+	MOVQ    CX, 48(SP)
+	MOVQ    $+0, CX
+	IMUL3Q  $+4, 48(SP), CX
+	MOVQ    CX, 48(SP)
+	MOVQ    48(SP), DX
+	ANDQ    $-32, DX
+	MOVQ    s_A+0(FP), BX
+	MOVQ    s_C+16(FP), SI
+	MOVQ    s_U+24(FP), DI
+	MOVQ    s_M+32(FP), R8
+
+l2:
+	VBROADCASTSS (DI), Y2
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l3
+
+l4:
+	VMOVUPS   (BX)(CX*1), Y0
+	VMOVUPS   c2<>+0(SB), Y3
+	VSUBPS    Y0, Y3, Y0
+	VMOVUPS   c3<>+0(SB), Y3
+	VMAXPS    Y0, Y3, Y0
+	VMOVUPS   c25<>+0(SB), Y3
+	VMINPS    Y0, Y3, Y0
+	VCMPPS    $0x11, Y2, Y0, Y3
+	VMOVMSKPS Y3, R9
+	VMOVUPS   Y0, (SI)(CX*1)
+	CMPQ      R9, $+0
+	JNE       l5
+
+l6:
+	ADDQ $+32, CX
+	CMPQ CX, DX
+	JLT  l4
+
+l3:
+	CMPQ       CX, 48(SP)
+	JGE        l7
+	VMOVUPS    16(SP), Y0
+	VMASKMOVPS (BX)(CX*1), Y0, Y0
+	VMOVUPS    c2<>+0(SB), Y3
+	VSUBPS     Y0, Y3, Y0
+	VMOVUPS    c3<>+0(SB), Y3
+	VMAXPS     Y0, Y3, Y0
+	VMOVUPS    c25<>+0(SB), Y3
+	VMINPS     Y0, Y3, Y0
+	VCMPPS     $0x11, Y2, Y0, Y3
+	VMOVMSKPS  Y3, R9
+	MOVQ       SI, R10
+	TESTQ      $+8, 8(SP)
+	JEQ        l9
+	VMOVUPS    Y0, (R10)(CX*1)
+	JMP        l8
+
+l9:
+	TESTQ        $+4, 8(SP)
+	JEQ          l10
+	VMOVUPS      X0, (R10)(CX*1)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, R10
+
+l10:
+	TESTQ    $+2, 8(SP)
+	JEQ      l11
+	VMOVSD   X0, (R10)(CX*1)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R10
+
+l11:
+	TESTQ  $+1, 8(SP)
+	JEQ    l12
+	VMOVSS X0, (R10)(CX*1)
+	JMP    l8
+
+l12:
+l8:
+	MOVQ  $-1, R10
+	MOVQ  8(SP), R11
+	BZHIQ R11, R10, R10
+	ANDQ  R10, R9
+	CMPQ  R9, $+0
+	JNE   l13
+
+l14:
+l7:
+	ADDQ $+65536, (SP)
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_CRow+64(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l2
+	MOVQ AX, ret+112(FP)
+	VZEROUPPER
+	RET
+
+l5:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x02, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l5
+	JMP    l6
+
+l13:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x02, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l13
+	JMP    l14
 
 l1:
 	MOVQ $-1, ret+112(FP)
@@ -26057,8 +26241,8 @@ TEXT ·extentF32AVX2(SB), NOSPLIT, $0-40
 	MOVQ    columns+24(FP), DX
 
 l1:
-	VMOVUPS c25<>+0(SB), Y0
-	VMOVUPS c25<>+0(SB), Y1
+	VMOVUPS c24<>+0(SB), Y0
+	VMOVUPS c24<>+0(SB), Y1
 	MOVQ    CX, BX
 	MOVQ    n+16(FP), SI
 	CMPQ    SI, $+0
@@ -26250,7 +26434,7 @@ l1:
 // func treeRankLeafSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeRankLeafSqDiffF32AVX2(SB), NOSPLIT, $0-80
-	VMOVUPS c25<>+0(SB), Y0
+	VMOVUPS c24<>+0(SB), Y0
 	MOVQ    points+8(FP), AX
 	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
@@ -26326,7 +26510,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c25<>+0(SB), Y3
+	VMOVUPS      c24<>+0(SB), Y3
 	VMOVUPS      Y3, Y4
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -26603,7 +26787,7 @@ l1:
 TEXT ·treeRankLeafAbsDiffF32AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
-	VMOVUPS c25<>+0(SB), Y2
+	VMOVUPS c24<>+0(SB), Y2
 	MOVQ    points+8(FP), AX
 	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
@@ -26687,7 +26871,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c25<>+0(SB), Y5
+	VMOVUPS      c24<>+0(SB), Y5
 	VMOVUPS      Y5, Y6
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -26960,7 +27144,7 @@ l1:
 // Requires: AVX, AVX2
 TEXT ·treeRankLeafMaxDiffF32AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Y0
-	VMOVUPS c25<>+0(SB), Y1
+	VMOVUPS c24<>+0(SB), Y1
 	MOVQ    points+8(FP), AX
 	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
@@ -27044,7 +27228,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c25<>+0(SB), Y4
+	VMOVUPS      c24<>+0(SB), Y4
 	VMOVUPS      Y4, Y5
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -48964,93 +49148,6 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapComplementF64AVX2(s Sheet)
-// Requires: AVX
-TEXT ·mapComplementF64AVX2(SB), NOSPLIT, $48-96
-	MOVQ    s_N+40(FP), AX
-	SUBQ    $+1, AX
-	ANDQ    $+3, AX
-	ADDQ    $+1, AX
-	MOVQ    AX, (SP)
-	LEAQ    c1<>+0(SB), CX
-	NEGQ    AX
-	VMOVUPS 32(CX)(AX*8), Y5
-	VMOVUPS Y5, 8(SP)
-	MOVQ    s_N+40(FP), AX
-	MOVQ    AX, 40(SP)
-	MOVQ    $+0, AX
-	IMUL3Q  $+8, 40(SP), AX
-	MOVQ    AX, 40(SP)
-	MOVQ    40(SP), CX
-	ANDQ    $-32, CX
-	MOVQ    s_A+0(FP), DX
-	MOVQ    s_C+16(FP), BX
-	MOVQ    s_M+32(FP), SI
-
-l1:
-	MOVQ $+0, AX
-	CMPQ AX, CX
-	JGE  l2
-
-l3:
-	VMOVUPS (DX)(AX*1), Y0
-	VMOVUPS c32<>+0(SB), Y5
-	VSUBPD  Y0, Y5, Y0
-	VMOVUPS c3<>+0(SB), Y5
-	VMAXPD  Y0, Y5, Y0
-	VMOVUPS c64<>+0(SB), Y5
-	VMINPD  Y0, Y5, Y0
-	VMOVUPS Y0, (BX)(AX*1)
-	ADDQ    $+32, AX
-	CMPQ    AX, CX
-	JLT     l3
-
-l2:
-	CMPQ       AX, 40(SP)
-	JGE        l4
-	VMOVUPS    8(SP), Y0
-	VMASKMOVPD (DX)(AX*1), Y0, Y0
-	VMOVUPS    c32<>+0(SB), Y5
-	VSUBPD     Y0, Y5, Y0
-	VMOVUPS    c3<>+0(SB), Y5
-	VMAXPD     Y0, Y5, Y0
-	VMOVUPS    c64<>+0(SB), Y5
-	VMINPD     Y0, Y5, Y0
-	MOVQ       BX, DI
-	TESTQ      $+4, (SP)
-	JEQ        l6
-	VMOVUPS    Y0, (DI)(AX*1)
-	JMP        l5
-
-l6:
-	TESTQ        $+2, (SP)
-	JEQ          l7
-	VMOVUPS      X0, (DI)(AX*1)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $+16, DI
-
-l7:
-	TESTQ  $+1, (SP)
-	JEQ    l8
-	VMOVSD X0, (DI)(AX*1)
-	JMP    l5
-
-l8:
-l5:
-l4:
-	ADDQ s_ARow+48(FP), DX
-	ADDQ s_CRow+64(FP), BX
-	DECQ SI
-	JNE  l1
-	VZEROUPPER
-	RET
-
-DATA c64<>+0(SB)/8, $0x4000000000000000
-DATA c64<>+8(SB)/8, $0x4000000000000000
-DATA c64<>+16(SB)/8, $0x4000000000000000
-DATA c64<>+24(SB)/8, $0x4000000000000000
-GLOBL c64<>(SB), RODATA|NOPTR, $32
-
 // func mapUnscaleF64AVX2(s Sheet)
 // Requires: AVX, AVX2, FMA3
 TEXT ·mapUnscaleF64AVX2(SB), NOSPLIT, $48-96
@@ -49085,7 +49182,7 @@ l1:
 l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
-	VCMPPD      $0x11, c65<>+0(SB), Y0, Y5
+	VCMPPD      $0x11, c64<>+0(SB), Y0, Y5
 	VMOVUPS     Y0, Y6
 	VCMPPD      $0x1e, c3<>+0(SB), Y6, Y7
 	VPADDQ      c33<>+0(SB), Y6, Y6
@@ -49136,7 +49233,7 @@ l3:
 	VMULPD      Y1, Y0, Y0
 	VCMPPD      $0x1e, c3<>+0(SB), Y1, Y7
 	VBLENDVPD   Y7, Y0, Y1, Y0
-	VCMPPD      $0x11, c65<>+0(SB), Y1, Y8
+	VCMPPD      $0x11, c64<>+0(SB), Y1, Y8
 	VBLENDVPD   Y8, Y0, Y1, Y0
 	VMOVUPS     Y0, (BX)(AX*1)
 	ADDQ        $+32, AX
@@ -49150,7 +49247,7 @@ l2:
 	VMASKMOVPD  (DX)(AX*1), Y0, Y0
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPD  (SI)(AX*1), Y1, Y1
-	VCMPPD      $0x11, c65<>+0(SB), Y0, Y5
+	VCMPPD      $0x11, c64<>+0(SB), Y0, Y5
 	VMOVUPS     Y0, Y6
 	VCMPPD      $0x1e, c3<>+0(SB), Y6, Y7
 	VPADDQ      c33<>+0(SB), Y6, Y6
@@ -49201,7 +49298,7 @@ l2:
 	VMULPD      Y1, Y0, Y0
 	VCMPPD      $0x1e, c3<>+0(SB), Y1, Y7
 	VBLENDVPD   Y7, Y0, Y1, Y0
-	VCMPPD      $0x11, c65<>+0(SB), Y1, Y8
+	VCMPPD      $0x11, c64<>+0(SB), Y1, Y8
 	VBLENDVPD   Y8, Y0, Y1, Y0
 	MOVQ        BX, R8
 	TESTQ       $+4, (SP)
@@ -49233,11 +49330,11 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c65<>+0(SB)/8, $0x7ff0000000000000
-DATA c65<>+8(SB)/8, $0x7ff0000000000000
-DATA c65<>+16(SB)/8, $0x7ff0000000000000
-DATA c65<>+24(SB)/8, $0x7ff0000000000000
-GLOBL c65<>(SB), RODATA|NOPTR, $32
+DATA c64<>+0(SB)/8, $0x7ff0000000000000
+DATA c64<>+8(SB)/8, $0x7ff0000000000000
+DATA c64<>+16(SB)/8, $0x7ff0000000000000
+DATA c64<>+24(SB)/8, $0x7ff0000000000000
+GLOBL c64<>(SB), RODATA|NOPTR, $32
 
 // func mapExpandF64AVX2(s Sheet)
 // Requires: AVX, FMA3
@@ -49278,7 +49375,7 @@ l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c64<>+0(SB), Y1, Y0
+	VFMADD132PD c65<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
@@ -49296,7 +49393,7 @@ l2:
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPD  (SI)(AX*1), Y1, Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c64<>+0(SB), Y1, Y0
+	VFMADD132PD c65<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
@@ -49331,6 +49428,12 @@ l4:
 	JNE  l1
 	VZEROUPPER
 	RET
+
+DATA c65<>+0(SB)/8, $0x4000000000000000
+DATA c65<>+8(SB)/8, $0x4000000000000000
+DATA c65<>+16(SB)/8, $0x4000000000000000
+DATA c65<>+24(SB)/8, $0x4000000000000000
+GLOBL c65<>(SB), RODATA|NOPTR, $32
 
 DATA c66<>+0(SB)/8, $0x7ff8000000000001
 DATA c66<>+8(SB)/8, $0x7ff8000000000001
@@ -49377,7 +49480,7 @@ l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c64<>+0(SB), Y1, Y0
+	VFMADD132PD c65<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
@@ -49396,7 +49499,7 @@ l2:
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPD  (SI)(AX*1), Y1, Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c64<>+0(SB), Y1, Y0
+	VFMADD132PD c65<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
@@ -49811,6 +49914,271 @@ l8:
 	CMPQ   R9, $+0
 	JNE    l8
 	JMP    l9
+
+l1:
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func outsideF64AVX2(s Sheet, hits *uint32, room int) int
+// Requires: AVX, BMI, BMI2
+TEXT ·outsideF64AVX2(SB), NOSPLIT, $56-120
+	VMOVUPS      c31<>+0(SB), Y2
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD (AX), Y0
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 8(AX), Y1
+	MOVQ         $+0, AX
+	MOVQ         $+0, (SP)
+	MOVQ         s_N+40(FP), CX
+	SUBQ         $+1, CX
+	ANDQ         $+3, CX
+	ADDQ         $+1, CX
+	MOVQ         CX, 8(SP)
+	LEAQ         c1<>+0(SB), DX
+	NEGQ         CX
+	VMOVUPS      32(DX)(CX*8), Y6
+	VMOVUPS      Y6, 16(SP)
+	MOVQ         s_N+40(FP), CX
+	MOVQ         CX, 48(SP)
+	MOVQ         $+0, CX
+	IMUL3Q       $+8, 48(SP), CX
+	MOVQ         CX, 48(SP)
+	MOVQ         48(SP), DX
+	ANDQ         $-32, DX
+	MOVQ         s_A+0(FP), BX
+	MOVQ         s_U+24(FP), SI
+	MOVQ         s_M+32(FP), DI
+
+l2:
+	VBROADCASTSD (SI), Y5
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l3
+
+l4:
+	VMOVUPS   (BX)(CX*1), Y3
+	VANDPD    Y2, Y3, Y3
+	VCMPPD    $0x11, Y0, Y3, Y6
+	VCMPPD    $0x11, Y3, Y5, Y7
+	VANDPD    Y7, Y6, Y6
+	VCMPPD    $0x11, Y3, Y1, Y8
+	VORPD     Y8, Y6, Y6
+	VMOVMSKPD Y6, R8
+	CMPQ      R8, $+0
+	JNE       l5
+
+l6:
+	ADDQ $+32, CX
+	CMPQ CX, DX
+	JLT  l4
+
+l3:
+	CMPQ       CX, 48(SP)
+	JGE        l7
+	VMOVUPS    16(SP), Y3
+	VMASKMOVPD (BX)(CX*1), Y3, Y3
+	VANDPD     Y2, Y3, Y3
+	VCMPPD     $0x11, Y0, Y3, Y6
+	VCMPPD     $0x11, Y3, Y5, Y7
+	VANDPD     Y7, Y6, Y6
+	VCMPPD     $0x11, Y3, Y1, Y8
+	VORPD      Y8, Y6, Y6
+	VMOVMSKPD  Y6, R8
+	MOVQ       $-1, R9
+	MOVQ       8(SP), R10
+	BZHIQ      R10, R9, R9
+	ANDQ       R9, R8
+	CMPQ       R8, $+0
+	JNE        l8
+
+l9:
+l7:
+	ADDQ $+65536, (SP)
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_URow+72(FP), SI
+	DECQ DI
+	JNE  l2
+	MOVQ AX, ret+112(FP)
+	VZEROUPPER
+	RET
+
+l5:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R9
+	MOVQ   CX, R10
+	TZCNTQ R8, R9
+	BLSRQ  R8, R8
+	SHRQ   $0x03, R10
+	ADDQ   R9, R10
+	ADDQ   (SP), R10
+	MOVQ   hits+96(FP), R9
+	MOVL   R10, (R9)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R8, $+0
+	JNE    l5
+	JMP    l6
+
+l8:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R9
+	MOVQ   CX, R10
+	TZCNTQ R8, R9
+	BLSRQ  R8, R8
+	SHRQ   $0x03, R10
+	ADDQ   R9, R10
+	ADDQ   (SP), R10
+	MOVQ   hits+96(FP), R9
+	MOVL   R10, (R9)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R8, $+0
+	JNE    l8
+	JMP    l9
+
+l1:
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func complementF64AVX2(s Sheet, hits *uint32, room int) int
+// Requires: AVX, BMI, BMI2
+TEXT ·complementF64AVX2(SB), NOSPLIT, $56-120
+	MOVQ    $+0, AX
+	MOVQ    $+0, (SP)
+	MOVQ    s_N+40(FP), CX
+	SUBQ    $+1, CX
+	ANDQ    $+3, CX
+	ADDQ    $+1, CX
+	MOVQ    CX, 8(SP)
+	LEAQ    c1<>+0(SB), DX
+	NEGQ    CX
+	VMOVUPS 32(DX)(CX*8), Y3
+	VMOVUPS Y3, 16(SP)
+	MOVQ    s_N+40(FP), CX
+	MOVQ    CX, 48(SP)
+	MOVQ    $+0, CX
+	IMUL3Q  $+8, 48(SP), CX
+	MOVQ    CX, 48(SP)
+	MOVQ    48(SP), DX
+	ANDQ    $-32, DX
+	MOVQ    s_A+0(FP), BX
+	MOVQ    s_C+16(FP), SI
+	MOVQ    s_U+24(FP), DI
+	MOVQ    s_M+32(FP), R8
+
+l2:
+	VBROADCASTSD (DI), Y2
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l3
+
+l4:
+	VMOVUPS   (BX)(CX*1), Y0
+	VMOVUPS   c32<>+0(SB), Y3
+	VSUBPD    Y0, Y3, Y0
+	VMOVUPS   c3<>+0(SB), Y3
+	VMAXPD    Y0, Y3, Y0
+	VMOVUPS   c65<>+0(SB), Y3
+	VMINPD    Y0, Y3, Y0
+	VCMPPD    $0x11, Y2, Y0, Y3
+	VMOVMSKPD Y3, R9
+	VMOVUPS   Y0, (SI)(CX*1)
+	CMPQ      R9, $+0
+	JNE       l5
+
+l6:
+	ADDQ $+32, CX
+	CMPQ CX, DX
+	JLT  l4
+
+l3:
+	CMPQ       CX, 48(SP)
+	JGE        l7
+	VMOVUPS    16(SP), Y0
+	VMASKMOVPD (BX)(CX*1), Y0, Y0
+	VMOVUPS    c32<>+0(SB), Y3
+	VSUBPD     Y0, Y3, Y0
+	VMOVUPS    c3<>+0(SB), Y3
+	VMAXPD     Y0, Y3, Y0
+	VMOVUPS    c65<>+0(SB), Y3
+	VMINPD     Y0, Y3, Y0
+	VCMPPD     $0x11, Y2, Y0, Y3
+	VMOVMSKPD  Y3, R9
+	MOVQ       SI, R10
+	TESTQ      $+4, 8(SP)
+	JEQ        l9
+	VMOVUPS    Y0, (R10)(CX*1)
+	JMP        l8
+
+l9:
+	TESTQ        $+2, 8(SP)
+	JEQ          l10
+	VMOVUPS      X0, (R10)(CX*1)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, R10
+
+l10:
+	TESTQ  $+1, 8(SP)
+	JEQ    l11
+	VMOVSD X0, (R10)(CX*1)
+	JMP    l8
+
+l11:
+l8:
+	MOVQ  $-1, R10
+	MOVQ  8(SP), R11
+	BZHIQ R11, R10, R10
+	ANDQ  R10, R9
+	CMPQ  R9, $+0
+	JNE   l12
+
+l13:
+l7:
+	ADDQ $+65536, (SP)
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_CRow+64(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l2
+	MOVQ AX, ret+112(FP)
+	VZEROUPPER
+	RET
+
+l5:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x03, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l5
+	JMP    l6
+
+l12:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x03, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l12
+	JMP    l13
 
 l1:
 	MOVQ $-1, ret+112(FP)
@@ -52895,8 +53263,8 @@ TEXT ·extentF64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    columns+24(FP), DX
 
 l1:
-	VMOVUPS c65<>+0(SB), Y0
-	VMOVUPS c65<>+0(SB), Y1
+	VMOVUPS c64<>+0(SB), Y0
+	VMOVUPS c64<>+0(SB), Y1
 	MOVQ    CX, BX
 	MOVQ    n+16(FP), SI
 	CMPQ    SI, $+0
@@ -53142,7 +53510,7 @@ l1:
 // func treeRankLeafSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeRankLeafSqDiffF64AVX2(SB), NOSPLIT, $0-80
-	VMOVUPS c65<>+0(SB), Y0
+	VMOVUPS c64<>+0(SB), Y0
 	MOVQ    points+8(FP), AX
 	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
@@ -53218,7 +53586,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c65<>+0(SB), Y3
+	VMOVUPS      c64<>+0(SB), Y3
 	VMOVUPS      Y3, Y4
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -53565,7 +53933,7 @@ l1:
 TEXT ·treeRankLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c31<>+0(SB), Y0
 	VMOVUPS c32<>+0(SB), Y1
-	VMOVUPS c65<>+0(SB), Y2
+	VMOVUPS c64<>+0(SB), Y2
 	MOVQ    points+8(FP), AX
 	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
@@ -53649,7 +54017,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c65<>+0(SB), Y5
+	VMOVUPS      c64<>+0(SB), Y5
 	VMOVUPS      Y5, Y6
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -54005,7 +54373,7 @@ l1:
 // Requires: AVX, AVX2
 TEXT ·treeRankLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-80
 	VMOVUPS c31<>+0(SB), Y0
-	VMOVUPS c65<>+0(SB), Y1
+	VMOVUPS c64<>+0(SB), Y1
 	MOVQ    points+8(FP), AX
 	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
@@ -54097,7 +54465,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c65<>+0(SB), Y4
+	VMOVUPS      c64<>+0(SB), Y4
 	VMOVUPS      Y4, Y5
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX

@@ -64,7 +64,6 @@ func installAVX512(s *Set) {
 	s.F32.Maps[Scale] = mapScaleF32AVX512
 	s.F32.Maps[Fraction] = mapFractionF32AVX512
 	s.F32.Maps[Root] = mapRootF32AVX512
-	s.F32.Maps[Complement] = mapComplementF32AVX512
 	s.F32.Maps[Unscale] = mapUnscaleF32AVX512
 	s.F32.Maps[Expand] = mapExpandF32AVX512
 	s.F32.Maps[ExpandRoot] = mapExpandRootF32AVX512
@@ -72,6 +71,8 @@ func installAVX512(s *Set) {
 	s.F32.Maps[Conjugate] = mapConjugateF32AVX512
 	s.F32.Below = belowF32AVX512
 	s.F32.AtMost = atMostF32AVX512
+	s.F32.Outside = outsideF32AVX512
+	s.F32.Complement = complementF32AVX512
 	s.F32.Affine = affineF32AVX512
 	s.F32.Rank = rankF32AVX512
 	s.F32.RankShallow = rankShallowF32AVX512
@@ -148,7 +149,6 @@ func installAVX512(s *Set) {
 	s.F64.Maps[Scale] = mapScaleF64AVX512
 	s.F64.Maps[Fraction] = mapFractionF64AVX512
 	s.F64.Maps[Root] = mapRootF64AVX512
-	s.F64.Maps[Complement] = mapComplementF64AVX512
 	s.F64.Maps[Unscale] = mapUnscaleF64AVX512
 	s.F64.Maps[Expand] = mapExpandF64AVX512
 	s.F64.Maps[ExpandRoot] = mapExpandRootF64AVX512
@@ -156,6 +156,8 @@ func installAVX512(s *Set) {
 	s.F64.Maps[Conjugate] = mapConjugateF64AVX512
 	s.F64.Below = belowF64AVX512
 	s.F64.AtMost = atMostF64AVX512
+	s.F64.Outside = outsideF64AVX512
+	s.F64.Complement = complementF64AVX512
 	s.F64.Affine = affineF64AVX512
 	s.F64.Rank = rankF64AVX512
 	s.F64.RankShallow = rankShallowF64AVX512
@@ -288,7 +290,6 @@ func mapShiftF32AVX512(s Sheet)
 func mapScaleF32AVX512(s Sheet)
 func mapFractionF32AVX512(s Sheet)
 func mapRootF32AVX512(s Sheet)
-func mapComplementF32AVX512(s Sheet)
 func mapUnscaleF32AVX512(s Sheet)
 func mapExpandF32AVX512(s Sheet)
 func mapExpandRootF32AVX512(s Sheet)
@@ -296,6 +297,8 @@ func mapTimesIF32AVX512(s Sheet)
 func mapConjugateF32AVX512(s Sheet)
 func belowF32AVX512(s Sheet, hits *uint32, room int) int
 func atMostF32AVX512(s Sheet, hits *uint32, room int) int
+func outsideF32AVX512(s Sheet, hits *uint32, room int) int
+func complementF32AVX512(s Sheet, hits *uint32, room int) int
 func affineF32AVX512(s Sheet)
 func rankF32AVX512(s Sheet, places, base int)
 func rankShallowF32AVX512(s Sheet, places, base, depth int)
@@ -351,7 +354,6 @@ func mapShiftF64AVX512(s Sheet)
 func mapScaleF64AVX512(s Sheet)
 func mapFractionF64AVX512(s Sheet)
 func mapRootF64AVX512(s Sheet)
-func mapComplementF64AVX512(s Sheet)
 func mapUnscaleF64AVX512(s Sheet)
 func mapExpandF64AVX512(s Sheet)
 func mapExpandRootF64AVX512(s Sheet)
@@ -359,6 +361,8 @@ func mapTimesIF64AVX512(s Sheet)
 func mapConjugateF64AVX512(s Sheet)
 func belowF64AVX512(s Sheet, hits *uint32, room int) int
 func atMostF64AVX512(s Sheet, hits *uint32, room int) int
+func outsideF64AVX512(s Sheet, hits *uint32, room int) int
+func complementF64AVX512(s Sheet, hits *uint32, room int) int
 func affineF64AVX512(s Sheet)
 func rankF64AVX512(s Sheet, places, base int)
 func rankShallowF64AVX512(s Sheet, places, base, depth int)

@@ -33788,77 +33788,6 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapComplementF32AVX512(s Sheet)
-// Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapComplementF32AVX512(SB), NOSPLIT, $16-96
-	MOVQ   s_N+40(FP), AX
-	SUBQ   $+1, AX
-	ANDQ   $+15, AX
-	ADDQ   $+1, AX
-	MOVQ   AX, (SP)
-	MOVQ   $-1, AX
-	MOVQ   (SP), CX
-	BZHIQ  CX, AX, AX
-	KMOVQ  AX, K1
-	MOVQ   s_N+40(FP), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   $+0, AX
-	IMUL3Q $+4, 8(SP), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   8(SP), CX
-	ANDQ   $-64, CX
-	MOVQ   s_A+0(FP), DX
-	MOVQ   s_C+16(FP), BX
-	MOVQ   s_M+32(FP), SI
-
-l1:
-	MOVQ $+0, AX
-	CMPQ AX, CX
-	JGE  l2
-
-l3:
-	VMOVUPS (DX)(AX*1), Z0
-	VMOVUPS c1<>+0(SB), Z5
-	VSUBPS  Z0, Z5, Z0
-	VMOVUPS c2<>+0(SB), Z5
-	VMAXPS  Z0, Z5, Z0
-	VMOVUPS c23<>+0(SB), Z5
-	VMINPS  Z0, Z5, Z0
-	VMOVUPS Z0, (BX)(AX*1)
-	ADDQ    $+64, AX
-	CMPQ    AX, CX
-	JLT     l3
-
-l2:
-	CMPQ      AX, 8(SP)
-	JGE       l4
-	VMOVUPS.Z (DX)(AX*1), K1, Z0
-	VMOVUPS   c1<>+0(SB), Z5
-	VSUBPS    Z0, Z5, Z0
-	VMOVUPS   c2<>+0(SB), Z5
-	VMAXPS    Z0, Z5, Z0
-	VMOVUPS   c23<>+0(SB), Z5
-	VMINPS    Z0, Z5, Z0
-	VMOVUPS   Z0, K1, (BX)(AX*1)
-
-l4:
-	ADDQ s_ARow+48(FP), DX
-	ADDQ s_CRow+64(FP), BX
-	DECQ SI
-	JNE  l1
-	VZEROUPPER
-	RET
-
-DATA c23<>+0(SB)/8, $0x4000000040000000
-DATA c23<>+8(SB)/8, $0x4000000040000000
-DATA c23<>+16(SB)/8, $0x4000000040000000
-DATA c23<>+24(SB)/8, $0x4000000040000000
-DATA c23<>+32(SB)/8, $0x4000000040000000
-DATA c23<>+40(SB)/8, $0x4000000040000000
-DATA c23<>+48(SB)/8, $0x4000000040000000
-DATA c23<>+56(SB)/8, $0x4000000040000000
-GLOBL c23<>(SB), RODATA|NOPTR, $64
-
 // func mapUnscaleF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·mapUnscaleF32AVX512(SB), NOSPLIT, $16-96
@@ -33893,7 +33822,7 @@ l1:
 l3:
 	VMOVUPS     (DX)(AX*1), Z0
 	VMOVUPS     (SI)(AX*1), Z1
-	VCMPPS      $0x11, c24<>+0(SB), Z0, K2
+	VCMPPS      $0x11, c23<>+0(SB), Z0, K2
 	VMOVUPS     Z0, Z5
 	VCMPPS      $0x1e, c2<>+0(SB), Z5, K3
 	VPADDD      c3<>+0(SB), Z5, Z5
@@ -33934,7 +33863,7 @@ l3:
 	VMULPS      Z1, Z0, Z0
 	VCMPPS      $0x1e, c2<>+0(SB), Z1, K2
 	VBLENDMPS   Z0, Z1, K2, Z0
-	VCMPPS      $0x11, c24<>+0(SB), Z1, K2
+	VCMPPS      $0x11, c23<>+0(SB), Z1, K2
 	VBLENDMPS   Z0, Z1, K2, Z0
 	VMOVUPS     Z0, (BX)(AX*1)
 	ADDQ        $+64, AX
@@ -33946,7 +33875,7 @@ l2:
 	JGE         l4
 	VMOVUPS.Z   (DX)(AX*1), K1, Z0
 	VMOVUPS.Z   (SI)(AX*1), K1, Z1
-	VCMPPS      $0x11, c24<>+0(SB), Z0, K2
+	VCMPPS      $0x11, c23<>+0(SB), Z0, K2
 	VMOVUPS     Z0, Z5
 	VCMPPS      $0x1e, c2<>+0(SB), Z5, K3
 	VPADDD      c3<>+0(SB), Z5, Z5
@@ -33987,7 +33916,7 @@ l2:
 	VMULPS      Z1, Z0, Z0
 	VCMPPS      $0x1e, c2<>+0(SB), Z1, K2
 	VBLENDMPS   Z0, Z1, K2, Z0
-	VCMPPS      $0x11, c24<>+0(SB), Z1, K2
+	VCMPPS      $0x11, c23<>+0(SB), Z1, K2
 	VBLENDMPS   Z0, Z1, K2, Z0
 	VMOVUPS     Z0, K1, (BX)(AX*1)
 
@@ -34000,15 +33929,15 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c24<>+0(SB)/8, $0x7f8000007f800000
-DATA c24<>+8(SB)/8, $0x7f8000007f800000
-DATA c24<>+16(SB)/8, $0x7f8000007f800000
-DATA c24<>+24(SB)/8, $0x7f8000007f800000
-DATA c24<>+32(SB)/8, $0x7f8000007f800000
-DATA c24<>+40(SB)/8, $0x7f8000007f800000
-DATA c24<>+48(SB)/8, $0x7f8000007f800000
-DATA c24<>+56(SB)/8, $0x7f8000007f800000
-GLOBL c24<>(SB), RODATA|NOPTR, $64
+DATA c23<>+0(SB)/8, $0x7f8000007f800000
+DATA c23<>+8(SB)/8, $0x7f8000007f800000
+DATA c23<>+16(SB)/8, $0x7f8000007f800000
+DATA c23<>+24(SB)/8, $0x7f8000007f800000
+DATA c23<>+32(SB)/8, $0x7f8000007f800000
+DATA c23<>+40(SB)/8, $0x7f8000007f800000
+DATA c23<>+48(SB)/8, $0x7f8000007f800000
+DATA c23<>+56(SB)/8, $0x7f8000007f800000
+GLOBL c23<>(SB), RODATA|NOPTR, $64
 
 // func mapExpandF32AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
@@ -34049,7 +33978,7 @@ l3:
 	VMOVUPS     (DX)(AX*1), Z0
 	VMOVUPS     (SI)(AX*1), Z1
 	VADDPS      Z2, Z1, Z1
-	VFMADD132PS c23<>+0(SB), Z1, Z0
+	VFMADD132PS c24<>+0(SB), Z1, Z0
 	VFMADD213PS Z4, Z3, Z1
 	VFMADD231PS c2<>+0(SB), Z0, Z1
 	VCMPPS      $0x19, Z1, Z0, K2
@@ -34065,7 +33994,7 @@ l2:
 	VMOVUPS.Z   (DX)(AX*1), K1, Z0
 	VMOVUPS.Z   (SI)(AX*1), K1, Z1
 	VADDPS      Z2, Z1, Z1
-	VFMADD132PS c23<>+0(SB), Z1, Z0
+	VFMADD132PS c24<>+0(SB), Z1, Z0
 	VFMADD213PS Z4, Z3, Z1
 	VFMADD231PS c2<>+0(SB), Z0, Z1
 	VCMPPS      $0x19, Z1, Z0, K2
@@ -34081,6 +34010,16 @@ l4:
 	JNE  l1
 	VZEROUPPER
 	RET
+
+DATA c24<>+0(SB)/8, $0x4000000040000000
+DATA c24<>+8(SB)/8, $0x4000000040000000
+DATA c24<>+16(SB)/8, $0x4000000040000000
+DATA c24<>+24(SB)/8, $0x4000000040000000
+DATA c24<>+32(SB)/8, $0x4000000040000000
+DATA c24<>+40(SB)/8, $0x4000000040000000
+DATA c24<>+48(SB)/8, $0x4000000040000000
+DATA c24<>+56(SB)/8, $0x4000000040000000
+GLOBL c24<>(SB), RODATA|NOPTR, $64
 
 DATA c25<>+0(SB)/8, $0x7fc000007fc00000
 DATA c25<>+8(SB)/8, $0x7fc000007fc00000
@@ -34131,7 +34070,7 @@ l3:
 	VMOVUPS     (DX)(AX*1), Z0
 	VMOVUPS     (SI)(AX*1), Z1
 	VADDPS      Z2, Z1, Z1
-	VFMADD132PS c23<>+0(SB), Z1, Z0
+	VFMADD132PS c24<>+0(SB), Z1, Z0
 	VFMADD213PS Z4, Z3, Z1
 	VFMADD231PS c2<>+0(SB), Z0, Z1
 	VCMPPS      $0x19, Z1, Z0, K2
@@ -34148,7 +34087,7 @@ l2:
 	VMOVUPS.Z   (DX)(AX*1), K1, Z0
 	VMOVUPS.Z   (SI)(AX*1), K1, Z1
 	VADDPS      Z2, Z1, Z1
-	VFMADD132PS c23<>+0(SB), Z1, Z0
+	VFMADD132PS c24<>+0(SB), Z1, Z0
 	VFMADD213PS Z4, Z3, Z1
 	VFMADD231PS c2<>+0(SB), Z0, Z1
 	VCMPPS      $0x19, Z1, Z0, K2
@@ -34468,6 +34407,249 @@ l7:
 	ADDQ $+65536, (SP)
 	ADDQ s_ARow+48(FP), BX
 	ADDQ s_BRow+56(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l2
+	MOVQ AX, ret+112(FP)
+	VZEROUPPER
+	RET
+
+l5:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x02, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l5
+	JMP    l6
+
+l8:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x02, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l8
+	JMP    l9
+
+l1:
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func outsideF32AVX512(s Sheet, hits *uint32, room int) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, BMI2
+TEXT ·outsideF32AVX512(SB), NOSPLIT, $24-120
+	VMOVUPS      c0<>+0(SB), Z2
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS (AX), Z0
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 4(AX), Z1
+	MOVQ         $+0, AX
+	MOVQ         $+0, (SP)
+	MOVQ         s_N+40(FP), CX
+	SUBQ         $+1, CX
+	ANDQ         $+15, CX
+	ADDQ         $+1, CX
+	MOVQ         CX, 8(SP)
+	MOVQ         $-1, CX
+	MOVQ         8(SP), DX
+	BZHIQ        DX, CX, CX
+	KMOVQ        CX, K1
+	MOVQ         s_N+40(FP), CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, CX
+	IMUL3Q       $+4, 16(SP), CX
+	MOVQ         CX, 16(SP)
+	MOVQ         16(SP), DX
+	ANDQ         $-64, DX
+	MOVQ         s_A+0(FP), BX
+	MOVQ         s_U+24(FP), SI
+	MOVQ         s_M+32(FP), DI
+
+l2:
+	VBROADCASTSS (SI), Z5
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l3
+
+l4:
+	VMOVUPS (BX)(CX*1), Z3
+	VANDPS  Z2, Z3, Z3
+	VCMPPS  $0x11, Z0, Z3, K2
+	VCMPPS  $0x11, Z3, Z5, K3
+	KANDW   K2, K3, K2
+	VCMPPS  $0x11, Z3, Z1, K3
+	KORW    K2, K3, K2
+	KMOVQ   K2, R8
+	CMPQ    R8, $+0
+	JNE     l5
+
+l6:
+	ADDQ $+64, CX
+	CMPQ CX, DX
+	JLT  l4
+
+l3:
+	CMPQ      CX, 16(SP)
+	JGE       l7
+	VMOVUPS.Z (BX)(CX*1), K1, Z3
+	VANDPS    Z2, Z3, Z3
+	VCMPPS    $0x11, Z0, Z3, K2
+	VCMPPS    $0x11, Z3, Z5, K3
+	KANDW     K2, K3, K2
+	VCMPPS    $0x11, Z3, Z1, K3
+	KORW      K2, K3, K2
+	KMOVQ     K2, R8
+	MOVQ      $-1, R9
+	MOVQ      8(SP), R10
+	BZHIQ     R10, R9, R9
+	ANDQ      R9, R8
+	CMPQ      R8, $+0
+	JNE       l8
+
+l9:
+l7:
+	ADDQ $+65536, (SP)
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_URow+72(FP), SI
+	DECQ DI
+	JNE  l2
+	MOVQ AX, ret+112(FP)
+	VZEROUPPER
+	RET
+
+l5:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R9
+	MOVQ   CX, R10
+	TZCNTQ R8, R9
+	BLSRQ  R8, R8
+	SHRQ   $0x02, R10
+	ADDQ   R9, R10
+	ADDQ   (SP), R10
+	MOVQ   hits+96(FP), R9
+	MOVL   R10, (R9)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R8, $+0
+	JNE    l5
+	JMP    l6
+
+l8:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R9
+	MOVQ   CX, R10
+	TZCNTQ R8, R9
+	BLSRQ  R8, R8
+	SHRQ   $0x02, R10
+	ADDQ   R9, R10
+	ADDQ   (SP), R10
+	MOVQ   hits+96(FP), R9
+	MOVL   R10, (R9)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R8, $+0
+	JNE    l8
+	JMP    l9
+
+l1:
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func complementF32AVX512(s Sheet, hits *uint32, room int) int
+// Requires: AVX, AVX512BW, AVX512F, BMI, BMI2
+TEXT ·complementF32AVX512(SB), NOSPLIT, $24-120
+	MOVQ   $+0, AX
+	MOVQ   $+0, (SP)
+	MOVQ   s_N+40(FP), CX
+	SUBQ   $+1, CX
+	ANDQ   $+15, CX
+	ADDQ   $+1, CX
+	MOVQ   CX, 8(SP)
+	MOVQ   $-1, CX
+	MOVQ   8(SP), DX
+	BZHIQ  DX, CX, CX
+	KMOVQ  CX, K1
+	MOVQ   s_N+40(FP), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   $+0, CX
+	IMUL3Q $+4, 16(SP), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   16(SP), DX
+	ANDQ   $-64, DX
+	MOVQ   s_A+0(FP), BX
+	MOVQ   s_C+16(FP), SI
+	MOVQ   s_U+24(FP), DI
+	MOVQ   s_M+32(FP), R8
+
+l2:
+	VBROADCASTSS (DI), Z2
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l3
+
+l4:
+	VMOVUPS (BX)(CX*1), Z0
+	VMOVUPS c1<>+0(SB), Z3
+	VSUBPS  Z0, Z3, Z0
+	VMOVUPS c2<>+0(SB), Z3
+	VMAXPS  Z0, Z3, Z0
+	VMOVUPS c24<>+0(SB), Z3
+	VMINPS  Z0, Z3, Z0
+	VCMPPS  $0x11, Z2, Z0, K2
+	KMOVQ   K2, R9
+	VMOVUPS Z0, (SI)(CX*1)
+	CMPQ    R9, $+0
+	JNE     l5
+
+l6:
+	ADDQ $+64, CX
+	CMPQ CX, DX
+	JLT  l4
+
+l3:
+	CMPQ      CX, 16(SP)
+	JGE       l7
+	VMOVUPS.Z (BX)(CX*1), K1, Z0
+	VMOVUPS   c1<>+0(SB), Z3
+	VSUBPS    Z0, Z3, Z0
+	VMOVUPS   c2<>+0(SB), Z3
+	VMAXPS    Z0, Z3, Z0
+	VMOVUPS   c24<>+0(SB), Z3
+	VMINPS    Z0, Z3, Z0
+	VCMPPS    $0x11, Z2, Z0, K2
+	KMOVQ     K2, R9
+	VMOVUPS   Z0, K1, (SI)(CX*1)
+	MOVQ      $-1, R10
+	MOVQ      8(SP), R11
+	BZHIQ     R11, R10, R10
+	ANDQ      R10, R9
+	CMPQ      R9, $+0
+	JNE       l8
+
+l9:
+l7:
+	ADDQ $+65536, (SP)
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_CRow+64(FP), SI
 	ADDQ s_URow+72(FP), DI
 	DECQ R8
 	JNE  l2
@@ -37584,8 +37766,8 @@ TEXT ·extentF32AVX512(SB), NOSPLIT, $0-40
 	MOVQ    columns+24(FP), DX
 
 l1:
-	VMOVUPS c24<>+0(SB), Z0
-	VMOVUPS c24<>+0(SB), Z1
+	VMOVUPS c23<>+0(SB), Z0
+	VMOVUPS c23<>+0(SB), Z1
 	MOVQ    CX, BX
 	MOVQ    n+16(FP), SI
 	CMPQ    SI, $+0
@@ -37753,7 +37935,7 @@ l1:
 // func treeRankLeafSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·treeRankLeafSqDiffF32AVX512(SB), NOSPLIT, $0-80
-	VMOVUPS c24<>+0(SB), Z0
+	VMOVUPS c23<>+0(SB), Z0
 	MOVQ    points+8(FP), AX
 	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
@@ -37829,7 +38011,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c24<>+0(SB), Z2
+	VMOVUPS      c23<>+0(SB), Z2
 	VMOVUPS      Z2, Z3
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -38071,7 +38253,7 @@ l1:
 TEXT ·treeRankLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
-	VMOVUPS c24<>+0(SB), Z2
+	VMOVUPS c23<>+0(SB), Z2
 	MOVQ    points+8(FP), AX
 	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
@@ -38155,7 +38337,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c24<>+0(SB), Z4
+	VMOVUPS      c23<>+0(SB), Z4
 	VMOVUPS      Z4, Z5
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -38393,7 +38575,7 @@ l1:
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeRankLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c0<>+0(SB), Z0
-	VMOVUPS c24<>+0(SB), Z1
+	VMOVUPS c23<>+0(SB), Z1
 	MOVQ    points+8(FP), AX
 	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
@@ -38477,7 +38659,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c24<>+0(SB), Z3
+	VMOVUPS      c23<>+0(SB), Z3
 	VMOVUPS      Z3, Z4
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -73768,77 +73950,6 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapComplementF64AVX512(s Sheet)
-// Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·mapComplementF64AVX512(SB), NOSPLIT, $16-96
-	MOVQ   s_N+40(FP), AX
-	SUBQ   $+1, AX
-	ANDQ   $+7, AX
-	ADDQ   $+1, AX
-	MOVQ   AX, (SP)
-	MOVQ   $-1, AX
-	MOVQ   (SP), CX
-	BZHIQ  CX, AX, AX
-	KMOVQ  AX, K1
-	MOVQ   s_N+40(FP), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   $+0, AX
-	IMUL3Q $+8, 8(SP), AX
-	MOVQ   AX, 8(SP)
-	MOVQ   8(SP), CX
-	ANDQ   $-64, CX
-	MOVQ   s_A+0(FP), DX
-	MOVQ   s_C+16(FP), BX
-	MOVQ   s_M+32(FP), SI
-
-l1:
-	MOVQ $+0, AX
-	CMPQ AX, CX
-	JGE  l2
-
-l3:
-	VMOVUPS (DX)(AX*1), Z0
-	VMOVUPS c31<>+0(SB), Z5
-	VSUBPD  Z0, Z5, Z0
-	VMOVUPS c2<>+0(SB), Z5
-	VMAXPD  Z0, Z5, Z0
-	VMOVUPS c63<>+0(SB), Z5
-	VMINPD  Z0, Z5, Z0
-	VMOVUPS Z0, (BX)(AX*1)
-	ADDQ    $+64, AX
-	CMPQ    AX, CX
-	JLT     l3
-
-l2:
-	CMPQ      AX, 8(SP)
-	JGE       l4
-	VMOVUPD.Z (DX)(AX*1), K1, Z0
-	VMOVUPS   c31<>+0(SB), Z5
-	VSUBPD    Z0, Z5, Z0
-	VMOVUPS   c2<>+0(SB), Z5
-	VMAXPD    Z0, Z5, Z0
-	VMOVUPS   c63<>+0(SB), Z5
-	VMINPD    Z0, Z5, Z0
-	VMOVUPD   Z0, K1, (BX)(AX*1)
-
-l4:
-	ADDQ s_ARow+48(FP), DX
-	ADDQ s_CRow+64(FP), BX
-	DECQ SI
-	JNE  l1
-	VZEROUPPER
-	RET
-
-DATA c63<>+0(SB)/8, $0x4000000000000000
-DATA c63<>+8(SB)/8, $0x4000000000000000
-DATA c63<>+16(SB)/8, $0x4000000000000000
-DATA c63<>+24(SB)/8, $0x4000000000000000
-DATA c63<>+32(SB)/8, $0x4000000000000000
-DATA c63<>+40(SB)/8, $0x4000000000000000
-DATA c63<>+48(SB)/8, $0x4000000000000000
-DATA c63<>+56(SB)/8, $0x4000000000000000
-GLOBL c63<>(SB), RODATA|NOPTR, $64
-
 // func mapUnscaleF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·mapUnscaleF64AVX512(SB), NOSPLIT, $16-96
@@ -73873,7 +73984,7 @@ l1:
 l3:
 	VMOVUPS     (DX)(AX*1), Z0
 	VMOVUPS     (SI)(AX*1), Z1
-	VCMPPD      $0x11, c64<>+0(SB), Z0, K2
+	VCMPPD      $0x11, c63<>+0(SB), Z0, K2
 	VMOVUPS     Z0, Z5
 	VCMPPD      $0x1e, c2<>+0(SB), Z5, K3
 	VPADDQ      c32<>+0(SB), Z5, Z5
@@ -73924,7 +74035,7 @@ l3:
 	VMULPD      Z1, Z0, Z0
 	VCMPPD      $0x1e, c2<>+0(SB), Z1, K2
 	VBLENDMPD   Z0, Z1, K2, Z0
-	VCMPPD      $0x11, c64<>+0(SB), Z1, K2
+	VCMPPD      $0x11, c63<>+0(SB), Z1, K2
 	VBLENDMPD   Z0, Z1, K2, Z0
 	VMOVUPS     Z0, (BX)(AX*1)
 	ADDQ        $+64, AX
@@ -73936,7 +74047,7 @@ l2:
 	JGE         l4
 	VMOVUPD.Z   (DX)(AX*1), K1, Z0
 	VMOVUPD.Z   (SI)(AX*1), K1, Z1
-	VCMPPD      $0x11, c64<>+0(SB), Z0, K2
+	VCMPPD      $0x11, c63<>+0(SB), Z0, K2
 	VMOVUPS     Z0, Z5
 	VCMPPD      $0x1e, c2<>+0(SB), Z5, K3
 	VPADDQ      c32<>+0(SB), Z5, Z5
@@ -73987,7 +74098,7 @@ l2:
 	VMULPD      Z1, Z0, Z0
 	VCMPPD      $0x1e, c2<>+0(SB), Z1, K2
 	VBLENDMPD   Z0, Z1, K2, Z0
-	VCMPPD      $0x11, c64<>+0(SB), Z1, K2
+	VCMPPD      $0x11, c63<>+0(SB), Z1, K2
 	VBLENDMPD   Z0, Z1, K2, Z0
 	VMOVUPD     Z0, K1, (BX)(AX*1)
 
@@ -74000,15 +74111,15 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c64<>+0(SB)/8, $0x7ff0000000000000
-DATA c64<>+8(SB)/8, $0x7ff0000000000000
-DATA c64<>+16(SB)/8, $0x7ff0000000000000
-DATA c64<>+24(SB)/8, $0x7ff0000000000000
-DATA c64<>+32(SB)/8, $0x7ff0000000000000
-DATA c64<>+40(SB)/8, $0x7ff0000000000000
-DATA c64<>+48(SB)/8, $0x7ff0000000000000
-DATA c64<>+56(SB)/8, $0x7ff0000000000000
-GLOBL c64<>(SB), RODATA|NOPTR, $64
+DATA c63<>+0(SB)/8, $0x7ff0000000000000
+DATA c63<>+8(SB)/8, $0x7ff0000000000000
+DATA c63<>+16(SB)/8, $0x7ff0000000000000
+DATA c63<>+24(SB)/8, $0x7ff0000000000000
+DATA c63<>+32(SB)/8, $0x7ff0000000000000
+DATA c63<>+40(SB)/8, $0x7ff0000000000000
+DATA c63<>+48(SB)/8, $0x7ff0000000000000
+DATA c63<>+56(SB)/8, $0x7ff0000000000000
+GLOBL c63<>(SB), RODATA|NOPTR, $64
 
 // func mapExpandF64AVX512(s Sheet)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
@@ -74049,7 +74160,7 @@ l3:
 	VMOVUPS     (DX)(AX*1), Z0
 	VMOVUPS     (SI)(AX*1), Z1
 	VADDPD      Z2, Z1, Z1
-	VFMADD132PD c63<>+0(SB), Z1, Z0
+	VFMADD132PD c64<>+0(SB), Z1, Z0
 	VFMADD213PD Z4, Z3, Z1
 	VFMADD231PD c2<>+0(SB), Z0, Z1
 	VCMPPD      $0x19, Z1, Z0, K2
@@ -74065,7 +74176,7 @@ l2:
 	VMOVUPD.Z   (DX)(AX*1), K1, Z0
 	VMOVUPD.Z   (SI)(AX*1), K1, Z1
 	VADDPD      Z2, Z1, Z1
-	VFMADD132PD c63<>+0(SB), Z1, Z0
+	VFMADD132PD c64<>+0(SB), Z1, Z0
 	VFMADD213PD Z4, Z3, Z1
 	VFMADD231PD c2<>+0(SB), Z0, Z1
 	VCMPPD      $0x19, Z1, Z0, K2
@@ -74081,6 +74192,16 @@ l4:
 	JNE  l1
 	VZEROUPPER
 	RET
+
+DATA c64<>+0(SB)/8, $0x4000000000000000
+DATA c64<>+8(SB)/8, $0x4000000000000000
+DATA c64<>+16(SB)/8, $0x4000000000000000
+DATA c64<>+24(SB)/8, $0x4000000000000000
+DATA c64<>+32(SB)/8, $0x4000000000000000
+DATA c64<>+40(SB)/8, $0x4000000000000000
+DATA c64<>+48(SB)/8, $0x4000000000000000
+DATA c64<>+56(SB)/8, $0x4000000000000000
+GLOBL c64<>(SB), RODATA|NOPTR, $64
 
 DATA c65<>+0(SB)/8, $0x7ff8000000000001
 DATA c65<>+8(SB)/8, $0x7ff8000000000001
@@ -74131,7 +74252,7 @@ l3:
 	VMOVUPS     (DX)(AX*1), Z0
 	VMOVUPS     (SI)(AX*1), Z1
 	VADDPD      Z2, Z1, Z1
-	VFMADD132PD c63<>+0(SB), Z1, Z0
+	VFMADD132PD c64<>+0(SB), Z1, Z0
 	VFMADD213PD Z4, Z3, Z1
 	VFMADD231PD c2<>+0(SB), Z0, Z1
 	VCMPPD      $0x19, Z1, Z0, K2
@@ -74148,7 +74269,7 @@ l2:
 	VMOVUPD.Z   (DX)(AX*1), K1, Z0
 	VMOVUPD.Z   (SI)(AX*1), K1, Z1
 	VADDPD      Z2, Z1, Z1
-	VFMADD132PD c63<>+0(SB), Z1, Z0
+	VFMADD132PD c64<>+0(SB), Z1, Z0
 	VFMADD213PD Z4, Z3, Z1
 	VFMADD231PD c2<>+0(SB), Z0, Z1
 	VCMPPD      $0x19, Z1, Z0, K2
@@ -74468,6 +74589,249 @@ l7:
 	ADDQ $+65536, (SP)
 	ADDQ s_ARow+48(FP), BX
 	ADDQ s_BRow+56(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l2
+	MOVQ AX, ret+112(FP)
+	VZEROUPPER
+	RET
+
+l5:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x03, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l5
+	JMP    l6
+
+l8:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R10
+	MOVQ   CX, R11
+	TZCNTQ R9, R10
+	BLSRQ  R9, R9
+	SHRQ   $0x03, R11
+	ADDQ   R10, R11
+	ADDQ   (SP), R11
+	MOVQ   hits+96(FP), R10
+	MOVL   R11, (R10)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R9, $+0
+	JNE    l8
+	JMP    l9
+
+l1:
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func outsideF64AVX512(s Sheet, hits *uint32, room int) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, BMI2
+TEXT ·outsideF64AVX512(SB), NOSPLIT, $24-120
+	VMOVUPS      c30<>+0(SB), Z2
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD (AX), Z0
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 8(AX), Z1
+	MOVQ         $+0, AX
+	MOVQ         $+0, (SP)
+	MOVQ         s_N+40(FP), CX
+	SUBQ         $+1, CX
+	ANDQ         $+7, CX
+	ADDQ         $+1, CX
+	MOVQ         CX, 8(SP)
+	MOVQ         $-1, CX
+	MOVQ         8(SP), DX
+	BZHIQ        DX, CX, CX
+	KMOVQ        CX, K1
+	MOVQ         s_N+40(FP), CX
+	MOVQ         CX, 16(SP)
+	MOVQ         $+0, CX
+	IMUL3Q       $+8, 16(SP), CX
+	MOVQ         CX, 16(SP)
+	MOVQ         16(SP), DX
+	ANDQ         $-64, DX
+	MOVQ         s_A+0(FP), BX
+	MOVQ         s_U+24(FP), SI
+	MOVQ         s_M+32(FP), DI
+
+l2:
+	VBROADCASTSD (SI), Z5
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l3
+
+l4:
+	VMOVUPS (BX)(CX*1), Z3
+	VANDPD  Z2, Z3, Z3
+	VCMPPD  $0x11, Z0, Z3, K2
+	VCMPPD  $0x11, Z3, Z5, K3
+	KANDW   K2, K3, K2
+	VCMPPD  $0x11, Z3, Z1, K3
+	KORW    K2, K3, K2
+	KMOVQ   K2, R8
+	CMPQ    R8, $+0
+	JNE     l5
+
+l6:
+	ADDQ $+64, CX
+	CMPQ CX, DX
+	JLT  l4
+
+l3:
+	CMPQ      CX, 16(SP)
+	JGE       l7
+	VMOVUPD.Z (BX)(CX*1), K1, Z3
+	VANDPD    Z2, Z3, Z3
+	VCMPPD    $0x11, Z0, Z3, K2
+	VCMPPD    $0x11, Z3, Z5, K3
+	KANDW     K2, K3, K2
+	VCMPPD    $0x11, Z3, Z1, K3
+	KORW      K2, K3, K2
+	KMOVQ     K2, R8
+	MOVQ      $-1, R9
+	MOVQ      8(SP), R10
+	BZHIQ     R10, R9, R9
+	ANDQ      R9, R8
+	CMPQ      R8, $+0
+	JNE       l8
+
+l9:
+l7:
+	ADDQ $+65536, (SP)
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_URow+72(FP), SI
+	DECQ DI
+	JNE  l2
+	MOVQ AX, ret+112(FP)
+	VZEROUPPER
+	RET
+
+l5:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R9
+	MOVQ   CX, R10
+	TZCNTQ R8, R9
+	BLSRQ  R8, R8
+	SHRQ   $0x03, R10
+	ADDQ   R9, R10
+	ADDQ   (SP), R10
+	MOVQ   hits+96(FP), R9
+	MOVL   R10, (R9)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R8, $+0
+	JNE    l5
+	JMP    l6
+
+l8:
+	CMPQ   AX, room+104(FP)
+	JEQ    l1
+	MOVQ   $+0, R9
+	MOVQ   CX, R10
+	TZCNTQ R8, R9
+	BLSRQ  R8, R8
+	SHRQ   $0x03, R10
+	ADDQ   R9, R10
+	ADDQ   (SP), R10
+	MOVQ   hits+96(FP), R9
+	MOVL   R10, (R9)(AX*4)
+	ADDQ   $+1, AX
+	CMPQ   R8, $+0
+	JNE    l8
+	JMP    l9
+
+l1:
+	MOVQ $-1, ret+112(FP)
+	VZEROUPPER
+	RET
+
+// func complementF64AVX512(s Sheet, hits *uint32, room int) int
+// Requires: AVX, AVX512BW, AVX512F, BMI, BMI2
+TEXT ·complementF64AVX512(SB), NOSPLIT, $24-120
+	MOVQ   $+0, AX
+	MOVQ   $+0, (SP)
+	MOVQ   s_N+40(FP), CX
+	SUBQ   $+1, CX
+	ANDQ   $+7, CX
+	ADDQ   $+1, CX
+	MOVQ   CX, 8(SP)
+	MOVQ   $-1, CX
+	MOVQ   8(SP), DX
+	BZHIQ  DX, CX, CX
+	KMOVQ  CX, K1
+	MOVQ   s_N+40(FP), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   $+0, CX
+	IMUL3Q $+8, 16(SP), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   16(SP), DX
+	ANDQ   $-64, DX
+	MOVQ   s_A+0(FP), BX
+	MOVQ   s_C+16(FP), SI
+	MOVQ   s_U+24(FP), DI
+	MOVQ   s_M+32(FP), R8
+
+l2:
+	VBROADCASTSD (DI), Z2
+	MOVQ         $+0, CX
+	CMPQ         CX, DX
+	JGE          l3
+
+l4:
+	VMOVUPS (BX)(CX*1), Z0
+	VMOVUPS c31<>+0(SB), Z3
+	VSUBPD  Z0, Z3, Z0
+	VMOVUPS c2<>+0(SB), Z3
+	VMAXPD  Z0, Z3, Z0
+	VMOVUPS c64<>+0(SB), Z3
+	VMINPD  Z0, Z3, Z0
+	VCMPPD  $0x11, Z2, Z0, K2
+	KMOVQ   K2, R9
+	VMOVUPS Z0, (SI)(CX*1)
+	CMPQ    R9, $+0
+	JNE     l5
+
+l6:
+	ADDQ $+64, CX
+	CMPQ CX, DX
+	JLT  l4
+
+l3:
+	CMPQ      CX, 16(SP)
+	JGE       l7
+	VMOVUPD.Z (BX)(CX*1), K1, Z0
+	VMOVUPS   c31<>+0(SB), Z3
+	VSUBPD    Z0, Z3, Z0
+	VMOVUPS   c2<>+0(SB), Z3
+	VMAXPD    Z0, Z3, Z0
+	VMOVUPS   c64<>+0(SB), Z3
+	VMINPD    Z0, Z3, Z0
+	VCMPPD    $0x11, Z2, Z0, K2
+	KMOVQ     K2, R9
+	VMOVUPD   Z0, K1, (SI)(CX*1)
+	MOVQ      $-1, R10
+	MOVQ      8(SP), R11
+	BZHIQ     R11, R10, R10
+	ANDQ      R10, R9
+	CMPQ      R9, $+0
+	JNE       l8
+
+l9:
+l7:
+	ADDQ $+65536, (SP)
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_CRow+64(FP), SI
 	ADDQ s_URow+72(FP), DI
 	DECQ R8
 	JNE  l2
@@ -77594,8 +77958,8 @@ TEXT ·extentF64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    columns+24(FP), DX
 
 l1:
-	VMOVUPS c64<>+0(SB), Z0
-	VMOVUPS c64<>+0(SB), Z1
+	VMOVUPS c63<>+0(SB), Z0
+	VMOVUPS c63<>+0(SB), Z1
 	MOVQ    CX, BX
 	MOVQ    n+16(FP), SI
 	CMPQ    SI, $+0
@@ -77781,7 +78145,7 @@ l1:
 // func treeRankLeafSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·treeRankLeafSqDiffF64AVX512(SB), NOSPLIT, $0-80
-	VMOVUPS c64<>+0(SB), Z0
+	VMOVUPS c63<>+0(SB), Z0
 	MOVQ    points+8(FP), AX
 	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
@@ -77857,7 +78221,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c64<>+0(SB), Z2
+	VMOVUPS      c63<>+0(SB), Z2
 	VMOVUPS      Z2, Z3
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -78134,7 +78498,7 @@ l1:
 TEXT ·treeRankLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c30<>+0(SB), Z0
 	VMOVUPS c31<>+0(SB), Z1
-	VMOVUPS c64<>+0(SB), Z2
+	VMOVUPS c63<>+0(SB), Z2
 	MOVQ    points+8(FP), AX
 	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
@@ -78218,7 +78582,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c64<>+0(SB), Z4
+	VMOVUPS      c63<>+0(SB), Z4
 	VMOVUPS      Z4, Z5
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -78491,7 +78855,7 @@ l1:
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeRankLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-80
 	VMOVUPS c30<>+0(SB), Z0
-	VMOVUPS c64<>+0(SB), Z1
+	VMOVUPS c63<>+0(SB), Z1
 	MOVQ    points+8(FP), AX
 	MOVQ    scores+64(FP), CX
 	MOVQ    $+4, DX
@@ -78575,7 +78939,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c64<>+0(SB), Z3
+	VMOVUPS      c63<>+0(SB), Z3
 	VMOVUPS      Z3, Z4
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX

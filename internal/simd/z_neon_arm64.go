@@ -64,7 +64,6 @@ func installNEON(s *Set) {
 	s.F32.Maps[Scale] = mapScaleF32NEON
 	s.F32.Maps[Fraction] = mapFractionF32NEON
 	s.F32.Maps[Root] = mapRootF32NEON
-	s.F32.Maps[Complement] = mapComplementF32NEON
 	s.F32.Maps[Unscale] = mapUnscaleF32NEON
 	s.F32.Maps[Expand] = mapExpandF32NEON
 	s.F32.Maps[ExpandRoot] = mapExpandRootF32NEON
@@ -72,6 +71,8 @@ func installNEON(s *Set) {
 	s.F32.Maps[Conjugate] = mapConjugateF32NEON
 	s.F32.Below = belowF32NEON
 	s.F32.AtMost = atMostF32NEON
+	s.F32.Outside = outsideF32NEON
+	s.F32.Complement = complementF32NEON
 	s.F32.Affine = affineF32NEON
 	s.F32.Rank = rankF32NEON
 	s.F32.RankShallow = rankShallowF32NEON
@@ -148,7 +149,6 @@ func installNEON(s *Set) {
 	s.F64.Maps[Scale] = mapScaleF64NEON
 	s.F64.Maps[Fraction] = mapFractionF64NEON
 	s.F64.Maps[Root] = mapRootF64NEON
-	s.F64.Maps[Complement] = mapComplementF64NEON
 	s.F64.Maps[Unscale] = mapUnscaleF64NEON
 	s.F64.Maps[Expand] = mapExpandF64NEON
 	s.F64.Maps[ExpandRoot] = mapExpandRootF64NEON
@@ -156,6 +156,8 @@ func installNEON(s *Set) {
 	s.F64.Maps[Conjugate] = mapConjugateF64NEON
 	s.F64.Below = belowF64NEON
 	s.F64.AtMost = atMostF64NEON
+	s.F64.Outside = outsideF64NEON
+	s.F64.Complement = complementF64NEON
 	s.F64.Affine = affineF64NEON
 	s.F64.Rank = rankF64NEON
 	s.F64.RankShallow = rankShallowF64NEON
@@ -312,7 +314,6 @@ func mapShiftF32NEON(s Sheet)
 func mapScaleF32NEON(s Sheet)
 func mapFractionF32NEON(s Sheet)
 func mapRootF32NEON(s Sheet)
-func mapComplementF32NEON(s Sheet)
 func mapUnscaleF32NEON(s Sheet)
 func mapExpandF32NEON(s Sheet)
 func mapExpandRootF32NEON(s Sheet)
@@ -320,6 +321,8 @@ func mapTimesIF32NEON(s Sheet)
 func mapConjugateF32NEON(s Sheet)
 func belowF32NEON(s Sheet, hits *uint32, room int) int
 func atMostF32NEON(s Sheet, hits *uint32, room int) int
+func outsideF32NEON(s Sheet, hits *uint32, room int) int
+func complementF32NEON(s Sheet, hits *uint32, room int) int
 func affineF32NEON(s Sheet)
 func rankF32NEON(s Sheet, places, base int)
 func rankShallowF32NEON(s Sheet, places, base, depth int)
@@ -375,7 +378,6 @@ func mapShiftF64NEON(s Sheet)
 func mapScaleF64NEON(s Sheet)
 func mapFractionF64NEON(s Sheet)
 func mapRootF64NEON(s Sheet)
-func mapComplementF64NEON(s Sheet)
 func mapUnscaleF64NEON(s Sheet)
 func mapExpandF64NEON(s Sheet)
 func mapExpandRootF64NEON(s Sheet)
@@ -383,6 +385,8 @@ func mapTimesIF64NEON(s Sheet)
 func mapConjugateF64NEON(s Sheet)
 func belowF64NEON(s Sheet, hits *uint32, room int) int
 func atMostF64NEON(s Sheet, hits *uint32, room int) int
+func outsideF64NEON(s Sheet, hits *uint32, room int) int
+func complementF64NEON(s Sheet, hits *uint32, room int) int
 func affineF64NEON(s Sheet)
 func rankF64NEON(s Sheet, places, base int)
 func rankShallowF64NEON(s Sheet, places, base, depth int)

@@ -46618,86 +46618,12 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapComplementF32NEON(SB), NOSPLIT, $0-96
-	MOVD $constants<>(SB), R0
-	FMOVQ 16(R0), F31
-	WORD $0x6f00e41e // movi v30.2d, #0x0
-	FMOVQ 368(R0), F29
-	MOVD s_N+40(FP), R0
-	SUB $1, R0, R0
-	AND $3, R0, R0
-	ADD $1, R0, R0
-	MOVD R0, R0
-	MOVD s_N+40(FP), R1
-	MOVD $0, R2
-	LSL $2, R1, R1
-	MOVD R1, R3
-	AND $-16, R3, R3
-	MOVD s_A+0(FP), R4
-	MOVD s_C+16(FP), R5
-	MOVD s_M+32(FP), R6
-l1:
-	MOVD $0, R2
-	CMP R3, R2
-	BGE l2
-l3:
-	WORD $0x3ce26880 // ldr q0, [x4, x2]
-	WORD $0x4ea0d7e0 // fsub v0.4s, v31.4s, v0.4s
-	WORD $0x4e20f7c0 // fmax v0.4s, v30.4s, v0.4s
-	WORD $0x4ea0f7a0 // fmin v0.4s, v29.4s, v0.4s
-	WORD $0x3ca268a0 // str q0, [x5, x2]
-	ADD $16, R2, R2
-	CMP R3, R2
-	BLT l3
-l2:
-	CMP R1, R2
-	BGE l4
-	TBZ $2, R0, l6
-	WORD $0x3ce26880 // ldr q0, [x4, x2]
-	B l5
-l6:
-	TBZ $1, R0, l7
-	FMOVD (R4)(R2), F0
-	TBZ $0, R0, l5
-	ADD R2<<0, R4, R7
-	ADD $8, R7, R7
-	VLD1 (R7), V0.S[2]
-	B l5
-l7:
-	FMOVS (R4)(R2), F0
-l5:
-	WORD $0x4ea0d7e0 // fsub v0.4s, v31.4s, v0.4s
-	WORD $0x4e20f7c0 // fmax v0.4s, v30.4s, v0.4s
-	WORD $0x4ea0f7a0 // fmin v0.4s, v29.4s, v0.4s
-	TBZ $2, R0, l10
-	WORD $0x3ca268a0 // str q0, [x5, x2]
-	B l9
-l10:
-	TBZ $1, R0, l11
-	FMOVD F0, (R5)(R2)
-	TBZ $0, R0, l9
-	ADD R2<<0, R5, R2
-	ADD $8, R2, R2
-	VST1 V0.S[2], (R2)
-	B l9
-l11:
-	FMOVS F0, (R5)(R2)
-l9:
-l4:
-	MOVD s_ARow+48(FP), R2
-	ADD R2, R4, R4
-	MOVD s_CRow+64(FP), R2
-	ADD R2, R5, R5
-	SUBS $1, R6, R6
-	BNE l1
-	RET
-
 TEXT ·mapUnscaleF32NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	FMOVQ 16(R0), F31
 	WORD $0x6f00e41e // movi v30.2d, #0x0
 	FMOVQ 240(R0), F29
-	FMOVQ 384(R0), F28
+	FMOVQ 368(R0), F28
 	FLDPQ 48(R0), (F27, F26)
 	FLDPQ 80(R0), (F25, F24)
 	FMOVQ 112(R0), F23
@@ -46914,8 +46840,7 @@ l4:
 TEXT ·mapExpandF32NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 368(R0), F30
-	FMOVQ 400(R0), F29
+	FLDPQ 384(R0), (F30, F29)
 	MOVD s_P+80(FP), R0
 	VLD1R (R0), [V3.S4]
 	MOVD s_P+80(FP), R0
@@ -47029,8 +46954,7 @@ l4:
 TEXT ·mapExpandRootF32NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 368(R0), F30
-	FMOVQ 400(R0), F29
+	FLDPQ 384(R0), (F30, F29)
 	MOVD s_P+80(FP), R0
 	VLD1R (R0), [V3.S4]
 	MOVD s_P+80(FP), R0
@@ -47497,6 +47421,273 @@ l7:
 	MOVD s_ARow+48(FP), R4
 	ADD R4, R6, R6
 	MOVD s_BRow+56(FP), R4
+	ADD R4, R7, R7
+	MOVD s_URow+72(FP), R4
+	ADD R4, R8, R8
+	SUBS $1, R9, R9
+	BNE l2
+	MOVD R0, ret+112(FP)
+	RET
+l5:
+	MOVD room+104(FP), R11
+	CMP R11, R0
+	BEQ l1
+	MOVD $0, R11
+	MOVD R4, R12
+	RBIT R10, R11
+	CLZ R11, R11
+	SUB $1, R10, R13
+	AND R13, R10, R10
+	LSR $2, R12, R12
+	ADD R11, R12, R12
+	ADD R1, R12, R12
+	MOVD hits+96(FP), R11
+	MOVW R12, (R11)(R0<<2)
+	ADD $1, R0, R0
+	CBNZ R10, l5
+	B l6
+l16:
+	MOVD room+104(FP), R11
+	CMP R11, R0
+	BEQ l1
+	MOVD $0, R11
+	MOVD R4, R12
+	RBIT R10, R11
+	CLZ R11, R11
+	SUB $1, R10, R13
+	AND R13, R10, R10
+	LSR $2, R12, R12
+	ADD R11, R12, R12
+	ADD R1, R12, R12
+	MOVD hits+96(FP), R11
+	MOVW R12, (R11)(R0<<2)
+	ADD $1, R0, R0
+	CBNZ R10, l16
+	B l17
+l1:
+	MOVD $-1, R0
+	MOVD R0, ret+112(FP)
+	RET
+
+TEXT ·outsideF32NEON(SB), NOSPLIT, $0-120
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	FMOVQ (R0), F2
+	MOVD s_P+80(FP), R0
+	VLD1R (R0), [V0.S4]
+	MOVD s_P+80(FP), R0
+	FMOVS 4(R0), F1
+	WORD $0x4e040421 // dup v1.4s, v1.s[0]
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD s_N+40(FP), R2
+	SUB $1, R2, R2
+	AND $3, R2, R2
+	ADD $1, R2, R2
+	MOVD R2, R2
+	MOVD s_N+40(FP), R3
+	MOVD $0, R4
+	LSL $2, R3, R3
+	MOVD R3, R5
+	AND $-16, R5, R5
+	MOVD s_A+0(FP), R6
+	MOVD s_U+24(FP), R7
+	MOVD s_M+32(FP), R8
+l2:
+	VLD1R (R7), [V5.S4]
+	MOVD $0, R4
+	CMP R5, R4
+	BGE l3
+l4:
+	WORD $0x3ce468c3 // ldr q3, [x6, x4]
+	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
+	WORD $0x6ea3e406 // fcmgt v6.4s, v0.4s, v3.4s
+	WORD $0x6ea5e467 // fcmgt v7.4s, v3.4s, v5.4s
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x6ea1e468 // fcmgt v8.4s, v3.4s, v1.4s
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e261fe9 // and v9.16b, v31.16b, v6.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R9
+	CBNZ R9, l5
+l6:
+	ADD $16, R4, R4
+	CMP R5, R4
+	BLT l4
+l3:
+	CMP R3, R4
+	BGE l7
+	TBZ $2, R2, l9
+	WORD $0x3ce468c3 // ldr q3, [x6, x4]
+	B l8
+l9:
+	TBZ $1, R2, l10
+	FMOVD (R6)(R4), F3
+	TBZ $0, R2, l8
+	ADD R4<<0, R6, R9
+	ADD $8, R9, R9
+	VLD1 (R9), V3.S[2]
+	B l8
+l10:
+	FMOVS (R6)(R4), F3
+l8:
+	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
+	WORD $0x6ea3e406 // fcmgt v6.4s, v0.4s, v3.4s
+	WORD $0x6ea5e467 // fcmgt v7.4s, v3.4s, v5.4s
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x6ea1e468 // fcmgt v8.4s, v3.4s, v1.4s
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e261fe9 // and v9.16b, v31.16b, v6.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R9
+	MOVD $-1, R10
+	LSL R2, R10, R10
+	MVN R10, R10
+	AND R10, R9, R9
+	CBNZ R9, l12
+l13:
+l7:
+	ADD $65536, R1, R1
+	MOVD s_ARow+48(FP), R4
+	ADD R4, R6, R6
+	MOVD s_URow+72(FP), R4
+	ADD R4, R7, R7
+	SUBS $1, R8, R8
+	BNE l2
+	MOVD R0, ret+112(FP)
+	RET
+l5:
+	MOVD room+104(FP), R10
+	CMP R10, R0
+	BEQ l1
+	MOVD $0, R10
+	MOVD R4, R11
+	RBIT R9, R10
+	CLZ R10, R10
+	SUB $1, R9, R12
+	AND R12, R9, R9
+	LSR $2, R11, R11
+	ADD R10, R11, R11
+	ADD R1, R11, R11
+	MOVD hits+96(FP), R10
+	MOVW R11, (R10)(R0<<2)
+	ADD $1, R0, R0
+	CBNZ R9, l5
+	B l6
+l12:
+	MOVD room+104(FP), R10
+	CMP R10, R0
+	BEQ l1
+	MOVD $0, R10
+	MOVD R4, R11
+	RBIT R9, R10
+	CLZ R10, R10
+	SUB $1, R9, R12
+	AND R12, R9, R9
+	LSR $2, R11, R11
+	ADD R10, R11, R11
+	ADD R1, R11, R11
+	MOVD hits+96(FP), R10
+	MOVW R11, (R10)(R0<<2)
+	ADD $1, R0, R0
+	CBNZ R9, l12
+	B l13
+l1:
+	MOVD $-1, R0
+	MOVD R0, ret+112(FP)
+	RET
+
+TEXT ·complementF32NEON(SB), NOSPLIT, $0-120
+	MOVD $constants<>(SB), R0
+	FMOVQ 16(R0), F31
+	WORD $0x6f00e41e // movi v30.2d, #0x0
+	FMOVQ 384(R0), F29
+	FMOVQ 448(R0), F28
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD s_N+40(FP), R2
+	SUB $1, R2, R2
+	AND $3, R2, R2
+	ADD $1, R2, R2
+	MOVD R2, R2
+	MOVD s_N+40(FP), R3
+	MOVD $0, R4
+	LSL $2, R3, R3
+	MOVD R3, R5
+	AND $-16, R5, R5
+	MOVD s_A+0(FP), R6
+	MOVD s_C+16(FP), R7
+	MOVD s_U+24(FP), R8
+	MOVD s_M+32(FP), R9
+l2:
+	VLD1R (R8), [V2.S4]
+	MOVD $0, R4
+	CMP R5, R4
+	BGE l3
+l4:
+	WORD $0x3ce468c0 // ldr q0, [x6, x4]
+	WORD $0x4ea0d7e0 // fsub v0.4s, v31.4s, v0.4s
+	WORD $0x4e20f7c0 // fmax v0.4s, v30.4s, v0.4s
+	WORD $0x4ea0f7a0 // fmin v0.4s, v29.4s, v0.4s
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x4e231f84 // and v4.16b, v28.16b, v3.16b
+	WORD $0x6e303884 // uaddlv h4, v4.16b
+	FMOVD F4, R10
+	WORD $0x3ca468e0 // str q0, [x7, x4]
+	CBNZ R10, l5
+l6:
+	ADD $16, R4, R4
+	CMP R5, R4
+	BLT l4
+l3:
+	CMP R3, R4
+	BGE l7
+	TBZ $2, R2, l9
+	WORD $0x3ce468c0 // ldr q0, [x6, x4]
+	B l8
+l9:
+	TBZ $1, R2, l10
+	FMOVD (R6)(R4), F0
+	TBZ $0, R2, l8
+	ADD R4<<0, R6, R10
+	ADD $8, R10, R10
+	VLD1 (R10), V0.S[2]
+	B l8
+l10:
+	FMOVS (R6)(R4), F0
+l8:
+	WORD $0x4ea0d7e0 // fsub v0.4s, v31.4s, v0.4s
+	WORD $0x4e20f7c0 // fmax v0.4s, v30.4s, v0.4s
+	WORD $0x4ea0f7a0 // fmin v0.4s, v29.4s, v0.4s
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x4e231f84 // and v4.16b, v28.16b, v3.16b
+	WORD $0x6e303884 // uaddlv h4, v4.16b
+	FMOVD F4, R10
+	TBZ $2, R2, l13
+	WORD $0x3ca468e0 // str q0, [x7, x4]
+	B l12
+l13:
+	TBZ $1, R2, l14
+	FMOVD F0, (R7)(R4)
+	TBZ $0, R2, l12
+	ADD R4<<0, R7, R11
+	ADD $8, R11, R11
+	VST1 V0.S[2], (R11)
+	B l12
+l14:
+	FMOVS F0, (R7)(R4)
+l12:
+	MOVD $-1, R11
+	LSL R2, R11, R11
+	MVN R11, R11
+	AND R11, R10, R10
+	CBNZ R10, l16
+l17:
+l7:
+	ADD $65536, R1, R1
+	MOVD s_ARow+48(FP), R4
+	ADD R4, R6, R6
+	MOVD s_CRow+64(FP), R4
 	ADD R4, R7, R7
 	MOVD s_URow+72(FP), R4
 	ADD R4, R8, R8
@@ -51001,8 +51192,8 @@ TEXT ·extentF32NEON(SB), NOSPLIT, $0-40
 	MOVD src+8(FP), R2
 	MOVD columns+24(FP), R3
 l1:
-	FMOVQ 384(R0), F0
-	FMOVQ 384(R0), F1
+	FMOVQ 368(R0), F0
+	FMOVQ 368(R0), F1
 	MOVD R2, R4
 	MOVD n+16(FP), R5
 	CMP $0, R5
@@ -51267,7 +51458,7 @@ l1:
 TEXT ·treeRankLeafSqDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
-	FMOVQ 384(R0), F0
+	FMOVQ 368(R0), F0
 	MOVD points+8(FP), R1
 	MOVD scores+64(FP), R2
 	MOVD $4, R3
@@ -51352,7 +51543,7 @@ l2:
 	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
-	FMOVQ 384(R0), F3
+	FMOVQ 368(R0), F3
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	MOVD scores+64(FP), R0
 	MOVD depth+32(FP), R1
@@ -51705,7 +51896,7 @@ TEXT ·treeRankLeafAbsDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FLDPQ (R0), (F0, F1)
-	FMOVQ 384(R0), F2
+	FMOVQ 368(R0), F2
 	MOVD points+8(FP), R1
 	MOVD scores+64(FP), R2
 	MOVD $4, R3
@@ -51790,7 +51981,7 @@ l2:
 	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
-	FMOVQ 384(R0), F5
+	FMOVQ 368(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	MOVD scores+64(FP), R0
 	MOVD depth+32(FP), R1
@@ -52143,7 +52334,7 @@ TEXT ·treeRankLeafMaxDiffF32NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FMOVQ (R0), F0
-	FMOVQ 384(R0), F1
+	FMOVQ 368(R0), F1
 	MOVD points+8(FP), R1
 	MOVD scores+64(FP), R2
 	MOVD $4, R3
@@ -52228,7 +52419,7 @@ l2:
 	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
-	FMOVQ 384(R0), F4
+	FMOVQ 368(R0), F4
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	MOVD scores+64(FP), R0
 	MOVD depth+32(FP), R1
@@ -91391,70 +91582,12 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·mapComplementF64NEON(SB), NOSPLIT, $0-96
-	MOVD $constants<>(SB), R0
-	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 512(R0), F30
-	FMOVQ 1024(R0), F29
-	MOVD s_N+40(FP), R0
-	SUB $1, R0, R0
-	AND $1, R0, R0
-	ADD $1, R0, R0
-	MOVD R0, R0
-	MOVD s_N+40(FP), R1
-	MOVD $0, R2
-	LSL $3, R1, R1
-	MOVD R1, R3
-	AND $-16, R3, R3
-	MOVD s_A+0(FP), R4
-	MOVD s_C+16(FP), R5
-	MOVD s_M+32(FP), R6
-l1:
-	MOVD $0, R2
-	CMP R3, R2
-	BGE l2
-l3:
-	WORD $0x3ce26880 // ldr q0, [x4, x2]
-	WORD $0x4ee0d7c0 // fsub v0.2d, v30.2d, v0.2d
-	WORD $0x4e60f7e0 // fmax v0.2d, v31.2d, v0.2d
-	WORD $0x4ee0f7a0 // fmin v0.2d, v29.2d, v0.2d
-	WORD $0x3ca268a0 // str q0, [x5, x2]
-	ADD $16, R2, R2
-	CMP R3, R2
-	BLT l3
-l2:
-	CMP R1, R2
-	BGE l4
-	TBZ $1, R0, l6
-	WORD $0x3ce26880 // ldr q0, [x4, x2]
-	B l5
-l6:
-	FMOVD (R4)(R2), F0
-l5:
-	WORD $0x4ee0d7c0 // fsub v0.2d, v30.2d, v0.2d
-	WORD $0x4e60f7e0 // fmax v0.2d, v31.2d, v0.2d
-	WORD $0x4ee0f7a0 // fmin v0.2d, v29.2d, v0.2d
-	TBZ $1, R0, l9
-	WORD $0x3ca268a0 // str q0, [x5, x2]
-	B l8
-l9:
-	FMOVD F0, (R5)(R2)
-l8:
-l4:
-	MOVD s_ARow+48(FP), R2
-	ADD R2, R4, R4
-	MOVD s_CRow+64(FP), R2
-	ADD R2, R5, R5
-	SUBS $1, R6, R6
-	BNE l1
-	RET
-
 TEXT ·mapUnscaleF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	FMOVQ 512(R0), F30
 	FMOVQ 800(R0), F29
-	FMOVQ 1040(R0), F28
+	FMOVQ 1024(R0), F28
 	FLDPQ 528(R0), (F27, F26)
 	FLDPQ 560(R0), (F25, F24)
 	FMOVQ 592(R0), F23
@@ -91707,7 +91840,7 @@ l4:
 TEXT ·mapExpandF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 1024(R0), F30
+	FMOVQ 1040(R0), F30
 	FMOVQ 1056(R0), F29
 	MOVD s_P+80(FP), R0
 	VLD1R (R0), [V3.D2]
@@ -91798,7 +91931,7 @@ l4:
 TEXT ·mapExpandRootF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 1024(R0), F30
+	FMOVQ 1040(R0), F30
 	FMOVQ 1056(R0), F29
 	MOVD s_P+80(FP), R0
 	VLD1R (R0), [V3.D2]
@@ -92178,6 +92311,249 @@ l7:
 	MOVD s_ARow+48(FP), R4
 	ADD R4, R6, R6
 	MOVD s_BRow+56(FP), R4
+	ADD R4, R7, R7
+	MOVD s_URow+72(FP), R4
+	ADD R4, R8, R8
+	SUBS $1, R9, R9
+	BNE l2
+	MOVD R0, ret+112(FP)
+	RET
+l5:
+	MOVD room+104(FP), R11
+	CMP R11, R0
+	BEQ l1
+	MOVD $0, R11
+	MOVD R4, R12
+	RBIT R10, R11
+	CLZ R11, R11
+	SUB $1, R10, R13
+	AND R13, R10, R10
+	LSR $3, R12, R12
+	ADD R11, R12, R12
+	ADD R1, R12, R12
+	MOVD hits+96(FP), R11
+	MOVW R12, (R11)(R0<<2)
+	ADD $1, R0, R0
+	CBNZ R10, l5
+	B l6
+l14:
+	MOVD room+104(FP), R11
+	CMP R11, R0
+	BEQ l1
+	MOVD $0, R11
+	MOVD R4, R12
+	RBIT R10, R11
+	CLZ R11, R11
+	SUB $1, R10, R13
+	AND R13, R10, R10
+	LSR $3, R12, R12
+	ADD R11, R12, R12
+	ADD R1, R12, R12
+	MOVD hits+96(FP), R11
+	MOVW R12, (R11)(R0<<2)
+	ADD $1, R0, R0
+	CBNZ R10, l14
+	B l15
+l1:
+	MOVD $-1, R0
+	MOVD R0, ret+112(FP)
+	RET
+
+TEXT ·outsideF64NEON(SB), NOSPLIT, $0-120
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F2
+	MOVD s_P+80(FP), R0
+	VLD1R (R0), [V0.D2]
+	MOVD s_P+80(FP), R0
+	FMOVD 8(R0), F1
+	WORD $0x4e080421 // dup v1.2d, v1.d[0]
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD s_N+40(FP), R2
+	SUB $1, R2, R2
+	AND $1, R2, R2
+	ADD $1, R2, R2
+	MOVD R2, R2
+	MOVD s_N+40(FP), R3
+	MOVD $0, R4
+	LSL $3, R3, R3
+	MOVD R3, R5
+	AND $-16, R5, R5
+	MOVD s_A+0(FP), R6
+	MOVD s_U+24(FP), R7
+	MOVD s_M+32(FP), R8
+l2:
+	VLD1R (R7), [V5.D2]
+	MOVD $0, R4
+	CMP R5, R4
+	BGE l3
+l4:
+	WORD $0x3ce468c3 // ldr q3, [x6, x4]
+	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
+	WORD $0x6ee3e406 // fcmgt v6.2d, v0.2d, v3.2d
+	WORD $0x6ee5e467 // fcmgt v7.2d, v3.2d, v5.2d
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x6ee1e468 // fcmgt v8.2d, v3.2d, v1.2d
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e261fe9 // and v9.16b, v31.16b, v6.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R9
+	CBNZ R9, l5
+l6:
+	ADD $16, R4, R4
+	CMP R5, R4
+	BLT l4
+l3:
+	CMP R3, R4
+	BGE l7
+	TBZ $1, R2, l9
+	WORD $0x3ce468c3 // ldr q3, [x6, x4]
+	B l8
+l9:
+	FMOVD (R6)(R4), F3
+l8:
+	WORD $0x4e221c63 // and v3.16b, v3.16b, v2.16b
+	WORD $0x6ee3e406 // fcmgt v6.2d, v0.2d, v3.2d
+	WORD $0x6ee5e467 // fcmgt v7.2d, v3.2d, v5.2d
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x6ee1e468 // fcmgt v8.2d, v3.2d, v1.2d
+	WORD $0x4ea81cc6 // orr v6.16b, v6.16b, v8.16b
+	WORD $0x4e261fe9 // and v9.16b, v31.16b, v6.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R9
+	MOVD $-1, R10
+	LSL R2, R10, R10
+	MVN R10, R10
+	AND R10, R9, R9
+	CBNZ R9, l11
+l12:
+l7:
+	ADD $65536, R1, R1
+	MOVD s_ARow+48(FP), R4
+	ADD R4, R6, R6
+	MOVD s_URow+72(FP), R4
+	ADD R4, R7, R7
+	SUBS $1, R8, R8
+	BNE l2
+	MOVD R0, ret+112(FP)
+	RET
+l5:
+	MOVD room+104(FP), R10
+	CMP R10, R0
+	BEQ l1
+	MOVD $0, R10
+	MOVD R4, R11
+	RBIT R9, R10
+	CLZ R10, R10
+	SUB $1, R9, R12
+	AND R12, R9, R9
+	LSR $3, R11, R11
+	ADD R10, R11, R11
+	ADD R1, R11, R11
+	MOVD hits+96(FP), R10
+	MOVW R11, (R10)(R0<<2)
+	ADD $1, R0, R0
+	CBNZ R9, l5
+	B l6
+l11:
+	MOVD room+104(FP), R10
+	CMP R10, R0
+	BEQ l1
+	MOVD $0, R10
+	MOVD R4, R11
+	RBIT R9, R10
+	CLZ R10, R10
+	SUB $1, R9, R12
+	AND R12, R9, R9
+	LSR $3, R11, R11
+	ADD R10, R11, R11
+	ADD R1, R11, R11
+	MOVD hits+96(FP), R10
+	MOVW R11, (R10)(R0<<2)
+	ADD $1, R0, R0
+	CBNZ R9, l11
+	B l12
+l1:
+	MOVD $-1, R0
+	MOVD R0, ret+112(FP)
+	RET
+
+TEXT ·complementF64NEON(SB), NOSPLIT, $0-120
+	MOVD $constants<>(SB), R0
+	WORD $0x6f00e41f // movi v31.2d, #0x0
+	FMOVQ 512(R0), F30
+	FMOVQ 1040(R0), F29
+	FMOVQ 1104(R0), F28
+	MOVD $0, R0
+	MOVD $0, R1
+	MOVD s_N+40(FP), R2
+	SUB $1, R2, R2
+	AND $1, R2, R2
+	ADD $1, R2, R2
+	MOVD R2, R2
+	MOVD s_N+40(FP), R3
+	MOVD $0, R4
+	LSL $3, R3, R3
+	MOVD R3, R5
+	AND $-16, R5, R5
+	MOVD s_A+0(FP), R6
+	MOVD s_C+16(FP), R7
+	MOVD s_U+24(FP), R8
+	MOVD s_M+32(FP), R9
+l2:
+	VLD1R (R8), [V2.D2]
+	MOVD $0, R4
+	CMP R5, R4
+	BGE l3
+l4:
+	WORD $0x3ce468c0 // ldr q0, [x6, x4]
+	WORD $0x4ee0d7c0 // fsub v0.2d, v30.2d, v0.2d
+	WORD $0x4e60f7e0 // fmax v0.2d, v31.2d, v0.2d
+	WORD $0x4ee0f7a0 // fmin v0.2d, v29.2d, v0.2d
+	WORD $0x6ee0e443 // fcmgt v3.2d, v2.2d, v0.2d
+	WORD $0x4e231f84 // and v4.16b, v28.16b, v3.16b
+	WORD $0x6e303884 // uaddlv h4, v4.16b
+	FMOVD F4, R10
+	WORD $0x3ca468e0 // str q0, [x7, x4]
+	CBNZ R10, l5
+l6:
+	ADD $16, R4, R4
+	CMP R5, R4
+	BLT l4
+l3:
+	CMP R3, R4
+	BGE l7
+	TBZ $1, R2, l9
+	WORD $0x3ce468c0 // ldr q0, [x6, x4]
+	B l8
+l9:
+	FMOVD (R6)(R4), F0
+l8:
+	WORD $0x4ee0d7c0 // fsub v0.2d, v30.2d, v0.2d
+	WORD $0x4e60f7e0 // fmax v0.2d, v31.2d, v0.2d
+	WORD $0x4ee0f7a0 // fmin v0.2d, v29.2d, v0.2d
+	WORD $0x6ee0e443 // fcmgt v3.2d, v2.2d, v0.2d
+	WORD $0x4e231f84 // and v4.16b, v28.16b, v3.16b
+	WORD $0x6e303884 // uaddlv h4, v4.16b
+	FMOVD F4, R10
+	TBZ $1, R2, l12
+	WORD $0x3ca468e0 // str q0, [x7, x4]
+	B l11
+l12:
+	FMOVD F0, (R7)(R4)
+l11:
+	MOVD $-1, R11
+	LSL R2, R11, R11
+	MVN R11, R11
+	AND R11, R10, R10
+	CBNZ R10, l14
+l15:
+l7:
+	ADD $65536, R1, R1
+	MOVD s_ARow+48(FP), R4
+	ADD R4, R6, R6
+	MOVD s_CRow+64(FP), R4
 	ADD R4, R7, R7
 	MOVD s_URow+72(FP), R4
 	ADD R4, R8, R8
@@ -95734,8 +96110,8 @@ TEXT ·extentF64NEON(SB), NOSPLIT, $0-40
 	MOVD src+8(FP), R2
 	MOVD columns+24(FP), R3
 l1:
-	FMOVQ 1040(R0), F0
-	FMOVQ 1040(R0), F1
+	FMOVQ 1024(R0), F0
+	FMOVQ 1024(R0), F1
 	MOVD R2, R4
 	MOVD n+16(FP), R5
 	CMP $0, R5
@@ -96142,7 +96518,7 @@ l1:
 TEXT ·treeRankLeafSqDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
-	FMOVQ 1040(R0), F0
+	FMOVQ 1024(R0), F0
 	MOVD points+8(FP), R1
 	MOVD scores+64(FP), R2
 	MOVD $4, R3
@@ -96227,7 +96603,7 @@ l2:
 	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
-	FMOVQ 1040(R0), F3
+	FMOVQ 1024(R0), F3
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	MOVD scores+64(FP), R0
 	MOVD depth+32(FP), R1
@@ -96726,7 +97102,7 @@ TEXT ·treeRankLeafAbsDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FLDPQ 496(R0), (F0, F1)
-	FMOVQ 1040(R0), F2
+	FMOVQ 1024(R0), F2
 	MOVD points+8(FP), R1
 	MOVD scores+64(FP), R2
 	MOVD $4, R3
@@ -96811,7 +97187,7 @@ l2:
 	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
-	FMOVQ 1040(R0), F5
+	FMOVQ 1024(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	MOVD scores+64(FP), R0
 	MOVD depth+32(FP), R1
@@ -97310,7 +97686,7 @@ TEXT ·treeRankLeafMaxDiffF64NEON(SB), NOSPLIT, $0-80
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FMOVQ 496(R0), F0
-	FMOVQ 1040(R0), F1
+	FMOVQ 1024(R0), F1
 	MOVD points+8(FP), R1
 	MOVD scores+64(FP), R2
 	MOVD $4, R3
@@ -97395,7 +97771,7 @@ l2:
 	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
-	FMOVQ 1040(R0), F4
+	FMOVQ 1024(R0), F4
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	MOVD scores+64(FP), R0
 	MOVD depth+32(FP), R1
@@ -134935,10 +135311,10 @@ DATA constants<>+336(SB)/8, $0x3e75fdf03e75fdf0
 DATA constants<>+344(SB)/8, $0x3e75fdf03e75fdf0
 DATA constants<>+352(SB)/8, $0x3f3172183f317218
 DATA constants<>+360(SB)/8, $0x3f3172183f317218
-DATA constants<>+368(SB)/8, $0x4000000040000000
-DATA constants<>+376(SB)/8, $0x4000000040000000
-DATA constants<>+384(SB)/8, $0x7f8000007f800000
-DATA constants<>+392(SB)/8, $0x7f8000007f800000
+DATA constants<>+368(SB)/8, $0x7f8000007f800000
+DATA constants<>+376(SB)/8, $0x7f8000007f800000
+DATA constants<>+384(SB)/8, $0x4000000040000000
+DATA constants<>+392(SB)/8, $0x4000000040000000
 DATA constants<>+400(SB)/8, $0x7fc000007fc00000
 DATA constants<>+408(SB)/8, $0x7fc000007fc00000
 DATA constants<>+416(SB)/8, $0x0000000080000000
@@ -135017,10 +135393,10 @@ DATA constants<>+992(SB)/8, $0x3fe62e42fefa39ef
 DATA constants<>+1000(SB)/8, $0x3fe62e42fefa39ef
 DATA constants<>+1008(SB)/8, $0x3fe0000000000000
 DATA constants<>+1016(SB)/8, $0x3fe0000000000000
-DATA constants<>+1024(SB)/8, $0x4000000000000000
-DATA constants<>+1032(SB)/8, $0x4000000000000000
-DATA constants<>+1040(SB)/8, $0x7ff0000000000000
-DATA constants<>+1048(SB)/8, $0x7ff0000000000000
+DATA constants<>+1024(SB)/8, $0x7ff0000000000000
+DATA constants<>+1032(SB)/8, $0x7ff0000000000000
+DATA constants<>+1040(SB)/8, $0x4000000000000000
+DATA constants<>+1048(SB)/8, $0x4000000000000000
 DATA constants<>+1056(SB)/8, $0x7ff8000000000001
 DATA constants<>+1064(SB)/8, $0x7ff8000000000001
 DATA constants<>+1072(SB)/8, $0x8000000000000000

@@ -27,11 +27,6 @@ var maps = []sheetMap{
 	{"Scale", "u", func(_ Machine, v Vector, x operands) { v.Do(Mul, x.a, x.a, x.u) }},
 	{"Fraction", "u", func(_ Machine, v Vector, x operands) { v.Do(Div, x.a, x.a, x.u) }},
 	{"Root", "", func(_ Machine, v Vector, x operands) { v.Sqrt(x.a, x.a) }},
-	{"Complement", "", func(_ Machine, v Vector, x operands) {
-		v.Do(Sub, x.a, number(v, 1), x.a)
-		v.Do(Max, x.a, number(v, 0), x.a)
-		v.Do(Min, x.a, number(v, 2), x.a)
-	}},
 	{"Unscale", "bp", func(m Machine, v Vector, x operands) {
 		finite := v.Compare(x.a, Less, infinity(v))
 		root := held(m, v, x.a)
@@ -69,15 +64,33 @@ func (u *unit) sheets(e Elem) {
 	}
 	const listing = "(s Sheet, hits *uint32, room int) int"
 	u.kernel(e.Name+".Below", "below"+e.Name, listing, func() {
-		listHits(u, v, func(a, b, bias Vec) Mask {
+		listHits(u, v, "ABU", func(a, b, bias Vec) Mask {
 			v.Do(Add, a, a, bias)
 			return v.Compare(a, NotAtLeast, b)
 		})
 	})
 	u.kernel(e.Name+".AtMost", "atMost"+e.Name, listing, func() {
-		listHits(u, v, func(a, b, limit Vec) Mask {
+		listHits(u, v, "ABU", func(a, b, limit Vec) Mask {
 			v.Do(Min, b, b, limit)
 			return v.Compare(a, AtMost, b)
+		})
+	})
+	u.kernel(e.Name+".Outside", "outside"+e.Name, listing, func() {
+		least, most, magnitude := u.Reg(), u.Reg(), held(u, v, v.Const(e.signBit()-1))
+		v.Splat(least, at(u.Var(u.Arg("s.P")), 0))
+		v.Splat(most, at(u.Var(u.Arg("s.P")), e.Size))
+		listHits(u, v, "AU", func(a, _, floor Vec) Mask {
+			v.Do(And, a, a, magnitude)
+			small := v.Join(And, v.Compare(a, Less, least), v.Compare(floor, Less, a))
+			return v.Join(Or, small, v.Compare(most, Less, a))
+		})
+	})
+	u.kernel(e.Name+".Complement", "complement"+e.Name, listing, func() {
+		listHits(u, v, "ACU", func(a, _, limit Vec) Mask {
+			v.Do(Sub, a, number(v, 1), a)
+			v.Do(Max, a, number(v, 0), a)
+			v.Do(Min, a, number(v, 2), a)
+			return v.Compare(a, Less, limit)
 		})
 	})
 	u.kernel(e.Name+".Affine", "affine"+e.Name, "(s Sheet)", func() { affine(u, v, e.Size, v.Load) })
@@ -176,19 +189,25 @@ func affine(m Machine, v Vector, size int, load func(dst Vec, src Mem)) {
 	})
 }
 
-// listHits expects few hits, so it lists them out of line. isHit may change a and b.
-func listHits(m Machine, v Vector, isHit func(a, b, u Vec) Mask) {
+// listHits expects few hits, so it lists them out of line. isHit may change a and b, and if
+// the operands include C, what it leaves in a is stored there.
+func listHits(m Machine, v Vector, operands string, isHit func(a, b, u Vec) Mask) {
 	a, b, u := m.Reg(), m.Reg(), m.Reg()
 	count, place := m.Var(0), m.Local(0) // place is i<<16
 	s := newSweep(m, v, m.Arg("s.N"))
 	full := m.NewLabel()
 	var later []func()
-	sheetRows(m, "ABU", func(row map[rune]Int) {
+	sheetRows(m, operands, func(row map[rune]Int) {
 		v.Splat(u, at(row['U'], 0))
 		s.row(func(part Tail) {
 			part.Load(a, s.in(row['A']))
-			part.Load(b, s.in(row['B']))
+			if row['B'] != nil {
+				part.Load(b, s.in(row['B']))
+			}
 			bits := v.MaskBits(isHit(a, b, u))
+			if row['C'] != nil {
+				part.Store([]Mem{s.in(row['C'])}, []Vec{a})
+			}
 			if part == s.tail {
 				m.Do(And, bits, part.Bits())
 			}
