@@ -3,6 +3,7 @@ package gokern
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"unsafe"
 
@@ -21,6 +22,7 @@ type call struct {
 	prepared  operation.Call
 	count     int // the length of the axis that depends on the elements
 	out       operation.Results
+	reads     any // what must outlast the call, as it owns memory that is not Go's
 }
 
 func begin(ctx context.Context) *call {
@@ -97,6 +99,7 @@ func allocate[T Element](c *call, i int) Array[T] {
 func finish[R any](c *call, result R) (R, error) {
 	if c.alive() {
 		c.fail(c.prepared.Run(&c.resources, c.out))
+		runtime.KeepAlive(c.reads)
 	}
 	if c.err != nil {
 		var zero R

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"gokern/pkg/array"
+	"gokern/pkg/condition"
 	"gokern/pkg/distance"
 )
 
@@ -54,13 +55,16 @@ const (
 	metricOptions optionKind = 1 << iota
 	parameterOptions
 	radiusOptions
+	filterOptions
 )
 
 // settings are what options come down to.
 type settings struct {
-	metric   distance.Metric
-	w, v, vi *array.View
-	radius   *float64
+	metric    distance.Metric
+	w, v, vi  *array.View
+	radius    *float64
+	where     *array.View
+	condition condition.Condition
 }
 
 // Metric chooses the distance by SciPy's name for it, or "dot" for the negated inner product.
@@ -93,6 +97,17 @@ func InverseCovariance[T Float](vi Array[T]) Option {
 // have the distance +Inf and the index -1, and k may exceed the number of points.
 func MaxDistance(radius float64) Option {
 	return Option{"MaxDistance", radiusOptions, func(_ *call, s *settings) { s.radius = &radius }}
+}
+
+// Where has a search find only the points whose element of a (..., n) mask is true. For an [Index] the
+// mask has an element for each id below [Index.NextID]. Places with no point are as for [MaxDistance].
+func Where(mask Array[bool]) Option {
+	return Option{"Where", filterOptions, func(c *call, s *settings) { s.where, s.condition = mask.view(c, "where"), nil }}
+}
+
+// WhereIf is [Where] for a condition.
+func WhereIf(keep Condition) Option {
+	return Option{"WhereIf", filterOptions, func(c *call, s *settings) { s.where, s.condition = nil, keep.view(c) }}
 }
 
 // read applies the options, and fails c if one is not of the kinds that it takes.

@@ -268,6 +268,37 @@ func ExampleIndex_CountWithin() {
 	// Output: [2 3 2]
 }
 
+func ExampleIndex_Add() {
+	ctx := context.Background()
+	index, err := gokern.NewIndex(ctx, gokern.Of([]float64{0, 10, 20}, 3, 1))
+	if err != nil {
+		log.Fatal(err)
+	}
+	id, err := index.Add(ctx, gokern.Of([]float64{12}, 1, 1))
+	if err == nil {
+		err = index.Remove(ctx, 1)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	found, err := index.Nearest(ctx, gokern.Of([]float64{10}), 2)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(id, found.Indices.Data)
+	// Output: 3 [3 0]
+}
+
+func ExampleWhere() {
+	points, inStock := gokern.Of([]float64{0, 10, 20}, 3, 1), gokern.Of([]bool{true, false, true})
+	found, err := gokern.Nearest(context.Background(), gokern.Of([]float64{11}), points, 3, gokern.Where(inStock))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(found.Indices.Data, found.Distances.Data)
+	// Output: [2 0 -1] [9 11 +Inf]
+}
+
 var fingerprints = gokern.Of([]uint8{0b1111_0000, 0b1100_0000, 0b0000_1111}, 3, 1)
 
 func ExamplePackedCdist() {

@@ -96,6 +96,9 @@ type (
 		p               *float64
 		options         searchOptions
 		radius          *float64
+		parts           int
+		where           *cArray
+		condition       unsafe.Pointer
 	}
 	searchOptions struct {
 		index  *cArray

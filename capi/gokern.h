@@ -43,7 +43,7 @@ extern "C" {
 
 /* Grows when the ABI does. A library serves programs built against its own
  * version, or any earlier one from 2 on. */
-#define GK_ABI_VERSION 2
+#define GK_ABI_VERSION 3
 
 #define GK_MAX_DIMS 64
 #define GK_MAX_THREADS 1024
@@ -66,7 +66,8 @@ enum {
     GK_ERROR_LOAD = 10,       /* the kernels could not be loaded; see "The library" */
     GK_ERROR_INTERNAL = 11,   /* a bug in gokern */
     GK_ERROR_DRIVER = 12,     /* the CUDA driver or cuBLAS failed, or a capture forbids a wait */
-    GK_ERROR_UNSUPPORTED = 13 /* a call with no kernel on its device, or for a later ABI */
+    GK_ERROR_UNSUPPORTED = 13, /* a call with no kernel on its device, or for a later ABI */
+    GK_ERROR_KEY = 14         /* an id that no live point of an index has */
 };
 
 /* Receives a NUL-terminated message when a call fails, and is untouched
@@ -294,11 +295,19 @@ typedef struct gk_cdist_gradient_args {
 
 /* What a search looks through, beside its own `points`, `metric` and `p`. */
 typedef struct gk_search_options {
-    const gk_array *index; /* the result of gk_index_call, in place of those and the last two */
+    const gk_array *index; /* the parts of one, in place of those and the last two */
     int32_t self;          /* if not 0, `queries` is NULL, and each point looks for the others */
     gk_dtype dtype;        /* as for cdist */
     int32_t packed;        /* likewise */
 } gk_search_options;
+
+/* From version 3: which points a search may find. */
+typedef struct gk_search_filter {
+    /* If set, a mask of them: (..., n), whose batch broadcasts, or for an index an element for each
+     * id that it has given. Places with no point have inf and -1, and k may exceed n. CPU only. */
+    const gk_array *where;
+    const gk_condition *condition; /* in place of `where`, which is then NULL */
+} gk_search_filter;
 
 /* nearest has two results of shape (..., m, k): the distances, and the int64 indices. */
 typedef struct gk_nearest_args {
@@ -310,6 +319,8 @@ typedef struct gk_nearest_args {
     gk_search_options options;
     /* If set, places with no point this near have inf and -1, and k may exceed n. */
     const double *radius;
+    int64_t parts; /* from version 3: how many options.index points to; 0 means 1 */
+    gk_search_filter filter;
 } gk_nearest_args;
 
 /* within finds all the points whose distance is at most the radius, rounded to the dtype. Its
@@ -322,22 +333,71 @@ typedef struct gk_within_args {
     gk_search_options options;
     double radius;
     const gk_array *radii; /* if set, (m,) radii in place of that one */
+    int64_t parts;         /* these two: as for nearest */
+    gk_search_filter filter;
 } gk_within_args;
 
-/* index prepares (n, d) points for many searches. Its result is bytes, aligned to 8, which hold a
- * copy of the points. They may be copied, and serve any thread and forked child, but no other
- * build or CPU. To store an index, store what index_points gives, and build it again. */
+/* ---- An index: points that are ready for many searches ----
+ * It is a list of parts: arrays of bytes, aligned to 8, which hold a copy of the points and which
+ * nothing writes to. They may be copied, and serve any thread and forked child, but no other build
+ * or CPU. To store an index, use index_save.
+ *
+ * index makes the first part. index_add, index_remove and index_load each make one more, for which
+ * index_info gives GK_INDEX_PARTS, n. The changed index is the first n - 1 of the old parts, and then
+ * the new one. The old index is as it was, and its other parts may be freed once no search reads them. */
+
+#define GK_MAX_PARTS 20
+
 typedef struct gk_index_args {
-    const gk_array *points; /* all: as for nearest */
-    const char *metric;
+    const gk_array *points; /* (n, d), whose ids are 0 to n - 1 */
+    const char *metric;     /* the rest: as for nearest */
     const double *p;
     gk_dtype dtype;
     int32_t packed;
 } gk_index_args;
 
+/* index_points gives the live points in order of id, and from version 3 index_ids their int64 ids. */
 typedef struct gk_index_points_args {
     const gk_array *index;
+    int64_t parts; /* from version 3: how many `index` points to; 0 means 1 */
 } gk_index_points_args;
+
+/* The rest of this section is from version 3. */
+
+/* index_info has two results: these int64 numbers, and the bytes of a summary for people to read. */
+enum {
+    GK_INDEX_PARTS,
+    GK_INDEX_LENGTH,  /* the live points */
+    GK_INDEX_NEXT_ID,
+    GK_INDEX_COLUMNS,
+    GK_INDEX_DTYPE    /* of the distances among the points */
+};
+
+typedef struct gk_index_info_args {
+    const gk_array *last; /* part */
+} gk_index_info_args;
+
+/* index_add takes (n, d) points, which get the next ids. index_remove takes (n,) ids, and fails with
+ * GK_ERROR_KEY unless all are live. */
+typedef struct gk_index_change_args {
+    const gk_array *index;
+    int64_t parts;
+    const gk_array *items;
+} gk_index_change_args;
+
+/* index_save gives the bytes of a file, which any CPU and every later release can load. */
+typedef struct gk_index_save_args {
+    const gk_array *index;
+    int64_t parts;
+    const gk_array *notes; /* if set, bytes that index_load gives back */
+    int32_t bare;          /* if not 0, the file is smaller, and slower to load */
+} gk_index_save_args;
+
+/* index_load checks a file, and has two results: a new part, and the notes. The file counts as the
+ * one old part, so an index can be searched where it is mapped. */
+typedef struct gk_index_load_args {
+    const gk_array *file;
+} gk_index_load_args;
 
 /* ---- batched_matmul: numpy.matmul's shapes, broadcasting and promotion ---- */
 
@@ -367,7 +427,13 @@ typedef struct gk_matmul_args {
     X(GK_OP_WITHIN, within, gk_within_args, 3)                          \
     X(GK_OP_COUNT_WITHIN, count_within, gk_within_args, 1)              \
     X(GK_OP_INDEX, index, gk_index_args, 1)                             \
-    X(GK_OP_INDEX_POINTS, index_points, gk_index_points_args, 1)
+    X(GK_OP_INDEX_POINTS, index_points, gk_index_points_args, 1)        \
+    X(GK_OP_INDEX_IDS, index_ids, gk_index_points_args, 1)              \
+    X(GK_OP_INDEX_INFO, index_info, gk_index_info_args, 2)              \
+    X(GK_OP_INDEX_ADD, index_add, gk_index_change_args, 1)              \
+    X(GK_OP_INDEX_REMOVE, index_remove, gk_index_change_args, 1)        \
+    X(GK_OP_INDEX_SAVE, index_save, gk_index_save_args, 1)              \
+    X(GK_OP_INDEX_LOAD, index_load, gk_index_load_args, 2)
 
 #define GK_OPCODE(op, name, args_type, results) op,
 enum { GK_OP_NONE, GK_OPERATIONS(GK_OPCODE) GK_OP_END };

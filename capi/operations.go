@@ -70,7 +70,7 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	},
 	C.GK_OP_NEAREST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_nearest_args](f)
-		return prepare(f, distance.KNearest{Search: f.search(a.queries, a.points, metric(a.metric, a.p), &a.options),
+		return prepare(f, distance.KNearest{Search: f.search(a.queries, a.points, metric(a.metric, a.p), &a.options, a.parts, &a.filter),
 			K: int(a.k), Radius: (*float64)(a.radius)})
 	},
 	C.GK_OP_BATCHED_MATMUL: func(f *frame) (operation.Call, error) {
@@ -94,7 +94,30 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 			DType: array.DType(a.dtype), Packed: a.packed != 0})
 	},
 	C.GK_OP_INDEX_POINTS: func(f *frame) (operation.Call, error) {
-		return prepare(f, distance.IndexPoints{Index: f.view(args[C.gk_index_points_args](f).index, "index")})
+		a := args[C.gk_index_points_args](f)
+		return prepare(f, distance.IndexPoints{Index: f.parts(a.index, a.parts)})
+	},
+	C.GK_OP_INDEX_IDS: func(f *frame) (operation.Call, error) {
+		a := args[C.gk_index_points_args](f)
+		return prepare(f, distance.IndexIDs{Index: f.parts(a.index, a.parts)})
+	},
+	C.GK_OP_INDEX_INFO: func(f *frame) (operation.Call, error) {
+		return prepare(f, distance.IndexInfo{Last: f.view(args[C.gk_index_info_args](f).last, "last")})
+	},
+	C.GK_OP_INDEX_ADD: func(f *frame) (operation.Call, error) {
+		a := args[C.gk_index_change_args](f)
+		return prepare(f, distance.IndexAdd{Index: f.parts(a.index, a.parts), Points: f.view(a.items, "points")})
+	},
+	C.GK_OP_INDEX_REMOVE: func(f *frame) (operation.Call, error) {
+		a := args[C.gk_index_change_args](f)
+		return prepare(f, distance.IndexRemove{Index: f.parts(a.index, a.parts), IDs: f.view(a.items, "ids")})
+	},
+	C.GK_OP_INDEX_SAVE: func(f *frame) (operation.Call, error) {
+		a := args[C.gk_index_save_args](f)
+		return prepare(f, distance.IndexSave{Index: f.parts(a.index, a.parts), Notes: f.optional(a.notes, "notes"), Bare: a.bare != 0})
+	},
+	C.GK_OP_INDEX_LOAD: func(f *frame) (operation.Call, error) {
+		return prepare(f, distance.IndexLoad{File: f.view(args[C.gk_index_load_args](f).file, "file")})
 	},
 }
 
@@ -148,7 +171,8 @@ func (f *frame) selection(name string) mask.Select {
 }
 
 // search converts what all searches have.
-func (f *frame) search(queries, points *C.gk_array, m distance.Metric, options *C.gk_search_options) distance.Search {
+func (f *frame) search(queries, points *C.gk_array, m distance.Metric, options *C.gk_search_options,
+	parts C.int64_t, filter *C.gk_search_filter) distance.Search {
 	s := distance.Search{Metric: m, DType: array.DType(options.dtype), Packed: options.packed != 0, Self: options.self != 0}
 	if !s.Self || queries != nil {
 		s.Queries = f.view(queries, "queries")
@@ -156,12 +180,29 @@ func (f *frame) search(queries, points *C.gk_array, m distance.Metric, options *
 	if options.index == nil || points != nil {
 		s.Points = f.view(points, "points")
 	}
-	s.Index = f.optional(options.index, "index")
+	if options.index != nil {
+		s.Index = f.parts(options.index, parts)
+	}
+	if filter.where != nil || filter.condition != nil {
+		s.Where, s.Condition = f.subject(filter.where, filter.condition, "where")
+	}
 	return s
+}
+
+// parts converts those of an index.
+func (f *frame) parts(first *C.gk_array, n C.int64_t) distance.Parts {
+	if n < 0 || n > C.GK_MAX_PARTS {
+		panic(array.BadValue.Errorf("the index has %d parts, not 1 to %d", n, C.GK_MAX_PARTS))
+	}
+	given, parts := unsafe.Slice(required[C.gk_array](unsafe.Pointer(first), "index"), max(n, 1)), array.New[[distance.MaxParts]*array.View](&f.arena)
+	for i := range given {
+		parts[i] = f.view(&given[i], "index")
+	}
+	return parts[:len(given)]
 }
 
 func (f *frame) within() distance.Within {
 	a := args[C.gk_within_args](f)
-	return distance.Within{Search: f.search(a.queries, a.points, metric(a.metric, a.p), &a.options),
+	return distance.Within{Search: f.search(a.queries, a.points, metric(a.metric, a.p), &a.options, a.parts, &a.filter),
 		Radius: float64(a.radius), Radii: f.optional(a.radii, "radius")}
 }

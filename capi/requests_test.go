@@ -253,8 +253,12 @@ func (d *drawer) nearest() request {
 	neighbours := d.mostly(pick(d, 1, 2, n/2+1, n))
 	metric, p := d.metric()
 	dtype, radius := d.option(), pick(d, nil, nil, new(d.order()))
+	if pick(d, false, true) {
+		inputs = append(inputs, d.input(d.batch(batch, n)...))
+	}
 	return request{opNearest, inputs, func(in []*cArray) unsafe.Pointer {
-		return unsafe.Pointer(&nearestArgs{in[0], in[1], neighbours, metric, p, searchOptions{dtype: dtype}, radius})
+		where := append(in[2:len(in):len(in)], nil)[0]
+		return unsafe.Pointer(&nearestArgs{in[0], in[1], neighbours, metric, p, searchOptions{dtype: dtype}, radius, 0, where, nil})
 	}}
 }
 

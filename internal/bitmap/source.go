@@ -146,10 +146,10 @@ func (s *Source) Cost(n int) int {
 // Cost estimates Source.Cost for v before its loops are known.
 func Cost(v *array.View) int { return v.Len() / 8 * (1 + v.Type.Size/8) }
 
-// WordAt returns the 64 bits from any bit on. words has one to spare.
+// WordAt returns the 64 bits from any bit on. Those beyond the end of words are unspecified.
 func WordAt(words []uint64, bit int) uint64 {
 	i, shift := uint(bit)/64, uint(bit)%64
-	return words[i]>>shift | words[i+1]<<1<<(63-shift)
+	return words[i]>>shift | words[min(i+1, uint(len(words)-1))]<<1<<(63-shift)
 }
 
 // Mask returns the bits that count in 8 bytes of elements.

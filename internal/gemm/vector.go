@@ -1,11 +1,9 @@
 package gemm
 
 import (
-	"bytes"
 	"math"
 	"unsafe"
 
-	"gokern/internal/simd"
 	"gokern/internal/strided"
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
@@ -102,35 +100,4 @@ func Contiguous(data unsafe.Pointer, d array.DType, cols int) Matrix {
 // Scratch returns a contiguous matrix of scratch memory.
 func Scratch(w *parallel.Worker, d array.DType, rows, cols int) Matrix {
 	return Contiguous(w.Alloc(rows*cols*d.Size()), d, cols)
-}
-
-// Gather copies the listed rows of src to the contiguous rows of dst, converting them.
-func Gather(w *parallel.Worker, dst, src Matrix, rows []int, cols int) {
-	if src.Type != dst.Type || src.Col != dst.Col || cols == 0 {
-		for i, row := range rows {
-			Convert(w, dst.From(i, 0), src.From(row, 0), 1, cols, array.Auto)
-		}
-		return
-	}
-	simd.Active().Take(simd.Indexed{Packed: dst.Data, Full: src.Data, Index: &rows[0], N: len(rows), Size: cols * src.Col,
-		Rows: 1, PackedStep: dst.Row, FullStep: src.Row})
-}
-
-// SameRows reports whether the first rows of two matrices have one type, and the same bytes.
-func SameRows(x, y Matrix, cols int) bool {
-	size := x.Type.Size
-	switch {
-	case x.Type != y.Type:
-		return false
-	case x.Data == y.Data && x.Col == y.Col:
-		return true
-	case x.Col == size && y.Col == size:
-		size, cols = size*cols, 1
-	}
-	for k := range cols {
-		if !bytes.Equal(unsafe.Slice((*byte)(x.At(0, k)), size), unsafe.Slice((*byte)(y.At(0, k)), size)) {
-			return false
-		}
-	}
-	return true
 }

@@ -27,7 +27,7 @@ type builder struct {
 	*Tree
 	arith   *simd.Arithmetic
 	granule int
-	source  gemm.Matrix
+	source  gemm.Rows
 	via     array.DType
 	hasNaN  atomic.Bool
 }
@@ -37,8 +37,12 @@ type node struct{ lo, hi, level int }
 
 // Build makes t a tree over the rows of source, rounded to via, in memory of s.Bytes.
 // The result does not depend on the number of threads.
-func (t *Tree) Build(ctx *parallel.Context, memory unsafe.Pointer, s Shape, source gemm.Matrix, via array.DType) error {
-	*(*[2]int)(memory) = [2]int{s.N, int(-(uintptr(memory) + 16) % alignment)}
+func (t *Tree) Build(ctx *parallel.Context, memory unsafe.Pointer, s Shape, source gemm.Rows, via array.DType) error {
+	address := uintptr(memory)
+	if s.Aligned {
+		address = 0
+	}
+	*(*[2]int)(memory) = [2]int{s.N, int(-(address + 16) % alignment)}
 	t.Open(memory, s)
 	b := &builder{Tree: t, arith: simd.Active().In(s.DType), granule: s.Granule, source: source, via: via}
 	for k := range t.D + 1 {
@@ -63,7 +67,7 @@ func (b *builder) load(w *parallel.Worker, lo, hi int) {
 	for ; lo < hi; lo += blockRows {
 		n := min(blockRows, hi-lo)
 		w.Pace(n * b.D)
-		gemm.Convert(w, b.Points.From(lo, 0), b.source.From(lo, 0), n, b.D, b.via)
+		b.source.Read(w, b.Points.From(lo, 0), lo, n, b.D, b.via)
 		for i := lo; i < lo+n; i++ {
 			indices.SetInt(i, i)
 		}

@@ -6,6 +6,7 @@
 package kdtree
 
 import (
+	"math/bits"
 	"unsafe"
 
 	"gokern/internal/gemm"
@@ -37,6 +38,7 @@ type Tree struct {
 	ordered *int // how many rows have no NaN
 	height  int
 	groups  [maxHeight]unsafe.Pointer // of boxes, from those of the leaves up
+	below   [maxHeight]int            // the groups under each level
 }
 
 // A Shape says what memory a tree needs.
@@ -47,6 +49,9 @@ type Shape struct {
 	// Granule, unless it is 0, asks for no boxes, but only for an order in which each run of
 	// so many rows is compact. It is a power of two, and at least Arithmetic.Lanes.
 	Granule int
+
+	// Aligned says that the tree will be read at a multiple of 64 bytes, wherever it is built.
+	Aligned bool
 }
 
 // columnBytes leaves room for padding after the ordered rows, and for a kernel's last load.
@@ -57,11 +62,11 @@ func (s Shape) columnBytes() int {
 
 func groupBytes(d, size int) int { return 2 * (d + 1) * fanout * size }
 
-// levels calls f with the bytes of each level's groups.
-func (s Shape) levels(f func(bytes int)) {
+// levels calls f with the number of groups on each level.
+func (s Shape) levels(f func(groups int)) {
 	for boxes := array.Ceil(s.N, leafSize); s.Granule == 0; {
 		boxes = max(array.Ceil(boxes, fanout), 1)
-		f(boxes * groupBytes(s.D, s.DType.Size()))
+		f(boxes)
 		if boxes == 1 {
 			return
 		}
@@ -70,9 +75,13 @@ func (s Shape) levels(f func(bytes int)) {
 
 // Bytes returns the size of the memory, which may have any alignment to 8 bytes.
 func (s Shape) Bytes() int {
-	bytes := 16 + alignment + (s.D+1)*s.columnBytes()
-	s.levels(func(level int) { bytes += level })
-	return bytes
+	return 16 + alignment + (s.D+1)*s.columnBytes() + s.Groups()*groupBytes(s.D, s.DType.Size())
+}
+
+// Groups returns the number of groups of boxes.
+func (s Shape) Groups() (all int) {
+	s.levels(func(groups int) { all += groups })
+	return all
 }
 
 // Open makes t a view of the tree that Build left in memory, or in memory that was copied here.
@@ -80,11 +89,11 @@ func (t *Tree) Open(memory unsafe.Pointer, s Shape) {
 	header := (*[2]int)(memory)
 	next, size := unsafe.Add(memory, 16+header[1]&(alignment-1)), s.DType.Size()
 	*t = Tree{Points: gemm.Matrix{Data: next, Type: s.DType.Type(), Row: size, Col: s.columnBytes()}, N: s.N, D: s.D, ordered: &header[0]}
-	used := (s.D + 1) * t.Points.Col
-	s.levels(func(bytes int) {
-		t.groups[t.height] = unsafe.Add(next, used)
+	below := 0
+	s.levels(func(groups int) {
+		t.groups[t.height], t.below[t.height] = unsafe.Add(next, (s.D+1)*t.Points.Col+below*groupBytes(s.D, size)), below
 		t.height++
-		used += bytes
+		below += groups
 	})
 }
 
@@ -93,6 +102,14 @@ func (t *Tree) Len() int { return *t.ordered }
 
 // Stray returns the row of Points that has the i-th of the N - Len rows with a NaN.
 func (t *Tree) Stray(i int) int { return array.RoundUp(t.Len(), leafSize) + i }
+
+// Row returns the row of Points that has the i-th of all N, the strays last.
+func (t *Tree) Row(i int) int {
+	if i < t.Len() {
+		return i
+	}
+	return t.Stray(i - t.Len())
+}
 
 // Leaves returns their number.
 func (t *Tree) Leaves() int { return array.Ceil(t.Len(), leafSize) }
@@ -106,6 +123,11 @@ func (t *Tree) Indices() gemm.Vector { return t.column(t.D) }
 
 // spanOf returns the most rows under a box of a level.
 func spanOf(level int) int { return leafSize << (4 * level) }
+
+// boxes returns their number on a level.
+func (t *Tree) boxes(level int) int {
+	return (t.Len() + spanOf(level) - 1) >> bits.TrailingZeros(uint(spanOf(level)))
+}
 
 // box returns the place of a box in its group.
 func (t *Tree) box(level, i int) unsafe.Pointer {

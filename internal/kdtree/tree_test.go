@@ -27,7 +27,7 @@ func cloud(n, values int) []float64 {
 func buildOver(t testing.TB, data []float64) *Tree {
 	shape := Shape{N: len(data) / depth, D: depth, DType: array.Float64}
 	v, memory, tree := array.Of(data, shape.N, depth), make([]uint64, array.Ceil(shape.Bytes(), 8)), new(Tree)
-	if err := tree.Build(new(parallel.Context), unsafe.Pointer(&memory[0]), shape, gemm.Of(&v), array.Float64); err != nil {
+	if err := tree.Build(new(parallel.Context), unsafe.Pointer(&memory[0]), shape, gemm.Rows{Matrix: gemm.Of(&v)}, array.Float64); err != nil {
 		t.Fatal(err)
 	}
 	return tree

@@ -16,20 +16,23 @@ const NoIndex = MaxPoints
 
 // A Visitor takes in the leaves that a walk reaches, and may lower the walk's limits meanwhile.
 type Visitor interface {
-	Visit(first int) // the leaf whose rows start there
+	Visit(rows int) // of the Walker's Leaf
 }
 
 // A Walker is one thread's means to visit, nearest first, the leaves that may hold a point
 // within the limit of a query: one whose score and index come before the limit's.
 type Walker struct {
-	Visits  int  // counts the leaves
-	Reached uint // a bit for each query that the current leaf may serve
+	Visits  int         // counts the leaves
+	Leaf    gemm.Matrix // the current one, laid out as a Tree's Points are
+	Reached uint        // a bit for each query that the current leaf may serve
 
 	tree    *Tree
 	kernels *simd.Tree
 	arith   *simd.Arithmetic
 	w       *parallel.Worker
 	visitor Visitor
+	filter  *Filter
+	stage   *stage // nil if the kernels read the tree where it lies
 
 	// The operands for the queries themselves, for one of them, and for the box around them.
 	queries, one, around simd.Walk
@@ -42,14 +45,17 @@ type Walker struct {
 	box    unsafe.Pointer
 }
 
-// NewWalker returns a walker in w's scratch memory. It measures boxes with step.
-func NewWalker(w *parallel.Worker, t *Tree, step simd.Step, visitor Visitor) *Walker {
-	dtype := t.Points.Type.DType
+// NewWalker returns a walker in w's scratch memory. It measures boxes with step, in dtype, which is
+// the tree's or wider. filter may be nil.
+func NewWalker(w *parallel.Worker, t *Tree, dtype array.DType, step simd.Step, filter *Filter, visitor Visitor) *Walker {
 	k := array.New[Walker](&w.Arena)
 	k.tree, k.w, k.visitor, k.arith = t, w, visitor, simd.Active().In(dtype)
 	k.kernels, k.box = &k.arith.Trees[step], w.Alloc(groupBytes(t.D, dtype.Size()))
 	k.reach, k.gaps = gemm.NewVector(w, dtype, 1), gemm.NewVector(w, dtype, maxHeight*fanout)
 	k.scores = gemm.NewVector(w, dtype, leafSize*k.arith.Lanes)
+	if k.Leaf, k.filter = t.Points, filter; filter != nil || dtype != t.Points.Type.DType {
+		k.stage = newStage(w, t, dtype, filter)
+	}
 	k.queries = simd.Walk{PointRow: t.Points.Col, Depth: t.D, Scores: k.scores.Data}
 	k.one, k.around.Depth = k.queries, t.D
 	return k
@@ -61,7 +67,7 @@ func (k *Walker) start(queries gemm.Matrix, limits, ties gemm.Vector) {
 	k.limits, k.ties = limits, ties
 }
 
-// One walks for the first row of queries, which has the tree's dtype and no NaN.
+// One walks for the first row of queries, which has the walker's dtype and no NaN.
 func (k *Walker) One(queries gemm.Matrix, limit, tie gemm.Vector) {
 	k.start(queries, limit, tie)
 	k.around.Queries, k.around.QueryRow, k.around.Span, k.around.Limit = queries.Data, queries.Col, 0, limit.Data
@@ -92,16 +98,23 @@ func (k *Walker) findReach() {
 // descend visits the boxes of a group that are within reach, the nearest first.
 func (k *Walker) descend(level, group int) {
 	first, gaps := group*fanout, k.gaps.From(level*fanout)
-	boxes := min((k.tree.Len()+spanOf(level)-1)>>bits.TrailingZeros(uint(spanOf(level)))-first, fanout)
+	boxes := 1<<min(k.tree.boxes(level)-first, fanout) - 1
 	k.around.Points, k.around.Scores = k.tree.box(level, first), gaps.Data
+	if k.stage != nil {
+		k.around.Points = k.stage.group(level, group)
+	}
+	if k.filter != nil {
+		boxes &^= k.filter.knownEmpty(k.tree, level, group)
+	}
 	base, reach := k.around.Points, gemm.Vector{Data: k.around.Limit, Size: gaps.Size}
-	for open := k.around.Call(k.kernels.Gaps) & (1<<boxes - 1); open != 0; {
+	for open := k.around.Call(k.kernels.Gaps) & boxes; open != 0; {
 		var i int
 		i, open = nearest(gaps, open, reach.Int(0))
 		switch {
 		case i < 0:
 			return
 		case !k.reaches(unsafe.Add(base, i*gaps.Size), gaps.Int(i)):
+		case k.filter != nil && k.filter.isEmpty(k.w, k.tree, level, first+i):
 		case level > 0:
 			k.descend(level-1, first+i)
 		default:
@@ -146,21 +159,30 @@ func (k *Walker) reaches(box unsafe.Pointer, gap int) bool {
 func (k *Walker) visit(first int) {
 	k.Visits++
 	k.w.Pace(leafSize * k.tree.D)
-	k.visitor.Visit(first)
+	if k.Leaf.Data = k.tree.Points.At(first, 0); k.stage != nil {
+		k.Leaf = k.stage.leaf(first)
+		k.queries.PointRow, k.one.PointRow = k.Leaf.Col, k.Leaf.Col
+	}
+	k.visitor.Visit(min(k.tree.Len()-first, leafSize))
 	if k.lanes > 0 {
 		k.findReach()
 	}
 }
 
-// Measure scores a leaf for one query of the walk. It returns a bit for each point that is within its limit.
-func (k *Walker) Measure(first, query int) (scores gemm.Vector, within uint) {
+// Indices returns the original index of each row of the leaf.
+func (k *Walker) Indices() gemm.Vector {
+	return gemm.Vector{Data: k.Leaf.At(0, k.tree.D), Size: k.Leaf.Row}
+}
+
+// Measure scores the leaf for one query of the walk. It returns a bit for each point that is within its limit.
+func (k *Walker) Measure(query int) (scores gemm.Vector, within uint) {
 	offset, one := query*k.limits.Size, &k.one
-	one.Points, one.Queries, one.Limit = k.tree.Points.At(first, 0), unsafe.Add(k.queries.Queries, offset), unsafe.Add(k.queries.Limit, offset)
+	one.Points, one.Queries, one.Limit = k.Leaf.Data, unsafe.Add(k.queries.Queries, offset), unsafe.Add(k.queries.Limit, offset)
 	return k.scores, uint(one.Call(k.kernels.Leaf))
 }
 
 // Rank is simd.Tree's RankLeaf for the queries of Packet, whose limits are the last of so many places.
-func (k *Walker) Rank(first, places int) {
-	k.queries.Points, k.queries.Span = k.tree.Points.At(first, 0), places
+func (k *Walker) Rank(places int) {
+	k.queries.Points, k.queries.Span = k.Leaf.Data, places
 	k.queries.Call(k.kernels.RankLeaf)
 }

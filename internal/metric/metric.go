@@ -62,7 +62,7 @@ var (
 	cityblock   = norm(simd.AbsDiff, simd.WeightedAbsDiff, false, "cityblock", "cblock", "cb", "c", "manhattan", "l1")
 	chebyshev   = norm(simd.MaxDiff, simd.WeightedMaxDiff, false, "chebyshev", "chebychev", "cheby", "cheb", "ch")
 	minkowski   = &Definition{Names: []string{"minkowski", "mi", "m", "pnorm"}, Formula: Minkowski, Takes: "w", Effort: 64}
-	rescaled    = &Definition{Names: euclidean.Names, Formula: Rescaled, Step: simd.SqDiff, Effort: 2}
+	rescaled    = &Definition{Names: euclidean.Names, Formula: Rescaled, Step: simd.SqDiff, Effort: 1}
 	unequal     = &Definition{Names: minkowski.Names, Step: simd.Unequal, Weighted: simd.Unequal, Takes: "w", Effort: 2}
 )
 

@@ -83,16 +83,15 @@ func (b *block) show(matrix, first, n int) {
 
 // resetLimits sets each query's limit by its radius alone.
 func (b *block) resetLimits() {
-	s := b.search
 	for q, row := range b.rows {
-		b.limits.Set(q, s.limitOf(row))
+		b.limits.Set(q, b.limitOf(row))
 		b.ties.SetInt(q, kdtree.NoIndex)
 	}
 }
 
-func (s *Search) limitOf(row int) float64 {
-	if s.limits != nil {
-		return s.limits[row]
+func (b *block) limitOf(row int) float64 {
+	if s := b.search; s.limits != nil {
+		return s.limits[b.matrix*s.M+row]
 	}
-	return s.limit
+	return b.search.limit
 }

@@ -50,7 +50,7 @@ func (s *Search) choose() {
 	switch s.method = (method{}); {
 	case s.forced != nil && s.can(*s.forced):
 		s.method = *s.forced
-	case s.Tree != nil || s.isNorm() && s.canWalk() && s.treeMayPay():
+	case !s.mayScan() || s.Formula != metric.Minkowski && s.canWalk() && s.treeMayPay():
 		s.method = method{traversal: byTree, packets: s.packetsPay()}
 	case s.can(method{traversal: bySmall}) && !s.manyQueries():
 		s.traversal = bySmall
@@ -62,7 +62,7 @@ func (s *Search) choose() {
 func (s *Search) packetsPay() bool {
 	// The more dimensions, the more leaves a query visits, and its neighbours with it.
 	points := simd.Active().PacketPoints << min(max(s.D-3, 0), 20)
-	return !s.isNorm() || s.M >= minLanes && s.N/points <= s.M
+	return s.Formula == metric.Minkowski || s.M >= minLanes && s.N/points <= s.M
 }
 
 func (s *Search) chooseScan() {
@@ -89,11 +89,11 @@ func (s *Search) int8Pays() bool {
 		return false
 	case s.Y.Type.Size == 1 && s.Work == array.Float64: // the bytes would otherwise be widened to float64
 		return true
-	case s.Codes != nil && !fastBytes && s.floatBound() == pairwise.Int16Bound: // only rounding the points is saved
+	case s.segment.Codes != nil && !fastBytes && s.floatBound() == pairwise.Int16Bound: // only rounding the points is saved
 		return array.Product(s.M, s.k, pointsPerNeighbour, array.Ceil(s.D, depthPerCost)) <= s.N
-	case s.Codes != nil && s.k > sortedPlaces: // whose candidates are twice as dear again
+	case s.segment.Codes != nil && s.k > sortedPlaces: // whose candidates are twice as dear again
 		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(2*moreCandidates)
-	case s.Codes != nil:
+	case s.segment.Codes != nil:
 		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(moreCandidates)
 	}
 	return s.M >= simd.Active().Int8Queries && s.repaysReranks(moreCandidates)
@@ -133,11 +133,11 @@ func (s *Search) floatBound() pairwise.Bound {
 func (s *Search) can(m method) bool {
 	switch {
 	case m.traversal == byTree:
-		return s.canWalk() && (m.packets || s.isNorm())
-	case s.Tree != nil:
+		return s.canWalk()
+	case !s.mayScan():
 		return false
 	case m.traversal == bySmall:
-		return s.OneRun() && s.N <= smallPoints && s.M <= smallPoints
+		return s.OneRun() && !s.gathers && s.N <= smallPoints && s.M <= smallPoints
 	}
 	return s.canBound(m.bounds[0]) && s.canBound(m.bounds[1])
 }
@@ -147,6 +147,9 @@ func (s *Search) canBound(b pairwise.Bound) bool {
 }
 
 func (s *Search) canWalk() bool { return Treeable(&s.Problem) && s.M < kdtree.MaxPoints }
+
+// mayScan reports whether the points and the queries have rows in their order, and not only a tree.
+func (s *Search) mayScan() bool { return s.tree == nil && !(s.Self && s.segment.Tree != nil) }
 
 // Treeable reports whether the points of p, which are Y, can be searched by a tree.
 func Treeable(p *pairwise.Problem) bool {
@@ -175,10 +178,10 @@ func (s *Search) scanCost() int {
 
 // buildCost estimates the nanoseconds for ordering the points and the queries of one matrix.
 func (s *Search) buildCost() (cost int) {
-	if s.Tree == nil {
+	if s.tree == nil {
 		cost = s.pointsShape().BuildCost()
 	}
-	if !s.Self {
+	if s.ordersQueries() {
 		cost += s.queriesShape().BuildCost()
 	}
 	return cost

@@ -81,9 +81,9 @@ func TestTheMethodFollowsTheShape(t *testing.T) {
 		s, rows := &Nearest{K: c.k}, gemm.Matrix{Type: array.Float32.Type()}
 		s.Init(found, metric.Values{}, pairwise.Operands{X: rows, Y: rows, M: c.m, N: c.n, D: c.d, Result: array.Float32})
 		if c.codes {
-			s.Codes = new(pairwise.Quantised)
+			s.Segments = []Segment{{Rows: rows, N: c.n, Count: c.n, Codes: new(pairwise.Quantised)}}
 		}
-		if testkit.Must(t, s.Plan(new(array.Plan), nil)); s.method.String() != c.want {
+		if testkit.Must(t, s.Plan(new(array.Plan))); s.method.String() != c.want {
 			t.Errorf("%+v is searched by %v", c, s.method)
 		}
 	}

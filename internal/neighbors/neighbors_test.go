@@ -1,7 +1,6 @@
 package neighbors
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -11,7 +10,6 @@ import (
 	"gokern/internal/gemm"
 	"gokern/internal/metric"
 	"gokern/internal/pairwise"
-	"gokern/internal/simd"
 	"gokern/internal/simd/simdtest"
 	"gokern/internal/testkit"
 	"gokern/pkg/array"
@@ -45,154 +43,6 @@ func (m method) String() string {
 	return name
 }
 
-// cloud returns rows of one of the kinds that defeat a method, and the kind's name.
-func cloud(a *testkit.Arena, n, d int) (rows []float64, kind string) {
-	kind = testkit.Pick(a, "normal", "normal", "grid", "clusters", "duplicates", "equal", "offset", "scales", "line", "holes", "tiny", "huge")
-	rows = make([]float64, n*d)
-	for i := range rows {
-		x, row := a.Rand.NormFloat64(), i/d
-		switch kind {
-		case "grid":
-			x = math.Round(2 * x)
-		case "clusters":
-			x = x/1000 + math.Sin(float64(row%5*d+i%d))
-		case "duplicates":
-			x = math.Sin(float64(row%7*d + i%d))
-		case "equal":
-			x = 1 + float64(i%d)
-		case "offset":
-			x += 1e5
-		case "scales":
-			x *= math.Pow(10, float64(row%13-6))
-		case "line":
-			x = float64(n - row)
-		case "holes":
-			if a.Rand.IntN(4*d) == 0 {
-				x = testkit.Pick(a, math.NaN(), math.Inf(1), math.Inf(-1), 0)
-			}
-		case "tiny":
-			x *= 1e-21
-		case "huge":
-			x *= 5e18
-		}
-		rows[i] = x
-	}
-	return rows, kind
-}
-
-// A trial is a random search, and its matrix of scores.
-type trialCase struct {
-	problem pairwise.Problem
-	self    bool
-	scores  [][]float64
-	label   string
-}
-
-func drawCase(t *testing.T, a *testkit.Arena) *trialCase {
-	budget := 3_000_000
-	if simd.Active().Name == "portable" {
-		budget /= 10
-	}
-	d := testkit.Pick(a, 1, 2, 3, 3, 5, 9, 17, 40, 130, 300, 1100)
-	m := testkit.Pick(a, 1, 3, 17, 70, 300)
-	n := a.Length(max(min(budget/(m*d), 20_000), 1))
-	c := &trialCase{self: a.Rand.IntN(5) == 0}
-	if c.self {
-		n = min(n, int(math.Sqrt(float64(budget/d))))
-		m = n
-	}
-	rows, kind := cloud(a, m+n, d)
-	dtype := testkit.Pick(a, array.Float32, array.Float32, array.Float64)
-	view := func(rows []float64, n int) gemm.Matrix {
-		if a.Rand.IntN(4) == 0 {
-			return gemm.Of(testkit.Filled(a, func(i int) float64 { return rows[i] }, n, d))
-		}
-		return gemm.Of(testkit.Filled(a, func(i int) float32 { return float32(rows[i]) }, n, d))
-	}
-	o := pairwise.Operands{X: view(rows, m), Y: view(rows[m*d:], n), M: m, N: n, D: d, Result: dtype}
-	if c.self {
-		o.X = o.Y
-	}
-	name := testkit.Pick(a, "euclidean", "euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski", "cosine", "correlation", "dot", "canberra")
-	var order *float64
-	if name == "minkowski" {
-		order = new(testkit.Pick(a, 0.5, 1.5, 3, 4))
-	}
-	found, err := metric.Resolve(name, order, true)
-	testkit.Must(t, err)
-	c.problem.Init(found, metric.Values{}, o)
-	c.label = fmt.Sprintf("%s %s (p = %v), %d×%d×%d %v, self: %t", kind, name, found.Order, m, n, d, dtype, c.self)
-
-	testkit.Must(t, new(parallel.Context).Alone(func(w *parallel.Worker) {
-		tiler := pairwise.NewTiler(w, &c.problem, c.problem.Tiling(1, n))
-		tiler.Bind(array.Offsets{})
-		c.scores = make([][]float64, m)
-		for j := 0; j < n; j += tiler.Cols {
-			tiler.Across.Show(j, min(tiler.Cols, n-j))
-			for i := range m {
-				tiler.Down.Show(i, 1)
-				tiler.Score()
-				for col := range tiler.Across.Len {
-					c.scores[i] = append(c.scores[i], tiler.Scores.RowOf(0).Get(col))
-				}
-			}
-		}
-	}))
-	return c
-}
-
-type found struct {
-	distance float64
-	index    int
-}
-
-// byDistance has NaN last.
-func byDistance(a, b found) int {
-	return cmp.Or(-cmp.Compare(-a.distance, -b.distance), a.index-b.index)
-}
-
-// want returns a query's best k within a radius, which is NaN for none.
-func (c *trialCase) want(q, k int, radius float64) (best []found) {
-	s := Search{Problem: c.problem}
-	for j, score := range c.scores[q] {
-		if !(c.self && j == q) && (radius != radius || s.distance(score) <= roundTo(s.Result, radius)) {
-			best = append(best, found{score, j})
-		}
-	}
-	slices.SortFunc(best, byDistance)
-	best = best[:min(k, len(best))]
-	for i := range best {
-		best[i].distance = s.distance(best[i].distance)
-	}
-	return best
-}
-
-// radius returns a distance that occurs, so that some pair lies exactly on it.
-func (c *trialCase) radius(a *testkit.Arena, q int) float64 {
-	best := c.want(q, a.Length(60), math.Inf(1))
-	if len(best) == 0 {
-		return 1
-	}
-	return best[len(best)-1].distance
-}
-
-// search sets s up with a method forced, and now and then on an index.
-func (c *trialCase) search(t *testing.T, a *testkit.Arena, s *Search, forced *method) {
-	s.Problem, s.Self, s.forced = c.problem, c.self, forced
-	if a.Rand.IntN(3) > 0 {
-		return
-	}
-	bytes, _ := IndexBytes(&c.problem)
-	buffer := array.Of(a.Context(array.Plan{Workspace: bytes}).Workspace, bytes)
-	testkit.Must(t, BuildIndex(new(parallel.Context), &c.problem, buffer.Data))
-	x, err := OpenIndex(&buffer)
-	testkit.Must(t, err)
-	s.Codes = x.Codes(nil)
-	if s.Y, s.Tree = x.Points(nil); c.self {
-		s.X = s.Y
-	}
-}
-
 func valuesOf(v *array.View) (all []float64) {
 	if v.Type.DType == array.Float64 {
 		return testkit.Values[float64](v)
@@ -219,25 +69,22 @@ func TestNearestIsASortedMatrixByEveryMethod(t *testing.T) {
 	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		for range testkit.Trials(150) {
 			c := drawCase(t, a)
-			others := c.problem.N
-			if c.self {
-				others--
-			}
+			others := len(c.want(c.queries()[0], c.problem.N, math.NaN()))
 			k, radius, option := min(testkit.Pick(a, 1, 1, 2, 10, 30, 100, others), others), math.NaN(), (*float64)(nil)
-			if k == 0 || a.Rand.IntN(4) == 0 {
+			if c.where != nil && a.Rand.IntN(2) == 0 {
+				k += 2
+			} else if k == 0 || a.Rand.IntN(4) == 0 {
 				k, radius, option = k+2, c.radius(a, 0), &radius
 			}
 			var wants [][]found
-			for q := range c.problem.M {
+			for _, q := range c.queries() {
 				want := c.want(q, k, radius)
 				wants = append(wants, append(want, slices.Repeat([]found{{math.Inf(1), -1}}, k-len(want))...))
 			}
-			for _, forced := range methods {
-				n, plan := &Nearest{K: k}, array.Plan{}
+			for _, forced := range c.methods() {
+				n, plan := &Nearest{K: k, Radius: option}, array.Plan{}
 				c.search(t, a, &n.Search, forced)
-				if testkit.Must(t, n.Plan(&plan, option)); forced != nil && n.method != *forced {
-					continue
-				}
+				testkit.Must(t, n.Plan(&plan))
 				distances, indices := a.View(n.Result.Type(), n.M, k), a.View(array.Int64.Type(), n.M, k)
 				ctx := a.Context(plan)
 				ctx.MaxThreads = a.Rand.IntN(4)
@@ -257,23 +104,21 @@ func TestWithinIsAFilteredMatrixByEveryMethod(t *testing.T) {
 	simdtest.OnEverySet(t, func(t *testing.T, a *testkit.Arena) {
 		for range testkit.Trials(100) {
 			c := drawCase(t, a)
-			radii, each := slices.Repeat([]float64{c.radius(a, 0)}, c.problem.M), a.Rand.IntN(3) == 0
+			radii, each := slices.Repeat([]float64{c.radius(a, 0)}, len(c.queries())), a.Rand.IntN(3) == 0
 			var wants [][]found
-			for q := range radii {
+			for i, q := range c.queries() {
 				if each {
-					radii[q] = c.radius(a, q)
+					radii[i] = c.radius(a, q)
 				}
-				wants = append(wants, c.want(q, c.problem.N, radii[q]))
-				slices.SortFunc(wants[q], byDistance) // and not by score
+				wants = append(wants, c.want(q, c.problem.N, radii[i]))
+				slices.SortFunc(wants[i], byDistance) // and not by score
 			}
-			for _, forced := range methods {
-				r, plan := new(Within), array.Plan{}
+			for _, forced := range c.methods() {
+				r, plan := &Within{Radius: radii[0]}, array.Plan{}
 				if c.search(t, a, &r.Search, forced); each {
 					r.Radii = testkit.Filled(a, func(q int) float64 { return radii[q] }, len(radii))
 				}
-				if testkit.Must(t, r.Plan(&plan, radii[0], true)); forced != nil && r.method != *forced {
-					continue
-				}
+				testkit.Must(t, r.Plan(&plan, true))
 				ctx := a.Context(plan)
 				total, err := r.Count(ctx)
 				testkit.Must(t, err)
@@ -305,7 +150,7 @@ func nearestFor(tb testing.TB, name string, x, y gemm.Matrix, m, n, d, k int, fo
 	s, plan := &Nearest{K: k}, array.Plan{}
 	s.Init(found, metric.Values{}, pairwise.Operands{X: x, Y: y, M: m, N: n, D: d, Result: array.Float32})
 	s.forced = forced
-	testkit.Must(tb, s.Plan(&plan, nil))
+	testkit.Must(tb, s.Plan(&plan))
 	return s, plan
 }
 

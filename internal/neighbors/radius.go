@@ -38,12 +38,13 @@ func (c *counter) begin() {
 }
 
 func (c *counter) offer(q, point int, score float64) {
-	if c.out.Self && point == c.rows[q] {
+	s := c.search
+	if point = s.id(point); point == s.ownID(c.rows[q]) {
 		return
 	}
 	c.counts[q]++
 	if c.chunk != nil {
-		if c.chunk = append(c.chunk, pair{c.rows[q], point, score}); len(c.chunk) == logChunk {
+		if c.chunk = append(c.chunk, pair{c.rows[q], point, s.distance(score)}); len(c.chunk) == logChunk {
 			c.flush()
 		}
 	}
@@ -100,9 +101,10 @@ func (l *lister) begin() {
 }
 
 func (l *lister) offer(q, point int, score float64) {
-	p := pair{l.rows[q], point, score}
+	s := l.search
+	p := pair{l.rows[q], s.id(point), s.distance(score)}
 	switch {
-	case l.out.Self && point == p.query:
+	case p.point == s.ownID(p.query):
 	case l.shared:
 		l.out.place(atomic.AddInt64(&l.out.cursors[p.query], 1)-1, p)
 	default:
@@ -114,10 +116,10 @@ func (l *lister) offer(q, point int, score float64) {
 // offerSet is for a walk, whose blocks are never shared.
 func (l *lister) offerSet(q int, set uint, scores, indices gemm.Vector) {
 	r, row, cursor := l.out, l.rows[q], int(l.cursors[q])
-	for end := int(r.ends[row]); set != 0; set &= set - 1 {
+	for end, own := int(r.ends[row]), r.ownID(row); set != 0; set &= set - 1 {
 		i := bits.TrailingZeros(set)
-		switch point := indices.Int(i); {
-		case r.Self && point == row:
+		switch point := r.id(indices.Int(i)); {
+		case point == own:
 		case cursor >= end:
 			panic(errChanged)
 		default:

@@ -49,20 +49,27 @@ type pending struct {
 	reranker        *pairwise.Reranker
 	inLanes         bool
 	queries, points []int // rows of their matrices
+	chosen          []int // if set, the row of each point
+	numbers         []int // of the points
 	tags            []int // the caller's
 	scores          []float64
 }
 
-func (p *pending) init(w *parallel.Worker, t *pairwise.Tiler, inLanes bool) {
+func (p *pending) init(w *parallel.Worker, t *pairwise.Tiler, inLanes bool, chosen []int) {
+	p.chosen = chosen
 	p.reranker, p.inLanes, p.scores = pairwise.NewReranker(t), inLanes, parallel.Make[float64](w, pendingPairs)
-	for _, list := range [...]*[]int{&p.queries, &p.points, &p.tags} {
+	for _, list := range [...]*[]int{&p.queries, &p.points, &p.numbers, &p.tags} {
 		*list = parallel.Make[int](w, pendingPairs)[:0]
 	}
 }
 
 // add queues a pair. done gets its tag, point and score, at the latest from flush.
 func (p *pending) add(query, point, tag int, done func(tag, point int, score float64)) {
-	p.queries, p.points, p.tags = append(p.queries, query), append(p.points, point), append(p.tags, tag)
+	p.queries, p.numbers, p.tags = append(p.queries, query), append(p.numbers, point), append(p.tags, tag)
+	if p.chosen != nil {
+		point = p.chosen[point]
+	}
+	p.points = append(p.points, point)
 	if len(p.tags) == pendingPairs {
 		p.flush(done)
 	}
@@ -78,9 +85,9 @@ func (p *pending) flush(done func(tag, point int, score float64)) {
 	}
 	p.reranker.Score(scores, down, across)
 	for i, score := range scores {
-		done(p.tags[i], p.points[i], score)
+		done(p.tags[i], p.numbers[i], score)
 	}
-	p.queries, p.points, p.tags = p.queries[:0], p.points[:0], p.tags[:0]
+	p.queries, p.points, p.numbers, p.tags = p.queries[:0], p.points[:0], p.numbers[:0], p.tags[:0]
 }
 
 // collectBounded is collect for limits that are tight from the start, by the bounds from a level on.
@@ -93,7 +100,7 @@ func (t *scanner) collectBounded(level, lo, hi int) {
 			if idle[i]--; t.bounders[i] == nil || idle[i] >= 0 {
 				continue
 			}
-			t.bounders[i].Score()
+			t.score(t.bounders[i])
 			if hits, few := t.hits(array.Ceil(t.points.Len*len(t.rows), t.search.bounds[i].RerankCost())); few {
 				for _, hit := range hits {
 					q, point := t.pairAt(hit)
@@ -105,7 +112,7 @@ func (t *scanner) collectBounded(level, lo, hi int) {
 			idle[i], backoff[i] = backoff[i], min(2*backoff[i]+1, 31)
 		}
 		t.pairs.flush(offer) // points must come in order
-		t.tiler.Score()
+		t.score(t.tiler)
 		t.offerHits()
 	})
 	t.pairs.flush(offer)
@@ -168,8 +175,8 @@ func (t *scanner) rerank(k *best, points int) (unverified []int, limits []entry)
 	}
 	// The first k set a limit, under which few of the other bounds are.
 	clear(measured)
-	t.score(k, measured, func(_ int, list []entry) int { return min(len(list), t.search.k) })
-	t.score(k, measured, func(q int, list []entry) int {
+	t.measure(k, measured, func(_ int, list []entry) int { return min(len(list), t.search.k) })
+	t.measure(k, measured, func(q int, list []entry) int {
 		n, limit := measured[q], t.kthLimit(q, list[:measured[q]])
 		for n < len(list) && list[n].key <= limit {
 			n++
@@ -196,16 +203,16 @@ var beyondAll = entry{key: 1<<64 - 1}
 // kthLimit returns the key that a point must not exceed to displace one of a query's best k,
 // which are given in any order, if it has as many.
 func (t *scanner) kthLimit(q int, list []entry) uint64 {
-	limit := entryOf(t.search.limitOf(t.rows[q]), 0).key
+	limit := entryOf(t.limitOf(t.rows[q]), 0).key
 	if len(list) == t.search.k {
 		limit = min(limit, worstOf(list).key)
 	}
 	return limit
 }
 
-// score replaces each query's bounds by scores, from measured[q] to where until says. A score that
+// measure replaces each query's bounds by scores, from measured[q] to where until says. A score that
 // is NaN or beyond the radius becomes beyondAll.
-func (t *scanner) score(k *best, measured []int, until func(q int, list []entry) int) {
+func (t *scanner) measure(k *best, measured []int, until func(q int, list []entry) int) {
 	replace := func(place, point int, score float64) {
 		k.entries[place] = beyondAll
 		if score <= t.search.limit {
@@ -227,12 +234,12 @@ func (t *scanner) redo(rows []int, find func(first int)) {
 		return
 	}
 	// The queries may have been gathered already, so they are taken from their matrix.
-	s, shown := t.search, t.queries.Matrix()
+	s, shown := t.search, t.queries.Rows.Matrix
 	group := min(redoBytes/(s.D*s.Result.Size()), len(rows))
 	gathered := gemm.Scratch(t.w, s.Result, group, s.D)
 	for first := 0; first < len(rows); first += group {
 		t.rows = append(t.rows[:0], rows[first:min(first+group, len(rows))]...)
-		gemm.Gather(t.w, gathered, t.allQueries, t.rows, s.D)
+		gemm.Gather(t.w, gathered, t.allQueries, t.rows, s.D, array.Auto)
 		t.queries.Bind(gathered)
 		t.queries.Show(0, len(t.rows))
 		find(first)

@@ -22,24 +22,24 @@ func (r *Within) sortRows(w *parallel.Worker, lo, hi int) {
 		if r.cursors[row] != r.ends[row] {
 			panic(errChanged)
 		}
-		if end == start {
-			continue
+		switch n := end - start; {
+		case n == 0:
+		case n <= shortRow && r.Result == array.Float32 && r.IDs <= math.MaxUint32:
+			r.sortShortRow(start, n)
+		case n > most:
+			sort.Sort(longRow{r, w, start, n})
+		default:
+			list := entries[:n]
+			for i := range list {
+				list[i] = r.get(start + i)
+			}
+			sortEntries(w, list, spare)
+			for i, e := range list {
+				r.set(start+i, e.value(), e.index)
+			}
 		}
-		if end-start <= shortRow && r.Result == array.Float32 && r.N <= math.MaxUint32 {
-			r.sortShortRow(start, end-start)
-			continue
-		}
-		if end-start > most {
-			sort.Sort(longRow{r, w, start, end - start})
-			continue
-		}
-		list := entries[:end-start]
-		for i := range list {
-			list[i] = r.get(start + i)
-		}
-		sortEntries(w, list, spare)
-		for i, e := range list {
-			r.set(start+i, e.value(), e.index)
+		if r.doubts() && !r.confirmsEnds(w, 0, row, end-start, func(i int) (int, float64) { return *r.indexAt(start + i), r.distanceAt(start + i).Get(0) }) {
+			r.wrong.Store(true)
 		}
 	}
 }

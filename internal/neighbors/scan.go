@@ -139,7 +139,7 @@ func (c *scan) reranksOutweighPoints() bool {
 	if s.usesInt8() { // which reranks more
 		pointsPerNeighbour *= 2
 	}
-	if s.usesInt8() && s.Codes != nil { // and then has little to prepare
+	if s.usesInt8() && s.segment.Codes != nil { // and then has little to prepare
 		pointsPerNeighbour *= 2
 	}
 	return array.Product(c.block, s.k, pointsPerNeighbour) > s.N

@@ -21,6 +21,10 @@ type scanner struct {
 	unlimited       gemm.Vector      // infinity for each point of a tile
 	unbiased        gemm.Vector      // 0, likewise
 
+	allowed    []uint64    // if set, a bit for each point that is not hidden
+	hiding     gemm.Vector // room for what is taken from the scores of each point of a tile
+	gatherable int         // the most points that a tile can gather
+
 	allQueries gemm.Matrix
 	bounders   [2]pairwise.Scorer // of the bounds that the method has
 	pairs      pending
@@ -41,13 +45,19 @@ func (c *scan) scannerOf(w *parallel.Worker) *scanner {
 	n := t.window()
 	t.unlimited = gemm.NewVector(w, c.problem.Work, n).Fill(n, math.Inf(1))
 	t.unbiased = gemm.NewVector(w, c.problem.Work, n).Fill(n, 0)
+	if s := c.search; s.allowed != nil || s.gathers {
+		t.hiding, t.points.Rows.Chosen = gemm.NewVector(w, s.Work, array.RoundUp(n, 64)), s.chosen
+		if s.Columns() <= pairwise.MaxGathered {
+			t.gatherable = t.points.MakeRoom(s.Y, n)
+		}
+	}
 	for level, bound := range c.search.bounds {
 		if bound != pairwise.NoBound {
-			t.bounders[level] = t.tiler.Bounder(bound, c.inLanes, c.search.Codes)
+			t.bounders[level] = t.tiler.Bounder(bound, c.inLanes, c.search.segment.Codes)
 		}
 	}
 	if c.search.hasBound() {
-		t.pairs.init(w, t.tiler, c.inLanes)
+		t.pairs.init(w, t.tiler, c.inLanes, c.search.chosen)
 	}
 	w.Memo = t
 	w.Keep()
@@ -56,6 +66,9 @@ func (c *scan) scannerOf(w *parallel.Worker) *scanner {
 
 // window returns the most points in a tile.
 func (t *scanner) window() int {
+	if t.points.Rows.Chosen != nil {
+		return t.gatherable
+	}
 	if t.scan.inLanes {
 		return t.tiler.Rows
 	}
@@ -63,11 +76,12 @@ func (t *scanner) window() int {
 }
 
 func (t *scanner) bind(at array.Offsets) {
+	t.allowed, at.Out = t.search.allowedFor(at), 0
 	if t.scan.inLanes {
 		at.A, at.B = at.B, at.A
 	}
 	t.tiler.Bind(at)
-	t.allQueries = t.queries.Matrix()
+	t.allQueries = t.queries.Rows.Matrix
 }
 
 // sampleStep is the distance between the points of a sample.
@@ -77,16 +91,11 @@ const sampleStep = 32
 // points that come ever nearer, as those of a grid do, would each displace another.
 func (t *scanner) findBestExactly(k *best, lo, hi int) {
 	k.begin()
-	if n := (hi - lo) / sampleStep; n >= 16*k.k && (k.k > 1 || !t.scan.inLanes) {
-		all := t.points.Matrix()
-		sample := all.From(lo, 0)
-		sample.Row *= sampleStep
-		t.points.Bind(sample)
-		t.keepBest(k, t.tiler, 0, n)
-		t.points.Bind(all)
+	if (hi-lo)/sampleStep >= 16*k.k && (k.k > 1 || !t.scan.inLanes) {
+		t.keepBestOfSample(k, lo, hi)
 		k.sort()
 		for q, row := range t.rows {
-			limit := t.search.limitOf(row)
+			limit := t.limitOf(row)
 			if list := k.of(q); len(list) == k.k {
 				limit = list[k.k-1].value()
 			}
@@ -96,6 +105,24 @@ func (t *scanner) findBestExactly(k *best, lo, hi int) {
 	}
 	t.keepBest(k, t.tiler, lo, hi)
 	k.end()
+}
+
+func (t *scanner) keepBestOfSample(k *best, lo, hi int) {
+	defer t.w.Release(t.w.Mark())
+	all, allowed, n := t.points.Rows, t.allowed, (hi-lo)/sampleStep
+	sample := all.Matrix
+	if allowed == nil && all.Chosen == nil {
+		sample = all.From(lo, 0)
+		sample.Row *= sampleStep
+	} else {
+		t.points.Rows.Chosen, t.allowed = t.listSample(lo, hi), nil
+		n = len(t.points.Rows.Chosen)
+	}
+	if t.points.Bind(sample); n > 0 {
+		t.keepBest(k, t.tiler, 0, n)
+	}
+	t.points.Bind(all.Matrix)
+	t.points.Rows.Chosen, t.allowed = all.Chosen, allowed
 }
 
 // keepBest gives k, which has no candidates yet, those of points [lo, hi).
@@ -130,7 +157,10 @@ func (t *scanner) lacksInfinities(k *best) bool {
 // slide calls f with the window of points on each tile of [lo, hi). Windows double in
 // size from start.
 func (t *scanner) slide(lo, hi, start int, f func()) {
-	for n := min(start, t.window()); lo < hi; lo, n = lo+n, min(2*n, t.window()) {
+	for n := min(start, t.window()); ; lo, n = lo+n, min(2*n, t.window()) {
+		if lo = nextAllowed(t.allowed, lo, hi); lo == hi {
+			return
+		}
 		t.points.Show(lo, min(n, hi-lo))
 		t.w.Pace(n * len(t.rows) / 8)
 		f()
@@ -157,7 +187,7 @@ func (t *scanner) pairAt(hit pairwise.Hit) (q, point int) {
 func (t *scanner) collect(s pairwise.Scorer, lo, hi int) {
 	// Start small: until a keeper lowers a limit, every point is a hit.
 	t.slide(lo, hi, array.RoundUp(t.search.room()+1, t.search.Arith.Panel), func() {
-		s.Score()
+		t.score(s)
 		t.offerHits()
 	})
 }
@@ -182,7 +212,7 @@ func (t *scanner) rank(k *best, s pairwise.Scorer, lo, hi int) {
 		t.rankShallow(&r, lo, hi)
 	} else {
 		t.slide(lo, hi, t.window(), func() {
-			s.Score()
+			t.score(s)
 			p.Arith.Rank(simd.Sheet{A: scores.Data, B: r.scores.Data, C: r.indices.Data, U: t.unbiased.Data, M: t.points.Len, N: r.pitch,
 				ARow: scores.Row, BRow: r.pitch * r.scores.Size, URow: t.unbiased.Size}, r.places, t.points.First-lo)
 		})
@@ -196,11 +226,14 @@ func (t *scanner) rankShallow(r *ranking, lo, hi int) {
 	height := min(simd.L1/2/(p.D*p.Work.Size()), hi-lo)
 	queries, points := gemm.Scratch(w, p.Work, p.D, r.pitch), gemm.Scratch(w, p.Work, height, p.D)
 	queries.RowOf(0).Fill(p.D*r.pitch, 0)
-	gemm.Convert(w, queries, t.queries.Matrix().From(t.queries.First, 0).T(), p.D, len(t.rows), p.Result)
-	for i := lo; i < hi; i += height {
+	gemm.Convert(w, queries, t.queries.Rows.Matrix.From(t.queries.First, 0).T(), p.D, len(t.rows), p.Result)
+	for i := nextAllowed(t.allowed, lo, hi); i < hi; i = nextAllowed(t.allowed, i+height, hi) {
 		n := min(height, hi-i)
 		w.Pace(n * r.pitch / 8)
-		gemm.Convert(w, points, t.points.Matrix().From(i, 0), n, p.D, p.Result)
+		t.points.Rows.Read(w, points, i, n, p.D, p.Result)
+		for hidden := range eachHidden(t.allowed, i, n) {
+			points.RowOf(hidden).Set(0, math.NaN())
+		}
 		p.Arith.RankShallow(simd.Sheet{A: points.Data, B: r.scores.Data, C: r.indices.Data, U: queries.Data, M: n, N: r.pitch,
 			BRow: r.pitch * r.scores.Size, URow: queries.Row}, r.places, i-lo, p.D)
 	}

@@ -43,7 +43,7 @@ func (t *scanner) shortlist(k *best, bounder pairwise.TwoSided, lo, hi int) bool
 	}
 	scan := func(lo, hi, start int) {
 		t.slide(lo, hi, start, func() {
-			bounder.Score()
+			t.score(bounder)
 			hits, _ := t.hits(math.MaxInt)
 			for _, hit := range hits {
 				q, point := t.pairAt(hit)

@@ -1,6 +1,8 @@
 package neighbors
 
 import (
+	"math"
+
 	"gokern/internal/gemm"
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
@@ -41,12 +43,17 @@ func (j *smallJob) search(w *parallel.Worker, lo, hi int) {
 	scores := gemm.Contiguous(w.Alloc(group*bytes), j.Work, j.N)
 	for lo < hi {
 		at, run := j.Batch.Run(lo, min(lo+group, hi))
+		where, whereStep := at, array.Offsets{Out: run.Out}
 		at.Out, run.Out = 0, bytes
 		gemm.Serial(w, j.Product(scores, false), at, run)
 		for i := range run.N {
 			t.show(lo+i, 0, j.M)
 			t.keeper.begin()
+			allowed := j.allowedFor(where.Plus(i, whereStep))
 			for q := range j.M {
+				for hidden := range eachHidden(allowed, 0, j.N) {
+					scores.RowOf(i*j.M+q).Set(hidden, math.NaN())
+				}
 				t.offerRow(q, scores.RowOf(i*j.M+q))
 			}
 			t.keeper.end()

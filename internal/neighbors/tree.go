@@ -1,8 +1,10 @@
 package neighbors
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
+	"sync/atomic"
 	"unsafe"
 
 	"gokern/internal/gemm"
@@ -30,7 +32,8 @@ type walk struct {
 	matrix  int
 	source  gemm.Matrix // the queries
 	points  *kdtree.Tree
-	queries *kdtree.Tree // in the order in which they walk, or nil for that of source
+	queries *kdtree.Tree   // in the order in which they walk, or nil for that of source
+	filter  *kdtree.Filter // nil if no point is hidden
 	rooms   []byte
 
 	trees [2]kdtree.Tree // those that it builds
@@ -50,6 +53,17 @@ func (s *Search) queriesShape() kdtree.Shape {
 	return shape
 }
 
+// ordersQueries reports whether the queries are in no tree of the points.
+func (s *Search) ordersQueries() bool { return !s.Self || s.gathers && s.segment.Tree == nil }
+
+// filterBytes returns the workspace for the states of a kdtree.Filter.
+func (s *Search) filterBytes() int {
+	if s.gathers || s.Where == nil && s.segment.Live == nil {
+		return 0
+	}
+	return array.RoundUp(4*s.pointsShape().Groups(), 8)
+}
+
 func (s *Search) walkers() int {
 	if s.packets {
 		return s.Arith.Lanes
@@ -59,10 +73,10 @@ func (s *Search) walkers() int {
 
 // treeBytes returns the workspace for the trees of one matrix: that of the points, and then that of the queries.
 func (s *Search) treeBytes() (points, queries int) {
-	if s.Tree == nil {
+	if s.tree == nil {
 		points = s.pointsShape().Bytes()
 	}
-	if shape := s.queriesShape(); !s.Self && shape.N > 0 {
+	if shape := s.queriesShape(); s.ordersQueries() && shape.N > 0 {
 		queries = shape.Bytes()
 	}
 	return points, queries
@@ -80,7 +94,7 @@ func (s *Search) slots(threads int) int {
 // slotBytes returns the workspace for one matrix on so many threads.
 func (s *Search) slotBytes(threads int) int {
 	points, queries := s.treeBytes()
-	bytes := points + queries + threads*s.roomsWorkspace(s.walkers())
+	bytes := points + queries + s.filterBytes() + threads*s.roomsWorkspace(s.walkers())
 	if s.mayGiveUp() {
 		bytes = max(bytes, s.fallback(array.Offsets{}, nil).workspace(threads))
 	}
@@ -93,7 +107,7 @@ func (s *Search) treeWorkspace(threads int) int {
 }
 
 // mayGiveUp reports whether a tree is tried, and left for a scan if it does not prune.
-func (s *Search) mayGiveUp() bool { return s.Tree == nil && s.forced == nil && s.D > sureDepth }
+func (s *Search) mayGiveUp() bool { return s.mayScan() && s.forced == nil && s.D > sureDepth }
 
 func (s *Search) runTrees(ctx *parallel.Context, g goal, workspace []byte, threads int, built bool) error {
 	count, slots := s.Batch.Len(), s.slots(threads)
@@ -117,10 +131,15 @@ func (s *Search) runTrees(ctx *parallel.Context, g goal, workspace []byte, threa
 func (s *Search) runTree(ctx *parallel.Context, g goal, matrix int, workspace []byte, threads int, built bool) error {
 	at := s.Batch.At(matrix)
 	j := array.New[walk](ctx.Arena)
-	j.search, j.goal, j.matrix, j.source, j.points = s, g, matrix, s.X.Moved(at.A), s.Tree
+	j.search, j.goal, j.matrix, j.source, j.points = s, g, matrix, s.X.Moved(at.A), s.tree
 	pointBytes, queryBytes := s.treeBytes()
-	j.rooms = workspace[pointBytes+queryBytes:]
-	order := func(t *kdtree.Tree, offset int, shape kdtree.Shape, source gemm.Matrix) error {
+	j.rooms = workspace[pointBytes+queryBytes+s.filterBytes():]
+	if s.allowed != nil {
+		j.filter = array.New[kdtree.Filter](ctx.Arena)
+		j.filter.Allowed, j.filter.States = s.allowedFor(at), unsafe.Slice((*atomic.Uint32)(unsafe.Pointer(&workspace[pointBytes+queryBytes])), s.filterBytes()/4)
+		clear(j.filter.States)
+	}
+	order := func(t *kdtree.Tree, offset int, shape kdtree.Shape, source gemm.Rows) error {
 		if built {
 			t.Open(unsafe.Pointer(&workspace[offset]), shape)
 			return nil
@@ -129,7 +148,7 @@ func (s *Search) runTree(ctx *parallel.Context, g goal, matrix int, workspace []
 	}
 	if pointBytes > 0 {
 		j.points = &j.trees[0]
-		if err := order(j.points, 0, s.pointsShape(), s.Y.Moved(at.B)); err != nil {
+		if err := order(j.points, 0, s.pointsShape(), gemm.Rows{Matrix: s.Y.Moved(at.B), Chosen: s.chosen}); err != nil {
 			return err
 		}
 	}
@@ -143,11 +162,11 @@ func (s *Search) runTree(ctx *parallel.Context, g goal, matrix int, workspace []
 			return other.scan.run(ctx, g, workspace, matrix)
 		}
 	}
-	if s.Self {
-		j.queries = j.points
+	if !s.ordersQueries() {
+		j.queries = cmp.Or(s.segment.Tree, j.points)
 	} else if queryBytes > 0 {
 		j.queries = &j.trees[1]
-		if err := order(j.queries, pointBytes, s.queriesShape(), j.source); err != nil {
+		if err := order(j.queries, pointBytes, s.queriesShape(), gemm.Rows{Matrix: j.source}); err != nil {
 			return err
 		}
 	}
@@ -228,8 +247,8 @@ type walker struct {
 	job    *walk
 	keeper keeper
 	walker *kdtree.Walker
-	visit  func(t *walker, first int) // what Visit does
-	query  gemm.Matrix                // room for one
+	visit  func(t *walker, rows int) // what Visit does
+	query  gemm.Matrix               // room for one
 
 	places    int             // of the ranking that a packet is filling
 	tiler     *pairwise.Tiler // for the leaves that no tree kernel can take
@@ -242,10 +261,9 @@ func (j *walk) newWalker(w *parallel.Worker, g goal) *walker {
 	t.init(w, s, s.walkers())
 	t.job, t.rooms = j, j.rooms[w.Thread*s.roomsWorkspace(s.walkers()):]
 	step, _ := s.Norm()
-	t.keeper, t.walker, t.query = g.keeper(&t.block), kdtree.NewWalker(w, j.points, step, t), gemm.Scratch(w, s.Work, 1, s.D)
-	if s.packets {
+	t.keeper, t.walker, t.query = g.keeper(&t.block), kdtree.NewWalker(w, j.points, s.Work, step, j.filter, t), gemm.Scratch(w, s.Work, 1, s.D)
+	if s.packets || !s.isNorm() {
 		t.tiler = pairwise.NewTiler(w, &s.Problem, s.LeafTiling())
-		t.tiler.Down.Bind(j.points.Points)
 		t.tiler.Down.InPlace = true
 		t.unlimited = gemm.NewVector(w, s.Work, simd.LeafSize).Fill(simd.LeafSize, math.Inf(1))
 	}
@@ -253,7 +271,7 @@ func (j *walk) newWalker(w *parallel.Worker, g goal) *walker {
 }
 
 // Visit is that of kdtree.Visitor.
-func (t *walker) Visit(first int) { t.visit(t, first) }
+func (t *walker) Visit(rows int) { t.visit(t, rows) }
 
 // walkSource walks for one query where the caller has it.
 func (t *walker) walkSource(row int) {
@@ -306,7 +324,7 @@ func (t *walker) walkOrdered(first, n int) {
 }
 
 // walkPacket calls visit on each leaf that the block's queries reach.
-func (t *walker) walkPacket(queries gemm.Matrix, visit func(t *walker, first int)) {
+func (t *walker) walkPacket(queries gemm.Matrix, visit func(t *walker, rows int)) {
 	n := len(t.rows)
 	t.limits.From(n).Fill(t.search.Arith.Lanes-n, math.Inf(-1))
 	t.visit = visit
@@ -324,22 +342,23 @@ func (t *walker) rankPacket(k *best, queries gemm.Matrix) {
 	k.adopt(&r, 0)
 }
 
-func (t *walker) rankLeaf(first int) { t.walker.Rank(first, t.places) }
+func (t *walker) rankLeaf(int) { t.walker.Rank(t.places) }
 
 // offerSets measures a leaf only for those queries that reach it.
-func (t *walker) offerSets(first int) {
-	indices := t.job.points.Indices().From(first)
+func (t *walker) offerSets(int) {
+	indices := t.walker.Indices()
 	for left := t.walker.Reached; left != 0; left &= left - 1 {
 		q := bits.TrailingZeros(left)
-		scores, within := t.walker.Measure(first, q)
+		scores, within := t.walker.Measure(q)
 		t.keeper.offerSet(q, within, scores, indices)
 	}
 }
 
 // offerTile offers all the block's queries the points of a leaf.
-func (t *walker) offerTile(first int) {
-	indices := t.job.points.Indices().From(first)
-	t.tiler.Down.Show(first, min(simd.LeafSize, t.job.points.Len()-first))
+func (t *walker) offerTile(rows int) {
+	indices := t.walker.Indices()
+	t.tiler.Down.Bind(t.walker.Leaf)
+	t.tiler.Down.Show(0, rows)
 	t.tiler.Score()
 	hits, _ := t.tiler.AtMost(t.unlimited, t.limits, math.MaxInt)
 	for _, hit := range hits {

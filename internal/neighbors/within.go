@@ -17,11 +17,12 @@ import (
 // A tree is cheap to walk again, and stays in the workspace.
 type Within struct {
 	Search
-	Radii *array.View // if set, a radius for each query, or a scalar for all
+	Radius float64
+	Radii  *array.View // if set, a radius for each query, or a scalar for all, in its place
 
 	// The parts of the workspace.
-	stateAt, limitsAt, endsAt, cursorsAt, logAt, searchAt int
-	logRoom                                               int
+	stateAt, limitsAt, endsAt, cursorsAt, logAt int
+	logRoom                                     int
 
 	state              *withinState
 	ends, cursors      []int64 // of each query's results; ends are counts during the first pass
@@ -31,13 +32,14 @@ type Within struct {
 
 // withinState is what the first pass leaves for the second.
 type withinState struct {
-	seal   int64 // follows from the sizes, once the pass is complete
-	logged atomic.Int64
+	seal     int64 // follows from the sizes, once the pass is complete
+	rescaled bool
+	logged   atomic.Int64
 }
 
 type pair struct {
 	query, point int
-	score        float64
+	distance     float64
 }
 
 const (
@@ -50,14 +52,14 @@ const (
 	logChunk = 256
 )
 
-// Plan adds the workspace and the cost to p. It uses radius unless there are Radii.
-// lists says that Run is to follow Count.
-func (r *Within) Plan(p *array.Plan, radius float64, lists bool) (err error) {
+// Plan adds the workspace and the cost to p. lists says that Run is to follow Count.
+func (r *Within) Plan(p *array.Plan, lists bool) (err error) {
 	if r.Radii == nil {
-		if r.limit, err = r.limitFor(radius); err != nil {
+		if r.limit, err = r.limitFor(r.Radius); err != nil {
 			return err
 		}
 	}
+	points := r.N
 	r.plan(p)
 	r.stateAt, r.endsAt = p.Reserve(1, int(unsafe.Sizeof(withinState{}))), p.Reserve(r.M, 8)
 	if r.Radii != nil {
@@ -65,12 +67,12 @@ func (r *Within) Plan(p *array.Plan, radius float64, lists bool) (err error) {
 	}
 	if lists {
 		r.cursorsAt = p.Reserve(r.M, 8)
-		if r.traversal != byTree || r.mayGiveUp() {
-			r.logRoom = min(array.Product(r.M, r.N)/logShare, maxLog)
+		if r.scans {
+			r.logRoom = min(array.Product(r.M, points)/logShare, maxLog)
 		}
 		r.logAt = p.Reserve(r.logRoom, int(unsafe.Sizeof(pair{})))
 	}
-	r.searchAt = r.reserve(p)
+	r.reserve(p)
 	return nil
 }
 
@@ -81,8 +83,8 @@ func sliceAt[T any](ctx *parallel.Context, offset, n int) []T {
 	return unsafe.Slice((*T)(ctx.At(offset)), n)
 }
 
-func (r *Within) open(ctx *parallel.Context) error {
-	if err := ctx.Check(r.searchAt); err != nil {
+func (r *Within) locate(ctx *parallel.Context) error {
+	if err := ctx.Check(r.passAt); err != nil {
 		return err
 	}
 	r.state, r.ends, r.log = (*withinState)(ctx.At(r.stateAt)), sliceAt[int64](ctx, r.endsAt, r.M), sliceAt[pair](ctx, r.logAt, r.logRoom)
@@ -92,18 +94,21 @@ func (r *Within) open(ctx *parallel.Context) error {
 	return nil
 }
 
-func (r *Within) seal() int64 { return int64(r.M)<<32 ^ int64(r.N) ^ 0x676f6b65726e2132 }
+func (r *Within) seal() int64 { return int64(r.M)<<32 ^ int64(r.IDs) ^ 0x676f6b65726e2132 }
 
 // Count finds how many points each query has, and returns their total.
 func (r *Within) Count(ctx *parallel.Context) (total int, err error) {
-	if err := r.open(ctx); err != nil {
+	if err := r.locate(ctx); err != nil {
 		return 0, err
 	}
 	r.state.seal = 0
 	r.state.logged.Store(0)
-	err = parallel.SplitWith(ctx, r.M, 1, r.M*(1+20*min(len(r.limits), 1)), r, (*Within).startCounts)
-	if err == nil && r.N > 0 {
-		err = r.run(ctx, (*counting)(r), r.searchAt, false)
+	clear(r.ends)
+	if err = r.open(ctx, false); err == nil {
+		err = r.chooseScores(ctx)
+	}
+	if err == nil {
+		_, err = r.run(ctx, (*counting)(r), 0, false)
 	}
 	if err != nil {
 		return 0, err
@@ -115,28 +120,55 @@ func (r *Within) Count(ctx *parallel.Context) (total int, err error) {
 	return total, nil
 }
 
-// startCounts clears the counts of queries [lo, hi), and turns their radii into limits.
-// It panics with an error if one is bad.
-func (r *Within) startCounts(w *parallel.Worker, lo, hi int) {
-	clear(r.ends[lo:hi])
-	if r.limits == nil {
-		return
+// chooseScores sets the limits. It rescales if plain sums may not show what is within them.
+func (r *Within) chooseScores(ctx *parallel.Context) error {
+	r.state.rescaled = false
+	if err := r.setLimits(ctx); err != nil || !r.wrong.Swap(false) {
+		return err
 	}
+	if moderate, err := r.moderate(ctx); moderate || err != nil {
+		return err
+	}
+	r.rescale()
+	r.state.rescaled = true
+	return r.setLimits(ctx)
+}
+
+// setLimits turns the radii into limits. It sets wrong if plain sums do not separate by one.
+func (r *Within) setLimits(ctx *parallel.Context) error {
+	if r.Radii != nil {
+		return parallel.SplitWith(ctx, r.M, 1, 20*r.M, r, (*Within).convertRadii)
+	}
+	r.limit = r.checkedLimit(r.Radius)
+	return nil
+}
+
+// checkedLimit panics with an error if a radius is bad.
+func (r *Within) checkedLimit(radius float64) float64 {
+	limit, err := r.limitFor(radius)
+	if err != nil {
+		panic(err)
+	}
+	if r.doubts() && !r.separates(radius) {
+		r.wrong.Store(true)
+	}
+	return limit
+}
+
+// convertRadii does queries [lo, hi).
+func (r *Within) convertRadii(w *parallel.Worker, lo, hi int) {
 	radii := gemm.Matrix{Data: r.Radii.Data, Type: r.Radii.Type}
 	if len(r.Radii.Strides) > 0 {
 		radii.Col = r.Radii.Strides[0]
 	}
 	gemm.Convert(w, gemm.Contiguous(unsafe.Pointer(&r.limits[lo]), array.Float64, hi-lo), radii.From(0, lo), 1, hi-lo, array.Auto)
 	for row := lo; row < hi; row++ {
-		var err error
-		if r.limits[row], err = r.limitFor(r.limits[row]); err != nil {
-			panic(err)
-		}
+		r.limits[row] = r.checkedLimit(r.limits[row])
 	}
 }
 
 func (r *Within) reopen(ctx *parallel.Context) error {
-	if err := r.open(ctx); err != nil {
+	if err := r.locate(ctx); err != nil {
 		return err
 	}
 	if r.state.seal != r.seal() {
@@ -178,23 +210,44 @@ func (r *Within) Run(ctx *parallel.Context, distances, indices, offsets *array.V
 	end := int64(0)
 	*(*int64)(offsets.Data) = 0
 	for row, n := range r.ends {
-		r.cursors[row], end = end, end+n
+		end += n
 		r.ends[row], *(*int64)(unsafe.Add(offsets.Data, (row+1)*offsets.Strides[0])) = end, end
 	}
-	var err error
-	switch logged := int(r.state.logged.Load()); {
-	case end == 0:
+	if end == 0 {
 		return nil
-	case r.logRoom > 0 && logged <= r.logRoom:
+	}
+	if err := r.open(ctx, true); err != nil {
+		return err
+	}
+	if r.state.rescaled {
+		r.rescale()
+		r.limit, _ = r.limitFor(r.Radius)
+	}
+	if err := r.list(ctx, true); err != nil || !r.wrong.Load() {
+		return err
+	}
+	// The same points are within the radius, but some distances are not right.
+	r.rescale()
+	if err := r.setLimits(ctx); err != nil {
+		return err
+	}
+	return r.list(ctx, false)
+}
+
+// list writes and sorts the results. follows says that the workspace is as Count has left it.
+func (r *Within) list(ctx *parallel.Context, follows bool) (err error) {
+	r.cursors[0] = 0
+	copy(r.cursors[1:], r.ends)
+	cost := ListingCost(int(r.ends[r.M-1])) / 2
+	if logged := int(r.state.logged.Load()); follows && r.logRoom > 0 && logged <= r.logRoom {
 		err = parallel.SplitWith(ctx, logged, 1, 10*logged, r, (*Within).replay)
-	default:
-		r.cost += ListingCost(int(end)) / 2
-		err = r.run(ctx, (*listing)(r), r.searchAt, !r.mayGiveUp())
+	} else {
+		_, err = r.run(ctx, (*listing)(r), cost, follows)
 	}
 	if err != nil {
 		return err
 	}
-	return parallel.SplitWith(ctx, r.M, 1, ListingCost(int(end))/2+r.M, r, (*Within).sortRows)
+	return parallel.SplitWith(ctx, r.M, 1, cost+r.M, r, (*Within).sortRows)
 }
 
 // errChanged ends a second pass that does not find what the first did.
@@ -205,7 +258,7 @@ func (r *Within) place(cursor int64, p pair) {
 	if cursor >= r.ends[p.query] {
 		panic(errChanged)
 	}
-	r.set(int(cursor), r.distance(p.score), p.point)
+	r.set(int(cursor), p.distance, p.point)
 }
 
 func (r *Within) distanceAt(i int) gemm.Vector {

@@ -43,11 +43,11 @@ func (t *Tiler) prepareBits(dst gemm.Matrix, p piece) {
 }
 
 // hasWholeWords reports whether a window's rows can be read as words where they lie.
-func (t *Tiler) hasWholeWords(s *Window) bool { return t.Packed && t.D%64 == 0 && s.matrix.Col == 1 }
+func (t *Tiler) hasWholeWords(s *Window) bool { return t.Packed && t.D%64 == 0 && s.shown().Col == 1 }
 
 // wordsInPlace is prepareBits without the copy.
 func (t *Tiler) wordsInPlace(p piece) gemm.Matrix {
-	words := p.window.matrix.From(p.window.First+p.i, 8*p.k)
+	words := p.window.shown().From(p.i, 8*p.k)
 	words.Type, words.Col = array.Int64.Type(), 8
 	t.countOnes(words, p)
 	return words
@@ -59,7 +59,7 @@ func (t *Tiler) padWords(dst gemm.Matrix, p piece) {
 		*(*uint64)(dst.At(i, p.cols-1)) = 0
 	}
 	dst.Type, dst.Col = array.Uint8.Type(), 1
-	gemm.Convert(t.w, dst, p.window.matrix.From(p.window.First+p.i, 8*p.k), p.rows, min(8*p.cols, t.Columns()-8*p.k), array.Auto)
+	gemm.Convert(t.w, dst, p.window.shown().From(p.i, 8*p.k), p.rows, min(8*p.cols, t.Columns()-8*p.k), array.Auto)
 }
 
 // countOnes adds the ones of a piece's words to its rows' sums, which the first piece starts.
@@ -85,7 +85,7 @@ var allOnes = func() (words [maxDepth]int) {
 
 // bits writes the truth of coordinates [lo, hi) of a piece's rows to the rows of dst.
 func (t *Tiler) bits(dst gemm.Matrix, p piece, lo, hi int) {
-	src, width := p.window.matrix.From(p.window.First+p.i, lo), hi-lo
+	src, width := p.window.shown().From(p.i, lo), hi-lo
 	all := bitmap.Source{Test: bitmap.TestOf(src.Type), Data: src.Data,
 		Nest: array.Nest{}.Push(array.Over(p.rows, 0, src.Row)).Push(array.Over(width, 0, src.Col))}
 	defer t.w.Release(t.w.Mark())

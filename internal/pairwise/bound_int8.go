@@ -19,7 +19,7 @@ type int8Bounder struct {
 	queries, points *Window
 
 	stored    *Quantised // all the points, if an index has them
-	scratch   Quantised  // or else room for a window of them
+	scratch   Quantised  // room for a window of them
 	shown     Quantised  // those of the window
 	centredAt unsafe.Pointer
 
@@ -56,9 +56,7 @@ func newInt8Bounder(t *Tiler, inLanes bool, stored *Quantised) *int8Bounder {
 	}
 	room := func(n int) Quantised { return QuantisedIn(t.w.Alloc(QuantisedBytes(n, t.D, false)), n, t.D, false) }
 	s.asked, s.sums = room(queries), t.matrix(array.Int32, t.Rows, t.Cols)
-	if stored == nil || s.ownCodes {
-		s.scratch = room(points)
-	}
+	s.scratch = room(points)
 	if stored != nil {
 		s.z.setCentre(stored.centre)
 	}
@@ -120,27 +118,30 @@ func (s *int8Bounder) Width(query, point int) float64 {
 func (s *int8Bounder) preparePoints() {
 	const samples = 32
 	window, n := s.points, s.points.Len
-	if s.stored != nil {
+	switch {
+	case s.stored != nil && window.Rows.Chosen == nil:
 		s.shown = s.stored.from(window.First)
-	} else {
-		if s.centredAt != window.matrix.Data {
+	case s.stored != nil:
+		s.scratch.gather(s.t.w, s.stored, window.Rows.Chosen[window.First:][:n])
+		s.shown = s.scratch
+	default:
+		if s.centredAt != window.Rows.Data {
 			all := s.t.N
 			if s.inLanes {
 				all = s.t.M
 			}
-			s.z.findCentre(s.scratch.centre, window.matrix, all, samples)
+			s.z.findCentre(s.scratch.centre, window.Rows.Matrix, all, samples)
 			s.z.setCentre(s.scratch.centre)
-			s.centredAt, s.version = window.matrix.Data, -1
+			s.centredAt, s.version = window.Rows.Data, -1
 		}
-		s.z.points(&s.scratch, window.matrix.From(window.First, 0), n)
+		s.z.points(&s.scratch, window.shown(), n)
 		s.shown = s.scratch
 	}
 	if s.ownCodes {
-		s.shown.codes = s.asCodes(window.matrix.From(window.First, 0), n)
+		s.shown.codes = s.asCodes(window.shown(), n)
 	}
-	biases := gemm.Contiguous(unsafe.Pointer(&s.shown.biases[0]), array.Float32, n)
+	biases, terms := s.shown.bounds()
 	gemm.Convert(s.t.w, s.pointTerms, biases, 1, n, array.Auto)
-	terms := gemm.Contiguous(unsafe.Pointer(&s.shown.terms[0][0]), array.BFloat16, s.shown.pitch)
 	gemm.Convert(s.t.w, s.pointTerms.From(1, 0), terms, numTerms, n, array.Auto)
 }
 
@@ -214,7 +215,7 @@ func (s *int8Bounder) quantiseQueries(first, n int) {
 	if z.Formula == metric.Dot {
 		centre = z.zeros
 	}
-	z.centreGroup(s.queries.matrix.From(s.queries.First+first, 0), n, centre)
+	z.centreGroup(s.queries.shown().From(first, 0), n, centre)
 	z.round(&s.asked, first, n, float32(z.kernels.MostB), signed)
 	if z.Formula != metric.Dot {
 		return

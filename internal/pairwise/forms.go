@@ -115,7 +115,7 @@ func (t *Tiler) sumRows(s *Window, shifts int) {
 func (t *Tiler) measureLengths(s *Window, shifts int) {
 	f64 := &simd.Active().F64
 	if shifts > 0 && t.D > 0 {
-		gemm.Convert(t.w, gemm.Contiguous(unsafe.Pointer(&s.pivots[0]), array.Float64, 1), s.matrix.From(s.First, t.Heaviest), s.Len, 1, t.Result)
+		gemm.Convert(t.w, gemm.Contiguous(unsafe.Pointer(&s.pivots[0]), array.Float64, 1), s.shown().From(0, t.Heaviest), s.Len, 1, t.Result)
 		t.sumRows(s, 1)
 		for i, sum := range s.sums[:s.Len] {
 			s.means[i] = sum / t.Total
@@ -131,7 +131,7 @@ func (t *Tiler) measureLengths(s *Window, shifts int) {
 		part := unsafe.Pointer(&s.scales[i])
 		f64.Maps[simd.Divide](simd.Sheet{A: unsafe.Pointer(&unit), B: part, C: part, M: 1, N: min(len(unit), s.Len-i)})
 	}
-	if t.D > 0 && (s.matrix.Type.DType == array.Float64 || t.Weights != nil) {
+	if t.D > 0 && (s.Rows.Type.DType == array.Float64 || t.Weights != nil) {
 		t.mendScales(s, shifts)
 	}
 }

@@ -196,3 +196,12 @@ func (p *Problem) LeafTiling() Tiling {
 func (t *Tiler) group() int {
 	return max(1<<bits.Len(uint(simd.L1/4/(t.depth*t.Work.Size()))), 16)
 }
+
+// DefaultDType returns that of the distances between rows of two dtypes.
+func DefaultDType(a, b array.DType) array.DType {
+	narrow := func(d array.DType) bool { return d.Kind() == array.Float && d != array.Float64 }
+	if narrow(a) && narrow(b) {
+		return array.Float32
+	}
+	return array.Float64
+}

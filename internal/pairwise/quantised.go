@@ -90,6 +90,20 @@ func (q *Quantised) from(i int) Quantised {
 	return rest
 }
 
+// bounds returns the biases as one row, and the terms as a row each.
+func (q *Quantised) bounds() (biases, terms gemm.Matrix) {
+	return gemm.Contiguous(unsafe.Pointer(&q.biases[0]), array.Float32, q.pitch), gemm.Contiguous(unsafe.Pointer(&q.terms[0][0]), array.BFloat16, q.pitch)
+}
+
+// gather copies the listed rows of src.
+func (q *Quantised) gather(w *parallel.Worker, src *Quantised, rows []int) {
+	biases, terms := q.bounds()
+	allBiases, allTerms := src.bounds()
+	gemm.Gather(w, biases.T(), allBiases.T(), rows, 1, array.Auto)
+	gemm.Gather(w, terms.T(), allTerms.T(), rows, numTerms, array.Auto)
+	gemm.Gather(w, q.codes, src.codes, rows, src.codes.Row/src.codes.Col, array.Auto)
+}
+
 // Quantise fills q from the rows of Y.
 func (p *Problem) Quantise(ctx *parallel.Context, q *Quantised) error {
 	const samples = 256

@@ -42,7 +42,7 @@ func NewReranker(t *Tiler) *Reranker {
 func (r *Reranker) Score(scores []float64, down, across []int) {
 	t := r.tiler
 	for len(scores) > 0 {
-		x, y, xRows, yRows := r.owner.Down.matrix, r.owner.Across.matrix, down, across
+		x, y, xRows, yRows := r.owner.Down.Rows.Matrix, r.owner.Across.Rows.Matrix, down, across
 		n := min(t.Cols, len(scores))
 		if runOf(across[:n]) > runOf(down[:n]) { // every metric is symmetric
 			x, y, xRows, yRows = y, x, across, down
@@ -74,7 +74,7 @@ func runOf(rows []int) (n int) {
 
 // gather shows the listed rows of src, and zeros up to what the kernel takes at a time.
 func (r *Reranker) gather(s *Window, buf, src gemm.Matrix, rows []int) {
-	gemm.Gather(r.tiler.w, buf, src, rows, r.tiler.D)
+	gemm.Gather(r.tiler.w, buf, src, rows, r.tiler.D, array.Auto)
 	padded := len(rows)
 	if r.tiler.kernel == pairsKernel {
 		padded = array.RoundUp(padded, simd.PairRows)

@@ -134,7 +134,7 @@ func (t *Tiler) lookAhead(block *simd.Block, height, steps int) int {
 	if !s.sliding {
 		s = &t.Across
 	}
-	m, sliding := &s.matrix, s.sliding
+	m, sliding := &s.Rows.Matrix, s.sliding && s.Rows.Chosen == nil
 	t.Down.sliding, t.Across.sliding = false, false
 	if !sliding || t.kernel != tileKernel || steps == 0 || m.Row != t.D*m.Type.Size {
 		return 0
@@ -269,6 +269,16 @@ func (t *Tiler) AtMost(rows, cols gemm.Vector, room int) (hits []Hit, ok bool) {
 	n := t.Arith.AtMost(simd.Sheet{A: t.Scores.Data, B: cols.Data, U: rows.Data, M: t.Down.Len, N: t.Across.Len,
 		ARow: t.Scores.Row, URow: rows.Size}, (*uint32)(&t.hits[0]), min(room, len(t.hits)))
 	return t.hits[:max(n, 0)], n >= 0
+}
+
+// Subtract takes from each score the value of its row, or else that of its column.
+func (t *Tiler) Subtract(values gemm.Vector, byRow bool) {
+	c := t.Scores
+	s, m := simd.Sheet{A: c.Data, B: values.Data, C: c.Data, M: t.Down.Len, N: t.Across.Len, ARow: c.Row, CRow: c.Row}, simd.Subtract
+	if byRow {
+		s.B, s.U, s.URow, m = nil, values.Data, values.Size, simd.Shift
+	}
+	t.Arith.Maps[m](s)
 }
 
 // HasNaN reports whether a row of a window has a coordinate that is NaN.

@@ -4,6 +4,8 @@ import (
 	"unsafe"
 
 	"gokern/internal/gemm"
+	"gokern/internal/simd"
+	"gokern/pkg/array"
 	"gokern/pkg/parallel"
 )
 
@@ -15,11 +17,17 @@ type Window struct {
 	// It suits few, short rows in the working dtype, such as a leaf has.
 	InPlace bool
 
-	matrix  gemm.Matrix
-	lanes   bool // the rows lie across the lanes of a tile
-	version int  // counts the moves
-	sliding bool // it has just moved on to the next rows, and no tile has looked further ahead
-	cache   [2]prepared
+	// Rows is all that can be shown. If only some are Chosen, those that are shown are gathered
+	// when they are first read, which needs MakeRoom.
+	Rows gemm.Rows
+
+	tiler      *Tiler
+	gathered   gemm.Matrix
+	isGathered bool
+	lanes      bool // the rows lie across the lanes of a tile
+	version    int  // counts the moves
+	sliding    bool // it has just moved on to the next rows, and no tile has looked further ahead
+	cache      [2]prepared
 
 	// A formula's values for each row, which hold while measured does.
 	measured      bool
@@ -39,6 +47,7 @@ type prepared struct {
 }
 
 func (s *Window) allocate(t *Tiler, rows int) {
+	s.tiler = t
 	values := parallel.Make[float64](t.w, 4*rows)
 	s.pivots, s.means, s.scales, s.sums = values[:rows], values[rows:2*rows], values[2*rows:3*rows], values[3*rows:]
 	s.norms = t.vector(rows)
@@ -52,16 +61,36 @@ func (s *Window) allocate(t *Tiler, rows int) {
 }
 
 // Bind turns to another matrix, of which nothing is shown yet.
-func (s *Window) Bind(m gemm.Matrix) { s.matrix, s.Len = m, 0 }
+func (s *Window) Bind(m gemm.Matrix) { s.Rows.Matrix, s.Len = m, 0 }
 
-// Matrix returns all the rows.
-func (s *Window) Matrix() gemm.Matrix { return s.matrix }
+// MaxGathered is the most elements in a row that a window can gather.
+const MaxGathered = maxDepth
+
+// MakeRoom readies the window to gather rows like those of m, and returns how many it can show then.
+func (s *Window) MakeRoom(m gemm.Matrix, most int) int {
+	t, bytes := s.tiler, max(s.tiler.Columns()*m.Type.Size, 1)
+	most = min(most, max(simd.L2/2/bytes/t.Arith.Panel, 1)*t.Arith.Panel)
+	s.gathered = gemm.Matrix{Data: t.w.Alloc(most * bytes), Type: m.Type, Row: bytes, Col: m.Type.Size}
+	return most
+}
+
+// shown returns the rows from First on.
+func (s *Window) shown() gemm.Matrix {
+	if s.Rows.Chosen == nil {
+		return s.Rows.From(s.First, 0)
+	}
+	if !s.isGathered {
+		s.Rows.Read(s.tiler.w, s.gathered, s.First, s.Len, s.tiler.Columns(), array.Auto)
+		s.isGathered = true
+	}
+	return s.gathered
+}
 
 // Show moves the window to the n rows from first on.
 func (s *Window) Show(first, n int) {
 	if first != s.First || n != s.Len {
 		s.sliding = s.Len > 0 && first == s.First+s.Len
-		s.First, s.Len, s.measured = first, n, false
+		s.First, s.Len, s.measured, s.isGathered = first, n, false, false
 		s.forget()
 		s.version++
 	}
@@ -76,4 +105,4 @@ type piece struct {
 	i, rows, k, cols int
 }
 
-func (p piece) source() gemm.Matrix { return p.window.matrix.From(p.window.First+p.i, p.k) }
+func (p piece) source() gemm.Matrix { return p.window.shown().From(p.i, p.k) }

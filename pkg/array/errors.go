@@ -24,6 +24,7 @@ const (
 	Internal                    // a bug in gokern
 	Driver                      // the CUDA driver or cuBLAS failed
 	Unsupported                 // a valid call that has no device kernel
+	BadKey                      // an id that no live point of an index has
 )
 
 // Error is the type of every error that gokern returns.

@@ -76,6 +76,7 @@ func (op nearest) refusal() error {
 		refuse(op.Packed, packedBits),
 		refuse(op.Radius != nil, "radius has no CUDA kernel; search without it, and compare the distances with it"),
 		refuse(op.Index != nil, "an index has no CUDA kernel; pass the points themselves"),
+		refuse(op.Where != nil || op.Condition != nil, "where has no CUDA kernel; search the result of boolean_mask"),
 		refuse(op.Self, "queries=None has no CUDA kernel; pass the points as the queries, with k + 1, and drop each one's own index"))
 }
 

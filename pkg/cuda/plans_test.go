@@ -179,7 +179,8 @@ func TestOptionsThatHaveNoKernelAreRefused(t *testing.T) {
 		distance.All{XA: bytes, XB: bytes, Metric: distance.Metric{Name: "hamming"}, Packed: true},
 		distance.Condensed{X: x},
 		distance.KNearest{Search: distance.Search{Points: x, Self: true}, K: 1},
-		distance.KNearest{Search: distance.Search{Queries: x, Index: mem.view(array.Uint8, 4096)}, K: 1},
+		distance.KNearest{Search: distance.Search{Queries: x, Index: distance.Parts{mem.view(array.Uint8, 4096)}}, K: 1},
+		distance.KNearest{Search: distance.Search{Queries: x, Points: x, Where: mem.view(array.Bool, x.Shape[0])}, K: 1},
 	} {
 		if _, err := (Operation{Of: op}).Prepare(nil, operation.Results{}); !errors.Is(err, array.Unsupported.Errorf("")) {
 			t.Errorf("%+v gave %v", op, err)

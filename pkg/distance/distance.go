@@ -61,15 +61,6 @@ func checkRows(v *array.View, name string) error {
 	return err
 }
 
-// defaultDType returns that of the distances between rows of two dtypes.
-func defaultDType(a, b array.DType) array.DType {
-	narrow := func(d array.DType) bool { return d.Kind() == array.Float && d != array.Float64 }
-	if narrow(a) && narrow(b) {
-		return array.Float32
-	}
-	return array.Float64
-}
-
 // pair checks two arguments, and returns their sizes.
 func pair(arena *array.Arena, aName string, a *array.View, bName string, b *array.View) (p pairing, err error) {
 	if err := checkRows(a, aName); err != nil {
@@ -83,7 +74,7 @@ func pair(arena *array.Arena, aName string, a *array.View, bName string, b *arra
 	if !ok {
 		return p, array.Mismatch(aName, a, bName, b, clash)
 	}
-	return pairing{batch, array.Product(batch...), a.Shape[i], b.Shape[j], a.Shape[i+1], defaultDType(a.Type.DType, b.Type.DType), false}, nil
+	return pairing{batch, array.Product(batch...), a.Shape[i], b.Shape[j], a.Shape[i+1], pairwise.DefaultDType(a.Type.DType, b.Type.DType), false}, nil
 }
 
 // unpack makes each bit of the rows a coordinate.

@@ -14,7 +14,8 @@ type KNearest struct {
 	K int
 
 	// Radius, if set, leaves out the points that are farther, once it is rounded to the
-	// dtype. Their places have the distance +Inf and the index -1, and K may exceed n.
+	// dtype. Their places have the distance +Inf and the index -1, and K may exceed n. The same
+	// goes for a search with a filter.
 	Radius *float64
 }
 
@@ -29,23 +30,23 @@ func (n KNearest) Prepare(arena *array.Arena, out operation.Results) (operation.
 	c := array.New[nearestCall](arena)
 	s := &c.search
 	shape, err := n.bind(arena, &s.Search)
-	switch {
+	switch pads := n.Radius != nil || n.filters(); {
 	case err != nil:
 		return nil, err
-	case n.Radius != nil && n.K < 1:
+	case pads && n.K < 1:
 		return nil, array.BadValue.Errorf("k must be at least 1, but is %d", n.K)
-	case n.Radius == nil && n.Self && (n.K < 1 || n.K >= s.N):
+	case !pads && n.Self && (n.K < 1 || n.K >= s.N):
 		return nil, array.BadValue.Errorf("k must be from 1 to the number of other points, %d, but is %d", max(s.N-1, 0), n.K)
-	case n.Radius == nil && (n.K < 1 || n.K > s.N):
+	case !pads && (n.K < 1 || n.K > s.N):
 		return nil, array.BadValue.Errorf("k must be from 1 to the number of points, %d, but is %d", s.N, n.K)
 	}
-	s.K, shape = n.K, append(shape, n.K)
+	s.K, s.Radius, shape = n.K, n.Radius, append(shape, n.K)
 	c.plans[0].Type, c.plans[0].Shape = s.Search.Result.Type(), shape
 	c.plans[1].Type, c.plans[1].Shape = array.Int64.Type(), shape
 	if err := n.checkResults(c.plans[:], out, nil); err != nil {
 		return nil, err
 	}
-	if err := s.Plan(&c.plans[0], n.Radius); err != nil {
+	if err := s.Plan(&c.plans[0]); err != nil {
 		return nil, err
 	}
 	return c, c.plans[0].Finish(nil)

@@ -1,12 +1,13 @@
 package distance
 
 import (
-	"cmp"
-
+	"gokern/internal/bitmap"
 	"gokern/internal/gemm"
+	"gokern/internal/index"
 	"gokern/internal/metric"
 	"gokern/internal/neighbors"
 	"gokern/pkg/array"
+	"gokern/pkg/condition"
 	"gokern/pkg/operation"
 )
 
@@ -20,8 +21,15 @@ type Search struct {
 	DType           array.DType // Float32, Float64, or Auto for the inputs'
 	Packed          bool        // as in All
 	Self            bool        // the points are the queries, which must be nil, and each leaves out its own index
-	Index           *array.View // if set, the result of an Index, in place of Points, Metric, DType and Packed
+	Index           Parts       // if set, in place of Points, Metric, DType and Packed
+
+	// Where, if set, is a mask of the points that may be found: (..., n), or for an Index one element
+	// for each id that it has given. Its batch broadcasts. A Condition may stand in its place.
+	Where     *array.View
+	Condition condition.Condition
 }
+
+func (r *Search) filters() bool { return r.Where != nil || r.Condition != nil }
 
 // bind checks r, and sets s up for it. It returns the shape of the queries, with the whole
 // batch and without their coordinates. That has room for one more length.
@@ -55,19 +63,26 @@ func (r *Search) bind(arena *array.Arena, s *neighbors.Search) (shape []int, err
 	if err == nil {
 		err = p.chooseDType(r.DType, nil)
 	}
+	if r.Index == nil {
+		s.IDs = p.n
+	}
+	var whereRows *array.View
+	if err == nil && r.filters() {
+		whereRows, err = r.bindWhere(arena, s, &p)
+	}
 	if err != nil {
 		return nil, err
 	}
 	s.Init(m, metric.Values{}, p.operands(gemm.Of(queries), gemm.Of(points)))
-	s.Self, s.Batch = r.Self, arena.Batch(p.batch, nil, queries, points)
+	s.Self, s.Batch = r.Self, arena.Batch(p.batch, whereRows, queries, points)
 	if lone {
 		return p.batch, nil
 	}
 	return append(p.batch, p.m), nil
 }
 
-// source returns the points and the metric: those that were given, or else the index's, whose
-// DType and Packed it copies to r.
+// source returns the points and the metric: those that were given, or else a stand-in for the index's,
+// whose DType and Packed it copies to r.
 func (r *Search) source(arena *array.Arena, s *neighbors.Search) (*array.View, metric.Metric, error) {
 	if r.Index == nil {
 		m, err := metric.Resolve(r.Metric.Name, r.Metric.P, true)
@@ -76,18 +91,41 @@ func (r *Search) source(arena *array.Arena, s *neighbors.Search) (*array.View, m
 	if r.Points != nil || r.Metric != (Metric{}) || r.DType != array.Auto || r.Packed {
 		return nil, metric.Metric{}, array.BadValue.Errorf("an index has its own points, metric, dtype and packing")
 	}
-	x, err := neighbors.OpenIndex(r.Index)
+	x, err := index.Open(arena, r.Index)
 	if err != nil {
 		return nil, metric.Metric{}, err
 	}
-	var rows gemm.Matrix
-	rows, s.Tree = x.Points(arena)
-	n, d := x.Shape()
-	points := array.New[array.View](arena)
-	*points = array.View{Data: rows.Data, Type: rows.Type, Shape: append(arena.Ints(2), n, d), Strides: append(arena.Ints(2), rows.Row, rows.Col)}
-	s.Codes, r.DType, r.Packed = x.Codes(arena), x.Result(), x.Packed()
-	m, err := x.Metric()
-	return points, m, err
+	s.Segments, s.IDs, r.DType, r.Packed = x.Segments, x.NextID, x.Fixed, x.Packed
+	return standIn(arena, x, r.Index), x.Metric, nil
+}
+
+// bindWhere checks the filter, and widens the batch by its own. It returns the steps, in rows of
+// the filter, along that batch.
+func (r *Search) bindWhere(arena *array.Arena, s *neighbors.Search, p *pairing) (rows *array.View, err error) {
+	if s.Where, err = bitmap.Subject(arena, r.Where, r.Condition, "where"); err != nil {
+		return nil, err
+	}
+	shape, last := s.Where.Shape, len(s.Where.Shape)-1
+	switch {
+	case last >= 0 && shape[last] == s.IDs:
+	case r.Index != nil:
+		return nil, array.BadMask.Errorf("where is %s, but needs an element for each id that the index has given: %d", array.Tuple(shape), s.IDs)
+	default:
+		return nil, array.BadMask.Errorf("where is %s, but needs an element for each point: %d", array.Tuple(shape), s.IDs)
+	}
+	batch, clash, ok := array.Broadcast(arena.Ints(max(len(p.batch), last)+2), p.batch, shape[:last])
+	if !ok {
+		return nil, array.BadMask.Errorf("where is %s, but the batch is %s: %d != %d", array.Tuple(shape), array.Tuple(p.batch), clash[1], clash[0])
+	}
+	p.batch, s.Mask.Condition, rows = batch, r.Condition, array.New[array.View](arena)
+	rows.Strides = arena.Ints(len(batch))[:len(batch)]
+	clear(rows.Strides)
+	for i, step := 1, 1; i <= last; i, step = i+1, step*shape[last-i] {
+		if shape[last-i] > 1 {
+			rows.Strides[len(batch)-i] = step
+		}
+	}
+	return rows, nil
 }
 
 // checkResults finishes the plans of a search, whose results may overlap nothing.
@@ -97,14 +135,7 @@ func (r *Search) checkResults(plans []array.Plan, out operation.Results, radii *
 			return err
 		}
 	}
-	for i, result := range out {
-		for _, other := range [...]*array.View{r.Queries, cmp.Or(r.Points, r.Index), radii, out[(i+1)%len(out)]} {
-			if result != nil && other != nil && result.Overlaps(other) {
-				return array.BadValue.Errorf("the results may not overlap each other or an input")
-			}
-		}
-	}
-	return nil
+	return r.Index.checkApart(out, r.Queries, r.Points, radii)
 }
 
 // resultOf is operation.Call's Result for a call with several plans.

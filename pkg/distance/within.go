@@ -39,13 +39,13 @@ func (c *withinCall) bind(arena *array.Arena, w *Within) (shape []int, err error
 	if shape, err = w.bind(arena, &c.search.Search); err != nil {
 		return nil, err
 	}
-	for i, v := range [...]*array.View{w.Queries, w.Points} {
-		if v != nil && len(v.Shape) > 2 {
+	for i, v := range [...]*array.View{w.Queries, w.Points, c.search.Where} {
+		if v != nil && len(v.Shape) > 2-i/2 {
 			return nil, array.BadValue.Errorf("%s is %s, but a search by radius takes no batch; search each matrix by itself",
-				[...]string{"queries", "points"}[i], array.Tuple(v.Shape))
+				[...]string{"queries", "points", "where"}[i], array.Tuple(v.Shape))
 		}
 	}
-	if w.Radii == nil {
+	if c.search.Radius = w.Radius; w.Radii == nil {
 		return shape, nil
 	}
 	if err := metric.CheckReal(w.Radii, "radius"); err != nil {
@@ -68,7 +68,7 @@ func (w Within) Prepare(arena *array.Arena, out operation.Results) (operation.Ca
 	c.plans[0] = array.Plan{Type: c.search.Search.Result.Type(), Shape: append(arena.Ints(1), 0), Scanned: true}
 	c.plans[1] = array.Plan{Type: array.Int64.Type(), Shape: append(arena.Ints(1), 0), Scanned: true}
 	c.plans[2] = array.Plan{Type: array.Int64.Type(), Shape: append(arena.Ints(1), c.search.M+1)}
-	if err := c.search.Plan(&c.plans[0], w.Radius, true); err != nil {
+	if err := c.search.Plan(&c.plans[0], true); err != nil {
 		return nil, err
 	}
 	if err := w.checkResults(c.plans[:], out, w.Radii); err != nil {
@@ -107,7 +107,7 @@ func (w CountWithin) Prepare(arena *array.Arena, out operation.Results) (operati
 		return nil, err
 	}
 	c.plans[0] = array.Plan{Type: array.Int64.Type(), Shape: shape}
-	if err := c.search.Plan(&c.plans[0], w.Radius, false); err != nil {
+	if err := c.search.Plan(&c.plans[0], false); err != nil {
 		return nil, err
 	}
 	return c, w.checkResults(c.plans[:1], out, w.Radii)

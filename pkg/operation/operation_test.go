@@ -34,6 +34,7 @@ func operations(a, b *array.View) map[string]operation.Operation {
 		"All":                    distance.All{XA: a, XB: b},
 		"Gradient":               distance.Gradient{XA: a, XB: a, Weights: b, P: 1},
 		"Nearest":                distance.KNearest{Search: distance.Search{Queries: a, Points: b}, K: 1},
+		"Nearest by a filter":    distance.KNearest{Search: distance.Search{Queries: a, Points: a, Where: b}, K: 3},
 		"Within":                 distance.Within{Search: distance.Search{Queries: a, Points: b}, Radius: 1},
 		"CountWithin":            distance.CountWithin{Search: distance.Search{Queries: a, Points: b}, Radius: 1},
 	}

@@ -1,9 +1,9 @@
 # The operations themselves are declared in gokern._operations.table.
 
 from collections.abc import Callable
-from typing import Any, SupportsFloat, SupportsIndex, TypedDict
+from typing import Any, BinaryIO, SupportsFloat, SupportsIndex, TypedDict
 
-from gokern._types import Arguments, Library, Shape
+from gokern._types import Arguments, Array, Library, Shape
 
 class _Info(TypedDict):
     version: str
@@ -22,6 +22,7 @@ def get_num_threads() -> int: ...
 def describe_metric(
     metric: str, p: SupportsFloat | None = None
 ) -> tuple[str, float | None, bool, float, float, bool]: ...
+def map_file(file: BinaryIO, size: int, /) -> Array: ...
 def version() -> str: ...
 def info() -> _Info: ...
 def run(name: str, library: Library | None, /, *args: Any, **kwargs: Any) -> Any: ...

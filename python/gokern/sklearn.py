@@ -128,7 +128,8 @@ class _Indexed:
             return self
         self._index_metric, self._put_off = (metric, p), neighbors.NearestNeighbors(**options)
         if self._suits(self._fit_X):
-            self._index = Index(self._fit_X, metric, p=p, dtype=_working_dtype(self._fit_X))
+            is_half = self._fit_X.dtype == np.float16  # which scikit-learn measures in float64
+            self._index = Index(self._fit_X, metric, p=p, dtype=np.float64 if is_half else None)
         else:
             self._finish_fit()
         return self
@@ -153,10 +154,7 @@ class _Indexed:
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         if not self._suits(X):
             return None
-        if _working_dtype(X, self._fit_X) is _working_dtype(self._fit_X):
-            return self._index, X
-        metric, p = self._index_metric  # an index of float32 would round these queries
-        return Index(self._fit_X, metric, p=p, dtype=np.float64), X
+        return self._index, X.astype(_working_dtype(X, self._fit_X), copy=False)
 
     def _widened(self: Any, distances: Array) -> Array:
         """scikit-learn's distances are float64, but for the cosines of float32."""

@@ -320,6 +320,49 @@ CASE(a_field_of_a_later_version_is_refused_if_it_is_set) {
     FAILS(gk_perform(NULL, &call, &error), GK_ERROR_UNSUPPORTED, "a later ABI");
 }
 
+/* Runs a call that makes a part, and puts that after those of `parts` that it needs. */
+static int64_t change(gk_call call, gk_array *parts, host *h) {
+    OK(perform(NULL, call, h));
+    gk_array part = {.data = h->results[0], .dtype = GK_UINT8, .ndim = 1, .shape = h->lengths};
+    host info = {0};
+    OK(perform(NULL, gk_index_info_call(&(gk_index_info_args){.last = &part}), &info));
+    int64_t count = ((int64_t *)info.results[0])[GK_INDEX_PARTS];
+    release(&info);
+    parts[count - 1] = part;
+    return count;
+}
+
+CASE(an_index_changes_and_is_stored) {
+    float values[100], query = 99.25f, more = 99.5f;
+    bool wanted[101] = {[3] = true, [99] = true, [100] = true};
+    for (int i = 0; i < 100; i++) values[i] = (float)i;
+    host built = {0}, added = {0}, removed = {0}, saved = {0}, loaded = {0}, h = {0};
+    gk_array parts[GK_MAX_PARTS];
+
+    gk_index_args index = {.points = &ARRAY(values, GK_FLOAT32, 100, 1)};
+    int64_t count = change(gk_index_call(&index), parts, &built);
+    gk_index_change_args add = {parts, count, &ARRAY(&more, GK_FLOAT32, 1, 1)};
+    CHECK((count = change(gk_index_add_call(&add), parts, &added)) == 2);
+    gk_index_change_args remove = {parts, count, &ARRAY(INTS(99), GK_INT64, 1)};
+    remove.parts = count = change(gk_index_remove_call(&remove), parts, &removed);
+    FAILS(perform(NULL, gk_index_remove_call(&remove), &h), GK_ERROR_KEY, "99");
+    release(&h);
+
+    OK(perform(NULL, gk_index_save_call(&(gk_index_save_args){.index = parts, .parts = count}), &saved));
+    parts[0] = (gk_array){.data = saved.results[0], .dtype = GK_UINT8, .ndim = 1, .shape = saved.lengths};
+    gk_nearest_args search = {.queries = &ARRAY(&query, GK_FLOAT32, 1), .k = 3, .options.index = parts,
+                              .parts = count, .filter.where = &ARRAY(wanted, GK_BOOL, 101)};
+    FAILS(perform(NULL, gk_nearest_call(&search), &h), GK_ERROR_VALUE, "part 0");
+    search.parts = change(gk_index_load_call(&(gk_index_load_args){.file = parts}), parts, &loaded);
+    OK(perform(NULL, gk_nearest_call(&search), &h));
+    HOLDS(h.results[1], int64_t, 100, 3, -1);
+
+    ((char *)loaded.results[0])[40] ^= 1;
+    FAILS(gk_describe(NULL, (gk_call[]){gk_nearest_call(&search)}, NULL, 0, &error), GK_ERROR_VALUE, "index");
+    host *all[] = {&built, &added, &removed, &saved, &loaded, &h};
+    for (int i = 0; i < 6; i++) release(all[i]);
+}
+
 /* What a program that is built for this version has compiled in. */
 CASE(the_layout_of_version_2_is_kept) {
     CHECK(offsetof(gk_context, poll) == 40 && offsetof(gk_context, lend) == 64);

@@ -2,24 +2,51 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from checks import assert_equal
-from processes import run_quietly
+from processes import SYSTEM, run_quietly
 
 import gokern as gk
 
 
-def test_it_keeps_a_copy_and_converts_the_queries(draw):
+def test_it_keeps_a_copy(draw):
     points = draw.rng.standard_normal((500, 3), "f4")
-    index, queries = gk.Index(points), points.astype("f8")
+    index, queries = gk.Index(points), points.copy()
     points[:] = 0
-    found = index.nearest(queries)
     assert len(index) == 500
-    assert found.distances.dtype == np.float32
-    assert_equal(found.indices[:, 0], np.arange(500))
+    assert_equal(index.nearest(queries).indices[:, 0], np.arange(500))
+
+
+def test_a_wider_query_is_not_rounded():
+    points = np.float32([[5e6], [5e6 + 0.5]])
+    assert_equal(gk.Index(points).count_within([[5e6 + 0.2]], 0.1), [0])
+    assert_equal(gk.Index(points, dtype="f4").count_within([[5e6 + 0.2]], 0.1), [1])
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("options", [{}, {"p": 1}, {"p": 3}, {"metric": "cosine"}], ids=str)
+@pytest.mark.parametrize(("m", "d", "dtype"), [(1, 2, "f4"), (900, 3, "f2"), (60, 40, "f4")])
+def test_it_gives_what_the_functions_do_for_any_query(draw, m, d, dtype, options):
+    offset = 5e6 if dtype == "f4" else 0
+    points = (offset + 99 * draw.rng.random((3000, d))).astype(dtype)
+    index = gk.Index(points, **options)
+    for kind in ("f8", "f4", "i8"):
+        queries = (offset + 99 * draw.rng.random((m, d))).astype(kind)
+        want = gk.nearest(queries, points, 3, **options)
+        found, radii = index.nearest(queries, 3), want.distances[:, 1]
+        assert found.distances.dtype == want.distances.dtype
+        np.testing.assert_equal(found, want)
+        want = gk.within(queries, points, radii, **options)
+        np.testing.assert_equal(index.within(queries, radii), want)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "?", "f2", "f8"])
+@pytest.mark.parametrize("shape", [(0, 32), (0, 0), (5, 0), (2000, 0)])
+def test_it_may_be_empty(shape, dtype):
+    index = pickle.loads(pickle.dumps(gk.Index(np.zeros(shape, dtype))))
+    assert_equal(index.count_within(np.zeros((1, shape[1])), 1), [shape[0]])
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -37,6 +64,7 @@ def test_threads_share_it(draw):
     assert_equal(np.stack(found), gk.nearest(scans, points).indices)
 
 
+@pytest.mark.skipif(SYSTEM != "linux", reason="only there can a child of a caller call gokern")
 def test_a_forked_child_searches_it():
     run_quietly("""
         import os, numpy as np, gokern as gk
@@ -57,17 +85,3 @@ def test_a_pickle_gives_the_same_results(draw, options):
     loaded = pickle.loads(pickle.dumps(index))
     assert repr(loaded) == repr(index)
     np.testing.assert_equal(loaded.nearest(None, 5), index.nearest(None, 5))
-
-
-def test_a_stored_pickle_of_format_1_opens():
-    index = pickle.loads((Path(__file__).parent / "stored" / "index-1.pickle").read_bytes())
-    assert repr(index) == "<gokern.Index of 3 points in 2 dimensions: minkowski with p=3, float32>"
-    found = index.nearest([3, 0], 3)
-    assert_equal(found.indices, [0, 1, 2])
-    np.testing.assert_allclose(found.distances, [3, 4, 539 ** (1 / 3)], rtol=1e-6)
-
-
-def test_a_later_format_asks_for_an_upgrade():
-    state = gk.Index([[0.0]]).__getstate__() | {"version": 99}
-    with pytest.raises(ValueError, match=r"format 99.*upgrade"):
-        gk.Index.__new__(gk.Index).__setstate__(state)

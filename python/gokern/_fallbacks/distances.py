@@ -10,8 +10,9 @@ from numpy.typing import DTypeLike
 
 from gokern import _core
 from gokern._inputs.tables import is_number
-from gokern._operations import table
+from gokern._operations import OPERATIONS, table
 from gokern._operations.checks import check_radius, deliver, result_shape
+from gokern._operations.index import Parts
 from gokern._types import Arguments, Array, InputError, Metric, Neighborhoods, Neighbors, Shape
 
 # The distances that a search holds at a time: 8 MB, which makes SciPy's call overhead vanish.
@@ -59,21 +60,26 @@ def nearest(
     p: float | None,
     dtype: DTypeLike | None,
     radius: float | None,
+    where: Array | None,
 ) -> Neighbors[Array]:
     search: Arguments = {"metric": metric, "p": p, "dtype": dtype}
-    search |= {"queries": queries, "points": points}
+    search |= {"queries": queries, "points": points, "where": where}
     shape = result_shape("nearest", k=k, radius=radius, **search)
     parts = []
     for _, distances, indices in _blocks("nearest", **search):
-        order = np.argsort(distances, axis=-1, kind="stable")[..., :k]
+        order = np.lexsort((distances, indices < 0))[..., :k]
         best = Neighbors(*(np.take_along_axis(x, order, -1) for x in (distances, indices)))
-        parts.append(best if radius is None else keep_within(best, radius, shape[-1]))
+        found = best.indices >= 0 if radius is None else _is_within(best.distances, float(radius))
+        parts.append(_padded(best, found, shape[-1]))
     return Neighbors(*(np.concatenate(x, -2).reshape(shape) for x in zip(*parts, strict=True)))
 
 
 def keep_within(found: Neighbors[Array], radius: float, k: int) -> Neighbors[Array]:
     """Return `k` places for each query, with inf and -1 in those that have no point so near."""
-    inside = _is_within(found.distances, float(radius))
+    return _padded(found, _is_within(found.distances, float(radius)), k)
+
+
+def _padded(found: Neighbors[Array], inside: Array, k: int) -> Neighbors[Array]:
     fields = []
     for field, fill_value in zip(found, (np.inf, -1), strict=True):
         fields.append(np.full_like(field, fill_value, order="C", shape=(*field.shape[:-1], k)))
@@ -88,9 +94,10 @@ def within(
     metric: Metric,
     p: float | None,
     dtype: DTypeLike | None,
+    where: Array | None,
 ) -> Neighborhoods[Array]:
     search: Arguments = {"metric": metric, "p": p, "dtype": dtype}
-    search |= {"queries": queries, "points": points}
+    search |= {"queries": queries, "points": points, "where": where}
     radii = _radii("within", radius, search)
     parts = []
     for rows, distances, indices in _blocks("within", **search):
@@ -109,9 +116,10 @@ def count_within(
     metric: Metric,
     p: float | None,
     dtype: DTypeLike | None,
+    where: Array | None,
 ) -> Any:
     search: Arguments = {"metric": metric, "p": p, "dtype": dtype}
-    search |= {"queries": queries, "points": points}
+    search |= {"queries": queries, "points": points, "where": where}
     radii = _radii("count_within", radius, search)
     blocks = _blocks("count_within", **search)
     counts = np.concatenate([_is_within(block, radii[rows]).sum(-1) for rows, block, _ in blocks])
@@ -121,22 +129,40 @@ def count_within(
 # An index has the kernels or nothing, so its arrays are converted.
 
 
+def _converted(name: str, **arguments: Any) -> Any:
+    operation = OPERATIONS[name]
+    for key in operation.arrays(arguments).keys() - {"where"}:
+        arguments[key] = _as_float64(operation.shown, arguments[key])
+    return operation.function(**arguments)
+
+
 def index(points: Array, metric: str, p: float | None, dtype: DTypeLike | None) -> Any:
-    return table.index(_as_float64("Index", points), metric, p=p, dtype=dtype)
+    return _converted("index", **locals())
 
 
-def index_nearest(queries: Array, index: Array, k: int, radius: float | None) -> Neighbors[Array]:
-    return table.index_nearest(_as_float64("Index.nearest", queries), index, k, radius=radius)
+def index_add(parts: Parts, points: Array) -> Any:
+    return _converted("index_add", **locals())
 
 
-def index_within(queries: Array | None, index: Array, radius: Array) -> Neighborhoods[Array]:
-    queries = None if queries is None else _as_float64("Index.within", queries)
-    return table.index_within(queries, index, _as_float64("Index.within", radius))
+def index_nearest(queries: Array, parts: Parts, k: int, radius: float | None, where: Any) -> Any:
+    return _converted("index_nearest", **locals())
 
 
-def index_count_within(queries: Array | None, index: Array, radius: Array) -> Any:
-    queries = None if queries is None else _as_float64("Index.count_within", queries)
-    return table.index_count_within(queries, index, _as_float64("Index.count_within", radius))
+def index_within(queries: Array | None, parts: Parts, radius: Array, where: Any) -> Any:
+    return _converted("index_within", **locals())
+
+
+def index_count_within(queries: Array | None, parts: Parts, radius: Array, where: Any) -> Any:
+    return _converted("index_count_within", **locals())
+
+
+def index_remove(parts: Parts, ids: Array) -> Any:
+    for element in ids.flat:
+        if not isinstance(element, int | np.integer):
+            raise InputError(f"Index.remove: ids must hold integers, not {element!r:.40}")
+        if not 0 <= int(element) < 2**63:
+            raise KeyError(f"Index.remove: no point has had the id {element}")
+    return OPERATIONS["index_remove"].function(parts, np.asarray(ids, np.int64))
 
 
 def hidden_as_nan(array: "np.ma.MaskedArray[Any, Any]") -> Array:
@@ -170,8 +196,12 @@ def _blocks(
     metric: Metric,
     p: float | None,
     dtype: DTypeLike | None,
+    where: Array | None,
 ) -> Iterator[tuple[slice, Array, Array]]:
-    """Yield some queries at a time, with the distances and the indices of their candidates."""
+    """Yield some queries at a time, with the distances and the indices of their candidates.
+
+    A point that `where` leaves out has NaN and -1.
+    """
     asked = points if queries is None else np.atleast_2d(queries)
     batch, n = np.broadcast_shapes(asked.shape[:-2], points.shape[:-2]), points.shape[-2]
     step = max(1, _DISTANCES_PER_BLOCK // max(1, math.prod(batch) * n))
@@ -181,9 +211,17 @@ def _blocks(
         rows = slice(start, start + step)
         distances = _measure(name, [asked[..., rows, :], points], batch, metric, {"p": p})
         indices = np.arange(n)
+        if where is not None:
+            allowed = where.astype(bool)[..., None, :]
+            distances, indices = (
+                np.where(allowed, distances, np.nan),
+                np.where(allowed, indices, -1),
+            )
         if queries is None:
-            indices = indices[:-1] + (indices[:-1] >= indices[rows, None])
-            distances = distances[..., np.arange(len(indices))[:, None], indices]
+            others = np.arange(n) != np.arange(n)[rows, None]
+            shape = (*distances.shape[:-1], max(n - 1, 0))
+            indices = np.broadcast_to(indices, distances.shape)[..., others].reshape(shape)
+            distances = distances[..., others].reshape(shape)
         yield rows, _rounded(distances, dtype), np.broadcast_to(indices, distances.shape)
 
 

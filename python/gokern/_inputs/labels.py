@@ -45,6 +45,19 @@ def axes_of(key: str, value: Any) -> list[_Axis]:
     return [_Axis(key, i, value.shape[i], *axis) for i, axis in enumerate(found)]
 
 
+def columns_of(key: str, axes: Axes) -> list[_Axis]:
+    """Return axes with only the labels of the last, and with all as text, which a file can hold."""
+    bare = [x._replace(key=key, name=x.name and str(x.name), labels=None) for x in axes]
+    if axes and axes[-1].labels is not None:
+        bare[-1] = bare[-1]._replace(labels=[str(label) for label in axes[-1].labels])
+    return bare
+
+
+def from_lists(axes: list[list[Any]]) -> list[_Axis]:
+    """Return those of `columns_of`, after a way through JSON."""
+    return [_Axis(*axis) for axis in axes]
+
+
 def check(name: str, arguments: Arguments, labelled: dict[str, list[_Axis]]) -> None:
     """Compare the labels of the axes that the operation `name` lines up."""
     if "mask" in labelled:
@@ -53,6 +66,8 @@ def check(name: str, arguments: Arguments, labelled: dict[str, list[_Axis]]) -> 
             if key == "a" or name == "boolean_scatter":
                 _check_mask(name, labelled["mask"], labelled[key], arguments.get("axis", 0))
         return
+    if labelled.keys() >= {"where", "points"}:
+        _check_mask(name, labelled["where"][-1:], labelled["points"][-2:-1], 0)
     for first, second in _pairs(name, arguments, labelled):
         if _is_reordered(first.labels, second.labels):
             raise ValueError(_complaint(name, first, second, "they are in another order"))

@@ -340,6 +340,7 @@ def nearest(
     dtype: object = None,
     radius: SupportsFloat | None = None,
     packed: bool = False,
+    where: ArrayInput | None = None,
 ) -> Neighbors[Any]:
     """Find the `k` nearest points to each query, exactly, by whichever method is fastest.
 
@@ -357,6 +358,9 @@ def nearest(
         As for `cdist`.
     radius : float, optional
         Places with no point this near hold inf and -1, and `k` may exceed n.
+    where : (..., n) array_like or Condition, optional
+        A mask of the points that may be found. The result is that of searching those alone,
+        with their original indices, and is padded as for `radius`.
 
     Returns
     -------
@@ -385,6 +389,7 @@ def within(
     p: SupportsFloat | None = None,
     dtype: object = None,
     packed: bool = False,
+    where: ArrayInput | None = None,
 ) -> Neighborhoods[Any]:
     """Find all the points whose distance from each query is at most `radius`.
 
@@ -394,7 +399,7 @@ def within(
     points : (n, d) array_like
     radius : float or (m,) array_like
         It is rounded to the dtype of the distances, and is inclusive.
-    metric, p, dtype, packed
+    metric, p, dtype, packed, where
         As for `nearest`.
 
     Returns
@@ -423,6 +428,7 @@ def count_within(
     p: SupportsFloat | None = None,
     dtype: object = None,
     packed: bool = False,
+    where: ArrayInput | None = None,
 ) -> Any:
     """Count the points that `within` would find for each query, without storing them.
 
@@ -506,62 +512,3 @@ def cdist_gradient(
     p: SupportsFloat,
 ) -> Any:
     """The gradient by `XA` of ``(weights * cdist(XA, XB, p=p)).sum()``."""
-
-
-# What gokern.Index is made of.
-
-
-@operation(
-    shown="Index",
-    instead_on_cuda="give the points themselves to nearest",
-    instead_with_dask="give them to nearest or count_within as they are",
-)
-def index(
-    points: ArrayInput,
-    metric: str = "euclidean",
-    *,
-    p: SupportsFloat | None = None,
-    dtype: object = None,
-    packed: bool = False,
-) -> Any:
-    """Return the bytes of an index."""
-
-
-@operation()
-def index_points(index: ArrayInput) -> Any:
-    """Return the points of an index."""
-
-
-@operation(
-    shown="Index.nearest",
-    instead_on_cuda="give the points themselves to nearest",
-    instead_with_dask="search each chunk with map_blocks",
-)
-def index_nearest(
-    queries: ArrayInput | None,
-    index: ArrayInput,
-    k: SupportsIndex = 1,
-    *,
-    radius: SupportsFloat | None = None,
-) -> Neighbors[Any]:
-    """`nearest` in an index."""
-
-
-@operation(
-    shown="Index.within",
-    instead_on_cuda="compare cdist with the radius, and call nonzero",
-    instead_with_dask="compute a chunk at a time if they are large",
-)
-def index_within(
-    queries: ArrayInput | None, index: ArrayInput, radius: ArrayInput
-) -> Neighborhoods[Any]:
-    """`within` in an index."""
-
-
-@operation(
-    shown="Index.count_within",
-    instead_on_cuda="compare cdist with the radius, and call count_nonzero",
-    instead_with_dask="search each chunk with map_blocks",
-)
-def index_count_within(queries: ArrayInput | None, index: ArrayInput, radius: ArrayInput) -> Any:
-    """`count_within` in an index."""

@@ -81,6 +81,7 @@ typedef enum {
     ROLE_REAL,             /* double */
     ROLE_OPTIONAL_REAL,    /* a pointer to double */
     ROLE_METRIC,           /* a string; a callable is declined */
+    ROLE_PARTS,            /* a pointer to gk_array, for a tuple of them, and `second` their number */
     ROLE_NUMBERS,          /* this and the next three: a pointer to gk_array */
     ROLE_TESTED,           /* numbers or times, which are compared with zero; or a condition */
     ROLE_COPIED,           /* anything that holds no pointers; the result has its exact dtype */
@@ -99,7 +100,7 @@ typedef struct {
     const char *name;
     Role role;
     size_t offset;    /* in Args */
-    size_t condition; /* likewise, of the field that a condition fills instead */
+    size_t second;    /* likewise, of the field that a condition fills instead, or see the role */
     bool optional;    /* None means that it is not given. Set by declare_signature */
 } Parameter;
 
@@ -150,6 +151,7 @@ struct Call {
     Args args;
     double reals[MAX_PARAMETERS]; /* what the arguments point to */
     int64_t axes[GK_MAX_DIMS];
+    gk_array parts[GK_MAX_PARTS];
     int noperands;
     Operand operands[MAX_OPERANDS];
 };
@@ -160,7 +162,9 @@ static inline int64_t stride_in_bytes(int64_t stride, int64_t itemsize) {
 }
 
 /* Where the call computes. Its plan refuses arrays that are elsewhere than the first. */
-static inline gk_device device_of(const Call *call) { return call->operands[0].view.device; }
+static inline gk_device device_of(const Call *call) {
+    return call->noperands ? call->operands[0].view.device : (gk_device){GK_DEVICE_CPU, 0};
+}
 
 /* Of NumPy, the standard library or gokern._types: nothing that imports this module. */
 static inline PyObject *import_from(const char *module, const char *name) {
@@ -290,6 +294,7 @@ PyObject *as_tuple(const int64_t *values, int count);
 PyObject *deliver_array(Call *call);
 PyObject *deliver_count(Call *call);
 PyObject *deliver_rows(Call *call);
+PyObject *deliver_pair(Call *call);
 PyObject *deliver_neighbors(Call *call);
 PyObject *deliver_neighborhoods(Call *call);
 
@@ -330,6 +335,9 @@ bool init_settings(PyObject *module);
 bool is_first_thread(void);
 
 void advise_huge_pages(void *start, size_t bytes);
+
+/* Returns a read-only array of the `size` > 0 bytes of an open file. It holds no descriptor. */
+PyObject *map_file(PyObject *file, Py_ssize_t size);
 
 #pragma GCC visibility pop
 

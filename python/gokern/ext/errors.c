@@ -34,6 +34,7 @@ static PyObject *exception_for(gk_status status) {
     case GK_ERROR_MEMORY: return PyExc_MemoryError;
     case GK_ERROR_SINGULAR: return linalg_error;
     case GK_ERROR_UNSUPPORTED: return PyExc_NotImplementedError;
+    case GK_ERROR_KEY: return PyExc_KeyError;
     case GK_ERROR_FAULT: return PyExc_OSError;
     case GK_ERROR_LOAD: return errno == ENOMEM ? limit_error : PyExc_OSError;
     default: return PyExc_RuntimeError;

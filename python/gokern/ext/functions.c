@@ -11,7 +11,7 @@
 /* An array that a condition may stand for. */
 #define TESTED(field, kind, operation)                                                             \
     {.name = #field, .role = ROLE_##kind, .offset = offsetof(Args, operation.field),               \
-     .condition = offsetof(Args, operation.condition)}
+     .second = offsetof(Args, operation.condition)}
 
 FUNCTION(count_nonzero, GK_OP_COUNT_NONZERO,
          .parameters = {TESTED(a, TESTED, count_nonzero),
@@ -81,12 +81,15 @@ FUNCTION(pdist, GK_OP_PDIST,
          .deliver = deliver_array);
 
 /* A search looks through points, or through an index. */
-#define QUERIES(operation) FIELD("queries", NUMBERS, operation.queries)
+#define QUERIES(operation)                                                                         \
+    FIELD("queries", NUMBERS, operation.queries), TESTED(where, MASK, operation.filter)
+#define PARTS(first, operation)                                                                    \
+    {.name = "parts", .role = ROLE_PARTS, .offset = offsetof(Args, operation.first),               \
+     .second = offsetof(Args, operation.parts)}
 #define IN_POINTS(operation, third)                                                                \
     QUERIES(operation), FIELD("points", NUMBERS, operation.points), third, MEASURING(operation),   \
         FIELD("dtype", DTYPE, operation.options.dtype), PACKED(operation.options)
-#define IN_INDEX(operation, third)                                                                 \
-    QUERIES(operation), FIELD("index", NUMBERS, operation.options.index), third
+#define IN_INDEX(operation, third) QUERIES(operation), PARTS(options.index, operation), third
 
 #define K FIELD("k", INTEGER, nearest.k)
 #define NEAREST(source)                                                                            \
@@ -115,8 +118,26 @@ FUNCTION(index, GK_OP_INDEX,
                         FIELD("dtype", DTYPE, index.dtype), PACKED(index)},
          .deliver = deliver_array);
 
-FUNCTION(index_points, GK_OP_INDEX_POINTS,
-         .parameters = {FIELD("index", NUMBERS, index_points.index)}, .deliver = deliver_array);
+FUNCTION(index_points, GK_OP_INDEX_POINTS, .parameters = {PARTS(index, index_points)},
+         .deliver = deliver_array);
+FUNCTION(index_ids, GK_OP_INDEX_IDS, .parameters = {PARTS(index, index_ids)},
+         .deliver = deliver_array);
+FUNCTION(index_info, GK_OP_INDEX_INFO, .parameters = {FIELD("last", NUMBERS, index_info.last)},
+         .deliver = deliver_pair);
+
+#define CHANGE(name)                                                                               \
+    .parameters = {PARTS(index, index_add), FIELD(name, NUMBERS, index_add.items)},                \
+    .deliver = deliver_array
+
+FUNCTION(index_add, GK_OP_INDEX_ADD, CHANGE("points"));
+FUNCTION(index_remove, GK_OP_INDEX_REMOVE, CHANGE("ids"));
+
+FUNCTION(index_save, GK_OP_INDEX_SAVE,
+         .parameters = {PARTS(index, index_save), FIELD("notes", NUMBERS, index_save.notes),
+                        FIELD("bare", FLAG, index_save.bare)},
+         .deliver = deliver_array);
+FUNCTION(index_load, GK_OP_INDEX_LOAD, .parameters = {FIELD("file", NUMBERS, index_load.file)},
+         .deliver = deliver_pair);
 
 FUNCTION(batched_matmul, GK_OP_BATCHED_MATMUL,
          .parameters = {FIELD("a", NUMBERS, batched_matmul.a), FIELD("b", NUMBERS, batched_matmul.b),

@@ -138,6 +138,16 @@ static PyObject *set_dispatch(PyObject *Py_UNUSED(module), PyObject *args) {
 
 /* ---- The module ---- */
 
+PyDoc_STRVAR(map_file_doc,
+    "map_file($module, file, size, /)\n--\n\n"
+    "Return the bytes of an open file that is not empty, as an array that is only to be read.\n");
+
+static PyObject *map_file_method(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *file;
+    Py_ssize_t size;
+    return PyArg_ParseTuple(args, "On:map_file", &file, &size) ? map_file(file, size) : NULL;
+}
+
 #define METHOD(name, doc)                                                                          \
     {#name, (PyCFunction)(void (*)(void))name##_method, METH_FASTCALL | METH_KEYWORDS, doc},
 #define VARIANT_METHOD(name) METHOD(name, NULL)
@@ -149,6 +159,7 @@ static PyMethodDef methods[] = {
     METHOD(run, run_doc)
     METHOD(plan, plan_doc)
     {"declare", declare, METH_VARARGS, declare_doc},
+    {"map_file", map_file_method, METH_VARARGS, map_file_doc},
     {"set_dispatch", set_dispatch, METH_VARARGS, set_dispatch_doc},
     {0},
 };

@@ -80,8 +80,24 @@ static bool point_to(const Operand *operand, const gk_array **field) {
     return operand != NULL;
 }
 
+/* They are an Index's own arrays of bytes, which nothing reshapes, and the caller holds the tuple. */
+static bool read_parts(Call *call, const Parameter *parameter, PyObject *value) {
+    Py_ssize_t count = PyTuple_Check(value) ? PyTuple_Size(value) : 0;
+    bool ok = count >= 1 && count <= GK_MAX_PARTS;
+    for (Py_ssize_t i = 0; ok && i < count; i++) {
+        PyArrayObject *part = (PyArrayObject *)PyTuple_GetItem(value, i);
+        ok = PyArray_Check((PyObject *)part) && PyArray_NDIM(part) == 1 && PyArray_IS_C_CONTIGUOUS(part);
+        if (!ok) break;
+        call->parts[i] = (gk_array){.data = PyArray_DATA(part), .dtype = dtype_from_descr(PyArray_DESCR(part)),
+                                    .ndim = 1, .shape = (const int64_t *)PyArray_DIMS(part)};
+    }
+    *(const gk_array **)((char *)&call->args + parameter->offset) = call->parts;
+    *(int64_t *)((char *)&call->args + parameter->second) = count;
+    return ok || raise_wrong_type(call->name, parameter->name, "the parts of an index", value);
+}
+
 static bool read_condition(Call *call, const Parameter *parameter, PyObject *value) {
-    const gk_condition **field = (const gk_condition **)((char *)&call->args + parameter->condition);
+    const gk_condition **field = (const gk_condition **)((char *)&call->args + parameter->second);
     return (*field = take_condition(call, value)) != NULL;
 }
 
@@ -105,6 +121,7 @@ static bool convert(Call *call, int i, PyObject *value) {
         *(double **)field = &call->reals[i];
         return read_real(call->name, name, value, &call->reals[i]);
     case ROLE_METRIC: return read_metric(call, value, field);
+    case ROLE_PARTS: return read_parts(call, parameter, value);
     case ROLE_NUMBERS: return point_to(take_input(call, value, ROLE_NUMBERS), field);
     case ROLE_TESTED:
     case ROLE_MASK:
