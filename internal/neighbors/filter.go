@@ -49,7 +49,8 @@ func (s *Search) openFilter(ctx *parallel.Context, filled bool) error {
 		g.allowed = sliceAt[uint64](ctx, at, s.whereRows()*Words(g.N))
 		if at += 8 * len(g.allowed); !filled {
 			cost := len(g.allowed) * (2 + 64*min(len(g.IDs), 1))
-			if err := ctx.Split(len(g.allowed), 1, cost, func(_ *parallel.Worker, lo, hi int) { s.intersect(g, lo, hi) }); err != nil {
+			s.segment = g
+			if err := parallel.SplitWith(ctx, len(g.allowed), 1, cost, s, (*Search).intersect); err != nil {
 				return err
 			}
 		}
@@ -60,8 +61,9 @@ func (s *Search) openFilter(ctx *parallel.Context, filled bool) error {
 	return nil
 }
 
-// intersect fills words [lo, hi) of a segment's allowed points.
-func (s *Search) intersect(g *Segment, lo, hi int) {
+// intersect fills words [lo, hi) of the current segment's allowed points.
+func (s *Search) intersect(_ *parallel.Worker, lo, hi int) {
+	g := s.segment
 	mask, words := s.Mask.Words, Words(g.N)
 	for row, word := lo/words, lo%words; lo < hi; lo++ {
 		first, n, set := row*s.IDs+g.First, min(g.N-64*word, 64), uint64(0)

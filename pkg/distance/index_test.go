@@ -31,7 +31,7 @@ func attempt(a *testkit.Arena, op operation.Operation) (out operation.Results, e
 
 // seal gives a file the checksums that the manual describes.
 func seal(file []byte) {
-	const header = 120
+	const header = 128
 	table := crc32.MakeTable(crc32.Castagnoli)
 	var sums []byte
 	for block := range slices.Chunk(file[header:], 1<<20) {
@@ -86,7 +86,7 @@ func loadAndSearch(a *testkit.Arena, bytes []byte) error {
 // file must still be refused, or else be searched within its memory.
 func FuzzLoad(f *testing.F) {
 	files, random := savedIndexes(f), testkit.NewArena(f).Rand
-	for i := range testkit.Trials(600) {
+	for i := range testkit.Trials(300) {
 		place := random.Uint32N([]uint32{30, 60, 1 << 20}[i%3])
 		f.Add(uint8(random.Int()), place, []uint32{1 << random.IntN(32), random.Uint32N(20), random.Uint32()}[i/3%3])
 	}

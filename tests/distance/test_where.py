@@ -40,7 +40,9 @@ def test_every_metric(draw, metric):
         assert_fields(gk.nearest(queries, points, k, metric, where=mask), want)
         assert_fields(index.nearest(queries, k, where=mask), want)
 
-        radius = np.nan_to_num(want[0][:, -1], posinf=1).clip(None if metric == "dot" else 0, np.inf)
+        radius = np.nan_to_num(want[0][:, -1], posinf=1).clip(
+            None if metric == "dot" else 0, np.inf
+        )
         distances, indices, offsets = gk.within(queries, points[mask], radius, metric)
         want = distances, np.flatnonzero(mask)[indices], offsets
         assert_fields(gk.within(queries, points, radius, metric, where=mask), want)

@@ -17,7 +17,7 @@ from gokern._operations import index as kernels
 from gokern._operations.index import Parts
 from gokern._types import Array, ArrayInput, Neighborhoods, Neighbors
 
-# The version of what a pickle holds. Every later release must go on reading it, and the earlier ones.
+# The version of what a pickle holds. Every later release must read it, and the earlier ones.
 _PICKLE_VERSION = 2
 
 

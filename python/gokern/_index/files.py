@@ -35,7 +35,7 @@ def replace(path: str | os.PathLike[str], content: Array) -> None:
 
 
 def _write_unnamed(name: str, target: str, content: Array) -> bool:
-    """On Linux a file can get its name once it is whole, so that not even a kill leaves half of one."""
+    """On Linux a file can get its name once it is whole, so not even a kill leaves half of one."""
     with contextlib.ExitStack() as stack:
         try:
             descriptors = os.open("/proc/self/fd", os.O_RDONLY)
