@@ -63,6 +63,11 @@ def _working_dtype(*arrays: Array) -> type:
     return np.float32 if all(X.dtype == np.float32 for X in arrays) else np.float64
 
 
+def _without_halves(X: Array) -> Array:
+    """gokern would measure float16 in float32, and scikit-learn does in float64."""
+    return X.astype(np.float64) if X.dtype == np.float16 else X
+
+
 def _split(values: Array, offsets: Array) -> Array:
     """Make the array of arrays that scikit-learn gives for rows of different lengths."""
     rows = (values[start:stop] for start, stop in pairwise(offsets.tolist()))
@@ -128,8 +133,7 @@ class _Indexed:
             return self
         self._index_metric, self._put_off = (metric, p), neighbors.NearestNeighbors(**options)
         if self._suits(self._fit_X):
-            is_half = self._fit_X.dtype == np.float16  # which scikit-learn measures in float64
-            self._index = Index(self._fit_X, metric, p=p, dtype=np.float64 if is_half else None)
+            self._index = Index(_without_halves(self._fit_X), metric, p=p)
         else:
             self._finish_fit()
         return self
@@ -154,7 +158,7 @@ class _Indexed:
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         if not self._suits(X):
             return None
-        return self._index, X.astype(_working_dtype(X, self._fit_X), copy=False)
+        return self._index, _without_halves(X)
 
     def _widened(self: Any, distances: Array) -> Array:
         """scikit-learn's distances are float64, but for the cosines of float32."""

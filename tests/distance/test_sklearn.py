@@ -215,3 +215,13 @@ def test_what_is_handed_back_gets_scikit_learns_tree(algorithm, metric, points, 
     assert_same(*(e.radius_neighbors(queries, radii) for e in (a, b)))
     assert_same(a.kneighbors(queries), b.kneighbors(queries))
     assert a._fit_method == b._fit_method == "ball_tree"
+
+
+@pytest.mark.parametrize(
+    "queries", [[[5e6 + 0.2]], np.float16([[1]]), np.array([[1]])], ids=range(3)
+)
+def test_wider_queries_are_neither_rounded_nor_given_a_new_index(queries, monkeypatch):
+    points = np.float32([[5e6], [5e6 + 0.5], [0.1]])  # too far out for scikit-learn's brute force
+    a, b = both("NearestNeighbors", points, n_neighbors=1, algorithm="kd_tree")
+    monkeypatch.delattr(ours, "Index")
+    assert_allclose(a.kneighbors(queries)[0], b.kneighbors(queries)[0], rtol=1e-9)

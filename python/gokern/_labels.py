@@ -1,6 +1,0 @@
-"""Moved to gokern._inputs.labels."""
-
-import importlib
-import sys
-
-sys.modules[__name__] = importlib.import_module("gokern._inputs.labels")
