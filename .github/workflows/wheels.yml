@@ -52,4 +52,4 @@ jobs:
         if: matrix.runner != 'macos-15-intel' # for which PyTorch ended at 2.2
         run: |
           python -m pip install torch --index-url https://download.pytorch.org/whl/cpu
-          python -m pytest tests/torch/test_versions.py
+          python -m pytest tests/torch/test_{versions,autograd,tensor_add}.py
