@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 from calls import ROWS, Tagged, clusters, everything, gradients, inputs
@@ -305,6 +306,13 @@ def test_errors_are_pytorchs(name, args):
 def test_the_other_functions_name_the_fault(call, error, words, grad):
     with pytest.raises(error, match=words):
         call(X.clone().requires_grad_(grad))
+
+
+def test_the_hidden_elements_of_a_masked_array_are_never_used():
+    hiding = np.ma.array([1, 1, 0, 1], mask=[0, 1, 0, 0])
+    assert gt.boolean_mask(X, hiding).equal(X[[0, 3]])
+    with pytest.raises(TypeError, match="masked array"):
+        gt.nearest(X[:, :1], hiding[:, None])
 
 
 class Distances(torch.utils.data.Dataset):

@@ -9,6 +9,7 @@ import pytest
 import torch
 from calls import DIFFERENTIABLE, ROWS, clusters, each, everything, gradients, inputs
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+from processes import run_python
 from spying import kernels_run, peak_memory
 from torch.jit._trace import trace  # torch.jit.trace, in the releases that still have that name
 from torch.testing import assert_close
@@ -130,9 +131,9 @@ def test_distances_may_be_summed_in_pieces(function, shapes, monkeypatch):
 @pytest.mark.parametrize(
     ("function", "matrices"),
     [
-        (lambda x, y: gt.cdist(x, y, 1), 5),
-        (lambda x, y: gt.nearest(x, y).distances, 5),
-        (lambda x, y: gt.nearest(x, y, metric="canberra").distances, 8),
+        (lambda x, y: gt.cdist(x, y, 1), 8),
+        (lambda x, y: gt.nearest(x, y).distances, 8),
+        (lambda x, y: gt.nearest(x, y, metric="canberra").distances, 12),
         (lambda x, y: gt.pdist(y), 10),  # it numbers the pairs in int64
     ],
 )
@@ -151,11 +152,24 @@ def test_a_patched_export_keeps_pytorchs_cdist_where_that_is_accurate(export, p)
     assert "aten::cdist" in operators or "aten.cdist" in operators
 
 
-def test_but_not_for_onnx_which_lacks_it():
-    args = inputs(SHAPES)
+def test_onnx_lacks_that_operator_and_gets_a_lean_decomposition(tmp_path):
+    args = torch.zeros(1000, 48), torch.ones(1000, 48)
     with gt.patch():
-        run, _ = through_onnx(Calling(lambda x, y: torch.cdist(x, y, 1)), args)
-    assert_close(run(*args), torch.cdist(*args, 1))
+        model = Calling(lambda x, y: torch.cdist(x, y, 1)).eval()
+        torch.onnx.export(model, args, tmp_path / "model.onnx", verbose=False)
+    script = """
+        import re, numpy as np, onnxruntime
+
+        def peak_megabytes():
+            return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1000
+
+        session, x = onnxruntime.InferenceSession("model.onnx"), np.zeros((1000, 48), np.float32)
+        feed = {slot.name: x + i for i, slot in enumerate(session.get_inputs())}
+        before = peak_megabytes()
+        assert (session.run(None, feed)[0] == 48).all()
+        assert peak_megabytes() - before < 64  # the differences take 192
+    """
+    run_python(script, cwd=tmp_path)
 
 
 @every_exporter

@@ -67,17 +67,18 @@ def test_cdist_is_patched_in_eager_and_compiled_code():
 
 def test_the_first_patch_is_silent_or_names_the_release_that_it_needs(tmp_path):
     script = """
-        import warnings, torch, gokern.torch as gt
-        x = torch.eye(3)
+        import sys, warnings, torch, gokern.torch as gt
+        x, release = torch.eye(3), torch.__version__
         with warnings.catch_warnings(record=True) as caught, gt.patch(cuda=True) as patched:
             torch.cdist(x, x), torch.pdist(x), x.nonzero()
         taken = {name for name, calls in patched.report().items() if calls.taken}
         said = " ".join(str(warning.message) for warning in caught)
-        for name, release in ("cdist", "2.7"), ("pdist", "2.9"), ("nonzero", "2.13"):
-            assert (name in taken) == (torch.__version__ >= release) != (release + " or" in said)
-            assert (name in taken) != (name in said)
-        assert ("CUDA" in said) == (torch.__version__ < "2.9")
-        assert bool(said) == (torch.__version__ < "2.13")
+        is_linux = sys.platform == "linux"
+        assert "cdist" in taken and "cdist" not in said
+        assert ("pdist" in taken) == (release >= "2.9") != ("pdist" in said)
+        assert ("CUDA tensors: it needs PyTorch 2.9" in said) == (release < "2.9")
+        assert ("nonzero" in taken) == (is_linux and release >= "2.13") == (said == "")
+        assert not said or ("PyTorch 2.13 or later" if is_linux else "Linux alone") in said
     """
     run_quietly(script, cwd=tmp_path)
 

@@ -177,20 +177,19 @@ class CdistReplacement:
         self._names, settings, self._register = found = list(map(_find, self._NAMES))
         missing = [name for name, value in zip(self._NAMES, found, strict=True) if not value]
         self.lack = _lack_of(missing[0]) if missing else None
-        self._tag = settings["cache_key_tag"] if settings else None
+        self._tag: Any = settings["cache_key_tag"] if settings else None
 
-    def prepare(self) -> None:
+    def prepare(self) -> str:
+        """Do the slow part once, and return the argument of `start`."""
         self._register(self._function, "aten::cdist")  # what TorchScript compiles it to
+        return f"{torch.compiler.config.cache_key_tag.removesuffix('+gokern')}+gokern"
 
-    def start(self) -> None:
+    def start(self, cache_tag: str) -> None:
         self._names.cdist = self._function
         # Code that is compiled now differs, so it must not share the compiler's cache on disk.
         # The public way to set this tag covers one thread or task.
-        tag: Any = self._tag
-        self._forced_tag = tag.env_value_force
-        tag.env_value_force = f"{torch.compiler.config.cache_key_tag}+gokern"
+        self._forced_before, self._tag.env_value_force = self._tag.env_value_force, cache_tag
 
     def stop(self) -> None:
-        tag: Any = self._tag
-        tag.env_value_force = self._forced_tag
+        self._tag.env_value_force = self._forced_before
         del self._names.cdist

@@ -27,7 +27,11 @@ def one_fx_node(function: Callable[Parameters, Result]) -> Callable[Parameters, 
 
 
 def as_tensor(value: Any) -> Tensor:
-    return value if isinstance(value, torch.Tensor) else torch.as_tensor(value)
+    if isinstance(value, torch.Tensor):
+        return value
+    if isinstance(value, np.ma.MaskedArray):
+        raise TypeError("a tensor cannot hide elements: fill the masked array first")
+    return torch.as_tensor(value)
 
 
 def as_number(value: Any) -> Any:

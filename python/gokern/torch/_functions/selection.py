@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from gokern._fallbacks.conditions import evaluate
+from gokern._inputs.arrays import as_mask
 from gokern._inputs.conditions import Condition, arrays_in
 from gokern._operations import table
 from gokern._types import MaskError
@@ -139,7 +140,7 @@ def _mask(value: Any, beside: Tensor) -> Tensor:
     if isinstance(value, Condition):
         eager = _route_with(value, beside) in (KERNEL, AUTOGRAD)
         value = table.boolean_scatter(True, value) if eager else evaluate(value)
-    mask = as_tensor(value)
+    mask = as_tensor(as_mask(value) if isinstance(value, np.ma.MaskedArray) else value)
     return mask if mask.dtype == torch.bool else mask.detach()
 
 

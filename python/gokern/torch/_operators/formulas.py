@@ -35,13 +35,17 @@ def _pieces(x: Tensor, y: Tensor) -> list[tuple[Tensor, Tensor]]:
     return list(zip(x.split(step, -1), y.split(step, -1), strict=True))
 
 
+def _reduce(part: Binary, join: Binary, pieces: list[tuple[Tensor, Tensor]]) -> Tensor:
+    """Join the parts as a tree. Of a chain, ONNX Runtime would compute every part first."""
+    if len(pieces) == 1:
+        return part(*pieces[0])
+    half = len(pieces) // 2
+    return join(_reduce(part, join, pieces[:half]), _reduce(part, join, pieces[half:]))
+
+
 def _sum(term: Binary, x: Tensor, y: Tensor) -> Tensor:
     """The sum over the coordinates of `term`, for every pair of points."""
-    total = None
-    for u, v in _pieces(x, y):
-        part = term(u, v).sum(-1)
-        total = part if total is None else total + part
-    return total
+    return _reduce(lambda u, v: term(u, v).sum(-1), torch.add, _pieces(x, y))
 
 
 def _gap(u: Tensor, v: Tensor) -> Tensor:
@@ -103,11 +107,7 @@ def _root(squares: Tensor) -> Tensor:
 
 
 def _chebyshev(x: Tensor, y: Tensor) -> Tensor:
-    largest = None
-    for u, v in _pieces(x, y):
-        part = _gap(u, v).amax(-1)
-        largest = part if largest is None else torch.maximum(largest, part)
-    return largest
+    return _reduce(lambda u, v: _gap(u, v).amax(-1), torch.maximum, _pieces(x, y))
 
 
 def _dot(x: Tensor, y: Tensor) -> Tensor:

@@ -69,12 +69,11 @@ class Hold:
         self.keys = frozenset(keys)
         self._kernels = frozenset(key for key in self.keys if key[0] != "cdist")
         self._has_cdist = self._kernels != self.keys
+        self._cache_tag = _cdist.prepare() if self._has_cdist else ""
         self._wanted = np.array([[key in self.keys] for key in KEYS], np.int64)
         self._depth = 0
         # While it is on, this holds its earlier counts less everyone's counts at its start.
         self._calls = np.zeros_like(_calls)
-        if self._has_cdist:
-            _cdist.prepare()
 
     @untraced
     def __enter__(self) -> None:
@@ -83,7 +82,7 @@ class Hold:
                 if not _registered.keys() >= self._kernels:
                     self._register()
                 if self._has_cdist and not _CDIST_USERS[0]:
-                    _cdist.start()
+                    _cdist.start(self._cache_tag)
                 np.subtract(self._calls, _calls, self._calls)
                 np.add(_users, self._wanted, _users)
             self._depth += 1
