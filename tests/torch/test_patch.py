@@ -12,7 +12,7 @@ from processes import run_quietly
 from torch.testing import assert_close
 
 import gokern.torch as gt
-from gokern.torch._patching import switches, thresholds
+from gokern.torch._patching import cpu, switches, thresholds
 from gokern.torch._patching.patch import OPERATORS
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -318,8 +318,9 @@ def test_every_thread_compiles_into_another_cache():
         assert in_a_thread(tag) == tag() != plain
 
 
-def test_large_products_go_back_unless_pytorch_would_get_them_wrong(monkeypatch):
-    monkeypatch.setitem(thresholds.CPU_PRODUCT_LIMITS, X.dtype, 16**3)
+def test_large_products_go_back_unless_pytorch_would_get_them_wrong(request):
+    request.addfinalizer(lambda: cpu.set_product_limits(thresholds.CPU_PRODUCT_LIMITS))
+    cpu.set_product_limits({X.dtype: 16**3})
     a, want = X.clone(), X @ X
     with gt.patch(only="matmul") as patched:
         assert_close([X @ X, torch.bmm(X, X, out=torch.empty(0).double())], [want, want])

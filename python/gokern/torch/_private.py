@@ -192,4 +192,4 @@ class CdistReplacement:
 
     def stop(self) -> None:
         self._tag.env_value_force = self._forced_before
-        del self._names.cdist
+        vars(self._names).pop("cdist", None)

@@ -68,16 +68,17 @@ class Product(Differentiable):
         a, b, *_ = args
         return int(2 * result.numel() * a.shape[-1]) if b.ndim > 1 else 0
 
-    def keep(self, needs: Needs, result: Tensor, *args: Any) -> Any:
-        a, b, _, dtype = args
-        forms = [(x.shape, x.dtype) for x in self.tensors(args)]
+    def keep(
+        self, needs: Needs, result: Tensor, a: Tensor, b: Tensor, add: Tensor, dtype: Any
+    ) -> Any:
+        addend = None if add is None else (add.shape, add.dtype)
+        forms = (a.shape, a.dtype), (b.shape, b.dtype), addend, (result.shape, dtype)
         # Each operand serves the other's gradient alone. Otherwise it may be freed, or changed.
-        return a if needs[1] else None, b if needs[0] else None, forms, result.shape, dtype
+        return a if needs[1] else None, b if needs[0] else None, forms
 
-    def backward(self, needs: Needs, grad: Tensor, a: Tensor, b: Tensor, *rest: Any) -> Any:
-        forms = rest[0]
-        grad_add = gradient_for(grad, *forms[2]) if needs[2] else None
-        (a_shape, a_dtype), (b_shape, b_dtype) = forms[:2]
+    def backward(self, needs: Needs, grad: Tensor, a: Tensor, b: Tensor, forms: Any) -> Any:
+        (a_shape, a_dtype), (b_shape, b_dtype), addend, _ = forms
+        grad_add = gradient_for(grad, *addend) if needs[2] else None
         row, column = len(a_shape) == 1, len(b_shape) == 1
         grad = grad.unsqueeze(-1) if column else grad
         grad = grad.unsqueeze(-2) if row else grad
@@ -103,8 +104,9 @@ class Product(Differentiable):
         right = right.reshape(terms, right.shape[-1])
         return self(left, right, None, dtype).reshape(*batch, left.shape[0], right.shape[1])
 
-    def jvp(self, tangents: Any, a: Tensor, b: Tensor, forms: Any, shape: Any, dtype: Any) -> Any:
+    def jvp(self, tangents: Any, a: Tensor, b: Tensor, forms: Any) -> Tensor:
         da, db, dadd, _ = tangents
+        shape, dtype = forms[-1]
         if da is None and db is None:
             return dadd.to(dtype).expand(shape).clone()
         if da is None or db is None:

@@ -53,13 +53,20 @@ _CPU_KEYS = torch.DispatchKeySet(torch.DispatchKey.CPU)
 _originals: dict[str, Any] = {}
 
 
+def set_product_limits(limits: dict[Any, float]) -> None:
+    for dtype, limit in limits.items():
+        NATIVE_MODULE.limit_products(LIBRARY.codes[dtype], limit)
+
+
+if NATIVE_MODULE:
+    set_product_limits(thresholds.CPU_PRODUCT_LIMITS)
+
+
 @contextlib.contextmanager
 def _native_kernel(operator: str, switch: Switch) -> Iterator[None]:
     if operator not in _originals:
         _define_original(operator)
     _originals[operator] = torch.library.get_kernel(f"aten::{operator}", "CPU")
-    for dtype, limit in thresholds.CPU_PRODUCT_LIMITS.items():
-        NATIVE_MODULE.limit_products(LIBRARY.codes[dtype], limit)
     silence_overriding()
     NATIVE_MODULE.install(operator, *switch)
     yield

@@ -102,11 +102,9 @@ class Patch:
 
     def _while_compiling(self) -> contextlib.AbstractContextManager[Any]:
         """The compiler chooses its own kernels for all but cdist."""
-        return (
-            cdist.WhileCompiling(self._takes_cuda)
-            if self._takes_cdist
-            else contextlib.nullcontext()
-        )
+        if self._takes_cdist:
+            return cdist.WhileCompiling(self._takes_cuda)
+        return contextlib.nullcontext()
 
 
 def patch(*, cuda: bool = False, only: str | Iterable[str] | None = None) -> Patch:

@@ -10,9 +10,10 @@ import os
 import sys
 import threading
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from gokern.torch._patching import cdist, cpu, cuda
@@ -39,6 +40,9 @@ _cdist = cdist.replacement(SWITCHES["cdist", "CPU"], SWITCHES["cdist", "CUDA"])
 # For each kernel in the dispatcher, what removes it.
 _registered: dict[Key, contextlib.ExitStack] = {}
 
+# The last kernels removed are kept alive, for threads that Python cannot see, as TorchScript's.
+_removed: dict[Key, Any] = {}
+
 lock = threading.RLock()  # the collector may end a decorated generator at any time
 if sys.platform != "win32":
     os.register_at_fork(
@@ -59,6 +63,7 @@ def remove_idle_kernels() -> None:
     with lock:
         if len(sys._current_frames()) == 1:
             for key in [key for key in _registered if not SWITCHES[key].users[0]]:
+                _removed[key] = torch.library.get_kernel(f"aten::{key[0]}", key[1])
                 _registered.pop(key).close()
 
 
@@ -106,8 +111,7 @@ class Hold:
     def _register(self) -> None:
         for key in sorted(self._kernels - _registered.keys()):
             operator, backend = key
+            kernel = (cpu if backend == "CPU" else cuda).kernel(operator, SWITCHES[key])
             remover = contextlib.ExitStack()
-            remover.enter_context(
-                (cpu if backend == "CPU" else cuda).kernel(operator, SWITCHES[key])
-            )
+            remover.enter_context(kernel)
             _registered[key] = remover
