@@ -28,8 +28,8 @@ SAMPLES = {
     "product added": (X, Y.detach().T, WEIGHTS, torch.float64),
     "distances": (X, Y, 2.0),
     "distances_gradient": (X, Y, WEIGHTS, LENGTHS, 2.0),
-    "search": (X, Y, 2, "euclidean", None, None, None, False, False),
-    "search own": (X, X, 2, "cosine", None, torch.float32, 1.5, True, False),
+    "search": (X, Y, None, 2, "euclidean", None, None, None, False, False),
+    "search own": (X, X, GRID.T, 2, "cosine", None, torch.float32, 1.5, True, False),
     "pairs": (X, 2.0),
 }
 

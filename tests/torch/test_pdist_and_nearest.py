@@ -91,7 +91,12 @@ def test_both_compile_with_any_length():
         assert_close(with_gradient(compiled, x), with_gradient(step, x))
 
 
+ALLOWED = torch.tensor([[0, 1, 1, 0, 1, 1], [0, 0, 0, 1, 0, 0]]) != 0
+
 SEARCHES = {
+    "where": lambda f, x, y: f(x, y, 7, where=ALLOWED[0]),
+    "where_batched": lambda f, x, y: f(x, y, 2, "cosine", where=ALLOWED),
+    "where_own_radius": lambda f, x, y: f(None, y, 3, radius=2, where=ALLOWED[0].float()),
     "radius": lambda f, x, y: f(x, y, 9, radius=1.5),
     "radius_cosine": lambda f, x, y: f(x, y, 3, "cosine", radius=0.3),
     "own": lambda f, x, y: f(None, y, 2),
@@ -111,13 +116,34 @@ def test_the_options_of_nearest(name, batch):
         return tuple(SEARCHES[name](gt.nearest, x, y))
 
     expected = SEARCHES[name](gk.nearest, x.detach().numpy(), y.detach().numpy())
-    expected = tuple(map(torch.from_numpy, expected))
+    expected = tuple(map(torch.as_tensor, expected))
     assert_close(search(x, y), expected, rtol=0, atol=0)
     assert_close(torch.func.functionalize(search)(x, y), expected)
     assert_close(trace(search, (x, y), check_trace=False)(x, y), expected)
-    assert (expected[1] >= 0).any() and (expected[1] < 0).any() == ("radius" in name)
+    assert (expected[1] >= 0).any() and (expected[1] < 0).any() == (
+        "radius" in name or "where" in name
+    )
     finite = lambda x, y: search(x, y)[0].clamp(max=99)  # noqa: E731
     assert gradcheck(finite, (x, y), check_forward_ad=True, fast_mode=True)
+
+
+@pytest.mark.parametrize("dims", [(0, None, None), (None, 0, 0), (None, None, 0), (0, 0, 0)])
+def test_where_under_vmap(dims):
+    def search(x, y, where):
+        return tuple(gt.nearest(x, y, 2, where=where))
+
+    stacks = list(zip((points(2, 4, 3), points(2, 6, 3), ALLOWED), dims, strict=True))
+    loop = [search(*(x[0 if dim is None else i] for x, dim in stacks)) for i in range(2)]
+    got = torch.vmap(search, dims)(*(x[0] if dim is None else x for x, dim in stacks))
+    assert_close(got, tuple(map(torch.stack, zip(*loop, strict=True))))
+
+
+def test_where_may_be_a_condition_and_needs_an_element_for_each_point():
+    x, y = points(4, 3), points(6, 3)
+    assert_close(gt.nearest(x, y, where=gk.lazy(y[:, 0]) > 0), gt.nearest(x, y, where=y[:, 0] > 0))
+    for device in ("cpu", "meta"):
+        with pytest.raises(gk.MaskError, match="an element for each point"):
+            gt.nearest(x.to(device), y.to(device), where=torch.ones(1, device=device))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "dot"])

@@ -6,6 +6,7 @@ import torch
 
 from gokern._types import Neighbors
 from gokern.torch._functions.arguments import as_dtype, as_number, as_tensor, autocast, one_fx_node
+from gokern.torch._functions.selection import read_mask
 from gokern.torch._operators.distances import distances
 from gokern.torch._operators.neighbors import remeasure, search
 from gokern.torch._operators.operator import with_derivative
@@ -103,12 +104,13 @@ def nearest(
     dtype: Any = None,
     radius: float | None = None,
     packed: bool = False,
+    where: Any = None,
     compute_mode: str = DEFAULT_MODE,
 ) -> Neighbors[Tensor]:
     """Find the `k` nearest points to each query: `gokern.nearest`, with differentiable distances.
 
     The gradient touches the chosen pairs alone. A metric that only counts has none, nor has a
-    place that `radius` leaves empty. `compute_mode` is that of `cdist`.
+    place that `radius` or `where` leaves empty. `compute_mode` is that of `cdist`.
 
     Examples
     --------
@@ -128,14 +130,19 @@ def nearest(
     single = queries.ndim == 1 and not exclude_self
     if single:
         queries = queries[None]
-    way = route(queries, points)
-    args = queries, points, k, metric, p, dtype, radius, exclude_self, bool(packed)
+    if where is None:
+        way = route(queries, points)
+    else:
+        where = read_mask(where, points)
+        way = route(queries, points, where)
+    args = queries, points, where, k, metric, p, dtype, radius, exclude_self, bool(packed)
     if way in (DECOMPOSED, NO_KERNEL):
         lengths, indices = search.decomposed(*args, by_product=by_product)
     else:
         lengths, indices = getattr(search, way)(*args)
     if may_need_derivatives(way, queries, points):
-        surrogate = remeasure(queries, points, indices, metric, p, dtype, radius is not None)
+        padded = radius is not None or where is not None
+        surrogate = remeasure(queries, points, indices, metric, p, dtype, padded)
         if surrogate is not None:
             lengths = with_derivative(lengths, surrogate)
     if single:

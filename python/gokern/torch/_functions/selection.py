@@ -66,7 +66,7 @@ def boolean_mask(
     a, fill_value = as_tensor(a), as_number(fill_value)
     if isinstance(mask, Condition) and out is None and _route_with(mask, a) == KERNEL:
         return table.boolean_mask(a.detach(), mask, axis, size=size, fill_value=fill_value)
-    mask = _mask(mask, a)
+    mask = read_mask(mask, a)
     axis = _axis("boolean_mask", axis, a.ndim, a.ndim - (mask.ndim > 0))
     if size is not None and size < 0:
         raise ValueError(f"boolean_mask: size is {size}, and must not be negative")
@@ -99,7 +99,7 @@ def boolean_scatter(
     if out is not None and isinstance(values, int | float | complex | np.generic):
         values = LIBRARY.element(values, out)
     values = as_tensor(values)
-    mask = _mask(mask, values if out is None else out)
+    mask = read_mask(mask, values if out is None else out)
     if values.ndim == 0:
         return _assign(values, mask, axis, as_number(fill_value), out)
     axis = _axis("boolean_scatter", axis, values.ndim + mask.ndim - 1, values.ndim - 1)
@@ -136,7 +136,7 @@ def _route_with(condition: Condition, a: Tensor) -> str:
     return route(a, *(array.detach() for array in arrays if isinstance(array, torch.Tensor)))
 
 
-def _mask(value: Any, beside: Tensor) -> Tensor:
+def read_mask(value: Any, beside: Tensor) -> Tensor:
     if isinstance(value, Condition):
         eager = _route_with(value, beside) in (KERNEL, AUTOGRAD)
         value = table.boolean_scatter(True, value) if eager else evaluate(value)

@@ -6,10 +6,12 @@ from typing import Any
 import torch
 
 from gokern._core import describe_metric, run
+from gokern._types import MaskError
 from gokern.torch._operators import formulas
 from gokern.torch._operators.distances import batch_shape, distance_dtype, distances
 from gokern.torch._operators.operator import Mapped, Operator, batch_first
 from gokern.torch._operators.route import LIBRARY, Tensor, is_at_most
+from gokern.torch._operators.selection import truth
 from gokern.torch._private import constant_when_compiled
 
 
@@ -17,30 +19,38 @@ class Search(Operator):
     """With `exclude_self`, the queries are the points, and each leaves itself out."""
 
     schema = (
-        "search(Tensor queries, Tensor points, int k, str metric, float? p, ScalarType? dtype, "
-        "float? radius, bool exclude_self, bool packed) -> (Tensor, Tensor)"
+        "search(Tensor queries, Tensor points, Tensor? where, int k, str metric, float? p, "
+        "ScalarType? dtype, float? radius, bool exclude_self, bool packed) -> (Tensor, Tensor)"
     )
 
-    def kernel(self, queries: Tensor, points: Tensor, *options: Any) -> Any:
+    def kernel(self, queries: Tensor, points: Tensor, where: Tensor, *options: Any) -> Any:
         k, metric, p, dtype, radius, exclude_self, packed = options
         asked = None if exclude_self else queries
-        keywords = {"p": p, "dtype": dtype, "radius": radius, "packed": packed}
+        keywords = {"p": p, "dtype": dtype, "radius": radius, "packed": packed, "where": where}
         try:
             found = run("nearest", LIBRARY, asked, points, k, metric, **keywords)
         except NotImplementedError:  # CUDA has no kernel for the metric, or for an option
             if exclude_self or packed or radius is not None:
                 raise
-            return self.decomposed(queries.detach(), points.detach(), *options)
+            return self.decomposed(queries.detach(), points.detach(), where, *options)
         return tuple(found)
 
-    def fake(self, queries: Tensor, points: Tensor, *options: Any) -> Any:
+    def fake(self, queries: Tensor, points: Tensor, where: Tensor, *options: Any) -> Any:
         k, _, _, dtype, *_ = options
-        shape = (*batch_shape(queries, points), queries.shape[-2], k)
+        batch = batch_shape(queries, points)
+        if where is not None:
+            batch = torch.broadcast_shapes(batch, where.shape[:-1])
+        shape = (*batch, queries.shape[-2], k)
         lengths = queries.new_empty(shape, dtype=dtype or distance_dtype(queries, points))
         return lengths, queries.new_empty(shape, dtype=torch.int64)
 
     def decomposed(
-        self, queries: Tensor, points: Tensor, *options: Any, by_product: bool = False
+        self,
+        queries: Tensor,
+        points: Tensor,
+        where: Tensor,
+        *options: Any,
+        by_product: bool = False,
     ) -> Any:
         k, metric, p, dtype, radius, exclude_self, packed = options
         if packed:
@@ -51,20 +61,39 @@ class Search(Operator):
         if matrix is None:
             raise NotImplementedError(f"nearest: the metric {metric!r} runs on the kernels alone")
         matrix = matrix.masked_fill(matrix != matrix, math.inf)
+        if where is not None:
+            matrix = _exclude(matrix, where)
         if exclude_self:  # cut the diagonal out, since no value there would lose to every distance
             numbers = torch.arange(points.shape[-2], device=points.device)
             matrix = torch.where(numbers[:-1] < numbers[:, None], matrix[..., :-1], matrix[..., 1:])
-        n = matrix.shape[-1]
-        if radius is not None:
+        n, padded = matrix.shape[-1], radius is not None or where is not None
+        if padded:
             matrix = torch.nn.functional.pad(matrix, (0, k), value=math.inf)
         places = matrix.argmin(-1, keepdim=True) if k == 1 else matrix.topk(k, largest=False)[1]
         indices = places + (places >= numbers[:, None]) if exclude_self else places
+        if where is not None:
+            indices = indices.masked_fill(matrix.gather(-1, places) == math.inf, -1)
         if radius is not None:
             indices = indices.masked_fill((places >= n) | (matrix.gather(-1, places) > radius), -1)
-        return remeasure(queries, points, indices, metric, p, dtype, radius is not None), indices
+        return remeasure(queries, points, indices, metric, p, dtype, padded), indices
 
-    def vmap(self, info: Any, mapped: Mapped, queries: Tensor, points: Tensor, *rest: Any) -> Any:
-        return self(*batch_first((queries, points), mapped), *rest), (0, 0)
+    def vmap(self, info: Any, mapped: Mapped, *args: Any) -> Any:
+        queries, points, where, *options = args
+        if where is None:
+            return self(*batch_first((queries, points), mapped), None, *options), (0, 0)
+        where = where[None] if mapped[2] is None else where.movedim(mapped[2], 0)
+        queries, points, column = batch_first((queries, points, where[..., None]), (*mapped[:2], 0))
+        return self(queries, points, column[..., 0], *options), (0, 0)
+
+
+def _exclude(matrix: Tensor, where: Tensor) -> Tensor:
+    """Put the points that `where` leaves out, and only those, at infinity."""
+    n = matrix.shape[-1]
+    if not where.ndim or (not torch.jit.is_tracing() and where.shape[-1] != n):
+        shape = tuple(where.shape)
+        raise MaskError(f"nearest: where is {shape}, but needs an element for each point: {n}")
+    finite = matrix.clamp(max=torch.finfo(matrix.dtype).max)
+    return torch.where(truth(where).unsqueeze(-2), finite, math.inf)
 
 
 search = Search()

@@ -41,7 +41,7 @@ class Operator:
     """
 
     schema: ClassVar[str]
-    """The operator's name and signature. The tensors come first."""
+    """The operator's name and signature. The tensors come first, and the last may be optional."""
 
     kernel: Rule
     """Computes the result for tensors that are just their memory, through gokern._core."""
@@ -86,7 +86,7 @@ class Operator:
         return self.registered(*args)
 
     def tensors(self, args: Sequence[Any]) -> Sequence[Tensor]:
-        return args[: self._tensor_count]
+        return args[: self._tensor_count - (args[self._tensor_count - 1] is None)]
 
     def flops(self, result: Tensor, *args: Any) -> int:
         """What FlopCounterMode counts for PyTorch's own way to the result: its products alone."""

@@ -1,7 +1,6 @@
 """The matrix product, with an optional addend that broadcasts to it."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -19,9 +18,6 @@ from gokern.torch._operators.route import LIBRARY, Tensor, is_at_most
 
 class Product(Differentiable):
     schema = "product(Tensor a, Tensor b, Tensor? add, ScalarType dtype) -> Tensor"
-
-    def tensors(self, args: Sequence[Any]) -> Sequence[Tensor]:
-        return args[:2] if args[2] is None else args[:3]
 
     def kernel(self, a: Tensor, b: Tensor, add: Tensor, dtype: Any) -> Tensor:
         if add is None and a.dtype is dtype is b.dtype:
