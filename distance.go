@@ -13,7 +13,7 @@ import (
 func Cdist[T Float](ctx context.Context, xa, xb Array[T], options ...Option) (Array[T], error) {
 	c := begin(ctx)
 	s := c.read(options, metricOptions|parameterOptions)
-	return perform[T](c, distance.All{XA: xa.view(c, "XA"), XB: xb.view(c, "XB"), Metric: s.metric, W: s.w, V: s.v, VI: s.vi})
+	return perform[T](c, distance.All{XA: xa.view(c, "XA"), XB: xb.view(c, "XB"), Metric: s.metric, W: s.w, V: s.v, VI: s.vi, Box: s.box})
 }
 
 // Pdist returns the (..., n(n-1)/2) distances between the rows of x, (..., n, d): from the first
@@ -21,7 +21,7 @@ func Cdist[T Float](ctx context.Context, xa, xb Array[T], options ...Option) (Ar
 func Pdist[T Float](ctx context.Context, x Array[T], options ...Option) (Array[T], error) {
 	c := begin(ctx)
 	s := c.read(options, metricOptions|parameterOptions)
-	return perform[T](c, distance.Condensed{X: x.view(c, "X"), Metric: s.metric, W: s.w, V: s.v, VI: s.vi})
+	return perform[T](c, distance.Condensed{X: x.view(c, "X"), Metric: s.metric, W: s.w, V: s.v, VI: s.vi, Box: s.box})
 }
 
 // Bits is rows of bytes in which each bit is a coordinate. The functions that take them need the
@@ -60,14 +60,15 @@ const (
 
 // settings are what options come down to.
 type settings struct {
-	metric    distance.Metric
-	w, v, vi  *array.View
-	radius    *float64
-	where     *array.View
-	condition condition.Condition
+	metric        distance.Metric
+	w, v, vi, box *array.View
+	radius        *float64
+	where         *array.View
+	condition     condition.Condition
 }
 
-// Metric chooses the distance by SciPy's name for it, or "dot" for the negated inner product.
+// Metric chooses the distance by SciPy's name for it, "haversine" for the angle between two
+// latitudes and longitudes in radians, or "dot" for the negated inner product.
 // The default is "euclidean", and [distance.Names] lists them all.
 func Metric(name string) Option {
 	return Option{"Metric", metricOptions, func(_ *call, s *settings) { s.metric.Name = name }}
@@ -76,6 +77,16 @@ func Metric(name string) Option {
 // Minkowski chooses the Minkowski distance of order p.
 func Minkowski(p float64) Option {
 	return Option{"Minkowski", metricOptions, func(_ *call, s *settings) { s.metric.P = &p }}
+}
+
+// Box makes space periodic, with one positive length, or one for each axis. +Inf leaves an axis open.
+// A pair's distance is that of its nearest images. It is for the Minkowski family.
+func Box(lengths ...float64) Option {
+	box := Of(lengths)
+	if len(lengths) == 1 {
+		box.Shape = nil
+	}
+	return Option{"Box", metricOptions, func(c *call, s *settings) { s.box = box.view(c, "box") }}
 }
 
 // Weights gives [Cdist] or [Pdist] a weight for each coordinate.

@@ -33,7 +33,8 @@ type indexState struct {
 // NewIndex prepares (n, d) points, of which there may be none. It takes the metrics that [Nearest] does.
 func NewIndex[T Float](ctx context.Context, points Array[T], options ...Option) (*Index[T], error) {
 	c, x := begin(ctx), new(Index[T])
-	if err := x.change(c, new(indexState), distance.Index{Points: points.view(c, "points"), Metric: c.read(options, metricOptions).metric}); err != nil {
+	s := c.read(options, metricOptions)
+	if err := x.change(c, new(indexState), distance.Index{Points: points.view(c, "points"), Metric: s.metric, Box: s.box}); err != nil {
 		return nil, err
 	}
 	return x, nil

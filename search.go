@@ -91,7 +91,7 @@ func amongOthers[T Float](c *call, points Array[T]) distance.Search {
 func (c *call) adjust(s *distance.Search, options []Option, takes optionKind) *float64 {
 	given := c.read(options, takes|filterOptions)
 	if s.Where, s.Condition = given.where, given.condition; takes&metricOptions != 0 {
-		s.Metric = given.metric
+		s.Metric, s.Box = given.metric, given.box
 	}
 	return given.radius
 }

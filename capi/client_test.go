@@ -84,6 +84,7 @@ type (
 		w, v, vi *cArray
 		dtype    array.DType
 		packed   int32
+		box      *cArray
 	}
 	gradientArgs struct {
 		xa, xb, weights, distances *cArray
@@ -99,6 +100,7 @@ type (
 		parts           int
 		where           *cArray
 		condition       unsafe.Pointer
+		box             *cArray
 	}
 	searchOptions struct {
 		index  *cArray

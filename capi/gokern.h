@@ -251,7 +251,7 @@ typedef struct gk_mask_args {
 typedef struct gk_cdist_args {
     const gk_array *xa;
     const gk_array *xb;
-    const char *metric; /* one of SciPy's names, or "dot" for -x.y; NULL is "euclidean" */
+    const char *metric; /* one of SciPy's names, "haversine", or "dot" for -x.y; NULL is "euclidean" */
     const double *p;    /* Minkowski's order, or NULL; turns "euclidean" into "minkowski" */
     const gk_array *w;  /* (d,) weights, or NULL */
     const gk_array *v;  /* (d,) variances for "seuclidean", or NULL to estimate them */
@@ -260,6 +260,9 @@ typedef struct gk_cdist_args {
     /* If not 0, the rows are GK_UINT8, and each bit is a coordinate. It is for "hamming" and the
      * boolean metrics, without weights. */
     int32_t packed;
+    /* From version 3: if set, space is periodic. It is one positive length, or (d,) of them, where inf
+     * leaves an axis open. It is for the Minkowski family, without weights, on the CPU. */
+    const gk_array *box;
 } gk_cdist_args;
 
 /* ---- pdist: (..., n, d) gives the (..., n(n-1)/2) distances above cdist's diagonal ---- */
@@ -271,6 +274,7 @@ typedef struct gk_pdist_args {
     const gk_array *w, *v, *vi;
     gk_dtype dtype;
     int32_t packed;
+    const gk_array *box;
 } gk_pdist_args;
 
 /* ---- cdist_gradient: the gradient of sum(weights * cdist(xa, xb, p)) by xa ----
@@ -321,6 +325,7 @@ typedef struct gk_nearest_args {
     const double *radius;
     int64_t parts; /* from version 3: how many options.index points to; 0 means 1 */
     gk_search_filter filter;
+    const gk_array *box; /* as for cdist; an index has its own */
 } gk_nearest_args;
 
 /* within finds all the points whose distance is at most the radius, rounded to the dtype. Its
@@ -333,8 +338,9 @@ typedef struct gk_within_args {
     gk_search_options options;
     double radius;
     const gk_array *radii; /* if set, (m,) radii in place of that one */
-    int64_t parts;         /* these two: as for nearest */
+    int64_t parts;         /* these three: as for nearest */
     gk_search_filter filter;
+    const gk_array *box;
 } gk_within_args;
 
 /* ---- An index: points that are ready for many searches ----
@@ -354,6 +360,7 @@ typedef struct gk_index_args {
     const double *p;
     gk_dtype dtype;
     int32_t packed;
+    const gk_array *box;
 } gk_index_args;
 
 /* index_points gives the live points in order of id, and from version 3 index_ids their int64 ids. */

@@ -61,7 +61,8 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	C.GK_OP_CDIST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_cdist_args](f)
 		return prepare(f, distance.All{XA: f.view(a.xa, "XA"), XB: f.view(a.xb, "XB"), Metric: metric(a.metric, a.p),
-			DType: array.DType(a.dtype), W: f.optional(a.w, "w"), V: f.optional(a.v, "V"), VI: f.optional(a.vi, "VI"), Packed: a.packed != 0})
+			DType: array.DType(a.dtype), W: f.optional(a.w, "w"), V: f.optional(a.v, "V"), VI: f.optional(a.vi, "VI"), Packed: a.packed != 0,
+			Box: f.optional(a.box, "box")})
 	},
 	C.GK_OP_CDIST_GRADIENT: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_cdist_gradient_args](f)
@@ -70,7 +71,7 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	},
 	C.GK_OP_NEAREST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_nearest_args](f)
-		return prepare(f, distance.KNearest{Search: f.search(a.queries, a.points, metric(a.metric, a.p), &a.options, a.parts, &a.filter),
+		return prepare(f, distance.KNearest{Search: f.search(a.queries, a.points, metric(a.metric, a.p), &a.options, a.parts, &a.filter, a.box),
 			K: int(a.k), Radius: (*float64)(a.radius)})
 	},
 	C.GK_OP_BATCHED_MATMUL: func(f *frame) (operation.Call, error) {
@@ -80,7 +81,8 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	C.GK_OP_PDIST: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_pdist_args](f)
 		return prepare(f, distance.Condensed{X: f.view(a.x, "X"), Metric: metric(a.metric, a.p),
-			DType: array.DType(a.dtype), W: f.optional(a.w, "w"), V: f.optional(a.v, "V"), VI: f.optional(a.vi, "VI"), Packed: a.packed != 0})
+			DType: array.DType(a.dtype), W: f.optional(a.w, "w"), V: f.optional(a.v, "V"), VI: f.optional(a.vi, "VI"), Packed: a.packed != 0,
+			Box: f.optional(a.box, "box")})
 	},
 	C.GK_OP_WITHIN: func(f *frame) (operation.Call, error) {
 		return prepare(f, f.within())
@@ -91,7 +93,8 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	C.GK_OP_INDEX: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_index_args](f)
 		return prepare(f, distance.Index{Points: f.view(a.points, "points"), Metric: metric(a.metric, a.p),
-			DType: array.DType(a.dtype), Packed: a.packed != 0})
+			DType: array.DType(a.dtype), Packed: a.packed != 0,
+			Box: f.optional(a.box, "box")})
 	},
 	C.GK_OP_INDEX_POINTS: func(f *frame) (operation.Call, error) {
 		a := args[C.gk_index_points_args](f)
@@ -172,7 +175,7 @@ func (f *frame) selection(name string) mask.Select {
 
 // search converts what all searches have.
 func (f *frame) search(queries, points *C.gk_array, m distance.Metric, options *C.gk_search_options,
-	parts C.int64_t, filter *C.gk_search_filter) distance.Search {
+	parts C.int64_t, filter *C.gk_search_filter, box *C.gk_array) distance.Search {
 	s := distance.Search{Metric: m, DType: array.DType(options.dtype), Packed: options.packed != 0, Self: options.self != 0}
 	if !s.Self || queries != nil {
 		s.Queries = f.view(queries, "queries")
@@ -180,7 +183,7 @@ func (f *frame) search(queries, points *C.gk_array, m distance.Metric, options *
 	if options.index == nil || points != nil {
 		s.Points = f.view(points, "points")
 	}
-	if options.index != nil {
+	if s.Box = f.optional(box, "box"); options.index != nil {
 		s.Index = f.parts(options.index, parts)
 	}
 	if filter.where != nil || filter.condition != nil {
@@ -203,6 +206,6 @@ func (f *frame) parts(first *C.gk_array, n C.int64_t) distance.Parts {
 
 func (f *frame) within() distance.Within {
 	a := args[C.gk_within_args](f)
-	return distance.Within{Search: f.search(a.queries, a.points, metric(a.metric, a.p), &a.options, a.parts, &a.filter),
+	return distance.Within{Search: f.search(a.queries, a.points, metric(a.metric, a.p), &a.options, a.parts, &a.filter, a.box),
 		Radius: float64(a.radius), Radii: f.optional(a.radii, "radius")}
 }

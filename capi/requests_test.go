@@ -219,9 +219,11 @@ func (d *drawer) scatter() request {
 
 func (d *drawer) cdist() request {
 	batch, m, n, k := d.shape(2), d.length(), d.length(), d.length()
-	inputs := []*array.View{d.input(d.batch(batch, m, k)...), d.input(d.batch(batch, n, k)...), nil, nil, nil}
+	inputs := []*array.View{d.input(d.batch(batch, m, k)...), d.input(d.batch(batch, n, k)...), nil, nil, nil, nil}
 	metric, p := d.metric()
 	switch d.below(8) {
+	case 3:
+		inputs[5] = d.input(k)
 	case 4, 5:
 		inputs[2] = d.input(k)
 	case 6:
@@ -231,7 +233,7 @@ func (d *drawer) cdist() request {
 	}
 	dtype := d.option()
 	return request{opCdist, inputs, func(in []*cArray) unsafe.Pointer {
-		return unsafe.Pointer(&cdistArgs{in[0], in[1], metric, p, in[2], in[3], in[4], dtype, 0})
+		return unsafe.Pointer(&cdistArgs{in[0], in[1], metric, p, in[2], in[3], in[4], dtype, 0, in[5]})
 	}}
 }
 
@@ -258,7 +260,7 @@ func (d *drawer) nearest() request {
 	}
 	return request{opNearest, inputs, func(in []*cArray) unsafe.Pointer {
 		where := append(in[2:len(in):len(in)], nil)[0]
-		return unsafe.Pointer(&nearestArgs{in[0], in[1], neighbours, metric, p, searchOptions{dtype: dtype}, radius, 0, where, nil})
+		return unsafe.Pointer(&nearestArgs{in[0], in[1], neighbours, metric, p, searchOptions{dtype: dtype}, radius, 0, where, nil, nil})
 	}}
 }
 

@@ -66,7 +66,7 @@ func (c *Change) Remove(arena *array.Arena, p *array.Plan, x *Index, ids *array.
 
 // plan lays out a part whose own segment has n points, if any.
 func (c *Change) plan(p *array.Plan, n int) {
-	c.bytes = headBytes + (c.kept+min(n, 1))*recordBytes
+	c.bytes = (&head{segments: c.kept + min(n, 1), options: c.record()}).end()
 	for i := range c.Segments {
 		switch g := &c.Segments[i]; {
 		case i < c.kept && (g.Live != nil || c.removed != nil):
@@ -89,6 +89,7 @@ func (c *Change) plan(p *array.Plan, n int) {
 func (c *Change) Run(ctx *parallel.Context, part unsafe.Pointer) error {
 	h := (*head)(part)
 	*h = head{stamp: rand.Uint64(), bytes: c.bytes, nextID: c.NextID, segments: c.kept + min(c.built.n, 1), options: c.record()}
+	copy(sliceIn[float64](part, headBytes, len(c.Box)), c.Box)
 	for i := range c.Segments {
 		switch g := &c.Segments[i]; {
 		case i < c.kept && c.liveAts[i] != 0:
@@ -111,7 +112,7 @@ func (c *Change) Run(ctx *parallel.Context, part unsafe.Pointer) error {
 	}
 	if b := &c.built; b.n > 0 {
 		b.shift(int(-uintptr(part) % alignment))
-		if err := b.build(ctx, part); err != nil {
+		if err := b.build(ctx, part, c.Box); err != nil {
 			return err
 		}
 		b.bytes, b.stamp = c.bytes, h.stamp

@@ -4,13 +4,12 @@ import (
 	"hash/crc32"
 	"unsafe"
 
-	"gokern/internal/neighbors"
 	"gokern/internal/simd"
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
 )
 
-// A file is a header, the caller's notes, the ids and the rows, which every later release reads, and
+// A file is a header, any box, the caller's notes, the ids and the rows, which every later release reads, and
 // then a cache of what was prepared, which a reader that cannot use it builds again. docs/index.md
 // has the format. Its numbers are little-endian, as those of all supported CPUs are.
 
@@ -77,9 +76,9 @@ func (c *checksum) run(ctx *parallel.Context, file unsafe.Pointer) (uint32, erro
 // addCache gives a file's segment the sections of its cache, and reports whether that suits the points.
 func (b *builder) addCache(holds int) bool {
 	switch {
-	case holds == treeCache && neighbors.WantsTree(&b.problem):
+	case holds == treeCache && b.wantsTree():
 		b.addTree()
-	case holds == codesCache && neighbors.WantsCodes(&b.problem):
+	case holds == codesCache && b.wantsCodes():
 		b.addCodes()
 	default:
 		return false
@@ -90,6 +89,7 @@ func (b *builder) addCache(holds int) bool {
 // A Save plans and writes the file of an index.
 type Save struct {
 	header   fileHeader
+	box      []float64
 	notes    []byte
 	built    builder
 	checksum checksum
@@ -98,8 +98,8 @@ type Save struct {
 // Plan describes the file. Without a cache it is smaller, and slower to load.
 func (s *Save) Plan(p *array.Plan, x *Index, notes []byte, cached bool) {
 	b := &s.built
-	b.sources, b.keepsRows, s.notes = x.Segments, true, notes
-	b.init(&x.Options, x.Rows(), x.Len, fileHeaderBytes+len(notes))
+	b.sources, b.inFile, s.notes, s.box = x.Segments, true, notes, x.Box
+	b.init(&x.Options, x.Rows(), x.Len, fileHeaderBytes+8*len(x.Box)+len(notes))
 	s.header = fileHeader{version: fileVersion, points: int64(x.Len), nextID: int64(x.NextID), notes: int64(len(notes)), options: x.record(), rows: uint8(b.rows)}
 	if copy(s.header.magic[:], fileMagic); x.Len > 0 {
 		b.numberAsSources()
@@ -115,7 +115,7 @@ func (s *Save) Plan(p *array.Plan, x *Index, notes []byte, cached bool) {
 		}
 	}
 	b.end = array.RoundUp(b.end, 8)
-	b.addCost(p)
+	b.reserve(p)
 	s.header.bytes = int64(b.end)
 	s.checksum.plan(p, b.end)
 	p.Type, p.Shape = array.Uint8.Type(), append(p.Shape, b.end)
@@ -126,8 +126,9 @@ func (s *Save) Run(ctx *parallel.Context, file unsafe.Pointer) error {
 	b, all := &s.built, sliceIn[byte](file, 0, s.built.end)
 	// What pads the sections must not give away what the memory held.
 	err := ctx.Split(len(all), 4096, len(all)/8, func(_ *parallel.Worker, lo, hi int) { clear(all[lo:hi]) })
-	if copy(all[fileHeaderBytes:], s.notes); err == nil && b.n > 0 {
-		err = b.build(ctx, file)
+	copy(sliceIn[float64](file, fileHeaderBytes, len(s.box)), s.box)
+	if copy(all[fileHeaderBytes+8*len(s.box):], s.notes); err == nil && b.n > 0 {
+		err = b.build(ctx, file, s.box)
 	}
 	if err == nil {
 		s.header.bodyChecksum, err = s.checksum.run(ctx, file)

@@ -24,11 +24,13 @@ const MaxParts = 20
 
 // Options are what an index is for.
 type Options struct {
-	Metric  metric.Metric
-	Columns int
-	Packed  bool        // each byte of a row is eight coordinates
-	Given   array.DType // to which all the points that were given promote
-	Fixed   array.DType // of the distances; or Auto, and it follows from Given and the queries
+	Metric   metric.Metric
+	Columns  int
+	Packed   bool // each byte of a row is eight coordinates
+	Periodic bool
+	Box      []float64   // then, the period of each column
+	Given    array.DType // to which all the points that were given promote
+	Fixed    array.DType // of the distances; or Auto, and it follows from Given and the queries
 }
 
 // Result returns the dtype of the distances among the points themselves.
@@ -50,11 +52,11 @@ func (o *Options) stored() array.DType {
 
 // optionsRecord is Options in a head or a file.
 type optionsRecord struct {
-	name                 [32]byte
-	order                float64
-	columns              int64
-	packed, given, fixed uint8
-	_                    [5]byte
+	name                           [32]byte
+	order                          float64
+	columns                        int64
+	packed, given, fixed, periodic uint8 // a float64 for each column follows the head or the header if the last is 1
+	_                              [4]byte
 }
 
 func (o *Options) record() (r optionsRecord) {
@@ -62,11 +64,18 @@ func (o *Options) record() (r optionsRecord) {
 	if copy(r.name[:], o.Metric.Name()); o.Packed {
 		r.packed = 1
 	}
+	if o.Periodic {
+		r.periodic = 1
+	}
 	return r
 }
 
+func (r *optionsRecord) boxBytes() int {
+	return 8 * int(min(r.periodic, 1)) * int(min(uint64(r.columns), 1<<47))
+}
+
 func (r *optionsRecord) options() (o Options, err error) {
-	o = Options{Columns: int(r.columns), Packed: r.packed != 0, Given: array.DType(r.given), Fixed: array.DType(r.fixed)}
+	o = Options{Columns: int(r.columns), Packed: r.packed != 0, Periodic: r.periodic != 0, Given: array.DType(r.given), Fixed: array.DType(r.fixed)}
 	if name := unsafe.String(&r.name[0], max(bytes.IndexByte(r.name[:], 0), 0)); math.IsNaN(r.order) {
 		o.Metric, err = metric.Resolve(name, nil, true)
 	} else {
@@ -75,7 +84,7 @@ func (r *optionsRecord) options() (o Options, err error) {
 	return o, err
 }
 
-// A head is followed by a segmentRecord for each segment, and then by their bitmaps of live points.
+// A head is followed by any box, a segmentRecord for each segment, and their bitmaps of live points.
 type head struct {
 	magic    uint64
 	stamp    uint64 // tells this part from others; a file has its checksums here
@@ -93,11 +102,14 @@ const (
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func (h *head) records() []segmentRecord {
-	return unsafe.Slice((*segmentRecord)(unsafe.Add(unsafe.Pointer(h), min(h.segments, 1)*headBytes)), h.segments)
+	return unsafe.Slice((*segmentRecord)(unsafe.Add(unsafe.Pointer(h), min(h.segments, 1)*(headBytes+h.options.boxBytes()))), h.segments)
 }
 
+// end returns the offset of the bitmaps.
+func (h *head) end() int { return headBytes + h.options.boxBytes() + h.segments*recordBytes }
+
 func (h *head) sum() uint64 {
-	n := headBytes - int(unsafe.Offsetof(h.bytes)) + h.segments*recordBytes
+	n := h.end() - int(unsafe.Offsetof(h.bytes))
 	return uint64(crc32.Checksum(unsafe.Slice((*byte)(unsafe.Pointer(&h.bytes)), n), castagnoli))
 }
 
@@ -126,7 +138,7 @@ func OpenHead(arena *array.Arena, v *array.View) (*Index, error) {
 	}
 	h := (*head)(v.Data)
 	if !isBuffer(v, headBytes) || h.magic != headMagic || h.bytes != v.Len() ||
-		uint(h.segments) >= MaxParts || headBytes+h.segments*recordBytes > h.bytes || h.checksum != h.sum() {
+		uint(h.segments) >= MaxParts || uint(h.end()) > uint(h.bytes) || h.checksum != h.sum() {
 		return nil, errNoIndex
 	}
 	x := array.New[Index](arena)
@@ -138,6 +150,7 @@ func OpenHead(arena *array.Arena, v *array.View) (*Index, error) {
 	}
 	var err error
 	x.Options, err = h.options.options()
+	x.Box = sliceIn[float64](v.Data, headBytes, h.options.boxBytes()/8)
 	return x, err
 }
 

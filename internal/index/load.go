@@ -3,7 +3,7 @@ package index
 import (
 	"unsafe"
 
-	"gokern/internal/neighbors"
+	"gokern/internal/pairwise"
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
 )
@@ -33,7 +33,8 @@ func (l *Load) Plan(arena *array.Arena, p *array.Plan, file *array.View) error {
 		return damaged("its header describes no index")
 	}
 	var b builder
-	b.init(&options, array.DType(h.rows), int(h.points), fileHeaderBytes+int(h.notes))
+	notesAt := fileHeaderBytes + h.options.boxBytes()
+	b.init(&options, array.DType(h.rows), int(h.points), notesAt+int(h.notes))
 	if b.n > 0 {
 		if b.first = int(h.firstID); b.first < 0 {
 			b.first, b.idsAt = 0, b.section(8*b.n)
@@ -44,7 +45,8 @@ func (l *Load) Plan(arena *array.Arena, p *array.Plan, file *array.View) error {
 	if b.end > int(h.bytes) {
 		return damaged("its sections do not fit in it")
 	}
-	l.Notes, l.record = sliceIn[byte](l.file, fileHeaderBytes, int(h.notes)), b.segmentRecord
+	options.Box = sliceIn[float64](l.file, fileHeaderBytes, h.options.boxBytes()/8)
+	l.Notes, l.record = sliceIn[byte](l.file, notesAt, int(h.notes)), b.segmentRecord
 	l.record.bytes, l.record.stamp = int(h.bytes), (*[2]uint64)(l.file)[1]
 	l.checksum.plan(p, int(h.bytes))
 
@@ -54,7 +56,7 @@ func (l *Load) Plan(arena *array.Arena, p *array.Plan, file *array.View) error {
 		l.record.open(arena, &x.Segments[0], l.file, options.Columns)
 	}
 	l.change.start(arena, x)
-	if cached || h.cache == noCache && !neighbors.WantsTree(&b.problem) && !neighbors.WantsCodes(&b.problem) {
+	if cached || h.cache == noCache && !b.wantsTree() && !b.wantsCodes() {
 		l.change.plan(p, 0)
 	} else {
 		l.change.kept = 0
@@ -97,6 +99,7 @@ func (h *fileHeader) plausible(o *Options) bool {
 	return isReal(o.Given) && (o.Fixed == array.Auto || o.Fixed == array.Float32 || o.Fixed == array.Float64) &&
 		(rows == o.stored() || rows == o.Result() && o.Metric.OfTable == nil) &&
 		(!o.Packed || o.Given == array.Uint8 && o.Metric.CheckPacked() == nil) &&
+		o.Metric.CheckRows(o.Columns, nil) == nil && (!o.Periodic || o.Metric.Wrapped != 0) &&
 		uint64(h.notes) <= uint64(h.bytes) && uint64(o.Columns) < most && uint64(h.points) < most &&
 		h.points <= h.nextID && h.nextID < 1<<62 && -1 <= h.firstID && h.firstID <= h.nextID-h.points
 }
@@ -108,6 +111,8 @@ func (l *Load) Run(ctx *parallel.Context, part unsafe.Pointer) error {
 		return err
 	case sum != l.header.bodyChecksum:
 		return damaged("its checksum does not match")
+	case pairwise.CheckBox(l.change.Box) != nil:
+		return damaged("its box has a length that is not positive")
 	}
 	for _, g := range l.change.Segments {
 		err := ctx.Split(len(g.IDs), 1, len(g.IDs), func(_ *parallel.Worker, lo, hi int) {

@@ -21,6 +21,8 @@ type segmentRecord struct {
 	liveAt         int // in the last part
 
 	idsAt, rowsAt, codesAt, treeAt, positionsAt int
+	depth                                       int  // of the tree
+	embedded                                    bool // the tree has the embedded points, and the rows stay beside it
 	rows, tree                                  array.DType
 	codesKey                                    uint32 // the cacheKey of the kernel set that made them
 	ownCodes                                    bool
@@ -31,8 +33,8 @@ const (
 	alignment   = 64 // of each section
 )
 
-func (r *segmentRecord) treeShape(columns int) kdtree.Shape {
-	return kdtree.Shape{N: r.n, D: columns, DType: r.tree, Aligned: true}
+func (r *segmentRecord) treeShape() kdtree.Shape {
+	return kdtree.Shape{N: r.n, D: r.depth, DType: r.tree, Aligned: true}
 }
 
 func (r *segmentRecord) rowsIn(part unsafe.Pointer, columns int) gemm.Matrix {
@@ -50,21 +52,23 @@ func (r *segmentRecord) open(arena *array.Arena, g *neighbors.Segment, part unsa
 	}
 	if r.treeAt != 0 {
 		g.Tree, g.Positions = array.New[kdtree.Tree](arena), sliceIn[int32](part, r.positionsAt, r.n)
-		g.Tree.Open(unsafe.Add(part, r.treeAt), r.treeShape(columns))
-		g.Rows = g.Tree.Points
+		g.Tree.Open(unsafe.Add(part, r.treeAt), r.treeShape())
+		g.Embedded, g.Source, g.Rows = r.embedded, g.Rows, g.Tree.Points
 	}
 }
 
 // A builder makes one segment of the live points of others.
 type builder struct {
 	segmentRecord
-	problem pairwise.Problem // whose Y stands for the segment's rows
-	sources []neighbors.Segment
-	end     int // of the last section
+	problem   pairwise.Problem // whose Y stands for the segment's rows, or for their embedded copy
+	embedding pairwise.Embedding
+	columns   int
+	sources   []neighbors.Segment
+	end       int // of the last section
 
-	// A tree and the rows share their memory, unless keepsRows. If the tree does not prune, they take it.
-	keepsRows bool
-	stagingAt int // in the workspace, for the rows that such a tree is built from; or -1
+	// In memory a tree of the points themselves shares its place with the rows, which take it if it does not prune.
+	inFile    bool
+	stagingAt int // in the workspace, for the rows that a tree is built from; or -1
 }
 
 // init readies b for n points. It has no sections yet.
@@ -73,7 +77,9 @@ func (b *builder) init(o *Options, rows array.DType, n, start int) {
 	if o.Packed {
 		d = array.Product(d, 8)
 	}
-	b.problem.Init(o.Metric, metric.Values{}, pairwise.Operands{Y: gemm.Contiguous(nil, rows, o.Columns), N: n, D: d, Result: o.Result(), Packed: o.Packed})
+	b.problem.Init(o.Metric, metric.Values{}, pairwise.Operands{Y: gemm.Contiguous(nil, rows, o.Columns), N: n, D: d, Result: o.Result(), Packed: o.Packed, Periodic: o.Periodic})
+	b.embedding, b.columns = b.problem.Embed(true), o.Columns
+	b.embedded, b.depth = b.embedding.Kind != metric.AsTheyAre, b.problem.D
 	b.n, b.live, b.rows, b.tree, b.end, b.stagingAt = n, n, rows, b.problem.Work, start, -1
 }
 
@@ -84,7 +90,7 @@ func (b *builder) section(bytes int) int {
 	return at
 }
 
-func (b *builder) rowBytes() int { return array.Product(b.n, b.problem.Columns(), b.rows.Size()) }
+func (b *builder) rowBytes() int { return array.Product(b.n, b.columns, b.rows.Size()) }
 
 func (b *builder) addRows() { b.rowsAt = b.section(max(b.rowBytes(), 1)) }
 
@@ -94,9 +100,12 @@ func (b *builder) addCodes() {
 }
 
 func (b *builder) addTree() {
-	b.treeAt = b.section(b.treeShape(b.problem.D).Bytes())
+	b.treeAt = b.section(b.treeShape().Bytes())
 	b.positionsAt = b.section(4 * b.n)
 }
+
+func (b *builder) wantsTree() bool  { return neighbors.WantsTree(&b.problem, b.embedded) }
+func (b *builder) wantsCodes() bool { return !b.embedded && neighbors.WantsCodes(&b.problem) }
 
 // numberAsSources has the ids count from the first if they do so in the sources, and otherwise lists them.
 func (b *builder) numberAsSources() {
@@ -117,10 +126,14 @@ func (b *builder) numberAsSources() {
 func (b *builder) layOut(p *array.Plan) {
 	b.numberAsSources()
 	start := b.end
-	if b.addRows(); neighbors.WantsCodes(&b.problem) {
+	if b.addRows(); b.wantsCodes() {
 		b.addCodes()
 	}
-	if scanned := b.end; neighbors.WantsTree(&b.problem) {
+	switch scanned := b.end; {
+	case !b.wantsTree():
+	case b.embedded:
+		b.addTree()
+	default:
 		b.end = start
 		b.addTree()
 		b.end = max(b.end, scanned)
@@ -128,12 +141,15 @@ func (b *builder) layOut(p *array.Plan) {
 			b.stagingAt = p.Reserve(b.rowBytes(), 1)
 		}
 	}
-	b.addCost(p)
+	b.reserve(p)
 }
 
-func (b *builder) addCost(p *array.Plan) {
+func (b *builder) reserve(p *array.Plan) {
+	if b.embedded {
+		b.stagingAt = b.embedding.Reserve(p, b.n)
+	}
 	if p.Cost += b.end / 8; b.treeAt != 0 {
-		p.Cost += b.treeShape(b.problem.D).BuildCost()
+		p.Cost += b.treeShape().BuildCost()
 	}
 }
 
@@ -147,21 +163,28 @@ func (b *builder) shift(bytes int) {
 }
 
 // build fills the sections of a part.
-func (b *builder) build(ctx *parallel.Context, part unsafe.Pointer) error {
-	p, columns := &b.problem, b.problem.Columns()
+func (b *builder) build(ctx *parallel.Context, part unsafe.Pointer, box []float64) error {
+	p, columns := &b.problem, b.columns
 	rows, ids := b.rowsIn(part, columns), []int(nil)
 	if b.idsAt != 0 {
 		ids = sliceIn[int](part, b.idsAt, b.n)
 	}
 	copied := rows
 	switch p.Y = rows; {
+	case b.embedded:
 	case b.stagingAt >= 0:
 		copied.Data, p.Y.Data = ctx.At(b.stagingAt), ctx.At(b.stagingAt)
-	case b.treeAt != 0 && !b.keepsRows:
+	case b.treeAt != 0 && !b.inFile:
 		copied.Data, p.Y = nil, b.sources[0].Rows
 	}
 	if err := neighbors.CopyLive(ctx, b.sources, copied, ids, columns); err != nil {
 		return err
+	}
+	if b.embedded { // which checks the points, tree or not
+		p.Y, p.Box = b.embedding.Rows(ctx.At(b.stagingAt)), box
+		if err := b.embedding.Apply(ctx, p.Y.Data, rows, array.Nest{array.Over(b.n, 0, rows.Row)}, box, "points"); err != nil {
+			return err
+		}
 	}
 	if b.treeAt != 0 {
 		if planted, err := b.plant(ctx, part); planted || err != nil {
@@ -181,10 +204,10 @@ func (b *builder) build(ctx *parallel.Context, part unsafe.Pointer) error {
 // plant builds the tree, and reports whether that is kept.
 func (b *builder) plant(ctx *parallel.Context, part unsafe.Pointer) (kept bool, err error) {
 	p, t := &b.problem, new(kdtree.Tree)
-	if err := t.Build(ctx, unsafe.Add(part, b.treeAt), b.treeShape(p.D), gemm.Rows{Matrix: p.Y}, p.Result); err != nil {
+	if err := t.Build(ctx, unsafe.Add(part, b.treeAt), b.treeShape(), gemm.Rows{Matrix: p.Y}, p.Result); err != nil {
 		return false, err
 	}
-	if !b.keepsRows {
+	if !b.inFile {
 		if prunes, err := neighbors.Prunes(ctx, p, t); !prunes || err != nil {
 			return false, err
 		}

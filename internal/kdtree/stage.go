@@ -60,7 +60,7 @@ func (s *stage) leaf(first int) gemm.Matrix {
 	slot := first / leafSize % leafSlots
 	dst, src := s.leaves.From(0, slot*(s.tree.D+1)), s.tree.Points.From(first, 0)
 	if s.leafTags[slot] != first+1 {
-		hidden := s.hidden(first)
+		hidden := s.filter.hidden(s.tree, first)
 		s.leafTags[slot], s.inPlace[slot] = first+1, hidden == 0 && !s.widens
 		if !s.inPlace[slot] {
 			s.copy(dst, src)
@@ -73,19 +73,6 @@ func (s *stage) leaf(first int) gemm.Matrix {
 		return src
 	}
 	return dst
-}
-
-// hidden returns a bit for each row of a leaf that the filter does not allow.
-func (s *stage) hidden(first int) (set uint) {
-	if s.filter == nil {
-		return 0
-	}
-	indices, allowed := s.tree.Indices().From(first), s.filter.Allowed
-	for i := min(s.tree.Len()-first, leafSize) - 1; i >= 0; i-- {
-		index := indices.Int(i)
-		set = set<<1 | uint(^allowed[index>>6]>>(index&63)&1)
-	}
-	return set
 }
 
 func (s *stage) copy(dst, src gemm.Matrix) {

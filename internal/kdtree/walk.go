@@ -45,19 +45,26 @@ type Walker struct {
 	box    unsafe.Pointer
 }
 
-// NewWalker returns a walker in w's scratch memory. It measures boxes with step, in dtype, which is
-// the tree's or wider. filter may be nil.
-func NewWalker(w *parallel.Worker, t *Tree, dtype array.DType, step simd.Step, filter *Filter, visitor Visitor) *Walker {
+// A Norm is how a Walker measures.
+type Norm struct {
+	Step    simd.Step
+	DType   array.DType // the tree's, or wider
+	Periods []float64   // if the step wraps
+}
+
+// NewWalker returns a walker in w's scratch memory. filter may be nil.
+func NewWalker(w *parallel.Worker, t *Tree, norm Norm, filter *Filter, visitor Visitor) *Walker {
+	dtype := norm.DType
 	k := array.New[Walker](&w.Arena)
 	k.tree, k.w, k.visitor, k.arith = t, w, visitor, simd.Active().In(dtype)
-	k.kernels, k.box = &k.arith.Trees[step], w.Alloc(groupBytes(t.D, dtype.Size()))
+	k.kernels, k.box = &k.arith.Trees[norm.Step], w.Alloc(groupBytes(t.D, dtype.Size()))
 	k.reach, k.gaps = gemm.NewVector(w, dtype, 1), gemm.NewVector(w, dtype, maxHeight*fanout)
 	k.scores = gemm.NewVector(w, dtype, leafSize*k.arith.Lanes)
 	if k.Leaf, k.filter = t.Points, filter; filter != nil || dtype != t.Points.Type.DType {
 		k.stage = newStage(w, t, dtype, filter)
 	}
-	k.queries = simd.Walk{PointRow: t.Points.Col, Depth: t.D, Scores: k.scores.Data}
-	k.one, k.around.Depth = k.queries, t.D
+	k.queries = simd.Walk{PointRow: t.Points.Col, Depth: t.D, Scores: k.scores.Data, Periods: unsafe.Pointer(unsafe.SliceData(norm.Periods))}
+	k.one, k.around = k.queries, k.queries
 	return k
 }
 
@@ -78,13 +85,17 @@ func (k *Walker) One(queries gemm.Matrix, limit, tie gemm.Vector) {
 // Packet walks for the first n rows of a tree's Points, up to Arithmetic.Lanes. The limits
 // of the spare lanes must be negative.
 func (k *Walker) Packet(queries gemm.Matrix, n int, limits, ties gemm.Vector) {
+	k.startPacket(queries, n, limits, ties)
+	k.descend(k.tree.height-1, 0)
+}
+
+func (k *Walker) startPacket(queries gemm.Matrix, n int, limits, ties gemm.Vector) {
 	k.start(queries, limits, ties)
 	k.arith.Extent(k.box, queries.Data, k.arith.Lanes, k.tree.D, queries.Col)
 	row := fanout * k.reach.Size
 	k.around.Queries, k.around.QueryRow, k.around.Span, k.around.Limit = k.box, 2*row, row, k.reach.Data
 	k.lanes = n
 	k.findReach()
-	k.descend(k.tree.height-1, 0)
 }
 
 func (k *Walker) findReach() {
@@ -95,19 +106,24 @@ func (k *Walker) findReach() {
 	k.reach.SetInt(0, reach)
 }
 
-// descend visits the boxes of a group that are within reach, the nearest first.
-func (k *Walker) descend(level, group int) {
-	first, gaps := group*fanout, k.gaps.From(level*fanout)
-	boxes := 1<<min(k.tree.boxes(level)-first, fanout) - 1
-	k.around.Points, k.around.Scores = k.tree.box(level, first), gaps.Data
+// open returns where a group's boxes lie, their gaps, and a bit for each that is within reach.
+func (k *Walker) open(level, group int) (base unsafe.Pointer, gaps gemm.Vector, boxes int) {
+	first := group * fanout
+	base, gaps, boxes = k.tree.box(level, first), k.gaps.From(level*fanout), 1<<min(k.tree.boxes(level)-first, fanout)-1
 	if k.stage != nil {
-		k.around.Points = k.stage.group(level, group)
+		base = k.stage.group(level, group)
 	}
 	if k.filter != nil {
 		boxes &^= k.filter.knownEmpty(k.tree, level, group)
 	}
-	base, reach := k.around.Points, gemm.Vector{Data: k.around.Limit, Size: gaps.Size}
-	for open := k.around.Call(k.kernels.Gaps) & boxes; open != 0; {
+	k.around.Points, k.around.Scores = base, gaps.Data
+	return base, gaps, k.around.Call(k.kernels.Gaps) & boxes
+}
+
+// descend visits the boxes of a group that are within reach, the nearest first.
+func (k *Walker) descend(level, group int) {
+	base, gaps, open := k.open(level, group)
+	for first, reach := group*fanout, (gemm.Vector{Data: k.around.Limit, Size: gaps.Size}); open != 0; {
 		var i int
 		i, open = nearest(gaps, open, reach.Int(0))
 		switch {
@@ -156,13 +172,18 @@ func (k *Walker) reaches(box unsafe.Pointer, gap int) bool {
 	return k.Reached != 0
 }
 
-func (k *Walker) visit(first int) {
+// show turns to the leaf whose rows start at first.
+func (k *Walker) show(first int) {
 	k.Visits++
 	k.w.Pace(leafSize * k.tree.D)
 	if k.Leaf.Data = k.tree.Points.At(first, 0); k.stage != nil {
 		k.Leaf = k.stage.leaf(first)
 		k.queries.PointRow, k.one.PointRow = k.Leaf.Col, k.Leaf.Col
 	}
+}
+
+func (k *Walker) visit(first int) {
+	k.show(first)
 	k.visitor.Visit(min(k.tree.Len()-first, leafSize))
 	if k.lanes > 0 {
 		k.findReach()

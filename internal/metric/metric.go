@@ -28,6 +28,7 @@ const (
 	Contingency // a function of each pair's Table
 	Dice
 	Mahalanobis
+	Angle // between unit rows, from their chord, or near π from that to the opposite of one
 )
 
 // A Definition is a row of the table.
@@ -36,9 +37,12 @@ type Definition struct {
 	Formula Formula
 
 	Step, Weighted simd.Step // for Fold, without and with weights
+	Wrapped        simd.Step // and in periodic space
 	Root           bool
-	OfTable        func(Table) float64 // for the metrics that count
-	Ratio          *Ratio              // the same, for those that are one
+	Finish         func(sum float64) float64 // in place of a root; it never falls as the sum grows
+	Embed          Embed                     // how the rows become unit vectors, where they do
+	OfTable        func(Table) float64       // for the metrics that count
+	Ratio          *Ratio                    // the same, for those that are one
 
 	Takes   string // the parameter that it accepts: w, V or VI
 	Float64 bool   // works in float64 whatever the result
@@ -52,18 +56,18 @@ type Metric struct {
 	Order float64 // Minkowski's p, or NaN for a metric that has none
 }
 
-func norm(step, weighted simd.Step, root bool, names ...string) *Definition {
-	return &Definition{Names: names, Step: step, Weighted: weighted, Root: root, Takes: "w", HasDot: true, Effort: 1}
+func norm(step, weighted, wrapped simd.Step, root bool, names ...string) *Definition {
+	return &Definition{Names: names, Step: step, Weighted: weighted, Wrapped: wrapped, Root: root, Takes: "w", HasDot: true, Effort: 1}
 }
 
 var (
-	euclidean   = norm(simd.SqDiff, simd.WeightedSqDiff, true, "euclidean", "euclid", "eu", "e", "l2")
-	sqeuclidean = norm(simd.SqDiff, simd.WeightedSqDiff, false, "sqeuclidean", "sqe", "sqeuclid")
-	cityblock   = norm(simd.AbsDiff, simd.WeightedAbsDiff, false, "cityblock", "cblock", "cb", "c", "manhattan", "l1")
-	chebyshev   = norm(simd.MaxDiff, simd.WeightedMaxDiff, false, "chebyshev", "chebychev", "cheby", "cheb", "ch")
-	minkowski   = &Definition{Names: []string{"minkowski", "mi", "m", "pnorm"}, Formula: Minkowski, Takes: "w", Effort: 64}
-	rescaled    = &Definition{Names: euclidean.Names, Formula: Rescaled, Step: simd.SqDiff, Effort: 1}
-	unequal     = &Definition{Names: minkowski.Names, Step: simd.Unequal, Weighted: simd.Unequal, Takes: "w", Effort: 2}
+	euclidean   = norm(simd.SqDiff, simd.WeightedSqDiff, simd.WrappedSqDiff, true, "euclidean", "euclid", "eu", "e", "l2")
+	sqeuclidean = norm(simd.SqDiff, simd.WeightedSqDiff, simd.WrappedSqDiff, false, "sqeuclidean", "sqe", "sqeuclid")
+	cityblock   = norm(simd.AbsDiff, simd.WeightedAbsDiff, simd.WrappedAbsDiff, false, "cityblock", "cblock", "cb", "c", "manhattan", "l1")
+	chebyshev   = norm(simd.MaxDiff, simd.WeightedMaxDiff, simd.WrappedMaxDiff, false, "chebyshev", "chebychev", "cheby", "cheb", "ch")
+	minkowski   = &Definition{Names: []string{"minkowski", "mi", "m", "pnorm"}, Formula: Minkowski, Wrapped: simd.WrappedPower, Takes: "w", Effort: 64}
+	rescaled    = &Definition{Names: euclidean.Names, Formula: Rescaled, Step: simd.SqDiff, Wrapped: simd.WrappedSqDiff, Effort: 1}
+	unequal     = &Definition{Names: minkowski.Names, Step: simd.Unequal, Weighted: simd.Unequal, Wrapped: simd.Unequal, Takes: "w", Effort: 2}
 )
 
 var table = []*Definition{
@@ -71,13 +75,14 @@ var table = []*Definition{
 	{Names: []string{"canberra"}, Step: simd.Canberra, Weighted: simd.Canberra, Takes: "w", Effort: 10},
 	chebyshev,
 	cityblock,
-	{Names: []string{"correlation", "co"}, Formula: Correlation, Takes: "w", HasDot: true, Effort: 2},
-	{Names: []string{"cosine", "cos"}, Formula: Cosine, Takes: "w", HasDot: true, Effort: 2},
+	{Names: []string{"correlation", "co"}, Formula: Correlation, Embed: Standardise, Takes: "w", HasDot: true, Effort: 2},
+	{Names: []string{"cosine", "cos"}, Formula: Cosine, Embed: Normalise, Takes: "w", HasDot: true, Effort: 2},
 	counting(Dice, Ratio{Over: Sum{Unequal: 1}, Under: Sum{Both: 2, Unequal: 1}}, "dice"),
 	{Names: []string{"dot", "inner_product"}, Formula: Dot, HasDot: true, Effort: 1},
 	euclidean,
 	counting(Hamming, Ratio{Over: Sum{Unequal: 1}, Under: Sum{1, 1, 1}}, "hamming", "matching", "hamm", "ha", "h"),
 	counting(Contingency, Ratio{Over: Sum{Unequal: 1}, Under: Sum{Both: 1, Unequal: 1}, ZeroFirst: true}, "jaccard", "jacc", "ja", "j"),
+	{Names: []string{"haversine"}, Formula: Angle, Embed: OntoSphere, Float64: true, Effort: 32},
 	{Names: []string{"jensenshannon", "js"}, Formula: JensenShannon, Float64: true, Effort: 64},
 	{Names: []string{"mahalanobis", "mahal", "mah"}, Formula: Mahalanobis, Takes: "VI", Float64: true, Effort: 3},
 	minkowski,
@@ -156,14 +161,10 @@ func ofOrder(p float64) Metric {
 	return Metric{minkowski, p}
 }
 
-// RescaledEuclidean is the Euclidean metric for a search whose squares may be out of range. Its
-// scores are the distances themselves.
-var RescaledEuclidean = Metric{rescaled, 2}
-
 // Norm returns the step of a norm that is never larger than the metric: its own if it is
 // one. ok is false if there is none.
 func (m Metric) Norm() (step simd.Step, ok bool) {
-	if m.Formula == Minkowski || m.Formula == Rescaled {
+	if m.Formula == Minkowski || m.Formula == Rescaled || m.Formula == Angle {
 		return simd.MaxDiff, true
 	}
 	return m.Step, m.Formula == Fold && m.HasDot

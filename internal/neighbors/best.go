@@ -116,11 +116,14 @@ func (b *best) offerSet(q int, set uint, scores, indices gemm.Vector) {
 
 func (b *best) scan(t *scanner, lo, hi int) { t.findBest(b, 0, lo, hi) }
 
-func (b *best) walkPacket(t *walker, queries gemm.Matrix) {
-	if b.k <= maxRanked && b.search.isNorm() {
+func (b *best) walk(t *walker, queries gemm.Matrix) {
+	switch s := b.search; {
+	case !s.isNorm() || s.packets && b.k > maxRanked:
+		t.walkBy(queries, (*walker).offerTile)
+	case s.packets:
 		t.rankPacket(b, queries)
-	} else {
-		t.walkPacket(queries, (*walker).offerTile)
+	default:
+		t.walkBy(queries, (*walker).offerSets)
 	}
 }
 

@@ -55,6 +55,8 @@ func cloud(a *testkit.Arena, n, d int) (rows []float64, kind string) {
 
 // A trial is a random search, and its matrix of scores.
 type trialCase struct {
+	embedded          pairwise.Problem // the same, as it is measured
+	box               *array.View
 	problem           pairwise.Problem
 	self, changed     bool
 	scores, distances [][]float64
@@ -89,22 +91,62 @@ func drawCase(t *testing.T, a *testkit.Arena) *trialCase {
 		o.X = o.Y
 	}
 	name := testkit.Pick(a, "euclidean", "euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski", "cosine", "correlation", "dot", "canberra")
+	if d == 2 && kind == "normal" {
+		name = "haversine"
+		onGlobe(a, &o)
+	}
 	var order *float64
 	if name == "minkowski" {
 		order = new(testkit.Pick(a, 0.5, 1.5, 3, 4))
 	}
 	found, err := metric.Resolve(name, order, true)
 	testkit.Must(t, err)
+	if o.Periodic = found.Wrapped != 0 && a.Rand.IntN(3) == 0; o.Periodic {
+		c.box = testkit.Filled(a, func(int) float64 { return testkit.Pick(a, 1, 2.5, 7, math.Inf(1)) }, d)
+		kind += " in a box"
+	}
 	c.problem.Init(found, metric.Values{}, o)
 	c.label = fmt.Sprintf("%s %s (p = %v), %d×%d×%d %v, self: %t", kind, name, found.Order, m, n, d, dtype, c.self)
 
-	c.scores = scoresOf(t, &c.problem)
-	if exact := c.problem; exact.MayRescale() {
-		exact.Init(metric.RescaledEuclidean, metric.Values{}, o)
+	c.embed(t)
+	c.scores = scoresOf(t, &c.embedded)
+	if exact := c.embedded; exact.MayRescale() || exact.IsArc() && dtype == array.Float64 {
+		exact.Init(exact.Exact(), metric.Values{}, exact.Operands)
 		c.distances = scoresOf(t, &exact)
 	}
 	c.drawFilter(a)
 	return c
+}
+
+// onGlobe replaces the rows by places, many of which are nearly opposite each other.
+func onGlobe(a *testkit.Arena, o *pairwise.Operands) {
+	spread := testkit.Pick(a, 1e-9, 0.01, 1)
+	places := func(n int) gemm.Matrix {
+		return gemm.Of(testkit.Filled(a, func(i int) float64 { return spread*(a.Rand.Float64()-0.5) + float64(i%2*a.Rand.IntN(2))*math.Pi }, n, 2))
+	}
+	if self := o.X == o.Y; self {
+		o.X = places(o.N)
+		o.Y = o.X
+	} else {
+		o.X, o.Y = places(o.M), places(o.N)
+	}
+}
+
+func (c *trialCase) embed(t *testing.T) {
+	c.embedded = c.problem
+	p := &c.embedded
+	e := p.Embed(true)
+	if c.box != nil {
+		p.Box = testkit.Values[float64](c.box)
+	}
+	apply := func(dst *gemm.Matrix, src gemm.Matrix, n int) {
+		dst.Data = unsafe.Pointer(&make([]float64, n*e.Depth)[0])
+		testkit.Must(t, e.Apply(new(parallel.Context), dst.Data, src, array.Nest{array.Over(n, 0, src.Row)}, p.Box, "rows"))
+	}
+	if e.Kind != metric.AsTheyAre {
+		apply(&p.X, c.problem.X, p.M)
+		apply(&p.Y, c.problem.Y, p.N)
+	}
 }
 
 func scoresOf(t *testing.T, p *pairwise.Problem) [][]float64 {
@@ -152,7 +194,7 @@ func (c *trialCase) drawFilter(a *testkit.Arena) {
 
 // methods returns those that serve the points themselves.
 func (c *trialCase) methods() []*method {
-	s := Search{Problem: c.problem, pass: pass{segment: new(Segment)}}
+	s := Search{Problem: c.embedded, pass: pass{segment: new(Segment)}}
 	return slices.DeleteFunc(slices.Clone(methods), func(m *method) bool { return m != nil && !s.can(*m) })
 }
 
@@ -179,24 +221,24 @@ func byDistance(a, b found) int {
 // want returns a query's best k within a radius, which is NaN for none. They are in order of score,
 // unless the plain sum of one of them is out of range.
 func (c *trialCase) want(q, k int, radius float64) (best []found) {
-	s := Search{Problem: c.problem}
+	s := Search{Problem: c.embedded, Output: c.problem.Result}
 	distance := func(j int) float64 {
 		if c.distances != nil {
-			return pairwise.RoundTo(s.Result, c.distances[q][j])
+			return pairwise.RoundTo(s.Output, c.distances[q][j])
 		}
 		return s.distance(c.scores[q][j])
 	}
 	for j, score := range c.scores[q] {
 		allowed := c.live[j] && (c.where == nil || c.where[c.ids[j]]) && !(c.self && j == q)
-		if allowed && (radius != radius || distance(j) <= pairwise.RoundTo(s.Result, radius)) {
+		if allowed && (radius != radius || distance(j) <= pairwise.RoundTo(s.Output, radius)) {
 			best = append(best, found{score, j})
 		}
 	}
 	slices.SortFunc(best, byDistance)
-	least, _ := s.Trusted()
+	s.setTrusted()
 	rescaled := c.distances != nil && slices.ContainsFunc(best[:min(k, len(best))], func(f found) bool {
 		d := distance(f.index)
-		return d == d && d != s.distance(f.distance) || 0 < d && d < least
+		return d == d && d != s.distance(f.distance) || 0 < d && d < s.least || s.IsArc() && d > s.most
 	})
 	for i, f := range best {
 		best[i] = found{distance(f.index), c.ids[f.index]}
@@ -219,6 +261,7 @@ func (c *trialCase) radius(a *testkit.Arena, q int) float64 {
 // search sets s up with a method forced: on the points themselves, or on the segments of an index.
 func (c *trialCase) search(t *testing.T, a *testkit.Arena, s *Search, forced *method) {
 	s.Problem, s.Self, s.forced, s.forcesGather = c.problem, c.self, forced, a.Rand.IntN(2) == 0
+	s.Periods = c.box
 	if s.IDs = c.ids[s.N-1] + 1; c.where != nil {
 		s.Where = testkit.Filled(a, func(i int) bool { return c.where[i] }, s.IDs)
 	}
@@ -240,9 +283,9 @@ func (c *trialCase) search(t *testing.T, a *testkit.Arena, s *Search, forced *me
 
 // segment returns points [lo, hi), with whatever they can have prepared.
 func (c *trialCase) segment(t *testing.T, a *testkit.Arena, lo, hi int) Segment {
-	p, ctx := c.problem, new(parallel.Context)
+	p, ctx := c.embedded, new(parallel.Context)
 	p.Y, p.N = p.Y.From(lo, 0), hi-lo
-	g := Segment{Rows: p.Y, N: p.N, First: c.ids[lo], Live: make([]uint64, Words(p.N))}
+	g := Segment{Rows: c.problem.Y.From(lo, 0), N: p.N, First: c.ids[lo], Live: make([]uint64, Words(p.N))}
 	if c.ids[hi-1]-c.ids[lo] >= p.N {
 		g.First, g.IDs = 0, c.ids[lo:hi]
 	}
@@ -256,7 +299,7 @@ func (c *trialCase) segment(t *testing.T, a *testkit.Arena, lo, hi int) Segment 
 		g.Live = nil
 	}
 	memory := func(bytes int) unsafe.Pointer { return a.Context(array.Plan{Workspace: array.RoundUp(bytes, 8)}).At(0) }
-	switch {
+	switch embeds := c.embedded.Y != c.problem.Y; {
 	case Treeable(&p) && a.Rand.IntN(2) == 0:
 		shape := kdtree.Shape{N: p.N, D: p.D, DType: p.Work}
 		if p.Y.Type.DType == array.Float32 && !c.self { // wider queries have its leaves widened
@@ -265,8 +308,8 @@ func (c *trialCase) segment(t *testing.T, a *testkit.Arena, lo, hi int) Segment 
 		g.Tree, g.Positions = new(kdtree.Tree), make([]int32, p.N)
 		testkit.Must(t, g.Tree.Build(ctx, memory(shape.Bytes()), shape, gemm.Rows{Matrix: p.Y}, p.Result))
 		testkit.Must(t, g.Tree.Locate(ctx, g.Positions))
-		g.Rows = g.Tree.Points
-	case p.Has(pairwise.Int8Bound):
+		g.Embedded, g.Source, g.Rows = embeds, g.Rows, g.Tree.Points
+	case !embeds && p.Has(pairwise.Int8Bound):
 		g.Codes = new(pairwise.QuantisedIn(memory(pairwise.QuantisedBytes(p.N, p.D, false)), p.N, p.D, false))
 		testkit.Must(t, p.Quantise(ctx, g.Codes))
 	}

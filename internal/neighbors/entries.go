@@ -25,10 +25,13 @@ func (e entry) value() float64 {
 }
 
 // before orders entries by key, and then by index.
-func (e entry) before(other entry) bool {
+func (e entry) before(other entry) bool { return e.borrow(other) != 0 }
+
+// borrow is before as 1 or 0.
+func (e entry) borrow(other entry) int {
 	_, borrow := bits.Sub64(uint64(e.index), uint64(other.index), 0)
 	_, borrow = bits.Sub64(e.key, other.key, borrow)
-	return borrow != 0
+	return int(borrow)
 }
 
 func worstOf(entries []entry) entry {

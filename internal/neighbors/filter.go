@@ -27,7 +27,7 @@ func (s *Search) planFilter(p *array.Plan) {
 	for i := range s.Segments {
 		words, most = words+Words(s.Segments[i].N), max(most, s.Segments[i].N)
 	}
-	s.allowedAt, p.Cost = p.Reserve(array.Product(s.whereRows(), words), 8), min(s.Where.Len()/16, 1<<60)
+	s.allowedAt, p.Cost = p.Reserve(array.Product(s.whereRows(), words), 8), p.Cost+min(s.Where.Len()/16, 1<<60)
 	if s.whereRows() == 1 {
 		s.chosenAt = p.Reserve(most, 2*8)
 	}

@@ -26,9 +26,9 @@ type keeper interface {
 	end()
 
 	// These have a traversal propose pairs in the way that suits the keeper: those with points
-	// [lo, hi), from begin to end, or those of a packet that has begun.
+	// [lo, hi), from begin to end, or those of a block that has begun, from a tree.
 	scan(t *scanner, lo, hi int)
-	walkPacket(t *walker, queries gemm.Matrix)
+	walk(t *walker, queries gemm.Matrix)
 }
 
 // steady is embedded in a keeper that never lowers a limit.
@@ -40,11 +40,11 @@ func (steady) scan(t *scanner, lo, hi int) {
 	t.keeper.end()
 }
 
-func (s steady) walkPacket(t *walker, queries gemm.Matrix) {
+func (s steady) walk(t *walker, queries gemm.Matrix) {
 	if s.search.isNorm() {
-		t.walkPacket(queries, (*walker).offerSets)
+		t.walkBy(queries, (*walker).offerSets)
 	} else {
-		t.walkPacket(queries, (*walker).offerTile)
+		t.walkBy(queries, (*walker).offerTile)
 	}
 }
 

@@ -50,7 +50,7 @@ func (s *Search) choose() {
 	switch s.method = (method{}); {
 	case s.forced != nil && s.can(*s.forced):
 		s.method = *s.forced
-	case !s.mayScan() || s.Formula != metric.Minkowski && s.canWalk() && s.treeMayPay():
+	case !s.mayScan() || s.canWalk() && s.treeMayPay():
 		s.method = method{traversal: byTree, packets: s.packetsPay()}
 	case s.can(method{traversal: bySmall}) && !s.manyQueries():
 		s.traversal = bySmall

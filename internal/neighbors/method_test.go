@@ -35,12 +35,12 @@ func TestTheMethodFollowsTheShape(t *testing.T) {
 		{"dot", 3, 10, 2048, 10, true, true, "scan"},
 		{"dot", 9, 64, 2, 10, true, false, "scan"},
 		{"hamming", 50, 5000, 2048, 1, true, false, "scan"},
-		{"cosine", 50, 3000000, 2, 1500, false, true, "scan, GEMM"},
+		{"cosine", 50, 3000000, 8, 1500, false, true, "scan, GEMM"},
 		{"cosine", 50, 3000000, 20, 100, false, true, "scan, GEMM"},
-		{"cosine", 9, 100000, 3, 100, false, true, "scan, GEMM"},
+		{"cosine", 9, 100000, 8, 100, false, true, "scan, GEMM"},
 		{"cosine", 1, 10, 20, 1, true, false, "scan, GEMV"},
 		{"cosine", 3, 5000, 8, 1, false, true, "scan, GEMV"},
-		{"cosine", 3, 64, 3, 1, true, true, "scan, GEMV"},
+		{"cosine", 3, 64, 8, 1, true, true, "scan, GEMV"},
 		{"cosine", 1000, 3000000, 384, 1500, false, false, "scan, int16"},
 		{"dot", 100000, 3000000, 384, 100, true, false, "scan, int16"},
 		{"euclidean", 50, 100000, 384, 1, false, false, "scan, int16"},
@@ -56,8 +56,9 @@ func TestTheMethodFollowsTheShape(t *testing.T) {
 		{"dot", 1000, 3000000, 64, 1500, true, true, "scan, int8, int16"},
 		{"euclidean", 100, 3000000, 384, 100, false, true, "scan, int8, int16"},
 		{"euclidean", 50, 5000, 2048, 1, true, true, "scan, int8, int16"},
-		{"minkowski", 1000, 3000000, 3, 1500, false, true, "scan, power"},
-		{"minkowski", 50, 3000000, 2, 100, true, false, "scan, power"},
+		{"minkowski", 1000, 3000000, 3, 1500, false, true, "tree, packets"},
+		{"cosine", 100000, 100000, 3, 10, false, false, "tree, packets"},
+		{"minkowski", 50, 3000000, 384, 100, true, false, "scan, power"},
 		{"minkowski", 9, 100000, 20, 100, true, true, "scan, power"},
 		{"cityblock", 1, 10, 2, 1, true, false, "small"},
 		{"euclidean", 1, 10, 3, 10, true, false, "small"},
@@ -83,7 +84,7 @@ func TestTheMethodFollowsTheShape(t *testing.T) {
 		if c.codes {
 			s.Segments = []Segment{{Rows: rows, N: c.n, Count: c.n, Codes: new(pairwise.Quantised)}}
 		}
-		if testkit.Must(t, s.Plan(new(array.Plan))); s.method.String() != c.want {
+		if testkit.Must(t, s.Plan(nil, new(array.Plan))); s.method.String() != c.want {
 			t.Errorf("%+v is searched by %v", c, s.method)
 		}
 	}

@@ -51,20 +51,20 @@ func (r *result) row(i int) unsafe.Pointer {
 }
 
 // Plan adds the workspace and the cost to p.
-func (n *Nearest) Plan(p *array.Plan) error {
+func (n *Nearest) Plan(arena *array.Arena, p *array.Plan) error {
 	if n.Radius != nil {
-		if _, err := n.limitFor(*n.Radius); err != nil {
+		if err := n.checkRadius(*n.Radius); err != nil {
 			return err
 		}
 	}
-	if n.most = min(n.K, n.N); n.Self {
-		n.most++
+	if n.wanted = min(n.K, n.N); n.Self {
+		n.wanted++
 	}
-	n.plan(p)
+	n.plan(arena, p)
 	rows := array.Product(n.Batch.Len(), n.M)
 	p.Cost = max(p.Cost, min(array.Product(rows, n.K), 1<<60))
 	if len(n.Segments) > 1 {
-		n.width = n.most
+		n.width = n.wanted
 		n.carriedAt, n.countsAt, n.limitsAt = p.Reserve(array.Product(rows, n.width), entryBytes), p.Reserve(rows, 8), p.Reserve(rows, 8)
 	}
 	n.reserve(p)
@@ -112,13 +112,13 @@ func (n *Nearest) setLimit() {
 		}
 		radius = 2 * n.least
 	}
-	n.limit, _ = n.limitFor(radius)
+	n.limit = n.limitFor(radius)
 }
 
 func (n *Nearest) keeper(b *block) keeper { return newBest(b, n) }
 
 func (n *Nearest) set(distances, indices unsafe.Pointer, place int, distance float64, index int) {
-	gemm.Vector{Data: unsafe.Add(distances, place*n.distances.col), Size: n.Result.Size()}.Set(0, distance)
+	gemm.Vector{Data: unsafe.Add(distances, place*n.distances.col), Size: n.Output.Size()}.Set(0, distance)
 	*(*int)(unsafe.Add(indices, place*n.indices.col)) = index
 }
 
@@ -188,7 +188,7 @@ func (n *Nearest) finish(w *parallel.Worker, matrix, query int, list []entry) {
 		}
 		n.set(distances, indices, place, last, e.index)
 	}
-	if n.doubts() && (first < n.least || last > math.MaxFloat64) &&
+	if n.doubts() && (first < n.least || last > n.most) &&
 		!n.confirmsEnds(w, matrix, query, len(list), func(i int) (int, float64) { return list[i].index, n.distance(list[i].value()) }) {
 		*(*int)(indices) = wrongRow
 		n.wrong.Store(true)
@@ -196,7 +196,7 @@ func (n *Nearest) finish(w *parallel.Worker, matrix, query int, list []entry) {
 	}
 	place := len(list)
 	if n.Radius != nil {
-		for radius := pairwise.RoundTo(n.Result, *n.Radius); place > 0 && n.distance(list[place-1].value()) > radius; {
+		for radius := pairwise.RoundTo(n.Output, *n.Radius); place > 0 && n.distance(list[place-1].value()) > radius; {
 			place--
 		}
 	} else if place < n.K && place < n.allowedCount() {

@@ -84,8 +84,8 @@ func TestNearestIsASortedMatrixByEveryMethod(t *testing.T) {
 			for _, forced := range c.methods() {
 				n, plan := &Nearest{K: k, Radius: option}, array.Plan{}
 				c.search(t, a, &n.Search, forced)
-				testkit.Must(t, n.Plan(&plan))
-				distances, indices := a.View(n.Result.Type(), n.M, k), a.View(array.Int64.Type(), n.M, k)
+				testkit.Must(t, n.Plan(nil, &plan))
+				distances, indices := a.View(n.Output.Type(), n.M, k), a.View(array.Int64.Type(), n.M, k)
 				ctx := a.Context(plan)
 				ctx.MaxThreads = a.Rand.IntN(4)
 				testkit.Must(t, n.Run(ctx, distances, indices))
@@ -118,11 +118,11 @@ func TestWithinIsAFilteredMatrixByEveryMethod(t *testing.T) {
 				if c.search(t, a, &r.Search, forced); each {
 					r.Radii = testkit.Filled(a, func(q int) float64 { return radii[q] }, len(radii))
 				}
-				testkit.Must(t, r.Plan(&plan, true))
+				testkit.Must(t, r.Plan(nil, &plan, true))
 				ctx := a.Context(plan)
 				total, err := r.Count(ctx)
 				testkit.Must(t, err)
-				distances, indices := a.View(r.Result.Type(), total), a.View(array.Int64.Type(), total)
+				distances, indices := a.View(r.Output.Type(), total), a.View(array.Int64.Type(), total)
 				offsets := a.View(array.Int64.Type(), r.M+1)
 				testkit.Must(t, r.Run(ctx, distances, indices, offsets))
 				gotDistances, gotIndices, starts := valuesOf(distances), testkit.Values[int](indices), testkit.Values[int](offsets)
@@ -150,7 +150,7 @@ func nearestFor(tb testing.TB, name string, x, y gemm.Matrix, m, n, d, k int, fo
 	s, plan := &Nearest{K: k}, array.Plan{}
 	s.Init(found, metric.Values{}, pairwise.Operands{X: x, Y: y, M: m, N: n, D: d, Result: array.Float32})
 	s.forced = forced
-	testkit.Must(tb, s.Plan(&plan))
+	testkit.Must(tb, s.Plan(nil, &plan))
 	return s, plan
 }
 

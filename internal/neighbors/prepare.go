@@ -10,13 +10,14 @@ import (
 
 // These say what a Segment should have prepared, for the points of p, which are Y.
 
-// WantsTree reports whether a tree is worth trying. It holds the points in the working dtype.
-func WantsTree(p *pairwise.Problem) bool {
+// WantsTree reports whether a tree is worth trying. It holds the points in the working dtype, or
+// their embedded copy, which a search would otherwise make.
+func WantsTree(p *pairwise.Problem, embedded bool) bool {
 	const mostGrowth = 16 // bytes a point, on top of a quarter
 	const position = 4    // bytes
 	shape := kdtree.Shape{N: p.N, D: p.D, DType: p.Work}
 	rows := p.D * p.Y.Type.Size
-	return Treeable(p) && p.N > smallPoints && (p.D <= sureDepth || shape.Bytes()/p.N+position <= rows+rows/4+mostGrowth)
+	return Treeable(p) && p.N > smallPoints && (p.D <= sureDepth || embedded || shape.Bytes()/p.N+position <= rows+rows/4+mostGrowth)
 }
 
 // WantsCodes reports whether rows without a tree are worth keeping in 8 bits too, or the bounds of

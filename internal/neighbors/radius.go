@@ -1,6 +1,7 @@
 package neighbors
 
 import (
+	"math"
 	"math/bits"
 	"sync/atomic"
 
@@ -18,9 +19,10 @@ type (
 // counter is the keeper of how many points are within each query's radius.
 type counter struct {
 	steady
-	out    *Within
-	counts []int64
-	chunk  []pair // waits to be logged; nil if the log is full, or there is none
+	out        *Within
+	counts     []int64
+	unreported int64
+	chunk      []pair // waits to be logged; nil if the log is full, or there is none
 }
 
 func (c *counting) keeper(b *block) keeper {
@@ -51,14 +53,34 @@ func (c *counter) offer(q, point int, score float64) {
 }
 
 func (c *counter) offerSet(q int, set uint, scores, indices gemm.Vector) {
-	if c.chunk == nil && !c.out.Self {
-		c.counts[q] += int64(bits.OnesCount(set))
-		return
-	}
 	for ; set != 0; set &= set - 1 {
 		i := bits.TrailingZeros(set)
 		c.offer(q, indices.Int(i), scores.Get(i))
 	}
+}
+
+// walk counts whole nodes, unless each pair is wanted for the log.
+func (c *counter) walk(t *walker, queries gemm.Matrix) {
+	s := c.search
+	if c.chunk != nil || !s.isNorm() {
+		c.steady.walk(t, queries)
+		return
+	}
+	t.count(queries, c.counts)
+	for q := 0; s.Self && q < len(c.rows); q++ {
+		if row := c.rows[q]; nextAllowed(s.segment.allowed, row, row+1) == row && isFinite(queries.From(q, 0), s.D) {
+			c.counts[q]-- // it has counted itself
+		}
+	}
+}
+
+func isFinite(row gemm.Matrix, n int) bool {
+	for k := range n {
+		if math.IsInf(gemm.Vector{Data: row.At(0, k), Size: row.Type.Size}.Get(0), 0) {
+			return false
+		}
+	}
+	return true
 }
 
 func (c *counter) flush() {
@@ -75,8 +97,16 @@ func (c *counter) end() {
 	if len(c.chunk) > 0 {
 		c.flush()
 	}
+	total := int64(0)
 	for q, row := range c.rows {
 		atomic.AddInt64(&c.out.ends[row], c.counts[q])
+		total += c.counts[q]
+	}
+	// Few pairs are added up only now and then, so that threads seldom meet on the sum.
+	const often = 1 << 20
+	if c.unreported += total; c.out.lists && c.unreported >= often {
+		c.out.checkMemory(c.out.counted.Add(c.unreported))
+		c.unreported = 0
 	}
 }
 
@@ -85,11 +115,13 @@ type lister struct {
 	steady
 	out     *Within
 	cursors []int64 // the block's own, unless it is shared
+	run     []pair  // then, those that wait for their places
 }
 
 func (l *listing) keeper(b *block) keeper {
 	k := array.New[lister](&b.w.Arena)
 	k.block, k.out, k.cursors = b, (*Within)(l), parallel.Make[int64](b.w, cap(b.rows))
+	k.run = parallel.Make[pair](b.w, logChunk)[:0]
 	return k
 }
 
@@ -106,7 +138,10 @@ func (l *lister) offer(q, point int, score float64) {
 	switch {
 	case p.point == s.ownID(p.query):
 	case l.shared:
-		l.out.place(atomic.AddInt64(&l.out.cursors[p.query], 1)-1, p)
+		if l.run = append(l.run, p); len(l.run) == logChunk {
+			l.out.placeAll(l.run)
+			l.run = l.run[:0]
+		}
 	default:
 		l.out.place(l.cursors[q], p)
 		l.cursors[q]++
@@ -132,6 +167,8 @@ func (l *lister) offerSet(q int, set uint, scores, indices gemm.Vector) {
 }
 
 func (l *lister) end() {
+	l.out.placeAll(l.run)
+	l.run = l.run[:0]
 	for q := 0; !l.shared && q < len(l.rows); q++ {
 		l.out.cursors[l.rows[q]] = l.cursors[q]
 	}

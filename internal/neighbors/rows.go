@@ -1,47 +1,135 @@
 package neighbors
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
-	"sort"
+	"math/rand/v2"
+	"slices"
 	"unsafe"
 
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
 )
 
-// sortRows puts the points of queries [lo, hi) in order of distance and index.
-func (r *Within) sortRows(w *parallel.Worker, lo, hi int) {
-	const most = scratchCandidateBytes / entryBytes
-	entries, spare := parallel.Make[entry](w, most), parallel.Make[entry](w, most)
-	for row := lo; row < hi; row++ {
-		start, end := 0, int(r.ends[row])
-		if row > 0 {
-			start = int(r.ends[row-1])
+// A span is the results from start to end.
+type span struct{ start, end int }
+
+// pieceLength is the most results that are sorted in scratch memory, and in the cache.
+const pieceLength = 1 << 14
+
+func (r *Within) rowAt(row int) span {
+	if row == 0 {
+		return span{0, int(r.ends[0])}
+	}
+	return span{int(r.ends[row-1]), int(r.ends[row])}
+}
+
+// sort puts the points of each query in order of distance and id.
+func (r *Within) sort(ctx *parallel.Context, cost int) error {
+	if r.longRow = math.MaxInt; ctx.Threads(cost) > 1 {
+		if err := r.sortLongRows(ctx, ctx.Threads(cost)); err != nil {
+			return err
 		}
+	}
+	return parallel.SplitWith(ctx, r.M, 1, cost+r.M, r, (*Within).sortRows)
+}
+
+// sortLongRows does those that are a large share of the work. It cuts them into pieces that follow
+// each other, for all threads to sort.
+func (r *Within) sortLongRows(ctx *parallel.Context, threads int) error {
+	r.longRow = max(int(r.ends[r.M-1])/(4*threads), pieceLength)
+	var pieces []span
+	for row := range r.M {
+		if s := r.rowAt(row); s.end-s.start > r.longRow {
+			pieces = append(pieces, s)
+		}
+	}
+	for len(pieces) > 0 && len(pieces) < 8*threads {
+		halves := make([]span, 2*len(pieces))
+		if err := ctx.Run(len(pieces), threads, func(w *parallel.Worker, i int) { halves[2*i], halves[2*i+1] = r.partition(w, pieces[i]) }); err != nil {
+			return err
+		}
+		pieces = halves
+	}
+	return ctx.Run(len(pieces), threads, func(w *parallel.Worker, i int) { r.sortSpan(w, pieces[i]) })
+}
+
+// sortRows does queries [lo, hi), but for the long rows, and looks into what they cannot trust.
+func (r *Within) sortRows(w *parallel.Worker, lo, hi int) {
+	for row := lo; row < hi; row++ {
+		s := r.rowAt(row)
 		if r.cursors[row] != r.ends[row] {
 			panic(errChanged)
 		}
-		switch n := end - start; {
-		case n == 0:
-		case n <= shortRow && r.Result == array.Float32 && r.IDs <= math.MaxUint32:
-			r.sortShortRow(start, n)
-		case n > most:
-			sort.Sort(longRow{r, w, start, n})
-		default:
-			list := entries[:n]
-			for i := range list {
-				list[i] = r.get(start + i)
-			}
-			sortEntries(w, list, spare)
-			for i, e := range list {
-				r.set(start+i, e.value(), e.index)
-			}
+		if s.end-s.start <= r.longRow {
+			r.sortSpan(w, s)
 		}
-		if r.doubts() && !r.confirmsEnds(w, 0, row, end-start, func(i int) (int, float64) { return *r.indexAt(start + i), r.distanceAt(start + i).Get(0) }) {
+		at := func(i int) (int, float64) { return *r.indexAt(s.start + i), r.distanceAt(s.start + i).Get(0) }
+		if r.doubts() && !r.confirmsEnds(w, 0, row, s.end-s.start, at) {
 			r.wrong.Store(true)
 		}
 	}
+}
+
+func (r *Within) sortSpan(w *parallel.Worker, s span) {
+	switch n := s.end - s.start; {
+	case n < 2:
+	case n <= shortRow && r.Output == array.Float32 && r.IDs <= math.MaxUint32:
+		r.sortShortRow(s.start, n)
+	case n > pieceLength:
+		first, second := r.partition(w, s)
+		r.sortSpan(w, first)
+		r.sortSpan(w, second)
+	default:
+		mark := w.Mark()
+		list, spare := parallel.Make[entry](w, n), parallel.Make[entry](w, n)
+		for i := range list {
+			list[i] = r.get(s.start + i)
+		}
+		sortEntries(w, list, spare)
+		for i, e := range list {
+			r.set(s.start+i, e.value(), e.index)
+		}
+		w.Release(mark)
+	}
+}
+
+// partition moves about half of a long span before the rest. Its pivot is the median of a random sample.
+func (r *Within) partition(w *parallel.Worker, s span) (first, second span) {
+	var sample [63]entry
+	if s.end-s.start < len(sample) {
+		return s, span{}
+	}
+	for i := range sample {
+		sample[i] = r.get(s.start + rand.IntN(s.end-s.start))
+	}
+	slices.SortFunc(sample[:], func(a, b entry) int { return cmp.Or(cmp.Compare(a.key, b.key), a.index-b.index) })
+	middle, pivot := s.start, sample[len(sample)/2]
+	for i := s.start; i < s.end; i += pieceLength {
+		n := min(pieceLength, s.end-i)
+		w.Pace(n)
+		if r.Output == array.Float32 {
+			middle = moveLess[float32](r, middle, i, n, pivot)
+		} else {
+			middle = moveLess[float64](r, middle, i, n, pivot)
+		}
+	}
+	return span{s.start, middle}, span{middle, s.end}
+}
+
+// moveLess swaps those of n results from start on that come before a pivot to middle, which it moves on
+// and returns. It has no branch to mispredict.
+func moveLess[T float32 | float64](r *Within, middle, start, n int, pivot entry) int {
+	distances, indices := r.distances, r.indices
+	for i := start; i < start+n; i++ {
+		x, id := (*T)(unsafe.Add(distances.data, i*distances.col)), (*int)(unsafe.Add(indices.data, i*indices.col))
+		y, other := (*T)(unsafe.Add(distances.data, middle*distances.col)), (*int)(unsafe.Add(indices.data, middle*indices.col))
+		e := entryOf(float64(*x), *id)
+		*x, *y, *id, *other = *y, *x, *other, *id
+		middle += e.borrow(pivot)
+	}
+	return middle
 }
 
 // shortRow is the most points for which comparing all pairs beats sortEntries.
@@ -87,24 +175,4 @@ func addLess(count, x, y uint64) uint64 {
 	_, less := bits.Sub64(x, y, 0)
 	count, _ = bits.Add64(count, 0, less)
 	return count
-}
-
-// A longRow is sorted where it lies.
-type longRow struct {
-	*Within
-	w        *parallel.Worker
-	start, n int
-}
-
-func (l longRow) Len() int { return l.n }
-
-func (l longRow) Less(i, j int) bool {
-	l.w.Pace(1)
-	return l.get(l.start + i).before(l.get(l.start + j))
-}
-
-func (l longRow) Swap(i, j int) {
-	a, b := l.get(l.start+i), l.get(l.start+j)
-	l.set(l.start+i, b.value(), b.index)
-	l.set(l.start+j, a.value(), a.index)
 }

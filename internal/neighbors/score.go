@@ -2,6 +2,7 @@ package neighbors
 
 import (
 	"math"
+	"sort"
 
 	"gokern/internal/gemm"
 	"gokern/internal/metric"
@@ -14,22 +15,32 @@ import (
 func (s *Search) distance(score float64) float64 {
 	if s.Root {
 		score = math.Sqrt(score)
+	} else if s.Finish != nil {
+		score = s.Finish(score)
 	}
-	return pairwise.RoundTo(s.Result, score)
+	return pairwise.RoundTo(s.Output, score)
+}
+
+func (s *Search) checkRadius(radius float64) error {
+	if radius != radius || radius < 0 && s.Formula != metric.Dot {
+		return array.BadValue.Errorf("radius must not be negative or NaN, but is %v", radius)
+	}
+	return nil
 }
 
 // limitFor returns the largest score whose distance is at most a radius, rounded as distances are.
-func (s *Search) limitFor(radius float64) (float64, error) {
-	if radius != radius || radius < 0 && s.Formula != metric.Dot {
-		return 0, array.BadValue.Errorf("radius must not be negative or NaN, but is %v", radius)
+func (s *Search) limitFor(radius float64) float64 {
+	radius = pairwise.RoundTo(s.Output, radius) + 0 // -0 becomes 0
+	if s.Finish != nil {                            // such scores are float64, and are in the order of their bits
+		beyond := sort.Search(int(math.Float64bits(math.Inf(1))), func(bits int) bool { return s.distance(math.Float64frombits(uint64(bits))) > radius })
+		return math.Float64frombits(uint64(beyond - 1))
 	}
-	radius = pairwise.RoundTo(s.Result, radius) + 0 // -0 becomes 0
 	up, scores, limit := math.Inf(1), gemm.Vector{Size: s.Work.Size()}, radius
-	next := gemm.Vector{Size: s.Result.Size()}.Next(radius, up)
-	if math.IsInf(radius, 0) || s.Work != s.Result && next == up {
-		return radius, nil
+	next := gemm.Vector{Size: s.Output.Size()}.Next(radius, up)
+	if math.IsInf(radius, 0) || s.Work != s.Output && next == up {
+		return radius
 	}
-	if s.Work != s.Result {
+	if s.Work != s.Output {
 		limit = (radius + next) / 2
 	}
 	if s.Root {
@@ -41,15 +52,28 @@ func (s *Search) limitFor(radius float64) (float64, error) {
 	for s.distance(scores.Next(limit, up)) <= radius {
 		limit = scores.Next(limit, up)
 	}
-	return limit, nil
+	return limit
 }
 
-// A Euclidean score is a sum of squares, which can be out of range where the distance is not. That is
-// rare, so a search goes by the plain sums, and looks into the few results that cannot be trusted. If
-// one is wrong, it runs again under metric.RescaledEuclidean.
+// A Euclidean score is a sum of squares, which can be out of range where the distance is not, and a
+// chord says little of an angle near π. Both are rare, so a search goes by the plain sums, and looks into
+// the few results that cannot be trusted. If one is wrong, it runs again under the Exact metric.
+
+// setTrusted narrows the distances that are trusted to those of the pass.
+func (s *Search) setTrusted() {
+	if s.MayRescale() {
+		s.least, _ = s.Trusted()
+		s.most = math.MaxFloat64
+	} else if s.IsArc() && s.Output == array.Float64 {
+		s.most = metric.TrustedArc
+	}
+}
 
 // separates reports whether plain sums show which points are within a radius.
 func (s *Search) separates(radius float64) bool {
+	if s.IsArc() {
+		return radius < s.most || radius >= math.Pi
+	}
 	least, most := s.Trusted()
 	return 2*least <= radius && (radius <= most/2 || math.IsInf(radius, 1))
 }
@@ -60,10 +84,10 @@ func (s *Search) confirmsEnds(w *parallel.Worker, matrix, query, n int, at func(
 	for _, walk := range [...]struct{ first, step int }{{0, 1}, {n - 1, -1}} {
 		for i := walk.first; 0 <= i && i < n; i += walk.step {
 			id, distance := at(i)
-			if walk.step > 0 && distance >= s.least || walk.step < 0 && distance <= math.MaxFloat64 {
+			if walk.step > 0 && distance >= s.least || walk.step < 0 && distance <= s.most {
 				break
 			}
-			if !s.confirms(w, matrix, query, id, distance) {
+			if s.IsArc() || !s.confirms(w, matrix, query, id, distance) {
 				return false
 			}
 		}
@@ -85,7 +109,7 @@ func (s *Search) confirms(w *parallel.Worker, matrix, query, id int, distance fl
 
 // moderate reports whether the coordinates show that every plain sum is right. There is no batch.
 func (s *Search) moderate(ctx *parallel.Context) (ok bool, err error) {
-	if ok = true; !s.Self {
+	if ok = !s.IsArc(); ok && !s.Self {
 		ok, err = s.Moderate(ctx, s.X, s.M, nil)
 	}
 	for i := 0; i < len(s.Segments) && ok && err == nil; i++ {
@@ -103,9 +127,9 @@ func (s *Search) moderate(ctx *parallel.Context) (ok bool, err error) {
 
 // rescale turns to the scores that are right over the whole range.
 func (s *Search) rescale() {
-	s.Init(metric.RescaledEuclidean, metric.Values{}, s.Operands)
-	s.least, s.replans = 0, true
+	s.Init(s.Exact(), metric.Values{}, s.Operands)
+	s.least, s.most, s.replans = 0, 0, true
 }
 
 // doubts reports whether a plain sum can be wrong.
-func (s *Search) doubts() bool { return s.least > 0 }
+func (s *Search) doubts() bool { return s.most > 0 }

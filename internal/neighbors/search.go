@@ -30,16 +30,20 @@ type Search struct {
 	Where *array.View
 	Mask  bitmap.Record
 
-	pass
-	scan scan
+	Periods *array.View // if set, the Box of a Periodic search is read from this
+	Output  array.DType // of the distances; plan sets it to the Result that the Problem came with
 
-	whole   [1]Segment  // the only one, unless an index has its own
-	sources []Segment   // if set, whole is a copy of their live points
-	replans bool        // a pass is not as plan has left it
-	scans   bool        // some pass may not use a tree
-	least   float64     // the least distance that is trusted, or 0 if all are
-	wrong   atomic.Bool // a distance that is not has proved wrong
-	bytes   int         // the most workspace that a pass needs
+	pass
+	scan     scan
+	embedded embedded
+
+	whole       [1]Segment  // the only one, unless an index has its own
+	sources     []Segment   // if set, whole is a copy of their live points
+	replans     bool        // a pass is not as plan has left it
+	scans       bool        // some pass may not use a tree
+	least, most float64     // the distances that are trusted, or 0 if all are
+	wrong       atomic.Bool // a distance that is not has proved wrong
+	bytes       int         // the most workspace that a pass needs
 
 	copyAt, copyIDsAt, allowedAt, chosenAt, passAt int // in the workspace
 }
@@ -51,7 +55,7 @@ type pass struct {
 	forcesGather bool    // likewise
 	cost         int     // on one thread
 
-	most   int       // points to keep for a query, its own included; 0 for any number
+	wanted int       // points to keep for a query, its own included; 0 for any number
 	k      int       // as many of those as there are
 	limit  float64   // the largest score that is within the radius
 	limits []float64 // that for each query, if they differ
@@ -67,22 +71,21 @@ type pass struct {
 }
 
 // plan chooses the methods, and adds their cost to p. It must make the first reservation.
-func (s *Search) plan(p *array.Plan) {
-	if s.Where != nil {
+func (s *Search) plan(arena *array.Arena, p *array.Plan) {
+	if s.Output = s.Result; s.Where != nil {
 		bitmap.Reserve(p, s.Where)
 	}
 	s.planSegments(p)
 	s.planFilter(p)
-	s.fold()
 	s.replans = len(s.Segments) > 1 || s.Where != nil || s.Segments[0].Live != nil
+	s.planEmbedding(arena, p)
+	s.fold()
 	for i := range s.Segments {
 		s.aim(&s.Segments[i])
 		// How well a tree prunes is not known yet, and a call that turns out long must be interruptible.
 		const mostPairs = 128 // for each nanosecond of the estimate
 		p.Cost = min(p.Cost+max(s.cost, array.Product(s.Batch.Len(), s.M, s.N)/mostPairs), 1<<60)
-		if s.MayRescale() {
-			s.least, _ = s.Trusted()
-		}
+		s.setTrusted()
 		s.scans = s.scans || s.traversal != byTree || s.mayGiveUp()
 		if s.measure(); s.mayGather() {
 			s.measureGathered()
@@ -97,7 +100,7 @@ func (s *Search) planSegments(p *array.Plan) {
 	switch {
 	case len(s.Segments) == 0:
 	case s.Self && (len(s.Segments) > 1 || s.Segments[0].Live != nil):
-		whole.Rows = gemm.Contiguous(nil, StoredType(s.Segments, s.Segments[0].Rows.Type.DType, s.Result), s.Columns())
+		whole.Rows = gemm.Contiguous(nil, StoredType(s.Segments, s.Segments[0].given().Type.DType, s.Result), s.Columns())
 		s.sources, s.X = s.Segments, whole.Rows
 		s.copyAt, s.copyIDsAt = p.Reserve(s.N, max(whole.Rows.Row, 1)), p.Reserve(s.N, 8)
 	default:
@@ -127,7 +130,7 @@ func (s *Search) aim(g *Segment) {
 
 // estimate chooses the method of a pass, and sets its cost.
 func (s *Search) estimate() {
-	s.k = min(s.most, s.N)
+	s.k = min(s.wanted, s.N)
 	s.choose()
 	if s.cost = s.scanCost(); s.traversal == byTree {
 		s.cost = min(s.cost, s.treeCost())
@@ -174,7 +177,7 @@ func (s *Search) reserve(p *array.Plan) { s.passAt = p.Reserve(s.bytes, 1) }
 
 // fallback returns the pass without a tree, for a batch that starts at an offset.
 func (s *Search) fallback(at array.Offsets, batch array.Nest) *Search {
-	other := &Search{Problem: s.Problem, Batch: batch, Self: s.Self, pass: s.pass}
+	other := &Search{Problem: s.Problem, Batch: batch, Self: s.Self, Output: s.Output, pass: s.pass}
 	other.X, other.Y, other.allowed = s.X.Moved(at.A), s.Y.Moved(at.B), s.allowedFor(at)
 	other.chooseScan()
 	other.cost = other.scanCost()
@@ -188,12 +191,15 @@ func (s *Search) open(ctx *parallel.Context, filled bool) error {
 		return err
 	}
 	if whole := &s.whole[0]; s.sources != nil && whole.N > 0 {
-		whole.Rows.Data, whole.IDs, s.replans = ctx.At(s.copyAt), sliceAt[int](ctx, s.copyIDsAt, whole.N), true
+		whole.given().Data, whole.IDs, s.replans = ctx.At(s.copyAt), sliceAt[int](ctx, s.copyIDsAt, whole.N), true
 		if !filled {
-			if err := CopyLive(ctx, s.sources, whole.Rows, whole.IDs, s.Columns()); err != nil {
+			if err := CopyLive(ctx, s.sources, *whole.given(), whole.IDs, whole.given().Row/whole.given().Col); err != nil {
 				return err
 			}
 		}
+	}
+	if err := s.openEmbedding(ctx, filled); err != nil {
+		return err
 	}
 	return s.openFilter(ctx, filled)
 }

@@ -17,6 +17,12 @@ type Segment struct {
 	Rows gemm.Matrix // the Tree's Points, if there is one
 	N    int
 
+	// If the metric embeds the points, Rows has what comes of that, and Source the points themselves.
+	Embedded   bool
+	Source     gemm.Matrix
+	loops      array.Nest // over those, in the whole batch
+	embeddedAt int        // in the workspace, if there is no Tree
+
 	Tree      *kdtree.Tree
 	Positions []int32             // the row of each point in the Tree
 	Codes     *pairwise.Quantised // if set, the points in 8 bits
@@ -48,6 +54,14 @@ func (g *Segment) id(point int) int {
 		point = g.IDs[point]
 	}
 	return g.First + point
+}
+
+// given returns the points as they came.
+func (g *Segment) given() *gemm.Matrix {
+	if g.Embedded {
+		return &g.Source
+	}
+	return &g.Rows
 }
 
 // row returns Rows from that of a point on.
@@ -110,7 +124,7 @@ func eachPart(ctx *parallel.Context, words []uint64, cost int, f func(w *paralle
 // given one, or else that of the distances.
 func StoredType(segments []Segment, given, result array.DType) array.DType {
 	for i := range segments {
-		if !given.Holds(segments[i].Rows.Type.DType) {
+		if !given.Holds(segments[i].given().Type.DType) {
 			return result
 		}
 	}
@@ -125,7 +139,10 @@ func CopyLive(ctx *parallel.Context, segments []Segment, dst gemm.Matrix, ids []
 	}
 	done := 0
 	for i := range segments {
-		c := liveCopy{&segments[i], dst, ids, cols, done}
+		c := liveCopy{segments[i], dst, ids, cols, done}
+		if c.Embedded {
+			c.Rows, c.Tree = c.Source, nil
+		}
 		if err := c.run(ctx); err != nil {
 			return err
 		}
@@ -136,7 +153,7 @@ func CopyLive(ctx *parallel.Context, segments []Segment, dst gemm.Matrix, ids []
 
 // A liveCopy is CopyLive for one segment, whose first live point goes to row start.
 type liveCopy struct {
-	*Segment
+	Segment
 	dst         gemm.Matrix
 	ids         []int
 	cols, start int

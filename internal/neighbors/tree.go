@@ -56,12 +56,12 @@ func (s *Search) queriesShape() kdtree.Shape {
 // ordersQueries reports whether the queries are in no tree of the points.
 func (s *Search) ordersQueries() bool { return !s.Self || s.gathers && s.segment.Tree == nil }
 
-// filterBytes returns the workspace for the states of a kdtree.Filter.
+// filterBytes returns the workspace for the states and the counts of a kdtree.Filter.
 func (s *Search) filterBytes() int {
 	if s.gathers || s.Where == nil && s.segment.Live == nil {
 		return 0
 	}
-	return array.RoundUp(4*s.pointsShape().Groups(), 8)
+	return 2 * 4 * s.pointsShape().Groups()
 }
 
 func (s *Search) walkers() int {
@@ -136,8 +136,9 @@ func (s *Search) runTree(ctx *parallel.Context, g goal, matrix int, workspace []
 	j.rooms = workspace[pointBytes+queryBytes+s.filterBytes():]
 	if s.allowed != nil {
 		j.filter = array.New[kdtree.Filter](ctx.Arena)
-		j.filter.Allowed, j.filter.States = s.allowedFor(at), unsafe.Slice((*atomic.Uint32)(unsafe.Pointer(&workspace[pointBytes+queryBytes])), s.filterBytes()/4)
-		clear(j.filter.States)
+		words := unsafe.Slice((*atomic.Uint32)(unsafe.Pointer(&workspace[pointBytes+queryBytes])), s.filterBytes()/4)
+		clear(words)
+		*j.filter = kdtree.Filter{Allowed: s.allowedFor(at), States: words[:len(words)/2], Counts: words[len(words)/2:]}
 	}
 	order := func(t *kdtree.Tree, offset int, shape kdtree.Shape, source gemm.Rows) error {
 		if built {
@@ -175,7 +176,9 @@ func (s *Search) runTree(ctx *parallel.Context, g goal, matrix int, workspace []
 
 // prunes reports whether, for a sample of the queries, walking is clearly cheaper than a scan.
 func (j *walk) prunes(ctx *parallel.Context) (prunes bool, err error) {
-	s := j.search
+	s := &Search{Problem: j.search.Problem, pass: j.search.pass}
+	s.packets = false
+	j = &walk{search: s, matrix: j.matrix, source: j.source, points: j.points, filter: j.filter, rooms: j.rooms}
 	err = ctx.Alone(func(w *parallel.Worker) {
 		t := j.newWalker(w, trial{})
 		// A visit costs as much as some 40 more coordinates, and a scan may have a lower bound that is twice as fast.
@@ -244,11 +247,11 @@ func (j *walk) searchRun(w *parallel.Worker, task int) {
 // A walker is one thread's part in a walk.
 type walker struct {
 	block
-	job    *walk
-	keeper keeper
-	walker *kdtree.Walker
-	visit  func(t *walker, rows int) // what Visit does
-	query  gemm.Matrix               // room for one
+	job           *walk
+	keeper        keeper
+	walker        *kdtree.Walker
+	visit         func(t *walker, rows int) // what Visit does
+	query, packet gemm.Matrix               // room for one, and for it in every lane
 
 	places    int             // of the ranking that a packet is filling
 	tiler     *pairwise.Tiler // for the leaves that no tree kernel can take
@@ -261,7 +264,8 @@ func (j *walk) newWalker(w *parallel.Worker, g goal) *walker {
 	t.init(w, s, s.walkers())
 	t.job, t.rooms = j, j.rooms[w.Thread*s.roomsWorkspace(s.walkers()):]
 	step, _ := s.Norm()
-	t.keeper, t.walker, t.query = g.keeper(&t.block), kdtree.NewWalker(w, j.points, s.Work, step, j.filter, t), gemm.Scratch(w, s.Work, 1, s.D)
+	t.keeper, t.walker = g.keeper(&t.block), kdtree.NewWalker(w, j.points, kdtree.Norm{Step: step, DType: s.Work, Periods: s.Box}, j.filter, t)
+	t.query, t.packet = gemm.Scratch(w, s.Work, 1, s.D), gemm.Scratch(w, s.Work, s.D, s.Arith.Lanes)
 	if s.packets || !s.isNorm() {
 		t.tiler = pairwise.NewTiler(w, &s.Problem, s.LeafTiling())
 		t.tiler.Down.InPlace = true
@@ -280,7 +284,7 @@ func (t *walker) walkSource(row int) {
 	t.show(t.job.matrix, row, 1)
 	t.keeper.begin()
 	if !hasNaN(query.RowOf(0), s.D) {
-		t.walkOne(query)
+		t.keeper.walk(t, query)
 	}
 	t.keeper.end()
 }
@@ -294,19 +298,6 @@ func hasNaN(v gemm.Vector, n int) bool {
 	return false
 }
 
-func (t *walker) walkOne(query gemm.Matrix) {
-	if t.visit = (*walker).offerSets; !t.search.isNorm() {
-		t.visit = (*walker).offerTile
-		t.showQueries(query)
-	}
-	t.walker.One(query, t.limits, t.ties)
-}
-
-func (t *walker) showQueries(queries gemm.Matrix) {
-	t.tiler.Across.Bind(queries)
-	t.tiler.Across.Show(0, len(t.rows))
-}
-
 // walkOrdered walks for n rows of the ordered queries.
 func (t *walker) walkOrdered(first, n int) {
 	ordered := t.job.queries
@@ -315,21 +306,38 @@ func (t *walker) walkOrdered(first, n int) {
 		t.rows[q] = ordered.Indices().Int(first + q)
 	}
 	t.keeper.begin()
-	if queries := ordered.Points.From(first, 0); t.search.packets {
-		t.keeper.walkPacket(t, queries)
-	} else {
-		t.walkOne(queries)
-	}
+	t.keeper.walk(t, ordered.Points.From(first, 0))
 	t.keeper.end()
 }
 
-// walkPacket calls visit on each leaf that the block's queries reach.
-func (t *walker) walkPacket(queries gemm.Matrix, visit func(t *walker, rows int)) {
-	n := len(t.rows)
-	t.limits.From(n).Fill(t.search.Arith.Lanes-n, math.Inf(-1))
-	t.visit = visit
-	t.showQueries(queries)
-	t.walker.Packet(queries, n, t.limits, t.ties)
+// walkBy calls visit on each leaf that the block's queries reach.
+func (t *walker) walkBy(queries gemm.Matrix, visit func(t *walker, rows int)) {
+	if t.visit = visit; t.tiler != nil {
+		t.tiler.Across.Bind(queries)
+		t.tiler.Across.Show(0, len(t.rows))
+	}
+	if t.search.packets {
+		t.closeSpareLanes()
+		t.walker.Packet(queries, len(t.rows), t.limits, t.ties)
+	} else {
+		t.walker.One(queries, t.limits, t.ties)
+	}
+}
+
+func (t *walker) closeSpareLanes() {
+	t.limits.From(len(t.rows)).Fill(t.search.Arith.Lanes-len(t.rows), math.Inf(-1))
+}
+
+// count adds to counts the points within each query's limit, its own among them.
+func (t *walker) count(queries gemm.Matrix, counts []int64) {
+	if s := t.search; !s.packets { // the query becomes a packet
+		for k := range s.D {
+			t.packet.RowOf(k).Fill(s.Arith.Lanes, gemm.Vector{Data: queries.At(0, k), Size: s.Work.Size()}.Get(0))
+		}
+		queries = t.packet.T()
+	}
+	t.closeSpareLanes()
+	t.walker.Count(queries, t.limits, t.ties, counts[:len(t.rows)])
 }
 
 // rankPacket keeps the best of each query in its lane.

@@ -24,6 +24,9 @@ type Within struct {
 	stateAt, limitsAt, endsAt, cursorsAt, logAt int
 	logRoom                                     int
 
+	longRow            int // from this length on all threads sort a row
+	lists              bool
+	counted            atomic.Int64 // the pairs so far
 	state              *withinState
 	ends, cursors      []int64 // of each query's results; ends are counts during the first pass
 	log                []pair
@@ -53,19 +56,19 @@ const (
 )
 
 // Plan adds the workspace and the cost to p. lists says that Run is to follow Count.
-func (r *Within) Plan(p *array.Plan, lists bool) (err error) {
+func (r *Within) Plan(arena *array.Arena, p *array.Plan, lists bool) error {
 	if r.Radii == nil {
-		if r.limit, err = r.limitFor(r.Radius); err != nil {
+		if err := r.checkRadius(r.Radius); err != nil {
 			return err
 		}
 	}
 	points := r.N
-	r.plan(p)
+	r.plan(arena, p)
 	r.stateAt, r.endsAt = p.Reserve(1, int(unsafe.Sizeof(withinState{}))), p.Reserve(r.M, 8)
 	if r.Radii != nil {
 		r.limitsAt = p.Reserve(r.M, 8)
 	}
-	if lists {
+	if r.lists = lists; lists {
 		r.cursorsAt = p.Reserve(r.M, 8)
 		if r.scans {
 			r.logRoom = min(array.Product(r.M, points)/logShare, maxLog)
@@ -145,14 +148,13 @@ func (r *Within) setLimits(ctx *parallel.Context) error {
 
 // checkedLimit panics with an error if a radius is bad.
 func (r *Within) checkedLimit(radius float64) float64 {
-	limit, err := r.limitFor(radius)
-	if err != nil {
+	if err := r.checkRadius(radius); err != nil {
 		panic(err)
 	}
 	if r.doubts() && !r.separates(radius) {
 		r.wrong.Store(true)
 	}
-	return limit
+	return r.limitFor(radius)
 }
 
 // convertRadii does queries [lo, hi).
@@ -221,7 +223,9 @@ func (r *Within) Run(ctx *parallel.Context, distances, indices, offsets *array.V
 	}
 	if r.state.rescaled {
 		r.rescale()
-		r.limit, _ = r.limitFor(r.Radius)
+	}
+	if r.Radii == nil {
+		r.limit = r.limitFor(r.Radius)
 	}
 	if err := r.list(ctx, true); err != nil || !r.wrong.Load() {
 		return err
@@ -247,7 +251,7 @@ func (r *Within) list(ctx *parallel.Context, follows bool) (err error) {
 	if err != nil {
 		return err
 	}
-	return parallel.SplitWith(ctx, r.M, 1, cost+r.M, r, (*Within).sortRows)
+	return r.sort(ctx, cost)
 }
 
 // errChanged ends a second pass that does not find what the first did.
@@ -262,7 +266,7 @@ func (r *Within) place(cursor int64, p pair) {
 }
 
 func (r *Within) distanceAt(i int) gemm.Vector {
-	return gemm.Vector{Data: unsafe.Add(r.distances.data, i*r.distances.col), Size: r.Result.Size()}
+	return gemm.Vector{Data: unsafe.Add(r.distances.data, i*r.distances.col), Size: r.Output.Size()}
 }
 
 func (r *Within) indexAt(i int) *int { return (*int)(unsafe.Add(r.indices.data, i*r.indices.col)) }
@@ -274,8 +278,27 @@ func (r *Within) set(i int, distance float64, index int) {
 	*r.indexAt(i) = index
 }
 
-func (r *Within) replay(_ *parallel.Worker, lo, hi int) {
-	for _, p := range r.log[lo:hi] {
-		r.place(atomic.AddInt64(&r.cursors[p.query], 1)-1, p)
+func (r *Within) replay(_ *parallel.Worker, lo, hi int) { r.placeAll(r.log[lo:hi]) }
+
+// placeAll writes pairs whose queries other threads may have too. Each run of one query takes its places at once.
+func (r *Within) placeAll(pairs []pair) {
+	for len(pairs) > 0 {
+		n := 1
+		for n < len(pairs) && pairs[n].query == pairs[0].query {
+			n++
+		}
+		cursor := atomic.AddInt64(&r.cursors[pairs[0].query], int64(n)) - int64(n)
+		for i, p := range pairs[:n] {
+			r.place(cursor+int64(i), p)
+		}
+		pairs = pairs[n:]
+	}
+}
+
+// checkMemory panics with an error once so many pairs are more than the machine could hold.
+func (r *Within) checkMemory(pairs int64) {
+	if bytes, most := float64(pairs)*float64(r.Output.Size()+8), float64(parallel.MemoryBytes()); bytes > most {
+		panic(array.NoMemory.Errorf("more than %d pairs are within the radius, and would not fit in this machine's %.1f GB of memory; "+
+			"use a smaller radius, fewer queries at a time, or count_within", pairs, most/1e9))
 	}
 }

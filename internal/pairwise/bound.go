@@ -56,7 +56,7 @@ func (b Bound) RerankCost() int { return bounds[b].rerankCost }
 
 // Has reports whether the metric has a bound on this CPU.
 func (p *Problem) Has(b Bound) bool {
-	return b == NoBound || p.D > 0 && p.D <= maxDepth && p.Weights == nil && bounds[b].serves(p)
+	return b == NoBound || p.D > 0 && p.D <= maxDepth && p.Weights == nil && !p.Periodic && bounds[b].serves(p)
 }
 
 // isProduct reports whether the score follows from a product of the two rows, and from their lengths.

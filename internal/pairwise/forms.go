@@ -138,16 +138,12 @@ func (t *Tiler) measureLengths(s *Window, shifts int) {
 
 // mendScales measures again, times a power of two, the rows whose squares are out of range.
 func (t *Tiler) mendScales(s *Window, shifts int) {
-	const most, factor = 0x1p450, 0x1p600
 	f64, mark := &simd.Active().F64, t.w.Mark()
 	for i, scale := range s.scales[:s.Len] {
-		if !(scale > most || scale < 1/most) {
+		if 0x1p-450 <= scale && scale <= 0x1p450 {
 			continue
 		}
-		by, sum := factor, &s.scales[i]
-		if scale < 1 {
-			by = 1 / factor
-		}
+		by, sum := factorFor(1/(scale*scale)), &s.scales[i]
 		for k := 0; k < t.D; k += dotDepth {
 			p := piece{s, i, 1, k, min(dotDepth, t.D-k)}
 			row := t.matrix(array.Float64, 1, p.cols)

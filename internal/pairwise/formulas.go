@@ -37,6 +37,8 @@ func (t *Tiler) distances(c gemm.Matrix, root bool) {
 		t.contingency(c)
 	case metric.Dice:
 		t.dice(c)
+	case metric.Angle:
+		t.angles(c)
 	case metric.Mahalanobis:
 		t.mahalanobis(c)
 	}
@@ -56,13 +58,21 @@ func (t *Tiler) either(plain, weighted simd.Step) simd.Step {
 	return weighted
 }
 
+// maxStep returns the step that finds a pair's largest difference.
+func (t *Tiler) maxStep() simd.Step {
+	if t.Periodic {
+		return simd.WrappedMaxDiff
+	}
+	return t.either(simd.MaxDiff, simd.WeightedMaxDiff)
+}
+
 // Beyond maxOrder or its inverse every power is 0 or 1, and float32 still has both.
 const maxOrder = 1e30
 
 // minkowski divides each pair's differences by their largest, so that no power overflows.
 func (t *Tiler) minkowski(c gemm.Matrix) {
 	largest, sums := t.spare[0], t.spare[1]
-	t.fold(largest, t.either(simd.MaxDiff, simd.WeightedMaxDiff), raw, raw, false)
+	t.fold(largest, t.maxStep(), raw, raw, false)
 	if t.Ignores { // SciPy's sum has 0 × infinity and 0 × NaN in it all the same
 		t.fold(sums, simd.WeightedAbsDiff, raw, raw, false)
 		for _, hit := range t.hits[:t.below(sums, t.zeros, t.zeros, len(t.hits))] {
@@ -76,7 +86,11 @@ func (t *Tiler) minkowski(c gemm.Matrix) {
 func (t *Tiler) powers(c gemm.Matrix, order float64) {
 	largest, sums := t.spare[0], t.spare[1]
 	t.constants.Set(0, order)
-	t.fold(sums, simd.Power, raw, raw, false)
+	if t.Periodic {
+		t.fold(sums, simd.WrappedPower, raw, raw, false)
+	} else {
+		t.fold(sums, simd.Power, raw, raw, false)
+	}
 	t.constants.Set(0, 1/order)
 	t.apply(simd.Unscale, c, sums, largest)
 }
@@ -193,6 +207,26 @@ func (t *Tiler) dice(c gemm.Matrix) {
 				differ[j] = x + y - 2*tt[j]
 			}
 			row[j] = differ[j] / (2*tt[j] + differ[j])
+		}
+	}
+}
+
+// angles fills the tile c with the angles between unit rows of three.
+func (t *Tiler) angles(c gemm.Matrix) {
+	t.fold(c, simd.SqDiff, raw, raw, false)
+	t.w.Pace(16 * t.Down.Len * t.Across.Len)
+	x, y := t.Down.shown(), t.Across.shown()
+	for i := range t.Down.Len {
+		row := floats(c, i, t.Across.Len)
+		for j, sum := range row {
+			if row[j] = metric.Arc(sum); row[j] > metric.TrustedArc {
+				sum = 0
+				for k := range t.D {
+					both := *(*float64)(x.At(i, k)) + *(*float64)(y.At(j, k))
+					sum += both * both
+				}
+				row[j] = max(math.Pi-metric.Arc(sum), metric.TrustedArc)
+			}
 		}
 	}
 }

@@ -98,7 +98,7 @@ func (j *matrixJob) runProduct(ctx *parallel.Context, whole *gemm.Product) error
 
 func (j *matrixJob) run(ctx *parallel.Context) error {
 	p, count, kernel := &j.problem, j.batch.Len(), tileKernel
-	if p.HasDot && p.Weights == nil && p.M <= p.FewRows() {
+	if p.HasDot && p.Weights == nil && !p.Periodic && p.M <= p.FewRows() {
 		kernel = dotKernel
 	}
 	rows := p.M

@@ -33,6 +33,11 @@ type Operands struct {
 	M, N, D int
 	Result  array.DType // the rows are rounded to this first
 	Packed  bool        // X and Y are bytes, and each bit is a coordinate
+
+	// Periodic space has a period for each coordinate in Box, which need not be set before a tile is
+	// computed. The rows must then be embedded.
+	Periodic bool
+	Box      []float64
 }
 
 // Columns returns the elements in a row.
@@ -64,11 +69,25 @@ func (p *Problem) Init(m metric.Metric, values metric.Values, operands Operands)
 	} else {
 		p.step = m.Weighted
 	}
+	if p.Periodic {
+		p.step = m.Wrapped
+	}
 	// Weights can leave float32's range where the result does not.
 	if m.Wide() || p.Weights != nil || p.packsHamming() {
 		p.Work = array.Float64
 	}
 	p.Arith = simd.Active().In(p.Work)
+}
+
+// Norm is the metric's, in its space.
+func (p *Problem) Norm() (step simd.Step, ok bool) {
+	switch step, ok = p.Metric.Norm(); {
+	case !p.Periodic:
+		return step, ok
+	case p.Formula == metric.Fold:
+		return p.step, ok
+	}
+	return simd.WrappedMaxDiff, ok
 }
 
 // Exchange swaps X and Y, and their steps in batch. Every metric is symmetric.

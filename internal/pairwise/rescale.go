@@ -48,7 +48,7 @@ func (t *Tiler) rescale(c gemm.Matrix) {
 	defer t.use(t.kernel)
 	t.use(tileKernel) // the only one that has all the steps
 	largest, redone := t.spare[0], t.spare[2]
-	t.fold(largest, t.either(simd.MaxDiff, simd.WeightedMaxDiff), raw, raw, false)
+	t.fold(largest, t.maxStep(), raw, raw, false)
 	hits = slices.DeleteFunc(hits, func(hit Hit) bool { // which are truly 0 or infinite
 		difference := largest.RowOf(hit.Row()).Get(hit.Col())
 		return difference == 0 || difference > t.largest()

@@ -109,6 +109,8 @@ func (t *Tiler) fold(c gemm.Matrix, step simd.Step, x, y *form, root bool) {
 			t.point(&block, a, b, k)
 			if t.Weights != nil {
 				block.W = unsafe.Pointer(&t.Weights[first+k])
+			} else if step.Wraps() {
+				block.W = unsafe.Pointer(&t.Box[first+k])
 			}
 			block.K = min(run, n-k)
 			if root && first+k+block.K == length {

@@ -86,15 +86,16 @@ type Walk struct {
 	Span               int // for Gaps, from the low corner of the queries' box to its high one; for RankLeaf, the places
 	Limit, LimitIndex  unsafe.Pointer
 	Scores             unsafe.Pointer
+	Periods            unsafe.Pointer // of each coordinate, for the steps that wrap
 }
 
 // A WalkKernel takes the fields of a Walk one by one. A struct would be copied just after a
 // field of it had been stored, and that stall takes longer than the kernel.
-type WalkKernel func(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+type WalkKernel func(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 
 // Call applies a kernel to w.
 func (w *Walk) Call(kernel WalkKernel) int {
-	return kernel(w.Queries, w.Points, w.QueryRow, w.PointRow, w.Depth, w.Span, w.Limit, w.LimitIndex, w.Scores)
+	return kernel(w.Queries, w.Points, w.QueryRow, w.PointRow, w.Depth, w.Span, w.Limit, w.LimitIndex, w.Scores, w.Periods)
 }
 
 // MaxPick is the most vectors from which Pick makes one.
@@ -103,8 +104,8 @@ const MaxPick = 6
 // A Step folds one pair a, b into a sum. w is the weight of its k.
 type Step int
 
-// The steps. Integers have Product alone, and int64 CommonBits too. Entropy is
-// for float64 alone.
+// The steps. Integers have Product alone, and int64 CommonBits too. Entropy and the
+// wrapped ones are for float64 alone.
 const (
 	Product         Step = iota // a b
 	SqDiff                      // (a-b)²
@@ -117,6 +118,10 @@ const (
 	WeightedAbsSum              // w |a+b|
 	Unequal                     // w if a != b
 	Canberra                    // w |a-b| / (|a|+|b|), where 0/0 is 0
+	WrappedSqDiff               // SqDiff, for the lesser of |a-b| and w - |a-b|: w is a period, and may be infinite
+	WrappedAbsDiff              // likewise
+	WrappedMaxDiff              // likewise
+	WrappedPower                // likewise, and unweighted
 	Power                       // w min(|a-b|/scale, 1)^p; unspecified unless the ratio is a number
 	ThreeHalves                 // |a-b|^1.5
 	Cube                        // |a-b|³

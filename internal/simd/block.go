@@ -32,7 +32,7 @@ func portableInteger[T integer](a *Arithmetic) {
 func portableFloat[T float](a *Arithmetic) {
 	a.Lanes, a.Panel = 1, portablePanel
 	for step := range NumSteps {
-		if step != CommonBits && (step != Entropy || sizeOf[T]() == 8) {
+		if step != CommonBits && (step != Entropy && !step.Wraps() || sizeOf[T]() == 8) {
 			a.Steps[step] = portableKernels(step, foldFloat[T])
 		}
 	}
@@ -64,7 +64,7 @@ func tile[T number](step Step, fold func(Step, *run[T]), b *Block) {
 				n, c := min(portablePanel, b.N-j), g*b.CBatch+i*b.CRow+j*size
 				r.sums = sums[:n]
 				clear(r.sums)
-				if step == Power || step == GradientPower {
+				if step == Power || step == WrappedPower || step == GradientPower {
 					r.p = *(*T)(b.P)
 				}
 				if step.Scaled() {
@@ -131,7 +131,7 @@ func pairs[T float](step Step, b *Block) {
 	for i := range b.M {
 		var sum [1]T
 		for k := range b.K {
-			foldAgainst(step, sum[:], *at[T](b.A, i*b.ARow+k*size), span[T](b.B, i*b.ARow+k*size, 1))
+			foldAgainst(step, sum[:], 0, *at[T](b.A, i*b.ARow+k*size), span[T](b.B, i*b.ARow+k*size, 1))
 		}
 		finish(step, b.Flags, at[T](b.C, i*size), sum[0])
 	}
@@ -142,11 +142,22 @@ func (s Step) Weighted() bool {
 	return WeightedSqDiff <= s && s <= Power || s == GradientMax || s == GradientPower
 }
 
+// Wraps reports whether those are periods.
+func (s Step) Wraps() bool { return WrappedSqDiff <= s && s <= WrappedPower }
+
+// wrapped returns the lesser of a distance and the rest of its period.
+func wrapped[T float](distance, period T) T {
+	if rest := period - distance; rest < distance {
+		return rest
+	}
+	return distance
+}
+
 // Scaled reports whether the step reads Block.Scales.
-func (s Step) Scaled() bool { return s == Power || s >= Gradient }
+func (s Step) Scaled() bool { return s == Power || s == WrappedPower || s >= Gradient }
 
 func merge[T number](step Step, x, y T) T {
-	if step == MaxDiff || step == WeightedMaxDiff {
+	if step == MaxDiff || step == WeightedMaxDiff || step == WrappedMaxDiff {
 		return max(x, y)
 	}
 	return x + y
@@ -199,6 +210,17 @@ func foldFloat[T float](step Step, r *run[T]) {
 			if w > 0 {
 				sums[j] = max(sums[j], abs(a[j&each]-b))
 			}
+		}
+	case WrappedSqDiff, WrappedAbsDiff, WrappedMaxDiff, WrappedPower:
+		for j, b := range r.b {
+			d := wrapped(abs(a[0]-b), w)
+			switch step {
+			case WrappedSqDiff:
+				d *= d
+			case WrappedPower:
+				d = pow(min(d/r.scales[j], 1), r.p)
+			}
+			sums[j] = merge(step, sums[j], d)
 		}
 	case Gradient:
 		for j, b := range r.b {

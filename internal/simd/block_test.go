@@ -50,7 +50,7 @@ func near[T number](t *testing.T, got, want []T, ulps, scale float64, what strin
 func checkBlock[T number](t *testing.T, a *testkit.Arena, set *simd.Set, step simd.Step, kind string, m, n, k int) {
 	defer a.Free()
 	arith, size := set.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
-	inexact := slices.Contains([]simd.Step{simd.Canberra, simd.Power, simd.ThreeHalves, simd.Cube, simd.Fourth, simd.Entropy, simd.GradientPower}, step)
+	inexact := slices.Contains([]simd.Step{simd.Canberra, simd.Power, simd.WrappedPower, simd.ThreeHalves, simd.Cube, simd.Fourth, simd.Entropy, simd.GradientPower}, step)
 	batch, pad, odd, least := 1+a.Rand.IntN(2), a.Rand.IntN(3), !inexact && a.Rand.IntN(4) == 0, -3
 	if step == simd.Entropy {
 		least = 0
@@ -76,7 +76,7 @@ func checkBlock[T number](t *testing.T, a *testkit.Arena, set *simd.Set, step si
 	if step >= simd.Gradient {
 		scales, weights = values[T](a, len(got), least, false), values[T](a, k, 1, false)
 	}
-	if step == simd.GradientPower { // a distance is at least each difference, which bounds the terms
+	if step == simd.GradientPower || step == simd.WrappedPower { // a distance, or a period, is at least each difference
 		weights = values[T](a, k, 7, false)
 	}
 	b.A, b.B, b.W = testkit.Pointer(left), testkit.Pointer(right), testkit.Pointer(weights)

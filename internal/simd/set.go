@@ -112,7 +112,7 @@ type Arithmetic struct {
 
 	Classify func(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 	Extent   func(box, src unsafe.Pointer, n, columns, column int)
-	Trees    [MaxDiff + 1]Tree // for the steps of the norms
+	Trees    [WrappedMaxDiff + 1]Tree // for the steps of the norms
 }
 
 // StripRows is a multiple of every tile's height.

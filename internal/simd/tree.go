@@ -2,6 +2,7 @@ package simd
 
 import (
 	"math"
+	"math/bits"
 	"unsafe"
 )
 
@@ -25,6 +26,14 @@ type Tree struct {
 	// that comes before Limit and LimitIndex.
 	Reaches WalkKernel
 
+	// Covers tells for which queries of a packet every point of the box at Points has a finite score
+	// that is at most Limit. It may fail to say so of a box that wraps.
+	Covers WalkKernel
+
+	// CountLeaf stores in Scores, for each query of a packet, how many of LeafSize points have a score
+	// that is at most Limit, as a float. Its result is 0.
+	CountLeaf WalkKernel
+
 	// RankLeaf keeps, for each query of a packet, its best Span points in order of score
 	// and index. The last place is at Limit and LimitIndex, and the others lie before it.
 	// NaN never enters. Scores is scratch for LeafSize vectors. Its result is 0.
@@ -32,19 +41,25 @@ type Tree struct {
 }
 
 func walkKernel(step Step, f func(Step, Walk) int) WalkKernel {
-	return func(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int {
-		return f(step, Walk{queries, points, queryRow, pointRow, depth, span, limit, limitIndex, scores})
+	return func(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int {
+		return f(step, Walk{queries, points, queryRow, pointRow, depth, span, limit, limitIndex, scores, periods})
 	}
 }
 
 func portableTrees[T float](a *Arithmetic) {
 	a.Classify, a.Extent = classify[T], extent[T]
-	for _, step := range []Step{SqDiff, AbsDiff, MaxDiff} {
+	steps := []Step{SqDiff, AbsDiff, MaxDiff}
+	if sizeOf[T]() == 8 {
+		steps = append(steps, WrappedSqDiff, WrappedAbsDiff, WrappedMaxDiff)
+	}
+	for _, step := range steps {
 		a.Trees[step] = Tree{
-			Gaps:     walkKernel(step, gaps[T]),
-			Leaf:     walkKernel(step, leaf[T]),
-			Reaches:  walkKernel(step, reaches[T]),
-			RankLeaf: walkKernel(step, rankLeaf[T]),
+			Gaps:      walkKernel(step, gaps[T]),
+			Leaf:      walkKernel(step, leaf[T]),
+			Reaches:   walkKernel(step, reaches[T]),
+			Covers:    walkKernel(step, covers[T]),
+			CountLeaf: walkKernel(step, countLeaf[T]),
+			RankLeaf:  walkKernel(step, rankLeaf[T]),
 		}
 	}
 }
@@ -81,19 +96,31 @@ func extent[T float](box, src unsafe.Pointer, n, columns, column int) {
 
 func bound[T float](box unsafe.Pointer, row int) *T { return at[T](box, row*Fanout*sizeOf[T]()) }
 
-// gap returns the distance from an interval to one side of a box.
-func gap[T float](low, high T, box unsafe.Pointer, k int) (gap T) {
-	for _, x := range [...]T{*bound[T](box, 2*k) - high, low - *bound[T](box, 2*k+1)} {
+// period returns that of a coordinate, which is infinite unless the step wraps.
+func period[T float](step Step, w *Walk, k int) T {
+	if !step.Wraps() {
+		return T(math.Inf(1))
+	}
+	return *at[T](w.Periods, k*sizeOf[T]())
+}
+
+// gap returns the distance from an interval to one side of a box, either way round a period.
+func gap[T float](low, high, period T, box unsafe.Pointer, k int) (gap T) {
+	before, after := *bound[T](box, 2*k)-high, low-*bound[T](box, 2*k+1)
+	for _, x := range [...]T{before, after} {
 		if x > gap {
 			gap = x
 		}
+	}
+	if around := period + min(before, after); around < gap {
+		return around
 	}
 	return gap
 }
 
 // foldAgainst folds a against each of b, as a tile does.
-func foldAgainst[T float](step Step, sums []T, a T, b []T) {
-	foldFloat(step, &run[T]{sums: sums, a: []T{a}, b: b})
+func foldAgainst[T float](step Step, sums []T, period, a T, b []T) {
+	foldFloat(step, &run[T]{sums: sums, a: []T{a}, b: b, w: period})
 }
 
 func gaps[T float](step Step, w Walk) int {
@@ -103,9 +130,9 @@ func gaps[T float](step Step, w Walk) int {
 	for k := range w.Depth {
 		low, high := *at[T](w.Queries, k*w.QueryRow), *at[T](w.Queries, k*w.QueryRow+w.Span)
 		for i := range sides {
-			sides[i] = gap(low, high, unsafe.Add(w.Points, i*sizeOf[T]()), k)
+			sides[i] = gap(low, high, period[T](step, &w, k), unsafe.Add(w.Points, i*sizeOf[T]()), k)
 		}
-		foldAgainst(step, sums, 0, sides[:])
+		foldAgainst(step, sums, period[T](step, &w, k), 0, sides[:])
 	}
 	return atMostBits(sums, *(*T)(w.Limit))
 }
@@ -113,7 +140,7 @@ func gaps[T float](step Step, w Walk) int {
 func measureLeaf[T float](step Step, w Walk, sums []T) {
 	clear(sums)
 	for k := range w.Depth {
-		foldAgainst(step, sums, *at[T](w.Queries, k*w.QueryRow), span[T](w.Points, k*w.PointRow, LeafSize))
+		foldAgainst(step, sums, period[T](step, &w, k), *at[T](w.Queries, k*w.QueryRow), span[T](w.Points, k*w.PointRow, LeafSize))
 	}
 }
 
@@ -134,11 +161,31 @@ func reaches[T float](step Step, w Walk) int {
 	var sum [1]T
 	for k := range w.Depth {
 		x := *at[T](w.Queries, k*w.QueryRow)
-		foldAgainst(step, sum[:], 0, []T{gap(x, x, w.Points, k)})
+		foldAgainst(step, sum[:], period[T](step, &w, k), 0, []T{gap(x, x, period[T](step, &w, k), w.Points, k)})
 	}
 	if beats(sum[0], *bound[T](w.Points, 2*w.Depth), *(*T)(w.Limit), *(*T)(w.LimitIndex)) {
 		return 1
 	}
+	return 0
+}
+
+func covers[T float](step Step, w Walk) int {
+	var sum [1]T
+	for k := range w.Depth {
+		x, length := *at[T](w.Queries, k*w.QueryRow), period[T](step, &w, k)
+		far := max(x-*bound[T](w.Points, 2*k), *bound[T](w.Points, 2*k+1)-x)
+		foldAgainst(step, sum[:], length, 0, []T{min(far, length/2)})
+	}
+	if sum[0] <= *(*T)(w.Limit) && !math.IsInf(float64(sum[0]), 1) {
+		return 1
+	}
+	return 0
+}
+
+func countLeaf[T float](step Step, w Walk) int {
+	var sums [LeafSize]T
+	measureLeaf(step, w, sums[:])
+	*(*T)(w.Scores) = T(bits.OnesCount(uint(atMostBits(sums[:], *(*T)(w.Limit)))))
 	return 0
 }
 

@@ -73,18 +73,39 @@ func checkWalk[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Aren
 
 	w := simd.Walk{Queries: testkit.Pointer(boxes[T](a, depth)), QueryRow: 2 * simd.Fanout * size, Span: simd.Fanout * size,
 		Points: group, PointRow: simd.LeafSize * size, Depth: depth, Limit: testkit.Pointer(limits), LimitIndex: testkit.Pointer(ties)}
+	periods := testkit.Slice[T](a, depth)
+	for k := range periods {
+		periods[k] = testkit.Pick(a, 20, 24, T(math.Inf(1)))
+	}
+	w.Periods = testkit.Pointer(periods)
 	checkScores[T](t, a, w, kernels.Gaps, twin.Gaps, simd.Fanout)
 	w.Queries, w.QueryRow, w.Points = testkit.Pointer(queries), lanes*size, leaf
 	checkScores[T](t, a, w, kernels.Leaf, twin.Leaf, simd.LeafSize)
 
-	w.Points = group
-	reached, want := w.Call(kernels.Reaches), 0
-	for q := range lanes {
+	alone := func(q int) simd.Walk {
 		one := w
 		one.Queries, one.Limit, one.LimitIndex = unsafe.Pointer(&queries[q]), unsafe.Pointer(&limits[q]), unsafe.Pointer(&ties[q])
-		want |= one.Call(twin.Reaches) << q
+		return one
 	}
-	same(t, []int{reached}, []int{want}, "Reaches of step %d", step)
+	for q := range limits { // so that some boxes are covered
+		limits[q] *= testkit.Pick[T](a, 1, 4, 30)
+	}
+	w.Points = group
+	for name, pair := range map[string][2]simd.WalkKernel{"Reaches": {kernels.Reaches, twin.Reaches}, "Covers": {kernels.Covers, twin.Covers}} {
+		want := 0
+		for q := range lanes {
+			want |= new(alone(q)).Call(pair[1]) << q
+		}
+		same(t, []int{w.Call(pair[0])}, []int{want}, "%s of step %d", name, step)
+	}
+	counts, wantCounts := testkit.Slice[T](a, lanes), make([]T, lanes)
+	w.Points, w.Scores = leaf, testkit.Pointer(counts)
+	w.Call(kernels.CountLeaf)
+	for q := range lanes {
+		w.Scores = unsafe.Pointer(&wantCounts[q])
+		new(alone(q)).Call(twin.CountLeaf)
+	}
+	same(t, counts, wantCounts, "CountLeaf of step %d", step)
 
 	empty, last := slices.Repeat([]T{T(math.Inf(1))}, places*lanes), (places-1)*lanes
 	scores, indices := testkit.Clone(a, empty), testkit.Clone(a, empty)
@@ -104,10 +125,12 @@ func TestTreeKernels(t *testing.T) {
 	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
 		testBuilding[float32](t, set, a)
 		testBuilding[float64](t, set, a)
-		for _, step := range []simd.Step{simd.SqDiff, simd.AbsDiff, simd.MaxDiff} {
+		for _, step := range []simd.Step{simd.SqDiff, simd.AbsDiff, simd.MaxDiff, simd.WrappedSqDiff, simd.WrappedAbsDiff, simd.WrappedMaxDiff} {
 			for trial := range testkit.Trials(60) {
 				depth, places := 1+a.Rand.IntN(5), []int{1, 2, 9}[trial%3]
-				checkWalk[float32](t, set, a, step, depth, places)
+				if !step.Wraps() {
+					checkWalk[float32](t, set, a, step, depth, places)
+				}
 				checkWalk[float64](t, set, a, step, depth, places)
 			}
 		}

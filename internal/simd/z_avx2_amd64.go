@@ -81,14 +81,20 @@ func installAVX2(s *Set) {
 	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32AVX2
 	s.F32.Trees[SqDiff].Leaf = treeLeafSqDiffF32AVX2
 	s.F32.Trees[SqDiff].Reaches = treeReachesSqDiffF32AVX2
+	s.F32.Trees[SqDiff].Covers = treeCoversSqDiffF32AVX2
+	s.F32.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF32AVX2
 	s.F32.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF32AVX2
 	s.F32.Trees[AbsDiff].Gaps = treeGapsAbsDiffF32AVX2
 	s.F32.Trees[AbsDiff].Leaf = treeLeafAbsDiffF32AVX2
 	s.F32.Trees[AbsDiff].Reaches = treeReachesAbsDiffF32AVX2
+	s.F32.Trees[AbsDiff].Covers = treeCoversAbsDiffF32AVX2
+	s.F32.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF32AVX2
 	s.F32.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF32AVX2
 	s.F32.Trees[MaxDiff].Gaps = treeGapsMaxDiffF32AVX2
 	s.F32.Trees[MaxDiff].Leaf = treeLeafMaxDiffF32AVX2
 	s.F32.Trees[MaxDiff].Reaches = treeReachesMaxDiffF32AVX2
+	s.F32.Trees[MaxDiff].Covers = treeCoversMaxDiffF32AVX2
+	s.F32.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF32AVX2
 	s.F32.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF32AVX2
 	s.F64.Lanes = 4
 	s.F64.Panel = 8
@@ -122,6 +128,14 @@ func installAVX2(s *Set) {
 	s.F64.Steps[Unequal].Tile = tileUnequalF64AVX2
 	s.F64.Steps[Canberra].Rows = 1
 	s.F64.Steps[Canberra].Tile = tileCanberraF64AVX2
+	s.F64.Steps[WrappedSqDiff].Rows = 4
+	s.F64.Steps[WrappedSqDiff].Tile = tileWrappedSqDiffF64AVX2
+	s.F64.Steps[WrappedAbsDiff].Rows = 4
+	s.F64.Steps[WrappedAbsDiff].Tile = tileWrappedAbsDiffF64AVX2
+	s.F64.Steps[WrappedMaxDiff].Rows = 4
+	s.F64.Steps[WrappedMaxDiff].Tile = tileWrappedMaxDiffF64AVX2
+	s.F64.Steps[WrappedPower].Rows = 1
+	s.F64.Steps[WrappedPower].Tile = tileWrappedPowerF64AVX2
 	s.F64.Steps[Power].Rows = 1
 	s.F64.Steps[Power].Tile = tilePowerF64AVX2
 	s.F64.Steps[ThreeHalves].Rows = 1
@@ -166,15 +180,39 @@ func installAVX2(s *Set) {
 	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64AVX2
 	s.F64.Trees[SqDiff].Leaf = treeLeafSqDiffF64AVX2
 	s.F64.Trees[SqDiff].Reaches = treeReachesSqDiffF64AVX2
+	s.F64.Trees[SqDiff].Covers = treeCoversSqDiffF64AVX2
+	s.F64.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF64AVX2
 	s.F64.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF64AVX2
 	s.F64.Trees[AbsDiff].Gaps = treeGapsAbsDiffF64AVX2
 	s.F64.Trees[AbsDiff].Leaf = treeLeafAbsDiffF64AVX2
 	s.F64.Trees[AbsDiff].Reaches = treeReachesAbsDiffF64AVX2
+	s.F64.Trees[AbsDiff].Covers = treeCoversAbsDiffF64AVX2
+	s.F64.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF64AVX2
 	s.F64.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF64AVX2
 	s.F64.Trees[MaxDiff].Gaps = treeGapsMaxDiffF64AVX2
 	s.F64.Trees[MaxDiff].Leaf = treeLeafMaxDiffF64AVX2
 	s.F64.Trees[MaxDiff].Reaches = treeReachesMaxDiffF64AVX2
+	s.F64.Trees[MaxDiff].Covers = treeCoversMaxDiffF64AVX2
+	s.F64.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF64AVX2
 	s.F64.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF64AVX2
+	s.F64.Trees[WrappedSqDiff].Gaps = treeGapsWrappedSqDiffF64AVX2
+	s.F64.Trees[WrappedSqDiff].Leaf = treeLeafWrappedSqDiffF64AVX2
+	s.F64.Trees[WrappedSqDiff].Reaches = treeReachesWrappedSqDiffF64AVX2
+	s.F64.Trees[WrappedSqDiff].Covers = treeCoversWrappedSqDiffF64AVX2
+	s.F64.Trees[WrappedSqDiff].CountLeaf = treeCountLeafWrappedSqDiffF64AVX2
+	s.F64.Trees[WrappedSqDiff].RankLeaf = treeRankLeafWrappedSqDiffF64AVX2
+	s.F64.Trees[WrappedAbsDiff].Gaps = treeGapsWrappedAbsDiffF64AVX2
+	s.F64.Trees[WrappedAbsDiff].Leaf = treeLeafWrappedAbsDiffF64AVX2
+	s.F64.Trees[WrappedAbsDiff].Reaches = treeReachesWrappedAbsDiffF64AVX2
+	s.F64.Trees[WrappedAbsDiff].Covers = treeCoversWrappedAbsDiffF64AVX2
+	s.F64.Trees[WrappedAbsDiff].CountLeaf = treeCountLeafWrappedAbsDiffF64AVX2
+	s.F64.Trees[WrappedAbsDiff].RankLeaf = treeRankLeafWrappedAbsDiffF64AVX2
+	s.F64.Trees[WrappedMaxDiff].Gaps = treeGapsWrappedMaxDiffF64AVX2
+	s.F64.Trees[WrappedMaxDiff].Leaf = treeLeafWrappedMaxDiffF64AVX2
+	s.F64.Trees[WrappedMaxDiff].Reaches = treeReachesWrappedMaxDiffF64AVX2
+	s.F64.Trees[WrappedMaxDiff].Covers = treeCoversWrappedMaxDiffF64AVX2
+	s.F64.Trees[WrappedMaxDiff].CountLeaf = treeCountLeafWrappedMaxDiffF64AVX2
+	s.F64.Trees[WrappedMaxDiff].RankLeaf = treeRankLeafWrappedMaxDiffF64AVX2
 	s.I32.Lanes = 8
 	s.I32.Panel = 16
 	s.I32.Steps[Product].Rows = 6
@@ -346,18 +384,24 @@ func rankF32AVX2(s Sheet, places, base int)
 func rankShallowF32AVX2(s Sheet, places, base, depth int)
 func classifyF32AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32AVX2(box, src unsafe.Pointer, n, columns, column int)
-func treeGapsSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeGapsAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeGapsMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func tileProductF64AVX2(b Block)
 func dotProductF64AVX2(b Block)
 func pairsProductF64AVX2(b Block)
@@ -378,6 +422,10 @@ func tileWeightedMaxDiffF64AVX2(b Block)
 func tileWeightedAbsSumF64AVX2(b Block)
 func tileUnequalF64AVX2(b Block)
 func tileCanberraF64AVX2(b Block)
+func tileWrappedSqDiffF64AVX2(b Block)
+func tileWrappedAbsDiffF64AVX2(b Block)
+func tileWrappedMaxDiffF64AVX2(b Block)
+func tileWrappedPowerF64AVX2(b Block)
 func tilePowerF64AVX2(b Block)
 func tileThreeHalvesF64AVX2(b Block)
 func tileCubeF64AVX2(b Block)
@@ -410,18 +458,42 @@ func rankF64AVX2(s Sheet, places, base int)
 func rankShallowF64AVX2(s Sheet, places, base, depth int)
 func classifyF64AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64AVX2(box, src unsafe.Pointer, n, columns, column int)
-func treeGapsSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeGapsAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeGapsMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func tileProductI32AVX2(b Block)
 func dotProductI32AVX2(b Block)
 func tinyProductI32AVX2(b Block)

@@ -26287,9 +26287,9 @@ DATA c30<>+16(SB)/8, $0x8000000080000000
 DATA c30<>+24(SB)/8, $0x8000000080000000
 GLOBL c30<>(SB), RODATA|NOPTR, $32
 
-// func treeGapsSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeGapsSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeGapsSqDiffF32AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeGapsSqDiffF32AVX2(SB), NOSPLIT, $0-88
 	MOVQ   span+40(FP), AX
 	VXORPS X2, X2, X2
 	VXORPS X0, X0, X0
@@ -26332,13 +26332,13 @@ l1:
 	VMOVMSKPS    Y4, CX
 	SHLQ         $0x08, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeLeafSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeLeafSqDiffF32AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeLeafSqDiffF32AVX2(SB), NOSPLIT, $0-88
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -26386,13 +26386,13 @@ l1:
 	VMOVMSKPS    Y5, CX
 	SHLQ         $0x18, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeReachesSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeReachesSqDiffF32AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeReachesSqDiffF32AVX2(SB), NOSPLIT, $0-88
 	VXORPS X1, X1, X1
 	VXORPS X0, X0, X0
 	MOVQ   queries+0(FP), AX
@@ -26427,16 +26427,135 @@ l1:
 	VCMPPS       $0x11, Y3, Y0, Y7
 	VORPS        Y7, Y5, Y5
 	VMOVMSKPS    Y5, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeCoversSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeRankLeafSqDiffF32AVX2(SB), NOSPLIT, $0-80
-	VMOVUPS c24<>+0(SB), Y0
+TEXT ·treeCoversSqDiffF32AVX2(SB), NOSPLIT, $0-88
+	VXORPS X1, X1, X1
+	VXORPS X0, X0, X0
+	MOVQ   queries+0(FP), AX
+	MOVQ   points+8(FP), CX
+	MOVQ   depth+32(FP), DX
+
+l1:
+	VMOVUPS      (AX), Y2
+	VBROADCASTSS (CX), Y3
+	VBROADCASTSS 64(CX), Y4
+	VSUBPS       Y3, Y2, Y3
+	VSUBPS       Y2, Y4, Y4
+	VMAXPS       Y4, Y3, Y3
+	VSUBPS       Y1, Y3, Y5
+	VFMADD231PS  Y5, Y5, Y0
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y3
+	VCMPPS       $0x12, Y3, Y0, Y5
+	VCMPPS       $0x11, c24<>+0(SB), Y0, Y6
+	VANDPS       Y6, Y5, Y5
+	VMOVMSKPS    Y5, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeCountLeafSqDiffF32AVX2(SB), NOSPLIT, $0-88
+	VXORPS  X0, X0, X0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y1
 	MOVQ    points+8(FP), AX
-	MOVQ    scores+64(FP), CX
+	MOVQ    $+4, CX
+
+l1:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   depth+32(FP), SI
+
+l2:
+	VMOVUPS      (DX), Y11
+	VBROADCASTSS (BX), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y2
+	VBROADCASTSS 4(BX), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y3
+	VBROADCASTSS 8(BX), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y4
+	VBROADCASTSS 12(BX), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y5
+	VBROADCASTSS 16(BX), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y6
+	VBROADCASTSS 20(BX), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y7
+	VBROADCASTSS 24(BX), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y8
+	VBROADCASTSS 28(BX), Y10
+	VSUBPS       Y11, Y10, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         SI
+	JNE          l2
+	VMOVUPS      c2<>+0(SB), Y10
+	VCMPPS       $0x12, Y1, Y2, Y11
+	VANDPS       Y10, Y11, Y2
+	VCMPPS       $0x12, Y1, Y3, Y11
+	VANDPS       Y10, Y11, Y3
+	VCMPPS       $0x12, Y1, Y4, Y11
+	VANDPS       Y10, Y11, Y4
+	VCMPPS       $0x12, Y1, Y5, Y11
+	VANDPS       Y10, Y11, Y5
+	VCMPPS       $0x12, Y1, Y6, Y11
+	VANDPS       Y10, Y11, Y6
+	VCMPPS       $0x12, Y1, Y7, Y11
+	VANDPS       Y10, Y11, Y7
+	VCMPPS       $0x12, Y1, Y8, Y11
+	VANDPS       Y10, Y11, Y8
+	VCMPPS       $0x12, Y1, Y9, Y11
+	VANDPS       Y10, Y11, Y9
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y8, Y4, Y4
+	VADDPS       Y9, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y2, Y0, Y0
+	ADDQ         $+32, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Y0, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeRankLeafSqDiffF32AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c24<>+0(SB), Y0
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -26449,7 +26568,7 @@ l1:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	MOVQ   queries+0(FP), BX
-	MOVQ   AX, SI
+	MOVQ   CX, SI
 	MOVQ   depth+32(FP), DI
 
 l2:
@@ -26482,24 +26601,24 @@ l2:
 	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      Y2, (CX)
+	VMOVUPS      Y2, (AX)
 	VMINPS       Y0, Y2, Y0
-	VMOVUPS      Y3, 32(CX)
+	VMOVUPS      Y3, 32(AX)
 	VMINPS       Y0, Y3, Y0
-	VMOVUPS      Y4, 64(CX)
+	VMOVUPS      Y4, 64(AX)
 	VMINPS       Y0, Y4, Y0
-	VMOVUPS      Y5, 96(CX)
+	VMOVUPS      Y5, 96(AX)
 	VMINPS       Y0, Y5, Y0
-	VMOVUPS      Y6, 128(CX)
+	VMOVUPS      Y6, 128(AX)
 	VMINPS       Y0, Y6, Y0
-	VMOVUPS      Y7, 160(CX)
+	VMOVUPS      Y7, 160(AX)
 	VMINPS       Y0, Y7, Y0
-	VMOVUPS      Y8, 192(CX)
+	VMOVUPS      Y8, 192(AX)
 	VMINPS       Y0, Y8, Y0
-	VMOVUPS      Y9, 224(CX)
+	VMOVUPS      Y9, 224(AX)
 	VMINPS       Y0, Y9, Y0
-	ADDQ         $+32, AX
-	ADDQ         $+256, CX
+	ADDQ         $+256, AX
+	ADDQ         $+32, CX
 	DECQ         DX
 	JNE          l1
 	MOVQ         limit+48(FP), AX
@@ -26621,13 +26740,13 @@ l8:
 l4:
 l3:
 	MOVQ $+0, AX
-	MOVQ AX, ret+72(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeGapsAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeGapsAbsDiffF32AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeGapsAbsDiffF32AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	MOVQ    span+40(FP), AX
@@ -26674,13 +26793,13 @@ l1:
 	VMOVMSKPS    Y6, CX
 	SHLQ         $0x08, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeLeafAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeLeafAbsDiffF32AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeLeafAbsDiffF32AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	VXORPS  X2, X2, X2
@@ -26734,13 +26853,13 @@ l1:
 	VMOVMSKPS    Y7, CX
 	SHLQ         $0x18, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeReachesAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeReachesAbsDiffF32AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeReachesAbsDiffF32AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	VXORPS  X3, X3, X3
@@ -26778,18 +26897,150 @@ l1:
 	VCMPPS       $0x11, Y5, Y2, Y9
 	VORPS        Y9, Y7, Y7
 	VMOVMSKPS    Y7, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeCoversAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeRankLeafAbsDiffF32AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeCoversAbsDiffF32AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c0<>+0(SB), Y0
+	VMOVUPS c2<>+0(SB), Y1
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
+
+l1:
+	VMOVUPS      (AX), Y4
+	VBROADCASTSS (CX), Y5
+	VBROADCASTSS 64(CX), Y6
+	VSUBPS       Y5, Y4, Y5
+	VSUBPS       Y4, Y6, Y6
+	VMAXPS       Y6, Y5, Y5
+	VSUBPS       Y3, Y5, Y7
+	VANDPS       Y0, Y7, Y7
+	VFMADD231PS  Y7, Y1, Y2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y5
+	VCMPPS       $0x12, Y5, Y2, Y7
+	VCMPPS       $0x11, c24<>+0(SB), Y2, Y8
+	VANDPS       Y8, Y7, Y7
+	VMOVMSKPS    Y7, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeCountLeafAbsDiffF32AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c0<>+0(SB), Y0
+	VMOVUPS c2<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y3
+	MOVQ    points+8(FP), AX
+	MOVQ    $+4, CX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   depth+32(FP), SI
+
+l2:
+	VMOVUPS      (DX), Y13
+	VBROADCASTSS (BX), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y4
+	VBROADCASTSS 4(BX), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y5
+	VBROADCASTSS 8(BX), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y6
+	VBROADCASTSS 12(BX), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y7
+	VBROADCASTSS 16(BX), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y8
+	VBROADCASTSS 20(BX), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y9
+	VBROADCASTSS 24(BX), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y10
+	VBROADCASTSS 28(BX), Y12
+	VSUBPS       Y13, Y12, Y14
+	VANDPS       Y0, Y14, Y14
+	VFMADD231PS  Y14, Y1, Y11
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         SI
+	JNE          l2
+	VMOVUPS      c2<>+0(SB), Y12
+	VCMPPS       $0x12, Y3, Y4, Y13
+	VANDPS       Y12, Y13, Y4
+	VCMPPS       $0x12, Y3, Y5, Y13
+	VANDPS       Y12, Y13, Y5
+	VCMPPS       $0x12, Y3, Y6, Y13
+	VANDPS       Y12, Y13, Y6
+	VCMPPS       $0x12, Y3, Y7, Y13
+	VANDPS       Y12, Y13, Y7
+	VCMPPS       $0x12, Y3, Y8, Y13
+	VANDPS       Y12, Y13, Y8
+	VCMPPS       $0x12, Y3, Y9, Y13
+	VANDPS       Y12, Y13, Y9
+	VCMPPS       $0x12, Y3, Y10, Y13
+	VANDPS       Y12, Y13, Y10
+	VCMPPS       $0x12, Y3, Y11, Y13
+	VANDPS       Y12, Y13, Y11
+	VADDPS       Y8, Y4, Y4
+	VADDPS       Y9, Y5, Y5
+	VADDPS       Y10, Y6, Y6
+	VADDPS       Y11, Y7, Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	ADDQ         $+32, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Y2, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeRankLeafAbsDiffF32AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
 	VMOVUPS c24<>+0(SB), Y2
-	MOVQ    points+8(FP), AX
-	MOVQ    scores+64(FP), CX
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -26802,7 +27053,7 @@ l1:
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
 	MOVQ   queries+0(FP), BX
-	MOVQ   AX, SI
+	MOVQ   CX, SI
 	MOVQ   depth+32(FP), DI
 
 l2:
@@ -26843,24 +27094,24 @@ l2:
 	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      Y4, (CX)
+	VMOVUPS      Y4, (AX)
 	VMINPS       Y2, Y4, Y2
-	VMOVUPS      Y5, 32(CX)
+	VMOVUPS      Y5, 32(AX)
 	VMINPS       Y2, Y5, Y2
-	VMOVUPS      Y6, 64(CX)
+	VMOVUPS      Y6, 64(AX)
 	VMINPS       Y2, Y6, Y2
-	VMOVUPS      Y7, 96(CX)
+	VMOVUPS      Y7, 96(AX)
 	VMINPS       Y2, Y7, Y2
-	VMOVUPS      Y8, 128(CX)
+	VMOVUPS      Y8, 128(AX)
 	VMINPS       Y2, Y8, Y2
-	VMOVUPS      Y9, 160(CX)
+	VMOVUPS      Y9, 160(AX)
 	VMINPS       Y2, Y9, Y2
-	VMOVUPS      Y10, 192(CX)
+	VMOVUPS      Y10, 192(AX)
 	VMINPS       Y2, Y10, Y2
-	VMOVUPS      Y11, 224(CX)
+	VMOVUPS      Y11, 224(AX)
 	VMINPS       Y2, Y11, Y2
-	ADDQ         $+32, AX
-	ADDQ         $+256, CX
+	ADDQ         $+256, AX
+	ADDQ         $+32, CX
 	DECQ         DX
 	JNE          l1
 	MOVQ         limit+48(FP), AX
@@ -26982,13 +27233,13 @@ l8:
 l4:
 l3:
 	MOVQ $+0, AX
-	MOVQ AX, ret+72(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeGapsMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeGapsMaxDiffF32AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeGapsMaxDiffF32AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	VXORPS  X3, X3, X3
@@ -27034,13 +27285,13 @@ l1:
 	VMOVMSKPS    Y5, CX
 	SHLQ         $0x08, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeLeafMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeLeafMaxDiffF32AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeLeafMaxDiffF32AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Y0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -27093,13 +27344,13 @@ l1:
 	VMOVMSKPS    Y6, CX
 	SHLQ         $0x18, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeReachesMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeReachesMaxDiffF32AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeReachesMaxDiffF32AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	VXORPS  X1, X1, X1
@@ -27136,17 +27387,147 @@ l1:
 	VCMPPS       $0x11, Y4, Y1, Y8
 	VORPS        Y8, Y6, Y6
 	VMOVMSKPS    Y6, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeCoversMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeRankLeafMaxDiffF32AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeCoversMaxDiffF32AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c0<>+0(SB), Y0
+	VXORPS  X2, X2, X2
+	VXORPS  X1, X1, X1
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
+
+l1:
+	VMOVUPS      (AX), Y3
+	VBROADCASTSS (CX), Y4
+	VBROADCASTSS 64(CX), Y5
+	VSUBPS       Y4, Y3, Y4
+	VSUBPS       Y3, Y5, Y5
+	VMAXPS       Y5, Y4, Y4
+	VSUBPS       Y2, Y4, Y6
+	VANDPS       Y0, Y6, Y6
+	VPMAXSD      Y6, Y1, Y1
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y4
+	VCMPPS       $0x12, Y4, Y1, Y6
+	VCMPPS       $0x11, c24<>+0(SB), Y1, Y7
+	VANDPS       Y7, Y6, Y6
+	VMOVMSKPS    Y6, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX2
+TEXT ·treeCountLeafMaxDiffF32AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c0<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y2
+	MOVQ    points+8(FP), AX
+	MOVQ    $+4, CX
+
+l1:
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   depth+32(FP), SI
+
+l2:
+	VMOVUPS      (DX), Y12
+	VBROADCASTSS (BX), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y3, Y3
+	VBROADCASTSS 4(BX), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y4, Y4
+	VBROADCASTSS 8(BX), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y5, Y5
+	VBROADCASTSS 12(BX), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y6, Y6
+	VBROADCASTSS 16(BX), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y7, Y7
+	VBROADCASTSS 20(BX), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y8, Y8
+	VBROADCASTSS 24(BX), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y9, Y9
+	VBROADCASTSS 28(BX), Y11
+	VSUBPS       Y12, Y11, Y13
+	VANDPS       Y0, Y13, Y13
+	VPMAXSD      Y13, Y10, Y10
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         SI
+	JNE          l2
+	VMOVUPS      c2<>+0(SB), Y11
+	VCMPPS       $0x12, Y2, Y3, Y12
+	VANDPS       Y11, Y12, Y3
+	VCMPPS       $0x12, Y2, Y4, Y12
+	VANDPS       Y11, Y12, Y4
+	VCMPPS       $0x12, Y2, Y5, Y12
+	VANDPS       Y11, Y12, Y5
+	VCMPPS       $0x12, Y2, Y6, Y12
+	VANDPS       Y11, Y12, Y6
+	VCMPPS       $0x12, Y2, Y7, Y12
+	VANDPS       Y11, Y12, Y7
+	VCMPPS       $0x12, Y2, Y8, Y12
+	VANDPS       Y11, Y12, Y8
+	VCMPPS       $0x12, Y2, Y9, Y12
+	VANDPS       Y11, Y12, Y9
+	VCMPPS       $0x12, Y2, Y10, Y12
+	VANDPS       Y11, Y12, Y10
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y8, Y4, Y4
+	VADDPS       Y9, Y5, Y5
+	VADDPS       Y10, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y3, Y1, Y1
+	ADDQ         $+32, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Y1, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX2
+TEXT ·treeRankLeafMaxDiffF32AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c24<>+0(SB), Y1
-	MOVQ    points+8(FP), AX
-	MOVQ    scores+64(FP), CX
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -27159,7 +27540,7 @@ l1:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	MOVQ   queries+0(FP), BX
-	MOVQ   AX, SI
+	MOVQ   CX, SI
 	MOVQ   depth+32(FP), DI
 
 l2:
@@ -27200,24 +27581,24 @@ l2:
 	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      Y3, (CX)
+	VMOVUPS      Y3, (AX)
 	VMINPS       Y1, Y3, Y1
-	VMOVUPS      Y4, 32(CX)
+	VMOVUPS      Y4, 32(AX)
 	VMINPS       Y1, Y4, Y1
-	VMOVUPS      Y5, 64(CX)
+	VMOVUPS      Y5, 64(AX)
 	VMINPS       Y1, Y5, Y1
-	VMOVUPS      Y6, 96(CX)
+	VMOVUPS      Y6, 96(AX)
 	VMINPS       Y1, Y6, Y1
-	VMOVUPS      Y7, 128(CX)
+	VMOVUPS      Y7, 128(AX)
 	VMINPS       Y1, Y7, Y1
-	VMOVUPS      Y8, 160(CX)
+	VMOVUPS      Y8, 160(AX)
 	VMINPS       Y1, Y8, Y1
-	VMOVUPS      Y9, 192(CX)
+	VMOVUPS      Y9, 192(AX)
 	VMINPS       Y1, Y9, Y1
-	VMOVUPS      Y10, 224(CX)
+	VMOVUPS      Y10, 224(AX)
 	VMINPS       Y1, Y10, Y1
-	ADDQ         $+32, AX
-	ADDQ         $+256, CX
+	ADDQ         $+256, AX
+	ADDQ         $+32, CX
 	DECQ         DX
 	JNE          l1
 	MOVQ         limit+48(FP), AX
@@ -27339,7 +27720,7 @@ l8:
 l4:
 l3:
 	MOVQ $+0, AX
-	MOVQ AX, ret+72(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -43564,6 +43945,3651 @@ l2:
 	VZEROUPPER
 	RET
 
+// func tileWrappedSqDiffF64AVX2(b Block)
+// Requires: AVX, FMA3
+TEXT ·tileWrappedSqDiffF64AVX2(SB), NOSPLIT, $64-216
+	VMOVUPS c31<>+0(SB), Y0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y2
+	VMOVUPS Y2, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+4
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l4
+
+l5:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_W+24(FP), R11
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSD (R11), Y1
+	ADDQ         $+8, R11
+	VMOVUPS      (R8), Y10
+	VMOVUPS      32(R8), Y11
+	VBROADCASTSD (BX), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y2
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y3
+	VBROADCASTSD (BX)(SI*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y4
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y5
+	VBROADCASTSD (BX)(SI*2), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y6
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y7
+	VBROADCASTSD (BX)(DI*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y8
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y9
+	ADDQ         R10, BX
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+208(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y10
+	VADDPD       Y10, Y2, Y2
+	VMOVUPS      32(BX), Y10
+	VADDPD       Y10, Y3, Y3
+	VMOVUPS      (BX)(SI*1), Y10
+	VADDPD       Y10, Y4, Y4
+	VMOVUPS      32(BX)(SI*1), Y10
+	VADDPD       Y10, Y5, Y5
+	VMOVUPS      (BX)(SI*2), Y10
+	VADDPD       Y10, Y6, Y6
+	VMOVUPS      32(BX)(SI*2), Y10
+	VADDPD       Y10, Y7, Y7
+	VMOVUPS      (BX)(DI*1), Y10
+	VADDPD       Y10, Y8, Y8
+	VMOVUPS      32(BX)(DI*1), Y10
+	VADDPD       Y10, Y9, Y9
+
+l8:
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+2, R8
+	CMPQ    R8, $+0
+	JEQ     l9
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+	VSQRTPD Y6, Y6
+	VSQRTPD Y7, Y7
+	VSQRTPD Y8, Y8
+	VSQRTPD Y9, Y9
+
+l9:
+l7:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, (BX)(SI*1)
+	VMOVUPS Y5, 32(BX)(SI*1)
+	VMOVUPS Y6, (BX)(SI*2)
+	VMOVUPS Y7, 32(BX)(SI*2)
+	VMOVUPS Y8, (BX)(DI*1)
+	VMOVUPS Y9, 32(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+4
+	JGT    l12
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l13:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX), Y6, Y6
+	VBROADCASTSD (DX), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VSUBPD       Y8, Y1, Y9
+	VMINPD       Y8, Y9, Y8
+	VFMADD231PD  Y8, Y8, Y2
+	VBROADCASTSD (DX)(BX*1), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VSUBPD       Y8, Y1, Y9
+	VMINPD       Y8, Y9, Y8
+	VFMADD231PD  Y8, Y8, Y3
+	VBROADCASTSD (DX)(BX*2), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VSUBPD       Y8, Y1, Y9
+	VMINPD       Y8, Y9, Y8
+	VFMADD231PD  Y8, Y8, Y4
+	VBROADCASTSD (DX)(SI*1), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VSUBPD       Y8, Y1, Y9
+	VMINPD       Y8, Y9, Y8
+	VFMADD231PD  Y8, Y8, Y5
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX), Y6, Y6
+	VADDPD       Y6, Y2, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(CX*1), Y6, Y6
+	VADDPD       Y6, Y3, Y3
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(CX*2), Y6, Y6
+	VADDPD       Y6, Y4, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(DX*1), Y6, Y6
+	VADDPD       Y6, Y5, Y5
+
+l15:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l16
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+
+l16:
+l14:
+	TESTQ   $+4, (SP)
+	JEQ     l18
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, (AX)(CX*1)
+	VMOVUPS Y4, (AX)(CX*2)
+	VMOVUPS Y5, (AX)(DX*1)
+	JMP     l17
+
+l18:
+	TESTQ        $+2, (SP)
+	JEQ          l19
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y4, X4
+	VMOVUPS      X5, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X2, (AX)
+	VMOVSD X3, (AX)(CX*1)
+	VMOVSD X4, (AX)(CX*2)
+	VMOVSD X5, (AX)(DX*1)
+	JMP    l17
+
+l20:
+l17:
+	JMP l11
+
+l12:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l21:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
+	VMOVUPS      (AX), Y10
+	VMOVUPS      8(SP), Y11
+	VMASKMOVPD   32(AX), Y11, Y11
+	VBROADCASTSD (DX), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y2
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y3
+	VBROADCASTSD (DX)(BX*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y4
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y5
+	VBROADCASTSD (DX)(BX*2), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y6
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y7
+	VBROADCASTSD (DX)(SI*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y8
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VFMADD231PD  Y13, Y13, Y9
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l21
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l23
+	VMOVUPS      (AX), Y10
+	VADDPD       Y10, Y2, Y2
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPD   32(AX), Y10, Y10
+	VADDPD       Y10, Y3, Y3
+	VMOVUPS      (AX)(CX*1), Y10
+	VADDPD       Y10, Y4, Y4
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPD   32(AX)(CX*1), Y10, Y10
+	VADDPD       Y10, Y5, Y5
+	VMOVUPS      (AX)(CX*2), Y10
+	VADDPD       Y10, Y6, Y6
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPD   32(AX)(CX*2), Y10, Y10
+	VADDPD       Y10, Y7, Y7
+	VMOVUPS      (AX)(DX*1), Y10
+	VADDPD       Y10, Y8, Y8
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPD   32(AX)(DX*1), Y10, Y10
+	VADDPD       Y10, Y9, Y9
+
+l23:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l24
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+	VSQRTPD Y6, Y6
+	VSQRTPD Y7, Y7
+	VSQRTPD Y8, Y8
+	VSQRTPD Y9, Y9
+
+l24:
+l22:
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y4, (AX)(CX*1)
+	VMOVUPS Y6, (AX)(CX*2)
+	VMOVUPS Y8, (AX)(DX*1)
+	TESTQ   $+4, (SP)
+	JEQ     l26
+	VMOVUPS Y3, 32(AX)
+	VMOVUPS Y5, 32(AX)(CX*1)
+	VMOVUPS Y7, 32(AX)(CX*2)
+	VMOVUPS Y9, 32(AX)(DX*1)
+	JMP     l25
+
+l26:
+	TESTQ        $+2, (SP)
+	JEQ          l27
+	VMOVUPS      X3, 32(AX)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X5, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVUPS      X7, 32(AX)(CX*2)
+	VEXTRACTF128 $0x01, Y7, X7
+	VMOVUPS      X9, 32(AX)(DX*1)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         $+16, AX
+
+l27:
+	TESTQ  $+1, (SP)
+	JEQ    l28
+	VMOVSD X3, 32(AX)
+	VMOVSD X5, 32(AX)(CX*1)
+	VMOVSD X7, 32(AX)(CX*2)
+	VMOVSD X9, 32(AX)(DX*1)
+	JMP    l25
+
+l28:
+l25:
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+4, 56(SP)
+	CMPQ   56(SP), $+4
+	JGE    l3
+
+l2:
+	CMPQ 56(SP), $+2
+	JLT  l29
+
+l30:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l31
+
+l32:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_W+24(FP), R10
+	PCALIGN $0x20
+
+l33:
+	VBROADCASTSD (R10), Y1
+	ADDQ         $+8, R10
+	VMOVUPS      (DI), Y6
+	VMOVUPS      32(DI), Y7
+	VBROADCASTSD (BX), Y8
+	VSUBPD       Y6, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VFMADD231PD  Y9, Y9, Y2
+	VSUBPD       Y7, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VFMADD231PD  Y9, Y9, Y3
+	VBROADCASTSD (BX)(SI*1), Y8
+	VSUBPD       Y6, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VFMADD231PD  Y9, Y9, Y4
+	VSUBPD       Y7, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VFMADD231PD  Y9, Y9, Y5
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l33
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l34
+	MOVQ         b_Flags+208(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l35
+	VMOVUPS      (BX), Y6
+	VADDPD       Y6, Y2, Y2
+	VMOVUPS      32(BX), Y6
+	VADDPD       Y6, Y3, Y3
+	VMOVUPS      (BX)(SI*1), Y6
+	VADDPD       Y6, Y4, Y4
+	VMOVUPS      32(BX)(SI*1), Y6
+	VADDPD       Y6, Y5, Y5
+
+l35:
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l36
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+
+l36:
+l34:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, (BX)(SI*1)
+	VMOVUPS Y5, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l32
+
+l31:
+	CMPQ   DX, $+0
+	JEQ    l37
+	CMPQ   DX, $+4
+	JGT    l39
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l40:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VBROADCASTSD (DX), Y5
+	VSUBPD       Y4, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VSUBPD       Y6, Y1, Y7
+	VMINPD       Y6, Y7, Y6
+	VFMADD231PD  Y6, Y6, Y2
+	VBROADCASTSD (DX)(BX*1), Y5
+	VSUBPD       Y4, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VSUBPD       Y6, Y1, Y7
+	VMINPD       Y6, Y7, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l40
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l41
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l42
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(CX*1), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+
+l42:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l43
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l43:
+l41:
+	TESTQ   $+4, (SP)
+	JEQ     l45
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, (AX)(CX*1)
+	JMP     l44
+
+l45:
+	TESTQ        $+2, (SP)
+	JEQ          l46
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l46:
+	TESTQ  $+1, (SP)
+	JEQ    l47
+	VMOVSD X2, (AX)
+	VMOVSD X3, (AX)(CX*1)
+	JMP    l44
+
+l47:
+l44:
+	JMP l38
+
+l39:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l48:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
+	VMOVUPS      (AX), Y6
+	VMOVUPS      8(SP), Y7
+	VMASKMOVPD   32(AX), Y7, Y7
+	VBROADCASTSD (DX), Y8
+	VSUBPD       Y6, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VFMADD231PD  Y9, Y9, Y2
+	VSUBPD       Y7, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VFMADD231PD  Y9, Y9, Y3
+	VBROADCASTSD (DX)(BX*1), Y8
+	VSUBPD       Y6, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VFMADD231PD  Y9, Y9, Y4
+	VSUBPD       Y7, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VFMADD231PD  Y9, Y9, Y5
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l48
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l49
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l50
+	VMOVUPS      (AX), Y6
+	VADDPD       Y6, Y2, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   32(AX), Y6, Y6
+	VADDPD       Y6, Y3, Y3
+	VMOVUPS      (AX)(CX*1), Y6
+	VADDPD       Y6, Y4, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
+	VADDPD       Y6, Y5, Y5
+
+l50:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l51
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+
+l51:
+l49:
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y4, (AX)(CX*1)
+	TESTQ   $+4, (SP)
+	JEQ     l53
+	VMOVUPS Y3, 32(AX)
+	VMOVUPS Y5, 32(AX)(CX*1)
+	JMP     l52
+
+l53:
+	TESTQ        $+2, (SP)
+	JEQ          l54
+	VMOVUPS      X3, 32(AX)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X5, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+
+l54:
+	TESTQ  $+1, (SP)
+	JEQ    l55
+	VMOVSD X3, 32(AX)
+	VMOVSD X5, 32(AX)(CX*1)
+	JMP    l52
+
+l55:
+l52:
+l38:
+l37:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l30
+
+l29:
+	CMPQ 56(SP), $+1
+	JLT  l56
+
+l57:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l58
+
+l59:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l60:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
+	VMOVUPS      (SI), Y4
+	VMOVUPS      32(SI), Y5
+	VBROADCASTSD (BX), Y6
+	VSUBPD       Y4, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VFMADD231PD  Y7, Y7, Y2
+	VSUBPD       Y5, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l60
+	MOVQ         CX, BX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l61
+	MOVQ         b_Flags+208(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l62
+	VMOVUPS      (BX), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      32(BX), Y4
+	VADDPD       Y4, Y3, Y3
+
+l62:
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l63
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l63:
+l61:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l59
+
+l58:
+	CMPQ   DX, $+0
+	JEQ    l64
+	CMPQ   DX, $+4
+	JGT    l66
+	VXORPS X2, X2, X2
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l67:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   (AX), Y3, Y3
+	VBROADCASTSD (DX), Y4
+	VSUBPD       Y3, Y4, Y5
+	VANDPD       Y0, Y5, Y5
+	VSUBPD       Y5, Y1, Y6
+	VMINPD       Y5, Y6, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l67
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l68
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l69
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   (AX), Y3, Y3
+	VADDPD       Y3, Y2, Y2
+
+l69:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l70
+	VSQRTPD Y2, Y2
+
+l70:
+l68:
+	TESTQ   $+4, (SP)
+	JEQ     l72
+	VMOVUPS Y2, (AX)
+	JMP     l71
+
+l72:
+	TESTQ        $+2, (SP)
+	JEQ          l73
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l73:
+	TESTQ  $+1, (SP)
+	JEQ    l74
+	VMOVSD X2, (AX)
+	JMP    l71
+
+l74:
+l71:
+	JMP l65
+
+l66:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l75:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   32(AX), Y5, Y5
+	VBROADCASTSD (DX), Y6
+	VSUBPD       Y4, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VFMADD231PD  Y7, Y7, Y2
+	VSUBPD       Y5, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l75
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l76
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l77
+	VMOVUPS      (AX), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+
+l77:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l78
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l78:
+l76:
+	VMOVUPS Y2, (AX)
+	TESTQ   $+4, (SP)
+	JEQ     l80
+	VMOVUPS Y3, 32(AX)
+	JMP     l79
+
+l80:
+	TESTQ        $+2, (SP)
+	JEQ          l81
+	VMOVUPS      X3, 32(AX)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l81:
+	TESTQ  $+1, (SP)
+	JEQ    l82
+	VMOVSD X3, 32(AX)
+	JMP    l79
+
+l82:
+l79:
+l65:
+l64:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l57
+
+l56:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileWrappedAbsDiffF64AVX2(b Block)
+// Requires: AVX
+TEXT ·tileWrappedAbsDiffF64AVX2(SB), NOSPLIT, $64-216
+	VMOVUPS c31<>+0(SB), Y0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y2
+	VMOVUPS Y2, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+4
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l4
+
+l5:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_W+24(FP), R11
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSD (R11), Y1
+	ADDQ         $+8, R11
+	VMOVUPS      (R8), Y10
+	VMOVUPS      32(R8), Y11
+	VBROADCASTSD (BX), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y2, Y2
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y3, Y3
+	VBROADCASTSD (BX)(SI*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y4, Y4
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y5, Y5
+	VBROADCASTSD (BX)(SI*2), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y6, Y6
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y7, Y7
+	VBROADCASTSD (BX)(DI*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y8, Y8
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y9, Y9
+	ADDQ         R10, BX
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+208(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y10
+	VADDPD       Y10, Y2, Y2
+	VMOVUPS      32(BX), Y10
+	VADDPD       Y10, Y3, Y3
+	VMOVUPS      (BX)(SI*1), Y10
+	VADDPD       Y10, Y4, Y4
+	VMOVUPS      32(BX)(SI*1), Y10
+	VADDPD       Y10, Y5, Y5
+	VMOVUPS      (BX)(SI*2), Y10
+	VADDPD       Y10, Y6, Y6
+	VMOVUPS      32(BX)(SI*2), Y10
+	VADDPD       Y10, Y7, Y7
+	VMOVUPS      (BX)(DI*1), Y10
+	VADDPD       Y10, Y8, Y8
+	VMOVUPS      32(BX)(DI*1), Y10
+	VADDPD       Y10, Y9, Y9
+
+l8:
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+2, R8
+	CMPQ    R8, $+0
+	JEQ     l9
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+	VSQRTPD Y6, Y6
+	VSQRTPD Y7, Y7
+	VSQRTPD Y8, Y8
+	VSQRTPD Y9, Y9
+
+l9:
+l7:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, (BX)(SI*1)
+	VMOVUPS Y5, 32(BX)(SI*1)
+	VMOVUPS Y6, (BX)(SI*2)
+	VMOVUPS Y7, 32(BX)(SI*2)
+	VMOVUPS Y8, (BX)(DI*1)
+	VMOVUPS Y9, 32(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+4
+	JGT    l12
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l13:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX), Y6, Y6
+	VBROADCASTSD (DX), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VSUBPD       Y8, Y1, Y9
+	VMINPD       Y8, Y9, Y8
+	VADDPD       Y8, Y2, Y2
+	VBROADCASTSD (DX)(BX*1), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VSUBPD       Y8, Y1, Y9
+	VMINPD       Y8, Y9, Y8
+	VADDPD       Y8, Y3, Y3
+	VBROADCASTSD (DX)(BX*2), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VSUBPD       Y8, Y1, Y9
+	VMINPD       Y8, Y9, Y8
+	VADDPD       Y8, Y4, Y4
+	VBROADCASTSD (DX)(SI*1), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VSUBPD       Y8, Y1, Y9
+	VMINPD       Y8, Y9, Y8
+	VADDPD       Y8, Y5, Y5
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX), Y6, Y6
+	VADDPD       Y6, Y2, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(CX*1), Y6, Y6
+	VADDPD       Y6, Y3, Y3
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(CX*2), Y6, Y6
+	VADDPD       Y6, Y4, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(DX*1), Y6, Y6
+	VADDPD       Y6, Y5, Y5
+
+l15:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l16
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+
+l16:
+l14:
+	TESTQ   $+4, (SP)
+	JEQ     l18
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, (AX)(CX*1)
+	VMOVUPS Y4, (AX)(CX*2)
+	VMOVUPS Y5, (AX)(DX*1)
+	JMP     l17
+
+l18:
+	TESTQ        $+2, (SP)
+	JEQ          l19
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y4, X4
+	VMOVUPS      X5, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X2, (AX)
+	VMOVSD X3, (AX)(CX*1)
+	VMOVSD X4, (AX)(CX*2)
+	VMOVSD X5, (AX)(DX*1)
+	JMP    l17
+
+l20:
+l17:
+	JMP l11
+
+l12:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l21:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
+	VMOVUPS      (AX), Y10
+	VMOVUPS      8(SP), Y11
+	VMASKMOVPD   32(AX), Y11, Y11
+	VBROADCASTSD (DX), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y2, Y2
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y3, Y3
+	VBROADCASTSD (DX)(BX*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y4, Y4
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y5, Y5
+	VBROADCASTSD (DX)(BX*2), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y6, Y6
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y7, Y7
+	VBROADCASTSD (DX)(SI*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y8, Y8
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VADDPD       Y13, Y9, Y9
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l21
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l23
+	VMOVUPS      (AX), Y10
+	VADDPD       Y10, Y2, Y2
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPD   32(AX), Y10, Y10
+	VADDPD       Y10, Y3, Y3
+	VMOVUPS      (AX)(CX*1), Y10
+	VADDPD       Y10, Y4, Y4
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPD   32(AX)(CX*1), Y10, Y10
+	VADDPD       Y10, Y5, Y5
+	VMOVUPS      (AX)(CX*2), Y10
+	VADDPD       Y10, Y6, Y6
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPD   32(AX)(CX*2), Y10, Y10
+	VADDPD       Y10, Y7, Y7
+	VMOVUPS      (AX)(DX*1), Y10
+	VADDPD       Y10, Y8, Y8
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPD   32(AX)(DX*1), Y10, Y10
+	VADDPD       Y10, Y9, Y9
+
+l23:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l24
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+	VSQRTPD Y6, Y6
+	VSQRTPD Y7, Y7
+	VSQRTPD Y8, Y8
+	VSQRTPD Y9, Y9
+
+l24:
+l22:
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y4, (AX)(CX*1)
+	VMOVUPS Y6, (AX)(CX*2)
+	VMOVUPS Y8, (AX)(DX*1)
+	TESTQ   $+4, (SP)
+	JEQ     l26
+	VMOVUPS Y3, 32(AX)
+	VMOVUPS Y5, 32(AX)(CX*1)
+	VMOVUPS Y7, 32(AX)(CX*2)
+	VMOVUPS Y9, 32(AX)(DX*1)
+	JMP     l25
+
+l26:
+	TESTQ        $+2, (SP)
+	JEQ          l27
+	VMOVUPS      X3, 32(AX)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X5, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVUPS      X7, 32(AX)(CX*2)
+	VEXTRACTF128 $0x01, Y7, X7
+	VMOVUPS      X9, 32(AX)(DX*1)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         $+16, AX
+
+l27:
+	TESTQ  $+1, (SP)
+	JEQ    l28
+	VMOVSD X3, 32(AX)
+	VMOVSD X5, 32(AX)(CX*1)
+	VMOVSD X7, 32(AX)(CX*2)
+	VMOVSD X9, 32(AX)(DX*1)
+	JMP    l25
+
+l28:
+l25:
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+4, 56(SP)
+	CMPQ   56(SP), $+4
+	JGE    l3
+
+l2:
+	CMPQ 56(SP), $+2
+	JLT  l29
+
+l30:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l31
+
+l32:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_W+24(FP), R10
+	PCALIGN $0x20
+
+l33:
+	VBROADCASTSD (R10), Y1
+	ADDQ         $+8, R10
+	VMOVUPS      (DI), Y6
+	VMOVUPS      32(DI), Y7
+	VBROADCASTSD (BX), Y8
+	VSUBPD       Y6, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VADDPD       Y9, Y2, Y2
+	VSUBPD       Y7, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VADDPD       Y9, Y3, Y3
+	VBROADCASTSD (BX)(SI*1), Y8
+	VSUBPD       Y6, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VADDPD       Y9, Y4, Y4
+	VSUBPD       Y7, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VADDPD       Y9, Y5, Y5
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l33
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l34
+	MOVQ         b_Flags+208(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l35
+	VMOVUPS      (BX), Y6
+	VADDPD       Y6, Y2, Y2
+	VMOVUPS      32(BX), Y6
+	VADDPD       Y6, Y3, Y3
+	VMOVUPS      (BX)(SI*1), Y6
+	VADDPD       Y6, Y4, Y4
+	VMOVUPS      32(BX)(SI*1), Y6
+	VADDPD       Y6, Y5, Y5
+
+l35:
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l36
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+
+l36:
+l34:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, (BX)(SI*1)
+	VMOVUPS Y5, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l32
+
+l31:
+	CMPQ   DX, $+0
+	JEQ    l37
+	CMPQ   DX, $+4
+	JGT    l39
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l40:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VBROADCASTSD (DX), Y5
+	VSUBPD       Y4, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VSUBPD       Y6, Y1, Y7
+	VMINPD       Y6, Y7, Y6
+	VADDPD       Y6, Y2, Y2
+	VBROADCASTSD (DX)(BX*1), Y5
+	VSUBPD       Y4, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VSUBPD       Y6, Y1, Y7
+	VMINPD       Y6, Y7, Y6
+	VADDPD       Y6, Y3, Y3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l40
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l41
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l42
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(CX*1), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+
+l42:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l43
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l43:
+l41:
+	TESTQ   $+4, (SP)
+	JEQ     l45
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, (AX)(CX*1)
+	JMP     l44
+
+l45:
+	TESTQ        $+2, (SP)
+	JEQ          l46
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l46:
+	TESTQ  $+1, (SP)
+	JEQ    l47
+	VMOVSD X2, (AX)
+	VMOVSD X3, (AX)(CX*1)
+	JMP    l44
+
+l47:
+l44:
+	JMP l38
+
+l39:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l48:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
+	VMOVUPS      (AX), Y6
+	VMOVUPS      8(SP), Y7
+	VMASKMOVPD   32(AX), Y7, Y7
+	VBROADCASTSD (DX), Y8
+	VSUBPD       Y6, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VADDPD       Y9, Y2, Y2
+	VSUBPD       Y7, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VADDPD       Y9, Y3, Y3
+	VBROADCASTSD (DX)(BX*1), Y8
+	VSUBPD       Y6, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VADDPD       Y9, Y4, Y4
+	VSUBPD       Y7, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VADDPD       Y9, Y5, Y5
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l48
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l49
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l50
+	VMOVUPS      (AX), Y6
+	VADDPD       Y6, Y2, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   32(AX), Y6, Y6
+	VADDPD       Y6, Y3, Y3
+	VMOVUPS      (AX)(CX*1), Y6
+	VADDPD       Y6, Y4, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
+	VADDPD       Y6, Y5, Y5
+
+l50:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l51
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+
+l51:
+l49:
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y4, (AX)(CX*1)
+	TESTQ   $+4, (SP)
+	JEQ     l53
+	VMOVUPS Y3, 32(AX)
+	VMOVUPS Y5, 32(AX)(CX*1)
+	JMP     l52
+
+l53:
+	TESTQ        $+2, (SP)
+	JEQ          l54
+	VMOVUPS      X3, 32(AX)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X5, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+
+l54:
+	TESTQ  $+1, (SP)
+	JEQ    l55
+	VMOVSD X3, 32(AX)
+	VMOVSD X5, 32(AX)(CX*1)
+	JMP    l52
+
+l55:
+l52:
+l38:
+l37:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l30
+
+l29:
+	CMPQ 56(SP), $+1
+	JLT  l56
+
+l57:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l58
+
+l59:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l60:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
+	VMOVUPS      (SI), Y4
+	VMOVUPS      32(SI), Y5
+	VBROADCASTSD (BX), Y6
+	VSUBPD       Y4, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VADDPD       Y7, Y2, Y2
+	VSUBPD       Y5, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VADDPD       Y7, Y3, Y3
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l60
+	MOVQ         CX, BX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l61
+	MOVQ         b_Flags+208(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l62
+	VMOVUPS      (BX), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      32(BX), Y4
+	VADDPD       Y4, Y3, Y3
+
+l62:
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l63
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l63:
+l61:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l59
+
+l58:
+	CMPQ   DX, $+0
+	JEQ    l64
+	CMPQ   DX, $+4
+	JGT    l66
+	VXORPS X2, X2, X2
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l67:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   (AX), Y3, Y3
+	VBROADCASTSD (DX), Y4
+	VSUBPD       Y3, Y4, Y5
+	VANDPD       Y0, Y5, Y5
+	VSUBPD       Y5, Y1, Y6
+	VMINPD       Y5, Y6, Y5
+	VADDPD       Y5, Y2, Y2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l67
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l68
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l69
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   (AX), Y3, Y3
+	VADDPD       Y3, Y2, Y2
+
+l69:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l70
+	VSQRTPD Y2, Y2
+
+l70:
+l68:
+	TESTQ   $+4, (SP)
+	JEQ     l72
+	VMOVUPS Y2, (AX)
+	JMP     l71
+
+l72:
+	TESTQ        $+2, (SP)
+	JEQ          l73
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l73:
+	TESTQ  $+1, (SP)
+	JEQ    l74
+	VMOVSD X2, (AX)
+	JMP    l71
+
+l74:
+l71:
+	JMP l65
+
+l66:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l75:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   32(AX), Y5, Y5
+	VBROADCASTSD (DX), Y6
+	VSUBPD       Y4, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VADDPD       Y7, Y2, Y2
+	VSUBPD       Y5, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VADDPD       Y7, Y3, Y3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l75
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l76
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l77
+	VMOVUPS      (AX), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+
+l77:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l78
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l78:
+l76:
+	VMOVUPS Y2, (AX)
+	TESTQ   $+4, (SP)
+	JEQ     l80
+	VMOVUPS Y3, 32(AX)
+	JMP     l79
+
+l80:
+	TESTQ        $+2, (SP)
+	JEQ          l81
+	VMOVUPS      X3, 32(AX)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l81:
+	TESTQ  $+1, (SP)
+	JEQ    l82
+	VMOVSD X3, 32(AX)
+	JMP    l79
+
+l82:
+l79:
+l65:
+l64:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l57
+
+l56:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileWrappedMaxDiffF64AVX2(b Block)
+// Requires: AVX, AVX2
+TEXT ·tileWrappedMaxDiffF64AVX2(SB), NOSPLIT, $64-216
+	VMOVUPS c31<>+0(SB), Y0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y2
+	VMOVUPS Y2, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+4
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l4
+
+l5:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_W+24(FP), R11
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSD (R11), Y1
+	ADDQ         $+8, R11
+	VMOVUPS      (R8), Y10
+	VMOVUPS      32(R8), Y11
+	VBROADCASTSD (BX), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y2, Y14
+	VBLENDVPD    Y14, Y2, Y13, Y2
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y3, Y14
+	VBLENDVPD    Y14, Y3, Y13, Y3
+	VBROADCASTSD (BX)(SI*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y4, Y14
+	VBLENDVPD    Y14, Y4, Y13, Y4
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y5, Y14
+	VBLENDVPD    Y14, Y5, Y13, Y5
+	VBROADCASTSD (BX)(SI*2), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y6, Y14
+	VBLENDVPD    Y14, Y6, Y13, Y6
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y7, Y14
+	VBLENDVPD    Y14, Y7, Y13, Y7
+	VBROADCASTSD (BX)(DI*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y8, Y14
+	VBLENDVPD    Y14, Y8, Y13, Y8
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y9, Y14
+	VBLENDVPD    Y14, Y9, Y13, Y9
+	ADDQ         R10, BX
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+208(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y10
+	VPCMPGTQ     Y10, Y2, Y11
+	VBLENDVPD    Y11, Y2, Y10, Y2
+	VMOVUPS      32(BX), Y10
+	VPCMPGTQ     Y10, Y3, Y11
+	VBLENDVPD    Y11, Y3, Y10, Y3
+	VMOVUPS      (BX)(SI*1), Y10
+	VPCMPGTQ     Y10, Y4, Y11
+	VBLENDVPD    Y11, Y4, Y10, Y4
+	VMOVUPS      32(BX)(SI*1), Y10
+	VPCMPGTQ     Y10, Y5, Y11
+	VBLENDVPD    Y11, Y5, Y10, Y5
+	VMOVUPS      (BX)(SI*2), Y10
+	VPCMPGTQ     Y10, Y6, Y11
+	VBLENDVPD    Y11, Y6, Y10, Y6
+	VMOVUPS      32(BX)(SI*2), Y10
+	VPCMPGTQ     Y10, Y7, Y11
+	VBLENDVPD    Y11, Y7, Y10, Y7
+	VMOVUPS      (BX)(DI*1), Y10
+	VPCMPGTQ     Y10, Y8, Y11
+	VBLENDVPD    Y11, Y8, Y10, Y8
+	VMOVUPS      32(BX)(DI*1), Y10
+	VPCMPGTQ     Y10, Y9, Y11
+	VBLENDVPD    Y11, Y9, Y10, Y9
+
+l8:
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+2, R8
+	CMPQ    R8, $+0
+	JEQ     l9
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+	VSQRTPD Y6, Y6
+	VSQRTPD Y7, Y7
+	VSQRTPD Y8, Y8
+	VSQRTPD Y9, Y9
+
+l9:
+l7:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, (BX)(SI*1)
+	VMOVUPS Y5, 32(BX)(SI*1)
+	VMOVUPS Y6, (BX)(SI*2)
+	VMOVUPS Y7, 32(BX)(SI*2)
+	VMOVUPS Y8, (BX)(DI*1)
+	VMOVUPS Y9, 32(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+4
+	JGT    l12
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l13:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX), Y6, Y6
+	VBROADCASTSD (DX), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VSUBPD       Y8, Y1, Y9
+	VMINPD       Y8, Y9, Y8
+	VPCMPGTQ     Y8, Y2, Y9
+	VBLENDVPD    Y9, Y2, Y8, Y2
+	VBROADCASTSD (DX)(BX*1), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VSUBPD       Y8, Y1, Y9
+	VMINPD       Y8, Y9, Y8
+	VPCMPGTQ     Y8, Y3, Y9
+	VBLENDVPD    Y9, Y3, Y8, Y3
+	VBROADCASTSD (DX)(BX*2), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VSUBPD       Y8, Y1, Y9
+	VMINPD       Y8, Y9, Y8
+	VPCMPGTQ     Y8, Y4, Y9
+	VBLENDVPD    Y9, Y4, Y8, Y4
+	VBROADCASTSD (DX)(SI*1), Y7
+	VSUBPD       Y6, Y7, Y8
+	VANDPD       Y0, Y8, Y8
+	VSUBPD       Y8, Y1, Y9
+	VMINPD       Y8, Y9, Y8
+	VPCMPGTQ     Y8, Y5, Y9
+	VBLENDVPD    Y9, Y5, Y8, Y5
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX), Y6, Y6
+	VPCMPGTQ     Y6, Y2, Y7
+	VBLENDVPD    Y7, Y2, Y6, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(CX*1), Y6, Y6
+	VPCMPGTQ     Y6, Y3, Y7
+	VBLENDVPD    Y7, Y3, Y6, Y3
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(CX*2), Y6, Y6
+	VPCMPGTQ     Y6, Y4, Y7
+	VBLENDVPD    Y7, Y4, Y6, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   (AX)(DX*1), Y6, Y6
+	VPCMPGTQ     Y6, Y5, Y7
+	VBLENDVPD    Y7, Y5, Y6, Y5
+
+l15:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l16
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+
+l16:
+l14:
+	TESTQ   $+4, (SP)
+	JEQ     l18
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, (AX)(CX*1)
+	VMOVUPS Y4, (AX)(CX*2)
+	VMOVUPS Y5, (AX)(DX*1)
+	JMP     l17
+
+l18:
+	TESTQ        $+2, (SP)
+	JEQ          l19
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X4, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y4, X4
+	VMOVUPS      X5, (AX)(DX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X2, (AX)
+	VMOVSD X3, (AX)(CX*1)
+	VMOVSD X4, (AX)(CX*2)
+	VMOVSD X5, (AX)(DX*1)
+	JMP    l17
+
+l20:
+l17:
+	JMP l11
+
+l12:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l21:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
+	VMOVUPS      (AX), Y10
+	VMOVUPS      8(SP), Y11
+	VMASKMOVPD   32(AX), Y11, Y11
+	VBROADCASTSD (DX), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y2, Y14
+	VBLENDVPD    Y14, Y2, Y13, Y2
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y3, Y14
+	VBLENDVPD    Y14, Y3, Y13, Y3
+	VBROADCASTSD (DX)(BX*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y4, Y14
+	VBLENDVPD    Y14, Y4, Y13, Y4
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y5, Y14
+	VBLENDVPD    Y14, Y5, Y13, Y5
+	VBROADCASTSD (DX)(BX*2), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y6, Y14
+	VBLENDVPD    Y14, Y6, Y13, Y6
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y7, Y14
+	VBLENDVPD    Y14, Y7, Y13, Y7
+	VBROADCASTSD (DX)(SI*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y8, Y14
+	VBLENDVPD    Y14, Y8, Y13, Y8
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VSUBPD       Y13, Y1, Y14
+	VMINPD       Y13, Y14, Y13
+	VPCMPGTQ     Y13, Y9, Y14
+	VBLENDVPD    Y14, Y9, Y13, Y9
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l21
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l23
+	VMOVUPS      (AX), Y10
+	VPCMPGTQ     Y10, Y2, Y11
+	VBLENDVPD    Y11, Y2, Y10, Y2
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPD   32(AX), Y10, Y10
+	VPCMPGTQ     Y10, Y3, Y11
+	VBLENDVPD    Y11, Y3, Y10, Y3
+	VMOVUPS      (AX)(CX*1), Y10
+	VPCMPGTQ     Y10, Y4, Y11
+	VBLENDVPD    Y11, Y4, Y10, Y4
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPD   32(AX)(CX*1), Y10, Y10
+	VPCMPGTQ     Y10, Y5, Y11
+	VBLENDVPD    Y11, Y5, Y10, Y5
+	VMOVUPS      (AX)(CX*2), Y10
+	VPCMPGTQ     Y10, Y6, Y11
+	VBLENDVPD    Y11, Y6, Y10, Y6
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPD   32(AX)(CX*2), Y10, Y10
+	VPCMPGTQ     Y10, Y7, Y11
+	VBLENDVPD    Y11, Y7, Y10, Y7
+	VMOVUPS      (AX)(DX*1), Y10
+	VPCMPGTQ     Y10, Y8, Y11
+	VBLENDVPD    Y11, Y8, Y10, Y8
+	VMOVUPS      8(SP), Y10
+	VMASKMOVPD   32(AX)(DX*1), Y10, Y10
+	VPCMPGTQ     Y10, Y9, Y11
+	VBLENDVPD    Y11, Y9, Y10, Y9
+
+l23:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l24
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+	VSQRTPD Y6, Y6
+	VSQRTPD Y7, Y7
+	VSQRTPD Y8, Y8
+	VSQRTPD Y9, Y9
+
+l24:
+l22:
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y4, (AX)(CX*1)
+	VMOVUPS Y6, (AX)(CX*2)
+	VMOVUPS Y8, (AX)(DX*1)
+	TESTQ   $+4, (SP)
+	JEQ     l26
+	VMOVUPS Y3, 32(AX)
+	VMOVUPS Y5, 32(AX)(CX*1)
+	VMOVUPS Y7, 32(AX)(CX*2)
+	VMOVUPS Y9, 32(AX)(DX*1)
+	JMP     l25
+
+l26:
+	TESTQ        $+2, (SP)
+	JEQ          l27
+	VMOVUPS      X3, 32(AX)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X5, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVUPS      X7, 32(AX)(CX*2)
+	VEXTRACTF128 $0x01, Y7, X7
+	VMOVUPS      X9, 32(AX)(DX*1)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         $+16, AX
+
+l27:
+	TESTQ  $+1, (SP)
+	JEQ    l28
+	VMOVSD X3, 32(AX)
+	VMOVSD X5, 32(AX)(CX*1)
+	VMOVSD X7, 32(AX)(CX*2)
+	VMOVSD X9, 32(AX)(DX*1)
+	JMP    l25
+
+l28:
+l25:
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+4, 56(SP)
+	CMPQ   56(SP), $+4
+	JGE    l3
+
+l2:
+	CMPQ 56(SP), $+2
+	JLT  l29
+
+l30:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l31
+
+l32:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    40(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_W+24(FP), R10
+	PCALIGN $0x20
+
+l33:
+	VBROADCASTSD (R10), Y1
+	ADDQ         $+8, R10
+	VMOVUPS      (DI), Y6
+	VMOVUPS      32(DI), Y7
+	VBROADCASTSD (BX), Y8
+	VSUBPD       Y6, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VPCMPGTQ     Y9, Y2, Y10
+	VBLENDVPD    Y10, Y2, Y9, Y2
+	VSUBPD       Y7, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VPCMPGTQ     Y9, Y3, Y10
+	VBLENDVPD    Y10, Y3, Y9, Y3
+	VBROADCASTSD (BX)(SI*1), Y8
+	VSUBPD       Y6, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VPCMPGTQ     Y9, Y4, Y10
+	VBLENDVPD    Y10, Y4, Y9, Y4
+	VSUBPD       Y7, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VPCMPGTQ     Y9, Y5, Y10
+	VBLENDVPD    Y10, Y5, Y9, Y5
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l33
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l34
+	MOVQ         b_Flags+208(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l35
+	VMOVUPS      (BX), Y6
+	VPCMPGTQ     Y6, Y2, Y7
+	VBLENDVPD    Y7, Y2, Y6, Y2
+	VMOVUPS      32(BX), Y6
+	VPCMPGTQ     Y6, Y3, Y7
+	VBLENDVPD    Y7, Y3, Y6, Y3
+	VMOVUPS      (BX)(SI*1), Y6
+	VPCMPGTQ     Y6, Y4, Y7
+	VBLENDVPD    Y7, Y4, Y6, Y4
+	VMOVUPS      32(BX)(SI*1), Y6
+	VPCMPGTQ     Y6, Y5, Y7
+	VBLENDVPD    Y7, Y5, Y6, Y5
+
+l35:
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l36
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+
+l36:
+l34:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS Y4, (BX)(SI*1)
+	VMOVUPS Y5, 32(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l32
+
+l31:
+	CMPQ   DX, $+0
+	JEQ    l37
+	CMPQ   DX, $+4
+	JGT    l39
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l40:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VBROADCASTSD (DX), Y5
+	VSUBPD       Y4, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VSUBPD       Y6, Y1, Y7
+	VMINPD       Y6, Y7, Y6
+	VPCMPGTQ     Y6, Y2, Y7
+	VBLENDVPD    Y7, Y2, Y6, Y2
+	VBROADCASTSD (DX)(BX*1), Y5
+	VSUBPD       Y4, Y5, Y6
+	VANDPD       Y0, Y6, Y6
+	VSUBPD       Y6, Y1, Y7
+	VMINPD       Y6, Y7, Y6
+	VPCMPGTQ     Y6, Y3, Y7
+	VBLENDVPD    Y7, Y3, Y6, Y3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l40
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l41
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l42
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX), Y4, Y4
+	VPCMPGTQ     Y4, Y2, Y5
+	VBLENDVPD    Y5, Y2, Y4, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   (AX)(CX*1), Y4, Y4
+	VPCMPGTQ     Y4, Y3, Y5
+	VBLENDVPD    Y5, Y3, Y4, Y3
+
+l42:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l43
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l43:
+l41:
+	TESTQ   $+4, (SP)
+	JEQ     l45
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y3, (AX)(CX*1)
+	JMP     l44
+
+l45:
+	TESTQ        $+2, (SP)
+	JEQ          l46
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l46:
+	TESTQ  $+1, (SP)
+	JEQ    l47
+	VMOVSD X2, (AX)
+	VMOVSD X3, (AX)(CX*1)
+	JMP    l44
+
+l47:
+l44:
+	JMP l38
+
+l39:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   40(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l48:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
+	VMOVUPS      (AX), Y6
+	VMOVUPS      8(SP), Y7
+	VMASKMOVPD   32(AX), Y7, Y7
+	VBROADCASTSD (DX), Y8
+	VSUBPD       Y6, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VPCMPGTQ     Y9, Y2, Y10
+	VBLENDVPD    Y10, Y2, Y9, Y2
+	VSUBPD       Y7, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VPCMPGTQ     Y9, Y3, Y10
+	VBLENDVPD    Y10, Y3, Y9, Y3
+	VBROADCASTSD (DX)(BX*1), Y8
+	VSUBPD       Y6, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VPCMPGTQ     Y9, Y4, Y10
+	VBLENDVPD    Y10, Y4, Y9, Y4
+	VSUBPD       Y7, Y8, Y9
+	VANDPD       Y0, Y9, Y9
+	VSUBPD       Y9, Y1, Y10
+	VMINPD       Y9, Y10, Y9
+	VPCMPGTQ     Y9, Y5, Y10
+	VBLENDVPD    Y10, Y5, Y9, Y5
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l48
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l49
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l50
+	VMOVUPS      (AX), Y6
+	VPCMPGTQ     Y6, Y2, Y7
+	VBLENDVPD    Y7, Y2, Y6, Y2
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   32(AX), Y6, Y6
+	VPCMPGTQ     Y6, Y3, Y7
+	VBLENDVPD    Y7, Y3, Y6, Y3
+	VMOVUPS      (AX)(CX*1), Y6
+	VPCMPGTQ     Y6, Y4, Y7
+	VBLENDVPD    Y7, Y4, Y6, Y4
+	VMOVUPS      8(SP), Y6
+	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
+	VPCMPGTQ     Y6, Y5, Y7
+	VBLENDVPD    Y7, Y5, Y6, Y5
+
+l50:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l51
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+	VSQRTPD Y4, Y4
+	VSQRTPD Y5, Y5
+
+l51:
+l49:
+	VMOVUPS Y2, (AX)
+	VMOVUPS Y4, (AX)(CX*1)
+	TESTQ   $+4, (SP)
+	JEQ     l53
+	VMOVUPS Y3, 32(AX)
+	VMOVUPS Y5, 32(AX)(CX*1)
+	JMP     l52
+
+l53:
+	TESTQ        $+2, (SP)
+	JEQ          l54
+	VMOVUPS      X3, 32(AX)
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVUPS      X5, 32(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y5, X5
+	ADDQ         $+16, AX
+
+l54:
+	TESTQ  $+1, (SP)
+	JEQ    l55
+	VMOVSD X3, 32(AX)
+	VMOVSD X5, 32(AX)(CX*1)
+	JMP    l52
+
+l55:
+l52:
+l38:
+l37:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 40(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 48(SP)
+	SUBQ   $+2, 56(SP)
+	CMPQ   56(SP), $+2
+	JGE    l30
+
+l29:
+	CMPQ 56(SP), $+1
+	JLT  l56
+
+l57:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l58
+
+l59:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l60:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
+	VMOVUPS      (SI), Y4
+	VMOVUPS      32(SI), Y5
+	VBROADCASTSD (BX), Y6
+	VSUBPD       Y4, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VPCMPGTQ     Y7, Y2, Y8
+	VBLENDVPD    Y8, Y2, Y7, Y2
+	VSUBPD       Y5, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VPCMPGTQ     Y7, Y3, Y8
+	VBLENDVPD    Y8, Y3, Y7, Y3
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l60
+	MOVQ         CX, BX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l61
+	MOVQ         b_Flags+208(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l62
+	VMOVUPS      (BX), Y4
+	VPCMPGTQ     Y4, Y2, Y5
+	VBLENDVPD    Y5, Y2, Y4, Y2
+	VMOVUPS      32(BX), Y4
+	VPCMPGTQ     Y4, Y3, Y5
+	VBLENDVPD    Y5, Y3, Y4, Y3
+
+l62:
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l63
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l63:
+l61:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l59
+
+l58:
+	CMPQ   DX, $+0
+	JEQ    l64
+	CMPQ   DX, $+4
+	JGT    l66
+	VXORPS X2, X2, X2
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l67:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   (AX), Y3, Y3
+	VBROADCASTSD (DX), Y4
+	VSUBPD       Y3, Y4, Y5
+	VANDPD       Y0, Y5, Y5
+	VSUBPD       Y5, Y1, Y6
+	VMINPD       Y5, Y6, Y5
+	VPCMPGTQ     Y5, Y2, Y6
+	VBLENDVPD    Y6, Y2, Y5, Y2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l67
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l68
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l69
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   (AX), Y3, Y3
+	VPCMPGTQ     Y3, Y2, Y4
+	VBLENDVPD    Y4, Y2, Y3, Y2
+
+l69:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l70
+	VSQRTPD Y2, Y2
+
+l70:
+l68:
+	TESTQ   $+4, (SP)
+	JEQ     l72
+	VMOVUPS Y2, (AX)
+	JMP     l71
+
+l72:
+	TESTQ        $+2, (SP)
+	JEQ          l73
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l73:
+	TESTQ  $+1, (SP)
+	JEQ    l74
+	VMOVSD X2, (AX)
+	JMP    l71
+
+l74:
+l71:
+	JMP l65
+
+l66:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   40(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l75:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   32(AX), Y5, Y5
+	VBROADCASTSD (DX), Y6
+	VSUBPD       Y4, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VPCMPGTQ     Y7, Y2, Y8
+	VBLENDVPD    Y8, Y2, Y7, Y2
+	VSUBPD       Y5, Y6, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VPCMPGTQ     Y7, Y3, Y8
+	VBLENDVPD    Y8, Y3, Y7, Y3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l75
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l76
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l77
+	VMOVUPS      (AX), Y4
+	VPCMPGTQ     Y4, Y2, Y5
+	VBLENDVPD    Y5, Y2, Y4, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX), Y4, Y4
+	VPCMPGTQ     Y4, Y3, Y5
+	VBLENDVPD    Y5, Y3, Y4, Y3
+
+l77:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l78
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l78:
+l76:
+	VMOVUPS Y2, (AX)
+	TESTQ   $+4, (SP)
+	JEQ     l80
+	VMOVUPS Y3, 32(AX)
+	JMP     l79
+
+l80:
+	TESTQ        $+2, (SP)
+	JEQ          l81
+	VMOVUPS      X3, 32(AX)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l81:
+	TESTQ  $+1, (SP)
+	JEQ    l82
+	VMOVSD X3, 32(AX)
+	JMP    l79
+
+l82:
+l79:
+l65:
+l64:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l57
+
+l56:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileWrappedPowerF64AVX2(b Block)
+// Requires: AVX, AVX2, FMA3
+TEXT ·tileWrappedPowerF64AVX2(SB), NOSPLIT, $64-216
+	MOVQ         b_P+32(FP), AX
+	VBROADCASTSD (AX), Y1
+	MOVQ         b_N+56(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+3, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	LEAQ         c1<>+0(SB), CX
+	NEGQ         AX
+	VMOVUPS      32(CX)(AX*8), Y2
+	VMOVUPS      Y2, 8(SP)
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 40(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 48(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 56(SP)
+	CMPQ 56(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 48(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+8
+	JLT  l4
+
+l5:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Y7
+	VMOVUPS 32(BX), Y8
+	MOVQ    40(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSD (R9), Y0
+	ADDQ         $+8, R9
+	VMOVUPS      (SI), Y4
+	VMOVUPS      32(SI), Y5
+	VBROADCASTSD (BX), Y6
+	VSUBPD       Y4, Y6, Y9
+	VANDPD       c31<>+0(SB), Y9, Y9
+	VSUBPD       Y9, Y0, Y10
+	VMINPD       Y9, Y10, Y9
+	VDIVPD       Y7, Y9, Y9
+	VMINPD       c32<>+0(SB), Y9, Y9
+	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
+	VPADDQ       c33<>+0(SB), Y9, Y9
+	VPSRLQ       $0x34, Y9, Y11
+	VORPD        c34<>+0(SB), Y11, Y11
+	VSUBPD       c35<>+0(SB), Y11, Y11
+	VANDPD       c36<>+0(SB), Y9, Y9
+	VPADDQ       c37<>+0(SB), Y9, Y9
+	VSUBPD       c32<>+0(SB), Y9, Y12
+	VADDPD       c32<>+0(SB), Y9, Y9
+	VDIVPD       Y9, Y12, Y12
+	VMULPD       Y12, Y12, Y9
+	VMOVUPS      c38<>+0(SB), Y13
+	VFMADD213PD  c39<>+0(SB), Y9, Y13
+	VFMADD213PD  c40<>+0(SB), Y9, Y13
+	VFMADD213PD  c41<>+0(SB), Y9, Y13
+	VFMADD213PD  c42<>+0(SB), Y9, Y13
+	VFMADD213PD  c43<>+0(SB), Y9, Y13
+	VFMADD213PD  c44<>+0(SB), Y9, Y13
+	VFMADD213PD  c45<>+0(SB), Y9, Y13
+	VFMADD213PD  c46<>+0(SB), Y9, Y13
+	VFMADD213PD  c47<>+0(SB), Y9, Y13
+	VFMADD231PD  Y12, Y13, Y11
+	VMOVUPS      Y11, Y9
+	VMULPD       Y1, Y9, Y9
+	VMAXPD       c49<>+0(SB), Y9, Y9
+	VMINPD       c50<>+0(SB), Y9, Y9
+	VADDPD       c48<>+0(SB), Y9, Y11
+	VSUBPD       c48<>+0(SB), Y11, Y12
+	VSUBPD       Y12, Y9, Y9
+	VMOVUPS      c51<>+0(SB), Y12
+	VFMADD213PD  c52<>+0(SB), Y9, Y12
+	VFMADD213PD  c53<>+0(SB), Y9, Y12
+	VFMADD213PD  c54<>+0(SB), Y9, Y12
+	VFMADD213PD  c55<>+0(SB), Y9, Y12
+	VFMADD213PD  c56<>+0(SB), Y9, Y12
+	VFMADD213PD  c57<>+0(SB), Y9, Y12
+	VFMADD213PD  c58<>+0(SB), Y9, Y12
+	VFMADD213PD  c59<>+0(SB), Y9, Y12
+	VFMADD213PD  c60<>+0(SB), Y9, Y12
+	VFMADD213PD  c61<>+0(SB), Y9, Y12
+	VFMADD213PD  c62<>+0(SB), Y9, Y12
+	VFMADD213PD  c32<>+0(SB), Y9, Y12
+	VPSLLQ       $0x34, Y11, Y11
+	VMULPD       Y11, Y12, Y9
+	VANDPD       Y9, Y10, Y9
+	VADDPD       Y9, Y2, Y2
+	VSUBPD       Y5, Y6, Y9
+	VANDPD       c31<>+0(SB), Y9, Y9
+	VSUBPD       Y9, Y0, Y10
+	VMINPD       Y9, Y10, Y9
+	VDIVPD       Y8, Y9, Y9
+	VMINPD       c32<>+0(SB), Y9, Y9
+	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
+	VPADDQ       c33<>+0(SB), Y9, Y9
+	VPSRLQ       $0x34, Y9, Y11
+	VORPD        c34<>+0(SB), Y11, Y11
+	VSUBPD       c35<>+0(SB), Y11, Y11
+	VANDPD       c36<>+0(SB), Y9, Y9
+	VPADDQ       c37<>+0(SB), Y9, Y9
+	VSUBPD       c32<>+0(SB), Y9, Y12
+	VADDPD       c32<>+0(SB), Y9, Y9
+	VDIVPD       Y9, Y12, Y12
+	VMULPD       Y12, Y12, Y9
+	VMOVUPS      c38<>+0(SB), Y13
+	VFMADD213PD  c39<>+0(SB), Y9, Y13
+	VFMADD213PD  c40<>+0(SB), Y9, Y13
+	VFMADD213PD  c41<>+0(SB), Y9, Y13
+	VFMADD213PD  c42<>+0(SB), Y9, Y13
+	VFMADD213PD  c43<>+0(SB), Y9, Y13
+	VFMADD213PD  c44<>+0(SB), Y9, Y13
+	VFMADD213PD  c45<>+0(SB), Y9, Y13
+	VFMADD213PD  c46<>+0(SB), Y9, Y13
+	VFMADD213PD  c47<>+0(SB), Y9, Y13
+	VFMADD231PD  Y12, Y13, Y11
+	VMOVUPS      Y11, Y9
+	VMULPD       Y1, Y9, Y9
+	VMAXPD       c49<>+0(SB), Y9, Y9
+	VMINPD       c50<>+0(SB), Y9, Y9
+	VADDPD       c48<>+0(SB), Y9, Y11
+	VSUBPD       c48<>+0(SB), Y11, Y12
+	VSUBPD       Y12, Y9, Y9
+	VMOVUPS      c51<>+0(SB), Y12
+	VFMADD213PD  c52<>+0(SB), Y9, Y12
+	VFMADD213PD  c53<>+0(SB), Y9, Y12
+	VFMADD213PD  c54<>+0(SB), Y9, Y12
+	VFMADD213PD  c55<>+0(SB), Y9, Y12
+	VFMADD213PD  c56<>+0(SB), Y9, Y12
+	VFMADD213PD  c57<>+0(SB), Y9, Y12
+	VFMADD213PD  c58<>+0(SB), Y9, Y12
+	VFMADD213PD  c59<>+0(SB), Y9, Y12
+	VFMADD213PD  c60<>+0(SB), Y9, Y12
+	VFMADD213PD  c61<>+0(SB), Y9, Y12
+	VFMADD213PD  c62<>+0(SB), Y9, Y12
+	VFMADD213PD  c32<>+0(SB), Y9, Y12
+	VPSLLQ       $0x34, Y11, Y11
+	VMULPD       Y11, Y12, Y9
+	VANDPD       Y9, Y10, Y9
+	VADDPD       Y9, Y3, Y3
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+208(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      32(BX), Y4
+	VADDPD       Y4, Y3, Y3
+
+l8:
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l9:
+l7:
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+64, CX
+	SUBQ    $+8, DX
+	CMPQ    DX, $+8
+	JGE     l5
+
+l4:
+	CMPQ       DX, $+0
+	JEQ        l10
+	CMPQ       DX, $+4
+	JGT        l12
+	VXORPS     X2, X2, X2
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    8(SP), Y5
+	VMASKMOVPD (DX), Y5, Y5
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_W+24(FP), DI
+
+l13:
+	VBROADCASTSD (DI), Y0
+	ADDQ         $+8, DI
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   (AX), Y3, Y3
+	VBROADCASTSD (DX), Y4
+	VSUBPD       Y3, Y4, Y6
+	VANDPD       c31<>+0(SB), Y6, Y6
+	VSUBPD       Y6, Y0, Y7
+	VMINPD       Y6, Y7, Y6
+	VDIVPD       Y5, Y6, Y6
+	VMINPD       c32<>+0(SB), Y6, Y6
+	VCMPPD       $0x1e, c3<>+0(SB), Y6, Y7
+	VPADDQ       c33<>+0(SB), Y6, Y6
+	VPSRLQ       $0x34, Y6, Y8
+	VORPD        c34<>+0(SB), Y8, Y8
+	VSUBPD       c35<>+0(SB), Y8, Y8
+	VANDPD       c36<>+0(SB), Y6, Y6
+	VPADDQ       c37<>+0(SB), Y6, Y6
+	VSUBPD       c32<>+0(SB), Y6, Y9
+	VADDPD       c32<>+0(SB), Y6, Y6
+	VDIVPD       Y6, Y9, Y9
+	VMULPD       Y9, Y9, Y6
+	VMOVUPS      c38<>+0(SB), Y10
+	VFMADD213PD  c39<>+0(SB), Y6, Y10
+	VFMADD213PD  c40<>+0(SB), Y6, Y10
+	VFMADD213PD  c41<>+0(SB), Y6, Y10
+	VFMADD213PD  c42<>+0(SB), Y6, Y10
+	VFMADD213PD  c43<>+0(SB), Y6, Y10
+	VFMADD213PD  c44<>+0(SB), Y6, Y10
+	VFMADD213PD  c45<>+0(SB), Y6, Y10
+	VFMADD213PD  c46<>+0(SB), Y6, Y10
+	VFMADD213PD  c47<>+0(SB), Y6, Y10
+	VFMADD231PD  Y9, Y10, Y8
+	VMOVUPS      Y8, Y6
+	VMULPD       Y1, Y6, Y6
+	VMAXPD       c49<>+0(SB), Y6, Y6
+	VMINPD       c50<>+0(SB), Y6, Y6
+	VADDPD       c48<>+0(SB), Y6, Y8
+	VSUBPD       c48<>+0(SB), Y8, Y9
+	VSUBPD       Y9, Y6, Y6
+	VMOVUPS      c51<>+0(SB), Y9
+	VFMADD213PD  c52<>+0(SB), Y6, Y9
+	VFMADD213PD  c53<>+0(SB), Y6, Y9
+	VFMADD213PD  c54<>+0(SB), Y6, Y9
+	VFMADD213PD  c55<>+0(SB), Y6, Y9
+	VFMADD213PD  c56<>+0(SB), Y6, Y9
+	VFMADD213PD  c57<>+0(SB), Y6, Y9
+	VFMADD213PD  c58<>+0(SB), Y6, Y9
+	VFMADD213PD  c59<>+0(SB), Y6, Y9
+	VFMADD213PD  c60<>+0(SB), Y6, Y9
+	VFMADD213PD  c61<>+0(SB), Y6, Y9
+	VFMADD213PD  c62<>+0(SB), Y6, Y9
+	VFMADD213PD  c32<>+0(SB), Y6, Y9
+	VPSLLQ       $0x34, Y8, Y8
+	VMULPD       Y8, Y9, Y6
+	VANDPD       Y6, Y7, Y6
+	VADDPD       Y6, Y2, Y2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPS      8(SP), Y3
+	VMASKMOVPD   (AX), Y3, Y3
+	VADDPD       Y3, Y2, Y2
+
+l15:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPD Y2, Y2
+
+l16:
+l14:
+	TESTQ   $+4, (SP)
+	JEQ     l18
+	VMOVUPS Y2, (AX)
+	JMP     l17
+
+l18:
+	TESTQ        $+2, (SP)
+	JEQ          l19
+	VMOVUPS      X2, (AX)
+	VEXTRACTF128 $0x01, Y2, X2
+	ADDQ         $+16, AX
+
+l19:
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X2, (AX)
+	JMP    l17
+
+l20:
+l17:
+	JMP l11
+
+l12:
+	VXORPS     X2, X2, X2
+	VXORPS     X3, X3, X3
+	MOVQ       CX, DX
+	ADDQ       b_Scales+144(FP), DX
+	VMOVUPS    (DX), Y7
+	VMOVUPS    8(SP), Y8
+	VMASKMOVPD 32(DX), Y8, Y8
+	MOVQ       40(SP), DX
+	MOVQ       b_K+64(FP), BX
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_W+24(FP), DI
+
+l21:
+	VBROADCASTSD (DI), Y0
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Y4
+	VMOVUPS      8(SP), Y5
+	VMASKMOVPD   32(AX), Y5, Y5
+	VBROADCASTSD (DX), Y6
+	VSUBPD       Y4, Y6, Y9
+	VANDPD       c31<>+0(SB), Y9, Y9
+	VSUBPD       Y9, Y0, Y10
+	VMINPD       Y9, Y10, Y9
+	VDIVPD       Y7, Y9, Y9
+	VMINPD       c32<>+0(SB), Y9, Y9
+	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
+	VPADDQ       c33<>+0(SB), Y9, Y9
+	VPSRLQ       $0x34, Y9, Y11
+	VORPD        c34<>+0(SB), Y11, Y11
+	VSUBPD       c35<>+0(SB), Y11, Y11
+	VANDPD       c36<>+0(SB), Y9, Y9
+	VPADDQ       c37<>+0(SB), Y9, Y9
+	VSUBPD       c32<>+0(SB), Y9, Y12
+	VADDPD       c32<>+0(SB), Y9, Y9
+	VDIVPD       Y9, Y12, Y12
+	VMULPD       Y12, Y12, Y9
+	VMOVUPS      c38<>+0(SB), Y13
+	VFMADD213PD  c39<>+0(SB), Y9, Y13
+	VFMADD213PD  c40<>+0(SB), Y9, Y13
+	VFMADD213PD  c41<>+0(SB), Y9, Y13
+	VFMADD213PD  c42<>+0(SB), Y9, Y13
+	VFMADD213PD  c43<>+0(SB), Y9, Y13
+	VFMADD213PD  c44<>+0(SB), Y9, Y13
+	VFMADD213PD  c45<>+0(SB), Y9, Y13
+	VFMADD213PD  c46<>+0(SB), Y9, Y13
+	VFMADD213PD  c47<>+0(SB), Y9, Y13
+	VFMADD231PD  Y12, Y13, Y11
+	VMOVUPS      Y11, Y9
+	VMULPD       Y1, Y9, Y9
+	VMAXPD       c49<>+0(SB), Y9, Y9
+	VMINPD       c50<>+0(SB), Y9, Y9
+	VADDPD       c48<>+0(SB), Y9, Y11
+	VSUBPD       c48<>+0(SB), Y11, Y12
+	VSUBPD       Y12, Y9, Y9
+	VMOVUPS      c51<>+0(SB), Y12
+	VFMADD213PD  c52<>+0(SB), Y9, Y12
+	VFMADD213PD  c53<>+0(SB), Y9, Y12
+	VFMADD213PD  c54<>+0(SB), Y9, Y12
+	VFMADD213PD  c55<>+0(SB), Y9, Y12
+	VFMADD213PD  c56<>+0(SB), Y9, Y12
+	VFMADD213PD  c57<>+0(SB), Y9, Y12
+	VFMADD213PD  c58<>+0(SB), Y9, Y12
+	VFMADD213PD  c59<>+0(SB), Y9, Y12
+	VFMADD213PD  c60<>+0(SB), Y9, Y12
+	VFMADD213PD  c61<>+0(SB), Y9, Y12
+	VFMADD213PD  c62<>+0(SB), Y9, Y12
+	VFMADD213PD  c32<>+0(SB), Y9, Y12
+	VPSLLQ       $0x34, Y11, Y11
+	VMULPD       Y11, Y12, Y9
+	VANDPD       Y9, Y10, Y9
+	VADDPD       Y9, Y2, Y2
+	VSUBPD       Y5, Y6, Y9
+	VANDPD       c31<>+0(SB), Y9, Y9
+	VSUBPD       Y9, Y0, Y10
+	VMINPD       Y9, Y10, Y9
+	VDIVPD       Y8, Y9, Y9
+	VMINPD       c32<>+0(SB), Y9, Y9
+	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
+	VPADDQ       c33<>+0(SB), Y9, Y9
+	VPSRLQ       $0x34, Y9, Y11
+	VORPD        c34<>+0(SB), Y11, Y11
+	VSUBPD       c35<>+0(SB), Y11, Y11
+	VANDPD       c36<>+0(SB), Y9, Y9
+	VPADDQ       c37<>+0(SB), Y9, Y9
+	VSUBPD       c32<>+0(SB), Y9, Y12
+	VADDPD       c32<>+0(SB), Y9, Y9
+	VDIVPD       Y9, Y12, Y12
+	VMULPD       Y12, Y12, Y9
+	VMOVUPS      c38<>+0(SB), Y13
+	VFMADD213PD  c39<>+0(SB), Y9, Y13
+	VFMADD213PD  c40<>+0(SB), Y9, Y13
+	VFMADD213PD  c41<>+0(SB), Y9, Y13
+	VFMADD213PD  c42<>+0(SB), Y9, Y13
+	VFMADD213PD  c43<>+0(SB), Y9, Y13
+	VFMADD213PD  c44<>+0(SB), Y9, Y13
+	VFMADD213PD  c45<>+0(SB), Y9, Y13
+	VFMADD213PD  c46<>+0(SB), Y9, Y13
+	VFMADD213PD  c47<>+0(SB), Y9, Y13
+	VFMADD231PD  Y12, Y13, Y11
+	VMOVUPS      Y11, Y9
+	VMULPD       Y1, Y9, Y9
+	VMAXPD       c49<>+0(SB), Y9, Y9
+	VMINPD       c50<>+0(SB), Y9, Y9
+	VADDPD       c48<>+0(SB), Y9, Y11
+	VSUBPD       c48<>+0(SB), Y11, Y12
+	VSUBPD       Y12, Y9, Y9
+	VMOVUPS      c51<>+0(SB), Y12
+	VFMADD213PD  c52<>+0(SB), Y9, Y12
+	VFMADD213PD  c53<>+0(SB), Y9, Y12
+	VFMADD213PD  c54<>+0(SB), Y9, Y12
+	VFMADD213PD  c55<>+0(SB), Y9, Y12
+	VFMADD213PD  c56<>+0(SB), Y9, Y12
+	VFMADD213PD  c57<>+0(SB), Y9, Y12
+	VFMADD213PD  c58<>+0(SB), Y9, Y12
+	VFMADD213PD  c59<>+0(SB), Y9, Y12
+	VFMADD213PD  c60<>+0(SB), Y9, Y12
+	VFMADD213PD  c61<>+0(SB), Y9, Y12
+	VFMADD213PD  c62<>+0(SB), Y9, Y12
+	VFMADD213PD  c32<>+0(SB), Y9, Y12
+	VPSLLQ       $0x34, Y11, Y11
+	VMULPD       Y11, Y12, Y9
+	VANDPD       Y9, Y10, Y9
+	VADDPD       Y9, Y3, Y3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l21
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l22
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l23
+	VMOVUPS      (AX), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      8(SP), Y4
+	VMASKMOVPD   32(AX), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+
+l23:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l24
+	VSQRTPD Y2, Y2
+	VSQRTPD Y3, Y3
+
+l24:
+l22:
+	VMOVUPS Y2, (AX)
+	TESTQ   $+4, (SP)
+	JEQ     l26
+	VMOVUPS Y3, 32(AX)
+	JMP     l25
+
+l26:
+	TESTQ        $+2, (SP)
+	JEQ          l27
+	VMOVUPS      X3, 32(AX)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, AX
+
+l27:
+	TESTQ  $+1, (SP)
+	JEQ    l28
+	VMOVSD X3, 32(AX)
+	JMP    l25
+
+l28:
+l25:
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 40(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 48(SP)
+	SUBQ $+1, 56(SP)
+	CMPQ 56(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+DATA c33<>+0(SB)/8, $0x00095f619980c433
+DATA c33<>+8(SB)/8, $0x00095f619980c433
+DATA c33<>+16(SB)/8, $0x00095f619980c433
+DATA c33<>+24(SB)/8, $0x00095f619980c433
+GLOBL c33<>(SB), RODATA|NOPTR, $32
+
+DATA c34<>+0(SB)/8, $0x4330000000000000
+DATA c34<>+8(SB)/8, $0x4330000000000000
+DATA c34<>+16(SB)/8, $0x4330000000000000
+DATA c34<>+24(SB)/8, $0x4330000000000000
+GLOBL c34<>(SB), RODATA|NOPTR, $32
+
+DATA c35<>+0(SB)/8, $0x43300000000003ff
+DATA c35<>+8(SB)/8, $0x43300000000003ff
+DATA c35<>+16(SB)/8, $0x43300000000003ff
+DATA c35<>+24(SB)/8, $0x43300000000003ff
+GLOBL c35<>(SB), RODATA|NOPTR, $32
+
+DATA c36<>+0(SB)/8, $0x000fffffffffffff
+DATA c36<>+8(SB)/8, $0x000fffffffffffff
+DATA c36<>+16(SB)/8, $0x000fffffffffffff
+DATA c36<>+24(SB)/8, $0x000fffffffffffff
+GLOBL c36<>(SB), RODATA|NOPTR, $32
+
+DATA c37<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA c37<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA c37<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA c37<>+24(SB)/8, $0x3fe6a09e667f3bcd
+GLOBL c37<>(SB), RODATA|NOPTR, $32
+
+DATA c38<>+0(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c38<>+8(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c38<>+16(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c38<>+24(SB)/8, $0x3fc3703c1f4d0ffe
+GLOBL c38<>(SB), RODATA|NOPTR, $32
+
+DATA c39<>+0(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c39<>+8(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c39<>+16(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c39<>+24(SB)/8, $0x3fc5b9ac9b743f0d
+GLOBL c39<>(SB), RODATA|NOPTR, $32
+
+DATA c40<>+0(SB)/8, $0x3fc89f3b1694cffe
+DATA c40<>+8(SB)/8, $0x3fc89f3b1694cffe
+DATA c40<>+16(SB)/8, $0x3fc89f3b1694cffe
+DATA c40<>+24(SB)/8, $0x3fc89f3b1694cffe
+GLOBL c40<>(SB), RODATA|NOPTR, $32
+
+DATA c41<>+0(SB)/8, $0x3fcc68f568d31760
+DATA c41<>+8(SB)/8, $0x3fcc68f568d31760
+DATA c41<>+16(SB)/8, $0x3fcc68f568d31760
+DATA c41<>+24(SB)/8, $0x3fcc68f568d31760
+GLOBL c41<>(SB), RODATA|NOPTR, $32
+
+DATA c42<>+0(SB)/8, $0x3fd0c9a84994022d
+DATA c42<>+8(SB)/8, $0x3fd0c9a84994022d
+DATA c42<>+16(SB)/8, $0x3fd0c9a84994022d
+DATA c42<>+24(SB)/8, $0x3fd0c9a84994022d
+GLOBL c42<>(SB), RODATA|NOPTR, $32
+
+DATA c43<>+0(SB)/8, $0x3fd484b13d7c02a9
+DATA c43<>+8(SB)/8, $0x3fd484b13d7c02a9
+DATA c43<>+16(SB)/8, $0x3fd484b13d7c02a9
+DATA c43<>+24(SB)/8, $0x3fd484b13d7c02a9
+GLOBL c43<>(SB), RODATA|NOPTR, $32
+
+DATA c44<>+0(SB)/8, $0x3fda61762a7aded9
+DATA c44<>+8(SB)/8, $0x3fda61762a7aded9
+DATA c44<>+16(SB)/8, $0x3fda61762a7aded9
+DATA c44<>+24(SB)/8, $0x3fda61762a7aded9
+GLOBL c44<>(SB), RODATA|NOPTR, $32
+
+DATA c45<>+0(SB)/8, $0x3fe2776c50ef9bfe
+DATA c45<>+8(SB)/8, $0x3fe2776c50ef9bfe
+DATA c45<>+16(SB)/8, $0x3fe2776c50ef9bfe
+DATA c45<>+24(SB)/8, $0x3fe2776c50ef9bfe
+GLOBL c45<>(SB), RODATA|NOPTR, $32
+
+DATA c46<>+0(SB)/8, $0x3feec709dc3a03fd
+DATA c46<>+8(SB)/8, $0x3feec709dc3a03fd
+DATA c46<>+16(SB)/8, $0x3feec709dc3a03fd
+DATA c46<>+24(SB)/8, $0x3feec709dc3a03fd
+GLOBL c46<>(SB), RODATA|NOPTR, $32
+
+DATA c47<>+0(SB)/8, $0x40071547652b82fe
+DATA c47<>+8(SB)/8, $0x40071547652b82fe
+DATA c47<>+16(SB)/8, $0x40071547652b82fe
+DATA c47<>+24(SB)/8, $0x40071547652b82fe
+GLOBL c47<>(SB), RODATA|NOPTR, $32
+
+DATA c48<>+0(SB)/8, $0x43380000000003ff
+DATA c48<>+8(SB)/8, $0x43380000000003ff
+DATA c48<>+16(SB)/8, $0x43380000000003ff
+DATA c48<>+24(SB)/8, $0x43380000000003ff
+GLOBL c48<>(SB), RODATA|NOPTR, $32
+
+DATA c49<>+0(SB)/8, $0xc08ff80000000000
+DATA c49<>+8(SB)/8, $0xc08ff80000000000
+DATA c49<>+16(SB)/8, $0xc08ff80000000000
+DATA c49<>+24(SB)/8, $0xc08ff80000000000
+GLOBL c49<>(SB), RODATA|NOPTR, $32
+
+DATA c50<>+0(SB)/8, $0x4090000000000000
+DATA c50<>+8(SB)/8, $0x4090000000000000
+DATA c50<>+16(SB)/8, $0x4090000000000000
+DATA c50<>+24(SB)/8, $0x4090000000000000
+GLOBL c50<>(SB), RODATA|NOPTR, $32
+
+DATA c51<>+0(SB)/8, $0x3dbc3bd650fc2981
+DATA c51<>+8(SB)/8, $0x3dbc3bd650fc2981
+DATA c51<>+16(SB)/8, $0x3dbc3bd650fc2981
+DATA c51<>+24(SB)/8, $0x3dbc3bd650fc2981
+GLOBL c51<>(SB), RODATA|NOPTR, $32
+
+DATA c52<>+0(SB)/8, $0x3dfe8cac7351bb20
+DATA c52<>+8(SB)/8, $0x3dfe8cac7351bb20
+DATA c52<>+16(SB)/8, $0x3dfe8cac7351bb20
+DATA c52<>+24(SB)/8, $0x3dfe8cac7351bb20
+GLOBL c52<>(SB), RODATA|NOPTR, $32
+
+DATA c53<>+0(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c53<>+8(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c53<>+16(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c53<>+24(SB)/8, $0x3e3e4cf5158b8ec5
+GLOBL c53<>(SB), RODATA|NOPTR, $32
+
+DATA c54<>+0(SB)/8, $0x3e7b5253d395e7c0
+DATA c54<>+8(SB)/8, $0x3e7b5253d395e7c0
+DATA c54<>+16(SB)/8, $0x3e7b5253d395e7c0
+DATA c54<>+24(SB)/8, $0x3e7b5253d395e7c0
+GLOBL c54<>(SB), RODATA|NOPTR, $32
+
+DATA c55<>+0(SB)/8, $0x3eb62c0223a5c821
+DATA c55<>+8(SB)/8, $0x3eb62c0223a5c821
+DATA c55<>+16(SB)/8, $0x3eb62c0223a5c821
+DATA c55<>+24(SB)/8, $0x3eb62c0223a5c821
+GLOBL c55<>(SB), RODATA|NOPTR, $32
+
+DATA c56<>+0(SB)/8, $0x3eeffcbfc588b0c2
+DATA c56<>+8(SB)/8, $0x3eeffcbfc588b0c2
+DATA c56<>+16(SB)/8, $0x3eeffcbfc588b0c2
+DATA c56<>+24(SB)/8, $0x3eeffcbfc588b0c2
+GLOBL c56<>(SB), RODATA|NOPTR, $32
+
+DATA c57<>+0(SB)/8, $0x3f2430912f86c785
+DATA c57<>+8(SB)/8, $0x3f2430912f86c785
+DATA c57<>+16(SB)/8, $0x3f2430912f86c785
+DATA c57<>+24(SB)/8, $0x3f2430912f86c785
+GLOBL c57<>(SB), RODATA|NOPTR, $32
+
+DATA c58<>+0(SB)/8, $0x3f55d87fe78a672f
+DATA c58<>+8(SB)/8, $0x3f55d87fe78a672f
+DATA c58<>+16(SB)/8, $0x3f55d87fe78a672f
+DATA c58<>+24(SB)/8, $0x3f55d87fe78a672f
+GLOBL c58<>(SB), RODATA|NOPTR, $32
+
+DATA c59<>+0(SB)/8, $0x3f83b2ab6fba4e76
+DATA c59<>+8(SB)/8, $0x3f83b2ab6fba4e76
+DATA c59<>+16(SB)/8, $0x3f83b2ab6fba4e76
+DATA c59<>+24(SB)/8, $0x3f83b2ab6fba4e76
+GLOBL c59<>(SB), RODATA|NOPTR, $32
+
+DATA c60<>+0(SB)/8, $0x3fac6b08d704a0be
+DATA c60<>+8(SB)/8, $0x3fac6b08d704a0be
+DATA c60<>+16(SB)/8, $0x3fac6b08d704a0be
+DATA c60<>+24(SB)/8, $0x3fac6b08d704a0be
+GLOBL c60<>(SB), RODATA|NOPTR, $32
+
+DATA c61<>+0(SB)/8, $0x3fcebfbdff82c58e
+DATA c61<>+8(SB)/8, $0x3fcebfbdff82c58e
+DATA c61<>+16(SB)/8, $0x3fcebfbdff82c58e
+DATA c61<>+24(SB)/8, $0x3fcebfbdff82c58e
+GLOBL c61<>(SB), RODATA|NOPTR, $32
+
+DATA c62<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA c62<>+8(SB)/8, $0x3fe62e42fefa39ef
+DATA c62<>+16(SB)/8, $0x3fe62e42fefa39ef
+DATA c62<>+24(SB)/8, $0x3fe62e42fefa39ef
+GLOBL c62<>(SB), RODATA|NOPTR, $32
+
 // func tilePowerF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
 TEXT ·tilePowerF64AVX2(SB), NOSPLIT, $64-216
@@ -44056,186 +48082,6 @@ l2:
 	JNE  l1
 	VZEROUPPER
 	RET
-
-DATA c33<>+0(SB)/8, $0x00095f619980c433
-DATA c33<>+8(SB)/8, $0x00095f619980c433
-DATA c33<>+16(SB)/8, $0x00095f619980c433
-DATA c33<>+24(SB)/8, $0x00095f619980c433
-GLOBL c33<>(SB), RODATA|NOPTR, $32
-
-DATA c34<>+0(SB)/8, $0x4330000000000000
-DATA c34<>+8(SB)/8, $0x4330000000000000
-DATA c34<>+16(SB)/8, $0x4330000000000000
-DATA c34<>+24(SB)/8, $0x4330000000000000
-GLOBL c34<>(SB), RODATA|NOPTR, $32
-
-DATA c35<>+0(SB)/8, $0x43300000000003ff
-DATA c35<>+8(SB)/8, $0x43300000000003ff
-DATA c35<>+16(SB)/8, $0x43300000000003ff
-DATA c35<>+24(SB)/8, $0x43300000000003ff
-GLOBL c35<>(SB), RODATA|NOPTR, $32
-
-DATA c36<>+0(SB)/8, $0x000fffffffffffff
-DATA c36<>+8(SB)/8, $0x000fffffffffffff
-DATA c36<>+16(SB)/8, $0x000fffffffffffff
-DATA c36<>+24(SB)/8, $0x000fffffffffffff
-GLOBL c36<>(SB), RODATA|NOPTR, $32
-
-DATA c37<>+0(SB)/8, $0x3fe6a09e667f3bcd
-DATA c37<>+8(SB)/8, $0x3fe6a09e667f3bcd
-DATA c37<>+16(SB)/8, $0x3fe6a09e667f3bcd
-DATA c37<>+24(SB)/8, $0x3fe6a09e667f3bcd
-GLOBL c37<>(SB), RODATA|NOPTR, $32
-
-DATA c38<>+0(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c38<>+8(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c38<>+16(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c38<>+24(SB)/8, $0x3fc3703c1f4d0ffe
-GLOBL c38<>(SB), RODATA|NOPTR, $32
-
-DATA c39<>+0(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c39<>+8(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c39<>+16(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c39<>+24(SB)/8, $0x3fc5b9ac9b743f0d
-GLOBL c39<>(SB), RODATA|NOPTR, $32
-
-DATA c40<>+0(SB)/8, $0x3fc89f3b1694cffe
-DATA c40<>+8(SB)/8, $0x3fc89f3b1694cffe
-DATA c40<>+16(SB)/8, $0x3fc89f3b1694cffe
-DATA c40<>+24(SB)/8, $0x3fc89f3b1694cffe
-GLOBL c40<>(SB), RODATA|NOPTR, $32
-
-DATA c41<>+0(SB)/8, $0x3fcc68f568d31760
-DATA c41<>+8(SB)/8, $0x3fcc68f568d31760
-DATA c41<>+16(SB)/8, $0x3fcc68f568d31760
-DATA c41<>+24(SB)/8, $0x3fcc68f568d31760
-GLOBL c41<>(SB), RODATA|NOPTR, $32
-
-DATA c42<>+0(SB)/8, $0x3fd0c9a84994022d
-DATA c42<>+8(SB)/8, $0x3fd0c9a84994022d
-DATA c42<>+16(SB)/8, $0x3fd0c9a84994022d
-DATA c42<>+24(SB)/8, $0x3fd0c9a84994022d
-GLOBL c42<>(SB), RODATA|NOPTR, $32
-
-DATA c43<>+0(SB)/8, $0x3fd484b13d7c02a9
-DATA c43<>+8(SB)/8, $0x3fd484b13d7c02a9
-DATA c43<>+16(SB)/8, $0x3fd484b13d7c02a9
-DATA c43<>+24(SB)/8, $0x3fd484b13d7c02a9
-GLOBL c43<>(SB), RODATA|NOPTR, $32
-
-DATA c44<>+0(SB)/8, $0x3fda61762a7aded9
-DATA c44<>+8(SB)/8, $0x3fda61762a7aded9
-DATA c44<>+16(SB)/8, $0x3fda61762a7aded9
-DATA c44<>+24(SB)/8, $0x3fda61762a7aded9
-GLOBL c44<>(SB), RODATA|NOPTR, $32
-
-DATA c45<>+0(SB)/8, $0x3fe2776c50ef9bfe
-DATA c45<>+8(SB)/8, $0x3fe2776c50ef9bfe
-DATA c45<>+16(SB)/8, $0x3fe2776c50ef9bfe
-DATA c45<>+24(SB)/8, $0x3fe2776c50ef9bfe
-GLOBL c45<>(SB), RODATA|NOPTR, $32
-
-DATA c46<>+0(SB)/8, $0x3feec709dc3a03fd
-DATA c46<>+8(SB)/8, $0x3feec709dc3a03fd
-DATA c46<>+16(SB)/8, $0x3feec709dc3a03fd
-DATA c46<>+24(SB)/8, $0x3feec709dc3a03fd
-GLOBL c46<>(SB), RODATA|NOPTR, $32
-
-DATA c47<>+0(SB)/8, $0x40071547652b82fe
-DATA c47<>+8(SB)/8, $0x40071547652b82fe
-DATA c47<>+16(SB)/8, $0x40071547652b82fe
-DATA c47<>+24(SB)/8, $0x40071547652b82fe
-GLOBL c47<>(SB), RODATA|NOPTR, $32
-
-DATA c48<>+0(SB)/8, $0x43380000000003ff
-DATA c48<>+8(SB)/8, $0x43380000000003ff
-DATA c48<>+16(SB)/8, $0x43380000000003ff
-DATA c48<>+24(SB)/8, $0x43380000000003ff
-GLOBL c48<>(SB), RODATA|NOPTR, $32
-
-DATA c49<>+0(SB)/8, $0xc08ff80000000000
-DATA c49<>+8(SB)/8, $0xc08ff80000000000
-DATA c49<>+16(SB)/8, $0xc08ff80000000000
-DATA c49<>+24(SB)/8, $0xc08ff80000000000
-GLOBL c49<>(SB), RODATA|NOPTR, $32
-
-DATA c50<>+0(SB)/8, $0x4090000000000000
-DATA c50<>+8(SB)/8, $0x4090000000000000
-DATA c50<>+16(SB)/8, $0x4090000000000000
-DATA c50<>+24(SB)/8, $0x4090000000000000
-GLOBL c50<>(SB), RODATA|NOPTR, $32
-
-DATA c51<>+0(SB)/8, $0x3dbc3bd650fc2981
-DATA c51<>+8(SB)/8, $0x3dbc3bd650fc2981
-DATA c51<>+16(SB)/8, $0x3dbc3bd650fc2981
-DATA c51<>+24(SB)/8, $0x3dbc3bd650fc2981
-GLOBL c51<>(SB), RODATA|NOPTR, $32
-
-DATA c52<>+0(SB)/8, $0x3dfe8cac7351bb20
-DATA c52<>+8(SB)/8, $0x3dfe8cac7351bb20
-DATA c52<>+16(SB)/8, $0x3dfe8cac7351bb20
-DATA c52<>+24(SB)/8, $0x3dfe8cac7351bb20
-GLOBL c52<>(SB), RODATA|NOPTR, $32
-
-DATA c53<>+0(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c53<>+8(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c53<>+16(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c53<>+24(SB)/8, $0x3e3e4cf5158b8ec5
-GLOBL c53<>(SB), RODATA|NOPTR, $32
-
-DATA c54<>+0(SB)/8, $0x3e7b5253d395e7c0
-DATA c54<>+8(SB)/8, $0x3e7b5253d395e7c0
-DATA c54<>+16(SB)/8, $0x3e7b5253d395e7c0
-DATA c54<>+24(SB)/8, $0x3e7b5253d395e7c0
-GLOBL c54<>(SB), RODATA|NOPTR, $32
-
-DATA c55<>+0(SB)/8, $0x3eb62c0223a5c821
-DATA c55<>+8(SB)/8, $0x3eb62c0223a5c821
-DATA c55<>+16(SB)/8, $0x3eb62c0223a5c821
-DATA c55<>+24(SB)/8, $0x3eb62c0223a5c821
-GLOBL c55<>(SB), RODATA|NOPTR, $32
-
-DATA c56<>+0(SB)/8, $0x3eeffcbfc588b0c2
-DATA c56<>+8(SB)/8, $0x3eeffcbfc588b0c2
-DATA c56<>+16(SB)/8, $0x3eeffcbfc588b0c2
-DATA c56<>+24(SB)/8, $0x3eeffcbfc588b0c2
-GLOBL c56<>(SB), RODATA|NOPTR, $32
-
-DATA c57<>+0(SB)/8, $0x3f2430912f86c785
-DATA c57<>+8(SB)/8, $0x3f2430912f86c785
-DATA c57<>+16(SB)/8, $0x3f2430912f86c785
-DATA c57<>+24(SB)/8, $0x3f2430912f86c785
-GLOBL c57<>(SB), RODATA|NOPTR, $32
-
-DATA c58<>+0(SB)/8, $0x3f55d87fe78a672f
-DATA c58<>+8(SB)/8, $0x3f55d87fe78a672f
-DATA c58<>+16(SB)/8, $0x3f55d87fe78a672f
-DATA c58<>+24(SB)/8, $0x3f55d87fe78a672f
-GLOBL c58<>(SB), RODATA|NOPTR, $32
-
-DATA c59<>+0(SB)/8, $0x3f83b2ab6fba4e76
-DATA c59<>+8(SB)/8, $0x3f83b2ab6fba4e76
-DATA c59<>+16(SB)/8, $0x3f83b2ab6fba4e76
-DATA c59<>+24(SB)/8, $0x3f83b2ab6fba4e76
-GLOBL c59<>(SB), RODATA|NOPTR, $32
-
-DATA c60<>+0(SB)/8, $0x3fac6b08d704a0be
-DATA c60<>+8(SB)/8, $0x3fac6b08d704a0be
-DATA c60<>+16(SB)/8, $0x3fac6b08d704a0be
-DATA c60<>+24(SB)/8, $0x3fac6b08d704a0be
-GLOBL c60<>(SB), RODATA|NOPTR, $32
-
-DATA c61<>+0(SB)/8, $0x3fcebfbdff82c58e
-DATA c61<>+8(SB)/8, $0x3fcebfbdff82c58e
-DATA c61<>+16(SB)/8, $0x3fcebfbdff82c58e
-DATA c61<>+24(SB)/8, $0x3fcebfbdff82c58e
-GLOBL c61<>(SB), RODATA|NOPTR, $32
-
-DATA c62<>+0(SB)/8, $0x3fe62e42fefa39ef
-DATA c62<>+8(SB)/8, $0x3fe62e42fefa39ef
-DATA c62<>+16(SB)/8, $0x3fe62e42fefa39ef
-DATA c62<>+24(SB)/8, $0x3fe62e42fefa39ef
-GLOBL c62<>(SB), RODATA|NOPTR, $32
 
 // func tileThreeHalvesF64AVX2(b Block)
 // Requires: AVX, FMA3
@@ -53299,9 +57145,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func treeGapsSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeGapsSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeGapsSqDiffF64AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeGapsSqDiffF64AVX2(SB), NOSPLIT, $0-88
 	MOVQ   span+40(FP), AX
 	VXORPS X4, X4, X4
 	VXORPS X0, X0, X0
@@ -53372,13 +57218,13 @@ l1:
 	VMOVMSKPD    Y6, CX
 	SHLQ         $0x0c, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeLeafSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeLeafSqDiffF64AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeLeafSqDiffF64AVX2(SB), NOSPLIT, $0-88
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -53462,13 +57308,13 @@ l1:
 	VMOVMSKPD    Y9, CX
 	SHLQ         $0x1c, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeReachesSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeReachesSqDiffF64AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeReachesSqDiffF64AVX2(SB), NOSPLIT, $0-88
 	VXORPS X1, X1, X1
 	VXORPS X0, X0, X0
 	MOVQ   queries+0(FP), AX
@@ -53503,16 +57349,135 @@ l1:
 	VCMPPD       $0x11, Y3, Y0, Y7
 	VORPD        Y7, Y5, Y5
 	VMOVMSKPD    Y5, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeCoversSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeRankLeafSqDiffF64AVX2(SB), NOSPLIT, $0-80
-	VMOVUPS c64<>+0(SB), Y0
+TEXT ·treeCoversSqDiffF64AVX2(SB), NOSPLIT, $0-88
+	VXORPS X1, X1, X1
+	VXORPS X0, X0, X0
+	MOVQ   queries+0(FP), AX
+	MOVQ   points+8(FP), CX
+	MOVQ   depth+32(FP), DX
+
+l1:
+	VMOVUPS      (AX), Y2
+	VBROADCASTSD (CX), Y3
+	VBROADCASTSD 128(CX), Y4
+	VSUBPD       Y3, Y2, Y3
+	VSUBPD       Y2, Y4, Y4
+	VMAXPD       Y4, Y3, Y3
+	VSUBPD       Y1, Y3, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y3
+	VCMPPD       $0x12, Y3, Y0, Y5
+	VCMPPD       $0x11, c64<>+0(SB), Y0, Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVMSKPD    Y5, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeCountLeafSqDiffF64AVX2(SB), NOSPLIT, $0-88
+	VXORPS  X0, X0, X0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y1
 	MOVQ    points+8(FP), AX
-	MOVQ    scores+64(FP), CX
+	MOVQ    $+4, CX
+
+l1:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   depth+32(FP), SI
+
+l2:
+	VMOVUPS      (DX), Y11
+	VBROADCASTSD (BX), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y2
+	VBROADCASTSD 8(BX), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y3
+	VBROADCASTSD 16(BX), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y4
+	VBROADCASTSD 24(BX), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y5
+	VBROADCASTSD 32(BX), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y6
+	VBROADCASTSD 40(BX), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y7
+	VBROADCASTSD 48(BX), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y8
+	VBROADCASTSD 56(BX), Y10
+	VSUBPD       Y11, Y10, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         SI
+	JNE          l2
+	VMOVUPS      c32<>+0(SB), Y10
+	VCMPPD       $0x12, Y1, Y2, Y11
+	VANDPD       Y10, Y11, Y2
+	VCMPPD       $0x12, Y1, Y3, Y11
+	VANDPD       Y10, Y11, Y3
+	VCMPPD       $0x12, Y1, Y4, Y11
+	VANDPD       Y10, Y11, Y4
+	VCMPPD       $0x12, Y1, Y5, Y11
+	VANDPD       Y10, Y11, Y5
+	VCMPPD       $0x12, Y1, Y6, Y11
+	VANDPD       Y10, Y11, Y6
+	VCMPPD       $0x12, Y1, Y7, Y11
+	VANDPD       Y10, Y11, Y7
+	VCMPPD       $0x12, Y1, Y8, Y11
+	VANDPD       Y10, Y11, Y8
+	VCMPPD       $0x12, Y1, Y9, Y11
+	VANDPD       Y10, Y11, Y9
+	VADDPD       Y6, Y2, Y2
+	VADDPD       Y7, Y3, Y3
+	VADDPD       Y8, Y4, Y4
+	VADDPD       Y9, Y5, Y5
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y5, Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VADDPD       Y2, Y0, Y0
+	ADDQ         $+64, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Y0, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeRankLeafSqDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c64<>+0(SB), Y0
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -53525,7 +57490,7 @@ l1:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	MOVQ   queries+0(FP), BX
-	MOVQ   AX, SI
+	MOVQ   CX, SI
 	MOVQ   depth+32(FP), DI
 
 l2:
@@ -53558,24 +57523,24 @@ l2:
 	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      Y2, (CX)
+	VMOVUPS      Y2, (AX)
 	VMINPD       Y0, Y2, Y0
-	VMOVUPS      Y3, 32(CX)
+	VMOVUPS      Y3, 32(AX)
 	VMINPD       Y0, Y3, Y0
-	VMOVUPS      Y4, 64(CX)
+	VMOVUPS      Y4, 64(AX)
 	VMINPD       Y0, Y4, Y0
-	VMOVUPS      Y5, 96(CX)
+	VMOVUPS      Y5, 96(AX)
 	VMINPD       Y0, Y5, Y0
-	VMOVUPS      Y6, 128(CX)
+	VMOVUPS      Y6, 128(AX)
 	VMINPD       Y0, Y6, Y0
-	VMOVUPS      Y7, 160(CX)
+	VMOVUPS      Y7, 160(AX)
 	VMINPD       Y0, Y7, Y0
-	VMOVUPS      Y8, 192(CX)
+	VMOVUPS      Y8, 192(AX)
 	VMINPD       Y0, Y8, Y0
-	VMOVUPS      Y9, 224(CX)
+	VMOVUPS      Y9, 224(AX)
 	VMINPD       Y0, Y9, Y0
-	ADDQ         $+64, AX
-	ADDQ         $+256, CX
+	ADDQ         $+256, AX
+	ADDQ         $+64, CX
 	DECQ         DX
 	JNE          l1
 	MOVQ         limit+48(FP), AX
@@ -53697,13 +57662,13 @@ l8:
 l4:
 l3:
 	MOVQ $+0, AX
-	MOVQ AX, ret+72(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeGapsAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeGapsAbsDiffF64AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeGapsAbsDiffF64AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c31<>+0(SB), Y0
 	VMOVUPS c32<>+0(SB), Y1
 	MOVQ    span+40(FP), AX
@@ -53780,13 +57745,13 @@ l1:
 	VMOVMSKPD    Y8, CX
 	SHLQ         $0x0c, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeLeafAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c31<>+0(SB), Y0
 	VMOVUPS c32<>+0(SB), Y1
 	VXORPS  X2, X2, X2
@@ -53880,13 +57845,13 @@ l1:
 	VMOVMSKPD    Y11, CX
 	SHLQ         $0x1c, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeReachesAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeReachesAbsDiffF64AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeReachesAbsDiffF64AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c31<>+0(SB), Y0
 	VMOVUPS c32<>+0(SB), Y1
 	VXORPS  X3, X3, X3
@@ -53924,18 +57889,150 @@ l1:
 	VCMPPD       $0x11, Y5, Y2, Y9
 	VORPD        Y9, Y7, Y7
 	VMOVMSKPD    Y7, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeCoversAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
-TEXT ·treeRankLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeCoversAbsDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c32<>+0(SB), Y1
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
+
+l1:
+	VMOVUPS      (AX), Y4
+	VBROADCASTSD (CX), Y5
+	VBROADCASTSD 128(CX), Y6
+	VSUBPD       Y5, Y4, Y5
+	VSUBPD       Y4, Y6, Y6
+	VMAXPD       Y6, Y5, Y5
+	VSUBPD       Y3, Y5, Y7
+	VANDPD       Y0, Y7, Y7
+	VFMADD231PD  Y7, Y1, Y2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y5
+	VCMPPD       $0x12, Y5, Y2, Y7
+	VCMPPD       $0x11, c64<>+0(SB), Y2, Y8
+	VANDPD       Y8, Y7, Y7
+	VMOVMSKPD    Y7, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeCountLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c32<>+0(SB), Y1
+	VXORPS  X2, X2, X2
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y3
+	MOVQ    points+8(FP), AX
+	MOVQ    $+4, CX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   depth+32(FP), SI
+
+l2:
+	VMOVUPS      (DX), Y13
+	VBROADCASTSD (BX), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y4
+	VBROADCASTSD 8(BX), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y5
+	VBROADCASTSD 16(BX), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y6
+	VBROADCASTSD 24(BX), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y7
+	VBROADCASTSD 32(BX), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y8
+	VBROADCASTSD 40(BX), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y9
+	VBROADCASTSD 48(BX), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y10
+	VBROADCASTSD 56(BX), Y12
+	VSUBPD       Y13, Y12, Y14
+	VANDPD       Y0, Y14, Y14
+	VFMADD231PD  Y14, Y1, Y11
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         SI
+	JNE          l2
+	VMOVUPS      c32<>+0(SB), Y12
+	VCMPPD       $0x12, Y3, Y4, Y13
+	VANDPD       Y12, Y13, Y4
+	VCMPPD       $0x12, Y3, Y5, Y13
+	VANDPD       Y12, Y13, Y5
+	VCMPPD       $0x12, Y3, Y6, Y13
+	VANDPD       Y12, Y13, Y6
+	VCMPPD       $0x12, Y3, Y7, Y13
+	VANDPD       Y12, Y13, Y7
+	VCMPPD       $0x12, Y3, Y8, Y13
+	VANDPD       Y12, Y13, Y8
+	VCMPPD       $0x12, Y3, Y9, Y13
+	VANDPD       Y12, Y13, Y9
+	VCMPPD       $0x12, Y3, Y10, Y13
+	VANDPD       Y12, Y13, Y10
+	VCMPPD       $0x12, Y3, Y11, Y13
+	VANDPD       Y12, Y13, Y11
+	VADDPD       Y8, Y4, Y4
+	VADDPD       Y9, Y5, Y5
+	VADDPD       Y10, Y6, Y6
+	VADDPD       Y11, Y7, Y7
+	VADDPD       Y6, Y4, Y4
+	VADDPD       Y7, Y5, Y5
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	ADDQ         $+64, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Y2, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeRankLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c31<>+0(SB), Y0
 	VMOVUPS c32<>+0(SB), Y1
 	VMOVUPS c64<>+0(SB), Y2
-	MOVQ    points+8(FP), AX
-	MOVQ    scores+64(FP), CX
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -53948,7 +58045,7 @@ l1:
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
 	MOVQ   queries+0(FP), BX
-	MOVQ   AX, SI
+	MOVQ   CX, SI
 	MOVQ   depth+32(FP), DI
 
 l2:
@@ -53989,24 +58086,24 @@ l2:
 	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      Y4, (CX)
+	VMOVUPS      Y4, (AX)
 	VMINPD       Y2, Y4, Y2
-	VMOVUPS      Y5, 32(CX)
+	VMOVUPS      Y5, 32(AX)
 	VMINPD       Y2, Y5, Y2
-	VMOVUPS      Y6, 64(CX)
+	VMOVUPS      Y6, 64(AX)
 	VMINPD       Y2, Y6, Y2
-	VMOVUPS      Y7, 96(CX)
+	VMOVUPS      Y7, 96(AX)
 	VMINPD       Y2, Y7, Y2
-	VMOVUPS      Y8, 128(CX)
+	VMOVUPS      Y8, 128(AX)
 	VMINPD       Y2, Y8, Y2
-	VMOVUPS      Y9, 160(CX)
+	VMOVUPS      Y9, 160(AX)
 	VMINPD       Y2, Y9, Y2
-	VMOVUPS      Y10, 192(CX)
+	VMOVUPS      Y10, 192(AX)
 	VMINPD       Y2, Y10, Y2
-	VMOVUPS      Y11, 224(CX)
+	VMOVUPS      Y11, 224(AX)
 	VMINPD       Y2, Y11, Y2
-	ADDQ         $+64, AX
-	ADDQ         $+256, CX
+	ADDQ         $+256, AX
+	ADDQ         $+64, CX
 	DECQ         DX
 	JNE          l1
 	MOVQ         limit+48(FP), AX
@@ -54128,13 +58225,13 @@ l8:
 l4:
 l3:
 	MOVQ $+0, AX
-	MOVQ AX, ret+72(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeGapsMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeGapsMaxDiffF64AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeGapsMaxDiffF64AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c31<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	VXORPS  X5, X5, X5
@@ -54214,13 +58311,13 @@ l1:
 	VMOVMSKPD    Y7, CX
 	SHLQ         $0x0c, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeLeafMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c31<>+0(SB), Y0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -54321,13 +58418,13 @@ l1:
 	VMOVMSKPD    Y10, CX
 	SHLQ         $0x1c, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeReachesMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeReachesMaxDiffF64AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeReachesMaxDiffF64AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c31<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	VXORPS  X1, X1, X1
@@ -54365,17 +58462,156 @@ l1:
 	VCMPPD       $0x11, Y4, Y1, Y8
 	VORPD        Y8, Y6, Y6
 	VMOVMSKPD    Y6, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeCoversMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
-TEXT ·treeRankLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-80
+TEXT ·treeCoversMaxDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X2, X2, X2
+	VXORPS  X1, X1, X1
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
+
+l1:
+	VMOVUPS      (AX), Y3
+	VBROADCASTSD (CX), Y4
+	VBROADCASTSD 128(CX), Y5
+	VSUBPD       Y4, Y3, Y4
+	VSUBPD       Y3, Y5, Y5
+	VMAXPD       Y5, Y4, Y4
+	VSUBPD       Y2, Y4, Y6
+	VANDPD       Y0, Y6, Y6
+	VPCMPGTQ     Y6, Y1, Y7
+	VBLENDVPD    Y7, Y1, Y6, Y1
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y4
+	VCMPPD       $0x12, Y4, Y1, Y6
+	VCMPPD       $0x11, c64<>+0(SB), Y1, Y7
+	VANDPD       Y7, Y6, Y6
+	VMOVMSKPD    Y6, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX2
+TEXT ·treeCountLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X1, X1, X1
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y2
+	MOVQ    points+8(FP), AX
+	MOVQ    $+4, CX
+
+l1:
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   depth+32(FP), SI
+
+l2:
+	VMOVUPS      (DX), Y12
+	VBROADCASTSD (BX), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y3, Y14
+	VBLENDVPD    Y14, Y3, Y13, Y3
+	VBROADCASTSD 8(BX), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y4, Y14
+	VBLENDVPD    Y14, Y4, Y13, Y4
+	VBROADCASTSD 16(BX), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y5, Y14
+	VBLENDVPD    Y14, Y5, Y13, Y5
+	VBROADCASTSD 24(BX), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y6, Y14
+	VBLENDVPD    Y14, Y6, Y13, Y6
+	VBROADCASTSD 32(BX), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y7, Y14
+	VBLENDVPD    Y14, Y7, Y13, Y7
+	VBROADCASTSD 40(BX), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y8, Y14
+	VBLENDVPD    Y14, Y8, Y13, Y8
+	VBROADCASTSD 48(BX), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y9, Y14
+	VBLENDVPD    Y14, Y9, Y13, Y9
+	VBROADCASTSD 56(BX), Y11
+	VSUBPD       Y12, Y11, Y13
+	VANDPD       Y0, Y13, Y13
+	VPCMPGTQ     Y13, Y10, Y14
+	VBLENDVPD    Y14, Y10, Y13, Y10
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         SI
+	JNE          l2
+	VMOVUPS      c32<>+0(SB), Y11
+	VCMPPD       $0x12, Y2, Y3, Y12
+	VANDPD       Y11, Y12, Y3
+	VCMPPD       $0x12, Y2, Y4, Y12
+	VANDPD       Y11, Y12, Y4
+	VCMPPD       $0x12, Y2, Y5, Y12
+	VANDPD       Y11, Y12, Y5
+	VCMPPD       $0x12, Y2, Y6, Y12
+	VANDPD       Y11, Y12, Y6
+	VCMPPD       $0x12, Y2, Y7, Y12
+	VANDPD       Y11, Y12, Y7
+	VCMPPD       $0x12, Y2, Y8, Y12
+	VANDPD       Y11, Y12, Y8
+	VCMPPD       $0x12, Y2, Y9, Y12
+	VANDPD       Y11, Y12, Y9
+	VCMPPD       $0x12, Y2, Y10, Y12
+	VANDPD       Y11, Y12, Y10
+	VADDPD       Y7, Y3, Y3
+	VADDPD       Y8, Y4, Y4
+	VADDPD       Y9, Y5, Y5
+	VADDPD       Y10, Y6, Y6
+	VADDPD       Y5, Y3, Y3
+	VADDPD       Y6, Y4, Y4
+	VADDPD       Y4, Y3, Y3
+	VADDPD       Y3, Y1, Y1
+	ADDQ         $+64, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Y1, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX2
+TEXT ·treeRankLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c31<>+0(SB), Y0
 	VMOVUPS c64<>+0(SB), Y1
-	MOVQ    points+8(FP), AX
-	MOVQ    scores+64(FP), CX
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -54388,7 +58624,7 @@ l1:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	MOVQ   queries+0(FP), BX
-	MOVQ   AX, SI
+	MOVQ   CX, SI
 	MOVQ   depth+32(FP), DI
 
 l2:
@@ -54437,24 +58673,24 @@ l2:
 	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      Y3, (CX)
+	VMOVUPS      Y3, (AX)
 	VMINPD       Y1, Y3, Y1
-	VMOVUPS      Y4, 32(CX)
+	VMOVUPS      Y4, 32(AX)
 	VMINPD       Y1, Y4, Y1
-	VMOVUPS      Y5, 64(CX)
+	VMOVUPS      Y5, 64(AX)
 	VMINPD       Y1, Y5, Y1
-	VMOVUPS      Y6, 96(CX)
+	VMOVUPS      Y6, 96(AX)
 	VMINPD       Y1, Y6, Y1
-	VMOVUPS      Y7, 128(CX)
+	VMOVUPS      Y7, 128(AX)
 	VMINPD       Y1, Y7, Y1
-	VMOVUPS      Y8, 160(CX)
+	VMOVUPS      Y8, 160(AX)
 	VMINPD       Y1, Y8, Y1
-	VMOVUPS      Y9, 192(CX)
+	VMOVUPS      Y9, 192(AX)
 	VMINPD       Y1, Y9, Y1
-	VMOVUPS      Y10, 224(CX)
+	VMOVUPS      Y10, 224(AX)
 	VMINPD       Y1, Y10, Y1
-	ADDQ         $+64, AX
-	ADDQ         $+256, CX
+	ADDQ         $+256, AX
+	ADDQ         $+64, CX
 	DECQ         DX
 	JNE          l1
 	MOVQ         limit+48(FP), AX
@@ -54576,7 +58812,1772 @@ l8:
 l4:
 l3:
 	MOVQ $+0, AX
-	MOVQ AX, ret+72(FP)
+	MOVQ AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeGapsWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeGapsWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	MOVQ    span+40(FP), AX
+	VXORPS  X6, X6, X6
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    periods+72(FP), BX
+	MOVQ    depth+32(FP), SI
+
+l1:
+	VBROADCASTSD (BX), Y1
+	ADDQ         $+8, BX
+	VBROADCASTSD (CX), Y7
+	VBROADCASTSD (CX)(AX*1), Y8
+	VMOVUPS      (DX), Y9
+	VMOVUPS      128(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMAXPD       Y10, Y9, Y11
+	VSUBPD       Y11, Y1, Y11
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VANDPD       Y0, Y9, Y9
+	VMINPD       Y9, Y11, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VSUBPD       Y11, Y1, Y12
+	VMINPD       Y11, Y12, Y11
+	VFMADD231PD  Y11, Y11, Y2
+	VMOVUPS      32(DX), Y9
+	VMOVUPS      160(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMAXPD       Y10, Y9, Y11
+	VSUBPD       Y11, Y1, Y11
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VANDPD       Y0, Y9, Y9
+	VMINPD       Y9, Y11, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VSUBPD       Y11, Y1, Y12
+	VMINPD       Y11, Y12, Y11
+	VFMADD231PD  Y11, Y11, Y3
+	VMOVUPS      64(DX), Y9
+	VMOVUPS      192(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMAXPD       Y10, Y9, Y11
+	VSUBPD       Y11, Y1, Y11
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VANDPD       Y0, Y9, Y9
+	VMINPD       Y9, Y11, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VSUBPD       Y11, Y1, Y12
+	VMINPD       Y11, Y12, Y11
+	VFMADD231PD  Y11, Y11, Y4
+	VMOVUPS      96(DX), Y9
+	VMOVUPS      224(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMAXPD       Y10, Y9, Y11
+	VSUBPD       Y11, Y1, Y11
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VANDPD       Y0, Y9, Y9
+	VMINPD       Y9, Y11, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VSUBPD       Y11, Y1, Y12
+	VMINPD       Y11, Y12, Y11
+	VFMADD231PD  Y11, Y11, Y5
+	ADDQ         queryRow+16(FP), CX
+	ADDQ         $+256, DX
+	DECQ         SI
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
+	VBROADCASTSD (CX), Y7
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Y4, 64(AX)
+	VMOVUPS      Y5, 96(AX)
+	VCMPPD       $0x12, Y7, Y2, Y8
+	VMOVMSKPD    Y8, AX
+	VCMPPD       $0x12, Y7, Y3, Y8
+	VMOVMSKPD    Y8, CX
+	SHLQ         $0x04, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y7, Y4, Y8
+	VMOVMSKPD    Y8, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y7, Y5, Y8
+	VMOVMSKPD    Y8, CX
+	SHLQ         $0x0c, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeLeafWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Y1
+	ADDQ         $+8, DX
+	VBROADCASTSD (AX), Y10
+	VMOVUPS      (CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VFMADD231PD  Y12, Y12, Y2
+	VMOVUPS      32(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VFMADD231PD  Y12, Y12, Y3
+	VMOVUPS      64(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VFMADD231PD  Y12, Y12, Y4
+	VMOVUPS      96(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VFMADD231PD  Y12, Y12, Y5
+	VMOVUPS      128(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VFMADD231PD  Y12, Y12, Y6
+	VMOVUPS      160(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VFMADD231PD  Y12, Y12, Y7
+	VMOVUPS      192(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VFMADD231PD  Y12, Y12, Y8
+	VMOVUPS      224(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
+	VBROADCASTSD (CX), Y10
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Y4, 64(AX)
+	VMOVUPS      Y5, 96(AX)
+	VMOVUPS      Y6, 128(AX)
+	VMOVUPS      Y7, 160(AX)
+	VMOVUPS      Y8, 192(AX)
+	VMOVUPS      Y9, 224(AX)
+	VCMPPD       $0x12, Y10, Y2, Y11
+	VMOVMSKPD    Y11, AX
+	VCMPPD       $0x12, Y10, Y3, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x04, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y4, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y5, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x0c, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y6, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y7, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x14, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y8, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y9, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x1c, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeReachesWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Y1
+	ADDQ         $+8, DX
+	VMOVUPS      (AX), Y4
+	VBROADCASTSD (CX), Y5
+	VBROADCASTSD 128(CX), Y6
+	VSUBPD       Y5, Y4, Y5
+	VSUBPD       Y4, Y6, Y6
+	VMAXPD       Y6, Y5, Y7
+	VSUBPD       Y7, Y1, Y7
+	VMINPD       Y3, Y5, Y5
+	VMINPD       Y5, Y6, Y5
+	VANDPD       Y0, Y5, Y5
+	VMINPD       Y5, Y7, Y5
+	VSUBPD       Y3, Y5, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VFMADD231PD  Y7, Y7, Y2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         depth+32(FP), AX
+	IMUL3Q       $+256, AX, AX
+	ADDQ         points+8(FP), AX
+	VBROADCASTSD (AX), Y4
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y5
+	MOVQ         limitIndex+56(FP), AX
+	VMOVUPS      (AX), Y6
+	VCMPPD       $0x12, Y5, Y2, Y7
+	VCMPPD       $0x11, Y6, Y4, Y8
+	VANDPD       Y8, Y7, Y7
+	VCMPPD       $0x11, Y5, Y2, Y9
+	VORPD        Y9, Y7, Y7
+	VMOVMSKPD    Y7, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCoversWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeCoversWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Y1
+	ADDQ         $+8, DX
+	VMOVUPS      (AX), Y4
+	VBROADCASTSD (CX), Y5
+	VBROADCASTSD 128(CX), Y6
+	VSUBPD       Y5, Y4, Y5
+	VSUBPD       Y4, Y6, Y6
+	VMAXPD       Y6, Y5, Y5
+	VMULPD       c63<>+0(SB), Y1, Y6
+	VMINPD       Y5, Y6, Y5
+	VSUBPD       Y3, Y5, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VFMADD231PD  Y7, Y7, Y2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y5
+	VCMPPD       $0x12, Y5, Y2, Y7
+	VCMPPD       $0x11, c64<>+0(SB), Y2, Y8
+	VANDPD       Y8, Y7, Y7
+	VMOVMSKPD    Y7, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeCountLeafWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X2, X2, X2
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y3
+	MOVQ    points+8(FP), AX
+	MOVQ    $+8, CX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   periods+72(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l2:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
+	VMOVUPS      (DX), Y9
+	VBROADCASTSD (BX), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VFMADD231PD  Y10, Y10, Y4
+	VBROADCASTSD 8(BX), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VFMADD231PD  Y10, Y10, Y5
+	VBROADCASTSD 16(BX), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VFMADD231PD  Y10, Y10, Y6
+	VBROADCASTSD 24(BX), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VFMADD231PD  Y10, Y10, Y7
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      c32<>+0(SB), Y8
+	VCMPPD       $0x12, Y3, Y4, Y9
+	VANDPD       Y8, Y9, Y4
+	VCMPPD       $0x12, Y3, Y5, Y9
+	VANDPD       Y8, Y9, Y5
+	VCMPPD       $0x12, Y3, Y6, Y9
+	VANDPD       Y8, Y9, Y6
+	VCMPPD       $0x12, Y3, Y7, Y9
+	VANDPD       Y8, Y9, Y7
+	VADDPD       Y6, Y4, Y4
+	VADDPD       Y7, Y5, Y5
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	ADDQ         $+32, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Y2, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·treeRankLeafWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c64<>+0(SB), Y2
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    $+8, DX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   queries+0(FP), BX
+	MOVQ   CX, SI
+	MOVQ   periods+72(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l2:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
+	VMOVUPS      (BX), Y9
+	VBROADCASTSD (SI), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VFMADD231PD  Y10, Y10, Y4
+	VBROADCASTSD 8(SI), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VFMADD231PD  Y10, Y10, Y5
+	VBROADCASTSD 16(SI), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VFMADD231PD  Y10, Y10, Y6
+	VBROADCASTSD 24(SI), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VFMADD231PD  Y10, Y10, Y7
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
+	DECQ         R8
+	JNE          l2
+	VMOVUPS      Y4, (AX)
+	VMINPD       Y2, Y4, Y2
+	VMOVUPS      Y5, 32(AX)
+	VMINPD       Y2, Y5, Y2
+	VMOVUPS      Y6, 64(AX)
+	VMINPD       Y2, Y6, Y2
+	VMOVUPS      Y7, 96(AX)
+	VMINPD       Y2, Y7, Y2
+	ADDQ         $+128, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y3
+	VCMPPD       $0x12, Y3, Y2, Y4
+	VMOVMSKPD    Y4, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         span+40(FP), $+1
+	JGT          l5
+	VMOVUPS      c64<>+0(SB), Y5
+	VMOVUPS      Y5, Y6
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Y8
+	VBROADCASTSD (CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	VMOVUPS      32(AX), Y8
+	VBROADCASTSD 8(CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	VMOVUPS      64(AX), Y8
+	VBROADCASTSD 16(CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	VMOVUPS      96(AX), Y8
+	VBROADCASTSD 24(CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	ADDQ         $+128, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
+	VMOVUPS      (CX), Y7
+	VCMPPD       $0x12, Y3, Y2, Y8
+	VCMPPD       $0x11, Y7, Y6, Y9
+	VANDPD       Y9, Y8, Y8
+	VCMPPD       $0x11, Y3, Y2, Y10
+	VORPD        Y10, Y8, Y8
+	VBLENDVPD    Y8, Y6, Y7, Y7
+	VMINPD       Y3, Y2, Y3
+	VMOVUPS      Y3, (AX)
+	VMOVUPS      Y7, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   span+40(FP), DX
+	IMUL3Q $+32, DX, DX
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Y5
+	VBROADCASTSD (SI), Y6
+	VCMPPD       $0x12, Y3, Y5, Y7
+	VMOVMSKPD    Y7, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Y9
+	VCMPPD       $0x12, Y3, Y5, Y12
+	VCMPPD       $0x11, Y9, Y6, Y13
+	VANDPD       Y13, Y12, Y12
+	VCMPPD       $0x11, Y3, Y5, Y14
+	VORPD        Y14, Y12, Y12
+	VBLENDVPD    Y12, Y6, Y9, Y9
+	VMINPD       Y3, Y5, Y8
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+32, R8
+	VMOVUPS   (AX)(R8*1), Y10
+	VMOVUPS   (CX)(R8*1), Y11
+	VCMPPD    $0x12, Y10, Y5, Y12
+	VCMPPD    $0x11, Y11, Y6, Y13
+	VANDPD    Y13, Y12, Y12
+	VCMPPD    $0x11, Y10, Y5, Y14
+	VORPD     Y14, Y12, Y12
+	VMAXPD    Y10, Y8, Y8
+	VBLENDVPD Y12, Y11, Y9, Y9
+	VMOVUPS   Y8, (AX)(R9*1)
+	VMOVUPS   Y9, (CX)(R9*1)
+	VMINPD    Y10, Y5, Y8
+	VBLENDVPD Y12, Y6, Y11, Y9
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Y8, (AX)(R8*1)
+	VMOVUPS Y9, (CX)(R8*1)
+	VMOVUPS (AX), Y3
+
+l8:
+	ADDQ $+32, BX
+	ADDQ $+8, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeGapsWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX
+TEXT ·treeGapsWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	MOVQ    span+40(FP), AX
+	VXORPS  X6, X6, X6
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    periods+72(FP), BX
+	MOVQ    depth+32(FP), SI
+
+l1:
+	VBROADCASTSD (BX), Y1
+	ADDQ         $+8, BX
+	VBROADCASTSD (CX), Y7
+	VBROADCASTSD (CX)(AX*1), Y8
+	VMOVUPS      (DX), Y9
+	VMOVUPS      128(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMAXPD       Y10, Y9, Y11
+	VSUBPD       Y11, Y1, Y11
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VANDPD       Y0, Y9, Y9
+	VMINPD       Y9, Y11, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VSUBPD       Y11, Y1, Y12
+	VMINPD       Y11, Y12, Y11
+	VADDPD       Y11, Y2, Y2
+	VMOVUPS      32(DX), Y9
+	VMOVUPS      160(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMAXPD       Y10, Y9, Y11
+	VSUBPD       Y11, Y1, Y11
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VANDPD       Y0, Y9, Y9
+	VMINPD       Y9, Y11, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VSUBPD       Y11, Y1, Y12
+	VMINPD       Y11, Y12, Y11
+	VADDPD       Y11, Y3, Y3
+	VMOVUPS      64(DX), Y9
+	VMOVUPS      192(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMAXPD       Y10, Y9, Y11
+	VSUBPD       Y11, Y1, Y11
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VANDPD       Y0, Y9, Y9
+	VMINPD       Y9, Y11, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VSUBPD       Y11, Y1, Y12
+	VMINPD       Y11, Y12, Y11
+	VADDPD       Y11, Y4, Y4
+	VMOVUPS      96(DX), Y9
+	VMOVUPS      224(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMAXPD       Y10, Y9, Y11
+	VSUBPD       Y11, Y1, Y11
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VANDPD       Y0, Y9, Y9
+	VMINPD       Y9, Y11, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VSUBPD       Y11, Y1, Y12
+	VMINPD       Y11, Y12, Y11
+	VADDPD       Y11, Y5, Y5
+	ADDQ         queryRow+16(FP), CX
+	ADDQ         $+256, DX
+	DECQ         SI
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
+	VBROADCASTSD (CX), Y7
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Y4, 64(AX)
+	VMOVUPS      Y5, 96(AX)
+	VCMPPD       $0x12, Y7, Y2, Y8
+	VMOVMSKPD    Y8, AX
+	VCMPPD       $0x12, Y7, Y3, Y8
+	VMOVMSKPD    Y8, CX
+	SHLQ         $0x04, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y7, Y4, Y8
+	VMOVMSKPD    Y8, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y7, Y5, Y8
+	VMOVMSKPD    Y8, CX
+	SHLQ         $0x0c, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX
+TEXT ·treeLeafWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Y1
+	ADDQ         $+8, DX
+	VBROADCASTSD (AX), Y10
+	VMOVUPS      (CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VADDPD       Y12, Y2, Y2
+	VMOVUPS      32(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VADDPD       Y12, Y3, Y3
+	VMOVUPS      64(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VADDPD       Y12, Y4, Y4
+	VMOVUPS      96(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VADDPD       Y12, Y5, Y5
+	VMOVUPS      128(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VADDPD       Y12, Y6, Y6
+	VMOVUPS      160(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VADDPD       Y12, Y7, Y7
+	VMOVUPS      192(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VADDPD       Y12, Y8, Y8
+	VMOVUPS      224(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VADDPD       Y12, Y9, Y9
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
+	VBROADCASTSD (CX), Y10
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Y4, 64(AX)
+	VMOVUPS      Y5, 96(AX)
+	VMOVUPS      Y6, 128(AX)
+	VMOVUPS      Y7, 160(AX)
+	VMOVUPS      Y8, 192(AX)
+	VMOVUPS      Y9, 224(AX)
+	VCMPPD       $0x12, Y10, Y2, Y11
+	VMOVMSKPD    Y11, AX
+	VCMPPD       $0x12, Y10, Y3, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x04, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y4, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y5, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x0c, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y6, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y7, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x14, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y8, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y9, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x1c, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX
+TEXT ·treeReachesWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Y1
+	ADDQ         $+8, DX
+	VMOVUPS      (AX), Y4
+	VBROADCASTSD (CX), Y5
+	VBROADCASTSD 128(CX), Y6
+	VSUBPD       Y5, Y4, Y5
+	VSUBPD       Y4, Y6, Y6
+	VMAXPD       Y6, Y5, Y7
+	VSUBPD       Y7, Y1, Y7
+	VMINPD       Y3, Y5, Y5
+	VMINPD       Y5, Y6, Y5
+	VANDPD       Y0, Y5, Y5
+	VMINPD       Y5, Y7, Y5
+	VSUBPD       Y3, Y5, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VADDPD       Y7, Y2, Y2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         depth+32(FP), AX
+	IMUL3Q       $+256, AX, AX
+	ADDQ         points+8(FP), AX
+	VBROADCASTSD (AX), Y4
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y5
+	MOVQ         limitIndex+56(FP), AX
+	VMOVUPS      (AX), Y6
+	VCMPPD       $0x12, Y5, Y2, Y7
+	VCMPPD       $0x11, Y6, Y4, Y8
+	VANDPD       Y8, Y7, Y7
+	VCMPPD       $0x11, Y5, Y2, Y9
+	VORPD        Y9, Y7, Y7
+	VMOVMSKPD    Y7, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCoversWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX
+TEXT ·treeCoversWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Y1
+	ADDQ         $+8, DX
+	VMOVUPS      (AX), Y4
+	VBROADCASTSD (CX), Y5
+	VBROADCASTSD 128(CX), Y6
+	VSUBPD       Y5, Y4, Y5
+	VSUBPD       Y4, Y6, Y6
+	VMAXPD       Y6, Y5, Y5
+	VMULPD       c63<>+0(SB), Y1, Y6
+	VMINPD       Y5, Y6, Y5
+	VSUBPD       Y3, Y5, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VADDPD       Y7, Y2, Y2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y5
+	VCMPPD       $0x12, Y5, Y2, Y7
+	VCMPPD       $0x11, c64<>+0(SB), Y2, Y8
+	VANDPD       Y8, Y7, Y7
+	VMOVMSKPD    Y7, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX
+TEXT ·treeCountLeafWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X2, X2, X2
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y3
+	MOVQ    points+8(FP), AX
+	MOVQ    $+8, CX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   periods+72(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l2:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
+	VMOVUPS      (DX), Y9
+	VBROADCASTSD (BX), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VADDPD       Y10, Y4, Y4
+	VBROADCASTSD 8(BX), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VADDPD       Y10, Y5, Y5
+	VBROADCASTSD 16(BX), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VADDPD       Y10, Y6, Y6
+	VBROADCASTSD 24(BX), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VADDPD       Y10, Y7, Y7
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      c32<>+0(SB), Y8
+	VCMPPD       $0x12, Y3, Y4, Y9
+	VANDPD       Y8, Y9, Y4
+	VCMPPD       $0x12, Y3, Y5, Y9
+	VANDPD       Y8, Y9, Y5
+	VCMPPD       $0x12, Y3, Y6, Y9
+	VANDPD       Y8, Y9, Y6
+	VCMPPD       $0x12, Y3, Y7, Y9
+	VANDPD       Y8, Y9, Y7
+	VADDPD       Y6, Y4, Y4
+	VADDPD       Y7, Y5, Y5
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	ADDQ         $+32, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Y2, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX
+TEXT ·treeRankLeafWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c64<>+0(SB), Y2
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    $+8, DX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   queries+0(FP), BX
+	MOVQ   CX, SI
+	MOVQ   periods+72(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l2:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
+	VMOVUPS      (BX), Y9
+	VBROADCASTSD (SI), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VADDPD       Y10, Y4, Y4
+	VBROADCASTSD 8(SI), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VADDPD       Y10, Y5, Y5
+	VBROADCASTSD 16(SI), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VADDPD       Y10, Y6, Y6
+	VBROADCASTSD 24(SI), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VADDPD       Y10, Y7, Y7
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
+	DECQ         R8
+	JNE          l2
+	VMOVUPS      Y4, (AX)
+	VMINPD       Y2, Y4, Y2
+	VMOVUPS      Y5, 32(AX)
+	VMINPD       Y2, Y5, Y2
+	VMOVUPS      Y6, 64(AX)
+	VMINPD       Y2, Y6, Y2
+	VMOVUPS      Y7, 96(AX)
+	VMINPD       Y2, Y7, Y2
+	ADDQ         $+128, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y3
+	VCMPPD       $0x12, Y3, Y2, Y4
+	VMOVMSKPD    Y4, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         span+40(FP), $+1
+	JGT          l5
+	VMOVUPS      c64<>+0(SB), Y5
+	VMOVUPS      Y5, Y6
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Y8
+	VBROADCASTSD (CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	VMOVUPS      32(AX), Y8
+	VBROADCASTSD 8(CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	VMOVUPS      64(AX), Y8
+	VBROADCASTSD 16(CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	VMOVUPS      96(AX), Y8
+	VBROADCASTSD 24(CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	ADDQ         $+128, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
+	VMOVUPS      (CX), Y7
+	VCMPPD       $0x12, Y3, Y2, Y8
+	VCMPPD       $0x11, Y7, Y6, Y9
+	VANDPD       Y9, Y8, Y8
+	VCMPPD       $0x11, Y3, Y2, Y10
+	VORPD        Y10, Y8, Y8
+	VBLENDVPD    Y8, Y6, Y7, Y7
+	VMINPD       Y3, Y2, Y3
+	VMOVUPS      Y3, (AX)
+	VMOVUPS      Y7, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   span+40(FP), DX
+	IMUL3Q $+32, DX, DX
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Y5
+	VBROADCASTSD (SI), Y6
+	VCMPPD       $0x12, Y3, Y5, Y7
+	VMOVMSKPD    Y7, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Y9
+	VCMPPD       $0x12, Y3, Y5, Y12
+	VCMPPD       $0x11, Y9, Y6, Y13
+	VANDPD       Y13, Y12, Y12
+	VCMPPD       $0x11, Y3, Y5, Y14
+	VORPD        Y14, Y12, Y12
+	VBLENDVPD    Y12, Y6, Y9, Y9
+	VMINPD       Y3, Y5, Y8
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+32, R8
+	VMOVUPS   (AX)(R8*1), Y10
+	VMOVUPS   (CX)(R8*1), Y11
+	VCMPPD    $0x12, Y10, Y5, Y12
+	VCMPPD    $0x11, Y11, Y6, Y13
+	VANDPD    Y13, Y12, Y12
+	VCMPPD    $0x11, Y10, Y5, Y14
+	VORPD     Y14, Y12, Y12
+	VMAXPD    Y10, Y8, Y8
+	VBLENDVPD Y12, Y11, Y9, Y9
+	VMOVUPS   Y8, (AX)(R9*1)
+	VMOVUPS   Y9, (CX)(R9*1)
+	VMINPD    Y10, Y5, Y8
+	VBLENDVPD Y12, Y6, Y11, Y9
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Y8, (AX)(R8*1)
+	VMOVUPS Y9, (CX)(R8*1)
+	VMOVUPS (AX), Y3
+
+l8:
+	ADDQ $+32, BX
+	ADDQ $+8, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeGapsWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX2
+TEXT ·treeGapsWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	MOVQ    span+40(FP), AX
+	VXORPS  X6, X6, X6
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    periods+72(FP), BX
+	MOVQ    depth+32(FP), SI
+
+l1:
+	VBROADCASTSD (BX), Y1
+	ADDQ         $+8, BX
+	VBROADCASTSD (CX), Y7
+	VBROADCASTSD (CX)(AX*1), Y8
+	VMOVUPS      (DX), Y9
+	VMOVUPS      128(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMAXPD       Y10, Y9, Y11
+	VSUBPD       Y11, Y1, Y11
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VANDPD       Y0, Y9, Y9
+	VMINPD       Y9, Y11, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VSUBPD       Y11, Y1, Y12
+	VMINPD       Y11, Y12, Y11
+	VPCMPGTQ     Y11, Y2, Y12
+	VBLENDVPD    Y12, Y2, Y11, Y2
+	VMOVUPS      32(DX), Y9
+	VMOVUPS      160(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMAXPD       Y10, Y9, Y11
+	VSUBPD       Y11, Y1, Y11
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VANDPD       Y0, Y9, Y9
+	VMINPD       Y9, Y11, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VSUBPD       Y11, Y1, Y12
+	VMINPD       Y11, Y12, Y11
+	VPCMPGTQ     Y11, Y3, Y12
+	VBLENDVPD    Y12, Y3, Y11, Y3
+	VMOVUPS      64(DX), Y9
+	VMOVUPS      192(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMAXPD       Y10, Y9, Y11
+	VSUBPD       Y11, Y1, Y11
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VANDPD       Y0, Y9, Y9
+	VMINPD       Y9, Y11, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VSUBPD       Y11, Y1, Y12
+	VMINPD       Y11, Y12, Y11
+	VPCMPGTQ     Y11, Y4, Y12
+	VBLENDVPD    Y12, Y4, Y11, Y4
+	VMOVUPS      96(DX), Y9
+	VMOVUPS      224(DX), Y10
+	VSUBPD       Y9, Y8, Y9
+	VSUBPD       Y7, Y10, Y10
+	VMAXPD       Y10, Y9, Y11
+	VSUBPD       Y11, Y1, Y11
+	VMINPD       Y6, Y9, Y9
+	VMINPD       Y9, Y10, Y9
+	VANDPD       Y0, Y9, Y9
+	VMINPD       Y9, Y11, Y9
+	VSUBPD       Y6, Y9, Y11
+	VANDPD       Y0, Y11, Y11
+	VSUBPD       Y11, Y1, Y12
+	VMINPD       Y11, Y12, Y11
+	VPCMPGTQ     Y11, Y5, Y12
+	VBLENDVPD    Y12, Y5, Y11, Y5
+	ADDQ         queryRow+16(FP), CX
+	ADDQ         $+256, DX
+	DECQ         SI
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
+	VBROADCASTSD (CX), Y7
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Y4, 64(AX)
+	VMOVUPS      Y5, 96(AX)
+	VCMPPD       $0x12, Y7, Y2, Y8
+	VMOVMSKPD    Y8, AX
+	VCMPPD       $0x12, Y7, Y3, Y8
+	VMOVMSKPD    Y8, CX
+	SHLQ         $0x04, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y7, Y4, Y8
+	VMOVMSKPD    Y8, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y7, Y5, Y8
+	VMOVMSKPD    Y8, CX
+	SHLQ         $0x0c, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX2
+TEXT ·treeLeafWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Y1
+	ADDQ         $+8, DX
+	VBROADCASTSD (AX), Y10
+	VMOVUPS      (CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VPCMPGTQ     Y12, Y2, Y13
+	VBLENDVPD    Y13, Y2, Y12, Y2
+	VMOVUPS      32(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VPCMPGTQ     Y12, Y3, Y13
+	VBLENDVPD    Y13, Y3, Y12, Y3
+	VMOVUPS      64(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VPCMPGTQ     Y12, Y4, Y13
+	VBLENDVPD    Y13, Y4, Y12, Y4
+	VMOVUPS      96(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VPCMPGTQ     Y12, Y5, Y13
+	VBLENDVPD    Y13, Y5, Y12, Y5
+	VMOVUPS      128(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VPCMPGTQ     Y12, Y6, Y13
+	VBLENDVPD    Y13, Y6, Y12, Y6
+	VMOVUPS      160(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VPCMPGTQ     Y12, Y7, Y13
+	VBLENDVPD    Y13, Y7, Y12, Y7
+	VMOVUPS      192(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VPCMPGTQ     Y12, Y8, Y13
+	VBLENDVPD    Y13, Y8, Y12, Y8
+	VMOVUPS      224(CX), Y11
+	VSUBPD       Y11, Y10, Y12
+	VANDPD       Y0, Y12, Y12
+	VSUBPD       Y12, Y1, Y13
+	VMINPD       Y12, Y13, Y12
+	VPCMPGTQ     Y12, Y9, Y13
+	VBLENDVPD    Y13, Y9, Y12, Y9
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
+	VBROADCASTSD (CX), Y10
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Y4, 64(AX)
+	VMOVUPS      Y5, 96(AX)
+	VMOVUPS      Y6, 128(AX)
+	VMOVUPS      Y7, 160(AX)
+	VMOVUPS      Y8, 192(AX)
+	VMOVUPS      Y9, 224(AX)
+	VCMPPD       $0x12, Y10, Y2, Y11
+	VMOVMSKPD    Y11, AX
+	VCMPPD       $0x12, Y10, Y3, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x04, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y4, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y5, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x0c, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y6, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y7, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x14, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y8, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Y10, Y9, Y11
+	VMOVMSKPD    Y11, CX
+	SHLQ         $0x1c, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX2
+TEXT ·treeReachesWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Y1
+	ADDQ         $+8, DX
+	VMOVUPS      (AX), Y4
+	VBROADCASTSD (CX), Y5
+	VBROADCASTSD 128(CX), Y6
+	VSUBPD       Y5, Y4, Y5
+	VSUBPD       Y4, Y6, Y6
+	VMAXPD       Y6, Y5, Y7
+	VSUBPD       Y7, Y1, Y7
+	VMINPD       Y3, Y5, Y5
+	VMINPD       Y5, Y6, Y5
+	VANDPD       Y0, Y5, Y5
+	VMINPD       Y5, Y7, Y5
+	VSUBPD       Y3, Y5, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VPCMPGTQ     Y7, Y2, Y8
+	VBLENDVPD    Y8, Y2, Y7, Y2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         depth+32(FP), AX
+	IMUL3Q       $+256, AX, AX
+	ADDQ         points+8(FP), AX
+	VBROADCASTSD (AX), Y4
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y5
+	MOVQ         limitIndex+56(FP), AX
+	VMOVUPS      (AX), Y6
+	VCMPPD       $0x12, Y5, Y2, Y7
+	VCMPPD       $0x11, Y6, Y4, Y8
+	VANDPD       Y8, Y7, Y7
+	VCMPPD       $0x11, Y5, Y2, Y9
+	VORPD        Y9, Y7, Y7
+	VMOVMSKPD    Y7, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCoversWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX2
+TEXT ·treeCoversWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Y1
+	ADDQ         $+8, DX
+	VMOVUPS      (AX), Y4
+	VBROADCASTSD (CX), Y5
+	VBROADCASTSD 128(CX), Y6
+	VSUBPD       Y5, Y4, Y5
+	VSUBPD       Y4, Y6, Y6
+	VMAXPD       Y6, Y5, Y5
+	VMULPD       c63<>+0(SB), Y1, Y6
+	VMINPD       Y5, Y6, Y5
+	VSUBPD       Y3, Y5, Y7
+	VANDPD       Y0, Y7, Y7
+	VSUBPD       Y7, Y1, Y8
+	VMINPD       Y7, Y8, Y7
+	VPCMPGTQ     Y7, Y2, Y8
+	VBLENDVPD    Y8, Y2, Y7, Y2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y5
+	VCMPPD       $0x12, Y5, Y2, Y7
+	VCMPPD       $0x11, c64<>+0(SB), Y2, Y8
+	VANDPD       Y8, Y7, Y7
+	VMOVMSKPD    Y7, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX2
+TEXT ·treeCountLeafWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VXORPS  X2, X2, X2
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y3
+	MOVQ    points+8(FP), AX
+	MOVQ    $+8, CX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   periods+72(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l2:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
+	VMOVUPS      (DX), Y9
+	VBROADCASTSD (BX), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VPCMPGTQ     Y10, Y4, Y11
+	VBLENDVPD    Y11, Y4, Y10, Y4
+	VBROADCASTSD 8(BX), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VPCMPGTQ     Y10, Y5, Y11
+	VBLENDVPD    Y11, Y5, Y10, Y5
+	VBROADCASTSD 16(BX), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VPCMPGTQ     Y10, Y6, Y11
+	VBLENDVPD    Y11, Y6, Y10, Y6
+	VBROADCASTSD 24(BX), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VPCMPGTQ     Y10, Y7, Y11
+	VBLENDVPD    Y11, Y7, Y10, Y7
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      c32<>+0(SB), Y8
+	VCMPPD       $0x12, Y3, Y4, Y9
+	VANDPD       Y8, Y9, Y4
+	VCMPPD       $0x12, Y3, Y5, Y9
+	VANDPD       Y8, Y9, Y5
+	VCMPPD       $0x12, Y3, Y6, Y9
+	VANDPD       Y8, Y9, Y6
+	VCMPPD       $0x12, Y3, Y7, Y9
+	VANDPD       Y8, Y9, Y7
+	VADDPD       Y6, Y4, Y4
+	VADDPD       Y7, Y5, Y5
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	ADDQ         $+32, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Y2, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX2
+TEXT ·treeRankLeafWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c64<>+0(SB), Y2
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    $+8, DX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   queries+0(FP), BX
+	MOVQ   CX, SI
+	MOVQ   periods+72(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l2:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
+	VMOVUPS      (BX), Y9
+	VBROADCASTSD (SI), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VPCMPGTQ     Y10, Y4, Y11
+	VBLENDVPD    Y11, Y4, Y10, Y4
+	VBROADCASTSD 8(SI), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VPCMPGTQ     Y10, Y5, Y11
+	VBLENDVPD    Y11, Y5, Y10, Y5
+	VBROADCASTSD 16(SI), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VPCMPGTQ     Y10, Y6, Y11
+	VBLENDVPD    Y11, Y6, Y10, Y6
+	VBROADCASTSD 24(SI), Y8
+	VSUBPD       Y9, Y8, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VPCMPGTQ     Y10, Y7, Y11
+	VBLENDVPD    Y11, Y7, Y10, Y7
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
+	DECQ         R8
+	JNE          l2
+	VMOVUPS      Y4, (AX)
+	VMINPD       Y2, Y4, Y2
+	VMOVUPS      Y5, 32(AX)
+	VMINPD       Y2, Y5, Y2
+	VMOVUPS      Y6, 64(AX)
+	VMINPD       Y2, Y6, Y2
+	VMOVUPS      Y7, 96(AX)
+	VMINPD       Y2, Y7, Y2
+	ADDQ         $+128, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Y3
+	VCMPPD       $0x12, Y3, Y2, Y4
+	VMOVMSKPD    Y4, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         span+40(FP), $+1
+	JGT          l5
+	VMOVUPS      c64<>+0(SB), Y5
+	VMOVUPS      Y5, Y6
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Y8
+	VBROADCASTSD (CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	VMOVUPS      32(AX), Y8
+	VBROADCASTSD 8(CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	VMOVUPS      64(AX), Y8
+	VBROADCASTSD 16(CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	VMOVUPS      96(AX), Y8
+	VBROADCASTSD 24(CX), Y9
+	VCMPPD       $0x12, Y2, Y8, Y10
+	VBLENDVPD    Y10, Y9, Y5, Y9
+	VMINPD       Y6, Y9, Y6
+	ADDQ         $+128, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
+	VMOVUPS      (CX), Y7
+	VCMPPD       $0x12, Y3, Y2, Y8
+	VCMPPD       $0x11, Y7, Y6, Y9
+	VANDPD       Y9, Y8, Y8
+	VCMPPD       $0x11, Y3, Y2, Y10
+	VORPD        Y10, Y8, Y8
+	VBLENDVPD    Y8, Y6, Y7, Y7
+	VMINPD       Y3, Y2, Y3
+	VMOVUPS      Y3, (AX)
+	VMOVUPS      Y7, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   span+40(FP), DX
+	IMUL3Q $+32, DX, DX
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Y5
+	VBROADCASTSD (SI), Y6
+	VCMPPD       $0x12, Y3, Y5, Y7
+	VMOVMSKPD    Y7, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Y9
+	VCMPPD       $0x12, Y3, Y5, Y12
+	VCMPPD       $0x11, Y9, Y6, Y13
+	VANDPD       Y13, Y12, Y12
+	VCMPPD       $0x11, Y3, Y5, Y14
+	VORPD        Y14, Y12, Y12
+	VBLENDVPD    Y12, Y6, Y9, Y9
+	VMINPD       Y3, Y5, Y8
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+32, R8
+	VMOVUPS   (AX)(R8*1), Y10
+	VMOVUPS   (CX)(R8*1), Y11
+	VCMPPD    $0x12, Y10, Y5, Y12
+	VCMPPD    $0x11, Y11, Y6, Y13
+	VANDPD    Y13, Y12, Y12
+	VCMPPD    $0x11, Y10, Y5, Y14
+	VORPD     Y14, Y12, Y12
+	VMAXPD    Y10, Y8, Y8
+	VBLENDVPD Y12, Y11, Y9, Y9
+	VMOVUPS   Y8, (AX)(R9*1)
+	VMOVUPS   Y9, (CX)(R9*1)
+	VMINPD    Y10, Y5, Y8
+	VBLENDVPD Y12, Y6, Y11, Y9
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Y8, (AX)(R8*1)
+	VMOVUPS Y9, (CX)(R8*1)
+	VMOVUPS (AX), Y3
+
+l8:
+	ADDQ $+32, BX
+	ADDQ $+8, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 

@@ -81,14 +81,20 @@ func installAVX512(s *Set) {
 	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32AVX512
 	s.F32.Trees[SqDiff].Leaf = treeLeafSqDiffF32AVX512
 	s.F32.Trees[SqDiff].Reaches = treeReachesSqDiffF32AVX512
+	s.F32.Trees[SqDiff].Covers = treeCoversSqDiffF32AVX512
+	s.F32.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF32AVX512
 	s.F32.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF32AVX512
 	s.F32.Trees[AbsDiff].Gaps = treeGapsAbsDiffF32AVX512
 	s.F32.Trees[AbsDiff].Leaf = treeLeafAbsDiffF32AVX512
 	s.F32.Trees[AbsDiff].Reaches = treeReachesAbsDiffF32AVX512
+	s.F32.Trees[AbsDiff].Covers = treeCoversAbsDiffF32AVX512
+	s.F32.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF32AVX512
 	s.F32.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF32AVX512
 	s.F32.Trees[MaxDiff].Gaps = treeGapsMaxDiffF32AVX512
 	s.F32.Trees[MaxDiff].Leaf = treeLeafMaxDiffF32AVX512
 	s.F32.Trees[MaxDiff].Reaches = treeReachesMaxDiffF32AVX512
+	s.F32.Trees[MaxDiff].Covers = treeCoversMaxDiffF32AVX512
+	s.F32.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF32AVX512
 	s.F32.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF32AVX512
 	s.F64.Lanes = 8
 	s.F64.Panel = 32
@@ -122,6 +128,14 @@ func installAVX512(s *Set) {
 	s.F64.Steps[Unequal].Tile = tileUnequalF64AVX512
 	s.F64.Steps[Canberra].Rows = 1
 	s.F64.Steps[Canberra].Tile = tileCanberraF64AVX512
+	s.F64.Steps[WrappedSqDiff].Rows = 4
+	s.F64.Steps[WrappedSqDiff].Tile = tileWrappedSqDiffF64AVX512
+	s.F64.Steps[WrappedAbsDiff].Rows = 4
+	s.F64.Steps[WrappedAbsDiff].Tile = tileWrappedAbsDiffF64AVX512
+	s.F64.Steps[WrappedMaxDiff].Rows = 4
+	s.F64.Steps[WrappedMaxDiff].Tile = tileWrappedMaxDiffF64AVX512
+	s.F64.Steps[WrappedPower].Rows = 1
+	s.F64.Steps[WrappedPower].Tile = tileWrappedPowerF64AVX512
 	s.F64.Steps[Power].Rows = 1
 	s.F64.Steps[Power].Tile = tilePowerF64AVX512
 	s.F64.Steps[ThreeHalves].Rows = 1
@@ -166,15 +180,39 @@ func installAVX512(s *Set) {
 	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64AVX512
 	s.F64.Trees[SqDiff].Leaf = treeLeafSqDiffF64AVX512
 	s.F64.Trees[SqDiff].Reaches = treeReachesSqDiffF64AVX512
+	s.F64.Trees[SqDiff].Covers = treeCoversSqDiffF64AVX512
+	s.F64.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF64AVX512
 	s.F64.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF64AVX512
 	s.F64.Trees[AbsDiff].Gaps = treeGapsAbsDiffF64AVX512
 	s.F64.Trees[AbsDiff].Leaf = treeLeafAbsDiffF64AVX512
 	s.F64.Trees[AbsDiff].Reaches = treeReachesAbsDiffF64AVX512
+	s.F64.Trees[AbsDiff].Covers = treeCoversAbsDiffF64AVX512
+	s.F64.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF64AVX512
 	s.F64.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF64AVX512
 	s.F64.Trees[MaxDiff].Gaps = treeGapsMaxDiffF64AVX512
 	s.F64.Trees[MaxDiff].Leaf = treeLeafMaxDiffF64AVX512
 	s.F64.Trees[MaxDiff].Reaches = treeReachesMaxDiffF64AVX512
+	s.F64.Trees[MaxDiff].Covers = treeCoversMaxDiffF64AVX512
+	s.F64.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF64AVX512
 	s.F64.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF64AVX512
+	s.F64.Trees[WrappedSqDiff].Gaps = treeGapsWrappedSqDiffF64AVX512
+	s.F64.Trees[WrappedSqDiff].Leaf = treeLeafWrappedSqDiffF64AVX512
+	s.F64.Trees[WrappedSqDiff].Reaches = treeReachesWrappedSqDiffF64AVX512
+	s.F64.Trees[WrappedSqDiff].Covers = treeCoversWrappedSqDiffF64AVX512
+	s.F64.Trees[WrappedSqDiff].CountLeaf = treeCountLeafWrappedSqDiffF64AVX512
+	s.F64.Trees[WrappedSqDiff].RankLeaf = treeRankLeafWrappedSqDiffF64AVX512
+	s.F64.Trees[WrappedAbsDiff].Gaps = treeGapsWrappedAbsDiffF64AVX512
+	s.F64.Trees[WrappedAbsDiff].Leaf = treeLeafWrappedAbsDiffF64AVX512
+	s.F64.Trees[WrappedAbsDiff].Reaches = treeReachesWrappedAbsDiffF64AVX512
+	s.F64.Trees[WrappedAbsDiff].Covers = treeCoversWrappedAbsDiffF64AVX512
+	s.F64.Trees[WrappedAbsDiff].CountLeaf = treeCountLeafWrappedAbsDiffF64AVX512
+	s.F64.Trees[WrappedAbsDiff].RankLeaf = treeRankLeafWrappedAbsDiffF64AVX512
+	s.F64.Trees[WrappedMaxDiff].Gaps = treeGapsWrappedMaxDiffF64AVX512
+	s.F64.Trees[WrappedMaxDiff].Leaf = treeLeafWrappedMaxDiffF64AVX512
+	s.F64.Trees[WrappedMaxDiff].Reaches = treeReachesWrappedMaxDiffF64AVX512
+	s.F64.Trees[WrappedMaxDiff].Covers = treeCoversWrappedMaxDiffF64AVX512
+	s.F64.Trees[WrappedMaxDiff].CountLeaf = treeCountLeafWrappedMaxDiffF64AVX512
+	s.F64.Trees[WrappedMaxDiff].RankLeaf = treeRankLeafWrappedMaxDiffF64AVX512
 	s.I32.Lanes = 16
 	s.I32.Panel = 64
 	s.I32.Steps[Product].Rows = 6
@@ -304,18 +342,24 @@ func rankF32AVX512(s Sheet, places, base int)
 func rankShallowF32AVX512(s Sheet, places, base, depth int)
 func classifyF32AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32AVX512(box, src unsafe.Pointer, n, columns, column int)
-func treeGapsSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeGapsAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeGapsMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func tileProductF64AVX512(b Block)
 func dotProductF64AVX512(b Block)
 func pairsProductF64AVX512(b Block)
@@ -336,6 +380,10 @@ func tileWeightedMaxDiffF64AVX512(b Block)
 func tileWeightedAbsSumF64AVX512(b Block)
 func tileUnequalF64AVX512(b Block)
 func tileCanberraF64AVX512(b Block)
+func tileWrappedSqDiffF64AVX512(b Block)
+func tileWrappedAbsDiffF64AVX512(b Block)
+func tileWrappedMaxDiffF64AVX512(b Block)
+func tileWrappedPowerF64AVX512(b Block)
 func tilePowerF64AVX512(b Block)
 func tileThreeHalvesF64AVX512(b Block)
 func tileCubeF64AVX512(b Block)
@@ -368,18 +416,42 @@ func rankF64AVX512(s Sheet, places, base int)
 func rankShallowF64AVX512(s Sheet, places, base, depth int)
 func classifyF64AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64AVX512(box, src unsafe.Pointer, n, columns, column int)
-func treeGapsSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeGapsAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeGapsMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func tileProductI32AVX512(b Block)
 func dotProductI32AVX512(b Block)
 func tinyProductI32AVX512(b Block)

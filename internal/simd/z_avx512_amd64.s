@@ -37820,9 +37820,9 @@ DATA c29<>+48(SB)/8, $0x8000000080000000
 DATA c29<>+56(SB)/8, $0x8000000080000000
 GLOBL c29<>(SB), RODATA|NOPTR, $64
 
-// func treeGapsSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeGapsSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeGapsSqDiffF32AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeGapsSqDiffF32AVX512(SB), NOSPLIT, $0-88
 	MOVQ   span+40(FP), AX
 	VXORPS X1, X1, X1
 	VXORPS X0, X0, X0
@@ -37851,13 +37851,13 @@ l1:
 	VMOVUPS      Z0, (AX)
 	VCMPPS       $0x12, Z2, Z0, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeLeafSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeLeafSqDiffF32AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeLeafSqDiffF32AVX512(SB), NOSPLIT, $0-88
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   queries+0(FP), AX
@@ -37887,13 +37887,13 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x10, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeReachesSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeReachesSqDiffF32AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeReachesSqDiffF32AVX512(SB), NOSPLIT, $0-88
 	VXORPS X1, X1, X1
 	VXORPS X0, X0, X0
 	MOVQ   queries+0(FP), AX
@@ -37928,16 +37928,135 @@ l1:
 	VCMPPS       $0x11, Z3, Z0, K2
 	KORW         K1, K2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeCoversSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeRankLeafSqDiffF32AVX512(SB), NOSPLIT, $0-80
-	VMOVUPS c23<>+0(SB), Z0
+TEXT ·treeCoversSqDiffF32AVX512(SB), NOSPLIT, $0-88
+	VXORPS X1, X1, X1
+	VXORPS X0, X0, X0
+	MOVQ   queries+0(FP), AX
+	MOVQ   points+8(FP), CX
+	MOVQ   depth+32(FP), DX
+
+l1:
+	VMOVUPS      (AX), Z2
+	VBROADCASTSS (CX), Z3
+	VBROADCASTSS 64(CX), Z4
+	VSUBPS       Z3, Z2, Z3
+	VSUBPS       Z2, Z4, Z4
+	VMAXPS       Z4, Z3, Z3
+	VSUBPS       Z1, Z3, Z5
+	VFMADD231PS  Z5, Z5, Z0
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z3
+	VCMPPS       $0x12, Z3, Z0, K1
+	VCMPPS       $0x11, c23<>+0(SB), Z0, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512F
+TEXT ·treeCountLeafSqDiffF32AVX512(SB), NOSPLIT, $0-88
+	VXORPS  X0, X0, X0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z1
 	MOVQ    points+8(FP), AX
-	MOVQ    scores+64(FP), CX
+	MOVQ    $+4, CX
+
+l1:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   depth+32(FP), SI
+
+l2:
+	VMOVUPS      (DX), Z11
+	VBROADCASTSS (BX), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z2
+	VBROADCASTSS 4(BX), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z3
+	VBROADCASTSS 8(BX), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z4
+	VBROADCASTSS 12(BX), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z5
+	VBROADCASTSS 16(BX), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z6
+	VBROADCASTSS 20(BX), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z7
+	VBROADCASTSS 24(BX), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z8
+	VBROADCASTSS 28(BX), Z10
+	VSUBPS       Z11, Z10, Z12
+	VFMADD231PS  Z12, Z12, Z9
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         SI
+	JNE          l2
+	VMOVUPS      c1<>+0(SB), Z10
+	VCMPPS       $0x12, Z1, Z2, K1
+	VMOVUPS.Z    Z10, K1, Z2
+	VCMPPS       $0x12, Z1, Z3, K1
+	VMOVUPS.Z    Z10, K1, Z3
+	VCMPPS       $0x12, Z1, Z4, K1
+	VMOVUPS.Z    Z10, K1, Z4
+	VCMPPS       $0x12, Z1, Z5, K1
+	VMOVUPS.Z    Z10, K1, Z5
+	VCMPPS       $0x12, Z1, Z6, K1
+	VMOVUPS.Z    Z10, K1, Z6
+	VCMPPS       $0x12, Z1, Z7, K1
+	VMOVUPS.Z    Z10, K1, Z7
+	VCMPPS       $0x12, Z1, Z8, K1
+	VMOVUPS.Z    Z10, K1, Z8
+	VCMPPS       $0x12, Z1, Z9, K1
+	VMOVUPS.Z    Z10, K1, Z9
+	VADDPS       Z6, Z2, Z2
+	VADDPS       Z7, Z3, Z3
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z9, Z5, Z5
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z0, Z0
+	ADDQ         $+32, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Z0, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·treeRankLeafSqDiffF32AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c23<>+0(SB), Z0
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -37950,7 +38069,7 @@ l1:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	MOVQ   queries+0(FP), BX
-	MOVQ   AX, SI
+	MOVQ   CX, SI
 	MOVQ   depth+32(FP), DI
 
 l2:
@@ -37983,24 +38102,24 @@ l2:
 	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z2, (AX)
 	VMINPS       Z0, Z2, Z0
-	VMOVUPS      Z3, 64(CX)
+	VMOVUPS      Z3, 64(AX)
 	VMINPS       Z0, Z3, Z0
-	VMOVUPS      Z4, 128(CX)
+	VMOVUPS      Z4, 128(AX)
 	VMINPS       Z0, Z4, Z0
-	VMOVUPS      Z5, 192(CX)
+	VMOVUPS      Z5, 192(AX)
 	VMINPS       Z0, Z5, Z0
-	VMOVUPS      Z6, 256(CX)
+	VMOVUPS      Z6, 256(AX)
 	VMINPS       Z0, Z6, Z0
-	VMOVUPS      Z7, 320(CX)
+	VMOVUPS      Z7, 320(AX)
 	VMINPS       Z0, Z7, Z0
-	VMOVUPS      Z8, 384(CX)
+	VMOVUPS      Z8, 384(AX)
 	VMINPS       Z0, Z8, Z0
-	VMOVUPS      Z9, 448(CX)
+	VMOVUPS      Z9, 448(AX)
 	VMINPS       Z0, Z9, Z0
-	ADDQ         $+32, AX
-	ADDQ         $+512, CX
+	ADDQ         $+512, AX
+	ADDQ         $+32, CX
 	DECQ         DX
 	JNE          l1
 	MOVQ         limit+48(FP), AX
@@ -38122,13 +38241,13 @@ l8:
 l4:
 l3:
 	MOVQ $+0, AX
-	MOVQ AX, ret+72(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeGapsAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeGapsAbsDiffF32AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeGapsAbsDiffF32AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
 	MOVQ    span+40(FP), AX
@@ -38160,13 +38279,13 @@ l1:
 	VMOVUPS      Z2, (AX)
 	VCMPPS       $0x12, Z4, Z2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeLeafAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
 	VXORPS  X2, X2, X2
@@ -38200,13 +38319,13 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x10, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeReachesAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeReachesAbsDiffF32AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeReachesAbsDiffF32AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
 	VXORPS  X3, X3, X3
@@ -38244,18 +38363,150 @@ l1:
 	VCMPPS       $0x11, Z5, Z2, K2
 	KORW         K1, K2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeCoversAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeRankLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeCoversAbsDiffF32AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c0<>+0(SB), Z0
+	VMOVUPS c1<>+0(SB), Z1
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
+
+l1:
+	VMOVUPS      (AX), Z4
+	VBROADCASTSS (CX), Z5
+	VBROADCASTSS 64(CX), Z6
+	VSUBPS       Z5, Z4, Z5
+	VSUBPS       Z4, Z6, Z6
+	VMAXPS       Z6, Z5, Z5
+	VSUBPS       Z3, Z5, Z7
+	VANDPS       Z0, Z7, Z7
+	VFMADD231PS  Z7, Z1, Z2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z5
+	VCMPPS       $0x12, Z5, Z2, K1
+	VCMPPS       $0x11, c23<>+0(SB), Z2, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·treeCountLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c0<>+0(SB), Z0
+	VMOVUPS c1<>+0(SB), Z1
+	VXORPS  X2, X2, X2
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z3
+	MOVQ    points+8(FP), AX
+	MOVQ    $+4, CX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   depth+32(FP), SI
+
+l2:
+	VMOVUPS      (DX), Z13
+	VBROADCASTSS (BX), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z4
+	VBROADCASTSS 4(BX), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z5
+	VBROADCASTSS 8(BX), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z6
+	VBROADCASTSS 12(BX), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z7
+	VBROADCASTSS 16(BX), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z8
+	VBROADCASTSS 20(BX), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z9
+	VBROADCASTSS 24(BX), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z10
+	VBROADCASTSS 28(BX), Z12
+	VSUBPS       Z13, Z12, Z14
+	VANDPS       Z0, Z14, Z14
+	VFMADD231PS  Z14, Z1, Z11
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         SI
+	JNE          l2
+	VMOVUPS      c1<>+0(SB), Z12
+	VCMPPS       $0x12, Z3, Z4, K1
+	VMOVUPS.Z    Z12, K1, Z4
+	VCMPPS       $0x12, Z3, Z5, K1
+	VMOVUPS.Z    Z12, K1, Z5
+	VCMPPS       $0x12, Z3, Z6, K1
+	VMOVUPS.Z    Z12, K1, Z6
+	VCMPPS       $0x12, Z3, Z7, K1
+	VMOVUPS.Z    Z12, K1, Z7
+	VCMPPS       $0x12, Z3, Z8, K1
+	VMOVUPS.Z    Z12, K1, Z8
+	VCMPPS       $0x12, Z3, Z9, K1
+	VMOVUPS.Z    Z12, K1, Z9
+	VCMPPS       $0x12, Z3, Z10, K1
+	VMOVUPS.Z    Z12, K1, Z10
+	VCMPPS       $0x12, Z3, Z11, K1
+	VMOVUPS.Z    Z12, K1, Z11
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z9, Z5, Z5
+	VADDPS       Z10, Z6, Z6
+	VADDPS       Z11, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VADDPS       Z7, Z5, Z5
+	VADDPS       Z5, Z4, Z4
+	VADDPS       Z4, Z2, Z2
+	ADDQ         $+32, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Z2, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeRankLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
 	VMOVUPS c23<>+0(SB), Z2
-	MOVQ    points+8(FP), AX
-	MOVQ    scores+64(FP), CX
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -38268,7 +38519,7 @@ l1:
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
 	MOVQ   queries+0(FP), BX
-	MOVQ   AX, SI
+	MOVQ   CX, SI
 	MOVQ   depth+32(FP), DI
 
 l2:
@@ -38309,24 +38560,24 @@ l2:
 	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      Z4, (CX)
+	VMOVUPS      Z4, (AX)
 	VMINPS       Z2, Z4, Z2
-	VMOVUPS      Z5, 64(CX)
+	VMOVUPS      Z5, 64(AX)
 	VMINPS       Z2, Z5, Z2
-	VMOVUPS      Z6, 128(CX)
+	VMOVUPS      Z6, 128(AX)
 	VMINPS       Z2, Z6, Z2
-	VMOVUPS      Z7, 192(CX)
+	VMOVUPS      Z7, 192(AX)
 	VMINPS       Z2, Z7, Z2
-	VMOVUPS      Z8, 256(CX)
+	VMOVUPS      Z8, 256(AX)
 	VMINPS       Z2, Z8, Z2
-	VMOVUPS      Z9, 320(CX)
+	VMOVUPS      Z9, 320(AX)
 	VMINPS       Z2, Z9, Z2
-	VMOVUPS      Z10, 384(CX)
+	VMOVUPS      Z10, 384(AX)
 	VMINPS       Z2, Z10, Z2
-	VMOVUPS      Z11, 448(CX)
+	VMOVUPS      Z11, 448(AX)
 	VMINPS       Z2, Z11, Z2
-	ADDQ         $+32, AX
-	ADDQ         $+512, CX
+	ADDQ         $+512, AX
+	ADDQ         $+32, CX
 	DECQ         DX
 	JNE          l1
 	MOVQ         limit+48(FP), AX
@@ -38448,13 +38699,13 @@ l8:
 l4:
 l3:
 	MOVQ $+0, AX
-	MOVQ AX, ret+72(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeGapsMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeGapsMaxDiffF32AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeGapsMaxDiffF32AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Z0
 	MOVQ    span+40(FP), AX
 	VXORPS  X2, X2, X2
@@ -38485,13 +38736,13 @@ l1:
 	VMOVUPS      Z1, (AX)
 	VCMPPS       $0x12, Z3, Z1, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeLeafMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Z0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -38524,13 +38775,13 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x10, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeReachesMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeReachesMaxDiffF32AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeReachesMaxDiffF32AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Z0
 	VXORPS  X2, X2, X2
 	VXORPS  X1, X1, X1
@@ -38567,17 +38818,147 @@ l1:
 	VCMPPS       $0x11, Z4, Z1, K2
 	KORW         K1, K2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeCoversMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeRankLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeCoversMaxDiffF32AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c0<>+0(SB), Z0
+	VXORPS  X2, X2, X2
+	VXORPS  X1, X1, X1
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
+
+l1:
+	VMOVUPS      (AX), Z3
+	VBROADCASTSS (CX), Z4
+	VBROADCASTSS 64(CX), Z5
+	VSUBPS       Z4, Z3, Z4
+	VSUBPS       Z3, Z5, Z5
+	VMAXPS       Z5, Z4, Z4
+	VSUBPS       Z2, Z4, Z6
+	VANDPS       Z0, Z6, Z6
+	VPMAXSD      Z6, Z1, Z1
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z4
+	VCMPPS       $0x12, Z4, Z1, K1
+	VCMPPS       $0x11, c23<>+0(SB), Z1, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·treeCountLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c0<>+0(SB), Z0
+	VXORPS  X1, X1, X1
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z2
+	MOVQ    points+8(FP), AX
+	MOVQ    $+4, CX
+
+l1:
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   depth+32(FP), SI
+
+l2:
+	VMOVUPS      (DX), Z12
+	VBROADCASTSS (BX), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z3, Z3
+	VBROADCASTSS 4(BX), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z4, Z4
+	VBROADCASTSS 8(BX), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z5, Z5
+	VBROADCASTSS 12(BX), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z6, Z6
+	VBROADCASTSS 16(BX), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z7, Z7
+	VBROADCASTSS 20(BX), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z8, Z8
+	VBROADCASTSS 24(BX), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z9, Z9
+	VBROADCASTSS 28(BX), Z11
+	VSUBPS       Z12, Z11, Z13
+	VANDPS       Z0, Z13, Z13
+	VPMAXSD      Z13, Z10, Z10
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         SI
+	JNE          l2
+	VMOVUPS      c1<>+0(SB), Z11
+	VCMPPS       $0x12, Z2, Z3, K1
+	VMOVUPS.Z    Z11, K1, Z3
+	VCMPPS       $0x12, Z2, Z4, K1
+	VMOVUPS.Z    Z11, K1, Z4
+	VCMPPS       $0x12, Z2, Z5, K1
+	VMOVUPS.Z    Z11, K1, Z5
+	VCMPPS       $0x12, Z2, Z6, K1
+	VMOVUPS.Z    Z11, K1, Z6
+	VCMPPS       $0x12, Z2, Z7, K1
+	VMOVUPS.Z    Z11, K1, Z7
+	VCMPPS       $0x12, Z2, Z8, K1
+	VMOVUPS.Z    Z11, K1, Z8
+	VCMPPS       $0x12, Z2, Z9, K1
+	VMOVUPS.Z    Z11, K1, Z9
+	VCMPPS       $0x12, Z2, Z10, K1
+	VMOVUPS.Z    Z11, K1, Z10
+	VADDPS       Z7, Z3, Z3
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z9, Z5, Z5
+	VADDPS       Z10, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z6, Z4, Z4
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z3, Z1, Z1
+	ADDQ         $+32, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Z1, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeRankLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c23<>+0(SB), Z1
-	MOVQ    points+8(FP), AX
-	MOVQ    scores+64(FP), CX
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -38590,7 +38971,7 @@ l1:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	MOVQ   queries+0(FP), BX
-	MOVQ   AX, SI
+	MOVQ   CX, SI
 	MOVQ   depth+32(FP), DI
 
 l2:
@@ -38631,24 +39012,24 @@ l2:
 	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z3, (AX)
 	VMINPS       Z1, Z3, Z1
-	VMOVUPS      Z4, 64(CX)
+	VMOVUPS      Z4, 64(AX)
 	VMINPS       Z1, Z4, Z1
-	VMOVUPS      Z5, 128(CX)
+	VMOVUPS      Z5, 128(AX)
 	VMINPS       Z1, Z5, Z1
-	VMOVUPS      Z6, 192(CX)
+	VMOVUPS      Z6, 192(AX)
 	VMINPS       Z1, Z6, Z1
-	VMOVUPS      Z7, 256(CX)
+	VMOVUPS      Z7, 256(AX)
 	VMINPS       Z1, Z7, Z1
-	VMOVUPS      Z8, 320(CX)
+	VMOVUPS      Z8, 320(AX)
 	VMINPS       Z1, Z8, Z1
-	VMOVUPS      Z9, 384(CX)
+	VMOVUPS      Z9, 384(AX)
 	VMINPS       Z1, Z9, Z1
-	VMOVUPS      Z10, 448(CX)
+	VMOVUPS      Z10, 448(AX)
 	VMINPS       Z1, Z10, Z1
-	ADDQ         $+32, AX
-	ADDQ         $+512, CX
+	ADDQ         $+512, AX
+	ADDQ         $+32, CX
 	DECQ         DX
 	JNE          l1
 	MOVQ         limit+48(FP), AX
@@ -38770,7 +39151,7 @@ l8:
 l4:
 l3:
 	MOVQ $+0, AX
-	MOVQ AX, ret+72(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -64179,6 +64560,6439 @@ l2:
 	VZEROUPPER
 	RET
 
+// func tileWrappedSqDiffF64AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tileWrappedSqDiffF64AVX512(SB), NOSPLIT, $32-216
+	VMOVUPS c30<>+0(SB), Z0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	MOVQ    $-1, AX
+	MOVQ    (SP), CX
+	BZHIQ   CX, AX, AX
+	KMOVQ   AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+4
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l4
+
+l5:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	VXORPS  X12, X12, X12
+	VXORPS  X13, X13, X13
+	VXORPS  X14, X14, X14
+	VXORPS  X15, X15, X15
+	VXORPS  X16, X16, X16
+	VXORPS  X17, X17, X17
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_W+24(FP), R11
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSD (R11), Z1
+	ADDQ         $+8, R11
+	VMOVUPS      (R8), Z18
+	VMOVUPS      64(R8), Z19
+	VMOVUPS      128(R8), Z20
+	VMOVUPS      192(R8), Z21
+	VBROADCASTSD (BX), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z2
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z3
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z4
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z5
+	VBROADCASTSD (BX)(SI*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z6
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z7
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z8
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z9
+	VBROADCASTSD (BX)(SI*2), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z10
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z11
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z12
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z13
+	VBROADCASTSD (BX)(DI*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z14
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z15
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z16
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z17
+	ADDQ         R10, BX
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+208(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z18
+	VADDPD       Z18, Z2, Z2
+	VMOVUPS      64(BX), Z18
+	VADDPD       Z18, Z3, Z3
+	VMOVUPS      128(BX), Z18
+	VADDPD       Z18, Z4, Z4
+	VMOVUPS      192(BX), Z18
+	VADDPD       Z18, Z5, Z5
+	VMOVUPS      (BX)(SI*1), Z18
+	VADDPD       Z18, Z6, Z6
+	VMOVUPS      64(BX)(SI*1), Z18
+	VADDPD       Z18, Z7, Z7
+	VMOVUPS      128(BX)(SI*1), Z18
+	VADDPD       Z18, Z8, Z8
+	VMOVUPS      192(BX)(SI*1), Z18
+	VADDPD       Z18, Z9, Z9
+	VMOVUPS      (BX)(SI*2), Z18
+	VADDPD       Z18, Z10, Z10
+	VMOVUPS      64(BX)(SI*2), Z18
+	VADDPD       Z18, Z11, Z11
+	VMOVUPS      128(BX)(SI*2), Z18
+	VADDPD       Z18, Z12, Z12
+	VMOVUPS      192(BX)(SI*2), Z18
+	VADDPD       Z18, Z13, Z13
+	VMOVUPS      (BX)(DI*1), Z18
+	VADDPD       Z18, Z14, Z14
+	VMOVUPS      64(BX)(DI*1), Z18
+	VADDPD       Z18, Z15, Z15
+	VMOVUPS      128(BX)(DI*1), Z18
+	VADDPD       Z18, Z16, Z16
+	VMOVUPS      192(BX)(DI*1), Z18
+	VADDPD       Z18, Z17, Z17
+
+l8:
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+2, R8
+	CMPQ    R8, $+0
+	JEQ     l9
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+	VSQRTPD Z10, Z10
+	VSQRTPD Z11, Z11
+	VSQRTPD Z12, Z12
+	VSQRTPD Z13, Z13
+	VSQRTPD Z14, Z14
+	VSQRTPD Z15, Z15
+	VSQRTPD Z16, Z16
+	VSQRTPD Z17, Z17
+
+l9:
+l7:
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	VMOVUPS Z6, (BX)(SI*1)
+	VMOVUPS Z7, 64(BX)(SI*1)
+	VMOVUPS Z8, 128(BX)(SI*1)
+	VMOVUPS Z9, 192(BX)(SI*1)
+	VMOVUPS Z10, (BX)(SI*2)
+	VMOVUPS Z11, 64(BX)(SI*2)
+	VMOVUPS Z12, 128(BX)(SI*2)
+	VMOVUPS Z13, 192(BX)(SI*2)
+	VMOVUPS Z14, (BX)(DI*1)
+	VMOVUPS Z15, 64(BX)(DI*1)
+	VMOVUPS Z16, 128(BX)(DI*1)
+	VMOVUPS Z17, 192(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+8
+	JGT    l12
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l13:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPD.Z    (AX), K1, Z6
+	VBROADCASTSD (DX), Z7
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VFMADD231PD  Z8, Z8, Z2
+	VBROADCASTSD (DX)(BX*1), Z7
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VFMADD231PD  Z8, Z8, Z3
+	VBROADCASTSD (DX)(BX*2), Z7
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VFMADD231PD  Z8, Z8, Z4
+	VBROADCASTSD (DX)(SI*1), Z7
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VFMADD231PD  Z8, Z8, Z5
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l15
+	VMOVUPD.Z    (AX), K1, Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPD.Z    (AX)(CX*1), K1, Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPD.Z    (AX)(CX*2), K1, Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPD.Z    (AX)(DX*1), K1, Z6
+	VADDPD       Z6, Z5, Z5
+
+l15:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l16
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l16:
+l14:
+	VMOVUPD Z2, K1, (AX)
+	VMOVUPD Z3, K1, (AX)(CX*1)
+	VMOVUPD Z4, K1, (AX)(CX*2)
+	VMOVUPD Z5, K1, (AX)(DX*1)
+	JMP     l11
+
+l12:
+	CMPQ   DX, $+16
+	JGT    l17
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l18:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPS      (AX), Z10
+	VMOVUPD.Z    64(AX), K1, Z11
+	VBROADCASTSD (DX), Z12
+	VSUBPD       Z10, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VFMADD231PD  Z13, Z13, Z2
+	VSUBPD       Z11, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VFMADD231PD  Z13, Z13, Z3
+	VBROADCASTSD (DX)(BX*1), Z12
+	VSUBPD       Z10, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VFMADD231PD  Z13, Z13, Z4
+	VSUBPD       Z11, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VFMADD231PD  Z13, Z13, Z5
+	VBROADCASTSD (DX)(BX*2), Z12
+	VSUBPD       Z10, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VFMADD231PD  Z13, Z13, Z6
+	VSUBPD       Z11, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VFMADD231PD  Z13, Z13, Z7
+	VBROADCASTSD (DX)(SI*1), Z12
+	VSUBPD       Z10, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VFMADD231PD  Z13, Z13, Z8
+	VSUBPD       Z11, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VFMADD231PD  Z13, Z13, Z9
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l18
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z10
+	VADDPD       Z10, Z2, Z2
+	VMOVUPD.Z    64(AX), K1, Z10
+	VADDPD       Z10, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z10
+	VADDPD       Z10, Z4, Z4
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z10
+	VADDPD       Z10, Z5, Z5
+	VMOVUPS      (AX)(CX*2), Z10
+	VADDPD       Z10, Z6, Z6
+	VMOVUPD.Z    64(AX)(CX*2), K1, Z10
+	VADDPD       Z10, Z7, Z7
+	VMOVUPS      (AX)(DX*1), Z10
+	VADDPD       Z10, Z8, Z8
+	VMOVUPD.Z    64(AX)(DX*1), K1, Z10
+	VADDPD       Z10, Z9, Z9
+
+l20:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l21
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+
+l21:
+l19:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z8, (AX)(DX*1)
+	VMOVUPD Z3, K1, 64(AX)
+	VMOVUPD Z5, K1, 64(AX)(CX*1)
+	VMOVUPD Z7, K1, 64(AX)(CX*2)
+	VMOVUPD Z9, K1, 64(AX)(DX*1)
+	JMP     l11
+
+l17:
+	CMPQ   DX, $+24
+	JGT    l22
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l23:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPS      (AX), Z14
+	VMOVUPS      64(AX), Z15
+	VMOVUPD.Z    128(AX), K1, Z16
+	VBROADCASTSD (DX), Z17
+	VSUBPD       Z14, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VFMADD231PD  Z18, Z18, Z2
+	VSUBPD       Z15, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VFMADD231PD  Z18, Z18, Z3
+	VSUBPD       Z16, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VFMADD231PD  Z18, Z18, Z4
+	VBROADCASTSD (DX)(BX*1), Z17
+	VSUBPD       Z14, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VFMADD231PD  Z18, Z18, Z5
+	VSUBPD       Z15, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VFMADD231PD  Z18, Z18, Z6
+	VSUBPD       Z16, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VFMADD231PD  Z18, Z18, Z7
+	VBROADCASTSD (DX)(BX*2), Z17
+	VSUBPD       Z14, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VFMADD231PD  Z18, Z18, Z8
+	VSUBPD       Z15, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VFMADD231PD  Z18, Z18, Z9
+	VSUBPD       Z16, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VFMADD231PD  Z18, Z18, Z10
+	VBROADCASTSD (DX)(SI*1), Z17
+	VSUBPD       Z14, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VFMADD231PD  Z18, Z18, Z11
+	VSUBPD       Z15, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VFMADD231PD  Z18, Z18, Z12
+	VSUBPD       Z16, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VFMADD231PD  Z18, Z18, Z13
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l23
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z14
+	VADDPD       Z14, Z2, Z2
+	VMOVUPS      64(AX), Z14
+	VADDPD       Z14, Z3, Z3
+	VMOVUPD.Z    128(AX), K1, Z14
+	VADDPD       Z14, Z4, Z4
+	VMOVUPS      (AX)(CX*1), Z14
+	VADDPD       Z14, Z5, Z5
+	VMOVUPS      64(AX)(CX*1), Z14
+	VADDPD       Z14, Z6, Z6
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z14
+	VADDPD       Z14, Z7, Z7
+	VMOVUPS      (AX)(CX*2), Z14
+	VADDPD       Z14, Z8, Z8
+	VMOVUPS      64(AX)(CX*2), Z14
+	VADDPD       Z14, Z9, Z9
+	VMOVUPD.Z    128(AX)(CX*2), K1, Z14
+	VADDPD       Z14, Z10, Z10
+	VMOVUPS      (AX)(DX*1), Z14
+	VADDPD       Z14, Z11, Z11
+	VMOVUPS      64(AX)(DX*1), Z14
+	VADDPD       Z14, Z12, Z12
+	VMOVUPD.Z    128(AX)(DX*1), K1, Z14
+	VADDPD       Z14, Z13, Z13
+
+l25:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l26
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+	VSQRTPD Z10, Z10
+	VSQRTPD Z11, Z11
+	VSQRTPD Z12, Z12
+	VSQRTPD Z13, Z13
+
+l26:
+l24:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z5, (AX)(CX*1)
+	VMOVUPS Z6, 64(AX)(CX*1)
+	VMOVUPS Z8, (AX)(CX*2)
+	VMOVUPS Z9, 64(AX)(CX*2)
+	VMOVUPS Z11, (AX)(DX*1)
+	VMOVUPS Z12, 64(AX)(DX*1)
+	VMOVUPD Z4, K1, 128(AX)
+	VMOVUPD Z7, K1, 128(AX)(CX*1)
+	VMOVUPD Z10, K1, 128(AX)(CX*2)
+	VMOVUPD Z13, K1, 128(AX)(DX*1)
+	JMP     l11
+
+l22:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l27:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPS      (AX), Z18
+	VMOVUPS      64(AX), Z19
+	VMOVUPS      128(AX), Z20
+	VMOVUPD.Z    192(AX), K1, Z21
+	VBROADCASTSD (DX), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z2
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z3
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z4
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z5
+	VBROADCASTSD (DX)(BX*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z6
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z7
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z8
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z9
+	VBROADCASTSD (DX)(BX*2), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z10
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z11
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z12
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z13
+	VBROADCASTSD (DX)(SI*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z14
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z15
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z16
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VFMADD231PD  Z23, Z23, Z17
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l27
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z18
+	VADDPD       Z18, Z2, Z2
+	VMOVUPS      64(AX), Z18
+	VADDPD       Z18, Z3, Z3
+	VMOVUPS      128(AX), Z18
+	VADDPD       Z18, Z4, Z4
+	VMOVUPD.Z    192(AX), K1, Z18
+	VADDPD       Z18, Z5, Z5
+	VMOVUPS      (AX)(CX*1), Z18
+	VADDPD       Z18, Z6, Z6
+	VMOVUPS      64(AX)(CX*1), Z18
+	VADDPD       Z18, Z7, Z7
+	VMOVUPS      128(AX)(CX*1), Z18
+	VADDPD       Z18, Z8, Z8
+	VMOVUPD.Z    192(AX)(CX*1), K1, Z18
+	VADDPD       Z18, Z9, Z9
+	VMOVUPS      (AX)(CX*2), Z18
+	VADDPD       Z18, Z10, Z10
+	VMOVUPS      64(AX)(CX*2), Z18
+	VADDPD       Z18, Z11, Z11
+	VMOVUPS      128(AX)(CX*2), Z18
+	VADDPD       Z18, Z12, Z12
+	VMOVUPD.Z    192(AX)(CX*2), K1, Z18
+	VADDPD       Z18, Z13, Z13
+	VMOVUPS      (AX)(DX*1), Z18
+	VADDPD       Z18, Z14, Z14
+	VMOVUPS      64(AX)(DX*1), Z18
+	VADDPD       Z18, Z15, Z15
+	VMOVUPS      128(AX)(DX*1), Z18
+	VADDPD       Z18, Z16, Z16
+	VMOVUPD.Z    192(AX)(DX*1), K1, Z18
+	VADDPD       Z18, Z17, Z17
+
+l29:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l30
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+	VSQRTPD Z10, Z10
+	VSQRTPD Z11, Z11
+	VSQRTPD Z12, Z12
+	VSQRTPD Z13, Z13
+	VSQRTPD Z14, Z14
+	VSQRTPD Z15, Z15
+	VSQRTPD Z16, Z16
+	VSQRTPD Z17, Z17
+
+l30:
+l28:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z4, 128(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+	VMOVUPS Z8, 128(AX)(CX*1)
+	VMOVUPS Z10, (AX)(CX*2)
+	VMOVUPS Z11, 64(AX)(CX*2)
+	VMOVUPS Z12, 128(AX)(CX*2)
+	VMOVUPS Z14, (AX)(DX*1)
+	VMOVUPS Z15, 64(AX)(DX*1)
+	VMOVUPS Z16, 128(AX)(DX*1)
+	VMOVUPD Z5, K1, 192(AX)
+	VMOVUPD Z9, K1, 192(AX)(CX*1)
+	VMOVUPD Z13, K1, 192(AX)(CX*2)
+	VMOVUPD Z17, K1, 192(AX)(DX*1)
+
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l3
+
+l2:
+	CMPQ 24(SP), $+2
+	JLT  l31
+
+l32:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l33
+
+l34:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_W+24(FP), R10
+	PCALIGN $0x20
+
+l35:
+	VBROADCASTSD (R10), Z1
+	ADDQ         $+8, R10
+	VMOVUPS      (DI), Z10
+	VMOVUPS      64(DI), Z11
+	VMOVUPS      128(DI), Z12
+	VMOVUPS      192(DI), Z13
+	VBROADCASTSD (BX), Z14
+	VSUBPD       Z10, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z2
+	VSUBPD       Z11, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z3
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z4
+	VSUBPD       Z13, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z5
+	VBROADCASTSD (BX)(SI*1), Z14
+	VSUBPD       Z10, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z6
+	VSUBPD       Z11, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z7
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z8
+	VSUBPD       Z13, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z9
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l35
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l36
+	MOVQ         b_Flags+208(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l37
+	VMOVUPS      (BX), Z10
+	VADDPD       Z10, Z2, Z2
+	VMOVUPS      64(BX), Z10
+	VADDPD       Z10, Z3, Z3
+	VMOVUPS      128(BX), Z10
+	VADDPD       Z10, Z4, Z4
+	VMOVUPS      192(BX), Z10
+	VADDPD       Z10, Z5, Z5
+	VMOVUPS      (BX)(SI*1), Z10
+	VADDPD       Z10, Z6, Z6
+	VMOVUPS      64(BX)(SI*1), Z10
+	VADDPD       Z10, Z7, Z7
+	VMOVUPS      128(BX)(SI*1), Z10
+	VADDPD       Z10, Z8, Z8
+	VMOVUPS      192(BX)(SI*1), Z10
+	VADDPD       Z10, Z9, Z9
+
+l37:
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l38
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+
+l38:
+l36:
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	VMOVUPS Z6, (BX)(SI*1)
+	VMOVUPS Z7, 64(BX)(SI*1)
+	VMOVUPS Z8, 128(BX)(SI*1)
+	VMOVUPS Z9, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l34
+
+l33:
+	CMPQ   DX, $+0
+	JEQ    l39
+	CMPQ   DX, $+8
+	JGT    l41
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l42:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VMOVUPD.Z    (AX), K1, Z4
+	VBROADCASTSD (DX), Z5
+	VSUBPD       Z4, Z5, Z6
+	VANDPD       Z0, Z6, Z6
+	VSUBPD       Z6, Z1, Z7
+	VMINPD       Z6, Z7, Z6
+	VFMADD231PD  Z6, Z6, Z2
+	VBROADCASTSD (DX)(BX*1), Z5
+	VSUBPD       Z4, Z5, Z6
+	VANDPD       Z0, Z6, Z6
+	VSUBPD       Z6, Z1, Z7
+	VMINPD       Z6, Z7, Z6
+	VFMADD231PD  Z6, Z6, Z3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l42
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l43
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l44
+	VMOVUPD.Z    (AX), K1, Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    (AX)(CX*1), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l44:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l45
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l45:
+l43:
+	VMOVUPD Z2, K1, (AX)
+	VMOVUPD Z3, K1, (AX)(CX*1)
+	JMP     l40
+
+l41:
+	CMPQ   DX, $+16
+	JGT    l46
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l47:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VMOVUPS      (AX), Z6
+	VMOVUPD.Z    64(AX), K1, Z7
+	VBROADCASTSD (DX), Z8
+	VSUBPD       Z6, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VFMADD231PD  Z9, Z9, Z2
+	VSUBPD       Z7, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VFMADD231PD  Z9, Z9, Z3
+	VBROADCASTSD (DX)(BX*1), Z8
+	VSUBPD       Z6, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VFMADD231PD  Z9, Z9, Z4
+	VSUBPD       Z7, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VFMADD231PD  Z9, Z9, Z5
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l47
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l48
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l49
+	VMOVUPS      (AX), Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPD.Z    64(AX), K1, Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z6
+	VADDPD       Z6, Z5, Z5
+
+l49:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l50
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l50:
+l48:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPD Z3, K1, 64(AX)
+	VMOVUPD Z5, K1, 64(AX)(CX*1)
+	JMP     l40
+
+l46:
+	CMPQ   DX, $+24
+	JGT    l51
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l52:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VMOVUPS      (AX), Z8
+	VMOVUPS      64(AX), Z9
+	VMOVUPD.Z    128(AX), K1, Z10
+	VBROADCASTSD (DX), Z11
+	VSUBPD       Z8, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VFMADD231PD  Z12, Z12, Z2
+	VSUBPD       Z9, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VFMADD231PD  Z12, Z12, Z3
+	VSUBPD       Z10, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VFMADD231PD  Z12, Z12, Z4
+	VBROADCASTSD (DX)(BX*1), Z11
+	VSUBPD       Z8, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VFMADD231PD  Z12, Z12, Z5
+	VSUBPD       Z9, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VFMADD231PD  Z12, Z12, Z6
+	VSUBPD       Z10, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VFMADD231PD  Z12, Z12, Z7
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l52
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l53
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l54
+	VMOVUPS      (AX), Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPS      64(AX), Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPD.Z    128(AX), K1, Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPS      (AX)(CX*1), Z8
+	VADDPD       Z8, Z5, Z5
+	VMOVUPS      64(AX)(CX*1), Z8
+	VADDPD       Z8, Z6, Z6
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z8
+	VADDPD       Z8, Z7, Z7
+
+l54:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l55
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+
+l55:
+l53:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z5, (AX)(CX*1)
+	VMOVUPS Z6, 64(AX)(CX*1)
+	VMOVUPD Z4, K1, 128(AX)
+	VMOVUPD Z7, K1, 128(AX)(CX*1)
+	JMP     l40
+
+l51:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l56:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VMOVUPS      (AX), Z10
+	VMOVUPS      64(AX), Z11
+	VMOVUPS      128(AX), Z12
+	VMOVUPD.Z    192(AX), K1, Z13
+	VBROADCASTSD (DX), Z14
+	VSUBPD       Z10, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z2
+	VSUBPD       Z11, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z3
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z4
+	VSUBPD       Z13, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z5
+	VBROADCASTSD (DX)(BX*1), Z14
+	VSUBPD       Z10, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z6
+	VSUBPD       Z11, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z7
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z8
+	VSUBPD       Z13, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VFMADD231PD  Z15, Z15, Z9
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l56
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l57
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l58
+	VMOVUPS      (AX), Z10
+	VADDPD       Z10, Z2, Z2
+	VMOVUPS      64(AX), Z10
+	VADDPD       Z10, Z3, Z3
+	VMOVUPS      128(AX), Z10
+	VADDPD       Z10, Z4, Z4
+	VMOVUPD.Z    192(AX), K1, Z10
+	VADDPD       Z10, Z5, Z5
+	VMOVUPS      (AX)(CX*1), Z10
+	VADDPD       Z10, Z6, Z6
+	VMOVUPS      64(AX)(CX*1), Z10
+	VADDPD       Z10, Z7, Z7
+	VMOVUPS      128(AX)(CX*1), Z10
+	VADDPD       Z10, Z8, Z8
+	VMOVUPD.Z    192(AX)(CX*1), K1, Z10
+	VADDPD       Z10, Z9, Z9
+
+l58:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l59
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+
+l59:
+l57:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z4, 128(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+	VMOVUPS Z8, 128(AX)(CX*1)
+	VMOVUPD Z5, K1, 192(AX)
+	VMOVUPD Z9, K1, 192(AX)(CX*1)
+
+l40:
+l39:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+2, 24(SP)
+	CMPQ   24(SP), $+2
+	JGE    l32
+
+l31:
+	CMPQ 24(SP), $+1
+	JLT  l60
+
+l61:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l62
+
+l63:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l64:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPS      (SI), Z6
+	VMOVUPS      64(SI), Z7
+	VMOVUPS      128(SI), Z8
+	VMOVUPS      192(SI), Z9
+	VBROADCASTSD (BX), Z10
+	VSUBPD       Z6, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VFMADD231PD  Z11, Z11, Z2
+	VSUBPD       Z7, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VFMADD231PD  Z11, Z11, Z3
+	VSUBPD       Z8, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VFMADD231PD  Z11, Z11, Z4
+	VSUBPD       Z9, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VFMADD231PD  Z11, Z11, Z5
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l64
+	MOVQ         CX, BX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l65
+	MOVQ         b_Flags+208(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l66
+	VMOVUPS      (BX), Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPS      64(BX), Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      128(BX), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPS      192(BX), Z6
+	VADDPD       Z6, Z5, Z5
+
+l66:
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l67
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l67:
+l65:
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l63
+
+l62:
+	CMPQ   DX, $+0
+	JEQ    l68
+	CMPQ   DX, $+8
+	JGT    l70
+	VXORPS X2, X2, X2
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l71:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPD.Z    (AX), K1, Z3
+	VBROADCASTSD (DX), Z4
+	VSUBPD       Z3, Z4, Z5
+	VANDPD       Z0, Z5, Z5
+	VSUBPD       Z5, Z1, Z6
+	VMINPD       Z5, Z6, Z5
+	VFMADD231PD  Z5, Z5, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l71
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l72
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l73
+	VMOVUPD.Z    (AX), K1, Z3
+	VADDPD       Z3, Z2, Z2
+
+l73:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l74
+	VSQRTPD Z2, Z2
+
+l74:
+l72:
+	VMOVUPD Z2, K1, (AX)
+	JMP     l69
+
+l70:
+	CMPQ   DX, $+16
+	JGT    l75
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l76:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z4
+	VMOVUPD.Z    64(AX), K1, Z5
+	VBROADCASTSD (DX), Z6
+	VSUBPD       Z4, Z6, Z7
+	VANDPD       Z0, Z7, Z7
+	VSUBPD       Z7, Z1, Z8
+	VMINPD       Z7, Z8, Z7
+	VFMADD231PD  Z7, Z7, Z2
+	VSUBPD       Z5, Z6, Z7
+	VANDPD       Z0, Z7, Z7
+	VSUBPD       Z7, Z1, Z8
+	VMINPD       Z7, Z8, Z7
+	VFMADD231PD  Z7, Z7, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l76
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l77
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l78
+	VMOVUPS      (AX), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    64(AX), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l78:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l79
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l79:
+l77:
+	VMOVUPS Z2, (AX)
+	VMOVUPD Z3, K1, 64(AX)
+	JMP     l69
+
+l75:
+	CMPQ   DX, $+24
+	JGT    l80
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l81:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z5
+	VMOVUPS      64(AX), Z6
+	VMOVUPD.Z    128(AX), K1, Z7
+	VBROADCASTSD (DX), Z8
+	VSUBPD       Z5, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VFMADD231PD  Z9, Z9, Z2
+	VSUBPD       Z6, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VFMADD231PD  Z9, Z9, Z3
+	VSUBPD       Z7, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VFMADD231PD  Z9, Z9, Z4
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l81
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l82
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l83
+	VMOVUPS      (AX), Z5
+	VADDPD       Z5, Z2, Z2
+	VMOVUPS      64(AX), Z5
+	VADDPD       Z5, Z3, Z3
+	VMOVUPD.Z    128(AX), K1, Z5
+	VADDPD       Z5, Z4, Z4
+
+l83:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l84
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+
+l84:
+l82:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPD Z4, K1, 128(AX)
+	JMP     l69
+
+l80:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l85:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS      128(AX), Z8
+	VMOVUPD.Z    192(AX), K1, Z9
+	VBROADCASTSD (DX), Z10
+	VSUBPD       Z6, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VFMADD231PD  Z11, Z11, Z2
+	VSUBPD       Z7, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VFMADD231PD  Z11, Z11, Z3
+	VSUBPD       Z8, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VFMADD231PD  Z11, Z11, Z4
+	VSUBPD       Z9, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VFMADD231PD  Z11, Z11, Z5
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l85
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l86
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l87
+	VMOVUPS      (AX), Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPS      64(AX), Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      128(AX), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPD.Z    192(AX), K1, Z6
+	VADDPD       Z6, Z5, Z5
+
+l87:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l88
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l88:
+l86:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z4, 128(AX)
+	VMOVUPD Z5, K1, 192(AX)
+
+l69:
+l68:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l61
+
+l60:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileWrappedAbsDiffF64AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tileWrappedAbsDiffF64AVX512(SB), NOSPLIT, $32-216
+	VMOVUPS c30<>+0(SB), Z0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	MOVQ    $-1, AX
+	MOVQ    (SP), CX
+	BZHIQ   CX, AX, AX
+	KMOVQ   AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+4
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l4
+
+l5:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	VXORPS  X12, X12, X12
+	VXORPS  X13, X13, X13
+	VXORPS  X14, X14, X14
+	VXORPS  X15, X15, X15
+	VXORPS  X16, X16, X16
+	VXORPS  X17, X17, X17
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_W+24(FP), R11
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSD (R11), Z1
+	ADDQ         $+8, R11
+	VMOVUPS      (R8), Z18
+	VMOVUPS      64(R8), Z19
+	VMOVUPS      128(R8), Z20
+	VMOVUPS      192(R8), Z21
+	VBROADCASTSD (BX), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z2, Z2
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z3, Z3
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z4, Z4
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z5, Z5
+	VBROADCASTSD (BX)(SI*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z6, Z6
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z7, Z7
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z8, Z8
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z9, Z9
+	VBROADCASTSD (BX)(SI*2), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z10, Z10
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z11, Z11
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z12, Z12
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z13, Z13
+	VBROADCASTSD (BX)(DI*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z14, Z14
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z15, Z15
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z16, Z16
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z17, Z17
+	ADDQ         R10, BX
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+208(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z18
+	VADDPD       Z18, Z2, Z2
+	VMOVUPS      64(BX), Z18
+	VADDPD       Z18, Z3, Z3
+	VMOVUPS      128(BX), Z18
+	VADDPD       Z18, Z4, Z4
+	VMOVUPS      192(BX), Z18
+	VADDPD       Z18, Z5, Z5
+	VMOVUPS      (BX)(SI*1), Z18
+	VADDPD       Z18, Z6, Z6
+	VMOVUPS      64(BX)(SI*1), Z18
+	VADDPD       Z18, Z7, Z7
+	VMOVUPS      128(BX)(SI*1), Z18
+	VADDPD       Z18, Z8, Z8
+	VMOVUPS      192(BX)(SI*1), Z18
+	VADDPD       Z18, Z9, Z9
+	VMOVUPS      (BX)(SI*2), Z18
+	VADDPD       Z18, Z10, Z10
+	VMOVUPS      64(BX)(SI*2), Z18
+	VADDPD       Z18, Z11, Z11
+	VMOVUPS      128(BX)(SI*2), Z18
+	VADDPD       Z18, Z12, Z12
+	VMOVUPS      192(BX)(SI*2), Z18
+	VADDPD       Z18, Z13, Z13
+	VMOVUPS      (BX)(DI*1), Z18
+	VADDPD       Z18, Z14, Z14
+	VMOVUPS      64(BX)(DI*1), Z18
+	VADDPD       Z18, Z15, Z15
+	VMOVUPS      128(BX)(DI*1), Z18
+	VADDPD       Z18, Z16, Z16
+	VMOVUPS      192(BX)(DI*1), Z18
+	VADDPD       Z18, Z17, Z17
+
+l8:
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+2, R8
+	CMPQ    R8, $+0
+	JEQ     l9
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+	VSQRTPD Z10, Z10
+	VSQRTPD Z11, Z11
+	VSQRTPD Z12, Z12
+	VSQRTPD Z13, Z13
+	VSQRTPD Z14, Z14
+	VSQRTPD Z15, Z15
+	VSQRTPD Z16, Z16
+	VSQRTPD Z17, Z17
+
+l9:
+l7:
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	VMOVUPS Z6, (BX)(SI*1)
+	VMOVUPS Z7, 64(BX)(SI*1)
+	VMOVUPS Z8, 128(BX)(SI*1)
+	VMOVUPS Z9, 192(BX)(SI*1)
+	VMOVUPS Z10, (BX)(SI*2)
+	VMOVUPS Z11, 64(BX)(SI*2)
+	VMOVUPS Z12, 128(BX)(SI*2)
+	VMOVUPS Z13, 192(BX)(SI*2)
+	VMOVUPS Z14, (BX)(DI*1)
+	VMOVUPS Z15, 64(BX)(DI*1)
+	VMOVUPS Z16, 128(BX)(DI*1)
+	VMOVUPS Z17, 192(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+8
+	JGT    l12
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l13:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPD.Z    (AX), K1, Z6
+	VBROADCASTSD (DX), Z7
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VADDPD       Z8, Z2, Z2
+	VBROADCASTSD (DX)(BX*1), Z7
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VADDPD       Z8, Z3, Z3
+	VBROADCASTSD (DX)(BX*2), Z7
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VADDPD       Z8, Z4, Z4
+	VBROADCASTSD (DX)(SI*1), Z7
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VADDPD       Z8, Z5, Z5
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l15
+	VMOVUPD.Z    (AX), K1, Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPD.Z    (AX)(CX*1), K1, Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPD.Z    (AX)(CX*2), K1, Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPD.Z    (AX)(DX*1), K1, Z6
+	VADDPD       Z6, Z5, Z5
+
+l15:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l16
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l16:
+l14:
+	VMOVUPD Z2, K1, (AX)
+	VMOVUPD Z3, K1, (AX)(CX*1)
+	VMOVUPD Z4, K1, (AX)(CX*2)
+	VMOVUPD Z5, K1, (AX)(DX*1)
+	JMP     l11
+
+l12:
+	CMPQ   DX, $+16
+	JGT    l17
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l18:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPS      (AX), Z10
+	VMOVUPD.Z    64(AX), K1, Z11
+	VBROADCASTSD (DX), Z12
+	VSUBPD       Z10, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VADDPD       Z13, Z2, Z2
+	VSUBPD       Z11, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VADDPD       Z13, Z3, Z3
+	VBROADCASTSD (DX)(BX*1), Z12
+	VSUBPD       Z10, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VADDPD       Z13, Z4, Z4
+	VSUBPD       Z11, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VADDPD       Z13, Z5, Z5
+	VBROADCASTSD (DX)(BX*2), Z12
+	VSUBPD       Z10, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VADDPD       Z13, Z6, Z6
+	VSUBPD       Z11, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VADDPD       Z13, Z7, Z7
+	VBROADCASTSD (DX)(SI*1), Z12
+	VSUBPD       Z10, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VADDPD       Z13, Z8, Z8
+	VSUBPD       Z11, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VADDPD       Z13, Z9, Z9
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l18
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z10
+	VADDPD       Z10, Z2, Z2
+	VMOVUPD.Z    64(AX), K1, Z10
+	VADDPD       Z10, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z10
+	VADDPD       Z10, Z4, Z4
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z10
+	VADDPD       Z10, Z5, Z5
+	VMOVUPS      (AX)(CX*2), Z10
+	VADDPD       Z10, Z6, Z6
+	VMOVUPD.Z    64(AX)(CX*2), K1, Z10
+	VADDPD       Z10, Z7, Z7
+	VMOVUPS      (AX)(DX*1), Z10
+	VADDPD       Z10, Z8, Z8
+	VMOVUPD.Z    64(AX)(DX*1), K1, Z10
+	VADDPD       Z10, Z9, Z9
+
+l20:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l21
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+
+l21:
+l19:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z8, (AX)(DX*1)
+	VMOVUPD Z3, K1, 64(AX)
+	VMOVUPD Z5, K1, 64(AX)(CX*1)
+	VMOVUPD Z7, K1, 64(AX)(CX*2)
+	VMOVUPD Z9, K1, 64(AX)(DX*1)
+	JMP     l11
+
+l17:
+	CMPQ   DX, $+24
+	JGT    l22
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l23:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPS      (AX), Z14
+	VMOVUPS      64(AX), Z15
+	VMOVUPD.Z    128(AX), K1, Z16
+	VBROADCASTSD (DX), Z17
+	VSUBPD       Z14, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VADDPD       Z18, Z2, Z2
+	VSUBPD       Z15, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VADDPD       Z18, Z3, Z3
+	VSUBPD       Z16, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VADDPD       Z18, Z4, Z4
+	VBROADCASTSD (DX)(BX*1), Z17
+	VSUBPD       Z14, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VADDPD       Z18, Z5, Z5
+	VSUBPD       Z15, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VADDPD       Z18, Z6, Z6
+	VSUBPD       Z16, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VADDPD       Z18, Z7, Z7
+	VBROADCASTSD (DX)(BX*2), Z17
+	VSUBPD       Z14, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VADDPD       Z18, Z8, Z8
+	VSUBPD       Z15, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VADDPD       Z18, Z9, Z9
+	VSUBPD       Z16, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VADDPD       Z18, Z10, Z10
+	VBROADCASTSD (DX)(SI*1), Z17
+	VSUBPD       Z14, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VADDPD       Z18, Z11, Z11
+	VSUBPD       Z15, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VADDPD       Z18, Z12, Z12
+	VSUBPD       Z16, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VADDPD       Z18, Z13, Z13
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l23
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z14
+	VADDPD       Z14, Z2, Z2
+	VMOVUPS      64(AX), Z14
+	VADDPD       Z14, Z3, Z3
+	VMOVUPD.Z    128(AX), K1, Z14
+	VADDPD       Z14, Z4, Z4
+	VMOVUPS      (AX)(CX*1), Z14
+	VADDPD       Z14, Z5, Z5
+	VMOVUPS      64(AX)(CX*1), Z14
+	VADDPD       Z14, Z6, Z6
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z14
+	VADDPD       Z14, Z7, Z7
+	VMOVUPS      (AX)(CX*2), Z14
+	VADDPD       Z14, Z8, Z8
+	VMOVUPS      64(AX)(CX*2), Z14
+	VADDPD       Z14, Z9, Z9
+	VMOVUPD.Z    128(AX)(CX*2), K1, Z14
+	VADDPD       Z14, Z10, Z10
+	VMOVUPS      (AX)(DX*1), Z14
+	VADDPD       Z14, Z11, Z11
+	VMOVUPS      64(AX)(DX*1), Z14
+	VADDPD       Z14, Z12, Z12
+	VMOVUPD.Z    128(AX)(DX*1), K1, Z14
+	VADDPD       Z14, Z13, Z13
+
+l25:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l26
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+	VSQRTPD Z10, Z10
+	VSQRTPD Z11, Z11
+	VSQRTPD Z12, Z12
+	VSQRTPD Z13, Z13
+
+l26:
+l24:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z5, (AX)(CX*1)
+	VMOVUPS Z6, 64(AX)(CX*1)
+	VMOVUPS Z8, (AX)(CX*2)
+	VMOVUPS Z9, 64(AX)(CX*2)
+	VMOVUPS Z11, (AX)(DX*1)
+	VMOVUPS Z12, 64(AX)(DX*1)
+	VMOVUPD Z4, K1, 128(AX)
+	VMOVUPD Z7, K1, 128(AX)(CX*1)
+	VMOVUPD Z10, K1, 128(AX)(CX*2)
+	VMOVUPD Z13, K1, 128(AX)(DX*1)
+	JMP     l11
+
+l22:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l27:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPS      (AX), Z18
+	VMOVUPS      64(AX), Z19
+	VMOVUPS      128(AX), Z20
+	VMOVUPD.Z    192(AX), K1, Z21
+	VBROADCASTSD (DX), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z2, Z2
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z3, Z3
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z4, Z4
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z5, Z5
+	VBROADCASTSD (DX)(BX*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z6, Z6
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z7, Z7
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z8, Z8
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z9, Z9
+	VBROADCASTSD (DX)(BX*2), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z10, Z10
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z11, Z11
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z12, Z12
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z13, Z13
+	VBROADCASTSD (DX)(SI*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z14, Z14
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z15, Z15
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z16, Z16
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VADDPD       Z23, Z17, Z17
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l27
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z18
+	VADDPD       Z18, Z2, Z2
+	VMOVUPS      64(AX), Z18
+	VADDPD       Z18, Z3, Z3
+	VMOVUPS      128(AX), Z18
+	VADDPD       Z18, Z4, Z4
+	VMOVUPD.Z    192(AX), K1, Z18
+	VADDPD       Z18, Z5, Z5
+	VMOVUPS      (AX)(CX*1), Z18
+	VADDPD       Z18, Z6, Z6
+	VMOVUPS      64(AX)(CX*1), Z18
+	VADDPD       Z18, Z7, Z7
+	VMOVUPS      128(AX)(CX*1), Z18
+	VADDPD       Z18, Z8, Z8
+	VMOVUPD.Z    192(AX)(CX*1), K1, Z18
+	VADDPD       Z18, Z9, Z9
+	VMOVUPS      (AX)(CX*2), Z18
+	VADDPD       Z18, Z10, Z10
+	VMOVUPS      64(AX)(CX*2), Z18
+	VADDPD       Z18, Z11, Z11
+	VMOVUPS      128(AX)(CX*2), Z18
+	VADDPD       Z18, Z12, Z12
+	VMOVUPD.Z    192(AX)(CX*2), K1, Z18
+	VADDPD       Z18, Z13, Z13
+	VMOVUPS      (AX)(DX*1), Z18
+	VADDPD       Z18, Z14, Z14
+	VMOVUPS      64(AX)(DX*1), Z18
+	VADDPD       Z18, Z15, Z15
+	VMOVUPS      128(AX)(DX*1), Z18
+	VADDPD       Z18, Z16, Z16
+	VMOVUPD.Z    192(AX)(DX*1), K1, Z18
+	VADDPD       Z18, Z17, Z17
+
+l29:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l30
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+	VSQRTPD Z10, Z10
+	VSQRTPD Z11, Z11
+	VSQRTPD Z12, Z12
+	VSQRTPD Z13, Z13
+	VSQRTPD Z14, Z14
+	VSQRTPD Z15, Z15
+	VSQRTPD Z16, Z16
+	VSQRTPD Z17, Z17
+
+l30:
+l28:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z4, 128(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+	VMOVUPS Z8, 128(AX)(CX*1)
+	VMOVUPS Z10, (AX)(CX*2)
+	VMOVUPS Z11, 64(AX)(CX*2)
+	VMOVUPS Z12, 128(AX)(CX*2)
+	VMOVUPS Z14, (AX)(DX*1)
+	VMOVUPS Z15, 64(AX)(DX*1)
+	VMOVUPS Z16, 128(AX)(DX*1)
+	VMOVUPD Z5, K1, 192(AX)
+	VMOVUPD Z9, K1, 192(AX)(CX*1)
+	VMOVUPD Z13, K1, 192(AX)(CX*2)
+	VMOVUPD Z17, K1, 192(AX)(DX*1)
+
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l3
+
+l2:
+	CMPQ 24(SP), $+2
+	JLT  l31
+
+l32:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l33
+
+l34:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_W+24(FP), R10
+	PCALIGN $0x20
+
+l35:
+	VBROADCASTSD (R10), Z1
+	ADDQ         $+8, R10
+	VMOVUPS      (DI), Z10
+	VMOVUPS      64(DI), Z11
+	VMOVUPS      128(DI), Z12
+	VMOVUPS      192(DI), Z13
+	VBROADCASTSD (BX), Z14
+	VSUBPD       Z10, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z2, Z2
+	VSUBPD       Z11, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z3, Z3
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z4, Z4
+	VSUBPD       Z13, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z5, Z5
+	VBROADCASTSD (BX)(SI*1), Z14
+	VSUBPD       Z10, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z6, Z6
+	VSUBPD       Z11, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z7, Z7
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z8, Z8
+	VSUBPD       Z13, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z9, Z9
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l35
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l36
+	MOVQ         b_Flags+208(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l37
+	VMOVUPS      (BX), Z10
+	VADDPD       Z10, Z2, Z2
+	VMOVUPS      64(BX), Z10
+	VADDPD       Z10, Z3, Z3
+	VMOVUPS      128(BX), Z10
+	VADDPD       Z10, Z4, Z4
+	VMOVUPS      192(BX), Z10
+	VADDPD       Z10, Z5, Z5
+	VMOVUPS      (BX)(SI*1), Z10
+	VADDPD       Z10, Z6, Z6
+	VMOVUPS      64(BX)(SI*1), Z10
+	VADDPD       Z10, Z7, Z7
+	VMOVUPS      128(BX)(SI*1), Z10
+	VADDPD       Z10, Z8, Z8
+	VMOVUPS      192(BX)(SI*1), Z10
+	VADDPD       Z10, Z9, Z9
+
+l37:
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l38
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+
+l38:
+l36:
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	VMOVUPS Z6, (BX)(SI*1)
+	VMOVUPS Z7, 64(BX)(SI*1)
+	VMOVUPS Z8, 128(BX)(SI*1)
+	VMOVUPS Z9, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l34
+
+l33:
+	CMPQ   DX, $+0
+	JEQ    l39
+	CMPQ   DX, $+8
+	JGT    l41
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l42:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VMOVUPD.Z    (AX), K1, Z4
+	VBROADCASTSD (DX), Z5
+	VSUBPD       Z4, Z5, Z6
+	VANDPD       Z0, Z6, Z6
+	VSUBPD       Z6, Z1, Z7
+	VMINPD       Z6, Z7, Z6
+	VADDPD       Z6, Z2, Z2
+	VBROADCASTSD (DX)(BX*1), Z5
+	VSUBPD       Z4, Z5, Z6
+	VANDPD       Z0, Z6, Z6
+	VSUBPD       Z6, Z1, Z7
+	VMINPD       Z6, Z7, Z6
+	VADDPD       Z6, Z3, Z3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l42
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l43
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l44
+	VMOVUPD.Z    (AX), K1, Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    (AX)(CX*1), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l44:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l45
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l45:
+l43:
+	VMOVUPD Z2, K1, (AX)
+	VMOVUPD Z3, K1, (AX)(CX*1)
+	JMP     l40
+
+l41:
+	CMPQ   DX, $+16
+	JGT    l46
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l47:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VMOVUPS      (AX), Z6
+	VMOVUPD.Z    64(AX), K1, Z7
+	VBROADCASTSD (DX), Z8
+	VSUBPD       Z6, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VADDPD       Z9, Z2, Z2
+	VSUBPD       Z7, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VADDPD       Z9, Z3, Z3
+	VBROADCASTSD (DX)(BX*1), Z8
+	VSUBPD       Z6, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VADDPD       Z9, Z4, Z4
+	VSUBPD       Z7, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VADDPD       Z9, Z5, Z5
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l47
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l48
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l49
+	VMOVUPS      (AX), Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPD.Z    64(AX), K1, Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z6
+	VADDPD       Z6, Z5, Z5
+
+l49:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l50
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l50:
+l48:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPD Z3, K1, 64(AX)
+	VMOVUPD Z5, K1, 64(AX)(CX*1)
+	JMP     l40
+
+l46:
+	CMPQ   DX, $+24
+	JGT    l51
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l52:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VMOVUPS      (AX), Z8
+	VMOVUPS      64(AX), Z9
+	VMOVUPD.Z    128(AX), K1, Z10
+	VBROADCASTSD (DX), Z11
+	VSUBPD       Z8, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VADDPD       Z12, Z2, Z2
+	VSUBPD       Z9, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VADDPD       Z12, Z3, Z3
+	VSUBPD       Z10, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VADDPD       Z12, Z4, Z4
+	VBROADCASTSD (DX)(BX*1), Z11
+	VSUBPD       Z8, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VADDPD       Z12, Z5, Z5
+	VSUBPD       Z9, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VADDPD       Z12, Z6, Z6
+	VSUBPD       Z10, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VADDPD       Z12, Z7, Z7
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l52
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l53
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l54
+	VMOVUPS      (AX), Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPS      64(AX), Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPD.Z    128(AX), K1, Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPS      (AX)(CX*1), Z8
+	VADDPD       Z8, Z5, Z5
+	VMOVUPS      64(AX)(CX*1), Z8
+	VADDPD       Z8, Z6, Z6
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z8
+	VADDPD       Z8, Z7, Z7
+
+l54:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l55
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+
+l55:
+l53:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z5, (AX)(CX*1)
+	VMOVUPS Z6, 64(AX)(CX*1)
+	VMOVUPD Z4, K1, 128(AX)
+	VMOVUPD Z7, K1, 128(AX)(CX*1)
+	JMP     l40
+
+l51:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l56:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VMOVUPS      (AX), Z10
+	VMOVUPS      64(AX), Z11
+	VMOVUPS      128(AX), Z12
+	VMOVUPD.Z    192(AX), K1, Z13
+	VBROADCASTSD (DX), Z14
+	VSUBPD       Z10, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z2, Z2
+	VSUBPD       Z11, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z3, Z3
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z4, Z4
+	VSUBPD       Z13, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z5, Z5
+	VBROADCASTSD (DX)(BX*1), Z14
+	VSUBPD       Z10, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z6, Z6
+	VSUBPD       Z11, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z7, Z7
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z8, Z8
+	VSUBPD       Z13, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VADDPD       Z15, Z9, Z9
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l56
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l57
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l58
+	VMOVUPS      (AX), Z10
+	VADDPD       Z10, Z2, Z2
+	VMOVUPS      64(AX), Z10
+	VADDPD       Z10, Z3, Z3
+	VMOVUPS      128(AX), Z10
+	VADDPD       Z10, Z4, Z4
+	VMOVUPD.Z    192(AX), K1, Z10
+	VADDPD       Z10, Z5, Z5
+	VMOVUPS      (AX)(CX*1), Z10
+	VADDPD       Z10, Z6, Z6
+	VMOVUPS      64(AX)(CX*1), Z10
+	VADDPD       Z10, Z7, Z7
+	VMOVUPS      128(AX)(CX*1), Z10
+	VADDPD       Z10, Z8, Z8
+	VMOVUPD.Z    192(AX)(CX*1), K1, Z10
+	VADDPD       Z10, Z9, Z9
+
+l58:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l59
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+
+l59:
+l57:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z4, 128(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+	VMOVUPS Z8, 128(AX)(CX*1)
+	VMOVUPD Z5, K1, 192(AX)
+	VMOVUPD Z9, K1, 192(AX)(CX*1)
+
+l40:
+l39:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+2, 24(SP)
+	CMPQ   24(SP), $+2
+	JGE    l32
+
+l31:
+	CMPQ 24(SP), $+1
+	JLT  l60
+
+l61:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l62
+
+l63:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l64:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPS      (SI), Z6
+	VMOVUPS      64(SI), Z7
+	VMOVUPS      128(SI), Z8
+	VMOVUPS      192(SI), Z9
+	VBROADCASTSD (BX), Z10
+	VSUBPD       Z6, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VADDPD       Z11, Z2, Z2
+	VSUBPD       Z7, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VADDPD       Z11, Z3, Z3
+	VSUBPD       Z8, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VADDPD       Z11, Z4, Z4
+	VSUBPD       Z9, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VADDPD       Z11, Z5, Z5
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l64
+	MOVQ         CX, BX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l65
+	MOVQ         b_Flags+208(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l66
+	VMOVUPS      (BX), Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPS      64(BX), Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      128(BX), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPS      192(BX), Z6
+	VADDPD       Z6, Z5, Z5
+
+l66:
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l67
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l67:
+l65:
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l63
+
+l62:
+	CMPQ   DX, $+0
+	JEQ    l68
+	CMPQ   DX, $+8
+	JGT    l70
+	VXORPS X2, X2, X2
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l71:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPD.Z    (AX), K1, Z3
+	VBROADCASTSD (DX), Z4
+	VSUBPD       Z3, Z4, Z5
+	VANDPD       Z0, Z5, Z5
+	VSUBPD       Z5, Z1, Z6
+	VMINPD       Z5, Z6, Z5
+	VADDPD       Z5, Z2, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l71
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l72
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l73
+	VMOVUPD.Z    (AX), K1, Z3
+	VADDPD       Z3, Z2, Z2
+
+l73:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l74
+	VSQRTPD Z2, Z2
+
+l74:
+l72:
+	VMOVUPD Z2, K1, (AX)
+	JMP     l69
+
+l70:
+	CMPQ   DX, $+16
+	JGT    l75
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l76:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z4
+	VMOVUPD.Z    64(AX), K1, Z5
+	VBROADCASTSD (DX), Z6
+	VSUBPD       Z4, Z6, Z7
+	VANDPD       Z0, Z7, Z7
+	VSUBPD       Z7, Z1, Z8
+	VMINPD       Z7, Z8, Z7
+	VADDPD       Z7, Z2, Z2
+	VSUBPD       Z5, Z6, Z7
+	VANDPD       Z0, Z7, Z7
+	VSUBPD       Z7, Z1, Z8
+	VMINPD       Z7, Z8, Z7
+	VADDPD       Z7, Z3, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l76
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l77
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l78
+	VMOVUPS      (AX), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    64(AX), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l78:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l79
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l79:
+l77:
+	VMOVUPS Z2, (AX)
+	VMOVUPD Z3, K1, 64(AX)
+	JMP     l69
+
+l75:
+	CMPQ   DX, $+24
+	JGT    l80
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l81:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z5
+	VMOVUPS      64(AX), Z6
+	VMOVUPD.Z    128(AX), K1, Z7
+	VBROADCASTSD (DX), Z8
+	VSUBPD       Z5, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VADDPD       Z9, Z2, Z2
+	VSUBPD       Z6, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VADDPD       Z9, Z3, Z3
+	VSUBPD       Z7, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VADDPD       Z9, Z4, Z4
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l81
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l82
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l83
+	VMOVUPS      (AX), Z5
+	VADDPD       Z5, Z2, Z2
+	VMOVUPS      64(AX), Z5
+	VADDPD       Z5, Z3, Z3
+	VMOVUPD.Z    128(AX), K1, Z5
+	VADDPD       Z5, Z4, Z4
+
+l83:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l84
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+
+l84:
+l82:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPD Z4, K1, 128(AX)
+	JMP     l69
+
+l80:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l85:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS      128(AX), Z8
+	VMOVUPD.Z    192(AX), K1, Z9
+	VBROADCASTSD (DX), Z10
+	VSUBPD       Z6, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VADDPD       Z11, Z2, Z2
+	VSUBPD       Z7, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VADDPD       Z11, Z3, Z3
+	VSUBPD       Z8, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VADDPD       Z11, Z4, Z4
+	VSUBPD       Z9, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VADDPD       Z11, Z5, Z5
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l85
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l86
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l87
+	VMOVUPS      (AX), Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPS      64(AX), Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      128(AX), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPD.Z    192(AX), K1, Z6
+	VADDPD       Z6, Z5, Z5
+
+l87:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l88
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l88:
+l86:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z4, 128(AX)
+	VMOVUPD Z5, K1, 192(AX)
+
+l69:
+l68:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l61
+
+l60:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileWrappedMaxDiffF64AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tileWrappedMaxDiffF64AVX512(SB), NOSPLIT, $32-216
+	VMOVUPS c30<>+0(SB), Z0
+	MOVQ    b_N+56(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	MOVQ    $-1, AX
+	MOVQ    (SP), CX
+	BZHIQ   CX, AX, AX
+	KMOVQ   AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+4
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l4
+
+l5:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	VXORPS  X10, X10, X10
+	VXORPS  X11, X11, X11
+	VXORPS  X12, X12, X12
+	VXORPS  X13, X13, X13
+	VXORPS  X14, X14, X14
+	VXORPS  X15, X15, X15
+	VXORPS  X16, X16, X16
+	VXORPS  X17, X17, X17
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	MOVQ    AX, R8
+	MOVQ    b_K+64(FP), R9
+	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_W+24(FP), R11
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSD (R11), Z1
+	ADDQ         $+8, R11
+	VMOVUPS      (R8), Z18
+	VMOVUPS      64(R8), Z19
+	VMOVUPS      128(R8), Z20
+	VMOVUPS      192(R8), Z21
+	VBROADCASTSD (BX), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z2, Z2
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z3, Z3
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z4, Z4
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z5, Z5
+	VBROADCASTSD (BX)(SI*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z6, Z6
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z7, Z7
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z8, Z8
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z9, Z9
+	VBROADCASTSD (BX)(SI*2), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z10, Z10
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z11, Z11
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z12, Z12
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z13, Z13
+	VBROADCASTSD (BX)(DI*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z14, Z14
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z15, Z15
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z16, Z16
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z17, Z17
+	ADDQ         R10, BX
+	ADDQ         b_BStep+112(FP), R8
+	DECQ         R9
+	JNE          l6
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	LEAQ         (SI)(SI*2), DI
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+208(FP), R8
+	ANDQ         $+1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z18
+	VPMAXSQ      Z18, Z2, Z2
+	VMOVUPS      64(BX), Z18
+	VPMAXSQ      Z18, Z3, Z3
+	VMOVUPS      128(BX), Z18
+	VPMAXSQ      Z18, Z4, Z4
+	VMOVUPS      192(BX), Z18
+	VPMAXSQ      Z18, Z5, Z5
+	VMOVUPS      (BX)(SI*1), Z18
+	VPMAXSQ      Z18, Z6, Z6
+	VMOVUPS      64(BX)(SI*1), Z18
+	VPMAXSQ      Z18, Z7, Z7
+	VMOVUPS      128(BX)(SI*1), Z18
+	VPMAXSQ      Z18, Z8, Z8
+	VMOVUPS      192(BX)(SI*1), Z18
+	VPMAXSQ      Z18, Z9, Z9
+	VMOVUPS      (BX)(SI*2), Z18
+	VPMAXSQ      Z18, Z10, Z10
+	VMOVUPS      64(BX)(SI*2), Z18
+	VPMAXSQ      Z18, Z11, Z11
+	VMOVUPS      128(BX)(SI*2), Z18
+	VPMAXSQ      Z18, Z12, Z12
+	VMOVUPS      192(BX)(SI*2), Z18
+	VPMAXSQ      Z18, Z13, Z13
+	VMOVUPS      (BX)(DI*1), Z18
+	VPMAXSQ      Z18, Z14, Z14
+	VMOVUPS      64(BX)(DI*1), Z18
+	VPMAXSQ      Z18, Z15, Z15
+	VMOVUPS      128(BX)(DI*1), Z18
+	VPMAXSQ      Z18, Z16, Z16
+	VMOVUPS      192(BX)(DI*1), Z18
+	VPMAXSQ      Z18, Z17, Z17
+
+l8:
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+2, R8
+	CMPQ    R8, $+0
+	JEQ     l9
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+	VSQRTPD Z10, Z10
+	VSQRTPD Z11, Z11
+	VSQRTPD Z12, Z12
+	VSQRTPD Z13, Z13
+	VSQRTPD Z14, Z14
+	VSQRTPD Z15, Z15
+	VSQRTPD Z16, Z16
+	VSQRTPD Z17, Z17
+
+l9:
+l7:
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	VMOVUPS Z6, (BX)(SI*1)
+	VMOVUPS Z7, 64(BX)(SI*1)
+	VMOVUPS Z8, 128(BX)(SI*1)
+	VMOVUPS Z9, 192(BX)(SI*1)
+	VMOVUPS Z10, (BX)(SI*2)
+	VMOVUPS Z11, 64(BX)(SI*2)
+	VMOVUPS Z12, 128(BX)(SI*2)
+	VMOVUPS Z13, 192(BX)(SI*2)
+	VMOVUPS Z14, (BX)(DI*1)
+	VMOVUPS Z15, 64(BX)(DI*1)
+	VMOVUPS Z16, 128(BX)(DI*1)
+	VMOVUPS Z17, 192(BX)(DI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l5
+
+l4:
+	CMPQ   DX, $+0
+	JEQ    l10
+	CMPQ   DX, $+8
+	JGT    l12
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l13:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPD.Z    (AX), K1, Z6
+	VBROADCASTSD (DX), Z7
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VPMAXSQ      Z8, Z2, Z2
+	VBROADCASTSD (DX)(BX*1), Z7
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VPMAXSQ      Z8, Z3, Z3
+	VBROADCASTSD (DX)(BX*2), Z7
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VPMAXSQ      Z8, Z4, Z4
+	VBROADCASTSD (DX)(SI*1), Z7
+	VSUBPD       Z6, Z7, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VPMAXSQ      Z8, Z5, Z5
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l13
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l15
+	VMOVUPD.Z    (AX), K1, Z6
+	VPMAXSQ      Z6, Z2, Z2
+	VMOVUPD.Z    (AX)(CX*1), K1, Z6
+	VPMAXSQ      Z6, Z3, Z3
+	VMOVUPD.Z    (AX)(CX*2), K1, Z6
+	VPMAXSQ      Z6, Z4, Z4
+	VMOVUPD.Z    (AX)(DX*1), K1, Z6
+	VPMAXSQ      Z6, Z5, Z5
+
+l15:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l16
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l16:
+l14:
+	VMOVUPD Z2, K1, (AX)
+	VMOVUPD Z3, K1, (AX)(CX*1)
+	VMOVUPD Z4, K1, (AX)(CX*2)
+	VMOVUPD Z5, K1, (AX)(DX*1)
+	JMP     l11
+
+l12:
+	CMPQ   DX, $+16
+	JGT    l17
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l18:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPS      (AX), Z10
+	VMOVUPD.Z    64(AX), K1, Z11
+	VBROADCASTSD (DX), Z12
+	VSUBPD       Z10, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VPMAXSQ      Z13, Z2, Z2
+	VSUBPD       Z11, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VPMAXSQ      Z13, Z3, Z3
+	VBROADCASTSD (DX)(BX*1), Z12
+	VSUBPD       Z10, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VPMAXSQ      Z13, Z4, Z4
+	VSUBPD       Z11, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VPMAXSQ      Z13, Z5, Z5
+	VBROADCASTSD (DX)(BX*2), Z12
+	VSUBPD       Z10, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VPMAXSQ      Z13, Z6, Z6
+	VSUBPD       Z11, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VPMAXSQ      Z13, Z7, Z7
+	VBROADCASTSD (DX)(SI*1), Z12
+	VSUBPD       Z10, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VPMAXSQ      Z13, Z8, Z8
+	VSUBPD       Z11, Z12, Z13
+	VANDPD       Z0, Z13, Z13
+	VSUBPD       Z13, Z1, Z14
+	VMINPD       Z13, Z14, Z13
+	VPMAXSQ      Z13, Z9, Z9
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l18
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z10
+	VPMAXSQ      Z10, Z2, Z2
+	VMOVUPD.Z    64(AX), K1, Z10
+	VPMAXSQ      Z10, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z10
+	VPMAXSQ      Z10, Z4, Z4
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z10
+	VPMAXSQ      Z10, Z5, Z5
+	VMOVUPS      (AX)(CX*2), Z10
+	VPMAXSQ      Z10, Z6, Z6
+	VMOVUPD.Z    64(AX)(CX*2), K1, Z10
+	VPMAXSQ      Z10, Z7, Z7
+	VMOVUPS      (AX)(DX*1), Z10
+	VPMAXSQ      Z10, Z8, Z8
+	VMOVUPD.Z    64(AX)(DX*1), K1, Z10
+	VPMAXSQ      Z10, Z9, Z9
+
+l20:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l21
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+
+l21:
+l19:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPS Z6, (AX)(CX*2)
+	VMOVUPS Z8, (AX)(DX*1)
+	VMOVUPD Z3, K1, 64(AX)
+	VMOVUPD Z5, K1, 64(AX)(CX*1)
+	VMOVUPD Z7, K1, 64(AX)(CX*2)
+	VMOVUPD Z9, K1, 64(AX)(DX*1)
+	JMP     l11
+
+l17:
+	CMPQ   DX, $+24
+	JGT    l22
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l23:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPS      (AX), Z14
+	VMOVUPS      64(AX), Z15
+	VMOVUPD.Z    128(AX), K1, Z16
+	VBROADCASTSD (DX), Z17
+	VSUBPD       Z14, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VPMAXSQ      Z18, Z2, Z2
+	VSUBPD       Z15, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VPMAXSQ      Z18, Z3, Z3
+	VSUBPD       Z16, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VPMAXSQ      Z18, Z4, Z4
+	VBROADCASTSD (DX)(BX*1), Z17
+	VSUBPD       Z14, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VPMAXSQ      Z18, Z5, Z5
+	VSUBPD       Z15, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VPMAXSQ      Z18, Z6, Z6
+	VSUBPD       Z16, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VPMAXSQ      Z18, Z7, Z7
+	VBROADCASTSD (DX)(BX*2), Z17
+	VSUBPD       Z14, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VPMAXSQ      Z18, Z8, Z8
+	VSUBPD       Z15, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VPMAXSQ      Z18, Z9, Z9
+	VSUBPD       Z16, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VPMAXSQ      Z18, Z10, Z10
+	VBROADCASTSD (DX)(SI*1), Z17
+	VSUBPD       Z14, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VPMAXSQ      Z18, Z11, Z11
+	VSUBPD       Z15, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VPMAXSQ      Z18, Z12, Z12
+	VSUBPD       Z16, Z17, Z18
+	VANDPD       Z0, Z18, Z18
+	VSUBPD       Z18, Z1, Z19
+	VMINPD       Z18, Z19, Z18
+	VPMAXSQ      Z18, Z13, Z13
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l23
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z14
+	VPMAXSQ      Z14, Z2, Z2
+	VMOVUPS      64(AX), Z14
+	VPMAXSQ      Z14, Z3, Z3
+	VMOVUPD.Z    128(AX), K1, Z14
+	VPMAXSQ      Z14, Z4, Z4
+	VMOVUPS      (AX)(CX*1), Z14
+	VPMAXSQ      Z14, Z5, Z5
+	VMOVUPS      64(AX)(CX*1), Z14
+	VPMAXSQ      Z14, Z6, Z6
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z14
+	VPMAXSQ      Z14, Z7, Z7
+	VMOVUPS      (AX)(CX*2), Z14
+	VPMAXSQ      Z14, Z8, Z8
+	VMOVUPS      64(AX)(CX*2), Z14
+	VPMAXSQ      Z14, Z9, Z9
+	VMOVUPD.Z    128(AX)(CX*2), K1, Z14
+	VPMAXSQ      Z14, Z10, Z10
+	VMOVUPS      (AX)(DX*1), Z14
+	VPMAXSQ      Z14, Z11, Z11
+	VMOVUPS      64(AX)(DX*1), Z14
+	VPMAXSQ      Z14, Z12, Z12
+	VMOVUPD.Z    128(AX)(DX*1), K1, Z14
+	VPMAXSQ      Z14, Z13, Z13
+
+l25:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l26
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+	VSQRTPD Z10, Z10
+	VSQRTPD Z11, Z11
+	VSQRTPD Z12, Z12
+	VSQRTPD Z13, Z13
+
+l26:
+l24:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z5, (AX)(CX*1)
+	VMOVUPS Z6, 64(AX)(CX*1)
+	VMOVUPS Z8, (AX)(CX*2)
+	VMOVUPS Z9, 64(AX)(CX*2)
+	VMOVUPS Z11, (AX)(DX*1)
+	VMOVUPS Z12, 64(AX)(DX*1)
+	VMOVUPD Z4, K1, 128(AX)
+	VMOVUPD Z7, K1, 128(AX)(CX*1)
+	VMOVUPD Z10, K1, 128(AX)(CX*2)
+	VMOVUPD Z13, K1, 128(AX)(DX*1)
+	JMP     l11
+
+l22:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	VXORPS X12, X12, X12
+	VXORPS X13, X13, X13
+	VXORPS X14, X14, X14
+	VXORPS X15, X15, X15
+	VXORPS X16, X16, X16
+	VXORPS X17, X17, X17
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	LEAQ   (BX)(BX*2), SI
+	MOVQ   b_K+64(FP), DI
+	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_W+24(FP), R9
+
+l27:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPS      (AX), Z18
+	VMOVUPS      64(AX), Z19
+	VMOVUPS      128(AX), Z20
+	VMOVUPD.Z    192(AX), K1, Z21
+	VBROADCASTSD (DX), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z2, Z2
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z3, Z3
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z4, Z4
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z5, Z5
+	VBROADCASTSD (DX)(BX*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z6, Z6
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z7, Z7
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z8, Z8
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z9, Z9
+	VBROADCASTSD (DX)(BX*2), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z10, Z10
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z11, Z11
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z12, Z12
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z13, Z13
+	VBROADCASTSD (DX)(SI*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z14, Z14
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z15, Z15
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z16, Z16
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VSUBPD       Z23, Z1, Z24
+	VMINPD       Z23, Z24, Z23
+	VPMAXSQ      Z23, Z17, Z17
+	ADDQ         R8, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         DI
+	JNE          l27
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	LEAQ         (CX)(CX*2), DX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+208(FP), BX
+	ANDQ         $+1, BX
+	CMPQ         BX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z18
+	VPMAXSQ      Z18, Z2, Z2
+	VMOVUPS      64(AX), Z18
+	VPMAXSQ      Z18, Z3, Z3
+	VMOVUPS      128(AX), Z18
+	VPMAXSQ      Z18, Z4, Z4
+	VMOVUPD.Z    192(AX), K1, Z18
+	VPMAXSQ      Z18, Z5, Z5
+	VMOVUPS      (AX)(CX*1), Z18
+	VPMAXSQ      Z18, Z6, Z6
+	VMOVUPS      64(AX)(CX*1), Z18
+	VPMAXSQ      Z18, Z7, Z7
+	VMOVUPS      128(AX)(CX*1), Z18
+	VPMAXSQ      Z18, Z8, Z8
+	VMOVUPD.Z    192(AX)(CX*1), K1, Z18
+	VPMAXSQ      Z18, Z9, Z9
+	VMOVUPS      (AX)(CX*2), Z18
+	VPMAXSQ      Z18, Z10, Z10
+	VMOVUPS      64(AX)(CX*2), Z18
+	VPMAXSQ      Z18, Z11, Z11
+	VMOVUPS      128(AX)(CX*2), Z18
+	VPMAXSQ      Z18, Z12, Z12
+	VMOVUPD.Z    192(AX)(CX*2), K1, Z18
+	VPMAXSQ      Z18, Z13, Z13
+	VMOVUPS      (AX)(DX*1), Z18
+	VPMAXSQ      Z18, Z14, Z14
+	VMOVUPS      64(AX)(DX*1), Z18
+	VPMAXSQ      Z18, Z15, Z15
+	VMOVUPS      128(AX)(DX*1), Z18
+	VPMAXSQ      Z18, Z16, Z16
+	VMOVUPD.Z    192(AX)(DX*1), K1, Z18
+	VPMAXSQ      Z18, Z17, Z17
+
+l29:
+	MOVQ    b_Flags+208(FP), BX
+	ANDQ    $+2, BX
+	CMPQ    BX, $+0
+	JEQ     l30
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+	VSQRTPD Z10, Z10
+	VSQRTPD Z11, Z11
+	VSQRTPD Z12, Z12
+	VSQRTPD Z13, Z13
+	VSQRTPD Z14, Z14
+	VSQRTPD Z15, Z15
+	VSQRTPD Z16, Z16
+	VSQRTPD Z17, Z17
+
+l30:
+l28:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z4, 128(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+	VMOVUPS Z8, 128(AX)(CX*1)
+	VMOVUPS Z10, (AX)(CX*2)
+	VMOVUPS Z11, 64(AX)(CX*2)
+	VMOVUPS Z12, 128(AX)(CX*2)
+	VMOVUPS Z14, (AX)(DX*1)
+	VMOVUPS Z15, 64(AX)(DX*1)
+	VMOVUPS Z16, 128(AX)(DX*1)
+	VMOVUPD Z5, K1, 192(AX)
+	VMOVUPD Z9, K1, 192(AX)(CX*1)
+	VMOVUPD Z13, K1, 192(AX)(CX*2)
+	VMOVUPD Z17, K1, 192(AX)(DX*1)
+
+l11:
+l10:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+4, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+4, 24(SP)
+	CMPQ   24(SP), $+4
+	JGE    l3
+
+l2:
+	CMPQ 24(SP), $+2
+	JLT  l31
+
+l32:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l33
+
+l34:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VXORPS  X9, X9, X9
+	MOVQ    8(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    AX, DI
+	MOVQ    b_K+64(FP), R8
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_W+24(FP), R10
+	PCALIGN $0x20
+
+l35:
+	VBROADCASTSD (R10), Z1
+	ADDQ         $+8, R10
+	VMOVUPS      (DI), Z10
+	VMOVUPS      64(DI), Z11
+	VMOVUPS      128(DI), Z12
+	VMOVUPS      192(DI), Z13
+	VBROADCASTSD (BX), Z14
+	VSUBPD       Z10, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z2, Z2
+	VSUBPD       Z11, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z3, Z3
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z4, Z4
+	VSUBPD       Z13, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z5, Z5
+	VBROADCASTSD (BX)(SI*1), Z14
+	VSUBPD       Z10, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z6, Z6
+	VSUBPD       Z11, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z7, Z7
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z8, Z8
+	VSUBPD       Z13, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z9, Z9
+	ADDQ         R9, BX
+	ADDQ         b_BStep+112(FP), DI
+	DECQ         R8
+	JNE          l35
+	MOVQ         CX, BX
+	MOVQ         b_CRow+128(FP), SI
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l36
+	MOVQ         b_Flags+208(FP), DI
+	ANDQ         $+1, DI
+	CMPQ         DI, $+0
+	JEQ          l37
+	VMOVUPS      (BX), Z10
+	VPMAXSQ      Z10, Z2, Z2
+	VMOVUPS      64(BX), Z10
+	VPMAXSQ      Z10, Z3, Z3
+	VMOVUPS      128(BX), Z10
+	VPMAXSQ      Z10, Z4, Z4
+	VMOVUPS      192(BX), Z10
+	VPMAXSQ      Z10, Z5, Z5
+	VMOVUPS      (BX)(SI*1), Z10
+	VPMAXSQ      Z10, Z6, Z6
+	VMOVUPS      64(BX)(SI*1), Z10
+	VPMAXSQ      Z10, Z7, Z7
+	VMOVUPS      128(BX)(SI*1), Z10
+	VPMAXSQ      Z10, Z8, Z8
+	VMOVUPS      192(BX)(SI*1), Z10
+	VPMAXSQ      Z10, Z9, Z9
+
+l37:
+	MOVQ    b_Flags+208(FP), DI
+	ANDQ    $+2, DI
+	CMPQ    DI, $+0
+	JEQ     l38
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+
+l38:
+l36:
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	VMOVUPS Z6, (BX)(SI*1)
+	VMOVUPS Z7, 64(BX)(SI*1)
+	VMOVUPS Z8, 128(BX)(SI*1)
+	VMOVUPS Z9, 192(BX)(SI*1)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l34
+
+l33:
+	CMPQ   DX, $+0
+	JEQ    l39
+	CMPQ   DX, $+8
+	JGT    l41
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l42:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VMOVUPD.Z    (AX), K1, Z4
+	VBROADCASTSD (DX), Z5
+	VSUBPD       Z4, Z5, Z6
+	VANDPD       Z0, Z6, Z6
+	VSUBPD       Z6, Z1, Z7
+	VMINPD       Z6, Z7, Z6
+	VPMAXSQ      Z6, Z2, Z2
+	VBROADCASTSD (DX)(BX*1), Z5
+	VSUBPD       Z4, Z5, Z6
+	VANDPD       Z0, Z6, Z6
+	VSUBPD       Z6, Z1, Z7
+	VMINPD       Z6, Z7, Z6
+	VPMAXSQ      Z6, Z3, Z3
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l42
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l43
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l44
+	VMOVUPD.Z    (AX), K1, Z4
+	VPMAXSQ      Z4, Z2, Z2
+	VMOVUPD.Z    (AX)(CX*1), K1, Z4
+	VPMAXSQ      Z4, Z3, Z3
+
+l44:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l45
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l45:
+l43:
+	VMOVUPD Z2, K1, (AX)
+	VMOVUPD Z3, K1, (AX)(CX*1)
+	JMP     l40
+
+l41:
+	CMPQ   DX, $+16
+	JGT    l46
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l47:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VMOVUPS      (AX), Z6
+	VMOVUPD.Z    64(AX), K1, Z7
+	VBROADCASTSD (DX), Z8
+	VSUBPD       Z6, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VPMAXSQ      Z9, Z2, Z2
+	VSUBPD       Z7, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VPMAXSQ      Z9, Z3, Z3
+	VBROADCASTSD (DX)(BX*1), Z8
+	VSUBPD       Z6, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VPMAXSQ      Z9, Z4, Z4
+	VSUBPD       Z7, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VPMAXSQ      Z9, Z5, Z5
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l47
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l48
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l49
+	VMOVUPS      (AX), Z6
+	VPMAXSQ      Z6, Z2, Z2
+	VMOVUPD.Z    64(AX), K1, Z6
+	VPMAXSQ      Z6, Z3, Z3
+	VMOVUPS      (AX)(CX*1), Z6
+	VPMAXSQ      Z6, Z4, Z4
+	VMOVUPD.Z    64(AX)(CX*1), K1, Z6
+	VPMAXSQ      Z6, Z5, Z5
+
+l49:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l50
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l50:
+l48:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z4, (AX)(CX*1)
+	VMOVUPD Z3, K1, 64(AX)
+	VMOVUPD Z5, K1, 64(AX)(CX*1)
+	JMP     l40
+
+l46:
+	CMPQ   DX, $+24
+	JGT    l51
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l52:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VMOVUPS      (AX), Z8
+	VMOVUPS      64(AX), Z9
+	VMOVUPD.Z    128(AX), K1, Z10
+	VBROADCASTSD (DX), Z11
+	VSUBPD       Z8, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VPMAXSQ      Z12, Z2, Z2
+	VSUBPD       Z9, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VPMAXSQ      Z12, Z3, Z3
+	VSUBPD       Z10, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VPMAXSQ      Z12, Z4, Z4
+	VBROADCASTSD (DX)(BX*1), Z11
+	VSUBPD       Z8, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VPMAXSQ      Z12, Z5, Z5
+	VSUBPD       Z9, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VPMAXSQ      Z12, Z6, Z6
+	VSUBPD       Z10, Z11, Z12
+	VANDPD       Z0, Z12, Z12
+	VSUBPD       Z12, Z1, Z13
+	VMINPD       Z12, Z13, Z12
+	VPMAXSQ      Z12, Z7, Z7
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l52
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l53
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l54
+	VMOVUPS      (AX), Z8
+	VPMAXSQ      Z8, Z2, Z2
+	VMOVUPS      64(AX), Z8
+	VPMAXSQ      Z8, Z3, Z3
+	VMOVUPD.Z    128(AX), K1, Z8
+	VPMAXSQ      Z8, Z4, Z4
+	VMOVUPS      (AX)(CX*1), Z8
+	VPMAXSQ      Z8, Z5, Z5
+	VMOVUPS      64(AX)(CX*1), Z8
+	VPMAXSQ      Z8, Z6, Z6
+	VMOVUPD.Z    128(AX)(CX*1), K1, Z8
+	VPMAXSQ      Z8, Z7, Z7
+
+l54:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l55
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+
+l55:
+l53:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z5, (AX)(CX*1)
+	VMOVUPS Z6, 64(AX)(CX*1)
+	VMOVUPD Z4, K1, 128(AX)
+	VMOVUPD Z7, K1, 128(AX)(CX*1)
+	JMP     l40
+
+l51:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   8(SP), DX
+	MOVQ   b_ARow+80(FP), BX
+	MOVQ   b_K+64(FP), SI
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+
+l56:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VMOVUPS      (AX), Z10
+	VMOVUPS      64(AX), Z11
+	VMOVUPS      128(AX), Z12
+	VMOVUPD.Z    192(AX), K1, Z13
+	VBROADCASTSD (DX), Z14
+	VSUBPD       Z10, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z2, Z2
+	VSUBPD       Z11, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z3, Z3
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z4, Z4
+	VSUBPD       Z13, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z5, Z5
+	VBROADCASTSD (DX)(BX*1), Z14
+	VSUBPD       Z10, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z6, Z6
+	VSUBPD       Z11, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z7, Z7
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z8, Z8
+	VSUBPD       Z13, Z14, Z15
+	VANDPD       Z0, Z15, Z15
+	VSUBPD       Z15, Z1, Z16
+	VMINPD       Z15, Z16, Z15
+	VPMAXSQ      Z15, Z9, Z9
+	ADDQ         DI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         SI
+	JNE          l56
+	MOVQ         CX, AX
+	MOVQ         b_CRow+128(FP), CX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l57
+	MOVQ         b_Flags+208(FP), DX
+	ANDQ         $+1, DX
+	CMPQ         DX, $+0
+	JEQ          l58
+	VMOVUPS      (AX), Z10
+	VPMAXSQ      Z10, Z2, Z2
+	VMOVUPS      64(AX), Z10
+	VPMAXSQ      Z10, Z3, Z3
+	VMOVUPS      128(AX), Z10
+	VPMAXSQ      Z10, Z4, Z4
+	VMOVUPD.Z    192(AX), K1, Z10
+	VPMAXSQ      Z10, Z5, Z5
+	VMOVUPS      (AX)(CX*1), Z10
+	VPMAXSQ      Z10, Z6, Z6
+	VMOVUPS      64(AX)(CX*1), Z10
+	VPMAXSQ      Z10, Z7, Z7
+	VMOVUPS      128(AX)(CX*1), Z10
+	VPMAXSQ      Z10, Z8, Z8
+	VMOVUPD.Z    192(AX)(CX*1), K1, Z10
+	VPMAXSQ      Z10, Z9, Z9
+
+l58:
+	MOVQ    b_Flags+208(FP), DX
+	ANDQ    $+2, DX
+	CMPQ    DX, $+0
+	JEQ     l59
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+	VSQRTPD Z6, Z6
+	VSQRTPD Z7, Z7
+	VSQRTPD Z8, Z8
+	VSQRTPD Z9, Z9
+
+l59:
+l57:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z4, 128(AX)
+	VMOVUPS Z6, (AX)(CX*1)
+	VMOVUPS Z7, 64(AX)(CX*1)
+	VMOVUPS Z8, 128(AX)(CX*1)
+	VMOVUPD Z5, K1, 192(AX)
+	VMOVUPD Z9, K1, 192(AX)(CX*1)
+
+l40:
+l39:
+	MOVQ   b_ARow+80(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 8(SP)
+	MOVQ   b_CRow+128(FP), AX
+	IMUL3Q $+2, AX, AX
+	ADDQ   AX, 16(SP)
+	SUBQ   $+2, 24(SP)
+	CMPQ   24(SP), $+2
+	JGE    l32
+
+l31:
+	CMPQ 24(SP), $+1
+	JLT  l60
+
+l61:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l62
+
+l63:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l64:
+	VBROADCASTSD (R9), Z1
+	ADDQ         $+8, R9
+	VMOVUPS      (SI), Z6
+	VMOVUPS      64(SI), Z7
+	VMOVUPS      128(SI), Z8
+	VMOVUPS      192(SI), Z9
+	VBROADCASTSD (BX), Z10
+	VSUBPD       Z6, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VPMAXSQ      Z11, Z2, Z2
+	VSUBPD       Z7, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VPMAXSQ      Z11, Z3, Z3
+	VSUBPD       Z8, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VPMAXSQ      Z11, Z4, Z4
+	VSUBPD       Z9, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VPMAXSQ      Z11, Z5, Z5
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l64
+	MOVQ         CX, BX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l65
+	MOVQ         b_Flags+208(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l66
+	VMOVUPS      (BX), Z6
+	VPMAXSQ      Z6, Z2, Z2
+	VMOVUPS      64(BX), Z6
+	VPMAXSQ      Z6, Z3, Z3
+	VMOVUPS      128(BX), Z6
+	VPMAXSQ      Z6, Z4, Z4
+	VMOVUPS      192(BX), Z6
+	VPMAXSQ      Z6, Z5, Z5
+
+l66:
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l67
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l67:
+l65:
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l63
+
+l62:
+	CMPQ   DX, $+0
+	JEQ    l68
+	CMPQ   DX, $+8
+	JGT    l70
+	VXORPS X2, X2, X2
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l71:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPD.Z    (AX), K1, Z3
+	VBROADCASTSD (DX), Z4
+	VSUBPD       Z3, Z4, Z5
+	VANDPD       Z0, Z5, Z5
+	VSUBPD       Z5, Z1, Z6
+	VMINPD       Z5, Z6, Z5
+	VPMAXSQ      Z5, Z2, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l71
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l72
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l73
+	VMOVUPD.Z    (AX), K1, Z3
+	VPMAXSQ      Z3, Z2, Z2
+
+l73:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l74
+	VSQRTPD Z2, Z2
+
+l74:
+l72:
+	VMOVUPD Z2, K1, (AX)
+	JMP     l69
+
+l70:
+	CMPQ   DX, $+16
+	JGT    l75
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l76:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z4
+	VMOVUPD.Z    64(AX), K1, Z5
+	VBROADCASTSD (DX), Z6
+	VSUBPD       Z4, Z6, Z7
+	VANDPD       Z0, Z7, Z7
+	VSUBPD       Z7, Z1, Z8
+	VMINPD       Z7, Z8, Z7
+	VPMAXSQ      Z7, Z2, Z2
+	VSUBPD       Z5, Z6, Z7
+	VANDPD       Z0, Z7, Z7
+	VSUBPD       Z7, Z1, Z8
+	VMINPD       Z7, Z8, Z7
+	VPMAXSQ      Z7, Z3, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l76
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l77
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l78
+	VMOVUPS      (AX), Z4
+	VPMAXSQ      Z4, Z2, Z2
+	VMOVUPD.Z    64(AX), K1, Z4
+	VPMAXSQ      Z4, Z3, Z3
+
+l78:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l79
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l79:
+l77:
+	VMOVUPS Z2, (AX)
+	VMOVUPD Z3, K1, 64(AX)
+	JMP     l69
+
+l75:
+	CMPQ   DX, $+24
+	JGT    l80
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l81:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z5
+	VMOVUPS      64(AX), Z6
+	VMOVUPD.Z    128(AX), K1, Z7
+	VBROADCASTSD (DX), Z8
+	VSUBPD       Z5, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VPMAXSQ      Z9, Z2, Z2
+	VSUBPD       Z6, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VPMAXSQ      Z9, Z3, Z3
+	VSUBPD       Z7, Z8, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VPMAXSQ      Z9, Z4, Z4
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l81
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l82
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l83
+	VMOVUPS      (AX), Z5
+	VPMAXSQ      Z5, Z2, Z2
+	VMOVUPS      64(AX), Z5
+	VPMAXSQ      Z5, Z3, Z3
+	VMOVUPD.Z    128(AX), K1, Z5
+	VPMAXSQ      Z5, Z4, Z4
+
+l83:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l84
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+
+l84:
+l82:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPD Z4, K1, 128(AX)
+	JMP     l69
+
+l80:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   8(SP), DX
+	MOVQ   b_K+64(FP), BX
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+
+l85:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS      128(AX), Z8
+	VMOVUPD.Z    192(AX), K1, Z9
+	VBROADCASTSD (DX), Z10
+	VSUBPD       Z6, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VPMAXSQ      Z11, Z2, Z2
+	VSUBPD       Z7, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VPMAXSQ      Z11, Z3, Z3
+	VSUBPD       Z8, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VPMAXSQ      Z11, Z4, Z4
+	VSUBPD       Z9, Z10, Z11
+	VANDPD       Z0, Z11, Z11
+	VSUBPD       Z11, Z1, Z12
+	VMINPD       Z11, Z12, Z11
+	VPMAXSQ      Z11, Z5, Z5
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l85
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l86
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l87
+	VMOVUPS      (AX), Z6
+	VPMAXSQ      Z6, Z2, Z2
+	VMOVUPS      64(AX), Z6
+	VPMAXSQ      Z6, Z3, Z3
+	VMOVUPS      128(AX), Z6
+	VPMAXSQ      Z6, Z4, Z4
+	VMOVUPD.Z    192(AX), K1, Z6
+	VPMAXSQ      Z6, Z5, Z5
+
+l87:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l88
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l88:
+l86:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z4, 128(AX)
+	VMOVUPD Z5, K1, 192(AX)
+
+l69:
+l68:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l61
+
+l60:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func tileWrappedPowerF64AVX512(b Block)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
+TEXT ·tileWrappedPowerF64AVX512(SB), NOSPLIT, $32-216
+	MOVQ         b_P+32(FP), AX
+	VBROADCASTSD (AX), Z1
+	MOVQ         b_N+56(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+7, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	MOVQ         $-1, AX
+	MOVQ         (SP), CX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+
+l1:
+	MOVQ b_A+0(FP), AX
+	MOVQ AX, 8(SP)
+	MOVQ b_C+16(FP), AX
+	MOVQ AX, 16(SP)
+	MOVQ b_M+48(FP), AX
+	MOVQ AX, 24(SP)
+	CMPQ 24(SP), $+1
+	JLT  l2
+
+l3:
+	MOVQ b_B+8(FP), AX
+	MOVQ 16(SP), CX
+	MOVQ b_N+56(FP), DX
+	CMPQ DX, $+32
+	JLT  l4
+
+l5:
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    CX, BX
+	ADDQ    b_Scales+144(FP), BX
+	VMOVUPS (BX), Z11
+	VMOVUPS 64(BX), Z12
+	VMOVUPS 128(BX), Z13
+	VMOVUPS 192(BX), Z14
+	MOVQ    8(SP), BX
+	MOVQ    AX, SI
+	MOVQ    b_K+64(FP), DI
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	PCALIGN $0x20
+
+l6:
+	VBROADCASTSD (R9), Z0
+	ADDQ         $+8, R9
+	VMOVUPS      (SI), Z6
+	VMOVUPS      64(SI), Z7
+	VMOVUPS      128(SI), Z8
+	VMOVUPS      192(SI), Z9
+	VBROADCASTSD (BX), Z10
+	VSUBPD       Z6, Z10, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
+	VSUBPD       Z15, Z0, Z16
+	VMINPD       Z15, Z16, Z15
+	VDIVPD       Z11, Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VPADDQ       c32<>+0(SB), Z15, Z15
+	VPSRLQ       $0x34, Z15, Z16
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
+	VDIVPD       Z15, Z17, Z17
+	VMULPD       Z17, Z17, Z15
+	VMOVUPS      c37<>+0(SB), Z18
+	VFMADD213PD  c38<>+0(SB), Z15, Z18
+	VFMADD213PD  c39<>+0(SB), Z15, Z18
+	VFMADD213PD  c40<>+0(SB), Z15, Z18
+	VFMADD213PD  c41<>+0(SB), Z15, Z18
+	VFMADD213PD  c42<>+0(SB), Z15, Z18
+	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VFMADD213PD  c44<>+0(SB), Z15, Z18
+	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
+	VFMADD231PD  Z17, Z18, Z16
+	VMOVUPS      Z16, Z15
+	VMULPD       Z1, Z15, Z15
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       Z17, Z15, Z15
+	VMOVUPS      c50<>+0(SB), Z17
+	VFMADD213PD  c51<>+0(SB), Z15, Z17
+	VFMADD213PD  c52<>+0(SB), Z15, Z17
+	VFMADD213PD  c53<>+0(SB), Z15, Z17
+	VFMADD213PD  c54<>+0(SB), Z15, Z17
+	VFMADD213PD  c55<>+0(SB), Z15, Z17
+	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VFMADD213PD  c57<>+0(SB), Z15, Z17
+	VFMADD213PD  c58<>+0(SB), Z15, Z17
+	VFMADD213PD  c59<>+0(SB), Z15, Z17
+	VFMADD213PD  c60<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
+	VPSLLQ       $0x34, Z16, Z16
+	VMULPD       Z16, Z17, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VADDPD       Z15, Z2, Z2
+	VSUBPD       Z7, Z10, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
+	VSUBPD       Z15, Z0, Z16
+	VMINPD       Z15, Z16, Z15
+	VDIVPD       Z12, Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VPADDQ       c32<>+0(SB), Z15, Z15
+	VPSRLQ       $0x34, Z15, Z16
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
+	VDIVPD       Z15, Z17, Z17
+	VMULPD       Z17, Z17, Z15
+	VMOVUPS      c37<>+0(SB), Z18
+	VFMADD213PD  c38<>+0(SB), Z15, Z18
+	VFMADD213PD  c39<>+0(SB), Z15, Z18
+	VFMADD213PD  c40<>+0(SB), Z15, Z18
+	VFMADD213PD  c41<>+0(SB), Z15, Z18
+	VFMADD213PD  c42<>+0(SB), Z15, Z18
+	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VFMADD213PD  c44<>+0(SB), Z15, Z18
+	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
+	VFMADD231PD  Z17, Z18, Z16
+	VMOVUPS      Z16, Z15
+	VMULPD       Z1, Z15, Z15
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       Z17, Z15, Z15
+	VMOVUPS      c50<>+0(SB), Z17
+	VFMADD213PD  c51<>+0(SB), Z15, Z17
+	VFMADD213PD  c52<>+0(SB), Z15, Z17
+	VFMADD213PD  c53<>+0(SB), Z15, Z17
+	VFMADD213PD  c54<>+0(SB), Z15, Z17
+	VFMADD213PD  c55<>+0(SB), Z15, Z17
+	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VFMADD213PD  c57<>+0(SB), Z15, Z17
+	VFMADD213PD  c58<>+0(SB), Z15, Z17
+	VFMADD213PD  c59<>+0(SB), Z15, Z17
+	VFMADD213PD  c60<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
+	VPSLLQ       $0x34, Z16, Z16
+	VMULPD       Z16, Z17, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VADDPD       Z15, Z3, Z3
+	VSUBPD       Z8, Z10, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
+	VSUBPD       Z15, Z0, Z16
+	VMINPD       Z15, Z16, Z15
+	VDIVPD       Z13, Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VPADDQ       c32<>+0(SB), Z15, Z15
+	VPSRLQ       $0x34, Z15, Z16
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
+	VDIVPD       Z15, Z17, Z17
+	VMULPD       Z17, Z17, Z15
+	VMOVUPS      c37<>+0(SB), Z18
+	VFMADD213PD  c38<>+0(SB), Z15, Z18
+	VFMADD213PD  c39<>+0(SB), Z15, Z18
+	VFMADD213PD  c40<>+0(SB), Z15, Z18
+	VFMADD213PD  c41<>+0(SB), Z15, Z18
+	VFMADD213PD  c42<>+0(SB), Z15, Z18
+	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VFMADD213PD  c44<>+0(SB), Z15, Z18
+	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
+	VFMADD231PD  Z17, Z18, Z16
+	VMOVUPS      Z16, Z15
+	VMULPD       Z1, Z15, Z15
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       Z17, Z15, Z15
+	VMOVUPS      c50<>+0(SB), Z17
+	VFMADD213PD  c51<>+0(SB), Z15, Z17
+	VFMADD213PD  c52<>+0(SB), Z15, Z17
+	VFMADD213PD  c53<>+0(SB), Z15, Z17
+	VFMADD213PD  c54<>+0(SB), Z15, Z17
+	VFMADD213PD  c55<>+0(SB), Z15, Z17
+	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VFMADD213PD  c57<>+0(SB), Z15, Z17
+	VFMADD213PD  c58<>+0(SB), Z15, Z17
+	VFMADD213PD  c59<>+0(SB), Z15, Z17
+	VFMADD213PD  c60<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
+	VPSLLQ       $0x34, Z16, Z16
+	VMULPD       Z16, Z17, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VADDPD       Z15, Z4, Z4
+	VSUBPD       Z9, Z10, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
+	VSUBPD       Z15, Z0, Z16
+	VMINPD       Z15, Z16, Z15
+	VDIVPD       Z14, Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VPADDQ       c32<>+0(SB), Z15, Z15
+	VPSRLQ       $0x34, Z15, Z16
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
+	VDIVPD       Z15, Z17, Z17
+	VMULPD       Z17, Z17, Z15
+	VMOVUPS      c37<>+0(SB), Z18
+	VFMADD213PD  c38<>+0(SB), Z15, Z18
+	VFMADD213PD  c39<>+0(SB), Z15, Z18
+	VFMADD213PD  c40<>+0(SB), Z15, Z18
+	VFMADD213PD  c41<>+0(SB), Z15, Z18
+	VFMADD213PD  c42<>+0(SB), Z15, Z18
+	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VFMADD213PD  c44<>+0(SB), Z15, Z18
+	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
+	VFMADD231PD  Z17, Z18, Z16
+	VMOVUPS      Z16, Z15
+	VMULPD       Z1, Z15, Z15
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       Z17, Z15, Z15
+	VMOVUPS      c50<>+0(SB), Z17
+	VFMADD213PD  c51<>+0(SB), Z15, Z17
+	VFMADD213PD  c52<>+0(SB), Z15, Z17
+	VFMADD213PD  c53<>+0(SB), Z15, Z17
+	VFMADD213PD  c54<>+0(SB), Z15, Z17
+	VFMADD213PD  c55<>+0(SB), Z15, Z17
+	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VFMADD213PD  c57<>+0(SB), Z15, Z17
+	VFMADD213PD  c58<>+0(SB), Z15, Z17
+	VFMADD213PD  c59<>+0(SB), Z15, Z17
+	VFMADD213PD  c60<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
+	VPSLLQ       $0x34, Z16, Z16
+	VMULPD       Z16, Z17, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VADDPD       Z15, Z5, Z5
+	ADDQ         R8, BX
+	ADDQ         b_BStep+112(FP), SI
+	DECQ         DI
+	JNE          l6
+	MOVQ         CX, BX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l7
+	MOVQ         b_Flags+208(FP), SI
+	ANDQ         $+1, SI
+	CMPQ         SI, $+0
+	JEQ          l8
+	VMOVUPS      (BX), Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPS      64(BX), Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      128(BX), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPS      192(BX), Z6
+	VADDPD       Z6, Z5, Z5
+
+l8:
+	MOVQ    b_Flags+208(FP), SI
+	ANDQ    $+2, SI
+	CMPQ    SI, $+0
+	JEQ     l9
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l9:
+l7:
+	VMOVUPS Z2, (BX)
+	VMOVUPS Z3, 64(BX)
+	VMOVUPS Z4, 128(BX)
+	VMOVUPS Z5, 192(BX)
+	ADDQ    b_BPanel+104(FP), AX
+	ADDQ    $+256, CX
+	SUBQ    $+32, DX
+	CMPQ    DX, $+32
+	JGE     l5
+
+l4:
+	CMPQ      DX, $+0
+	JEQ       l10
+	CMPQ      DX, $+8
+	JGT       l12
+	VXORPS    X2, X2, X2
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPD.Z (DX), K1, Z5
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l13:
+	VBROADCASTSD (DI), Z0
+	ADDQ         $+8, DI
+	VMOVUPD.Z    (AX), K1, Z3
+	VBROADCASTSD (DX), Z4
+	VSUBPD       Z3, Z4, Z6
+	VANDPD       c30<>+0(SB), Z6, Z6
+	VSUBPD       Z6, Z0, Z7
+	VMINPD       Z6, Z7, Z6
+	VDIVPD       Z5, Z6, Z6
+	VMINPD       c31<>+0(SB), Z6, Z6
+	VCMPPD       $0x1e, c2<>+0(SB), Z6, K2
+	VPADDQ       c32<>+0(SB), Z6, Z6
+	VPSRLQ       $0x34, Z6, Z7
+	VORPD        c33<>+0(SB), Z7, Z7
+	VSUBPD       c34<>+0(SB), Z7, Z7
+	VANDPD       c35<>+0(SB), Z6, Z6
+	VPADDQ       c36<>+0(SB), Z6, Z6
+	VSUBPD       c31<>+0(SB), Z6, Z8
+	VADDPD       c31<>+0(SB), Z6, Z6
+	VDIVPD       Z6, Z8, Z8
+	VMULPD       Z8, Z8, Z6
+	VMOVUPS      c37<>+0(SB), Z9
+	VFMADD213PD  c38<>+0(SB), Z6, Z9
+	VFMADD213PD  c39<>+0(SB), Z6, Z9
+	VFMADD213PD  c40<>+0(SB), Z6, Z9
+	VFMADD213PD  c41<>+0(SB), Z6, Z9
+	VFMADD213PD  c42<>+0(SB), Z6, Z9
+	VFMADD213PD  c43<>+0(SB), Z6, Z9
+	VFMADD213PD  c44<>+0(SB), Z6, Z9
+	VFMADD213PD  c45<>+0(SB), Z6, Z9
+	VFMADD213PD  c46<>+0(SB), Z6, Z9
+	VFMADD231PD  Z8, Z9, Z7
+	VMOVUPS      Z7, Z6
+	VMULPD       Z1, Z6, Z6
+	VMAXPD       c48<>+0(SB), Z6, Z6
+	VMINPD       c49<>+0(SB), Z6, Z6
+	VADDPD       c47<>+0(SB), Z6, Z7
+	VSUBPD       c47<>+0(SB), Z7, Z8
+	VSUBPD       Z8, Z6, Z6
+	VMOVUPS      c50<>+0(SB), Z8
+	VFMADD213PD  c51<>+0(SB), Z6, Z8
+	VFMADD213PD  c52<>+0(SB), Z6, Z8
+	VFMADD213PD  c53<>+0(SB), Z6, Z8
+	VFMADD213PD  c54<>+0(SB), Z6, Z8
+	VFMADD213PD  c55<>+0(SB), Z6, Z8
+	VFMADD213PD  c56<>+0(SB), Z6, Z8
+	VFMADD213PD  c57<>+0(SB), Z6, Z8
+	VFMADD213PD  c58<>+0(SB), Z6, Z8
+	VFMADD213PD  c59<>+0(SB), Z6, Z8
+	VFMADD213PD  c60<>+0(SB), Z6, Z8
+	VFMADD213PD  c61<>+0(SB), Z6, Z8
+	VFMADD213PD  c31<>+0(SB), Z6, Z8
+	VPSLLQ       $0x34, Z7, Z7
+	VMULPD       Z7, Z8, Z6
+	VMOVUPD.Z    Z6, K2, Z6
+	VADDPD       Z6, Z2, Z2
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l13
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l14
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l15
+	VMOVUPD.Z    (AX), K1, Z3
+	VADDPD       Z3, Z2, Z2
+
+l15:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l16
+	VSQRTPD Z2, Z2
+
+l16:
+l14:
+	VMOVUPD Z2, K1, (AX)
+	JMP     l11
+
+l12:
+	CMPQ      DX, $+16
+	JGT       l17
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z7
+	VMOVUPD.Z 64(DX), K1, Z8
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l18:
+	VBROADCASTSD (DI), Z0
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z4
+	VMOVUPD.Z    64(AX), K1, Z5
+	VBROADCASTSD (DX), Z6
+	VSUBPD       Z4, Z6, Z9
+	VANDPD       c30<>+0(SB), Z9, Z9
+	VSUBPD       Z9, Z0, Z10
+	VMINPD       Z9, Z10, Z9
+	VDIVPD       Z7, Z9, Z9
+	VMINPD       c31<>+0(SB), Z9, Z9
+	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
+	VPADDQ       c32<>+0(SB), Z9, Z9
+	VPSRLQ       $0x34, Z9, Z10
+	VORPD        c33<>+0(SB), Z10, Z10
+	VSUBPD       c34<>+0(SB), Z10, Z10
+	VANDPD       c35<>+0(SB), Z9, Z9
+	VPADDQ       c36<>+0(SB), Z9, Z9
+	VSUBPD       c31<>+0(SB), Z9, Z11
+	VADDPD       c31<>+0(SB), Z9, Z9
+	VDIVPD       Z9, Z11, Z11
+	VMULPD       Z11, Z11, Z9
+	VMOVUPS      c37<>+0(SB), Z12
+	VFMADD213PD  c38<>+0(SB), Z9, Z12
+	VFMADD213PD  c39<>+0(SB), Z9, Z12
+	VFMADD213PD  c40<>+0(SB), Z9, Z12
+	VFMADD213PD  c41<>+0(SB), Z9, Z12
+	VFMADD213PD  c42<>+0(SB), Z9, Z12
+	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VFMADD213PD  c44<>+0(SB), Z9, Z12
+	VFMADD213PD  c45<>+0(SB), Z9, Z12
+	VFMADD213PD  c46<>+0(SB), Z9, Z12
+	VFMADD231PD  Z11, Z12, Z10
+	VMOVUPS      Z10, Z9
+	VMULPD       Z1, Z9, Z9
+	VMAXPD       c48<>+0(SB), Z9, Z9
+	VMINPD       c49<>+0(SB), Z9, Z9
+	VADDPD       c47<>+0(SB), Z9, Z10
+	VSUBPD       c47<>+0(SB), Z10, Z11
+	VSUBPD       Z11, Z9, Z9
+	VMOVUPS      c50<>+0(SB), Z11
+	VFMADD213PD  c51<>+0(SB), Z9, Z11
+	VFMADD213PD  c52<>+0(SB), Z9, Z11
+	VFMADD213PD  c53<>+0(SB), Z9, Z11
+	VFMADD213PD  c54<>+0(SB), Z9, Z11
+	VFMADD213PD  c55<>+0(SB), Z9, Z11
+	VFMADD213PD  c56<>+0(SB), Z9, Z11
+	VFMADD213PD  c57<>+0(SB), Z9, Z11
+	VFMADD213PD  c58<>+0(SB), Z9, Z11
+	VFMADD213PD  c59<>+0(SB), Z9, Z11
+	VFMADD213PD  c60<>+0(SB), Z9, Z11
+	VFMADD213PD  c61<>+0(SB), Z9, Z11
+	VFMADD213PD  c31<>+0(SB), Z9, Z11
+	VPSLLQ       $0x34, Z10, Z10
+	VMULPD       Z10, Z11, Z9
+	VMOVUPD.Z    Z9, K2, Z9
+	VADDPD       Z9, Z2, Z2
+	VSUBPD       Z5, Z6, Z9
+	VANDPD       c30<>+0(SB), Z9, Z9
+	VSUBPD       Z9, Z0, Z10
+	VMINPD       Z9, Z10, Z9
+	VDIVPD       Z8, Z9, Z9
+	VMINPD       c31<>+0(SB), Z9, Z9
+	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
+	VPADDQ       c32<>+0(SB), Z9, Z9
+	VPSRLQ       $0x34, Z9, Z10
+	VORPD        c33<>+0(SB), Z10, Z10
+	VSUBPD       c34<>+0(SB), Z10, Z10
+	VANDPD       c35<>+0(SB), Z9, Z9
+	VPADDQ       c36<>+0(SB), Z9, Z9
+	VSUBPD       c31<>+0(SB), Z9, Z11
+	VADDPD       c31<>+0(SB), Z9, Z9
+	VDIVPD       Z9, Z11, Z11
+	VMULPD       Z11, Z11, Z9
+	VMOVUPS      c37<>+0(SB), Z12
+	VFMADD213PD  c38<>+0(SB), Z9, Z12
+	VFMADD213PD  c39<>+0(SB), Z9, Z12
+	VFMADD213PD  c40<>+0(SB), Z9, Z12
+	VFMADD213PD  c41<>+0(SB), Z9, Z12
+	VFMADD213PD  c42<>+0(SB), Z9, Z12
+	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VFMADD213PD  c44<>+0(SB), Z9, Z12
+	VFMADD213PD  c45<>+0(SB), Z9, Z12
+	VFMADD213PD  c46<>+0(SB), Z9, Z12
+	VFMADD231PD  Z11, Z12, Z10
+	VMOVUPS      Z10, Z9
+	VMULPD       Z1, Z9, Z9
+	VMAXPD       c48<>+0(SB), Z9, Z9
+	VMINPD       c49<>+0(SB), Z9, Z9
+	VADDPD       c47<>+0(SB), Z9, Z10
+	VSUBPD       c47<>+0(SB), Z10, Z11
+	VSUBPD       Z11, Z9, Z9
+	VMOVUPS      c50<>+0(SB), Z11
+	VFMADD213PD  c51<>+0(SB), Z9, Z11
+	VFMADD213PD  c52<>+0(SB), Z9, Z11
+	VFMADD213PD  c53<>+0(SB), Z9, Z11
+	VFMADD213PD  c54<>+0(SB), Z9, Z11
+	VFMADD213PD  c55<>+0(SB), Z9, Z11
+	VFMADD213PD  c56<>+0(SB), Z9, Z11
+	VFMADD213PD  c57<>+0(SB), Z9, Z11
+	VFMADD213PD  c58<>+0(SB), Z9, Z11
+	VFMADD213PD  c59<>+0(SB), Z9, Z11
+	VFMADD213PD  c60<>+0(SB), Z9, Z11
+	VFMADD213PD  c61<>+0(SB), Z9, Z11
+	VFMADD213PD  c31<>+0(SB), Z9, Z11
+	VPSLLQ       $0x34, Z10, Z10
+	VMULPD       Z10, Z11, Z9
+	VMOVUPD.Z    Z9, K2, Z9
+	VADDPD       Z9, Z3, Z3
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l18
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l19
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l20
+	VMOVUPS      (AX), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPD.Z    64(AX), K1, Z4
+	VADDPD       Z4, Z3, Z3
+
+l20:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l21
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+
+l21:
+l19:
+	VMOVUPS Z2, (AX)
+	VMOVUPD Z3, K1, 64(AX)
+	JMP     l11
+
+l17:
+	CMPQ      DX, $+24
+	JGT       l22
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z9
+	VMOVUPS   64(DX), Z10
+	VMOVUPD.Z 128(DX), K1, Z11
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l23:
+	VBROADCASTSD (DI), Z0
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z5
+	VMOVUPS      64(AX), Z6
+	VMOVUPD.Z    128(AX), K1, Z7
+	VBROADCASTSD (DX), Z8
+	VSUBPD       Z5, Z8, Z12
+	VANDPD       c30<>+0(SB), Z12, Z12
+	VSUBPD       Z12, Z0, Z13
+	VMINPD       Z12, Z13, Z12
+	VDIVPD       Z9, Z12, Z12
+	VMINPD       c31<>+0(SB), Z12, Z12
+	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
+	VPADDQ       c32<>+0(SB), Z12, Z12
+	VPSRLQ       $0x34, Z12, Z13
+	VORPD        c33<>+0(SB), Z13, Z13
+	VSUBPD       c34<>+0(SB), Z13, Z13
+	VANDPD       c35<>+0(SB), Z12, Z12
+	VPADDQ       c36<>+0(SB), Z12, Z12
+	VSUBPD       c31<>+0(SB), Z12, Z14
+	VADDPD       c31<>+0(SB), Z12, Z12
+	VDIVPD       Z12, Z14, Z14
+	VMULPD       Z14, Z14, Z12
+	VMOVUPS      c37<>+0(SB), Z15
+	VFMADD213PD  c38<>+0(SB), Z12, Z15
+	VFMADD213PD  c39<>+0(SB), Z12, Z15
+	VFMADD213PD  c40<>+0(SB), Z12, Z15
+	VFMADD213PD  c41<>+0(SB), Z12, Z15
+	VFMADD213PD  c42<>+0(SB), Z12, Z15
+	VFMADD213PD  c43<>+0(SB), Z12, Z15
+	VFMADD213PD  c44<>+0(SB), Z12, Z15
+	VFMADD213PD  c45<>+0(SB), Z12, Z15
+	VFMADD213PD  c46<>+0(SB), Z12, Z15
+	VFMADD231PD  Z14, Z15, Z13
+	VMOVUPS      Z13, Z12
+	VMULPD       Z1, Z12, Z12
+	VMAXPD       c48<>+0(SB), Z12, Z12
+	VMINPD       c49<>+0(SB), Z12, Z12
+	VADDPD       c47<>+0(SB), Z12, Z13
+	VSUBPD       c47<>+0(SB), Z13, Z14
+	VSUBPD       Z14, Z12, Z12
+	VMOVUPS      c50<>+0(SB), Z14
+	VFMADD213PD  c51<>+0(SB), Z12, Z14
+	VFMADD213PD  c52<>+0(SB), Z12, Z14
+	VFMADD213PD  c53<>+0(SB), Z12, Z14
+	VFMADD213PD  c54<>+0(SB), Z12, Z14
+	VFMADD213PD  c55<>+0(SB), Z12, Z14
+	VFMADD213PD  c56<>+0(SB), Z12, Z14
+	VFMADD213PD  c57<>+0(SB), Z12, Z14
+	VFMADD213PD  c58<>+0(SB), Z12, Z14
+	VFMADD213PD  c59<>+0(SB), Z12, Z14
+	VFMADD213PD  c60<>+0(SB), Z12, Z14
+	VFMADD213PD  c61<>+0(SB), Z12, Z14
+	VFMADD213PD  c31<>+0(SB), Z12, Z14
+	VPSLLQ       $0x34, Z13, Z13
+	VMULPD       Z13, Z14, Z12
+	VMOVUPD.Z    Z12, K2, Z12
+	VADDPD       Z12, Z2, Z2
+	VSUBPD       Z6, Z8, Z12
+	VANDPD       c30<>+0(SB), Z12, Z12
+	VSUBPD       Z12, Z0, Z13
+	VMINPD       Z12, Z13, Z12
+	VDIVPD       Z10, Z12, Z12
+	VMINPD       c31<>+0(SB), Z12, Z12
+	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
+	VPADDQ       c32<>+0(SB), Z12, Z12
+	VPSRLQ       $0x34, Z12, Z13
+	VORPD        c33<>+0(SB), Z13, Z13
+	VSUBPD       c34<>+0(SB), Z13, Z13
+	VANDPD       c35<>+0(SB), Z12, Z12
+	VPADDQ       c36<>+0(SB), Z12, Z12
+	VSUBPD       c31<>+0(SB), Z12, Z14
+	VADDPD       c31<>+0(SB), Z12, Z12
+	VDIVPD       Z12, Z14, Z14
+	VMULPD       Z14, Z14, Z12
+	VMOVUPS      c37<>+0(SB), Z15
+	VFMADD213PD  c38<>+0(SB), Z12, Z15
+	VFMADD213PD  c39<>+0(SB), Z12, Z15
+	VFMADD213PD  c40<>+0(SB), Z12, Z15
+	VFMADD213PD  c41<>+0(SB), Z12, Z15
+	VFMADD213PD  c42<>+0(SB), Z12, Z15
+	VFMADD213PD  c43<>+0(SB), Z12, Z15
+	VFMADD213PD  c44<>+0(SB), Z12, Z15
+	VFMADD213PD  c45<>+0(SB), Z12, Z15
+	VFMADD213PD  c46<>+0(SB), Z12, Z15
+	VFMADD231PD  Z14, Z15, Z13
+	VMOVUPS      Z13, Z12
+	VMULPD       Z1, Z12, Z12
+	VMAXPD       c48<>+0(SB), Z12, Z12
+	VMINPD       c49<>+0(SB), Z12, Z12
+	VADDPD       c47<>+0(SB), Z12, Z13
+	VSUBPD       c47<>+0(SB), Z13, Z14
+	VSUBPD       Z14, Z12, Z12
+	VMOVUPS      c50<>+0(SB), Z14
+	VFMADD213PD  c51<>+0(SB), Z12, Z14
+	VFMADD213PD  c52<>+0(SB), Z12, Z14
+	VFMADD213PD  c53<>+0(SB), Z12, Z14
+	VFMADD213PD  c54<>+0(SB), Z12, Z14
+	VFMADD213PD  c55<>+0(SB), Z12, Z14
+	VFMADD213PD  c56<>+0(SB), Z12, Z14
+	VFMADD213PD  c57<>+0(SB), Z12, Z14
+	VFMADD213PD  c58<>+0(SB), Z12, Z14
+	VFMADD213PD  c59<>+0(SB), Z12, Z14
+	VFMADD213PD  c60<>+0(SB), Z12, Z14
+	VFMADD213PD  c61<>+0(SB), Z12, Z14
+	VFMADD213PD  c31<>+0(SB), Z12, Z14
+	VPSLLQ       $0x34, Z13, Z13
+	VMULPD       Z13, Z14, Z12
+	VMOVUPD.Z    Z12, K2, Z12
+	VADDPD       Z12, Z3, Z3
+	VSUBPD       Z7, Z8, Z12
+	VANDPD       c30<>+0(SB), Z12, Z12
+	VSUBPD       Z12, Z0, Z13
+	VMINPD       Z12, Z13, Z12
+	VDIVPD       Z11, Z12, Z12
+	VMINPD       c31<>+0(SB), Z12, Z12
+	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
+	VPADDQ       c32<>+0(SB), Z12, Z12
+	VPSRLQ       $0x34, Z12, Z13
+	VORPD        c33<>+0(SB), Z13, Z13
+	VSUBPD       c34<>+0(SB), Z13, Z13
+	VANDPD       c35<>+0(SB), Z12, Z12
+	VPADDQ       c36<>+0(SB), Z12, Z12
+	VSUBPD       c31<>+0(SB), Z12, Z14
+	VADDPD       c31<>+0(SB), Z12, Z12
+	VDIVPD       Z12, Z14, Z14
+	VMULPD       Z14, Z14, Z12
+	VMOVUPS      c37<>+0(SB), Z15
+	VFMADD213PD  c38<>+0(SB), Z12, Z15
+	VFMADD213PD  c39<>+0(SB), Z12, Z15
+	VFMADD213PD  c40<>+0(SB), Z12, Z15
+	VFMADD213PD  c41<>+0(SB), Z12, Z15
+	VFMADD213PD  c42<>+0(SB), Z12, Z15
+	VFMADD213PD  c43<>+0(SB), Z12, Z15
+	VFMADD213PD  c44<>+0(SB), Z12, Z15
+	VFMADD213PD  c45<>+0(SB), Z12, Z15
+	VFMADD213PD  c46<>+0(SB), Z12, Z15
+	VFMADD231PD  Z14, Z15, Z13
+	VMOVUPS      Z13, Z12
+	VMULPD       Z1, Z12, Z12
+	VMAXPD       c48<>+0(SB), Z12, Z12
+	VMINPD       c49<>+0(SB), Z12, Z12
+	VADDPD       c47<>+0(SB), Z12, Z13
+	VSUBPD       c47<>+0(SB), Z13, Z14
+	VSUBPD       Z14, Z12, Z12
+	VMOVUPS      c50<>+0(SB), Z14
+	VFMADD213PD  c51<>+0(SB), Z12, Z14
+	VFMADD213PD  c52<>+0(SB), Z12, Z14
+	VFMADD213PD  c53<>+0(SB), Z12, Z14
+	VFMADD213PD  c54<>+0(SB), Z12, Z14
+	VFMADD213PD  c55<>+0(SB), Z12, Z14
+	VFMADD213PD  c56<>+0(SB), Z12, Z14
+	VFMADD213PD  c57<>+0(SB), Z12, Z14
+	VFMADD213PD  c58<>+0(SB), Z12, Z14
+	VFMADD213PD  c59<>+0(SB), Z12, Z14
+	VFMADD213PD  c60<>+0(SB), Z12, Z14
+	VFMADD213PD  c61<>+0(SB), Z12, Z14
+	VFMADD213PD  c31<>+0(SB), Z12, Z14
+	VPSLLQ       $0x34, Z13, Z13
+	VMULPD       Z13, Z14, Z12
+	VMOVUPD.Z    Z12, K2, Z12
+	VADDPD       Z12, Z4, Z4
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l23
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l24
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l25
+	VMOVUPS      (AX), Z5
+	VADDPD       Z5, Z2, Z2
+	VMOVUPS      64(AX), Z5
+	VADDPD       Z5, Z3, Z3
+	VMOVUPD.Z    128(AX), K1, Z5
+	VADDPD       Z5, Z4, Z4
+
+l25:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l26
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+
+l26:
+l24:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPD Z4, K1, 128(AX)
+	JMP     l11
+
+l22:
+	VXORPS    X2, X2, X2
+	VXORPS    X3, X3, X3
+	VXORPS    X4, X4, X4
+	VXORPS    X5, X5, X5
+	MOVQ      CX, DX
+	ADDQ      b_Scales+144(FP), DX
+	VMOVUPS   (DX), Z11
+	VMOVUPS   64(DX), Z12
+	VMOVUPS   128(DX), Z13
+	VMOVUPD.Z 192(DX), K1, Z14
+	MOVQ      8(SP), DX
+	MOVQ      b_K+64(FP), BX
+	MOVQ      b_AStep+88(FP), SI
+	MOVQ      b_W+24(FP), DI
+
+l27:
+	VBROADCASTSD (DI), Z0
+	ADDQ         $+8, DI
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS      128(AX), Z8
+	VMOVUPD.Z    192(AX), K1, Z9
+	VBROADCASTSD (DX), Z10
+	VSUBPD       Z6, Z10, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
+	VSUBPD       Z15, Z0, Z16
+	VMINPD       Z15, Z16, Z15
+	VDIVPD       Z11, Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VPADDQ       c32<>+0(SB), Z15, Z15
+	VPSRLQ       $0x34, Z15, Z16
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
+	VDIVPD       Z15, Z17, Z17
+	VMULPD       Z17, Z17, Z15
+	VMOVUPS      c37<>+0(SB), Z18
+	VFMADD213PD  c38<>+0(SB), Z15, Z18
+	VFMADD213PD  c39<>+0(SB), Z15, Z18
+	VFMADD213PD  c40<>+0(SB), Z15, Z18
+	VFMADD213PD  c41<>+0(SB), Z15, Z18
+	VFMADD213PD  c42<>+0(SB), Z15, Z18
+	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VFMADD213PD  c44<>+0(SB), Z15, Z18
+	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
+	VFMADD231PD  Z17, Z18, Z16
+	VMOVUPS      Z16, Z15
+	VMULPD       Z1, Z15, Z15
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       Z17, Z15, Z15
+	VMOVUPS      c50<>+0(SB), Z17
+	VFMADD213PD  c51<>+0(SB), Z15, Z17
+	VFMADD213PD  c52<>+0(SB), Z15, Z17
+	VFMADD213PD  c53<>+0(SB), Z15, Z17
+	VFMADD213PD  c54<>+0(SB), Z15, Z17
+	VFMADD213PD  c55<>+0(SB), Z15, Z17
+	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VFMADD213PD  c57<>+0(SB), Z15, Z17
+	VFMADD213PD  c58<>+0(SB), Z15, Z17
+	VFMADD213PD  c59<>+0(SB), Z15, Z17
+	VFMADD213PD  c60<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
+	VPSLLQ       $0x34, Z16, Z16
+	VMULPD       Z16, Z17, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VADDPD       Z15, Z2, Z2
+	VSUBPD       Z7, Z10, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
+	VSUBPD       Z15, Z0, Z16
+	VMINPD       Z15, Z16, Z15
+	VDIVPD       Z12, Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VPADDQ       c32<>+0(SB), Z15, Z15
+	VPSRLQ       $0x34, Z15, Z16
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
+	VDIVPD       Z15, Z17, Z17
+	VMULPD       Z17, Z17, Z15
+	VMOVUPS      c37<>+0(SB), Z18
+	VFMADD213PD  c38<>+0(SB), Z15, Z18
+	VFMADD213PD  c39<>+0(SB), Z15, Z18
+	VFMADD213PD  c40<>+0(SB), Z15, Z18
+	VFMADD213PD  c41<>+0(SB), Z15, Z18
+	VFMADD213PD  c42<>+0(SB), Z15, Z18
+	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VFMADD213PD  c44<>+0(SB), Z15, Z18
+	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
+	VFMADD231PD  Z17, Z18, Z16
+	VMOVUPS      Z16, Z15
+	VMULPD       Z1, Z15, Z15
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       Z17, Z15, Z15
+	VMOVUPS      c50<>+0(SB), Z17
+	VFMADD213PD  c51<>+0(SB), Z15, Z17
+	VFMADD213PD  c52<>+0(SB), Z15, Z17
+	VFMADD213PD  c53<>+0(SB), Z15, Z17
+	VFMADD213PD  c54<>+0(SB), Z15, Z17
+	VFMADD213PD  c55<>+0(SB), Z15, Z17
+	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VFMADD213PD  c57<>+0(SB), Z15, Z17
+	VFMADD213PD  c58<>+0(SB), Z15, Z17
+	VFMADD213PD  c59<>+0(SB), Z15, Z17
+	VFMADD213PD  c60<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
+	VPSLLQ       $0x34, Z16, Z16
+	VMULPD       Z16, Z17, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VADDPD       Z15, Z3, Z3
+	VSUBPD       Z8, Z10, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
+	VSUBPD       Z15, Z0, Z16
+	VMINPD       Z15, Z16, Z15
+	VDIVPD       Z13, Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VPADDQ       c32<>+0(SB), Z15, Z15
+	VPSRLQ       $0x34, Z15, Z16
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
+	VDIVPD       Z15, Z17, Z17
+	VMULPD       Z17, Z17, Z15
+	VMOVUPS      c37<>+0(SB), Z18
+	VFMADD213PD  c38<>+0(SB), Z15, Z18
+	VFMADD213PD  c39<>+0(SB), Z15, Z18
+	VFMADD213PD  c40<>+0(SB), Z15, Z18
+	VFMADD213PD  c41<>+0(SB), Z15, Z18
+	VFMADD213PD  c42<>+0(SB), Z15, Z18
+	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VFMADD213PD  c44<>+0(SB), Z15, Z18
+	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
+	VFMADD231PD  Z17, Z18, Z16
+	VMOVUPS      Z16, Z15
+	VMULPD       Z1, Z15, Z15
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       Z17, Z15, Z15
+	VMOVUPS      c50<>+0(SB), Z17
+	VFMADD213PD  c51<>+0(SB), Z15, Z17
+	VFMADD213PD  c52<>+0(SB), Z15, Z17
+	VFMADD213PD  c53<>+0(SB), Z15, Z17
+	VFMADD213PD  c54<>+0(SB), Z15, Z17
+	VFMADD213PD  c55<>+0(SB), Z15, Z17
+	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VFMADD213PD  c57<>+0(SB), Z15, Z17
+	VFMADD213PD  c58<>+0(SB), Z15, Z17
+	VFMADD213PD  c59<>+0(SB), Z15, Z17
+	VFMADD213PD  c60<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
+	VPSLLQ       $0x34, Z16, Z16
+	VMULPD       Z16, Z17, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VADDPD       Z15, Z4, Z4
+	VSUBPD       Z9, Z10, Z15
+	VANDPD       c30<>+0(SB), Z15, Z15
+	VSUBPD       Z15, Z0, Z16
+	VMINPD       Z15, Z16, Z15
+	VDIVPD       Z14, Z15, Z15
+	VMINPD       c31<>+0(SB), Z15, Z15
+	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
+	VPADDQ       c32<>+0(SB), Z15, Z15
+	VPSRLQ       $0x34, Z15, Z16
+	VORPD        c33<>+0(SB), Z16, Z16
+	VSUBPD       c34<>+0(SB), Z16, Z16
+	VANDPD       c35<>+0(SB), Z15, Z15
+	VPADDQ       c36<>+0(SB), Z15, Z15
+	VSUBPD       c31<>+0(SB), Z15, Z17
+	VADDPD       c31<>+0(SB), Z15, Z15
+	VDIVPD       Z15, Z17, Z17
+	VMULPD       Z17, Z17, Z15
+	VMOVUPS      c37<>+0(SB), Z18
+	VFMADD213PD  c38<>+0(SB), Z15, Z18
+	VFMADD213PD  c39<>+0(SB), Z15, Z18
+	VFMADD213PD  c40<>+0(SB), Z15, Z18
+	VFMADD213PD  c41<>+0(SB), Z15, Z18
+	VFMADD213PD  c42<>+0(SB), Z15, Z18
+	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VFMADD213PD  c44<>+0(SB), Z15, Z18
+	VFMADD213PD  c45<>+0(SB), Z15, Z18
+	VFMADD213PD  c46<>+0(SB), Z15, Z18
+	VFMADD231PD  Z17, Z18, Z16
+	VMOVUPS      Z16, Z15
+	VMULPD       Z1, Z15, Z15
+	VMAXPD       c48<>+0(SB), Z15, Z15
+	VMINPD       c49<>+0(SB), Z15, Z15
+	VADDPD       c47<>+0(SB), Z15, Z16
+	VSUBPD       c47<>+0(SB), Z16, Z17
+	VSUBPD       Z17, Z15, Z15
+	VMOVUPS      c50<>+0(SB), Z17
+	VFMADD213PD  c51<>+0(SB), Z15, Z17
+	VFMADD213PD  c52<>+0(SB), Z15, Z17
+	VFMADD213PD  c53<>+0(SB), Z15, Z17
+	VFMADD213PD  c54<>+0(SB), Z15, Z17
+	VFMADD213PD  c55<>+0(SB), Z15, Z17
+	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VFMADD213PD  c57<>+0(SB), Z15, Z17
+	VFMADD213PD  c58<>+0(SB), Z15, Z17
+	VFMADD213PD  c59<>+0(SB), Z15, Z17
+	VFMADD213PD  c60<>+0(SB), Z15, Z17
+	VFMADD213PD  c61<>+0(SB), Z15, Z17
+	VFMADD213PD  c31<>+0(SB), Z15, Z17
+	VPSLLQ       $0x34, Z16, Z16
+	VMULPD       Z16, Z17, Z15
+	VMOVUPD.Z    Z15, K2, Z15
+	VADDPD       Z15, Z5, Z5
+	ADDQ         SI, DX
+	ADDQ         b_BStep+112(FP), AX
+	DECQ         BX
+	JNE          l27
+	MOVQ         CX, AX
+	CMPQ         b_Flags+208(FP), $+0
+	JEQ          l28
+	MOVQ         b_Flags+208(FP), CX
+	ANDQ         $+1, CX
+	CMPQ         CX, $+0
+	JEQ          l29
+	VMOVUPS      (AX), Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPS      64(AX), Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      128(AX), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPD.Z    192(AX), K1, Z6
+	VADDPD       Z6, Z5, Z5
+
+l29:
+	MOVQ    b_Flags+208(FP), CX
+	ANDQ    $+2, CX
+	CMPQ    CX, $+0
+	JEQ     l30
+	VSQRTPD Z2, Z2
+	VSQRTPD Z3, Z3
+	VSQRTPD Z4, Z4
+	VSQRTPD Z5, Z5
+
+l30:
+l28:
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS Z4, 128(AX)
+	VMOVUPD Z5, K1, 192(AX)
+
+l11:
+l10:
+	MOVQ b_ARow+80(FP), AX
+	ADDQ AX, 8(SP)
+	MOVQ b_CRow+128(FP), AX
+	ADDQ AX, 16(SP)
+	SUBQ $+1, 24(SP)
+	CMPQ 24(SP), $+1
+	JGE  l3
+
+l2:
+	MOVQ b_ABatch+72(FP), AX
+	ADDQ AX, b_A+0(FP)
+	MOVQ b_BBatch+96(FP), AX
+	ADDQ AX, b_B+8(FP)
+	MOVQ b_CBatch+120(FP), AX
+	ADDQ AX, b_C+16(FP)
+	DECQ b_Batch+40(FP)
+	JNE  l1
+	VZEROUPPER
+	RET
+
+DATA c32<>+0(SB)/8, $0x00095f619980c433
+DATA c32<>+8(SB)/8, $0x00095f619980c433
+DATA c32<>+16(SB)/8, $0x00095f619980c433
+DATA c32<>+24(SB)/8, $0x00095f619980c433
+DATA c32<>+32(SB)/8, $0x00095f619980c433
+DATA c32<>+40(SB)/8, $0x00095f619980c433
+DATA c32<>+48(SB)/8, $0x00095f619980c433
+DATA c32<>+56(SB)/8, $0x00095f619980c433
+GLOBL c32<>(SB), RODATA|NOPTR, $64
+
+DATA c33<>+0(SB)/8, $0x4330000000000000
+DATA c33<>+8(SB)/8, $0x4330000000000000
+DATA c33<>+16(SB)/8, $0x4330000000000000
+DATA c33<>+24(SB)/8, $0x4330000000000000
+DATA c33<>+32(SB)/8, $0x4330000000000000
+DATA c33<>+40(SB)/8, $0x4330000000000000
+DATA c33<>+48(SB)/8, $0x4330000000000000
+DATA c33<>+56(SB)/8, $0x4330000000000000
+GLOBL c33<>(SB), RODATA|NOPTR, $64
+
+DATA c34<>+0(SB)/8, $0x43300000000003ff
+DATA c34<>+8(SB)/8, $0x43300000000003ff
+DATA c34<>+16(SB)/8, $0x43300000000003ff
+DATA c34<>+24(SB)/8, $0x43300000000003ff
+DATA c34<>+32(SB)/8, $0x43300000000003ff
+DATA c34<>+40(SB)/8, $0x43300000000003ff
+DATA c34<>+48(SB)/8, $0x43300000000003ff
+DATA c34<>+56(SB)/8, $0x43300000000003ff
+GLOBL c34<>(SB), RODATA|NOPTR, $64
+
+DATA c35<>+0(SB)/8, $0x000fffffffffffff
+DATA c35<>+8(SB)/8, $0x000fffffffffffff
+DATA c35<>+16(SB)/8, $0x000fffffffffffff
+DATA c35<>+24(SB)/8, $0x000fffffffffffff
+DATA c35<>+32(SB)/8, $0x000fffffffffffff
+DATA c35<>+40(SB)/8, $0x000fffffffffffff
+DATA c35<>+48(SB)/8, $0x000fffffffffffff
+DATA c35<>+56(SB)/8, $0x000fffffffffffff
+GLOBL c35<>(SB), RODATA|NOPTR, $64
+
+DATA c36<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+24(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+32(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+40(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+48(SB)/8, $0x3fe6a09e667f3bcd
+DATA c36<>+56(SB)/8, $0x3fe6a09e667f3bcd
+GLOBL c36<>(SB), RODATA|NOPTR, $64
+
+DATA c37<>+0(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+8(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+16(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+24(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+32(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+40(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+48(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c37<>+56(SB)/8, $0x3fc3703c1f4d0ffe
+GLOBL c37<>(SB), RODATA|NOPTR, $64
+
+DATA c38<>+0(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+8(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+16(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+24(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+32(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+40(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+48(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c38<>+56(SB)/8, $0x3fc5b9ac9b743f0d
+GLOBL c38<>(SB), RODATA|NOPTR, $64
+
+DATA c39<>+0(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+8(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+16(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+24(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+32(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+40(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+48(SB)/8, $0x3fc89f3b1694cffe
+DATA c39<>+56(SB)/8, $0x3fc89f3b1694cffe
+GLOBL c39<>(SB), RODATA|NOPTR, $64
+
+DATA c40<>+0(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+8(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+16(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+24(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+32(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+40(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+48(SB)/8, $0x3fcc68f568d31760
+DATA c40<>+56(SB)/8, $0x3fcc68f568d31760
+GLOBL c40<>(SB), RODATA|NOPTR, $64
+
+DATA c41<>+0(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+8(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+16(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+24(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+32(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+40(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+48(SB)/8, $0x3fd0c9a84994022d
+DATA c41<>+56(SB)/8, $0x3fd0c9a84994022d
+GLOBL c41<>(SB), RODATA|NOPTR, $64
+
+DATA c42<>+0(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+8(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+16(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+24(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+32(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+40(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+48(SB)/8, $0x3fd484b13d7c02a9
+DATA c42<>+56(SB)/8, $0x3fd484b13d7c02a9
+GLOBL c42<>(SB), RODATA|NOPTR, $64
+
+DATA c43<>+0(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+8(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+16(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+24(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+32(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+40(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+48(SB)/8, $0x3fda61762a7aded9
+DATA c43<>+56(SB)/8, $0x3fda61762a7aded9
+GLOBL c43<>(SB), RODATA|NOPTR, $64
+
+DATA c44<>+0(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+8(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+16(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+24(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+32(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+40(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+48(SB)/8, $0x3fe2776c50ef9bfe
+DATA c44<>+56(SB)/8, $0x3fe2776c50ef9bfe
+GLOBL c44<>(SB), RODATA|NOPTR, $64
+
+DATA c45<>+0(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+8(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+16(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+24(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+32(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+40(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+48(SB)/8, $0x3feec709dc3a03fd
+DATA c45<>+56(SB)/8, $0x3feec709dc3a03fd
+GLOBL c45<>(SB), RODATA|NOPTR, $64
+
+DATA c46<>+0(SB)/8, $0x40071547652b82fe
+DATA c46<>+8(SB)/8, $0x40071547652b82fe
+DATA c46<>+16(SB)/8, $0x40071547652b82fe
+DATA c46<>+24(SB)/8, $0x40071547652b82fe
+DATA c46<>+32(SB)/8, $0x40071547652b82fe
+DATA c46<>+40(SB)/8, $0x40071547652b82fe
+DATA c46<>+48(SB)/8, $0x40071547652b82fe
+DATA c46<>+56(SB)/8, $0x40071547652b82fe
+GLOBL c46<>(SB), RODATA|NOPTR, $64
+
+DATA c47<>+0(SB)/8, $0x43380000000003ff
+DATA c47<>+8(SB)/8, $0x43380000000003ff
+DATA c47<>+16(SB)/8, $0x43380000000003ff
+DATA c47<>+24(SB)/8, $0x43380000000003ff
+DATA c47<>+32(SB)/8, $0x43380000000003ff
+DATA c47<>+40(SB)/8, $0x43380000000003ff
+DATA c47<>+48(SB)/8, $0x43380000000003ff
+DATA c47<>+56(SB)/8, $0x43380000000003ff
+GLOBL c47<>(SB), RODATA|NOPTR, $64
+
+DATA c48<>+0(SB)/8, $0xc08ff80000000000
+DATA c48<>+8(SB)/8, $0xc08ff80000000000
+DATA c48<>+16(SB)/8, $0xc08ff80000000000
+DATA c48<>+24(SB)/8, $0xc08ff80000000000
+DATA c48<>+32(SB)/8, $0xc08ff80000000000
+DATA c48<>+40(SB)/8, $0xc08ff80000000000
+DATA c48<>+48(SB)/8, $0xc08ff80000000000
+DATA c48<>+56(SB)/8, $0xc08ff80000000000
+GLOBL c48<>(SB), RODATA|NOPTR, $64
+
+DATA c49<>+0(SB)/8, $0x4090000000000000
+DATA c49<>+8(SB)/8, $0x4090000000000000
+DATA c49<>+16(SB)/8, $0x4090000000000000
+DATA c49<>+24(SB)/8, $0x4090000000000000
+DATA c49<>+32(SB)/8, $0x4090000000000000
+DATA c49<>+40(SB)/8, $0x4090000000000000
+DATA c49<>+48(SB)/8, $0x4090000000000000
+DATA c49<>+56(SB)/8, $0x4090000000000000
+GLOBL c49<>(SB), RODATA|NOPTR, $64
+
+DATA c50<>+0(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+8(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+16(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+24(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+32(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+40(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+48(SB)/8, $0x3dbc3bd650fc2981
+DATA c50<>+56(SB)/8, $0x3dbc3bd650fc2981
+GLOBL c50<>(SB), RODATA|NOPTR, $64
+
+DATA c51<>+0(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+8(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+16(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+24(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+32(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+40(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+48(SB)/8, $0x3dfe8cac7351bb20
+DATA c51<>+56(SB)/8, $0x3dfe8cac7351bb20
+GLOBL c51<>(SB), RODATA|NOPTR, $64
+
+DATA c52<>+0(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+8(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+16(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+24(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+32(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+40(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+48(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c52<>+56(SB)/8, $0x3e3e4cf5158b8ec5
+GLOBL c52<>(SB), RODATA|NOPTR, $64
+
+DATA c53<>+0(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+8(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+16(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+24(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+32(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+40(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+48(SB)/8, $0x3e7b5253d395e7c0
+DATA c53<>+56(SB)/8, $0x3e7b5253d395e7c0
+GLOBL c53<>(SB), RODATA|NOPTR, $64
+
+DATA c54<>+0(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+8(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+16(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+24(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+32(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+40(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+48(SB)/8, $0x3eb62c0223a5c821
+DATA c54<>+56(SB)/8, $0x3eb62c0223a5c821
+GLOBL c54<>(SB), RODATA|NOPTR, $64
+
+DATA c55<>+0(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+8(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+16(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+24(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+32(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+40(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+48(SB)/8, $0x3eeffcbfc588b0c2
+DATA c55<>+56(SB)/8, $0x3eeffcbfc588b0c2
+GLOBL c55<>(SB), RODATA|NOPTR, $64
+
+DATA c56<>+0(SB)/8, $0x3f2430912f86c785
+DATA c56<>+8(SB)/8, $0x3f2430912f86c785
+DATA c56<>+16(SB)/8, $0x3f2430912f86c785
+DATA c56<>+24(SB)/8, $0x3f2430912f86c785
+DATA c56<>+32(SB)/8, $0x3f2430912f86c785
+DATA c56<>+40(SB)/8, $0x3f2430912f86c785
+DATA c56<>+48(SB)/8, $0x3f2430912f86c785
+DATA c56<>+56(SB)/8, $0x3f2430912f86c785
+GLOBL c56<>(SB), RODATA|NOPTR, $64
+
+DATA c57<>+0(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+8(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+16(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+24(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+32(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+40(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+48(SB)/8, $0x3f55d87fe78a672f
+DATA c57<>+56(SB)/8, $0x3f55d87fe78a672f
+GLOBL c57<>(SB), RODATA|NOPTR, $64
+
+DATA c58<>+0(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+8(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+16(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+24(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+32(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+40(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+48(SB)/8, $0x3f83b2ab6fba4e76
+DATA c58<>+56(SB)/8, $0x3f83b2ab6fba4e76
+GLOBL c58<>(SB), RODATA|NOPTR, $64
+
+DATA c59<>+0(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+8(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+16(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+24(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+32(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+40(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+48(SB)/8, $0x3fac6b08d704a0be
+DATA c59<>+56(SB)/8, $0x3fac6b08d704a0be
+GLOBL c59<>(SB), RODATA|NOPTR, $64
+
+DATA c60<>+0(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+8(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+16(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+24(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+32(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+40(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+48(SB)/8, $0x3fcebfbdff82c58e
+DATA c60<>+56(SB)/8, $0x3fcebfbdff82c58e
+GLOBL c60<>(SB), RODATA|NOPTR, $64
+
+DATA c61<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+8(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+16(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+24(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+32(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+40(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+48(SB)/8, $0x3fe62e42fefa39ef
+DATA c61<>+56(SB)/8, $0x3fe62e42fefa39ef
+GLOBL c61<>(SB), RODATA|NOPTR, $64
+
 // func tilePowerF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tilePowerF64AVX512(SB), NOSPLIT, $32-216
@@ -65213,306 +72027,6 @@ l2:
 	JNE  l1
 	VZEROUPPER
 	RET
-
-DATA c32<>+0(SB)/8, $0x00095f619980c433
-DATA c32<>+8(SB)/8, $0x00095f619980c433
-DATA c32<>+16(SB)/8, $0x00095f619980c433
-DATA c32<>+24(SB)/8, $0x00095f619980c433
-DATA c32<>+32(SB)/8, $0x00095f619980c433
-DATA c32<>+40(SB)/8, $0x00095f619980c433
-DATA c32<>+48(SB)/8, $0x00095f619980c433
-DATA c32<>+56(SB)/8, $0x00095f619980c433
-GLOBL c32<>(SB), RODATA|NOPTR, $64
-
-DATA c33<>+0(SB)/8, $0x4330000000000000
-DATA c33<>+8(SB)/8, $0x4330000000000000
-DATA c33<>+16(SB)/8, $0x4330000000000000
-DATA c33<>+24(SB)/8, $0x4330000000000000
-DATA c33<>+32(SB)/8, $0x4330000000000000
-DATA c33<>+40(SB)/8, $0x4330000000000000
-DATA c33<>+48(SB)/8, $0x4330000000000000
-DATA c33<>+56(SB)/8, $0x4330000000000000
-GLOBL c33<>(SB), RODATA|NOPTR, $64
-
-DATA c34<>+0(SB)/8, $0x43300000000003ff
-DATA c34<>+8(SB)/8, $0x43300000000003ff
-DATA c34<>+16(SB)/8, $0x43300000000003ff
-DATA c34<>+24(SB)/8, $0x43300000000003ff
-DATA c34<>+32(SB)/8, $0x43300000000003ff
-DATA c34<>+40(SB)/8, $0x43300000000003ff
-DATA c34<>+48(SB)/8, $0x43300000000003ff
-DATA c34<>+56(SB)/8, $0x43300000000003ff
-GLOBL c34<>(SB), RODATA|NOPTR, $64
-
-DATA c35<>+0(SB)/8, $0x000fffffffffffff
-DATA c35<>+8(SB)/8, $0x000fffffffffffff
-DATA c35<>+16(SB)/8, $0x000fffffffffffff
-DATA c35<>+24(SB)/8, $0x000fffffffffffff
-DATA c35<>+32(SB)/8, $0x000fffffffffffff
-DATA c35<>+40(SB)/8, $0x000fffffffffffff
-DATA c35<>+48(SB)/8, $0x000fffffffffffff
-DATA c35<>+56(SB)/8, $0x000fffffffffffff
-GLOBL c35<>(SB), RODATA|NOPTR, $64
-
-DATA c36<>+0(SB)/8, $0x3fe6a09e667f3bcd
-DATA c36<>+8(SB)/8, $0x3fe6a09e667f3bcd
-DATA c36<>+16(SB)/8, $0x3fe6a09e667f3bcd
-DATA c36<>+24(SB)/8, $0x3fe6a09e667f3bcd
-DATA c36<>+32(SB)/8, $0x3fe6a09e667f3bcd
-DATA c36<>+40(SB)/8, $0x3fe6a09e667f3bcd
-DATA c36<>+48(SB)/8, $0x3fe6a09e667f3bcd
-DATA c36<>+56(SB)/8, $0x3fe6a09e667f3bcd
-GLOBL c36<>(SB), RODATA|NOPTR, $64
-
-DATA c37<>+0(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c37<>+8(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c37<>+16(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c37<>+24(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c37<>+32(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c37<>+40(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c37<>+48(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c37<>+56(SB)/8, $0x3fc3703c1f4d0ffe
-GLOBL c37<>(SB), RODATA|NOPTR, $64
-
-DATA c38<>+0(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c38<>+8(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c38<>+16(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c38<>+24(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c38<>+32(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c38<>+40(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c38<>+48(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c38<>+56(SB)/8, $0x3fc5b9ac9b743f0d
-GLOBL c38<>(SB), RODATA|NOPTR, $64
-
-DATA c39<>+0(SB)/8, $0x3fc89f3b1694cffe
-DATA c39<>+8(SB)/8, $0x3fc89f3b1694cffe
-DATA c39<>+16(SB)/8, $0x3fc89f3b1694cffe
-DATA c39<>+24(SB)/8, $0x3fc89f3b1694cffe
-DATA c39<>+32(SB)/8, $0x3fc89f3b1694cffe
-DATA c39<>+40(SB)/8, $0x3fc89f3b1694cffe
-DATA c39<>+48(SB)/8, $0x3fc89f3b1694cffe
-DATA c39<>+56(SB)/8, $0x3fc89f3b1694cffe
-GLOBL c39<>(SB), RODATA|NOPTR, $64
-
-DATA c40<>+0(SB)/8, $0x3fcc68f568d31760
-DATA c40<>+8(SB)/8, $0x3fcc68f568d31760
-DATA c40<>+16(SB)/8, $0x3fcc68f568d31760
-DATA c40<>+24(SB)/8, $0x3fcc68f568d31760
-DATA c40<>+32(SB)/8, $0x3fcc68f568d31760
-DATA c40<>+40(SB)/8, $0x3fcc68f568d31760
-DATA c40<>+48(SB)/8, $0x3fcc68f568d31760
-DATA c40<>+56(SB)/8, $0x3fcc68f568d31760
-GLOBL c40<>(SB), RODATA|NOPTR, $64
-
-DATA c41<>+0(SB)/8, $0x3fd0c9a84994022d
-DATA c41<>+8(SB)/8, $0x3fd0c9a84994022d
-DATA c41<>+16(SB)/8, $0x3fd0c9a84994022d
-DATA c41<>+24(SB)/8, $0x3fd0c9a84994022d
-DATA c41<>+32(SB)/8, $0x3fd0c9a84994022d
-DATA c41<>+40(SB)/8, $0x3fd0c9a84994022d
-DATA c41<>+48(SB)/8, $0x3fd0c9a84994022d
-DATA c41<>+56(SB)/8, $0x3fd0c9a84994022d
-GLOBL c41<>(SB), RODATA|NOPTR, $64
-
-DATA c42<>+0(SB)/8, $0x3fd484b13d7c02a9
-DATA c42<>+8(SB)/8, $0x3fd484b13d7c02a9
-DATA c42<>+16(SB)/8, $0x3fd484b13d7c02a9
-DATA c42<>+24(SB)/8, $0x3fd484b13d7c02a9
-DATA c42<>+32(SB)/8, $0x3fd484b13d7c02a9
-DATA c42<>+40(SB)/8, $0x3fd484b13d7c02a9
-DATA c42<>+48(SB)/8, $0x3fd484b13d7c02a9
-DATA c42<>+56(SB)/8, $0x3fd484b13d7c02a9
-GLOBL c42<>(SB), RODATA|NOPTR, $64
-
-DATA c43<>+0(SB)/8, $0x3fda61762a7aded9
-DATA c43<>+8(SB)/8, $0x3fda61762a7aded9
-DATA c43<>+16(SB)/8, $0x3fda61762a7aded9
-DATA c43<>+24(SB)/8, $0x3fda61762a7aded9
-DATA c43<>+32(SB)/8, $0x3fda61762a7aded9
-DATA c43<>+40(SB)/8, $0x3fda61762a7aded9
-DATA c43<>+48(SB)/8, $0x3fda61762a7aded9
-DATA c43<>+56(SB)/8, $0x3fda61762a7aded9
-GLOBL c43<>(SB), RODATA|NOPTR, $64
-
-DATA c44<>+0(SB)/8, $0x3fe2776c50ef9bfe
-DATA c44<>+8(SB)/8, $0x3fe2776c50ef9bfe
-DATA c44<>+16(SB)/8, $0x3fe2776c50ef9bfe
-DATA c44<>+24(SB)/8, $0x3fe2776c50ef9bfe
-DATA c44<>+32(SB)/8, $0x3fe2776c50ef9bfe
-DATA c44<>+40(SB)/8, $0x3fe2776c50ef9bfe
-DATA c44<>+48(SB)/8, $0x3fe2776c50ef9bfe
-DATA c44<>+56(SB)/8, $0x3fe2776c50ef9bfe
-GLOBL c44<>(SB), RODATA|NOPTR, $64
-
-DATA c45<>+0(SB)/8, $0x3feec709dc3a03fd
-DATA c45<>+8(SB)/8, $0x3feec709dc3a03fd
-DATA c45<>+16(SB)/8, $0x3feec709dc3a03fd
-DATA c45<>+24(SB)/8, $0x3feec709dc3a03fd
-DATA c45<>+32(SB)/8, $0x3feec709dc3a03fd
-DATA c45<>+40(SB)/8, $0x3feec709dc3a03fd
-DATA c45<>+48(SB)/8, $0x3feec709dc3a03fd
-DATA c45<>+56(SB)/8, $0x3feec709dc3a03fd
-GLOBL c45<>(SB), RODATA|NOPTR, $64
-
-DATA c46<>+0(SB)/8, $0x40071547652b82fe
-DATA c46<>+8(SB)/8, $0x40071547652b82fe
-DATA c46<>+16(SB)/8, $0x40071547652b82fe
-DATA c46<>+24(SB)/8, $0x40071547652b82fe
-DATA c46<>+32(SB)/8, $0x40071547652b82fe
-DATA c46<>+40(SB)/8, $0x40071547652b82fe
-DATA c46<>+48(SB)/8, $0x40071547652b82fe
-DATA c46<>+56(SB)/8, $0x40071547652b82fe
-GLOBL c46<>(SB), RODATA|NOPTR, $64
-
-DATA c47<>+0(SB)/8, $0x43380000000003ff
-DATA c47<>+8(SB)/8, $0x43380000000003ff
-DATA c47<>+16(SB)/8, $0x43380000000003ff
-DATA c47<>+24(SB)/8, $0x43380000000003ff
-DATA c47<>+32(SB)/8, $0x43380000000003ff
-DATA c47<>+40(SB)/8, $0x43380000000003ff
-DATA c47<>+48(SB)/8, $0x43380000000003ff
-DATA c47<>+56(SB)/8, $0x43380000000003ff
-GLOBL c47<>(SB), RODATA|NOPTR, $64
-
-DATA c48<>+0(SB)/8, $0xc08ff80000000000
-DATA c48<>+8(SB)/8, $0xc08ff80000000000
-DATA c48<>+16(SB)/8, $0xc08ff80000000000
-DATA c48<>+24(SB)/8, $0xc08ff80000000000
-DATA c48<>+32(SB)/8, $0xc08ff80000000000
-DATA c48<>+40(SB)/8, $0xc08ff80000000000
-DATA c48<>+48(SB)/8, $0xc08ff80000000000
-DATA c48<>+56(SB)/8, $0xc08ff80000000000
-GLOBL c48<>(SB), RODATA|NOPTR, $64
-
-DATA c49<>+0(SB)/8, $0x4090000000000000
-DATA c49<>+8(SB)/8, $0x4090000000000000
-DATA c49<>+16(SB)/8, $0x4090000000000000
-DATA c49<>+24(SB)/8, $0x4090000000000000
-DATA c49<>+32(SB)/8, $0x4090000000000000
-DATA c49<>+40(SB)/8, $0x4090000000000000
-DATA c49<>+48(SB)/8, $0x4090000000000000
-DATA c49<>+56(SB)/8, $0x4090000000000000
-GLOBL c49<>(SB), RODATA|NOPTR, $64
-
-DATA c50<>+0(SB)/8, $0x3dbc3bd650fc2981
-DATA c50<>+8(SB)/8, $0x3dbc3bd650fc2981
-DATA c50<>+16(SB)/8, $0x3dbc3bd650fc2981
-DATA c50<>+24(SB)/8, $0x3dbc3bd650fc2981
-DATA c50<>+32(SB)/8, $0x3dbc3bd650fc2981
-DATA c50<>+40(SB)/8, $0x3dbc3bd650fc2981
-DATA c50<>+48(SB)/8, $0x3dbc3bd650fc2981
-DATA c50<>+56(SB)/8, $0x3dbc3bd650fc2981
-GLOBL c50<>(SB), RODATA|NOPTR, $64
-
-DATA c51<>+0(SB)/8, $0x3dfe8cac7351bb20
-DATA c51<>+8(SB)/8, $0x3dfe8cac7351bb20
-DATA c51<>+16(SB)/8, $0x3dfe8cac7351bb20
-DATA c51<>+24(SB)/8, $0x3dfe8cac7351bb20
-DATA c51<>+32(SB)/8, $0x3dfe8cac7351bb20
-DATA c51<>+40(SB)/8, $0x3dfe8cac7351bb20
-DATA c51<>+48(SB)/8, $0x3dfe8cac7351bb20
-DATA c51<>+56(SB)/8, $0x3dfe8cac7351bb20
-GLOBL c51<>(SB), RODATA|NOPTR, $64
-
-DATA c52<>+0(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c52<>+8(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c52<>+16(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c52<>+24(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c52<>+32(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c52<>+40(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c52<>+48(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c52<>+56(SB)/8, $0x3e3e4cf5158b8ec5
-GLOBL c52<>(SB), RODATA|NOPTR, $64
-
-DATA c53<>+0(SB)/8, $0x3e7b5253d395e7c0
-DATA c53<>+8(SB)/8, $0x3e7b5253d395e7c0
-DATA c53<>+16(SB)/8, $0x3e7b5253d395e7c0
-DATA c53<>+24(SB)/8, $0x3e7b5253d395e7c0
-DATA c53<>+32(SB)/8, $0x3e7b5253d395e7c0
-DATA c53<>+40(SB)/8, $0x3e7b5253d395e7c0
-DATA c53<>+48(SB)/8, $0x3e7b5253d395e7c0
-DATA c53<>+56(SB)/8, $0x3e7b5253d395e7c0
-GLOBL c53<>(SB), RODATA|NOPTR, $64
-
-DATA c54<>+0(SB)/8, $0x3eb62c0223a5c821
-DATA c54<>+8(SB)/8, $0x3eb62c0223a5c821
-DATA c54<>+16(SB)/8, $0x3eb62c0223a5c821
-DATA c54<>+24(SB)/8, $0x3eb62c0223a5c821
-DATA c54<>+32(SB)/8, $0x3eb62c0223a5c821
-DATA c54<>+40(SB)/8, $0x3eb62c0223a5c821
-DATA c54<>+48(SB)/8, $0x3eb62c0223a5c821
-DATA c54<>+56(SB)/8, $0x3eb62c0223a5c821
-GLOBL c54<>(SB), RODATA|NOPTR, $64
-
-DATA c55<>+0(SB)/8, $0x3eeffcbfc588b0c2
-DATA c55<>+8(SB)/8, $0x3eeffcbfc588b0c2
-DATA c55<>+16(SB)/8, $0x3eeffcbfc588b0c2
-DATA c55<>+24(SB)/8, $0x3eeffcbfc588b0c2
-DATA c55<>+32(SB)/8, $0x3eeffcbfc588b0c2
-DATA c55<>+40(SB)/8, $0x3eeffcbfc588b0c2
-DATA c55<>+48(SB)/8, $0x3eeffcbfc588b0c2
-DATA c55<>+56(SB)/8, $0x3eeffcbfc588b0c2
-GLOBL c55<>(SB), RODATA|NOPTR, $64
-
-DATA c56<>+0(SB)/8, $0x3f2430912f86c785
-DATA c56<>+8(SB)/8, $0x3f2430912f86c785
-DATA c56<>+16(SB)/8, $0x3f2430912f86c785
-DATA c56<>+24(SB)/8, $0x3f2430912f86c785
-DATA c56<>+32(SB)/8, $0x3f2430912f86c785
-DATA c56<>+40(SB)/8, $0x3f2430912f86c785
-DATA c56<>+48(SB)/8, $0x3f2430912f86c785
-DATA c56<>+56(SB)/8, $0x3f2430912f86c785
-GLOBL c56<>(SB), RODATA|NOPTR, $64
-
-DATA c57<>+0(SB)/8, $0x3f55d87fe78a672f
-DATA c57<>+8(SB)/8, $0x3f55d87fe78a672f
-DATA c57<>+16(SB)/8, $0x3f55d87fe78a672f
-DATA c57<>+24(SB)/8, $0x3f55d87fe78a672f
-DATA c57<>+32(SB)/8, $0x3f55d87fe78a672f
-DATA c57<>+40(SB)/8, $0x3f55d87fe78a672f
-DATA c57<>+48(SB)/8, $0x3f55d87fe78a672f
-DATA c57<>+56(SB)/8, $0x3f55d87fe78a672f
-GLOBL c57<>(SB), RODATA|NOPTR, $64
-
-DATA c58<>+0(SB)/8, $0x3f83b2ab6fba4e76
-DATA c58<>+8(SB)/8, $0x3f83b2ab6fba4e76
-DATA c58<>+16(SB)/8, $0x3f83b2ab6fba4e76
-DATA c58<>+24(SB)/8, $0x3f83b2ab6fba4e76
-DATA c58<>+32(SB)/8, $0x3f83b2ab6fba4e76
-DATA c58<>+40(SB)/8, $0x3f83b2ab6fba4e76
-DATA c58<>+48(SB)/8, $0x3f83b2ab6fba4e76
-DATA c58<>+56(SB)/8, $0x3f83b2ab6fba4e76
-GLOBL c58<>(SB), RODATA|NOPTR, $64
-
-DATA c59<>+0(SB)/8, $0x3fac6b08d704a0be
-DATA c59<>+8(SB)/8, $0x3fac6b08d704a0be
-DATA c59<>+16(SB)/8, $0x3fac6b08d704a0be
-DATA c59<>+24(SB)/8, $0x3fac6b08d704a0be
-DATA c59<>+32(SB)/8, $0x3fac6b08d704a0be
-DATA c59<>+40(SB)/8, $0x3fac6b08d704a0be
-DATA c59<>+48(SB)/8, $0x3fac6b08d704a0be
-DATA c59<>+56(SB)/8, $0x3fac6b08d704a0be
-GLOBL c59<>(SB), RODATA|NOPTR, $64
-
-DATA c60<>+0(SB)/8, $0x3fcebfbdff82c58e
-DATA c60<>+8(SB)/8, $0x3fcebfbdff82c58e
-DATA c60<>+16(SB)/8, $0x3fcebfbdff82c58e
-DATA c60<>+24(SB)/8, $0x3fcebfbdff82c58e
-DATA c60<>+32(SB)/8, $0x3fcebfbdff82c58e
-DATA c60<>+40(SB)/8, $0x3fcebfbdff82c58e
-DATA c60<>+48(SB)/8, $0x3fcebfbdff82c58e
-DATA c60<>+56(SB)/8, $0x3fcebfbdff82c58e
-GLOBL c60<>(SB), RODATA|NOPTR, $64
-
-DATA c61<>+0(SB)/8, $0x3fe62e42fefa39ef
-DATA c61<>+8(SB)/8, $0x3fe62e42fefa39ef
-DATA c61<>+16(SB)/8, $0x3fe62e42fefa39ef
-DATA c61<>+24(SB)/8, $0x3fe62e42fefa39ef
-DATA c61<>+32(SB)/8, $0x3fe62e42fefa39ef
-DATA c61<>+40(SB)/8, $0x3fe62e42fefa39ef
-DATA c61<>+48(SB)/8, $0x3fe62e42fefa39ef
-DATA c61<>+56(SB)/8, $0x3fe62e42fefa39ef
-GLOBL c61<>(SB), RODATA|NOPTR, $64
 
 // func tileThreeHalvesF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
@@ -77998,9 +84512,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func treeGapsSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeGapsSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeGapsSqDiffF64AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeGapsSqDiffF64AVX512(SB), NOSPLIT, $0-88
 	MOVQ   span+40(FP), AX
 	VXORPS X2, X2, X2
 	VXORPS X0, X0, X0
@@ -78043,13 +84557,13 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x08, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeLeafSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeLeafSqDiffF64AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeLeafSqDiffF64AVX512(SB), NOSPLIT, $0-88
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -78097,13 +84611,13 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x18, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeReachesSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeReachesSqDiffF64AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeReachesSqDiffF64AVX512(SB), NOSPLIT, $0-88
 	VXORPS X1, X1, X1
 	VXORPS X0, X0, X0
 	MOVQ   queries+0(FP), AX
@@ -78138,16 +84652,135 @@ l1:
 	VCMPPD       $0x11, Z3, Z0, K2
 	KORW         K1, K2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeCoversSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeRankLeafSqDiffF64AVX512(SB), NOSPLIT, $0-80
-	VMOVUPS c63<>+0(SB), Z0
+TEXT ·treeCoversSqDiffF64AVX512(SB), NOSPLIT, $0-88
+	VXORPS X1, X1, X1
+	VXORPS X0, X0, X0
+	MOVQ   queries+0(FP), AX
+	MOVQ   points+8(FP), CX
+	MOVQ   depth+32(FP), DX
+
+l1:
+	VMOVUPS      (AX), Z2
+	VBROADCASTSD (CX), Z3
+	VBROADCASTSD 128(CX), Z4
+	VSUBPD       Z3, Z2, Z3
+	VSUBPD       Z2, Z4, Z4
+	VMAXPD       Z4, Z3, Z3
+	VSUBPD       Z1, Z3, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z3
+	VCMPPD       $0x12, Z3, Z0, K1
+	VCMPPD       $0x11, c63<>+0(SB), Z0, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512F
+TEXT ·treeCountLeafSqDiffF64AVX512(SB), NOSPLIT, $0-88
+	VXORPS  X0, X0, X0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z1
 	MOVQ    points+8(FP), AX
-	MOVQ    scores+64(FP), CX
+	MOVQ    $+4, CX
+
+l1:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   depth+32(FP), SI
+
+l2:
+	VMOVUPS      (DX), Z11
+	VBROADCASTSD (BX), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z2
+	VBROADCASTSD 8(BX), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z3
+	VBROADCASTSD 16(BX), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z4
+	VBROADCASTSD 24(BX), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z5
+	VBROADCASTSD 32(BX), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z6
+	VBROADCASTSD 40(BX), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z7
+	VBROADCASTSD 48(BX), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z8
+	VBROADCASTSD 56(BX), Z10
+	VSUBPD       Z11, Z10, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         SI
+	JNE          l2
+	VMOVUPS      c31<>+0(SB), Z10
+	VCMPPD       $0x12, Z1, Z2, K1
+	VMOVUPD.Z    Z10, K1, Z2
+	VCMPPD       $0x12, Z1, Z3, K1
+	VMOVUPD.Z    Z10, K1, Z3
+	VCMPPD       $0x12, Z1, Z4, K1
+	VMOVUPD.Z    Z10, K1, Z4
+	VCMPPD       $0x12, Z1, Z5, K1
+	VMOVUPD.Z    Z10, K1, Z5
+	VCMPPD       $0x12, Z1, Z6, K1
+	VMOVUPD.Z    Z10, K1, Z6
+	VCMPPD       $0x12, Z1, Z7, K1
+	VMOVUPD.Z    Z10, K1, Z7
+	VCMPPD       $0x12, Z1, Z8, K1
+	VMOVUPD.Z    Z10, K1, Z8
+	VCMPPD       $0x12, Z1, Z9, K1
+	VMOVUPD.Z    Z10, K1, Z9
+	VADDPD       Z6, Z2, Z2
+	VADDPD       Z7, Z3, Z3
+	VADDPD       Z8, Z4, Z4
+	VADDPD       Z9, Z5, Z5
+	VADDPD       Z4, Z2, Z2
+	VADDPD       Z5, Z3, Z3
+	VADDPD       Z3, Z2, Z2
+	VADDPD       Z2, Z0, Z0
+	ADDQ         $+64, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Z0, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·treeRankLeafSqDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c63<>+0(SB), Z0
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -78160,7 +84793,7 @@ l1:
 	VXORPS X8, X8, X8
 	VXORPS X9, X9, X9
 	MOVQ   queries+0(FP), BX
-	MOVQ   AX, SI
+	MOVQ   CX, SI
 	MOVQ   depth+32(FP), DI
 
 l2:
@@ -78193,24 +84826,24 @@ l2:
 	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z2, (AX)
 	VMINPD       Z0, Z2, Z0
-	VMOVUPS      Z3, 64(CX)
+	VMOVUPS      Z3, 64(AX)
 	VMINPD       Z0, Z3, Z0
-	VMOVUPS      Z4, 128(CX)
+	VMOVUPS      Z4, 128(AX)
 	VMINPD       Z0, Z4, Z0
-	VMOVUPS      Z5, 192(CX)
+	VMOVUPS      Z5, 192(AX)
 	VMINPD       Z0, Z5, Z0
-	VMOVUPS      Z6, 256(CX)
+	VMOVUPS      Z6, 256(AX)
 	VMINPD       Z0, Z6, Z0
-	VMOVUPS      Z7, 320(CX)
+	VMOVUPS      Z7, 320(AX)
 	VMINPD       Z0, Z7, Z0
-	VMOVUPS      Z8, 384(CX)
+	VMOVUPS      Z8, 384(AX)
 	VMINPD       Z0, Z8, Z0
-	VMOVUPS      Z9, 448(CX)
+	VMOVUPS      Z9, 448(AX)
 	VMINPD       Z0, Z9, Z0
-	ADDQ         $+64, AX
-	ADDQ         $+512, CX
+	ADDQ         $+512, AX
+	ADDQ         $+64, CX
 	DECQ         DX
 	JNE          l1
 	MOVQ         limit+48(FP), AX
@@ -78332,13 +84965,13 @@ l8:
 l4:
 l3:
 	MOVQ $+0, AX
-	MOVQ AX, ret+72(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeGapsAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeGapsAbsDiffF64AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeGapsAbsDiffF64AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c30<>+0(SB), Z0
 	VMOVUPS c31<>+0(SB), Z1
 	MOVQ    span+40(FP), AX
@@ -78385,13 +85018,13 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x08, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeLeafAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c30<>+0(SB), Z0
 	VMOVUPS c31<>+0(SB), Z1
 	VXORPS  X2, X2, X2
@@ -78445,13 +85078,13 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x18, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeReachesAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeReachesAbsDiffF64AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeReachesAbsDiffF64AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c30<>+0(SB), Z0
 	VMOVUPS c31<>+0(SB), Z1
 	VXORPS  X3, X3, X3
@@ -78489,18 +85122,150 @@ l1:
 	VCMPPD       $0x11, Z5, Z2, K2
 	KORW         K1, K2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeCoversAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeRankLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeCoversAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VMOVUPS c31<>+0(SB), Z1
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
+
+l1:
+	VMOVUPS      (AX), Z4
+	VBROADCASTSD (CX), Z5
+	VBROADCASTSD 128(CX), Z6
+	VSUBPD       Z5, Z4, Z5
+	VSUBPD       Z4, Z6, Z6
+	VMAXPD       Z6, Z5, Z5
+	VSUBPD       Z3, Z5, Z7
+	VANDPD       Z0, Z7, Z7
+	VFMADD231PD  Z7, Z1, Z2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z5
+	VCMPPD       $0x12, Z5, Z2, K1
+	VCMPPD       $0x11, c63<>+0(SB), Z2, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·treeCountLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VMOVUPS c31<>+0(SB), Z1
+	VXORPS  X2, X2, X2
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z3
+	MOVQ    points+8(FP), AX
+	MOVQ    $+4, CX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	VXORPS X11, X11, X11
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   depth+32(FP), SI
+
+l2:
+	VMOVUPS      (DX), Z13
+	VBROADCASTSD (BX), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z4
+	VBROADCASTSD 8(BX), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z5
+	VBROADCASTSD 16(BX), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z6
+	VBROADCASTSD 24(BX), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z7
+	VBROADCASTSD 32(BX), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z8
+	VBROADCASTSD 40(BX), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z9
+	VBROADCASTSD 48(BX), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z10
+	VBROADCASTSD 56(BX), Z12
+	VSUBPD       Z13, Z12, Z14
+	VANDPD       Z0, Z14, Z14
+	VFMADD231PD  Z14, Z1, Z11
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         SI
+	JNE          l2
+	VMOVUPS      c31<>+0(SB), Z12
+	VCMPPD       $0x12, Z3, Z4, K1
+	VMOVUPD.Z    Z12, K1, Z4
+	VCMPPD       $0x12, Z3, Z5, K1
+	VMOVUPD.Z    Z12, K1, Z5
+	VCMPPD       $0x12, Z3, Z6, K1
+	VMOVUPD.Z    Z12, K1, Z6
+	VCMPPD       $0x12, Z3, Z7, K1
+	VMOVUPD.Z    Z12, K1, Z7
+	VCMPPD       $0x12, Z3, Z8, K1
+	VMOVUPD.Z    Z12, K1, Z8
+	VCMPPD       $0x12, Z3, Z9, K1
+	VMOVUPD.Z    Z12, K1, Z9
+	VCMPPD       $0x12, Z3, Z10, K1
+	VMOVUPD.Z    Z12, K1, Z10
+	VCMPPD       $0x12, Z3, Z11, K1
+	VMOVUPD.Z    Z12, K1, Z11
+	VADDPD       Z8, Z4, Z4
+	VADDPD       Z9, Z5, Z5
+	VADDPD       Z10, Z6, Z6
+	VADDPD       Z11, Z7, Z7
+	VADDPD       Z6, Z4, Z4
+	VADDPD       Z7, Z5, Z5
+	VADDPD       Z5, Z4, Z4
+	VADDPD       Z4, Z2, Z2
+	ADDQ         $+64, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Z2, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeRankLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c30<>+0(SB), Z0
 	VMOVUPS c31<>+0(SB), Z1
 	VMOVUPS c63<>+0(SB), Z2
-	MOVQ    points+8(FP), AX
-	MOVQ    scores+64(FP), CX
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -78513,7 +85278,7 @@ l1:
 	VXORPS X10, X10, X10
 	VXORPS X11, X11, X11
 	MOVQ   queries+0(FP), BX
-	MOVQ   AX, SI
+	MOVQ   CX, SI
 	MOVQ   depth+32(FP), DI
 
 l2:
@@ -78554,24 +85319,24 @@ l2:
 	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      Z4, (CX)
+	VMOVUPS      Z4, (AX)
 	VMINPD       Z2, Z4, Z2
-	VMOVUPS      Z5, 64(CX)
+	VMOVUPS      Z5, 64(AX)
 	VMINPD       Z2, Z5, Z2
-	VMOVUPS      Z6, 128(CX)
+	VMOVUPS      Z6, 128(AX)
 	VMINPD       Z2, Z6, Z2
-	VMOVUPS      Z7, 192(CX)
+	VMOVUPS      Z7, 192(AX)
 	VMINPD       Z2, Z7, Z2
-	VMOVUPS      Z8, 256(CX)
+	VMOVUPS      Z8, 256(AX)
 	VMINPD       Z2, Z8, Z2
-	VMOVUPS      Z9, 320(CX)
+	VMOVUPS      Z9, 320(AX)
 	VMINPD       Z2, Z9, Z2
-	VMOVUPS      Z10, 384(CX)
+	VMOVUPS      Z10, 384(AX)
 	VMINPD       Z2, Z10, Z2
-	VMOVUPS      Z11, 448(CX)
+	VMOVUPS      Z11, 448(AX)
 	VMINPD       Z2, Z11, Z2
-	ADDQ         $+64, AX
-	ADDQ         $+512, CX
+	ADDQ         $+512, AX
+	ADDQ         $+64, CX
 	DECQ         DX
 	JNE          l1
 	MOVQ         limit+48(FP), AX
@@ -78693,13 +85458,13 @@ l8:
 l4:
 l3:
 	MOVQ $+0, AX
-	MOVQ AX, ret+72(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeGapsMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeGapsMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeGapsMaxDiffF64AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeGapsMaxDiffF64AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c30<>+0(SB), Z0
 	MOVQ    span+40(FP), AX
 	VXORPS  X3, X3, X3
@@ -78745,13 +85510,13 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x08, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeLeafMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeLeafMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c30<>+0(SB), Z0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -78804,13 +85569,13 @@ l1:
 	KMOVQ        K1, CX
 	SHLQ         $0x18, CX
 	ORQ          CX, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeReachesMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeReachesMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeReachesMaxDiffF64AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeReachesMaxDiffF64AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c30<>+0(SB), Z0
 	VXORPS  X2, X2, X2
 	VXORPS  X1, X1, X1
@@ -78847,17 +85612,147 @@ l1:
 	VCMPPD       $0x11, Z4, Z1, K2
 	KORW         K1, K2, K1
 	KMOVQ        K1, AX
-	MOVQ         AX, ret+72(FP)
+	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
-// func treeRankLeafMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer) int
+// func treeCoversMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeRankLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-80
+TEXT ·treeCoversMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X2, X2, X2
+	VXORPS  X1, X1, X1
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    depth+32(FP), DX
+
+l1:
+	VMOVUPS      (AX), Z3
+	VBROADCASTSD (CX), Z4
+	VBROADCASTSD 128(CX), Z5
+	VSUBPD       Z4, Z3, Z4
+	VSUBPD       Z3, Z5, Z5
+	VMAXPD       Z5, Z4, Z4
+	VSUBPD       Z2, Z4, Z6
+	VANDPD       Z0, Z6, Z6
+	VPMAXSQ      Z6, Z1, Z1
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z4
+	VCMPPD       $0x12, Z4, Z1, K1
+	VCMPPD       $0x11, c63<>+0(SB), Z1, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·treeCountLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X1, X1, X1
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z2
+	MOVQ    points+8(FP), AX
+	MOVQ    $+4, CX
+
+l1:
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   depth+32(FP), SI
+
+l2:
+	VMOVUPS      (DX), Z12
+	VBROADCASTSD (BX), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z3, Z3
+	VBROADCASTSD 8(BX), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z4, Z4
+	VBROADCASTSD 16(BX), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z5, Z5
+	VBROADCASTSD 24(BX), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z6, Z6
+	VBROADCASTSD 32(BX), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z7, Z7
+	VBROADCASTSD 40(BX), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z8, Z8
+	VBROADCASTSD 48(BX), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z9, Z9
+	VBROADCASTSD 56(BX), Z11
+	VSUBPD       Z12, Z11, Z13
+	VANDPD       Z0, Z13, Z13
+	VPMAXSQ      Z13, Z10, Z10
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         SI
+	JNE          l2
+	VMOVUPS      c31<>+0(SB), Z11
+	VCMPPD       $0x12, Z2, Z3, K1
+	VMOVUPD.Z    Z11, K1, Z3
+	VCMPPD       $0x12, Z2, Z4, K1
+	VMOVUPD.Z    Z11, K1, Z4
+	VCMPPD       $0x12, Z2, Z5, K1
+	VMOVUPD.Z    Z11, K1, Z5
+	VCMPPD       $0x12, Z2, Z6, K1
+	VMOVUPD.Z    Z11, K1, Z6
+	VCMPPD       $0x12, Z2, Z7, K1
+	VMOVUPD.Z    Z11, K1, Z7
+	VCMPPD       $0x12, Z2, Z8, K1
+	VMOVUPD.Z    Z11, K1, Z8
+	VCMPPD       $0x12, Z2, Z9, K1
+	VMOVUPD.Z    Z11, K1, Z9
+	VCMPPD       $0x12, Z2, Z10, K1
+	VMOVUPD.Z    Z11, K1, Z10
+	VADDPD       Z7, Z3, Z3
+	VADDPD       Z8, Z4, Z4
+	VADDPD       Z9, Z5, Z5
+	VADDPD       Z10, Z6, Z6
+	VADDPD       Z5, Z3, Z3
+	VADDPD       Z6, Z4, Z4
+	VADDPD       Z4, Z3, Z3
+	VADDPD       Z3, Z1, Z1
+	ADDQ         $+64, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Z1, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeRankLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c30<>+0(SB), Z0
 	VMOVUPS c63<>+0(SB), Z1
-	MOVQ    points+8(FP), AX
-	MOVQ    scores+64(FP), CX
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
 
 l1:
@@ -78870,7 +85765,7 @@ l1:
 	VXORPS X9, X9, X9
 	VXORPS X10, X10, X10
 	MOVQ   queries+0(FP), BX
-	MOVQ   AX, SI
+	MOVQ   CX, SI
 	MOVQ   depth+32(FP), DI
 
 l2:
@@ -78911,24 +85806,24 @@ l2:
 	ADDQ         pointRow+24(FP), SI
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z3, (AX)
 	VMINPD       Z1, Z3, Z1
-	VMOVUPS      Z4, 64(CX)
+	VMOVUPS      Z4, 64(AX)
 	VMINPD       Z1, Z4, Z1
-	VMOVUPS      Z5, 128(CX)
+	VMOVUPS      Z5, 128(AX)
 	VMINPD       Z1, Z5, Z1
-	VMOVUPS      Z6, 192(CX)
+	VMOVUPS      Z6, 192(AX)
 	VMINPD       Z1, Z6, Z1
-	VMOVUPS      Z7, 256(CX)
+	VMOVUPS      Z7, 256(AX)
 	VMINPD       Z1, Z7, Z1
-	VMOVUPS      Z8, 320(CX)
+	VMOVUPS      Z8, 320(AX)
 	VMINPD       Z1, Z8, Z1
-	VMOVUPS      Z9, 384(CX)
+	VMOVUPS      Z9, 384(AX)
 	VMINPD       Z1, Z9, Z1
-	VMOVUPS      Z10, 448(CX)
+	VMOVUPS      Z10, 448(AX)
 	VMINPD       Z1, Z10, Z1
-	ADDQ         $+64, AX
-	ADDQ         $+512, CX
+	ADDQ         $+512, AX
+	ADDQ         $+64, CX
 	DECQ         DX
 	JNE          l1
 	MOVQ         limit+48(FP), AX
@@ -79050,7 +85945,1480 @@ l8:
 l4:
 l3:
 	MOVQ $+0, AX
-	MOVQ AX, ret+72(FP)
+	MOVQ AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeGapsWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeGapsWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	MOVQ    span+40(FP), AX
+	VXORPS  X4, X4, X4
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    periods+72(FP), BX
+	MOVQ    depth+32(FP), SI
+
+l1:
+	VBROADCASTSD (BX), Z1
+	ADDQ         $+8, BX
+	VBROADCASTSD (CX), Z5
+	VBROADCASTSD (CX)(AX*1), Z6
+	VMOVUPS      (DX), Z7
+	VMOVUPS      128(DX), Z8
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z5, Z8, Z8
+	VMAXPD       Z8, Z7, Z9
+	VSUBPD       Z9, Z1, Z9
+	VMINPD       Z4, Z7, Z7
+	VMINPD       Z7, Z8, Z7
+	VANDPD       Z0, Z7, Z7
+	VMINPD       Z7, Z9, Z7
+	VSUBPD       Z4, Z7, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VFMADD231PD  Z9, Z9, Z2
+	VMOVUPS      64(DX), Z7
+	VMOVUPS      192(DX), Z8
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z5, Z8, Z8
+	VMAXPD       Z8, Z7, Z9
+	VSUBPD       Z9, Z1, Z9
+	VMINPD       Z4, Z7, Z7
+	VMINPD       Z7, Z8, Z7
+	VANDPD       Z0, Z7, Z7
+	VMINPD       Z7, Z9, Z7
+	VSUBPD       Z4, Z7, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VFMADD231PD  Z9, Z9, Z3
+	ADDQ         queryRow+16(FP), CX
+	ADDQ         $+256, DX
+	DECQ         SI
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
+	VBROADCASTSD (CX), Z5
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	VCMPPD       $0x12, Z5, Z2, K1
+	KMOVQ        K1, AX
+	VCMPPD       $0x12, Z5, Z3, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeLeafWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Z1
+	ADDQ         $+8, DX
+	VBROADCASTSD (AX), Z6
+	VMOVUPS      (CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VFMADD231PD  Z8, Z8, Z2
+	VMOVUPS      64(CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VFMADD231PD  Z8, Z8, Z3
+	VMOVUPS      128(CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VFMADD231PD  Z8, Z8, Z4
+	VMOVUPS      192(CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VFMADD231PD  Z8, Z8, Z5
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
+	VBROADCASTSD (CX), Z6
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	VMOVUPS      Z4, 128(AX)
+	VMOVUPS      Z5, 192(AX)
+	VCMPPD       $0x12, Z6, Z2, K1
+	KMOVQ        K1, AX
+	VCMPPD       $0x12, Z6, Z3, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Z6, Z4, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Z6, Z5, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeReachesWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Z1
+	ADDQ         $+8, DX
+	VMOVUPS      (AX), Z4
+	VBROADCASTSD (CX), Z5
+	VBROADCASTSD 128(CX), Z6
+	VSUBPD       Z5, Z4, Z5
+	VSUBPD       Z4, Z6, Z6
+	VMAXPD       Z6, Z5, Z7
+	VSUBPD       Z7, Z1, Z7
+	VMINPD       Z3, Z5, Z5
+	VMINPD       Z5, Z6, Z5
+	VANDPD       Z0, Z5, Z5
+	VMINPD       Z5, Z7, Z5
+	VSUBPD       Z3, Z5, Z7
+	VANDPD       Z0, Z7, Z7
+	VSUBPD       Z7, Z1, Z8
+	VMINPD       Z7, Z8, Z7
+	VFMADD231PD  Z7, Z7, Z2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         depth+32(FP), AX
+	IMUL3Q       $+256, AX, AX
+	ADDQ         points+8(FP), AX
+	VBROADCASTSD (AX), Z4
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z5
+	MOVQ         limitIndex+56(FP), AX
+	VMOVUPS      (AX), Z6
+	VCMPPD       $0x12, Z5, Z2, K1
+	VCMPPD       $0x11, Z6, Z4, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z5, Z2, K2
+	KORW         K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCoversWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeCoversWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Z1
+	ADDQ         $+8, DX
+	VMOVUPS      (AX), Z4
+	VBROADCASTSD (CX), Z5
+	VBROADCASTSD 128(CX), Z6
+	VSUBPD       Z5, Z4, Z5
+	VSUBPD       Z4, Z6, Z6
+	VMAXPD       Z6, Z5, Z5
+	VMULPD       c62<>+0(SB), Z1, Z6
+	VMINPD       Z5, Z6, Z5
+	VSUBPD       Z3, Z5, Z7
+	VANDPD       Z0, Z7, Z7
+	VSUBPD       Z7, Z1, Z8
+	VMINPD       Z7, Z8, Z7
+	VFMADD231PD  Z7, Z7, Z2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z5
+	VCMPPD       $0x12, Z5, Z2, K1
+	VCMPPD       $0x11, c63<>+0(SB), Z2, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·treeCountLeafWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X2, X2, X2
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z3
+	MOVQ    points+8(FP), AX
+	MOVQ    $+8, CX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   periods+72(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l2:
+	VBROADCASTSD (SI), Z1
+	ADDQ         $+8, SI
+	VMOVUPS      (DX), Z9
+	VBROADCASTSD (BX), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VFMADD231PD  Z10, Z10, Z4
+	VBROADCASTSD 8(BX), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VFMADD231PD  Z10, Z10, Z5
+	VBROADCASTSD 16(BX), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VFMADD231PD  Z10, Z10, Z6
+	VBROADCASTSD 24(BX), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VFMADD231PD  Z10, Z10, Z7
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      c31<>+0(SB), Z8
+	VCMPPD       $0x12, Z3, Z4, K1
+	VMOVUPD.Z    Z8, K1, Z4
+	VCMPPD       $0x12, Z3, Z5, K1
+	VMOVUPD.Z    Z8, K1, Z5
+	VCMPPD       $0x12, Z3, Z6, K1
+	VMOVUPD.Z    Z8, K1, Z6
+	VCMPPD       $0x12, Z3, Z7, K1
+	VMOVUPD.Z    Z8, K1, Z7
+	VADDPD       Z6, Z4, Z4
+	VADDPD       Z7, Z5, Z5
+	VADDPD       Z5, Z4, Z4
+	VADDPD       Z4, Z2, Z2
+	ADDQ         $+32, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Z2, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeRankLeafWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VMOVUPS c63<>+0(SB), Z2
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    $+8, DX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   queries+0(FP), BX
+	MOVQ   CX, SI
+	MOVQ   periods+72(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l2:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (BX), Z9
+	VBROADCASTSD (SI), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VFMADD231PD  Z10, Z10, Z4
+	VBROADCASTSD 8(SI), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VFMADD231PD  Z10, Z10, Z5
+	VBROADCASTSD 16(SI), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VFMADD231PD  Z10, Z10, Z6
+	VBROADCASTSD 24(SI), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VFMADD231PD  Z10, Z10, Z7
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
+	DECQ         R8
+	JNE          l2
+	VMOVUPS      Z4, (AX)
+	VMINPD       Z2, Z4, Z2
+	VMOVUPS      Z5, 64(AX)
+	VMINPD       Z2, Z5, Z2
+	VMOVUPS      Z6, 128(AX)
+	VMINPD       Z2, Z6, Z2
+	VMOVUPS      Z7, 192(AX)
+	VMINPD       Z2, Z7, Z2
+	ADDQ         $+256, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z3
+	VCMPPD       $0x12, Z3, Z2, K1
+	KMOVQ        K1, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         span+40(FP), $+1
+	JGT          l5
+	VMOVUPS      c63<>+0(SB), Z4
+	VMOVUPS      Z4, Z5
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Z7
+	VBROADCASTSD (CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	VMOVUPS      64(AX), Z7
+	VBROADCASTSD 8(CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	VMOVUPS      128(AX), Z7
+	VBROADCASTSD 16(CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	VMOVUPS      192(AX), Z7
+	VBROADCASTSD 24(CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	ADDQ         $+256, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
+	VMOVUPS      (CX), Z6
+	VCMPPD       $0x12, Z3, Z2, K1
+	VCMPPD       $0x11, Z6, Z5, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z3, Z2, K2
+	KORW         K1, K2, K1
+	VBLENDMPD    Z5, Z6, K1, Z6
+	VMINPD       Z3, Z2, Z3
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z6, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   span+40(FP), DX
+	IMUL3Q $+64, DX, DX
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Z4
+	VBROADCASTSD (SI), Z5
+	VCMPPD       $0x12, Z3, Z4, K1
+	KMOVQ        K1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Z7
+	VCMPPD       $0x12, Z3, Z4, K1
+	VCMPPD       $0x11, Z7, Z5, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z3, Z4, K2
+	KORW         K1, K2, K1
+	VBLENDMPD    Z5, Z7, K1, Z7
+	VMINPD       Z3, Z4, Z6
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+64, R8
+	VMOVUPS   (AX)(R8*1), Z8
+	VMOVUPS   (CX)(R8*1), Z9
+	VCMPPD    $0x12, Z8, Z4, K1
+	VCMPPD    $0x11, Z9, Z5, K2
+	KANDW     K1, K2, K1
+	VCMPPD    $0x11, Z8, Z4, K2
+	KORW      K1, K2, K1
+	VMAXPD    Z8, Z6, Z6
+	VBLENDMPD Z9, Z7, K1, Z7
+	VMOVUPS   Z6, (AX)(R9*1)
+	VMOVUPS   Z7, (CX)(R9*1)
+	VMINPD    Z8, Z4, Z6
+	VBLENDMPD Z5, Z9, K1, Z7
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Z6, (AX)(R8*1)
+	VMOVUPS Z7, (CX)(R8*1)
+	VMOVUPS (AX), Z3
+
+l8:
+	ADDQ $+64, BX
+	ADDQ $+8, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeGapsWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeGapsWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	MOVQ    span+40(FP), AX
+	VXORPS  X4, X4, X4
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    periods+72(FP), BX
+	MOVQ    depth+32(FP), SI
+
+l1:
+	VBROADCASTSD (BX), Z1
+	ADDQ         $+8, BX
+	VBROADCASTSD (CX), Z5
+	VBROADCASTSD (CX)(AX*1), Z6
+	VMOVUPS      (DX), Z7
+	VMOVUPS      128(DX), Z8
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z5, Z8, Z8
+	VMAXPD       Z8, Z7, Z9
+	VSUBPD       Z9, Z1, Z9
+	VMINPD       Z4, Z7, Z7
+	VMINPD       Z7, Z8, Z7
+	VANDPD       Z0, Z7, Z7
+	VMINPD       Z7, Z9, Z7
+	VSUBPD       Z4, Z7, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VADDPD       Z9, Z2, Z2
+	VMOVUPS      64(DX), Z7
+	VMOVUPS      192(DX), Z8
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z5, Z8, Z8
+	VMAXPD       Z8, Z7, Z9
+	VSUBPD       Z9, Z1, Z9
+	VMINPD       Z4, Z7, Z7
+	VMINPD       Z7, Z8, Z7
+	VANDPD       Z0, Z7, Z7
+	VMINPD       Z7, Z9, Z7
+	VSUBPD       Z4, Z7, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VADDPD       Z9, Z3, Z3
+	ADDQ         queryRow+16(FP), CX
+	ADDQ         $+256, DX
+	DECQ         SI
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
+	VBROADCASTSD (CX), Z5
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	VCMPPD       $0x12, Z5, Z2, K1
+	KMOVQ        K1, AX
+	VCMPPD       $0x12, Z5, Z3, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeLeafWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Z1
+	ADDQ         $+8, DX
+	VBROADCASTSD (AX), Z6
+	VMOVUPS      (CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPS      64(CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VADDPD       Z8, Z3, Z3
+	VMOVUPS      128(CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPS      192(CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VADDPD       Z8, Z5, Z5
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
+	VBROADCASTSD (CX), Z6
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	VMOVUPS      Z4, 128(AX)
+	VMOVUPS      Z5, 192(AX)
+	VCMPPD       $0x12, Z6, Z2, K1
+	KMOVQ        K1, AX
+	VCMPPD       $0x12, Z6, Z3, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Z6, Z4, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Z6, Z5, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeReachesWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Z1
+	ADDQ         $+8, DX
+	VMOVUPS      (AX), Z4
+	VBROADCASTSD (CX), Z5
+	VBROADCASTSD 128(CX), Z6
+	VSUBPD       Z5, Z4, Z5
+	VSUBPD       Z4, Z6, Z6
+	VMAXPD       Z6, Z5, Z7
+	VSUBPD       Z7, Z1, Z7
+	VMINPD       Z3, Z5, Z5
+	VMINPD       Z5, Z6, Z5
+	VANDPD       Z0, Z5, Z5
+	VMINPD       Z5, Z7, Z5
+	VSUBPD       Z3, Z5, Z7
+	VANDPD       Z0, Z7, Z7
+	VSUBPD       Z7, Z1, Z8
+	VMINPD       Z7, Z8, Z7
+	VADDPD       Z7, Z2, Z2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         depth+32(FP), AX
+	IMUL3Q       $+256, AX, AX
+	ADDQ         points+8(FP), AX
+	VBROADCASTSD (AX), Z4
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z5
+	MOVQ         limitIndex+56(FP), AX
+	VMOVUPS      (AX), Z6
+	VCMPPD       $0x12, Z5, Z2, K1
+	VCMPPD       $0x11, Z6, Z4, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z5, Z2, K2
+	KORW         K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCoversWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeCoversWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Z1
+	ADDQ         $+8, DX
+	VMOVUPS      (AX), Z4
+	VBROADCASTSD (CX), Z5
+	VBROADCASTSD 128(CX), Z6
+	VSUBPD       Z5, Z4, Z5
+	VSUBPD       Z4, Z6, Z6
+	VMAXPD       Z6, Z5, Z5
+	VMULPD       c62<>+0(SB), Z1, Z6
+	VMINPD       Z5, Z6, Z5
+	VSUBPD       Z3, Z5, Z7
+	VANDPD       Z0, Z7, Z7
+	VSUBPD       Z7, Z1, Z8
+	VMINPD       Z7, Z8, Z7
+	VADDPD       Z7, Z2, Z2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z5
+	VCMPPD       $0x12, Z5, Z2, K1
+	VCMPPD       $0x11, c63<>+0(SB), Z2, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·treeCountLeafWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X2, X2, X2
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z3
+	MOVQ    points+8(FP), AX
+	MOVQ    $+8, CX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   periods+72(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l2:
+	VBROADCASTSD (SI), Z1
+	ADDQ         $+8, SI
+	VMOVUPS      (DX), Z9
+	VBROADCASTSD (BX), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VADDPD       Z10, Z4, Z4
+	VBROADCASTSD 8(BX), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VADDPD       Z10, Z5, Z5
+	VBROADCASTSD 16(BX), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VADDPD       Z10, Z6, Z6
+	VBROADCASTSD 24(BX), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VADDPD       Z10, Z7, Z7
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      c31<>+0(SB), Z8
+	VCMPPD       $0x12, Z3, Z4, K1
+	VMOVUPD.Z    Z8, K1, Z4
+	VCMPPD       $0x12, Z3, Z5, K1
+	VMOVUPD.Z    Z8, K1, Z5
+	VCMPPD       $0x12, Z3, Z6, K1
+	VMOVUPD.Z    Z8, K1, Z6
+	VCMPPD       $0x12, Z3, Z7, K1
+	VMOVUPD.Z    Z8, K1, Z7
+	VADDPD       Z6, Z4, Z4
+	VADDPD       Z7, Z5, Z5
+	VADDPD       Z5, Z4, Z4
+	VADDPD       Z4, Z2, Z2
+	ADDQ         $+32, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Z2, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeRankLeafWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VMOVUPS c63<>+0(SB), Z2
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    $+8, DX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   queries+0(FP), BX
+	MOVQ   CX, SI
+	MOVQ   periods+72(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l2:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (BX), Z9
+	VBROADCASTSD (SI), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VADDPD       Z10, Z4, Z4
+	VBROADCASTSD 8(SI), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VADDPD       Z10, Z5, Z5
+	VBROADCASTSD 16(SI), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VADDPD       Z10, Z6, Z6
+	VBROADCASTSD 24(SI), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VADDPD       Z10, Z7, Z7
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
+	DECQ         R8
+	JNE          l2
+	VMOVUPS      Z4, (AX)
+	VMINPD       Z2, Z4, Z2
+	VMOVUPS      Z5, 64(AX)
+	VMINPD       Z2, Z5, Z2
+	VMOVUPS      Z6, 128(AX)
+	VMINPD       Z2, Z6, Z2
+	VMOVUPS      Z7, 192(AX)
+	VMINPD       Z2, Z7, Z2
+	ADDQ         $+256, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z3
+	VCMPPD       $0x12, Z3, Z2, K1
+	KMOVQ        K1, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         span+40(FP), $+1
+	JGT          l5
+	VMOVUPS      c63<>+0(SB), Z4
+	VMOVUPS      Z4, Z5
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Z7
+	VBROADCASTSD (CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	VMOVUPS      64(AX), Z7
+	VBROADCASTSD 8(CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	VMOVUPS      128(AX), Z7
+	VBROADCASTSD 16(CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	VMOVUPS      192(AX), Z7
+	VBROADCASTSD 24(CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	ADDQ         $+256, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
+	VMOVUPS      (CX), Z6
+	VCMPPD       $0x12, Z3, Z2, K1
+	VCMPPD       $0x11, Z6, Z5, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z3, Z2, K2
+	KORW         K1, K2, K1
+	VBLENDMPD    Z5, Z6, K1, Z6
+	VMINPD       Z3, Z2, Z3
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z6, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   span+40(FP), DX
+	IMUL3Q $+64, DX, DX
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Z4
+	VBROADCASTSD (SI), Z5
+	VCMPPD       $0x12, Z3, Z4, K1
+	KMOVQ        K1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Z7
+	VCMPPD       $0x12, Z3, Z4, K1
+	VCMPPD       $0x11, Z7, Z5, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z3, Z4, K2
+	KORW         K1, K2, K1
+	VBLENDMPD    Z5, Z7, K1, Z7
+	VMINPD       Z3, Z4, Z6
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+64, R8
+	VMOVUPS   (AX)(R8*1), Z8
+	VMOVUPS   (CX)(R8*1), Z9
+	VCMPPD    $0x12, Z8, Z4, K1
+	VCMPPD    $0x11, Z9, Z5, K2
+	KANDW     K1, K2, K1
+	VCMPPD    $0x11, Z8, Z4, K2
+	KORW      K1, K2, K1
+	VMAXPD    Z8, Z6, Z6
+	VBLENDMPD Z9, Z7, K1, Z7
+	VMOVUPS   Z6, (AX)(R9*1)
+	VMOVUPS   Z7, (CX)(R9*1)
+	VMINPD    Z8, Z4, Z6
+	VBLENDMPD Z5, Z9, K1, Z7
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Z6, (AX)(R8*1)
+	VMOVUPS Z7, (CX)(R8*1)
+	VMOVUPS (AX), Z3
+
+l8:
+	ADDQ $+64, BX
+	ADDQ $+8, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeGapsWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeGapsWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	MOVQ    span+40(FP), AX
+	VXORPS  X4, X4, X4
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	MOVQ    queries+0(FP), CX
+	MOVQ    points+8(FP), DX
+	MOVQ    periods+72(FP), BX
+	MOVQ    depth+32(FP), SI
+
+l1:
+	VBROADCASTSD (BX), Z1
+	ADDQ         $+8, BX
+	VBROADCASTSD (CX), Z5
+	VBROADCASTSD (CX)(AX*1), Z6
+	VMOVUPS      (DX), Z7
+	VMOVUPS      128(DX), Z8
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z5, Z8, Z8
+	VMAXPD       Z8, Z7, Z9
+	VSUBPD       Z9, Z1, Z9
+	VMINPD       Z4, Z7, Z7
+	VMINPD       Z7, Z8, Z7
+	VANDPD       Z0, Z7, Z7
+	VMINPD       Z7, Z9, Z7
+	VSUBPD       Z4, Z7, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VPMAXSQ      Z9, Z2, Z2
+	VMOVUPS      64(DX), Z7
+	VMOVUPS      192(DX), Z8
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z5, Z8, Z8
+	VMAXPD       Z8, Z7, Z9
+	VSUBPD       Z9, Z1, Z9
+	VMINPD       Z4, Z7, Z7
+	VMINPD       Z7, Z8, Z7
+	VANDPD       Z0, Z7, Z7
+	VMINPD       Z7, Z9, Z7
+	VSUBPD       Z4, Z7, Z9
+	VANDPD       Z0, Z9, Z9
+	VSUBPD       Z9, Z1, Z10
+	VMINPD       Z9, Z10, Z9
+	VPMAXSQ      Z9, Z3, Z3
+	ADDQ         queryRow+16(FP), CX
+	ADDQ         $+256, DX
+	DECQ         SI
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
+	VBROADCASTSD (CX), Z5
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	VCMPPD       $0x12, Z5, Z2, K1
+	KMOVQ        K1, AX
+	VCMPPD       $0x12, Z5, Z3, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeLeafWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeLeafWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Z1
+	ADDQ         $+8, DX
+	VBROADCASTSD (AX), Z6
+	VMOVUPS      (CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VPMAXSQ      Z8, Z2, Z2
+	VMOVUPS      64(CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VPMAXSQ      Z8, Z3, Z3
+	VMOVUPS      128(CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VPMAXSQ      Z8, Z4, Z4
+	VMOVUPS      192(CX), Z7
+	VSUBPD       Z7, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VSUBPD       Z8, Z1, Z9
+	VMINPD       Z8, Z9, Z8
+	VPMAXSQ      Z8, Z5, Z5
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         pointRow+24(FP), CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	MOVQ         limit+48(FP), CX
+	VBROADCASTSD (CX), Z6
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	VMOVUPS      Z4, 128(AX)
+	VMOVUPS      Z5, 192(AX)
+	VCMPPD       $0x12, Z6, Z2, K1
+	KMOVQ        K1, AX
+	VCMPPD       $0x12, Z6, Z3, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Z6, Z4, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x10, CX
+	ORQ          CX, AX
+	VCMPPD       $0x12, Z6, Z5, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x18, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeReachesWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeReachesWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Z1
+	ADDQ         $+8, DX
+	VMOVUPS      (AX), Z4
+	VBROADCASTSD (CX), Z5
+	VBROADCASTSD 128(CX), Z6
+	VSUBPD       Z5, Z4, Z5
+	VSUBPD       Z4, Z6, Z6
+	VMAXPD       Z6, Z5, Z7
+	VSUBPD       Z7, Z1, Z7
+	VMINPD       Z3, Z5, Z5
+	VMINPD       Z5, Z6, Z5
+	VANDPD       Z0, Z5, Z5
+	VMINPD       Z5, Z7, Z5
+	VSUBPD       Z3, Z5, Z7
+	VANDPD       Z0, Z7, Z7
+	VSUBPD       Z7, Z1, Z8
+	VMINPD       Z7, Z8, Z7
+	VPMAXSQ      Z7, Z2, Z2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         depth+32(FP), AX
+	IMUL3Q       $+256, AX, AX
+	ADDQ         points+8(FP), AX
+	VBROADCASTSD (AX), Z4
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z5
+	MOVQ         limitIndex+56(FP), AX
+	VMOVUPS      (AX), Z6
+	VCMPPD       $0x12, Z5, Z2, K1
+	VCMPPD       $0x11, Z6, Z4, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z5, Z2, K2
+	KORW         K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCoversWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeCoversWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X3, X3, X3
+	VXORPS  X2, X2, X2
+	MOVQ    queries+0(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    periods+72(FP), DX
+	MOVQ    depth+32(FP), BX
+
+l1:
+	VBROADCASTSD (DX), Z1
+	ADDQ         $+8, DX
+	VMOVUPS      (AX), Z4
+	VBROADCASTSD (CX), Z5
+	VBROADCASTSD 128(CX), Z6
+	VSUBPD       Z5, Z4, Z5
+	VSUBPD       Z4, Z6, Z6
+	VMAXPD       Z6, Z5, Z5
+	VMULPD       c62<>+0(SB), Z1, Z6
+	VMINPD       Z5, Z6, Z5
+	VSUBPD       Z3, Z5, Z7
+	VANDPD       Z0, Z7, Z7
+	VSUBPD       Z7, Z1, Z8
+	VMINPD       Z7, Z8, Z7
+	VPMAXSQ      Z7, Z2, Z2
+	ADDQ         queryRow+16(FP), AX
+	ADDQ         $+256, CX
+	DECQ         BX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z5
+	VCMPPD       $0x12, Z5, Z2, K1
+	VCMPPD       $0x11, c63<>+0(SB), Z2, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeCountLeafWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·treeCountLeafWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VXORPS  X2, X2, X2
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z3
+	MOVQ    points+8(FP), AX
+	MOVQ    $+8, CX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   queries+0(FP), DX
+	MOVQ   AX, BX
+	MOVQ   periods+72(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l2:
+	VBROADCASTSD (SI), Z1
+	ADDQ         $+8, SI
+	VMOVUPS      (DX), Z9
+	VBROADCASTSD (BX), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VPMAXSQ      Z10, Z4, Z4
+	VBROADCASTSD 8(BX), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VPMAXSQ      Z10, Z5, Z5
+	VBROADCASTSD 16(BX), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VPMAXSQ      Z10, Z6, Z6
+	VBROADCASTSD 24(BX), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VPMAXSQ      Z10, Z7, Z7
+	ADDQ         queryRow+16(FP), DX
+	ADDQ         pointRow+24(FP), BX
+	DECQ         DI
+	JNE          l2
+	VMOVUPS      c31<>+0(SB), Z8
+	VCMPPD       $0x12, Z3, Z4, K1
+	VMOVUPD.Z    Z8, K1, Z4
+	VCMPPD       $0x12, Z3, Z5, K1
+	VMOVUPD.Z    Z8, K1, Z5
+	VCMPPD       $0x12, Z3, Z6, K1
+	VMOVUPD.Z    Z8, K1, Z6
+	VCMPPD       $0x12, Z3, Z7, K1
+	VMOVUPD.Z    Z8, K1, Z7
+	VADDPD       Z6, Z4, Z4
+	VADDPD       Z7, Z5, Z5
+	VADDPD       Z5, Z4, Z4
+	VADDPD       Z4, Z2, Z2
+	ADDQ         $+32, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         scores+64(FP), AX
+	VMOVUPS      Z2, (AX)
+	MOVQ         $+0, AX
+	MOVQ         AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func treeRankLeafWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·treeRankLeafWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c30<>+0(SB), Z0
+	VMOVUPS c63<>+0(SB), Z2
+	MOVQ    scores+64(FP), AX
+	MOVQ    points+8(FP), CX
+	MOVQ    $+8, DX
+
+l1:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   queries+0(FP), BX
+	MOVQ   CX, SI
+	MOVQ   periods+72(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l2:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (BX), Z9
+	VBROADCASTSD (SI), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VPMAXSQ      Z10, Z4, Z4
+	VBROADCASTSD 8(SI), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VPMAXSQ      Z10, Z5, Z5
+	VBROADCASTSD 16(SI), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VPMAXSQ      Z10, Z6, Z6
+	VBROADCASTSD 24(SI), Z8
+	VSUBPD       Z9, Z8, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VPMAXSQ      Z10, Z7, Z7
+	ADDQ         queryRow+16(FP), BX
+	ADDQ         pointRow+24(FP), SI
+	DECQ         R8
+	JNE          l2
+	VMOVUPS      Z4, (AX)
+	VMINPD       Z2, Z4, Z2
+	VMOVUPS      Z5, 64(AX)
+	VMINPD       Z2, Z5, Z2
+	VMOVUPS      Z6, 128(AX)
+	VMINPD       Z2, Z6, Z2
+	VMOVUPS      Z7, 192(AX)
+	VMINPD       Z2, Z7, Z2
+	ADDQ         $+256, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         limit+48(FP), AX
+	VMOVUPS      (AX), Z3
+	VCMPPD       $0x12, Z3, Z2, K1
+	KMOVQ        K1, AX
+	CMPQ         AX, $+0
+	JEQ          l3
+	CMPQ         span+40(FP), $+1
+	JGT          l5
+	VMOVUPS      c63<>+0(SB), Z4
+	VMOVUPS      Z4, Z5
+	MOVQ         scores+64(FP), AX
+	MOVQ         depth+32(FP), CX
+	IMULQ        pointRow+24(FP), CX
+	ADDQ         points+8(FP), CX
+	MOVQ         $+8, DX
+
+l6:
+	VMOVUPS      (AX), Z7
+	VBROADCASTSD (CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	VMOVUPS      64(AX), Z7
+	VBROADCASTSD 8(CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	VMOVUPS      128(AX), Z7
+	VBROADCASTSD 16(CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	VMOVUPS      192(AX), Z7
+	VBROADCASTSD 24(CX), Z8
+	VCMPPD       $0x12, Z2, Z7, K1
+	VBLENDMPD    Z8, Z4, K1, Z8
+	VMINPD       Z5, Z8, Z5
+	ADDQ         $+256, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l6
+	MOVQ         limit+48(FP), AX
+	MOVQ         limitIndex+56(FP), CX
+	VMOVUPS      (CX), Z6
+	VCMPPD       $0x12, Z3, Z2, K1
+	VCMPPD       $0x11, Z6, Z5, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z3, Z2, K2
+	KORW         K1, K2, K1
+	VBLENDMPD    Z5, Z6, K1, Z6
+	VMINPD       Z3, Z2, Z3
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z6, (CX)
+	JMP          l4
+
+l5:
+	MOVQ   limit+48(FP), AX
+	MOVQ   limitIndex+56(FP), CX
+	MOVQ   $+1, DX
+	SUBQ   span+40(FP), DX
+	IMUL3Q $+64, DX, DX
+	MOVQ   scores+64(FP), BX
+	MOVQ   depth+32(FP), SI
+	IMULQ  pointRow+24(FP), SI
+	ADDQ   points+8(FP), SI
+	MOVQ   $+32, DI
+
+l7:
+	VMOVUPS      (BX), Z4
+	VBROADCASTSD (SI), Z5
+	VCMPPD       $0x12, Z3, Z4, K1
+	KMOVQ        K1, R8
+	CMPQ         R8, $+0
+	JEQ          l8
+	MOVQ         $+0, R8
+	VMOVUPS      (CX)(R8*1), Z7
+	VCMPPD       $0x12, Z3, Z4, K1
+	VCMPPD       $0x11, Z7, Z5, K2
+	KANDW        K1, K2, K1
+	VCMPPD       $0x11, Z3, Z4, K2
+	KORW         K1, K2, K1
+	VBLENDMPD    Z5, Z7, K1, Z7
+	VMINPD       Z3, Z4, Z6
+	CMPQ         R8, DX
+	JEQ          l9
+
+l10:
+	MOVQ      R8, R9
+	SUBQ      $+64, R8
+	VMOVUPS   (AX)(R8*1), Z8
+	VMOVUPS   (CX)(R8*1), Z9
+	VCMPPD    $0x12, Z8, Z4, K1
+	VCMPPD    $0x11, Z9, Z5, K2
+	KANDW     K1, K2, K1
+	VCMPPD    $0x11, Z8, Z4, K2
+	KORW      K1, K2, K1
+	VMAXPD    Z8, Z6, Z6
+	VBLENDMPD Z9, Z7, K1, Z7
+	VMOVUPS   Z6, (AX)(R9*1)
+	VMOVUPS   Z7, (CX)(R9*1)
+	VMINPD    Z8, Z4, Z6
+	VBLENDMPD Z5, Z9, K1, Z7
+	CMPQ      R8, DX
+	JNE       l10
+
+l9:
+	VMOVUPS Z6, (AX)(R8*1)
+	VMOVUPS Z7, (CX)(R8*1)
+	VMOVUPS (AX), Z3
+
+l8:
+	ADDQ $+64, BX
+	ADDQ $+8, SI
+	DECQ DI
+	JNE  l7
+
+l4:
+l3:
+	MOVQ $+0, AX
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 

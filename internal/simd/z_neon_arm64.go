@@ -81,14 +81,20 @@ func installNEON(s *Set) {
 	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32NEON
 	s.F32.Trees[SqDiff].Leaf = treeLeafSqDiffF32NEON
 	s.F32.Trees[SqDiff].Reaches = treeReachesSqDiffF32NEON
+	s.F32.Trees[SqDiff].Covers = treeCoversSqDiffF32NEON
+	s.F32.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF32NEON
 	s.F32.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF32NEON
 	s.F32.Trees[AbsDiff].Gaps = treeGapsAbsDiffF32NEON
 	s.F32.Trees[AbsDiff].Leaf = treeLeafAbsDiffF32NEON
 	s.F32.Trees[AbsDiff].Reaches = treeReachesAbsDiffF32NEON
+	s.F32.Trees[AbsDiff].Covers = treeCoversAbsDiffF32NEON
+	s.F32.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF32NEON
 	s.F32.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF32NEON
 	s.F32.Trees[MaxDiff].Gaps = treeGapsMaxDiffF32NEON
 	s.F32.Trees[MaxDiff].Leaf = treeLeafMaxDiffF32NEON
 	s.F32.Trees[MaxDiff].Reaches = treeReachesMaxDiffF32NEON
+	s.F32.Trees[MaxDiff].Covers = treeCoversMaxDiffF32NEON
+	s.F32.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF32NEON
 	s.F32.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF32NEON
 	s.F64.Lanes = 2
 	s.F64.Panel = 8
@@ -122,6 +128,14 @@ func installNEON(s *Set) {
 	s.F64.Steps[Unequal].Tile = tileUnequalF64NEON
 	s.F64.Steps[Canberra].Rows = 1
 	s.F64.Steps[Canberra].Tile = tileCanberraF64NEON
+	s.F64.Steps[WrappedSqDiff].Rows = 4
+	s.F64.Steps[WrappedSqDiff].Tile = tileWrappedSqDiffF64NEON
+	s.F64.Steps[WrappedAbsDiff].Rows = 4
+	s.F64.Steps[WrappedAbsDiff].Tile = tileWrappedAbsDiffF64NEON
+	s.F64.Steps[WrappedMaxDiff].Rows = 4
+	s.F64.Steps[WrappedMaxDiff].Tile = tileWrappedMaxDiffF64NEON
+	s.F64.Steps[WrappedPower].Rows = 1
+	s.F64.Steps[WrappedPower].Tile = tileWrappedPowerF64NEON
 	s.F64.Steps[Power].Rows = 1
 	s.F64.Steps[Power].Tile = tilePowerF64NEON
 	s.F64.Steps[ThreeHalves].Rows = 1
@@ -166,15 +180,39 @@ func installNEON(s *Set) {
 	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64NEON
 	s.F64.Trees[SqDiff].Leaf = treeLeafSqDiffF64NEON
 	s.F64.Trees[SqDiff].Reaches = treeReachesSqDiffF64NEON
+	s.F64.Trees[SqDiff].Covers = treeCoversSqDiffF64NEON
+	s.F64.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF64NEON
 	s.F64.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF64NEON
 	s.F64.Trees[AbsDiff].Gaps = treeGapsAbsDiffF64NEON
 	s.F64.Trees[AbsDiff].Leaf = treeLeafAbsDiffF64NEON
 	s.F64.Trees[AbsDiff].Reaches = treeReachesAbsDiffF64NEON
+	s.F64.Trees[AbsDiff].Covers = treeCoversAbsDiffF64NEON
+	s.F64.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF64NEON
 	s.F64.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF64NEON
 	s.F64.Trees[MaxDiff].Gaps = treeGapsMaxDiffF64NEON
 	s.F64.Trees[MaxDiff].Leaf = treeLeafMaxDiffF64NEON
 	s.F64.Trees[MaxDiff].Reaches = treeReachesMaxDiffF64NEON
+	s.F64.Trees[MaxDiff].Covers = treeCoversMaxDiffF64NEON
+	s.F64.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF64NEON
 	s.F64.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF64NEON
+	s.F64.Trees[WrappedSqDiff].Gaps = treeGapsWrappedSqDiffF64NEON
+	s.F64.Trees[WrappedSqDiff].Leaf = treeLeafWrappedSqDiffF64NEON
+	s.F64.Trees[WrappedSqDiff].Reaches = treeReachesWrappedSqDiffF64NEON
+	s.F64.Trees[WrappedSqDiff].Covers = treeCoversWrappedSqDiffF64NEON
+	s.F64.Trees[WrappedSqDiff].CountLeaf = treeCountLeafWrappedSqDiffF64NEON
+	s.F64.Trees[WrappedSqDiff].RankLeaf = treeRankLeafWrappedSqDiffF64NEON
+	s.F64.Trees[WrappedAbsDiff].Gaps = treeGapsWrappedAbsDiffF64NEON
+	s.F64.Trees[WrappedAbsDiff].Leaf = treeLeafWrappedAbsDiffF64NEON
+	s.F64.Trees[WrappedAbsDiff].Reaches = treeReachesWrappedAbsDiffF64NEON
+	s.F64.Trees[WrappedAbsDiff].Covers = treeCoversWrappedAbsDiffF64NEON
+	s.F64.Trees[WrappedAbsDiff].CountLeaf = treeCountLeafWrappedAbsDiffF64NEON
+	s.F64.Trees[WrappedAbsDiff].RankLeaf = treeRankLeafWrappedAbsDiffF64NEON
+	s.F64.Trees[WrappedMaxDiff].Gaps = treeGapsWrappedMaxDiffF64NEON
+	s.F64.Trees[WrappedMaxDiff].Leaf = treeLeafWrappedMaxDiffF64NEON
+	s.F64.Trees[WrappedMaxDiff].Reaches = treeReachesWrappedMaxDiffF64NEON
+	s.F64.Trees[WrappedMaxDiff].Covers = treeCoversWrappedMaxDiffF64NEON
+	s.F64.Trees[WrappedMaxDiff].CountLeaf = treeCountLeafWrappedMaxDiffF64NEON
+	s.F64.Trees[WrappedMaxDiff].RankLeaf = treeRankLeafWrappedMaxDiffF64NEON
 	s.I32.Lanes = 4
 	s.I32.Panel = 16
 	s.I32.Steps[Product].Rows = 6
@@ -328,18 +366,24 @@ func rankF32NEON(s Sheet, places, base int)
 func rankShallowF32NEON(s Sheet, places, base, depth int)
 func classifyF32NEON(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32NEON(box, src unsafe.Pointer, n, columns, column int)
-func treeGapsSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeGapsAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeGapsMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func tileProductF64NEON(b Block)
 func dotProductF64NEON(b Block)
 func pairsProductF64NEON(b Block)
@@ -360,6 +404,10 @@ func tileWeightedMaxDiffF64NEON(b Block)
 func tileWeightedAbsSumF64NEON(b Block)
 func tileUnequalF64NEON(b Block)
 func tileCanberraF64NEON(b Block)
+func tileWrappedSqDiffF64NEON(b Block)
+func tileWrappedAbsDiffF64NEON(b Block)
+func tileWrappedMaxDiffF64NEON(b Block)
+func tileWrappedPowerF64NEON(b Block)
 func tilePowerF64NEON(b Block)
 func tileThreeHalvesF64NEON(b Block)
 func tileCubeF64NEON(b Block)
@@ -392,18 +440,42 @@ func rankF64NEON(s Sheet, places, base int)
 func rankShallowF64NEON(s Sheet, places, base, depth int)
 func classifyF64NEON(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64NEON(box, src unsafe.Pointer, n, columns, column int)
-func treeGapsSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeGapsAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeGapsMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeReachesMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
-func treeRankLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer) int
+func treeGapsSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeGapsWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeLeafWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeReachesWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCoversWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeCountLeafWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeRankLeafWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func tileProductI32NEON(b Block)
 func dotProductI32NEON(b Block)
 func tinyProductI32NEON(b Block)

@@ -51226,7 +51226,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·treeGapsSqDiffF32NEON(SB), NOSPLIT, $0-80
+TEXT ·treeGapsSqDiffF32NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	MOVD span+40(FP), R0
@@ -51306,10 +51306,10 @@ l1:
 	FMOVD F7, R1
 	LSL $12, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeLeafSqDiffF32NEON(SB), NOSPLIT, $0-80
+TEXT ·treeLeafSqDiffF32NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	WORD $0x6f00e400 // movi v0.2d, #0x0
@@ -51408,10 +51408,10 @@ l1:
 	FMOVD F10, R1
 	LSL $28, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeReachesSqDiffF32NEON(SB), NOSPLIT, $0-80
+TEXT ·treeReachesSqDiffF32NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	WORD $0x6f00e401 // movi v1.2d, #0x0
@@ -51452,15 +51452,142 @@ l1:
 	WORD $0x4e251fe8 // and v8.16b, v31.16b, v5.16b
 	WORD $0x6e303908 // uaddlv h8, v8.16b
 	FMOVD F8, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeRankLeafSqDiffF32NEON(SB), NOSPLIT, $0-80
+TEXT ·treeCoversSqDiffF32NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 368(R0), F31
+	FMOVQ 448(R0), F30
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
+l1:
+	FMOVQ (R0), F2
+	VLD1R (R1), [V3.S4]
+	FMOVS 64(R1), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4ea1d465 // fsub v5.4s, v3.4s, v1.4s
+	WORD $0x4e25cca0 // fmla v0.4s, v5.4s, v5.4s
+	ADD R3, R0, R0
+	ADD $128, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F3
+	WORD $0x6e20e465 // fcmge v5.4s, v3.4s, v0.4s
+	WORD $0x6ea0e7e6 // fcmgt v6.4s, v31.4s, v0.4s
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x4e251fc7 // and v7.16b, v30.16b, v5.16b
+	WORD $0x6e3038e7 // uaddlv h7, v7.16b
+	FMOVD F7, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeCountLeafSqDiffF32NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R7
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F1
+	MOVD points+8(FP), R0
+	MOVD $4, R1
+l1:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD queries+0(FP), R2
+	MOVD R0, R3
+	MOVD depth+32(FP), R4
+	MOVD queryRow+16(FP), R5
+	MOVD pointRow+24(FP), R6
+l2:
+	FMOVQ (R2), F11
+	VLD1R (R3), [V10.S4]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd82 // fmla v2.4s, v12.4s, v12.4s
+	FMOVS 4(R3), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd83 // fmla v3.4s, v12.4s, v12.4s
+	FMOVS 8(R3), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd84 // fmla v4.4s, v12.4s, v12.4s
+	FMOVS 12(R3), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd85 // fmla v5.4s, v12.4s, v12.4s
+	FMOVS 16(R3), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd86 // fmla v6.4s, v12.4s, v12.4s
+	FMOVS 20(R3), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd87 // fmla v7.4s, v12.4s, v12.4s
+	FMOVS 24(R3), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd88 // fmla v8.4s, v12.4s, v12.4s
+	FMOVS 28(R3), F10
+	WORD $0x4e04054a // dup v10.4s, v10.s[0]
+	WORD $0x4eabd54c // fsub v12.4s, v10.4s, v11.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	ADD R5, R2, R2
+	ADD R6, R3, R3
+	SUBS $1, R4, R4
+	BNE l2
+	FMOVQ 16(R7), F10
+	WORD $0x6e22e42b // fcmge v11.4s, v1.4s, v2.4s
+	WORD $0x4e2b1d42 // and v2.16b, v10.16b, v11.16b
+	WORD $0x6e23e42b // fcmge v11.4s, v1.4s, v3.4s
+	WORD $0x4e2b1d43 // and v3.16b, v10.16b, v11.16b
+	WORD $0x6e24e42b // fcmge v11.4s, v1.4s, v4.4s
+	WORD $0x4e2b1d44 // and v4.16b, v10.16b, v11.16b
+	WORD $0x6e25e42b // fcmge v11.4s, v1.4s, v5.4s
+	WORD $0x4e2b1d45 // and v5.16b, v10.16b, v11.16b
+	WORD $0x6e26e42b // fcmge v11.4s, v1.4s, v6.4s
+	WORD $0x4e2b1d46 // and v6.16b, v10.16b, v11.16b
+	WORD $0x6e27e42b // fcmge v11.4s, v1.4s, v7.4s
+	WORD $0x4e2b1d47 // and v7.16b, v10.16b, v11.16b
+	WORD $0x6e28e42b // fcmge v11.4s, v1.4s, v8.4s
+	WORD $0x4e2b1d48 // and v8.16b, v10.16b, v11.16b
+	WORD $0x6e29e42b // fcmge v11.4s, v1.4s, v9.4s
+	WORD $0x4e2b1d49 // and v9.16b, v10.16b, v11.16b
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD $32, R0, R0
+	SUBS $1, R1, R1
+	BNE l1
+	MOVD scores+64(FP), R0
+	FMOVQ F0, (R0)
+	MOVD $0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeRankLeafSqDiffF32NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FMOVQ 368(R0), F0
-	MOVD points+8(FP), R1
-	MOVD scores+64(FP), R2
+	MOVD scores+64(FP), R1
+	MOVD points+8(FP), R2
 	MOVD $4, R3
 l1:
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -51472,7 +51599,7 @@ l1:
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	MOVD queries+0(FP), R4
-	MOVD R1, R5
+	MOVD R2, R5
 	MOVD depth+32(FP), R6
 	MOVD queryRow+16(FP), R7
 	MOVD pointRow+24(FP), R8
@@ -51513,24 +51640,24 @@ l2:
 	ADD R8, R5, R5
 	SUBS $1, R6, R6
 	BNE l2
-	FMOVQ F2, (R2)
+	FMOVQ F2, (R1)
 	WORD $0x4ea0c440 // fminnm v0.4s, v2.4s, v0.4s
-	FMOVQ F3, 16(R2)
+	FMOVQ F3, 16(R1)
 	WORD $0x4ea0c460 // fminnm v0.4s, v3.4s, v0.4s
-	FMOVQ F4, 32(R2)
+	FMOVQ F4, 32(R1)
 	WORD $0x4ea0c480 // fminnm v0.4s, v4.4s, v0.4s
-	FMOVQ F5, 48(R2)
+	FMOVQ F5, 48(R1)
 	WORD $0x4ea0c4a0 // fminnm v0.4s, v5.4s, v0.4s
-	FMOVQ F6, 64(R2)
+	FMOVQ F6, 64(R1)
 	WORD $0x4ea0c4c0 // fminnm v0.4s, v6.4s, v0.4s
-	FMOVQ F7, 80(R2)
+	FMOVQ F7, 80(R1)
 	WORD $0x4ea0c4e0 // fminnm v0.4s, v7.4s, v0.4s
-	FMOVQ F8, 96(R2)
+	FMOVQ F8, 96(R1)
 	WORD $0x4ea0c500 // fminnm v0.4s, v8.4s, v0.4s
-	FMOVQ F9, 112(R2)
+	FMOVQ F9, 112(R1)
 	WORD $0x4ea0c520 // fminnm v0.4s, v9.4s, v0.4s
-	ADD $32, R1, R1
-	ADD $128, R2, R2
+	ADD $128, R1, R1
+	ADD $32, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
 	MOVD limit+48(FP), R1
@@ -51657,10 +51784,10 @@ l8:
 l4:
 l3:
 	MOVD $0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeGapsAbsDiffF32NEON(SB), NOSPLIT, $0-80
+TEXT ·treeGapsAbsDiffF32NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FLDPQ (R0), (F0, F1)
@@ -51741,10 +51868,10 @@ l1:
 	FMOVD F9, R1
 	LSL $12, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeLeafAbsDiffF32NEON(SB), NOSPLIT, $0-80
+TEXT ·treeLeafAbsDiffF32NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FLDPQ (R0), (F0, F1)
@@ -51844,10 +51971,10 @@ l1:
 	FMOVD F12, R1
 	LSL $28, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeReachesAbsDiffF32NEON(SB), NOSPLIT, $0-80
+TEXT ·treeReachesAbsDiffF32NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FLDPQ (R0), (F0, F1)
@@ -51889,16 +52016,145 @@ l1:
 	WORD $0x4e271fea // and v10.16b, v31.16b, v7.16b
 	WORD $0x6e30394a // uaddlv h10, v10.16b
 	FMOVD F10, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeRankLeafAbsDiffF32NEON(SB), NOSPLIT, $0-80
+TEXT ·treeCoversAbsDiffF32NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 368(R0), F31
+	FMOVQ 448(R0), F30
+	FLDPQ (R0), (F0, F1)
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
+l1:
+	FMOVQ (R0), F4
+	VLD1R (R1), [V5.S4]
+	FMOVS 64(R1), F6
+	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
+	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x6ea3d4a7 // fabd v7.4s, v5.4s, v3.4s
+	WORD $0x4e27cc22 // fmla v2.4s, v1.4s, v7.4s
+	ADD R3, R0, R0
+	ADD $128, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F5
+	WORD $0x6e22e4a7 // fcmge v7.4s, v5.4s, v2.4s
+	WORD $0x6ea2e7e8 // fcmgt v8.4s, v31.4s, v2.4s
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e271fc9 // and v9.16b, v30.16b, v7.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeCountLeafAbsDiffF32NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FLDPQ (R0), (F0, F1)
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD limit+48(FP), R1
+	FMOVQ (R1), F3
+	MOVD points+8(FP), R1
+	MOVD $4, R2
+l1:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	MOVD queries+0(FP), R3
+	MOVD R1, R4
+	MOVD depth+32(FP), R5
+	MOVD queryRow+16(FP), R6
+	MOVD pointRow+24(FP), R7
+l2:
+	FMOVQ (R3), F13
+	VLD1R (R4), [V12.S4]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc24 // fmla v4.4s, v1.4s, v14.4s
+	FMOVS 4(R4), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc25 // fmla v5.4s, v1.4s, v14.4s
+	FMOVS 8(R4), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc26 // fmla v6.4s, v1.4s, v14.4s
+	FMOVS 12(R4), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc27 // fmla v7.4s, v1.4s, v14.4s
+	FMOVS 16(R4), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc28 // fmla v8.4s, v1.4s, v14.4s
+	FMOVS 20(R4), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc29 // fmla v9.4s, v1.4s, v14.4s
+	FMOVS 24(R4), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc2a // fmla v10.4s, v1.4s, v14.4s
+	FMOVS 28(R4), F12
+	WORD $0x4e04058c // dup v12.4s, v12.s[0]
+	WORD $0x6eadd58e // fabd v14.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc2b // fmla v11.4s, v1.4s, v14.4s
+	ADD R6, R3, R3
+	ADD R7, R4, R4
+	SUBS $1, R5, R5
+	BNE l2
+	FMOVQ 16(R0), F12
+	WORD $0x6e24e46d // fcmge v13.4s, v3.4s, v4.4s
+	WORD $0x4e2d1d84 // and v4.16b, v12.16b, v13.16b
+	WORD $0x6e25e46d // fcmge v13.4s, v3.4s, v5.4s
+	WORD $0x4e2d1d85 // and v5.16b, v12.16b, v13.16b
+	WORD $0x6e26e46d // fcmge v13.4s, v3.4s, v6.4s
+	WORD $0x4e2d1d86 // and v6.16b, v12.16b, v13.16b
+	WORD $0x6e27e46d // fcmge v13.4s, v3.4s, v7.4s
+	WORD $0x4e2d1d87 // and v7.16b, v12.16b, v13.16b
+	WORD $0x6e28e46d // fcmge v13.4s, v3.4s, v8.4s
+	WORD $0x4e2d1d88 // and v8.16b, v12.16b, v13.16b
+	WORD $0x6e29e46d // fcmge v13.4s, v3.4s, v9.4s
+	WORD $0x4e2d1d89 // and v9.16b, v12.16b, v13.16b
+	WORD $0x6e2ae46d // fcmge v13.4s, v3.4s, v10.4s
+	WORD $0x4e2d1d8a // and v10.16b, v12.16b, v13.16b
+	WORD $0x6e2be46d // fcmge v13.4s, v3.4s, v11.4s
+	WORD $0x4e2d1d8b // and v11.16b, v12.16b, v13.16b
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD $32, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD scores+64(FP), R0
+	FMOVQ F2, (R0)
+	MOVD $0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeRankLeafAbsDiffF32NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FLDPQ (R0), (F0, F1)
 	FMOVQ 368(R0), F2
-	MOVD points+8(FP), R1
-	MOVD scores+64(FP), R2
+	MOVD scores+64(FP), R1
+	MOVD points+8(FP), R2
 	MOVD $4, R3
 l1:
 	WORD $0x6f00e404 // movi v4.2d, #0x0
@@ -51910,7 +52166,7 @@ l1:
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
 	MOVD queries+0(FP), R4
-	MOVD R1, R5
+	MOVD R2, R5
 	MOVD depth+32(FP), R6
 	MOVD queryRow+16(FP), R7
 	MOVD pointRow+24(FP), R8
@@ -51951,24 +52207,24 @@ l2:
 	ADD R8, R5, R5
 	SUBS $1, R6, R6
 	BNE l2
-	FMOVQ F4, (R2)
+	FMOVQ F4, (R1)
 	WORD $0x4ea2c482 // fminnm v2.4s, v4.4s, v2.4s
-	FMOVQ F5, 16(R2)
+	FMOVQ F5, 16(R1)
 	WORD $0x4ea2c4a2 // fminnm v2.4s, v5.4s, v2.4s
-	FMOVQ F6, 32(R2)
+	FMOVQ F6, 32(R1)
 	WORD $0x4ea2c4c2 // fminnm v2.4s, v6.4s, v2.4s
-	FMOVQ F7, 48(R2)
+	FMOVQ F7, 48(R1)
 	WORD $0x4ea2c4e2 // fminnm v2.4s, v7.4s, v2.4s
-	FMOVQ F8, 64(R2)
+	FMOVQ F8, 64(R1)
 	WORD $0x4ea2c502 // fminnm v2.4s, v8.4s, v2.4s
-	FMOVQ F9, 80(R2)
+	FMOVQ F9, 80(R1)
 	WORD $0x4ea2c522 // fminnm v2.4s, v9.4s, v2.4s
-	FMOVQ F10, 96(R2)
+	FMOVQ F10, 96(R1)
 	WORD $0x4ea2c542 // fminnm v2.4s, v10.4s, v2.4s
-	FMOVQ F11, 112(R2)
+	FMOVQ F11, 112(R1)
 	WORD $0x4ea2c562 // fminnm v2.4s, v11.4s, v2.4s
-	ADD $32, R1, R1
-	ADD $128, R2, R2
+	ADD $128, R1, R1
+	ADD $32, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
 	MOVD limit+48(FP), R1
@@ -52095,10 +52351,10 @@ l8:
 l4:
 l3:
 	MOVD $0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeGapsMaxDiffF32NEON(SB), NOSPLIT, $0-80
+TEXT ·treeGapsMaxDiffF32NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FMOVQ (R0), F0
@@ -52179,10 +52435,10 @@ l1:
 	FMOVD F8, R1
 	LSL $12, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeLeafMaxDiffF32NEON(SB), NOSPLIT, $0-80
+TEXT ·treeLeafMaxDiffF32NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FMOVQ (R0), F0
@@ -52282,10 +52538,10 @@ l1:
 	FMOVD F11, R1
 	LSL $28, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeReachesMaxDiffF32NEON(SB), NOSPLIT, $0-80
+TEXT ·treeReachesMaxDiffF32NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FMOVQ (R0), F0
@@ -52327,16 +52583,145 @@ l1:
 	WORD $0x4e261fe9 // and v9.16b, v31.16b, v6.16b
 	WORD $0x6e303929 // uaddlv h9, v9.16b
 	FMOVD F9, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeRankLeafMaxDiffF32NEON(SB), NOSPLIT, $0-80
+TEXT ·treeCoversMaxDiffF32NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 368(R0), F31
+	FMOVQ 448(R0), F30
+	FMOVQ (R0), F0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
+l1:
+	FMOVQ (R0), F3
+	VLD1R (R1), [V4.S4]
+	FMOVS 64(R1), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x6ea2d486 // fabd v6.4s, v4.4s, v2.4s
+	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
+	ADD R3, R0, R0
+	ADD $128, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F4
+	WORD $0x6e21e486 // fcmge v6.4s, v4.4s, v1.4s
+	WORD $0x6ea1e7e7 // fcmgt v7.4s, v31.4s, v1.4s
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4e261fc8 // and v8.16b, v30.16b, v6.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeCountLeafMaxDiffF32NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ (R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD limit+48(FP), R1
+	FMOVQ (R1), F2
+	MOVD points+8(FP), R1
+	MOVD $4, R2
+l1:
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	MOVD queries+0(FP), R3
+	MOVD R1, R4
+	MOVD depth+32(FP), R5
+	MOVD queryRow+16(FP), R6
+	MOVD pointRow+24(FP), R7
+l2:
+	FMOVQ (R3), F12
+	VLD1R (R4), [V11.S4]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df463 // fmax v3.4s, v3.4s, v13.4s
+	FMOVS 4(R4), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df484 // fmax v4.4s, v4.4s, v13.4s
+	FMOVS 8(R4), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df4a5 // fmax v5.4s, v5.4s, v13.4s
+	FMOVS 12(R4), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
+	FMOVS 16(R4), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df4e7 // fmax v7.4s, v7.4s, v13.4s
+	FMOVS 20(R4), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df508 // fmax v8.4s, v8.4s, v13.4s
+	FMOVS 24(R4), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df529 // fmax v9.4s, v9.4s, v13.4s
+	FMOVS 28(R4), F11
+	WORD $0x4e04056b // dup v11.4s, v11.s[0]
+	WORD $0x6eacd56d // fabd v13.4s, v11.4s, v12.4s
+	WORD $0x4e2df54a // fmax v10.4s, v10.4s, v13.4s
+	ADD R6, R3, R3
+	ADD R7, R4, R4
+	SUBS $1, R5, R5
+	BNE l2
+	FMOVQ 16(R0), F11
+	WORD $0x6e23e44c // fcmge v12.4s, v2.4s, v3.4s
+	WORD $0x4e2c1d63 // and v3.16b, v11.16b, v12.16b
+	WORD $0x6e24e44c // fcmge v12.4s, v2.4s, v4.4s
+	WORD $0x4e2c1d64 // and v4.16b, v11.16b, v12.16b
+	WORD $0x6e25e44c // fcmge v12.4s, v2.4s, v5.4s
+	WORD $0x4e2c1d65 // and v5.16b, v11.16b, v12.16b
+	WORD $0x6e26e44c // fcmge v12.4s, v2.4s, v6.4s
+	WORD $0x4e2c1d66 // and v6.16b, v11.16b, v12.16b
+	WORD $0x6e27e44c // fcmge v12.4s, v2.4s, v7.4s
+	WORD $0x4e2c1d67 // and v7.16b, v11.16b, v12.16b
+	WORD $0x6e28e44c // fcmge v12.4s, v2.4s, v8.4s
+	WORD $0x4e2c1d68 // and v8.16b, v11.16b, v12.16b
+	WORD $0x6e29e44c // fcmge v12.4s, v2.4s, v9.4s
+	WORD $0x4e2c1d69 // and v9.16b, v11.16b, v12.16b
+	WORD $0x6e2ae44c // fcmge v12.4s, v2.4s, v10.4s
+	WORD $0x4e2c1d6a // and v10.16b, v11.16b, v12.16b
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	ADD $32, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD scores+64(FP), R0
+	FMOVQ F1, (R0)
+	MOVD $0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeRankLeafMaxDiffF32NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
 	FMOVQ (R0), F0
 	FMOVQ 368(R0), F1
-	MOVD points+8(FP), R1
-	MOVD scores+64(FP), R2
+	MOVD scores+64(FP), R1
+	MOVD points+8(FP), R2
 	MOVD $4, R3
 l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
@@ -52348,7 +52733,7 @@ l1:
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	MOVD queries+0(FP), R4
-	MOVD R1, R5
+	MOVD R2, R5
 	MOVD depth+32(FP), R6
 	MOVD queryRow+16(FP), R7
 	MOVD pointRow+24(FP), R8
@@ -52389,24 +52774,24 @@ l2:
 	ADD R8, R5, R5
 	SUBS $1, R6, R6
 	BNE l2
-	FMOVQ F3, (R2)
+	FMOVQ F3, (R1)
 	WORD $0x4ea1c461 // fminnm v1.4s, v3.4s, v1.4s
-	FMOVQ F4, 16(R2)
+	FMOVQ F4, 16(R1)
 	WORD $0x4ea1c481 // fminnm v1.4s, v4.4s, v1.4s
-	FMOVQ F5, 32(R2)
+	FMOVQ F5, 32(R1)
 	WORD $0x4ea1c4a1 // fminnm v1.4s, v5.4s, v1.4s
-	FMOVQ F6, 48(R2)
+	FMOVQ F6, 48(R1)
 	WORD $0x4ea1c4c1 // fminnm v1.4s, v6.4s, v1.4s
-	FMOVQ F7, 64(R2)
+	FMOVQ F7, 64(R1)
 	WORD $0x4ea1c4e1 // fminnm v1.4s, v7.4s, v1.4s
-	FMOVQ F8, 80(R2)
+	FMOVQ F8, 80(R1)
 	WORD $0x4ea1c501 // fminnm v1.4s, v8.4s, v1.4s
-	FMOVQ F9, 96(R2)
+	FMOVQ F9, 96(R1)
 	WORD $0x4ea1c521 // fminnm v1.4s, v9.4s, v1.4s
-	FMOVQ F10, 112(R2)
+	FMOVQ F10, 112(R1)
 	WORD $0x4ea1c541 // fminnm v1.4s, v10.4s, v1.4s
-	ADD $32, R1, R1
-	ADD $128, R2, R2
+	ADD $128, R1, R1
+	ADD $32, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
 	MOVD limit+48(FP), R1
@@ -52533,7 +52918,7 @@ l8:
 l4:
 l3:
 	MOVD $0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
 TEXT ·tileProductF64NEON(SB), NOSPLIT, $0-216
@@ -79023,6 +79408,7194 @@ l2:
 	BNE l1
 	RET
 
+TEXT ·tileWrappedSqDiffF64NEON(SB), NOSPLIT, $0-216
+	MOVD $constants<>(SB), R0
+	FMOVQ 496(R0), F0
+	MOVD b_N+56(FP), R0
+	SUB $1, R0, R0
+	AND $1, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+l1:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	CMP $4, R3
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l4
+l5:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD R4, R11
+	MOVD b_K+64(FP), R12
+	MOVD b_AStep+88(FP), R13
+	MOVD b_W+24(FP), R14
+	MOVD b_BStep+112(FP), R15
+	PCALIGN $32
+l6:
+	VLD1R (R14), [V1.D2]
+	ADD $8, R14, R14
+	FLDPQ (R11), (F18, F19)
+	FLDPQ 32(R11), (F20, F21)
+	VLD1R (R7), [V22.D2]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee2 // fmla v2.2d, v23.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee3 // fmla v3.2d, v23.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee4 // fmla v4.2d, v23.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee5 // fmla v5.2d, v23.2d, v23.2d
+	FMOVD (R7)(R8), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee6 // fmla v6.2d, v23.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee7 // fmla v7.2d, v23.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee8 // fmla v8.2d, v23.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee9 // fmla v9.2d, v23.2d, v23.2d
+	FMOVD (R7)(R9), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77ceea // fmla v10.2d, v23.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77ceeb // fmla v11.2d, v23.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77ceec // fmla v12.2d, v23.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77ceed // fmla v13.2d, v23.2d, v23.2d
+	FMOVD (R7)(R10), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77ceee // fmla v14.2d, v23.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77ceef // fmla v15.2d, v23.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cef0 // fmla v16.2d, v23.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cef1 // fmla v17.2d, v23.2d, v23.2d
+	ADD R13, R7, R7
+	ADD R15, R11, R11
+	SUBS $1, R12, R12
+	BNE l6
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD b_Flags+208(FP), R11
+	CBZ R11, l7
+	MOVD b_Flags+208(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l8
+	FMOVQ (R7), F18
+	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
+	FMOVQ 16(R7), F18
+	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
+	FMOVQ 32(R7), F18
+	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
+	FMOVQ 48(R7), F18
+	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
+	WORD $0x3ce868f2 // ldr q18, [x7, x8]
+	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
+	ADD R8<<0, R7, R11
+	FMOVQ 16(R11), F18
+	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
+	FMOVQ 32(R11), F18
+	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
+	FMOVQ 48(R11), F18
+	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
+	WORD $0x3ce968f2 // ldr q18, [x7, x9]
+	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
+	ADD R9<<0, R7, R11
+	FMOVQ 16(R11), F18
+	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
+	FMOVQ 32(R11), F18
+	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
+	FMOVQ 48(R11), F18
+	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
+	WORD $0x3cea68f2 // ldr q18, [x7, x10]
+	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
+	ADD R10<<0, R7, R11
+	FMOVQ 16(R11), F18
+	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
+	FMOVQ 32(R11), F18
+	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
+	FMOVQ 48(R11), F18
+	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
+l8:
+	MOVD b_Flags+208(FP), R11
+	AND $2, R11, R11
+	CBZ R11, l9
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
+	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
+	WORD $0x6ee1fa10 // fsqrt v16.2d, v16.2d
+	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
+l9:
+l7:
+	FSTPQ (F2, F3), (R7)
+	FSTPQ (F4, F5), 32(R7)
+	ADD R8<<0, R7, R8
+	FSTPQ (F6, F7), (R8)
+	FSTPQ (F8, F9), 32(R8)
+	ADD R9<<0, R7, R8
+	FSTPQ (F10, F11), (R8)
+	FSTPQ (F12, F13), 32(R8)
+	ADD R10<<0, R7, R7
+	FSTPQ (F14, F15), (R7)
+	FSTPQ (F16, F17), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l5
+l4:
+	CBZ R6, l10
+	CMP $2, R6
+	BGT l12
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	MOVD R4, R4
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+l13:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	TBZ $1, R0, l15
+	FMOVQ (R4), F6
+	B l14
+l15:
+	FMOVD (R4), F6
+l14:
+	VLD1R (R6), [V7.D2]
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x4ee8d429 // fsub v9.2d, v1.2d, v8.2d
+	WORD $0x4ee8c528 // fminnm v8.2d, v9.2d, v8.2d
+	WORD $0x4e68cd02 // fmla v2.2d, v8.2d, v8.2d
+	FMOVD (R6)(R7), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x4ee8d429 // fsub v9.2d, v1.2d, v8.2d
+	WORD $0x4ee8c528 // fminnm v8.2d, v9.2d, v8.2d
+	WORD $0x4e68cd03 // fmla v3.2d, v8.2d, v8.2d
+	FMOVD (R6)(R8), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x4ee8d429 // fsub v9.2d, v1.2d, v8.2d
+	WORD $0x4ee8c528 // fminnm v8.2d, v9.2d, v8.2d
+	WORD $0x4e68cd04 // fmla v4.2d, v8.2d, v8.2d
+	FMOVD (R6)(R9), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x4ee8d429 // fsub v9.2d, v1.2d, v8.2d
+	WORD $0x4ee8c528 // fminnm v8.2d, v9.2d, v8.2d
+	WORD $0x4e68cd05 // fmla v5.2d, v8.2d, v8.2d
+	ADD R11, R6, R6
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
+	BNE l13
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l17
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l18
+	TBZ $1, R0, l20
+	FMOVQ (R4), F6
+	B l19
+l20:
+	FMOVD (R4), F6
+l19:
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	TBZ $1, R0, l23
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	B l22
+l23:
+	FMOVD (R4)(R5), F6
+l22:
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	TBZ $1, R0, l26
+	WORD $0x3ce66886 // ldr q6, [x4, x6]
+	B l25
+l26:
+	FMOVD (R4)(R6), F6
+l25:
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	TBZ $1, R0, l29
+	WORD $0x3ce76886 // ldr q6, [x4, x7]
+	B l28
+l29:
+	FMOVD (R4)(R7), F6
+l28:
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+l18:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l31
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l31:
+l17:
+	TBZ $1, R0, l33
+	FMOVQ F2, (R4)
+	WORD $0x3ca56883 // str q3, [x4, x5]
+	WORD $0x3ca66884 // str q4, [x4, x6]
+	WORD $0x3ca76885 // str q5, [x4, x7]
+	B l32
+l33:
+	FMOVD F2, (R4)
+	FMOVD F3, (R4)(R5)
+	FMOVD F4, (R4)(R6)
+	FMOVD F5, (R4)(R7)
+l32:
+	B l11
+l12:
+	CMP $4, R6
+	BGT l35
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	MOVD R4, R4
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+l36:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	FMOVQ (R4), F10
+	TBZ $1, R0, l38
+	FMOVQ 16(R4), F11
+	B l37
+l38:
+	FMOVD 16(R4), F11
+l37:
+	VLD1R (R6), [V12.D2]
+	WORD $0x6eead58d // fabd v13.2d, v12.2d, v10.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dcda2 // fmla v2.2d, v13.2d, v13.2d
+	WORD $0x6eebd58d // fabd v13.2d, v12.2d, v11.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dcda3 // fmla v3.2d, v13.2d, v13.2d
+	FMOVD (R6)(R7), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eead58d // fabd v13.2d, v12.2d, v10.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dcda4 // fmla v4.2d, v13.2d, v13.2d
+	WORD $0x6eebd58d // fabd v13.2d, v12.2d, v11.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dcda5 // fmla v5.2d, v13.2d, v13.2d
+	FMOVD (R6)(R8), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eead58d // fabd v13.2d, v12.2d, v10.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dcda6 // fmla v6.2d, v13.2d, v13.2d
+	WORD $0x6eebd58d // fabd v13.2d, v12.2d, v11.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dcda7 // fmla v7.2d, v13.2d, v13.2d
+	FMOVD (R6)(R9), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eead58d // fabd v13.2d, v12.2d, v10.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dcda8 // fmla v8.2d, v13.2d, v13.2d
+	WORD $0x6eebd58d // fabd v13.2d, v12.2d, v11.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dcda9 // fmla v9.2d, v13.2d, v13.2d
+	ADD R11, R6, R6
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
+	BNE l36
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l40
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l41
+	FMOVQ (R4), F10
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	TBZ $1, R0, l43
+	FMOVQ 16(R4), F10
+	B l42
+l43:
+	FMOVD 16(R4), F10
+l42:
+	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
+	WORD $0x3ce5688a // ldr q10, [x4, x5]
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	TBZ $1, R0, l46
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F10
+	B l45
+l46:
+	ADD R5<<0, R4, R8
+	FMOVD 16(R8), F10
+l45:
+	WORD $0x4e6ad4a5 // fadd v5.2d, v5.2d, v10.2d
+	WORD $0x3ce6688a // ldr q10, [x4, x6]
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	TBZ $1, R0, l49
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F10
+	B l48
+l49:
+	ADD R6<<0, R4, R8
+	FMOVD 16(R8), F10
+l48:
+	WORD $0x4e6ad4e7 // fadd v7.2d, v7.2d, v10.2d
+	WORD $0x3ce7688a // ldr q10, [x4, x7]
+	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
+	TBZ $1, R0, l52
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F10
+	B l51
+l52:
+	ADD R7<<0, R4, R8
+	FMOVD 16(R8), F10
+l51:
+	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
+l41:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l54
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+l54:
+l40:
+	FMOVQ F2, (R4)
+	WORD $0x3ca56884 // str q4, [x4, x5]
+	WORD $0x3ca66886 // str q6, [x4, x6]
+	WORD $0x3ca76888 // str q8, [x4, x7]
+	TBZ $1, R0, l56
+	FMOVQ F3, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVQ F5, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVQ F7, 16(R5)
+	ADD R7<<0, R4, R4
+	FMOVQ F9, 16(R4)
+	B l55
+l56:
+	FMOVD F3, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F5, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F7, 16(R5)
+	ADD R7<<0, R4, R4
+	FMOVD F9, 16(R4)
+l55:
+	B l11
+l35:
+	CMP $6, R6
+	BGT l58
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	MOVD R4, R4
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+l59:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	FLDPQ (R4), (F14, F15)
+	TBZ $1, R0, l61
+	FMOVQ 32(R4), F16
+	B l60
+l61:
+	FMOVD 32(R4), F16
+l60:
+	VLD1R (R6), [V17.D2]
+	WORD $0x6eeed632 // fabd v18.2d, v17.2d, v14.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72ce42 // fmla v2.2d, v18.2d, v18.2d
+	WORD $0x6eefd632 // fabd v18.2d, v17.2d, v15.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72ce43 // fmla v3.2d, v18.2d, v18.2d
+	WORD $0x6ef0d632 // fabd v18.2d, v17.2d, v16.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72ce44 // fmla v4.2d, v18.2d, v18.2d
+	FMOVD (R6)(R7), F17
+	WORD $0x4e080631 // dup v17.2d, v17.d[0]
+	WORD $0x6eeed632 // fabd v18.2d, v17.2d, v14.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72ce45 // fmla v5.2d, v18.2d, v18.2d
+	WORD $0x6eefd632 // fabd v18.2d, v17.2d, v15.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72ce46 // fmla v6.2d, v18.2d, v18.2d
+	WORD $0x6ef0d632 // fabd v18.2d, v17.2d, v16.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72ce47 // fmla v7.2d, v18.2d, v18.2d
+	FMOVD (R6)(R8), F17
+	WORD $0x4e080631 // dup v17.2d, v17.d[0]
+	WORD $0x6eeed632 // fabd v18.2d, v17.2d, v14.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72ce48 // fmla v8.2d, v18.2d, v18.2d
+	WORD $0x6eefd632 // fabd v18.2d, v17.2d, v15.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72ce49 // fmla v9.2d, v18.2d, v18.2d
+	WORD $0x6ef0d632 // fabd v18.2d, v17.2d, v16.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72ce4a // fmla v10.2d, v18.2d, v18.2d
+	FMOVD (R6)(R9), F17
+	WORD $0x4e080631 // dup v17.2d, v17.d[0]
+	WORD $0x6eeed632 // fabd v18.2d, v17.2d, v14.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72ce4b // fmla v11.2d, v18.2d, v18.2d
+	WORD $0x6eefd632 // fabd v18.2d, v17.2d, v15.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72ce4c // fmla v12.2d, v18.2d, v18.2d
+	WORD $0x6ef0d632 // fabd v18.2d, v17.2d, v16.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72ce4d // fmla v13.2d, v18.2d, v18.2d
+	ADD R11, R6, R6
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
+	BNE l59
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l63
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l64
+	FMOVQ (R4), F14
+	WORD $0x4e6ed442 // fadd v2.2d, v2.2d, v14.2d
+	FMOVQ 16(R4), F14
+	WORD $0x4e6ed463 // fadd v3.2d, v3.2d, v14.2d
+	TBZ $1, R0, l66
+	FMOVQ 32(R4), F14
+	B l65
+l66:
+	FMOVD 32(R4), F14
+l65:
+	WORD $0x4e6ed484 // fadd v4.2d, v4.2d, v14.2d
+	WORD $0x3ce5688e // ldr q14, [x4, x5]
+	WORD $0x4e6ed4a5 // fadd v5.2d, v5.2d, v14.2d
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F14
+	WORD $0x4e6ed4c6 // fadd v6.2d, v6.2d, v14.2d
+	TBZ $1, R0, l69
+	FMOVQ 32(R8), F14
+	B l68
+l69:
+	ADD R5<<0, R4, R8
+	FMOVD 32(R8), F14
+l68:
+	WORD $0x4e6ed4e7 // fadd v7.2d, v7.2d, v14.2d
+	WORD $0x3ce6688e // ldr q14, [x4, x6]
+	WORD $0x4e6ed508 // fadd v8.2d, v8.2d, v14.2d
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F14
+	WORD $0x4e6ed529 // fadd v9.2d, v9.2d, v14.2d
+	TBZ $1, R0, l72
+	FMOVQ 32(R8), F14
+	B l71
+l72:
+	ADD R6<<0, R4, R8
+	FMOVD 32(R8), F14
+l71:
+	WORD $0x4e6ed54a // fadd v10.2d, v10.2d, v14.2d
+	WORD $0x3ce7688e // ldr q14, [x4, x7]
+	WORD $0x4e6ed56b // fadd v11.2d, v11.2d, v14.2d
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F14
+	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
+	TBZ $1, R0, l75
+	FMOVQ 32(R8), F14
+	B l74
+l75:
+	ADD R7<<0, R4, R8
+	FMOVD 32(R8), F14
+l74:
+	WORD $0x4e6ed5ad // fadd v13.2d, v13.2d, v14.2d
+l64:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l77
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+l77:
+l63:
+	FSTPQ (F2, F3), (R4)
+	ADD R5<<0, R4, R8
+	FSTPQ (F5, F6), (R8)
+	ADD R6<<0, R4, R9
+	FSTPQ (F8, F9), (R9)
+	ADD R7<<0, R4, R10
+	FSTPQ (F11, F12), (R10)
+	TBZ $1, R0, l79
+	FMOVQ F4, 32(R4)
+	FMOVQ F7, 32(R8)
+	FMOVQ F10, 32(R9)
+	FMOVQ F13, 32(R10)
+	B l78
+l79:
+	FMOVD F4, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F7, 32(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F10, 32(R5)
+	ADD R7<<0, R4, R4
+	FMOVD F13, 32(R4)
+l78:
+	B l11
+l58:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	MOVD R4, R4
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+l81:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	FLDPQ (R4), (F18, F19)
+	FMOVQ 32(R4), F20
+	TBZ $1, R0, l83
+	FMOVQ 48(R4), F21
+	B l82
+l83:
+	FMOVD 48(R4), F21
+l82:
+	VLD1R (R6), [V22.D2]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee2 // fmla v2.2d, v23.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee3 // fmla v3.2d, v23.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee4 // fmla v4.2d, v23.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee5 // fmla v5.2d, v23.2d, v23.2d
+	FMOVD (R6)(R7), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee6 // fmla v6.2d, v23.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee7 // fmla v7.2d, v23.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee8 // fmla v8.2d, v23.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cee9 // fmla v9.2d, v23.2d, v23.2d
+	FMOVD (R6)(R8), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77ceea // fmla v10.2d, v23.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77ceeb // fmla v11.2d, v23.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77ceec // fmla v12.2d, v23.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77ceed // fmla v13.2d, v23.2d, v23.2d
+	FMOVD (R6)(R9), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77ceee // fmla v14.2d, v23.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77ceef // fmla v15.2d, v23.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cef0 // fmla v16.2d, v23.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77cef1 // fmla v17.2d, v23.2d, v23.2d
+	ADD R11, R6, R6
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
+	BNE l81
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l85
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l86
+	FMOVQ (R4), F18
+	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
+	FMOVQ 16(R4), F18
+	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
+	FMOVQ 32(R4), F18
+	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
+	TBZ $1, R0, l88
+	FMOVQ 48(R4), F18
+	B l87
+l88:
+	FMOVD 48(R4), F18
+l87:
+	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
+	WORD $0x3ce56892 // ldr q18, [x4, x5]
+	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F18
+	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
+	FMOVQ 32(R8), F18
+	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
+	TBZ $1, R0, l91
+	FMOVQ 48(R8), F18
+	B l90
+l91:
+	ADD R5<<0, R4, R8
+	FMOVD 48(R8), F18
+l90:
+	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
+	WORD $0x3ce66892 // ldr q18, [x4, x6]
+	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F18
+	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
+	FMOVQ 32(R8), F18
+	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
+	TBZ $1, R0, l94
+	FMOVQ 48(R8), F18
+	B l93
+l94:
+	ADD R6<<0, R4, R8
+	FMOVD 48(R8), F18
+l93:
+	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
+	WORD $0x3ce76892 // ldr q18, [x4, x7]
+	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F18
+	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
+	FMOVQ 32(R8), F18
+	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
+	TBZ $1, R0, l97
+	FMOVQ 48(R8), F18
+	B l96
+l97:
+	ADD R7<<0, R4, R8
+	FMOVD 48(R8), F18
+l96:
+	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
+l86:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l99
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
+	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
+	WORD $0x6ee1fa10 // fsqrt v16.2d, v16.2d
+	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
+l99:
+l85:
+	FSTPQ (F2, F3), (R4)
+	FMOVQ F4, 32(R4)
+	ADD R5<<0, R4, R8
+	FSTPQ (F6, F7), (R8)
+	FMOVQ F8, 32(R8)
+	ADD R6<<0, R4, R9
+	FSTPQ (F10, F11), (R9)
+	FMOVQ F12, 32(R9)
+	ADD R7<<0, R4, R10
+	FSTPQ (F14, F15), (R10)
+	FMOVQ F16, 32(R10)
+	TBZ $1, R0, l101
+	FMOVQ F5, 48(R4)
+	FMOVQ F9, 48(R8)
+	FMOVQ F13, 48(R9)
+	FMOVQ F17, 48(R10)
+	B l100
+l101:
+	FMOVD F5, 48(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F9, 48(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F13, 48(R5)
+	ADD R7<<0, R4, R4
+	FMOVD F17, 48(R4)
+l100:
+l11:
+l10:
+	MOVD b_ARow+80(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R2, R2
+	SUB $4, R3, R3
+	CMP $4, R3
+	BGE l3
+l2:
+	CMP $2, R3
+	BLT l103
+l104:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l105
+l106:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+	PCALIGN $32
+l107:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	FLDPQ (R9), (F10, F11)
+	FLDPQ 32(R9), (F12, F13)
+	VLD1R (R7), [V14.D2]
+	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde2 // fmla v2.2d, v15.2d, v15.2d
+	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde3 // fmla v3.2d, v15.2d, v15.2d
+	WORD $0x6eecd5cf // fabd v15.2d, v14.2d, v12.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde4 // fmla v4.2d, v15.2d, v15.2d
+	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde5 // fmla v5.2d, v15.2d, v15.2d
+	FMOVD (R7)(R8), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde6 // fmla v6.2d, v15.2d, v15.2d
+	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde7 // fmla v7.2d, v15.2d, v15.2d
+	WORD $0x6eecd5cf // fabd v15.2d, v14.2d, v12.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde8 // fmla v8.2d, v15.2d, v15.2d
+	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde9 // fmla v9.2d, v15.2d, v15.2d
+	ADD R11, R7, R7
+	ADD R13, R9, R9
+	SUBS $1, R10, R10
+	BNE l107
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD b_Flags+208(FP), R9
+	CBZ R9, l108
+	MOVD b_Flags+208(FP), R9
+	AND $1, R9, R9
+	CBZ R9, l109
+	FMOVQ (R7), F10
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	FMOVQ 16(R7), F10
+	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
+	FMOVQ 32(R7), F10
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	FMOVQ 48(R7), F10
+	WORD $0x4e6ad4a5 // fadd v5.2d, v5.2d, v10.2d
+	WORD $0x3ce868ea // ldr q10, [x7, x8]
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	ADD R8<<0, R7, R9
+	FMOVQ 16(R9), F10
+	WORD $0x4e6ad4e7 // fadd v7.2d, v7.2d, v10.2d
+	FMOVQ 32(R9), F10
+	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
+	FMOVQ 48(R9), F10
+	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
+l109:
+	MOVD b_Flags+208(FP), R9
+	AND $2, R9, R9
+	CBZ R9, l110
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+l110:
+l108:
+	FSTPQ (F2, F3), (R7)
+	FSTPQ (F4, F5), 32(R7)
+	ADD R8<<0, R7, R7
+	FSTPQ (F6, F7), (R7)
+	FSTPQ (F8, F9), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l106
+l105:
+	CBZ R6, l111
+	CMP $2, R6
+	BGT l113
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l114:
+	VLD1R (R10), [V1.D2]
+	ADD $8, R10, R10
+	TBZ $1, R0, l116
+	FMOVQ (R4), F4
+	B l115
+l116:
+	FMOVD (R4), F4
+l115:
+	VLD1R (R6), [V5.D2]
+	WORD $0x6ee4d4a6 // fabd v6.2d, v5.2d, v4.2d
+	WORD $0x4ee6d427 // fsub v7.2d, v1.2d, v6.2d
+	WORD $0x4ee6c4e6 // fminnm v6.2d, v7.2d, v6.2d
+	WORD $0x4e66ccc2 // fmla v2.2d, v6.2d, v6.2d
+	FMOVD (R6)(R7), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x6ee4d4a6 // fabd v6.2d, v5.2d, v4.2d
+	WORD $0x4ee6d427 // fsub v7.2d, v1.2d, v6.2d
+	WORD $0x4ee6c4e6 // fminnm v6.2d, v7.2d, v6.2d
+	WORD $0x4e66ccc3 // fmla v3.2d, v6.2d, v6.2d
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l114
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l118
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l119
+	TBZ $1, R0, l121
+	FMOVQ (R4), F4
+	B l120
+l121:
+	FMOVD (R4), F4
+l120:
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	TBZ $1, R0, l124
+	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	B l123
+l124:
+	FMOVD (R4)(R5), F4
+l123:
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+l119:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l126
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+l126:
+l118:
+	TBZ $1, R0, l128
+	FMOVQ F2, (R4)
+	WORD $0x3ca56883 // str q3, [x4, x5]
+	B l127
+l128:
+	FMOVD F2, (R4)
+	FMOVD F3, (R4)(R5)
+l127:
+	B l112
+l113:
+	CMP $4, R6
+	BGT l130
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l131:
+	VLD1R (R10), [V1.D2]
+	ADD $8, R10, R10
+	FMOVQ (R4), F6
+	TBZ $1, R0, l133
+	FMOVQ 16(R4), F7
+	B l132
+l133:
+	FMOVD 16(R4), F7
+l132:
+	VLD1R (R6), [V8.D2]
+	WORD $0x6ee6d509 // fabd v9.2d, v8.2d, v6.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69cd22 // fmla v2.2d, v9.2d, v9.2d
+	WORD $0x6ee7d509 // fabd v9.2d, v8.2d, v7.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69cd23 // fmla v3.2d, v9.2d, v9.2d
+	FMOVD (R6)(R7), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee6d509 // fabd v9.2d, v8.2d, v6.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69cd24 // fmla v4.2d, v9.2d, v9.2d
+	WORD $0x6ee7d509 // fabd v9.2d, v8.2d, v7.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69cd25 // fmla v5.2d, v9.2d, v9.2d
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l131
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l135
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l136
+	FMOVQ (R4), F6
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	TBZ $1, R0, l138
+	FMOVQ 16(R4), F6
+	B l137
+l138:
+	FMOVD 16(R4), F6
+l137:
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	TBZ $1, R0, l141
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F6
+	B l140
+l141:
+	ADD R5<<0, R4, R6
+	FMOVD 16(R6), F6
+l140:
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+l136:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l143
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l143:
+l135:
+	FMOVQ F2, (R4)
+	WORD $0x3ca56884 // str q4, [x4, x5]
+	TBZ $1, R0, l145
+	FMOVQ F3, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F5, 16(R4)
+	B l144
+l145:
+	FMOVD F3, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F5, 16(R4)
+l144:
+	B l112
+l130:
+	CMP $6, R6
+	BGT l147
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l148:
+	VLD1R (R10), [V1.D2]
+	ADD $8, R10, R10
+	FLDPQ (R4), (F8, F9)
+	TBZ $1, R0, l150
+	FMOVQ 32(R4), F10
+	B l149
+l150:
+	FMOVD 32(R4), F10
+l149:
+	VLD1R (R6), [V11.D2]
+	WORD $0x6ee8d56c // fabd v12.2d, v11.2d, v8.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6ccd82 // fmla v2.2d, v12.2d, v12.2d
+	WORD $0x6ee9d56c // fabd v12.2d, v11.2d, v9.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6ccd83 // fmla v3.2d, v12.2d, v12.2d
+	WORD $0x6eead56c // fabd v12.2d, v11.2d, v10.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6ccd84 // fmla v4.2d, v12.2d, v12.2d
+	FMOVD (R6)(R7), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6ee8d56c // fabd v12.2d, v11.2d, v8.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6ccd85 // fmla v5.2d, v12.2d, v12.2d
+	WORD $0x6ee9d56c // fabd v12.2d, v11.2d, v9.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6ccd86 // fmla v6.2d, v12.2d, v12.2d
+	WORD $0x6eead56c // fabd v12.2d, v11.2d, v10.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6ccd87 // fmla v7.2d, v12.2d, v12.2d
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l148
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l152
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l153
+	FMOVQ (R4), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 16(R4), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	TBZ $1, R0, l155
+	FMOVQ 32(R4), F8
+	B l154
+l155:
+	FMOVD 32(R4), F8
+l154:
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	WORD $0x3ce56888 // ldr q8, [x4, x5]
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	TBZ $1, R0, l158
+	FMOVQ 32(R6), F8
+	B l157
+l158:
+	ADD R5<<0, R4, R6
+	FMOVD 32(R6), F8
+l157:
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+l153:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l160
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+l160:
+l152:
+	FSTPQ (F2, F3), (R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F5, F6), (R6)
+	TBZ $1, R0, l162
+	FMOVQ F4, 32(R4)
+	FMOVQ F7, 32(R6)
+	B l161
+l162:
+	FMOVD F4, 32(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F7, 32(R4)
+l161:
+	B l112
+l147:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l164:
+	VLD1R (R10), [V1.D2]
+	ADD $8, R10, R10
+	FLDPQ (R4), (F10, F11)
+	FMOVQ 32(R4), F12
+	TBZ $1, R0, l166
+	FMOVQ 48(R4), F13
+	B l165
+l166:
+	FMOVD 48(R4), F13
+l165:
+	VLD1R (R6), [V14.D2]
+	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde2 // fmla v2.2d, v15.2d, v15.2d
+	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde3 // fmla v3.2d, v15.2d, v15.2d
+	WORD $0x6eecd5cf // fabd v15.2d, v14.2d, v12.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde4 // fmla v4.2d, v15.2d, v15.2d
+	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde5 // fmla v5.2d, v15.2d, v15.2d
+	FMOVD (R6)(R7), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde6 // fmla v6.2d, v15.2d, v15.2d
+	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde7 // fmla v7.2d, v15.2d, v15.2d
+	WORD $0x6eecd5cf // fabd v15.2d, v14.2d, v12.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde8 // fmla v8.2d, v15.2d, v15.2d
+	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde9 // fmla v9.2d, v15.2d, v15.2d
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l164
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l168
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l169
+	FMOVQ (R4), F10
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	FMOVQ 16(R4), F10
+	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
+	FMOVQ 32(R4), F10
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	TBZ $1, R0, l171
+	FMOVQ 48(R4), F10
+	B l170
+l171:
+	FMOVD 48(R4), F10
+l170:
+	WORD $0x4e6ad4a5 // fadd v5.2d, v5.2d, v10.2d
+	WORD $0x3ce5688a // ldr q10, [x4, x5]
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F10
+	WORD $0x4e6ad4e7 // fadd v7.2d, v7.2d, v10.2d
+	FMOVQ 32(R6), F10
+	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
+	TBZ $1, R0, l174
+	FMOVQ 48(R6), F10
+	B l173
+l174:
+	ADD R5<<0, R4, R6
+	FMOVD 48(R6), F10
+l173:
+	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
+l169:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l176
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+l176:
+l168:
+	FSTPQ (F2, F3), (R4)
+	FMOVQ F4, 32(R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F6, F7), (R6)
+	FMOVQ F8, 32(R6)
+	TBZ $1, R0, l178
+	FMOVQ F5, 48(R4)
+	FMOVQ F9, 48(R6)
+	B l177
+l178:
+	FMOVD F5, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F9, 48(R4)
+l177:
+l112:
+l111:
+	MOVD b_ARow+80(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R2
+	SUB $2, R3, R3
+	CMP $2, R3
+	BGE l104
+l103:
+	CMP $1, R3
+	BLT l180
+l181:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l182
+l183:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R7
+	MOVD R4, R8
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_W+24(FP), R11
+	MOVD b_BStep+112(FP), R12
+	PCALIGN $32
+l184:
+	VLD1R (R11), [V1.D2]
+	ADD $8, R11, R11
+	FLDPQ (R8), (F6, F7)
+	FLDPQ 32(R8), (F8, F9)
+	VLD1R (R7), [V10.D2]
+	WORD $0x6ee6d54b // fabd v11.2d, v10.2d, v6.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bcd62 // fmla v2.2d, v11.2d, v11.2d
+	WORD $0x6ee7d54b // fabd v11.2d, v10.2d, v7.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bcd63 // fmla v3.2d, v11.2d, v11.2d
+	WORD $0x6ee8d54b // fabd v11.2d, v10.2d, v8.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bcd64 // fmla v4.2d, v11.2d, v11.2d
+	WORD $0x6ee9d54b // fabd v11.2d, v10.2d, v9.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bcd65 // fmla v5.2d, v11.2d, v11.2d
+	ADD R10, R7, R7
+	ADD R12, R8, R8
+	SUBS $1, R9, R9
+	BNE l184
+	MOVD R5, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l185
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l186
+	FMOVQ (R7), F6
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	FMOVQ 16(R7), F6
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	FMOVQ 32(R7), F6
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	FMOVQ 48(R7), F6
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+l186:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l187
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l187:
+l185:
+	FSTPQ (F2, F3), (R7)
+	FSTPQ (F4, F5), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l183
+l182:
+	CBZ R6, l188
+	CMP $2, R6
+	BGT l190
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_W+24(FP), R9
+	MOVD b_BStep+112(FP), R10
+l191:
+	VLD1R (R9), [V1.D2]
+	ADD $8, R9, R9
+	TBZ $1, R0, l193
+	FMOVQ (R4), F3
+	B l192
+l193:
+	FMOVD (R4), F3
+l192:
+	VLD1R (R6), [V4.D2]
+	WORD $0x6ee3d485 // fabd v5.2d, v4.2d, v3.2d
+	WORD $0x4ee5d426 // fsub v6.2d, v1.2d, v5.2d
+	WORD $0x4ee5c4c5 // fminnm v5.2d, v6.2d, v5.2d
+	WORD $0x4e65cca2 // fmla v2.2d, v5.2d, v5.2d
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l191
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l195
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l196
+	TBZ $1, R0, l198
+	FMOVQ (R4), F3
+	B l197
+l198:
+	FMOVD (R4), F3
+l197:
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+l196:
+	MOVD b_Flags+208(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l200
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+l200:
+l195:
+	TBZ $1, R0, l202
+	FMOVQ F2, (R4)
+	B l201
+l202:
+	FMOVD F2, (R4)
+l201:
+	B l189
+l190:
+	CMP $4, R6
+	BGT l204
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_W+24(FP), R9
+	MOVD b_BStep+112(FP), R10
+l205:
+	VLD1R (R9), [V1.D2]
+	ADD $8, R9, R9
+	FMOVQ (R4), F4
+	TBZ $1, R0, l207
+	FMOVQ 16(R4), F5
+	B l206
+l207:
+	FMOVD 16(R4), F5
+l206:
+	VLD1R (R6), [V6.D2]
+	WORD $0x6ee4d4c7 // fabd v7.2d, v6.2d, v4.2d
+	WORD $0x4ee7d428 // fsub v8.2d, v1.2d, v7.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	WORD $0x4e67cce2 // fmla v2.2d, v7.2d, v7.2d
+	WORD $0x6ee5d4c7 // fabd v7.2d, v6.2d, v5.2d
+	WORD $0x4ee7d428 // fsub v8.2d, v1.2d, v7.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	WORD $0x4e67cce3 // fmla v3.2d, v7.2d, v7.2d
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l205
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l209
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l210
+	FMOVQ (R4), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	TBZ $1, R0, l212
+	FMOVQ 16(R4), F4
+	B l211
+l212:
+	FMOVD 16(R4), F4
+l211:
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+l210:
+	MOVD b_Flags+208(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l214
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+l214:
+l209:
+	FMOVQ F2, (R4)
+	TBZ $1, R0, l216
+	FMOVQ F3, 16(R4)
+	B l215
+l216:
+	FMOVD F3, 16(R4)
+l215:
+	B l189
+l204:
+	CMP $6, R6
+	BGT l218
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_W+24(FP), R9
+	MOVD b_BStep+112(FP), R10
+l219:
+	VLD1R (R9), [V1.D2]
+	ADD $8, R9, R9
+	FLDPQ (R4), (F5, F6)
+	TBZ $1, R0, l221
+	FMOVQ 32(R4), F7
+	B l220
+l221:
+	FMOVD 32(R4), F7
+l220:
+	VLD1R (R6), [V8.D2]
+	WORD $0x6ee5d509 // fabd v9.2d, v8.2d, v5.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69cd22 // fmla v2.2d, v9.2d, v9.2d
+	WORD $0x6ee6d509 // fabd v9.2d, v8.2d, v6.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69cd23 // fmla v3.2d, v9.2d, v9.2d
+	WORD $0x6ee7d509 // fabd v9.2d, v8.2d, v7.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69cd24 // fmla v4.2d, v9.2d, v9.2d
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l219
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l223
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l224
+	FMOVQ (R4), F5
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	FMOVQ 16(R4), F5
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	TBZ $1, R0, l226
+	FMOVQ 32(R4), F5
+	B l225
+l226:
+	FMOVD 32(R4), F5
+l225:
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+l224:
+	MOVD b_Flags+208(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l228
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+l228:
+l223:
+	FSTPQ (F2, F3), (R4)
+	TBZ $1, R0, l230
+	FMOVQ F4, 32(R4)
+	B l229
+l230:
+	FMOVD F4, 32(R4)
+l229:
+	B l189
+l218:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_W+24(FP), R9
+	MOVD b_BStep+112(FP), R10
+l232:
+	VLD1R (R9), [V1.D2]
+	ADD $8, R9, R9
+	FLDPQ (R4), (F6, F7)
+	FMOVQ 32(R4), F8
+	TBZ $1, R0, l234
+	FMOVQ 48(R4), F9
+	B l233
+l234:
+	FMOVD 48(R4), F9
+l233:
+	VLD1R (R6), [V10.D2]
+	WORD $0x6ee6d54b // fabd v11.2d, v10.2d, v6.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bcd62 // fmla v2.2d, v11.2d, v11.2d
+	WORD $0x6ee7d54b // fabd v11.2d, v10.2d, v7.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bcd63 // fmla v3.2d, v11.2d, v11.2d
+	WORD $0x6ee8d54b // fabd v11.2d, v10.2d, v8.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bcd64 // fmla v4.2d, v11.2d, v11.2d
+	WORD $0x6ee9d54b // fabd v11.2d, v10.2d, v9.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bcd65 // fmla v5.2d, v11.2d, v11.2d
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l232
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l236
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l237
+	FMOVQ (R4), F6
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	FMOVQ 16(R4), F6
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	FMOVQ 32(R4), F6
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	TBZ $1, R0, l239
+	FMOVQ 48(R4), F6
+	B l238
+l239:
+	FMOVD 48(R4), F6
+l238:
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+l237:
+	MOVD b_Flags+208(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l241
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l241:
+l236:
+	FSTPQ (F2, F3), (R4)
+	FMOVQ F4, 32(R4)
+	TBZ $1, R0, l243
+	FMOVQ F5, 48(R4)
+	B l242
+l243:
+	FMOVD F5, 48(R4)
+l242:
+l189:
+l188:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l181
+l180:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
+	BNE l1
+	RET
+
+TEXT ·tileWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-216
+	MOVD $constants<>(SB), R0
+	FMOVQ 496(R0), F0
+	MOVD b_N+56(FP), R0
+	SUB $1, R0, R0
+	AND $1, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+l1:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	CMP $4, R3
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l4
+l5:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD R4, R11
+	MOVD b_K+64(FP), R12
+	MOVD b_AStep+88(FP), R13
+	MOVD b_W+24(FP), R14
+	MOVD b_BStep+112(FP), R15
+	PCALIGN $32
+l6:
+	VLD1R (R14), [V1.D2]
+	ADD $8, R14, R14
+	FLDPQ (R11), (F18, F19)
+	FLDPQ 32(R11), (F20, F21)
+	VLD1R (R7), [V22.D2]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d442 // fadd v2.2d, v2.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d463 // fadd v3.2d, v3.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d484 // fadd v4.2d, v4.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d4a5 // fadd v5.2d, v5.2d, v23.2d
+	FMOVD (R7)(R8), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d4c6 // fadd v6.2d, v6.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d4e7 // fadd v7.2d, v7.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d508 // fadd v8.2d, v8.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d529 // fadd v9.2d, v9.2d, v23.2d
+	FMOVD (R7)(R9), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d54a // fadd v10.2d, v10.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d56b // fadd v11.2d, v11.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d58c // fadd v12.2d, v12.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d5ad // fadd v13.2d, v13.2d, v23.2d
+	FMOVD (R7)(R10), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d5ce // fadd v14.2d, v14.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d5ef // fadd v15.2d, v15.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d610 // fadd v16.2d, v16.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d631 // fadd v17.2d, v17.2d, v23.2d
+	ADD R13, R7, R7
+	ADD R15, R11, R11
+	SUBS $1, R12, R12
+	BNE l6
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD b_Flags+208(FP), R11
+	CBZ R11, l7
+	MOVD b_Flags+208(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l8
+	FMOVQ (R7), F18
+	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
+	FMOVQ 16(R7), F18
+	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
+	FMOVQ 32(R7), F18
+	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
+	FMOVQ 48(R7), F18
+	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
+	WORD $0x3ce868f2 // ldr q18, [x7, x8]
+	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
+	ADD R8<<0, R7, R11
+	FMOVQ 16(R11), F18
+	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
+	FMOVQ 32(R11), F18
+	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
+	FMOVQ 48(R11), F18
+	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
+	WORD $0x3ce968f2 // ldr q18, [x7, x9]
+	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
+	ADD R9<<0, R7, R11
+	FMOVQ 16(R11), F18
+	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
+	FMOVQ 32(R11), F18
+	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
+	FMOVQ 48(R11), F18
+	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
+	WORD $0x3cea68f2 // ldr q18, [x7, x10]
+	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
+	ADD R10<<0, R7, R11
+	FMOVQ 16(R11), F18
+	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
+	FMOVQ 32(R11), F18
+	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
+	FMOVQ 48(R11), F18
+	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
+l8:
+	MOVD b_Flags+208(FP), R11
+	AND $2, R11, R11
+	CBZ R11, l9
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
+	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
+	WORD $0x6ee1fa10 // fsqrt v16.2d, v16.2d
+	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
+l9:
+l7:
+	FSTPQ (F2, F3), (R7)
+	FSTPQ (F4, F5), 32(R7)
+	ADD R8<<0, R7, R8
+	FSTPQ (F6, F7), (R8)
+	FSTPQ (F8, F9), 32(R8)
+	ADD R9<<0, R7, R8
+	FSTPQ (F10, F11), (R8)
+	FSTPQ (F12, F13), 32(R8)
+	ADD R10<<0, R7, R7
+	FSTPQ (F14, F15), (R7)
+	FSTPQ (F16, F17), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l5
+l4:
+	CBZ R6, l10
+	CMP $2, R6
+	BGT l12
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	MOVD R4, R4
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+l13:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	TBZ $1, R0, l15
+	FMOVQ (R4), F6
+	B l14
+l15:
+	FMOVD (R4), F6
+l14:
+	VLD1R (R6), [V7.D2]
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x4ee8d429 // fsub v9.2d, v1.2d, v8.2d
+	WORD $0x4ee8c528 // fminnm v8.2d, v9.2d, v8.2d
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVD (R6)(R7), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x4ee8d429 // fsub v9.2d, v1.2d, v8.2d
+	WORD $0x4ee8c528 // fminnm v8.2d, v9.2d, v8.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	FMOVD (R6)(R8), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x4ee8d429 // fsub v9.2d, v1.2d, v8.2d
+	WORD $0x4ee8c528 // fminnm v8.2d, v9.2d, v8.2d
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	FMOVD (R6)(R9), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x4ee8d429 // fsub v9.2d, v1.2d, v8.2d
+	WORD $0x4ee8c528 // fminnm v8.2d, v9.2d, v8.2d
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R11, R6, R6
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
+	BNE l13
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l17
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l18
+	TBZ $1, R0, l20
+	FMOVQ (R4), F6
+	B l19
+l20:
+	FMOVD (R4), F6
+l19:
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	TBZ $1, R0, l23
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	B l22
+l23:
+	FMOVD (R4)(R5), F6
+l22:
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	TBZ $1, R0, l26
+	WORD $0x3ce66886 // ldr q6, [x4, x6]
+	B l25
+l26:
+	FMOVD (R4)(R6), F6
+l25:
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	TBZ $1, R0, l29
+	WORD $0x3ce76886 // ldr q6, [x4, x7]
+	B l28
+l29:
+	FMOVD (R4)(R7), F6
+l28:
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+l18:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l31
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l31:
+l17:
+	TBZ $1, R0, l33
+	FMOVQ F2, (R4)
+	WORD $0x3ca56883 // str q3, [x4, x5]
+	WORD $0x3ca66884 // str q4, [x4, x6]
+	WORD $0x3ca76885 // str q5, [x4, x7]
+	B l32
+l33:
+	FMOVD F2, (R4)
+	FMOVD F3, (R4)(R5)
+	FMOVD F4, (R4)(R6)
+	FMOVD F5, (R4)(R7)
+l32:
+	B l11
+l12:
+	CMP $4, R6
+	BGT l35
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	MOVD R4, R4
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+l36:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	FMOVQ (R4), F10
+	TBZ $1, R0, l38
+	FMOVQ 16(R4), F11
+	B l37
+l38:
+	FMOVD 16(R4), F11
+l37:
+	VLD1R (R6), [V12.D2]
+	WORD $0x6eead58d // fabd v13.2d, v12.2d, v10.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dd442 // fadd v2.2d, v2.2d, v13.2d
+	WORD $0x6eebd58d // fabd v13.2d, v12.2d, v11.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dd463 // fadd v3.2d, v3.2d, v13.2d
+	FMOVD (R6)(R7), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eead58d // fabd v13.2d, v12.2d, v10.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dd484 // fadd v4.2d, v4.2d, v13.2d
+	WORD $0x6eebd58d // fabd v13.2d, v12.2d, v11.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dd4a5 // fadd v5.2d, v5.2d, v13.2d
+	FMOVD (R6)(R8), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eead58d // fabd v13.2d, v12.2d, v10.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dd4c6 // fadd v6.2d, v6.2d, v13.2d
+	WORD $0x6eebd58d // fabd v13.2d, v12.2d, v11.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dd4e7 // fadd v7.2d, v7.2d, v13.2d
+	FMOVD (R6)(R9), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eead58d // fabd v13.2d, v12.2d, v10.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dd508 // fadd v8.2d, v8.2d, v13.2d
+	WORD $0x6eebd58d // fabd v13.2d, v12.2d, v11.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6dd529 // fadd v9.2d, v9.2d, v13.2d
+	ADD R11, R6, R6
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
+	BNE l36
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l40
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l41
+	FMOVQ (R4), F10
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	TBZ $1, R0, l43
+	FMOVQ 16(R4), F10
+	B l42
+l43:
+	FMOVD 16(R4), F10
+l42:
+	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
+	WORD $0x3ce5688a // ldr q10, [x4, x5]
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	TBZ $1, R0, l46
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F10
+	B l45
+l46:
+	ADD R5<<0, R4, R8
+	FMOVD 16(R8), F10
+l45:
+	WORD $0x4e6ad4a5 // fadd v5.2d, v5.2d, v10.2d
+	WORD $0x3ce6688a // ldr q10, [x4, x6]
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	TBZ $1, R0, l49
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F10
+	B l48
+l49:
+	ADD R6<<0, R4, R8
+	FMOVD 16(R8), F10
+l48:
+	WORD $0x4e6ad4e7 // fadd v7.2d, v7.2d, v10.2d
+	WORD $0x3ce7688a // ldr q10, [x4, x7]
+	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
+	TBZ $1, R0, l52
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F10
+	B l51
+l52:
+	ADD R7<<0, R4, R8
+	FMOVD 16(R8), F10
+l51:
+	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
+l41:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l54
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+l54:
+l40:
+	FMOVQ F2, (R4)
+	WORD $0x3ca56884 // str q4, [x4, x5]
+	WORD $0x3ca66886 // str q6, [x4, x6]
+	WORD $0x3ca76888 // str q8, [x4, x7]
+	TBZ $1, R0, l56
+	FMOVQ F3, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVQ F5, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVQ F7, 16(R5)
+	ADD R7<<0, R4, R4
+	FMOVQ F9, 16(R4)
+	B l55
+l56:
+	FMOVD F3, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F5, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F7, 16(R5)
+	ADD R7<<0, R4, R4
+	FMOVD F9, 16(R4)
+l55:
+	B l11
+l35:
+	CMP $6, R6
+	BGT l58
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	MOVD R4, R4
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+l59:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	FLDPQ (R4), (F14, F15)
+	TBZ $1, R0, l61
+	FMOVQ 32(R4), F16
+	B l60
+l61:
+	FMOVD 32(R4), F16
+l60:
+	VLD1R (R6), [V17.D2]
+	WORD $0x6eeed632 // fabd v18.2d, v17.2d, v14.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
+	WORD $0x6eefd632 // fabd v18.2d, v17.2d, v15.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
+	WORD $0x6ef0d632 // fabd v18.2d, v17.2d, v16.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
+	FMOVD (R6)(R7), F17
+	WORD $0x4e080631 // dup v17.2d, v17.d[0]
+	WORD $0x6eeed632 // fabd v18.2d, v17.2d, v14.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
+	WORD $0x6eefd632 // fabd v18.2d, v17.2d, v15.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
+	WORD $0x6ef0d632 // fabd v18.2d, v17.2d, v16.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
+	FMOVD (R6)(R8), F17
+	WORD $0x4e080631 // dup v17.2d, v17.d[0]
+	WORD $0x6eeed632 // fabd v18.2d, v17.2d, v14.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
+	WORD $0x6eefd632 // fabd v18.2d, v17.2d, v15.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
+	WORD $0x6ef0d632 // fabd v18.2d, v17.2d, v16.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
+	FMOVD (R6)(R9), F17
+	WORD $0x4e080631 // dup v17.2d, v17.d[0]
+	WORD $0x6eeed632 // fabd v18.2d, v17.2d, v14.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
+	WORD $0x6eefd632 // fabd v18.2d, v17.2d, v15.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
+	WORD $0x6ef0d632 // fabd v18.2d, v17.2d, v16.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
+	ADD R11, R6, R6
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
+	BNE l59
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l63
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l64
+	FMOVQ (R4), F14
+	WORD $0x4e6ed442 // fadd v2.2d, v2.2d, v14.2d
+	FMOVQ 16(R4), F14
+	WORD $0x4e6ed463 // fadd v3.2d, v3.2d, v14.2d
+	TBZ $1, R0, l66
+	FMOVQ 32(R4), F14
+	B l65
+l66:
+	FMOVD 32(R4), F14
+l65:
+	WORD $0x4e6ed484 // fadd v4.2d, v4.2d, v14.2d
+	WORD $0x3ce5688e // ldr q14, [x4, x5]
+	WORD $0x4e6ed4a5 // fadd v5.2d, v5.2d, v14.2d
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F14
+	WORD $0x4e6ed4c6 // fadd v6.2d, v6.2d, v14.2d
+	TBZ $1, R0, l69
+	FMOVQ 32(R8), F14
+	B l68
+l69:
+	ADD R5<<0, R4, R8
+	FMOVD 32(R8), F14
+l68:
+	WORD $0x4e6ed4e7 // fadd v7.2d, v7.2d, v14.2d
+	WORD $0x3ce6688e // ldr q14, [x4, x6]
+	WORD $0x4e6ed508 // fadd v8.2d, v8.2d, v14.2d
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F14
+	WORD $0x4e6ed529 // fadd v9.2d, v9.2d, v14.2d
+	TBZ $1, R0, l72
+	FMOVQ 32(R8), F14
+	B l71
+l72:
+	ADD R6<<0, R4, R8
+	FMOVD 32(R8), F14
+l71:
+	WORD $0x4e6ed54a // fadd v10.2d, v10.2d, v14.2d
+	WORD $0x3ce7688e // ldr q14, [x4, x7]
+	WORD $0x4e6ed56b // fadd v11.2d, v11.2d, v14.2d
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F14
+	WORD $0x4e6ed58c // fadd v12.2d, v12.2d, v14.2d
+	TBZ $1, R0, l75
+	FMOVQ 32(R8), F14
+	B l74
+l75:
+	ADD R7<<0, R4, R8
+	FMOVD 32(R8), F14
+l74:
+	WORD $0x4e6ed5ad // fadd v13.2d, v13.2d, v14.2d
+l64:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l77
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+l77:
+l63:
+	FSTPQ (F2, F3), (R4)
+	ADD R5<<0, R4, R8
+	FSTPQ (F5, F6), (R8)
+	ADD R6<<0, R4, R9
+	FSTPQ (F8, F9), (R9)
+	ADD R7<<0, R4, R10
+	FSTPQ (F11, F12), (R10)
+	TBZ $1, R0, l79
+	FMOVQ F4, 32(R4)
+	FMOVQ F7, 32(R8)
+	FMOVQ F10, 32(R9)
+	FMOVQ F13, 32(R10)
+	B l78
+l79:
+	FMOVD F4, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F7, 32(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F10, 32(R5)
+	ADD R7<<0, R4, R4
+	FMOVD F13, 32(R4)
+l78:
+	B l11
+l58:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	MOVD R4, R4
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+l81:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	FLDPQ (R4), (F18, F19)
+	FMOVQ 32(R4), F20
+	TBZ $1, R0, l83
+	FMOVQ 48(R4), F21
+	B l82
+l83:
+	FMOVD 48(R4), F21
+l82:
+	VLD1R (R6), [V22.D2]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d442 // fadd v2.2d, v2.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d463 // fadd v3.2d, v3.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d484 // fadd v4.2d, v4.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d4a5 // fadd v5.2d, v5.2d, v23.2d
+	FMOVD (R6)(R7), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d4c6 // fadd v6.2d, v6.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d4e7 // fadd v7.2d, v7.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d508 // fadd v8.2d, v8.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d529 // fadd v9.2d, v9.2d, v23.2d
+	FMOVD (R6)(R8), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d54a // fadd v10.2d, v10.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d56b // fadd v11.2d, v11.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d58c // fadd v12.2d, v12.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d5ad // fadd v13.2d, v13.2d, v23.2d
+	FMOVD (R6)(R9), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d5ce // fadd v14.2d, v14.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d5ef // fadd v15.2d, v15.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d610 // fadd v16.2d, v16.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77d631 // fadd v17.2d, v17.2d, v23.2d
+	ADD R11, R6, R6
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
+	BNE l81
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l85
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l86
+	FMOVQ (R4), F18
+	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
+	FMOVQ 16(R4), F18
+	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
+	FMOVQ 32(R4), F18
+	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
+	TBZ $1, R0, l88
+	FMOVQ 48(R4), F18
+	B l87
+l88:
+	FMOVD 48(R4), F18
+l87:
+	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
+	WORD $0x3ce56892 // ldr q18, [x4, x5]
+	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F18
+	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
+	FMOVQ 32(R8), F18
+	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
+	TBZ $1, R0, l91
+	FMOVQ 48(R8), F18
+	B l90
+l91:
+	ADD R5<<0, R4, R8
+	FMOVD 48(R8), F18
+l90:
+	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
+	WORD $0x3ce66892 // ldr q18, [x4, x6]
+	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F18
+	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
+	FMOVQ 32(R8), F18
+	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
+	TBZ $1, R0, l94
+	FMOVQ 48(R8), F18
+	B l93
+l94:
+	ADD R6<<0, R4, R8
+	FMOVD 48(R8), F18
+l93:
+	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
+	WORD $0x3ce76892 // ldr q18, [x4, x7]
+	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F18
+	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
+	FMOVQ 32(R8), F18
+	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
+	TBZ $1, R0, l97
+	FMOVQ 48(R8), F18
+	B l96
+l97:
+	ADD R7<<0, R4, R8
+	FMOVD 48(R8), F18
+l96:
+	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
+l86:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l99
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
+	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
+	WORD $0x6ee1fa10 // fsqrt v16.2d, v16.2d
+	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
+l99:
+l85:
+	FSTPQ (F2, F3), (R4)
+	FMOVQ F4, 32(R4)
+	ADD R5<<0, R4, R8
+	FSTPQ (F6, F7), (R8)
+	FMOVQ F8, 32(R8)
+	ADD R6<<0, R4, R9
+	FSTPQ (F10, F11), (R9)
+	FMOVQ F12, 32(R9)
+	ADD R7<<0, R4, R10
+	FSTPQ (F14, F15), (R10)
+	FMOVQ F16, 32(R10)
+	TBZ $1, R0, l101
+	FMOVQ F5, 48(R4)
+	FMOVQ F9, 48(R8)
+	FMOVQ F13, 48(R9)
+	FMOVQ F17, 48(R10)
+	B l100
+l101:
+	FMOVD F5, 48(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F9, 48(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F13, 48(R5)
+	ADD R7<<0, R4, R4
+	FMOVD F17, 48(R4)
+l100:
+l11:
+l10:
+	MOVD b_ARow+80(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R2, R2
+	SUB $4, R3, R3
+	CMP $4, R3
+	BGE l3
+l2:
+	CMP $2, R3
+	BLT l103
+l104:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l105
+l106:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+	PCALIGN $32
+l107:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	FLDPQ (R9), (F10, F11)
+	FLDPQ 32(R9), (F12, F13)
+	VLD1R (R7), [V14.D2]
+	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd442 // fadd v2.2d, v2.2d, v15.2d
+	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd463 // fadd v3.2d, v3.2d, v15.2d
+	WORD $0x6eecd5cf // fabd v15.2d, v14.2d, v12.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd484 // fadd v4.2d, v4.2d, v15.2d
+	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd4a5 // fadd v5.2d, v5.2d, v15.2d
+	FMOVD (R7)(R8), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd4c6 // fadd v6.2d, v6.2d, v15.2d
+	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
+	WORD $0x6eecd5cf // fabd v15.2d, v14.2d, v12.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd508 // fadd v8.2d, v8.2d, v15.2d
+	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd529 // fadd v9.2d, v9.2d, v15.2d
+	ADD R11, R7, R7
+	ADD R13, R9, R9
+	SUBS $1, R10, R10
+	BNE l107
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD b_Flags+208(FP), R9
+	CBZ R9, l108
+	MOVD b_Flags+208(FP), R9
+	AND $1, R9, R9
+	CBZ R9, l109
+	FMOVQ (R7), F10
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	FMOVQ 16(R7), F10
+	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
+	FMOVQ 32(R7), F10
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	FMOVQ 48(R7), F10
+	WORD $0x4e6ad4a5 // fadd v5.2d, v5.2d, v10.2d
+	WORD $0x3ce868ea // ldr q10, [x7, x8]
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	ADD R8<<0, R7, R9
+	FMOVQ 16(R9), F10
+	WORD $0x4e6ad4e7 // fadd v7.2d, v7.2d, v10.2d
+	FMOVQ 32(R9), F10
+	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
+	FMOVQ 48(R9), F10
+	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
+l109:
+	MOVD b_Flags+208(FP), R9
+	AND $2, R9, R9
+	CBZ R9, l110
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+l110:
+l108:
+	FSTPQ (F2, F3), (R7)
+	FSTPQ (F4, F5), 32(R7)
+	ADD R8<<0, R7, R7
+	FSTPQ (F6, F7), (R7)
+	FSTPQ (F8, F9), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l106
+l105:
+	CBZ R6, l111
+	CMP $2, R6
+	BGT l113
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l114:
+	VLD1R (R10), [V1.D2]
+	ADD $8, R10, R10
+	TBZ $1, R0, l116
+	FMOVQ (R4), F4
+	B l115
+l116:
+	FMOVD (R4), F4
+l115:
+	VLD1R (R6), [V5.D2]
+	WORD $0x6ee4d4a6 // fabd v6.2d, v5.2d, v4.2d
+	WORD $0x4ee6d427 // fsub v7.2d, v1.2d, v6.2d
+	WORD $0x4ee6c4e6 // fminnm v6.2d, v7.2d, v6.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	FMOVD (R6)(R7), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x6ee4d4a6 // fabd v6.2d, v5.2d, v4.2d
+	WORD $0x4ee6d427 // fsub v7.2d, v1.2d, v6.2d
+	WORD $0x4ee6c4e6 // fminnm v6.2d, v7.2d, v6.2d
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l114
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l118
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l119
+	TBZ $1, R0, l121
+	FMOVQ (R4), F4
+	B l120
+l121:
+	FMOVD (R4), F4
+l120:
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	TBZ $1, R0, l124
+	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	B l123
+l124:
+	FMOVD (R4)(R5), F4
+l123:
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+l119:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l126
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+l126:
+l118:
+	TBZ $1, R0, l128
+	FMOVQ F2, (R4)
+	WORD $0x3ca56883 // str q3, [x4, x5]
+	B l127
+l128:
+	FMOVD F2, (R4)
+	FMOVD F3, (R4)(R5)
+l127:
+	B l112
+l113:
+	CMP $4, R6
+	BGT l130
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l131:
+	VLD1R (R10), [V1.D2]
+	ADD $8, R10, R10
+	FMOVQ (R4), F6
+	TBZ $1, R0, l133
+	FMOVQ 16(R4), F7
+	B l132
+l133:
+	FMOVD 16(R4), F7
+l132:
+	VLD1R (R6), [V8.D2]
+	WORD $0x6ee6d509 // fabd v9.2d, v8.2d, v6.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
+	WORD $0x6ee7d509 // fabd v9.2d, v8.2d, v7.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	FMOVD (R6)(R7), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee6d509 // fabd v9.2d, v8.2d, v6.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
+	WORD $0x6ee7d509 // fabd v9.2d, v8.2d, v7.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l131
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l135
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l136
+	FMOVQ (R4), F6
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	TBZ $1, R0, l138
+	FMOVQ 16(R4), F6
+	B l137
+l138:
+	FMOVD 16(R4), F6
+l137:
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	TBZ $1, R0, l141
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F6
+	B l140
+l141:
+	ADD R5<<0, R4, R6
+	FMOVD 16(R6), F6
+l140:
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+l136:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l143
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l143:
+l135:
+	FMOVQ F2, (R4)
+	WORD $0x3ca56884 // str q4, [x4, x5]
+	TBZ $1, R0, l145
+	FMOVQ F3, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F5, 16(R4)
+	B l144
+l145:
+	FMOVD F3, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F5, 16(R4)
+l144:
+	B l112
+l130:
+	CMP $6, R6
+	BGT l147
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l148:
+	VLD1R (R10), [V1.D2]
+	ADD $8, R10, R10
+	FLDPQ (R4), (F8, F9)
+	TBZ $1, R0, l150
+	FMOVQ 32(R4), F10
+	B l149
+l150:
+	FMOVD 32(R4), F10
+l149:
+	VLD1R (R6), [V11.D2]
+	WORD $0x6ee8d56c // fabd v12.2d, v11.2d, v8.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
+	WORD $0x6ee9d56c // fabd v12.2d, v11.2d, v9.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
+	WORD $0x6eead56c // fabd v12.2d, v11.2d, v10.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	FMOVD (R6)(R7), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6ee8d56c // fabd v12.2d, v11.2d, v8.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
+	WORD $0x6ee9d56c // fabd v12.2d, v11.2d, v9.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
+	WORD $0x6eead56c // fabd v12.2d, v11.2d, v10.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l148
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l152
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l153
+	FMOVQ (R4), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 16(R4), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	TBZ $1, R0, l155
+	FMOVQ 32(R4), F8
+	B l154
+l155:
+	FMOVD 32(R4), F8
+l154:
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	WORD $0x3ce56888 // ldr q8, [x4, x5]
+	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F8
+	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
+	TBZ $1, R0, l158
+	FMOVQ 32(R6), F8
+	B l157
+l158:
+	ADD R5<<0, R4, R6
+	FMOVD 32(R6), F8
+l157:
+	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
+l153:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l160
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+l160:
+l152:
+	FSTPQ (F2, F3), (R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F5, F6), (R6)
+	TBZ $1, R0, l162
+	FMOVQ F4, 32(R4)
+	FMOVQ F7, 32(R6)
+	B l161
+l162:
+	FMOVD F4, 32(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F7, 32(R4)
+l161:
+	B l112
+l147:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l164:
+	VLD1R (R10), [V1.D2]
+	ADD $8, R10, R10
+	FLDPQ (R4), (F10, F11)
+	FMOVQ 32(R4), F12
+	TBZ $1, R0, l166
+	FMOVQ 48(R4), F13
+	B l165
+l166:
+	FMOVD 48(R4), F13
+l165:
+	VLD1R (R6), [V14.D2]
+	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd442 // fadd v2.2d, v2.2d, v15.2d
+	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd463 // fadd v3.2d, v3.2d, v15.2d
+	WORD $0x6eecd5cf // fabd v15.2d, v14.2d, v12.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd484 // fadd v4.2d, v4.2d, v15.2d
+	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd4a5 // fadd v5.2d, v5.2d, v15.2d
+	FMOVD (R6)(R7), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd4c6 // fadd v6.2d, v6.2d, v15.2d
+	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
+	WORD $0x6eecd5cf // fabd v15.2d, v14.2d, v12.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd508 // fadd v8.2d, v8.2d, v15.2d
+	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd529 // fadd v9.2d, v9.2d, v15.2d
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l164
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l168
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l169
+	FMOVQ (R4), F10
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	FMOVQ 16(R4), F10
+	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
+	FMOVQ 32(R4), F10
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	TBZ $1, R0, l171
+	FMOVQ 48(R4), F10
+	B l170
+l171:
+	FMOVD 48(R4), F10
+l170:
+	WORD $0x4e6ad4a5 // fadd v5.2d, v5.2d, v10.2d
+	WORD $0x3ce5688a // ldr q10, [x4, x5]
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F10
+	WORD $0x4e6ad4e7 // fadd v7.2d, v7.2d, v10.2d
+	FMOVQ 32(R6), F10
+	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
+	TBZ $1, R0, l174
+	FMOVQ 48(R6), F10
+	B l173
+l174:
+	ADD R5<<0, R4, R6
+	FMOVD 48(R6), F10
+l173:
+	WORD $0x4e6ad529 // fadd v9.2d, v9.2d, v10.2d
+l169:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l176
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+l176:
+l168:
+	FSTPQ (F2, F3), (R4)
+	FMOVQ F4, 32(R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F6, F7), (R6)
+	FMOVQ F8, 32(R6)
+	TBZ $1, R0, l178
+	FMOVQ F5, 48(R4)
+	FMOVQ F9, 48(R6)
+	B l177
+l178:
+	FMOVD F5, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F9, 48(R4)
+l177:
+l112:
+l111:
+	MOVD b_ARow+80(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R2
+	SUB $2, R3, R3
+	CMP $2, R3
+	BGE l104
+l103:
+	CMP $1, R3
+	BLT l180
+l181:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l182
+l183:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R7
+	MOVD R4, R8
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_W+24(FP), R11
+	MOVD b_BStep+112(FP), R12
+	PCALIGN $32
+l184:
+	VLD1R (R11), [V1.D2]
+	ADD $8, R11, R11
+	FLDPQ (R8), (F6, F7)
+	FLDPQ 32(R8), (F8, F9)
+	VLD1R (R7), [V10.D2]
+	WORD $0x6ee6d54b // fabd v11.2d, v10.2d, v6.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x6ee7d54b // fabd v11.2d, v10.2d, v7.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
+	WORD $0x6ee8d54b // fabd v11.2d, v10.2d, v8.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bd484 // fadd v4.2d, v4.2d, v11.2d
+	WORD $0x6ee9d54b // fabd v11.2d, v10.2d, v9.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bd4a5 // fadd v5.2d, v5.2d, v11.2d
+	ADD R10, R7, R7
+	ADD R12, R8, R8
+	SUBS $1, R9, R9
+	BNE l184
+	MOVD R5, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l185
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l186
+	FMOVQ (R7), F6
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	FMOVQ 16(R7), F6
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	FMOVQ 32(R7), F6
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	FMOVQ 48(R7), F6
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+l186:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l187
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l187:
+l185:
+	FSTPQ (F2, F3), (R7)
+	FSTPQ (F4, F5), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l183
+l182:
+	CBZ R6, l188
+	CMP $2, R6
+	BGT l190
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_W+24(FP), R9
+	MOVD b_BStep+112(FP), R10
+l191:
+	VLD1R (R9), [V1.D2]
+	ADD $8, R9, R9
+	TBZ $1, R0, l193
+	FMOVQ (R4), F3
+	B l192
+l193:
+	FMOVD (R4), F3
+l192:
+	VLD1R (R6), [V4.D2]
+	WORD $0x6ee3d485 // fabd v5.2d, v4.2d, v3.2d
+	WORD $0x4ee5d426 // fsub v6.2d, v1.2d, v5.2d
+	WORD $0x4ee5c4c5 // fminnm v5.2d, v6.2d, v5.2d
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l191
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l195
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l196
+	TBZ $1, R0, l198
+	FMOVQ (R4), F3
+	B l197
+l198:
+	FMOVD (R4), F3
+l197:
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+l196:
+	MOVD b_Flags+208(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l200
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+l200:
+l195:
+	TBZ $1, R0, l202
+	FMOVQ F2, (R4)
+	B l201
+l202:
+	FMOVD F2, (R4)
+l201:
+	B l189
+l190:
+	CMP $4, R6
+	BGT l204
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_W+24(FP), R9
+	MOVD b_BStep+112(FP), R10
+l205:
+	VLD1R (R9), [V1.D2]
+	ADD $8, R9, R9
+	FMOVQ (R4), F4
+	TBZ $1, R0, l207
+	FMOVQ 16(R4), F5
+	B l206
+l207:
+	FMOVD 16(R4), F5
+l206:
+	VLD1R (R6), [V6.D2]
+	WORD $0x6ee4d4c7 // fabd v7.2d, v6.2d, v4.2d
+	WORD $0x4ee7d428 // fsub v8.2d, v1.2d, v7.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	WORD $0x6ee5d4c7 // fabd v7.2d, v6.2d, v5.2d
+	WORD $0x4ee7d428 // fsub v8.2d, v1.2d, v7.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l205
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l209
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l210
+	FMOVQ (R4), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	TBZ $1, R0, l212
+	FMOVQ 16(R4), F4
+	B l211
+l212:
+	FMOVD 16(R4), F4
+l211:
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+l210:
+	MOVD b_Flags+208(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l214
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+l214:
+l209:
+	FMOVQ F2, (R4)
+	TBZ $1, R0, l216
+	FMOVQ F3, 16(R4)
+	B l215
+l216:
+	FMOVD F3, 16(R4)
+l215:
+	B l189
+l204:
+	CMP $6, R6
+	BGT l218
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_W+24(FP), R9
+	MOVD b_BStep+112(FP), R10
+l219:
+	VLD1R (R9), [V1.D2]
+	ADD $8, R9, R9
+	FLDPQ (R4), (F5, F6)
+	TBZ $1, R0, l221
+	FMOVQ 32(R4), F7
+	B l220
+l221:
+	FMOVD 32(R4), F7
+l220:
+	VLD1R (R6), [V8.D2]
+	WORD $0x6ee5d509 // fabd v9.2d, v8.2d, v5.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
+	WORD $0x6ee6d509 // fabd v9.2d, v8.2d, v6.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	WORD $0x6ee7d509 // fabd v9.2d, v8.2d, v7.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l219
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l223
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l224
+	FMOVQ (R4), F5
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	FMOVQ 16(R4), F5
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	TBZ $1, R0, l226
+	FMOVQ 32(R4), F5
+	B l225
+l226:
+	FMOVD 32(R4), F5
+l225:
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+l224:
+	MOVD b_Flags+208(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l228
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+l228:
+l223:
+	FSTPQ (F2, F3), (R4)
+	TBZ $1, R0, l230
+	FMOVQ F4, 32(R4)
+	B l229
+l230:
+	FMOVD F4, 32(R4)
+l229:
+	B l189
+l218:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_W+24(FP), R9
+	MOVD b_BStep+112(FP), R10
+l232:
+	VLD1R (R9), [V1.D2]
+	ADD $8, R9, R9
+	FLDPQ (R4), (F6, F7)
+	FMOVQ 32(R4), F8
+	TBZ $1, R0, l234
+	FMOVQ 48(R4), F9
+	B l233
+l234:
+	FMOVD 48(R4), F9
+l233:
+	VLD1R (R6), [V10.D2]
+	WORD $0x6ee6d54b // fabd v11.2d, v10.2d, v6.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bd442 // fadd v2.2d, v2.2d, v11.2d
+	WORD $0x6ee7d54b // fabd v11.2d, v10.2d, v7.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
+	WORD $0x6ee8d54b // fabd v11.2d, v10.2d, v8.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bd484 // fadd v4.2d, v4.2d, v11.2d
+	WORD $0x6ee9d54b // fabd v11.2d, v10.2d, v9.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bd4a5 // fadd v5.2d, v5.2d, v11.2d
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l232
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l236
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l237
+	FMOVQ (R4), F6
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	FMOVQ 16(R4), F6
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	FMOVQ 32(R4), F6
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	TBZ $1, R0, l239
+	FMOVQ 48(R4), F6
+	B l238
+l239:
+	FMOVD 48(R4), F6
+l238:
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+l237:
+	MOVD b_Flags+208(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l241
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l241:
+l236:
+	FSTPQ (F2, F3), (R4)
+	FMOVQ F4, 32(R4)
+	TBZ $1, R0, l243
+	FMOVQ F5, 48(R4)
+	B l242
+l243:
+	FMOVD F5, 48(R4)
+l242:
+l189:
+l188:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l181
+l180:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
+	BNE l1
+	RET
+
+TEXT ·tileWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-216
+	MOVD $constants<>(SB), R0
+	FMOVQ 496(R0), F0
+	MOVD b_N+56(FP), R0
+	SUB $1, R0, R0
+	AND $1, R0, R0
+	ADD $1, R0, R0
+	MOVD R0, R0
+l1:
+	MOVD b_A+0(FP), R1
+	MOVD b_C+16(FP), R2
+	MOVD b_M+48(FP), R3
+	CMP $4, R3
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l4
+l5:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD R4, R11
+	MOVD b_K+64(FP), R12
+	MOVD b_AStep+88(FP), R13
+	MOVD b_W+24(FP), R14
+	MOVD b_BStep+112(FP), R15
+	PCALIGN $32
+l6:
+	VLD1R (R14), [V1.D2]
+	ADD $8, R14, R14
+	FLDPQ (R11), (F18, F19)
+	FLDPQ 32(R11), (F20, F21)
+	VLD1R (R7), [V22.D2]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f442 // fmax v2.2d, v2.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f463 // fmax v3.2d, v3.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f484 // fmax v4.2d, v4.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f4a5 // fmax v5.2d, v5.2d, v23.2d
+	FMOVD (R7)(R8), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f4c6 // fmax v6.2d, v6.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f4e7 // fmax v7.2d, v7.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f508 // fmax v8.2d, v8.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f529 // fmax v9.2d, v9.2d, v23.2d
+	FMOVD (R7)(R9), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f54a // fmax v10.2d, v10.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f56b // fmax v11.2d, v11.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f58c // fmax v12.2d, v12.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f5ad // fmax v13.2d, v13.2d, v23.2d
+	FMOVD (R7)(R10), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f5ce // fmax v14.2d, v14.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f5ef // fmax v15.2d, v15.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f610 // fmax v16.2d, v16.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f631 // fmax v17.2d, v17.2d, v23.2d
+	ADD R13, R7, R7
+	ADD R15, R11, R11
+	SUBS $1, R12, R12
+	BNE l6
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	MOVD b_Flags+208(FP), R11
+	CBZ R11, l7
+	MOVD b_Flags+208(FP), R11
+	AND $1, R11, R11
+	CBZ R11, l8
+	FMOVQ (R7), F18
+	WORD $0x4e72f442 // fmax v2.2d, v2.2d, v18.2d
+	FMOVQ 16(R7), F18
+	WORD $0x4e72f463 // fmax v3.2d, v3.2d, v18.2d
+	FMOVQ 32(R7), F18
+	WORD $0x4e72f484 // fmax v4.2d, v4.2d, v18.2d
+	FMOVQ 48(R7), F18
+	WORD $0x4e72f4a5 // fmax v5.2d, v5.2d, v18.2d
+	WORD $0x3ce868f2 // ldr q18, [x7, x8]
+	WORD $0x4e72f4c6 // fmax v6.2d, v6.2d, v18.2d
+	ADD R8<<0, R7, R11
+	FMOVQ 16(R11), F18
+	WORD $0x4e72f4e7 // fmax v7.2d, v7.2d, v18.2d
+	FMOVQ 32(R11), F18
+	WORD $0x4e72f508 // fmax v8.2d, v8.2d, v18.2d
+	FMOVQ 48(R11), F18
+	WORD $0x4e72f529 // fmax v9.2d, v9.2d, v18.2d
+	WORD $0x3ce968f2 // ldr q18, [x7, x9]
+	WORD $0x4e72f54a // fmax v10.2d, v10.2d, v18.2d
+	ADD R9<<0, R7, R11
+	FMOVQ 16(R11), F18
+	WORD $0x4e72f56b // fmax v11.2d, v11.2d, v18.2d
+	FMOVQ 32(R11), F18
+	WORD $0x4e72f58c // fmax v12.2d, v12.2d, v18.2d
+	FMOVQ 48(R11), F18
+	WORD $0x4e72f5ad // fmax v13.2d, v13.2d, v18.2d
+	WORD $0x3cea68f2 // ldr q18, [x7, x10]
+	WORD $0x4e72f5ce // fmax v14.2d, v14.2d, v18.2d
+	ADD R10<<0, R7, R11
+	FMOVQ 16(R11), F18
+	WORD $0x4e72f5ef // fmax v15.2d, v15.2d, v18.2d
+	FMOVQ 32(R11), F18
+	WORD $0x4e72f610 // fmax v16.2d, v16.2d, v18.2d
+	FMOVQ 48(R11), F18
+	WORD $0x4e72f631 // fmax v17.2d, v17.2d, v18.2d
+l8:
+	MOVD b_Flags+208(FP), R11
+	AND $2, R11, R11
+	CBZ R11, l9
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
+	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
+	WORD $0x6ee1fa10 // fsqrt v16.2d, v16.2d
+	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
+l9:
+l7:
+	FSTPQ (F2, F3), (R7)
+	FSTPQ (F4, F5), 32(R7)
+	ADD R8<<0, R7, R8
+	FSTPQ (F6, F7), (R8)
+	FSTPQ (F8, F9), 32(R8)
+	ADD R9<<0, R7, R8
+	FSTPQ (F10, F11), (R8)
+	FSTPQ (F12, F13), 32(R8)
+	ADD R10<<0, R7, R7
+	FSTPQ (F14, F15), (R7)
+	FSTPQ (F16, F17), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l5
+l4:
+	CBZ R6, l10
+	CMP $2, R6
+	BGT l12
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	MOVD R4, R4
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+l13:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	TBZ $1, R0, l15
+	FMOVQ (R4), F6
+	B l14
+l15:
+	FMOVD (R4), F6
+l14:
+	VLD1R (R6), [V7.D2]
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x4ee8d429 // fsub v9.2d, v1.2d, v8.2d
+	WORD $0x4ee8c528 // fminnm v8.2d, v9.2d, v8.2d
+	WORD $0x4e68f442 // fmax v2.2d, v2.2d, v8.2d
+	FMOVD (R6)(R7), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x4ee8d429 // fsub v9.2d, v1.2d, v8.2d
+	WORD $0x4ee8c528 // fminnm v8.2d, v9.2d, v8.2d
+	WORD $0x4e68f463 // fmax v3.2d, v3.2d, v8.2d
+	FMOVD (R6)(R8), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x4ee8d429 // fsub v9.2d, v1.2d, v8.2d
+	WORD $0x4ee8c528 // fminnm v8.2d, v9.2d, v8.2d
+	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
+	FMOVD (R6)(R9), F7
+	WORD $0x4e0804e7 // dup v7.2d, v7.d[0]
+	WORD $0x6ee6d4e8 // fabd v8.2d, v7.2d, v6.2d
+	WORD $0x4ee8d429 // fsub v9.2d, v1.2d, v8.2d
+	WORD $0x4ee8c528 // fminnm v8.2d, v9.2d, v8.2d
+	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
+	ADD R11, R6, R6
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
+	BNE l13
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l17
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l18
+	TBZ $1, R0, l20
+	FMOVQ (R4), F6
+	B l19
+l20:
+	FMOVD (R4), F6
+l19:
+	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
+	TBZ $1, R0, l23
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	B l22
+l23:
+	FMOVD (R4)(R5), F6
+l22:
+	WORD $0x4e66f463 // fmax v3.2d, v3.2d, v6.2d
+	TBZ $1, R0, l26
+	WORD $0x3ce66886 // ldr q6, [x4, x6]
+	B l25
+l26:
+	FMOVD (R4)(R6), F6
+l25:
+	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
+	TBZ $1, R0, l29
+	WORD $0x3ce76886 // ldr q6, [x4, x7]
+	B l28
+l29:
+	FMOVD (R4)(R7), F6
+l28:
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+l18:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l31
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l31:
+l17:
+	TBZ $1, R0, l33
+	FMOVQ F2, (R4)
+	WORD $0x3ca56883 // str q3, [x4, x5]
+	WORD $0x3ca66884 // str q4, [x4, x6]
+	WORD $0x3ca76885 // str q5, [x4, x7]
+	B l32
+l33:
+	FMOVD F2, (R4)
+	FMOVD F3, (R4)(R5)
+	FMOVD F4, (R4)(R6)
+	FMOVD F5, (R4)(R7)
+l32:
+	B l11
+l12:
+	CMP $4, R6
+	BGT l35
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	MOVD R4, R4
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+l36:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	FMOVQ (R4), F10
+	TBZ $1, R0, l38
+	FMOVQ 16(R4), F11
+	B l37
+l38:
+	FMOVD 16(R4), F11
+l37:
+	VLD1R (R6), [V12.D2]
+	WORD $0x6eead58d // fabd v13.2d, v12.2d, v10.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6df442 // fmax v2.2d, v2.2d, v13.2d
+	WORD $0x6eebd58d // fabd v13.2d, v12.2d, v11.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6df463 // fmax v3.2d, v3.2d, v13.2d
+	FMOVD (R6)(R7), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eead58d // fabd v13.2d, v12.2d, v10.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6df484 // fmax v4.2d, v4.2d, v13.2d
+	WORD $0x6eebd58d // fabd v13.2d, v12.2d, v11.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6df4a5 // fmax v5.2d, v5.2d, v13.2d
+	FMOVD (R6)(R8), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eead58d // fabd v13.2d, v12.2d, v10.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6df4c6 // fmax v6.2d, v6.2d, v13.2d
+	WORD $0x6eebd58d // fabd v13.2d, v12.2d, v11.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6df4e7 // fmax v7.2d, v7.2d, v13.2d
+	FMOVD (R6)(R9), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eead58d // fabd v13.2d, v12.2d, v10.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6df508 // fmax v8.2d, v8.2d, v13.2d
+	WORD $0x6eebd58d // fabd v13.2d, v12.2d, v11.2d
+	WORD $0x4eedd42e // fsub v14.2d, v1.2d, v13.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e6df529 // fmax v9.2d, v9.2d, v13.2d
+	ADD R11, R6, R6
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
+	BNE l36
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l40
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l41
+	FMOVQ (R4), F10
+	WORD $0x4e6af442 // fmax v2.2d, v2.2d, v10.2d
+	TBZ $1, R0, l43
+	FMOVQ 16(R4), F10
+	B l42
+l43:
+	FMOVD 16(R4), F10
+l42:
+	WORD $0x4e6af463 // fmax v3.2d, v3.2d, v10.2d
+	WORD $0x3ce5688a // ldr q10, [x4, x5]
+	WORD $0x4e6af484 // fmax v4.2d, v4.2d, v10.2d
+	TBZ $1, R0, l46
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F10
+	B l45
+l46:
+	ADD R5<<0, R4, R8
+	FMOVD 16(R8), F10
+l45:
+	WORD $0x4e6af4a5 // fmax v5.2d, v5.2d, v10.2d
+	WORD $0x3ce6688a // ldr q10, [x4, x6]
+	WORD $0x4e6af4c6 // fmax v6.2d, v6.2d, v10.2d
+	TBZ $1, R0, l49
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F10
+	B l48
+l49:
+	ADD R6<<0, R4, R8
+	FMOVD 16(R8), F10
+l48:
+	WORD $0x4e6af4e7 // fmax v7.2d, v7.2d, v10.2d
+	WORD $0x3ce7688a // ldr q10, [x4, x7]
+	WORD $0x4e6af508 // fmax v8.2d, v8.2d, v10.2d
+	TBZ $1, R0, l52
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F10
+	B l51
+l52:
+	ADD R7<<0, R4, R8
+	FMOVD 16(R8), F10
+l51:
+	WORD $0x4e6af529 // fmax v9.2d, v9.2d, v10.2d
+l41:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l54
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+l54:
+l40:
+	FMOVQ F2, (R4)
+	WORD $0x3ca56884 // str q4, [x4, x5]
+	WORD $0x3ca66886 // str q6, [x4, x6]
+	WORD $0x3ca76888 // str q8, [x4, x7]
+	TBZ $1, R0, l56
+	FMOVQ F3, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVQ F5, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVQ F7, 16(R5)
+	ADD R7<<0, R4, R4
+	FMOVQ F9, 16(R4)
+	B l55
+l56:
+	FMOVD F3, 16(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F5, 16(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F7, 16(R5)
+	ADD R7<<0, R4, R4
+	FMOVD F9, 16(R4)
+l55:
+	B l11
+l35:
+	CMP $6, R6
+	BGT l58
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	MOVD R4, R4
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+l59:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	FLDPQ (R4), (F14, F15)
+	TBZ $1, R0, l61
+	FMOVQ 32(R4), F16
+	B l60
+l61:
+	FMOVD 32(R4), F16
+l60:
+	VLD1R (R6), [V17.D2]
+	WORD $0x6eeed632 // fabd v18.2d, v17.2d, v14.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72f442 // fmax v2.2d, v2.2d, v18.2d
+	WORD $0x6eefd632 // fabd v18.2d, v17.2d, v15.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72f463 // fmax v3.2d, v3.2d, v18.2d
+	WORD $0x6ef0d632 // fabd v18.2d, v17.2d, v16.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72f484 // fmax v4.2d, v4.2d, v18.2d
+	FMOVD (R6)(R7), F17
+	WORD $0x4e080631 // dup v17.2d, v17.d[0]
+	WORD $0x6eeed632 // fabd v18.2d, v17.2d, v14.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72f4a5 // fmax v5.2d, v5.2d, v18.2d
+	WORD $0x6eefd632 // fabd v18.2d, v17.2d, v15.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72f4c6 // fmax v6.2d, v6.2d, v18.2d
+	WORD $0x6ef0d632 // fabd v18.2d, v17.2d, v16.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72f4e7 // fmax v7.2d, v7.2d, v18.2d
+	FMOVD (R6)(R8), F17
+	WORD $0x4e080631 // dup v17.2d, v17.d[0]
+	WORD $0x6eeed632 // fabd v18.2d, v17.2d, v14.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72f508 // fmax v8.2d, v8.2d, v18.2d
+	WORD $0x6eefd632 // fabd v18.2d, v17.2d, v15.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72f529 // fmax v9.2d, v9.2d, v18.2d
+	WORD $0x6ef0d632 // fabd v18.2d, v17.2d, v16.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72f54a // fmax v10.2d, v10.2d, v18.2d
+	FMOVD (R6)(R9), F17
+	WORD $0x4e080631 // dup v17.2d, v17.d[0]
+	WORD $0x6eeed632 // fabd v18.2d, v17.2d, v14.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72f56b // fmax v11.2d, v11.2d, v18.2d
+	WORD $0x6eefd632 // fabd v18.2d, v17.2d, v15.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72f58c // fmax v12.2d, v12.2d, v18.2d
+	WORD $0x6ef0d632 // fabd v18.2d, v17.2d, v16.2d
+	WORD $0x4ef2d433 // fsub v19.2d, v1.2d, v18.2d
+	WORD $0x4ef2c672 // fminnm v18.2d, v19.2d, v18.2d
+	WORD $0x4e72f5ad // fmax v13.2d, v13.2d, v18.2d
+	ADD R11, R6, R6
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
+	BNE l59
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l63
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l64
+	FMOVQ (R4), F14
+	WORD $0x4e6ef442 // fmax v2.2d, v2.2d, v14.2d
+	FMOVQ 16(R4), F14
+	WORD $0x4e6ef463 // fmax v3.2d, v3.2d, v14.2d
+	TBZ $1, R0, l66
+	FMOVQ 32(R4), F14
+	B l65
+l66:
+	FMOVD 32(R4), F14
+l65:
+	WORD $0x4e6ef484 // fmax v4.2d, v4.2d, v14.2d
+	WORD $0x3ce5688e // ldr q14, [x4, x5]
+	WORD $0x4e6ef4a5 // fmax v5.2d, v5.2d, v14.2d
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F14
+	WORD $0x4e6ef4c6 // fmax v6.2d, v6.2d, v14.2d
+	TBZ $1, R0, l69
+	FMOVQ 32(R8), F14
+	B l68
+l69:
+	ADD R5<<0, R4, R8
+	FMOVD 32(R8), F14
+l68:
+	WORD $0x4e6ef4e7 // fmax v7.2d, v7.2d, v14.2d
+	WORD $0x3ce6688e // ldr q14, [x4, x6]
+	WORD $0x4e6ef508 // fmax v8.2d, v8.2d, v14.2d
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F14
+	WORD $0x4e6ef529 // fmax v9.2d, v9.2d, v14.2d
+	TBZ $1, R0, l72
+	FMOVQ 32(R8), F14
+	B l71
+l72:
+	ADD R6<<0, R4, R8
+	FMOVD 32(R8), F14
+l71:
+	WORD $0x4e6ef54a // fmax v10.2d, v10.2d, v14.2d
+	WORD $0x3ce7688e // ldr q14, [x4, x7]
+	WORD $0x4e6ef56b // fmax v11.2d, v11.2d, v14.2d
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F14
+	WORD $0x4e6ef58c // fmax v12.2d, v12.2d, v14.2d
+	TBZ $1, R0, l75
+	FMOVQ 32(R8), F14
+	B l74
+l75:
+	ADD R7<<0, R4, R8
+	FMOVD 32(R8), F14
+l74:
+	WORD $0x4e6ef5ad // fmax v13.2d, v13.2d, v14.2d
+l64:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l77
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+l77:
+l63:
+	FSTPQ (F2, F3), (R4)
+	ADD R5<<0, R4, R8
+	FSTPQ (F5, F6), (R8)
+	ADD R6<<0, R4, R9
+	FSTPQ (F8, F9), (R9)
+	ADD R7<<0, R4, R10
+	FSTPQ (F11, F12), (R10)
+	TBZ $1, R0, l79
+	FMOVQ F4, 32(R4)
+	FMOVQ F7, 32(R8)
+	FMOVQ F10, 32(R9)
+	FMOVQ F13, 32(R10)
+	B l78
+l79:
+	FMOVD F4, 32(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F7, 32(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F10, 32(R5)
+	ADD R7<<0, R4, R4
+	FMOVD F13, 32(R4)
+l78:
+	B l11
+l58:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	ADD R7, R7, R8
+	ADD R7, R8, R9
+	MOVD R4, R4
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+l81:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	FLDPQ (R4), (F18, F19)
+	FMOVQ 32(R4), F20
+	TBZ $1, R0, l83
+	FMOVQ 48(R4), F21
+	B l82
+l83:
+	FMOVD 48(R4), F21
+l82:
+	VLD1R (R6), [V22.D2]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f442 // fmax v2.2d, v2.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f463 // fmax v3.2d, v3.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f484 // fmax v4.2d, v4.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f4a5 // fmax v5.2d, v5.2d, v23.2d
+	FMOVD (R6)(R7), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f4c6 // fmax v6.2d, v6.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f4e7 // fmax v7.2d, v7.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f508 // fmax v8.2d, v8.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f529 // fmax v9.2d, v9.2d, v23.2d
+	FMOVD (R6)(R8), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f54a // fmax v10.2d, v10.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f56b // fmax v11.2d, v11.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f58c // fmax v12.2d, v12.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f5ad // fmax v13.2d, v13.2d, v23.2d
+	FMOVD (R6)(R9), F22
+	WORD $0x4e0806d6 // dup v22.2d, v22.d[0]
+	WORD $0x6ef2d6d7 // fabd v23.2d, v22.2d, v18.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f5ce // fmax v14.2d, v14.2d, v23.2d
+	WORD $0x6ef3d6d7 // fabd v23.2d, v22.2d, v19.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f5ef // fmax v15.2d, v15.2d, v23.2d
+	WORD $0x6ef4d6d7 // fabd v23.2d, v22.2d, v20.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f610 // fmax v16.2d, v16.2d, v23.2d
+	WORD $0x6ef5d6d7 // fabd v23.2d, v22.2d, v21.2d
+	WORD $0x4ef7d438 // fsub v24.2d, v1.2d, v23.2d
+	WORD $0x4ef7c717 // fminnm v23.2d, v24.2d, v23.2d
+	WORD $0x4e77f631 // fmax v17.2d, v17.2d, v23.2d
+	ADD R11, R6, R6
+	ADD R13, R4, R4
+	SUBS $1, R10, R10
+	BNE l81
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R5, R6
+	ADD R5, R6, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l85
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l86
+	FMOVQ (R4), F18
+	WORD $0x4e72f442 // fmax v2.2d, v2.2d, v18.2d
+	FMOVQ 16(R4), F18
+	WORD $0x4e72f463 // fmax v3.2d, v3.2d, v18.2d
+	FMOVQ 32(R4), F18
+	WORD $0x4e72f484 // fmax v4.2d, v4.2d, v18.2d
+	TBZ $1, R0, l88
+	FMOVQ 48(R4), F18
+	B l87
+l88:
+	FMOVD 48(R4), F18
+l87:
+	WORD $0x4e72f4a5 // fmax v5.2d, v5.2d, v18.2d
+	WORD $0x3ce56892 // ldr q18, [x4, x5]
+	WORD $0x4e72f4c6 // fmax v6.2d, v6.2d, v18.2d
+	ADD R5<<0, R4, R8
+	FMOVQ 16(R8), F18
+	WORD $0x4e72f4e7 // fmax v7.2d, v7.2d, v18.2d
+	FMOVQ 32(R8), F18
+	WORD $0x4e72f508 // fmax v8.2d, v8.2d, v18.2d
+	TBZ $1, R0, l91
+	FMOVQ 48(R8), F18
+	B l90
+l91:
+	ADD R5<<0, R4, R8
+	FMOVD 48(R8), F18
+l90:
+	WORD $0x4e72f529 // fmax v9.2d, v9.2d, v18.2d
+	WORD $0x3ce66892 // ldr q18, [x4, x6]
+	WORD $0x4e72f54a // fmax v10.2d, v10.2d, v18.2d
+	ADD R6<<0, R4, R8
+	FMOVQ 16(R8), F18
+	WORD $0x4e72f56b // fmax v11.2d, v11.2d, v18.2d
+	FMOVQ 32(R8), F18
+	WORD $0x4e72f58c // fmax v12.2d, v12.2d, v18.2d
+	TBZ $1, R0, l94
+	FMOVQ 48(R8), F18
+	B l93
+l94:
+	ADD R6<<0, R4, R8
+	FMOVD 48(R8), F18
+l93:
+	WORD $0x4e72f5ad // fmax v13.2d, v13.2d, v18.2d
+	WORD $0x3ce76892 // ldr q18, [x4, x7]
+	WORD $0x4e72f5ce // fmax v14.2d, v14.2d, v18.2d
+	ADD R7<<0, R4, R8
+	FMOVQ 16(R8), F18
+	WORD $0x4e72f5ef // fmax v15.2d, v15.2d, v18.2d
+	FMOVQ 32(R8), F18
+	WORD $0x4e72f610 // fmax v16.2d, v16.2d, v18.2d
+	TBZ $1, R0, l97
+	FMOVQ 48(R8), F18
+	B l96
+l97:
+	ADD R7<<0, R4, R8
+	FMOVD 48(R8), F18
+l96:
+	WORD $0x4e72f631 // fmax v17.2d, v17.2d, v18.2d
+l86:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l99
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
+	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
+	WORD $0x6ee1fa10 // fsqrt v16.2d, v16.2d
+	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
+l99:
+l85:
+	FSTPQ (F2, F3), (R4)
+	FMOVQ F4, 32(R4)
+	ADD R5<<0, R4, R8
+	FSTPQ (F6, F7), (R8)
+	FMOVQ F8, 32(R8)
+	ADD R6<<0, R4, R9
+	FSTPQ (F10, F11), (R9)
+	FMOVQ F12, 32(R9)
+	ADD R7<<0, R4, R10
+	FSTPQ (F14, F15), (R10)
+	FMOVQ F16, 32(R10)
+	TBZ $1, R0, l101
+	FMOVQ F5, 48(R4)
+	FMOVQ F9, 48(R8)
+	FMOVQ F13, 48(R9)
+	FMOVQ F17, 48(R10)
+	B l100
+l101:
+	FMOVD F5, 48(R4)
+	ADD R5<<0, R4, R5
+	FMOVD F9, 48(R5)
+	ADD R6<<0, R4, R5
+	FMOVD F13, 48(R5)
+	ADD R7<<0, R4, R4
+	FMOVD F17, 48(R4)
+l100:
+l11:
+l10:
+	MOVD b_ARow+80(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $2, R4, R4
+	ADD R4, R2, R2
+	SUB $4, R3, R3
+	CMP $4, R3
+	BGE l3
+l2:
+	CMP $2, R3
+	BLT l103
+l104:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l105
+l106:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD R1, R7
+	MOVD b_ARow+80(FP), R8
+	MOVD R4, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+	PCALIGN $32
+l107:
+	VLD1R (R12), [V1.D2]
+	ADD $8, R12, R12
+	FLDPQ (R9), (F10, F11)
+	FLDPQ 32(R9), (F12, F13)
+	VLD1R (R7), [V14.D2]
+	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff442 // fmax v2.2d, v2.2d, v15.2d
+	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff463 // fmax v3.2d, v3.2d, v15.2d
+	WORD $0x6eecd5cf // fabd v15.2d, v14.2d, v12.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff484 // fmax v4.2d, v4.2d, v15.2d
+	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff4a5 // fmax v5.2d, v5.2d, v15.2d
+	FMOVD (R7)(R8), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff4c6 // fmax v6.2d, v6.2d, v15.2d
+	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff4e7 // fmax v7.2d, v7.2d, v15.2d
+	WORD $0x6eecd5cf // fabd v15.2d, v14.2d, v12.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff508 // fmax v8.2d, v8.2d, v15.2d
+	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff529 // fmax v9.2d, v9.2d, v15.2d
+	ADD R11, R7, R7
+	ADD R13, R9, R9
+	SUBS $1, R10, R10
+	BNE l107
+	MOVD R5, R7
+	MOVD b_CRow+128(FP), R8
+	MOVD b_Flags+208(FP), R9
+	CBZ R9, l108
+	MOVD b_Flags+208(FP), R9
+	AND $1, R9, R9
+	CBZ R9, l109
+	FMOVQ (R7), F10
+	WORD $0x4e6af442 // fmax v2.2d, v2.2d, v10.2d
+	FMOVQ 16(R7), F10
+	WORD $0x4e6af463 // fmax v3.2d, v3.2d, v10.2d
+	FMOVQ 32(R7), F10
+	WORD $0x4e6af484 // fmax v4.2d, v4.2d, v10.2d
+	FMOVQ 48(R7), F10
+	WORD $0x4e6af4a5 // fmax v5.2d, v5.2d, v10.2d
+	WORD $0x3ce868ea // ldr q10, [x7, x8]
+	WORD $0x4e6af4c6 // fmax v6.2d, v6.2d, v10.2d
+	ADD R8<<0, R7, R9
+	FMOVQ 16(R9), F10
+	WORD $0x4e6af4e7 // fmax v7.2d, v7.2d, v10.2d
+	FMOVQ 32(R9), F10
+	WORD $0x4e6af508 // fmax v8.2d, v8.2d, v10.2d
+	FMOVQ 48(R9), F10
+	WORD $0x4e6af529 // fmax v9.2d, v9.2d, v10.2d
+l109:
+	MOVD b_Flags+208(FP), R9
+	AND $2, R9, R9
+	CBZ R9, l110
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+l110:
+l108:
+	FSTPQ (F2, F3), (R7)
+	FSTPQ (F4, F5), 32(R7)
+	ADD R8<<0, R7, R7
+	FSTPQ (F6, F7), (R7)
+	FSTPQ (F8, F9), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l106
+l105:
+	CBZ R6, l111
+	CMP $2, R6
+	BGT l113
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l114:
+	VLD1R (R10), [V1.D2]
+	ADD $8, R10, R10
+	TBZ $1, R0, l116
+	FMOVQ (R4), F4
+	B l115
+l116:
+	FMOVD (R4), F4
+l115:
+	VLD1R (R6), [V5.D2]
+	WORD $0x6ee4d4a6 // fabd v6.2d, v5.2d, v4.2d
+	WORD $0x4ee6d427 // fsub v7.2d, v1.2d, v6.2d
+	WORD $0x4ee6c4e6 // fminnm v6.2d, v7.2d, v6.2d
+	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
+	FMOVD (R6)(R7), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x6ee4d4a6 // fabd v6.2d, v5.2d, v4.2d
+	WORD $0x4ee6d427 // fsub v7.2d, v1.2d, v6.2d
+	WORD $0x4ee6c4e6 // fminnm v6.2d, v7.2d, v6.2d
+	WORD $0x4e66f463 // fmax v3.2d, v3.2d, v6.2d
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l114
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l118
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l119
+	TBZ $1, R0, l121
+	FMOVQ (R4), F4
+	B l120
+l121:
+	FMOVD (R4), F4
+l120:
+	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
+	TBZ $1, R0, l124
+	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	B l123
+l124:
+	FMOVD (R4)(R5), F4
+l123:
+	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
+l119:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l126
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+l126:
+l118:
+	TBZ $1, R0, l128
+	FMOVQ F2, (R4)
+	WORD $0x3ca56883 // str q3, [x4, x5]
+	B l127
+l128:
+	FMOVD F2, (R4)
+	FMOVD F3, (R4)(R5)
+l127:
+	B l112
+l113:
+	CMP $4, R6
+	BGT l130
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l131:
+	VLD1R (R10), [V1.D2]
+	ADD $8, R10, R10
+	FMOVQ (R4), F6
+	TBZ $1, R0, l133
+	FMOVQ 16(R4), F7
+	B l132
+l133:
+	FMOVD 16(R4), F7
+l132:
+	VLD1R (R6), [V8.D2]
+	WORD $0x6ee6d509 // fabd v9.2d, v8.2d, v6.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69f442 // fmax v2.2d, v2.2d, v9.2d
+	WORD $0x6ee7d509 // fabd v9.2d, v8.2d, v7.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69f463 // fmax v3.2d, v3.2d, v9.2d
+	FMOVD (R6)(R7), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee6d509 // fabd v9.2d, v8.2d, v6.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69f484 // fmax v4.2d, v4.2d, v9.2d
+	WORD $0x6ee7d509 // fabd v9.2d, v8.2d, v7.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69f4a5 // fmax v5.2d, v5.2d, v9.2d
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l131
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l135
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l136
+	FMOVQ (R4), F6
+	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
+	TBZ $1, R0, l138
+	FMOVQ 16(R4), F6
+	B l137
+l138:
+	FMOVD 16(R4), F6
+l137:
+	WORD $0x4e66f463 // fmax v3.2d, v3.2d, v6.2d
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
+	TBZ $1, R0, l141
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F6
+	B l140
+l141:
+	ADD R5<<0, R4, R6
+	FMOVD 16(R6), F6
+l140:
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+l136:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l143
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l143:
+l135:
+	FMOVQ F2, (R4)
+	WORD $0x3ca56884 // str q4, [x4, x5]
+	TBZ $1, R0, l145
+	FMOVQ F3, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVQ F5, 16(R4)
+	B l144
+l145:
+	FMOVD F3, 16(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F5, 16(R4)
+l144:
+	B l112
+l130:
+	CMP $6, R6
+	BGT l147
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l148:
+	VLD1R (R10), [V1.D2]
+	ADD $8, R10, R10
+	FLDPQ (R4), (F8, F9)
+	TBZ $1, R0, l150
+	FMOVQ 32(R4), F10
+	B l149
+l150:
+	FMOVD 32(R4), F10
+l149:
+	VLD1R (R6), [V11.D2]
+	WORD $0x6ee8d56c // fabd v12.2d, v11.2d, v8.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6cf442 // fmax v2.2d, v2.2d, v12.2d
+	WORD $0x6ee9d56c // fabd v12.2d, v11.2d, v9.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6cf463 // fmax v3.2d, v3.2d, v12.2d
+	WORD $0x6eead56c // fabd v12.2d, v11.2d, v10.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6cf484 // fmax v4.2d, v4.2d, v12.2d
+	FMOVD (R6)(R7), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6ee8d56c // fabd v12.2d, v11.2d, v8.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6cf4a5 // fmax v5.2d, v5.2d, v12.2d
+	WORD $0x6ee9d56c // fabd v12.2d, v11.2d, v9.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6cf4c6 // fmax v6.2d, v6.2d, v12.2d
+	WORD $0x6eead56c // fabd v12.2d, v11.2d, v10.2d
+	WORD $0x4eecd42d // fsub v13.2d, v1.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x4e6cf4e7 // fmax v7.2d, v7.2d, v12.2d
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l148
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l152
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l153
+	FMOVQ (R4), F8
+	WORD $0x4e68f442 // fmax v2.2d, v2.2d, v8.2d
+	FMOVQ 16(R4), F8
+	WORD $0x4e68f463 // fmax v3.2d, v3.2d, v8.2d
+	TBZ $1, R0, l155
+	FMOVQ 32(R4), F8
+	B l154
+l155:
+	FMOVD 32(R4), F8
+l154:
+	WORD $0x4e68f484 // fmax v4.2d, v4.2d, v8.2d
+	WORD $0x3ce56888 // ldr q8, [x4, x5]
+	WORD $0x4e68f4a5 // fmax v5.2d, v5.2d, v8.2d
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F8
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	TBZ $1, R0, l158
+	FMOVQ 32(R6), F8
+	B l157
+l158:
+	ADD R5<<0, R4, R6
+	FMOVD 32(R6), F8
+l157:
+	WORD $0x4e68f4e7 // fmax v7.2d, v7.2d, v8.2d
+l153:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l160
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+l160:
+l152:
+	FSTPQ (F2, F3), (R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F5, F6), (R6)
+	TBZ $1, R0, l162
+	FMOVQ F4, 32(R4)
+	FMOVQ F7, 32(R6)
+	B l161
+l162:
+	FMOVD F4, 32(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F7, 32(R4)
+l161:
+	B l112
+l147:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD R1, R6
+	MOVD b_ARow+80(FP), R7
+	MOVD R4, R4
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l164:
+	VLD1R (R10), [V1.D2]
+	ADD $8, R10, R10
+	FLDPQ (R4), (F10, F11)
+	FMOVQ 32(R4), F12
+	TBZ $1, R0, l166
+	FMOVQ 48(R4), F13
+	B l165
+l166:
+	FMOVD 48(R4), F13
+l165:
+	VLD1R (R6), [V14.D2]
+	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff442 // fmax v2.2d, v2.2d, v15.2d
+	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff463 // fmax v3.2d, v3.2d, v15.2d
+	WORD $0x6eecd5cf // fabd v15.2d, v14.2d, v12.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff484 // fmax v4.2d, v4.2d, v15.2d
+	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff4a5 // fmax v5.2d, v5.2d, v15.2d
+	FMOVD (R6)(R7), F14
+	WORD $0x4e0805ce // dup v14.2d, v14.d[0]
+	WORD $0x6eead5cf // fabd v15.2d, v14.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff4c6 // fmax v6.2d, v6.2d, v15.2d
+	WORD $0x6eebd5cf // fabd v15.2d, v14.2d, v11.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff4e7 // fmax v7.2d, v7.2d, v15.2d
+	WORD $0x6eecd5cf // fabd v15.2d, v14.2d, v12.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff508 // fmax v8.2d, v8.2d, v15.2d
+	WORD $0x6eedd5cf // fabd v15.2d, v14.2d, v13.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff529 // fmax v9.2d, v9.2d, v15.2d
+	ADD R9, R6, R6
+	ADD R11, R4, R4
+	SUBS $1, R8, R8
+	BNE l164
+	MOVD R5, R4
+	MOVD b_CRow+128(FP), R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l168
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l169
+	FMOVQ (R4), F10
+	WORD $0x4e6af442 // fmax v2.2d, v2.2d, v10.2d
+	FMOVQ 16(R4), F10
+	WORD $0x4e6af463 // fmax v3.2d, v3.2d, v10.2d
+	FMOVQ 32(R4), F10
+	WORD $0x4e6af484 // fmax v4.2d, v4.2d, v10.2d
+	TBZ $1, R0, l171
+	FMOVQ 48(R4), F10
+	B l170
+l171:
+	FMOVD 48(R4), F10
+l170:
+	WORD $0x4e6af4a5 // fmax v5.2d, v5.2d, v10.2d
+	WORD $0x3ce5688a // ldr q10, [x4, x5]
+	WORD $0x4e6af4c6 // fmax v6.2d, v6.2d, v10.2d
+	ADD R5<<0, R4, R6
+	FMOVQ 16(R6), F10
+	WORD $0x4e6af4e7 // fmax v7.2d, v7.2d, v10.2d
+	FMOVQ 32(R6), F10
+	WORD $0x4e6af508 // fmax v8.2d, v8.2d, v10.2d
+	TBZ $1, R0, l174
+	FMOVQ 48(R6), F10
+	B l173
+l174:
+	ADD R5<<0, R4, R6
+	FMOVD 48(R6), F10
+l173:
+	WORD $0x4e6af529 // fmax v9.2d, v9.2d, v10.2d
+l169:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l176
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6ee1f929 // fsqrt v9.2d, v9.2d
+l176:
+l168:
+	FSTPQ (F2, F3), (R4)
+	FMOVQ F4, 32(R4)
+	ADD R5<<0, R4, R6
+	FSTPQ (F6, F7), (R6)
+	FMOVQ F8, 32(R6)
+	TBZ $1, R0, l178
+	FMOVQ F5, 48(R4)
+	FMOVQ F9, 48(R6)
+	B l177
+l178:
+	FMOVD F5, 48(R4)
+	ADD R5<<0, R4, R4
+	FMOVD F9, 48(R4)
+l177:
+l112:
+l111:
+	MOVD b_ARow+80(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	LSL $1, R4, R4
+	ADD R4, R2, R2
+	SUB $2, R3, R3
+	CMP $2, R3
+	BGE l104
+l103:
+	CMP $1, R3
+	BLT l180
+l181:
+	MOVD b_B+8(FP), R4
+	MOVD R2, R5
+	MOVD b_N+56(FP), R6
+	CMP $8, R6
+	BLT l182
+l183:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R7
+	MOVD R4, R8
+	MOVD b_K+64(FP), R9
+	MOVD b_AStep+88(FP), R10
+	MOVD b_W+24(FP), R11
+	MOVD b_BStep+112(FP), R12
+	PCALIGN $32
+l184:
+	VLD1R (R11), [V1.D2]
+	ADD $8, R11, R11
+	FLDPQ (R8), (F6, F7)
+	FLDPQ 32(R8), (F8, F9)
+	VLD1R (R7), [V10.D2]
+	WORD $0x6ee6d54b // fabd v11.2d, v10.2d, v6.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bf442 // fmax v2.2d, v2.2d, v11.2d
+	WORD $0x6ee7d54b // fabd v11.2d, v10.2d, v7.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bf463 // fmax v3.2d, v3.2d, v11.2d
+	WORD $0x6ee8d54b // fabd v11.2d, v10.2d, v8.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bf484 // fmax v4.2d, v4.2d, v11.2d
+	WORD $0x6ee9d54b // fabd v11.2d, v10.2d, v9.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bf4a5 // fmax v5.2d, v5.2d, v11.2d
+	ADD R10, R7, R7
+	ADD R12, R8, R8
+	SUBS $1, R9, R9
+	BNE l184
+	MOVD R5, R7
+	MOVD b_Flags+208(FP), R8
+	CBZ R8, l185
+	MOVD b_Flags+208(FP), R8
+	AND $1, R8, R8
+	CBZ R8, l186
+	FMOVQ (R7), F6
+	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
+	FMOVQ 16(R7), F6
+	WORD $0x4e66f463 // fmax v3.2d, v3.2d, v6.2d
+	FMOVQ 32(R7), F6
+	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
+	FMOVQ 48(R7), F6
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+l186:
+	MOVD b_Flags+208(FP), R8
+	AND $2, R8, R8
+	CBZ R8, l187
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l187:
+l185:
+	FSTPQ (F2, F3), (R7)
+	FSTPQ (F4, F5), 32(R7)
+	MOVD b_BPanel+104(FP), R7
+	ADD R7, R4, R4
+	ADD $64, R5, R5
+	SUB $8, R6, R6
+	CMP $8, R6
+	BGE l183
+l182:
+	CBZ R6, l188
+	CMP $2, R6
+	BGT l190
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_W+24(FP), R9
+	MOVD b_BStep+112(FP), R10
+l191:
+	VLD1R (R9), [V1.D2]
+	ADD $8, R9, R9
+	TBZ $1, R0, l193
+	FMOVQ (R4), F3
+	B l192
+l193:
+	FMOVD (R4), F3
+l192:
+	VLD1R (R6), [V4.D2]
+	WORD $0x6ee3d485 // fabd v5.2d, v4.2d, v3.2d
+	WORD $0x4ee5d426 // fsub v6.2d, v1.2d, v5.2d
+	WORD $0x4ee5c4c5 // fminnm v5.2d, v6.2d, v5.2d
+	WORD $0x4e65f442 // fmax v2.2d, v2.2d, v5.2d
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l191
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l195
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l196
+	TBZ $1, R0, l198
+	FMOVQ (R4), F3
+	B l197
+l198:
+	FMOVD (R4), F3
+l197:
+	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
+l196:
+	MOVD b_Flags+208(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l200
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+l200:
+l195:
+	TBZ $1, R0, l202
+	FMOVQ F2, (R4)
+	B l201
+l202:
+	FMOVD F2, (R4)
+l201:
+	B l189
+l190:
+	CMP $4, R6
+	BGT l204
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_W+24(FP), R9
+	MOVD b_BStep+112(FP), R10
+l205:
+	VLD1R (R9), [V1.D2]
+	ADD $8, R9, R9
+	FMOVQ (R4), F4
+	TBZ $1, R0, l207
+	FMOVQ 16(R4), F5
+	B l206
+l207:
+	FMOVD 16(R4), F5
+l206:
+	VLD1R (R6), [V6.D2]
+	WORD $0x6ee4d4c7 // fabd v7.2d, v6.2d, v4.2d
+	WORD $0x4ee7d428 // fsub v8.2d, v1.2d, v7.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	WORD $0x4e67f442 // fmax v2.2d, v2.2d, v7.2d
+	WORD $0x6ee5d4c7 // fabd v7.2d, v6.2d, v5.2d
+	WORD $0x4ee7d428 // fsub v8.2d, v1.2d, v7.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	WORD $0x4e67f463 // fmax v3.2d, v3.2d, v7.2d
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l205
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l209
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l210
+	FMOVQ (R4), F4
+	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
+	TBZ $1, R0, l212
+	FMOVQ 16(R4), F4
+	B l211
+l212:
+	FMOVD 16(R4), F4
+l211:
+	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
+l210:
+	MOVD b_Flags+208(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l214
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+l214:
+l209:
+	FMOVQ F2, (R4)
+	TBZ $1, R0, l216
+	FMOVQ F3, 16(R4)
+	B l215
+l216:
+	FMOVD F3, 16(R4)
+l215:
+	B l189
+l204:
+	CMP $6, R6
+	BGT l218
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_W+24(FP), R9
+	MOVD b_BStep+112(FP), R10
+l219:
+	VLD1R (R9), [V1.D2]
+	ADD $8, R9, R9
+	FLDPQ (R4), (F5, F6)
+	TBZ $1, R0, l221
+	FMOVQ 32(R4), F7
+	B l220
+l221:
+	FMOVD 32(R4), F7
+l220:
+	VLD1R (R6), [V8.D2]
+	WORD $0x6ee5d509 // fabd v9.2d, v8.2d, v5.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69f442 // fmax v2.2d, v2.2d, v9.2d
+	WORD $0x6ee6d509 // fabd v9.2d, v8.2d, v6.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69f463 // fmax v3.2d, v3.2d, v9.2d
+	WORD $0x6ee7d509 // fabd v9.2d, v8.2d, v7.2d
+	WORD $0x4ee9d42a // fsub v10.2d, v1.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x4e69f484 // fmax v4.2d, v4.2d, v9.2d
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l219
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l223
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l224
+	FMOVQ (R4), F5
+	WORD $0x4e65f442 // fmax v2.2d, v2.2d, v5.2d
+	FMOVQ 16(R4), F5
+	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
+	TBZ $1, R0, l226
+	FMOVQ 32(R4), F5
+	B l225
+l226:
+	FMOVD 32(R4), F5
+l225:
+	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
+l224:
+	MOVD b_Flags+208(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l228
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+l228:
+l223:
+	FSTPQ (F2, F3), (R4)
+	TBZ $1, R0, l230
+	FMOVQ F4, 32(R4)
+	B l229
+l230:
+	FMOVD F4, 32(R4)
+l229:
+	B l189
+l218:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R1, R6
+	MOVD R4, R4
+	MOVD b_K+64(FP), R7
+	MOVD b_AStep+88(FP), R8
+	MOVD b_W+24(FP), R9
+	MOVD b_BStep+112(FP), R10
+l232:
+	VLD1R (R9), [V1.D2]
+	ADD $8, R9, R9
+	FLDPQ (R4), (F6, F7)
+	FMOVQ 32(R4), F8
+	TBZ $1, R0, l234
+	FMOVQ 48(R4), F9
+	B l233
+l234:
+	FMOVD 48(R4), F9
+l233:
+	VLD1R (R6), [V10.D2]
+	WORD $0x6ee6d54b // fabd v11.2d, v10.2d, v6.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bf442 // fmax v2.2d, v2.2d, v11.2d
+	WORD $0x6ee7d54b // fabd v11.2d, v10.2d, v7.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bf463 // fmax v3.2d, v3.2d, v11.2d
+	WORD $0x6ee8d54b // fabd v11.2d, v10.2d, v8.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bf484 // fmax v4.2d, v4.2d, v11.2d
+	WORD $0x6ee9d54b // fabd v11.2d, v10.2d, v9.2d
+	WORD $0x4eebd42c // fsub v12.2d, v1.2d, v11.2d
+	WORD $0x4eebc58b // fminnm v11.2d, v12.2d, v11.2d
+	WORD $0x4e6bf4a5 // fmax v5.2d, v5.2d, v11.2d
+	ADD R8, R6, R6
+	ADD R10, R4, R4
+	SUBS $1, R7, R7
+	BNE l232
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l236
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l237
+	FMOVQ (R4), F6
+	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
+	FMOVQ 16(R4), F6
+	WORD $0x4e66f463 // fmax v3.2d, v3.2d, v6.2d
+	FMOVQ 32(R4), F6
+	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
+	TBZ $1, R0, l239
+	FMOVQ 48(R4), F6
+	B l238
+l239:
+	FMOVD 48(R4), F6
+l238:
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+l237:
+	MOVD b_Flags+208(FP), R5
+	AND $2, R5, R5
+	CBZ R5, l241
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l241:
+l236:
+	FSTPQ (F2, F3), (R4)
+	FMOVQ F4, 32(R4)
+	TBZ $1, R0, l243
+	FMOVQ F5, 48(R4)
+	B l242
+l243:
+	FMOVD F5, 48(R4)
+l242:
+l189:
+l188:
+	MOVD b_ARow+80(FP), R4
+	ADD R4, R1, R1
+	MOVD b_CRow+128(FP), R4
+	ADD R4, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE l181
+l180:
+	MOVD b_A+0(FP), R1
+	MOVD b_ABatch+72(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_A+0(FP)
+	MOVD b_B+8(FP), R1
+	MOVD b_BBatch+96(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_B+8(FP)
+	MOVD b_C+16(FP), R1
+	MOVD b_CBatch+120(FP), R2
+	ADD R2, R1, R1
+	MOVD R1, b_C+16(FP)
+	MOVD b_Batch+40(FP), R1
+	SUBS $1, R1, R1
+	MOVD R1, b_Batch+40(FP)
+	BNE l1
+	RET
+
+TEXT ·tileWrappedPowerF64NEON(SB), NOSPLIT, $0-216
+	MOVD $constants<>(SB), R0
+	FMOVQ 512(R0), F31
+	FMOVQ 800(R0), F30
+	WORD $0x6f00e41d // movi v29.2d, #0x0
+	FLDPQ 528(R0), (F28, F27)
+	FLDPQ 560(R0), (F26, F25)
+	FMOVQ 592(R0), F24
+	FLDPQ 768(R0), (F23, F22)
+	MOVD b_P+32(FP), R1
+	VLD1R (R1), [V1.D2]
+	MOVD b_N+56(FP), R1
+	SUB $1, R1, R1
+	AND $1, R1, R1
+	ADD $1, R1, R1
+	MOVD R1, R1
+l1:
+	MOVD b_A+0(FP), R2
+	MOVD b_C+16(FP), R3
+	MOVD b_M+48(FP), R4
+	CMP $1, R4
+	BLT l2
+l3:
+	MOVD b_B+8(FP), R5
+	MOVD R3, R6
+	MOVD b_N+56(FP), R7
+	CMP $8, R7
+	BLT l4
+l5:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R6, R8
+	MOVD b_Scales+144(FP), R9
+	ADD R9, R8, R8
+	MOVD R8, R8
+	FLDPQ (R8), (F11, F12)
+	FLDPQ 32(R8), (F13, F14)
+	MOVD R2, R8
+	MOVD R5, R9
+	MOVD b_K+64(FP), R10
+	MOVD b_AStep+88(FP), R11
+	MOVD b_W+24(FP), R12
+	MOVD b_BStep+112(FP), R13
+	PCALIGN $32
+l6:
+	VLD1R (R12), [V0.D2]
+	ADD $8, R12, R12
+	FLDPQ (R9), (F6, F7)
+	FLDPQ 32(R9), (F8, F9)
+	VLD1R (R8), [V10.D2]
+	WORD $0x6ee6d54f // fabd v15.2d, v10.2d, v6.2d
+	WORD $0x4eefd410 // fsub v16.2d, v0.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x6e6bfdef // fdiv v15.2d, v15.2d, v11.2d
+	WORD $0x4effc5ef // fminnm v15.2d, v15.2d, v31.2d
+	WORD $0x6efde5f0 // fcmgt v16.2d, v15.2d, v29.2d
+	WORD $0x4efc85ef // add v15.2d, v15.2d, v28.2d
+	WORD $0x6f4c05f1 // ushr v17.2d, v15.2d, #52
+	WORD $0x4ebb1e31 // orr v17.16b, v17.16b, v27.16b
+	WORD $0x4efad631 // fsub v17.2d, v17.2d, v26.2d
+	WORD $0x4e391def // and v15.16b, v15.16b, v25.16b
+	WORD $0x4ef885ef // add v15.2d, v15.2d, v24.2d
+	WORD $0x4effd5f2 // fsub v18.2d, v15.2d, v31.2d
+	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
+	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
+	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
+	FLDPQ 608(R0), (F19, F20)
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 640(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 656(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 672(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 688(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 704(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 720(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 736(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
+	WORD $0x4eb11e2f // mov v15.16b, v17.16b
+	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
+	WORD $0x4e77f5ef // fmax v15.2d, v15.2d, v23.2d
+	WORD $0x4ef6f5ef // fmin v15.2d, v15.2d, v22.2d
+	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
+	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
+	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
+	FLDPQ 816(R0), (F18, F19)
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 848(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 864(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 880(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 896(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 912(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 928(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 944(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 960(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 976(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
+	WORD $0x6e71de4f // fmul v15.2d, v18.2d, v17.2d
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x4e6fd442 // fadd v2.2d, v2.2d, v15.2d
+	WORD $0x6ee7d54f // fabd v15.2d, v10.2d, v7.2d
+	WORD $0x4eefd410 // fsub v16.2d, v0.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
+	WORD $0x4effc5ef // fminnm v15.2d, v15.2d, v31.2d
+	WORD $0x6efde5f0 // fcmgt v16.2d, v15.2d, v29.2d
+	WORD $0x4efc85ef // add v15.2d, v15.2d, v28.2d
+	WORD $0x6f4c05f1 // ushr v17.2d, v15.2d, #52
+	WORD $0x4ebb1e31 // orr v17.16b, v17.16b, v27.16b
+	WORD $0x4efad631 // fsub v17.2d, v17.2d, v26.2d
+	WORD $0x4e391def // and v15.16b, v15.16b, v25.16b
+	WORD $0x4ef885ef // add v15.2d, v15.2d, v24.2d
+	WORD $0x4effd5f2 // fsub v18.2d, v15.2d, v31.2d
+	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
+	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
+	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
+	FLDPQ 608(R0), (F19, F20)
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 640(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 656(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 672(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 688(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 704(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 720(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 736(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
+	WORD $0x4eb11e2f // mov v15.16b, v17.16b
+	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
+	WORD $0x4e77f5ef // fmax v15.2d, v15.2d, v23.2d
+	WORD $0x4ef6f5ef // fmin v15.2d, v15.2d, v22.2d
+	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
+	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
+	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
+	FLDPQ 816(R0), (F18, F19)
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 848(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 864(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 880(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 896(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 912(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 928(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 944(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 960(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 976(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
+	WORD $0x6e71de4f // fmul v15.2d, v18.2d, v17.2d
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x4e6fd463 // fadd v3.2d, v3.2d, v15.2d
+	WORD $0x6ee8d54f // fabd v15.2d, v10.2d, v8.2d
+	WORD $0x4eefd410 // fsub v16.2d, v0.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x6e6dfdef // fdiv v15.2d, v15.2d, v13.2d
+	WORD $0x4effc5ef // fminnm v15.2d, v15.2d, v31.2d
+	WORD $0x6efde5f0 // fcmgt v16.2d, v15.2d, v29.2d
+	WORD $0x4efc85ef // add v15.2d, v15.2d, v28.2d
+	WORD $0x6f4c05f1 // ushr v17.2d, v15.2d, #52
+	WORD $0x4ebb1e31 // orr v17.16b, v17.16b, v27.16b
+	WORD $0x4efad631 // fsub v17.2d, v17.2d, v26.2d
+	WORD $0x4e391def // and v15.16b, v15.16b, v25.16b
+	WORD $0x4ef885ef // add v15.2d, v15.2d, v24.2d
+	WORD $0x4effd5f2 // fsub v18.2d, v15.2d, v31.2d
+	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
+	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
+	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
+	FLDPQ 608(R0), (F19, F20)
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 640(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 656(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 672(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 688(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 704(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 720(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 736(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
+	WORD $0x4eb11e2f // mov v15.16b, v17.16b
+	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
+	WORD $0x4e77f5ef // fmax v15.2d, v15.2d, v23.2d
+	WORD $0x4ef6f5ef // fmin v15.2d, v15.2d, v22.2d
+	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
+	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
+	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
+	FLDPQ 816(R0), (F18, F19)
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 848(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 864(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 880(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 896(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 912(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 928(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 944(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 960(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 976(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
+	WORD $0x6e71de4f // fmul v15.2d, v18.2d, v17.2d
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x4e6fd484 // fadd v4.2d, v4.2d, v15.2d
+	WORD $0x6ee9d54f // fabd v15.2d, v10.2d, v9.2d
+	WORD $0x4eefd410 // fsub v16.2d, v0.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x6e6efdef // fdiv v15.2d, v15.2d, v14.2d
+	WORD $0x4effc5ef // fminnm v15.2d, v15.2d, v31.2d
+	WORD $0x6efde5f0 // fcmgt v16.2d, v15.2d, v29.2d
+	WORD $0x4efc85ef // add v15.2d, v15.2d, v28.2d
+	WORD $0x6f4c05f1 // ushr v17.2d, v15.2d, #52
+	WORD $0x4ebb1e31 // orr v17.16b, v17.16b, v27.16b
+	WORD $0x4efad631 // fsub v17.2d, v17.2d, v26.2d
+	WORD $0x4e391def // and v15.16b, v15.16b, v25.16b
+	WORD $0x4ef885ef // add v15.2d, v15.2d, v24.2d
+	WORD $0x4effd5f2 // fsub v18.2d, v15.2d, v31.2d
+	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
+	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
+	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
+	FLDPQ 608(R0), (F19, F20)
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 640(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 656(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 672(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 688(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 704(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 720(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 736(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
+	WORD $0x4eb11e2f // mov v15.16b, v17.16b
+	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
+	WORD $0x4e77f5ef // fmax v15.2d, v15.2d, v23.2d
+	WORD $0x4ef6f5ef // fmin v15.2d, v15.2d, v22.2d
+	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
+	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
+	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
+	FLDPQ 816(R0), (F18, F19)
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 848(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 864(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 880(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 896(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 912(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 928(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 944(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 960(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 976(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
+	WORD $0x6e71de4f // fmul v15.2d, v18.2d, v17.2d
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x4e6fd4a5 // fadd v5.2d, v5.2d, v15.2d
+	ADD R11, R8, R8
+	ADD R13, R9, R9
+	SUBS $1, R10, R10
+	BNE l6
+	MOVD R6, R8
+	MOVD b_Flags+208(FP), R9
+	CBZ R9, l7
+	MOVD b_Flags+208(FP), R9
+	AND $1, R9, R9
+	CBZ R9, l8
+	FMOVQ (R8), F6
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	FMOVQ 16(R8), F6
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	FMOVQ 32(R8), F6
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	FMOVQ 48(R8), F6
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+l8:
+	MOVD b_Flags+208(FP), R9
+	AND $2, R9, R9
+	CBZ R9, l9
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l9:
+l7:
+	FSTPQ (F2, F3), (R8)
+	FSTPQ (F4, F5), 32(R8)
+	MOVD b_BPanel+104(FP), R8
+	ADD R8, R5, R5
+	ADD $64, R6, R6
+	SUB $8, R7, R7
+	CMP $8, R7
+	BGE l5
+l4:
+	CBZ R7, l10
+	CMP $2, R7
+	BGT l12
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD R6, R7
+	MOVD b_Scales+144(FP), R8
+	ADD R8, R7, R7
+	MOVD R7, R7
+	TBZ $1, R1, l14
+	FMOVQ (R7), F5
+	B l13
+l14:
+	FMOVD (R7), F5
+l13:
+	MOVD R2, R7
+	MOVD R5, R5
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l16:
+	VLD1R (R10), [V0.D2]
+	ADD $8, R10, R10
+	TBZ $1, R1, l18
+	FMOVQ (R5), F3
+	B l17
+l18:
+	FMOVD (R5), F3
+l17:
+	VLD1R (R7), [V4.D2]
+	WORD $0x6ee3d486 // fabd v6.2d, v4.2d, v3.2d
+	WORD $0x4ee6d407 // fsub v7.2d, v0.2d, v6.2d
+	WORD $0x4ee6c4e6 // fminnm v6.2d, v7.2d, v6.2d
+	WORD $0x6e65fcc6 // fdiv v6.2d, v6.2d, v5.2d
+	WORD $0x4effc4c6 // fminnm v6.2d, v6.2d, v31.2d
+	WORD $0x6efde4c7 // fcmgt v7.2d, v6.2d, v29.2d
+	WORD $0x4efc84c6 // add v6.2d, v6.2d, v28.2d
+	WORD $0x6f4c04c8 // ushr v8.2d, v6.2d, #52
+	WORD $0x4ebb1d08 // orr v8.16b, v8.16b, v27.16b
+	WORD $0x4efad508 // fsub v8.2d, v8.2d, v26.2d
+	WORD $0x4e391cc6 // and v6.16b, v6.16b, v25.16b
+	WORD $0x4ef884c6 // add v6.2d, v6.2d, v24.2d
+	WORD $0x4effd4c9 // fsub v9.2d, v6.2d, v31.2d
+	WORD $0x4e7fd4c6 // fadd v6.2d, v6.2d, v31.2d
+	WORD $0x6e66fd29 // fdiv v9.2d, v9.2d, v6.2d
+	WORD $0x6e69dd26 // fmul v6.2d, v9.2d, v9.2d
+	FLDPQ 608(R0), (F10, F11)
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 640(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 656(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 672(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 688(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 704(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 720(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 736(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 752(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x6e61dcc6 // fmul v6.2d, v6.2d, v1.2d
+	WORD $0x4e77f4c6 // fmax v6.2d, v6.2d, v23.2d
+	WORD $0x4ef6f4c6 // fmin v6.2d, v6.2d, v22.2d
+	WORD $0x4e7ed4c8 // fadd v8.2d, v6.2d, v30.2d
+	WORD $0x4efed509 // fsub v9.2d, v8.2d, v30.2d
+	WORD $0x4ee9d4c6 // fsub v6.2d, v6.2d, v9.2d
+	FLDPQ 816(R0), (F9, F10)
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 848(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 864(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 880(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 896(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 912(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 928(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 944(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 960(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 976(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 992(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 512(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	WORD $0x4f745508 // shl v8.2d, v8.2d, #52
+	WORD $0x6e68dd26 // fmul v6.2d, v9.2d, v8.2d
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	ADD R9, R7, R7
+	ADD R11, R5, R5
+	SUBS $1, R8, R8
+	BNE l16
+	MOVD R6, R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l20
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l21
+	TBZ $1, R1, l23
+	FMOVQ (R5), F3
+	B l22
+l23:
+	FMOVD (R5), F3
+l22:
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+l21:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l25
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+l25:
+l20:
+	TBZ $1, R1, l27
+	FMOVQ F2, (R5)
+	B l26
+l27:
+	FMOVD F2, (R5)
+l26:
+	B l11
+l12:
+	CMP $4, R7
+	BGT l29
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R6, R7
+	MOVD b_Scales+144(FP), R8
+	ADD R8, R7, R7
+	MOVD R7, R7
+	FMOVQ (R7), F7
+	TBZ $1, R1, l31
+	FMOVQ 16(R7), F8
+	B l30
+l31:
+	FMOVD 16(R7), F8
+l30:
+	MOVD R2, R7
+	MOVD R5, R5
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l33:
+	VLD1R (R10), [V0.D2]
+	ADD $8, R10, R10
+	FMOVQ (R5), F4
+	TBZ $1, R1, l35
+	FMOVQ 16(R5), F5
+	B l34
+l35:
+	FMOVD 16(R5), F5
+l34:
+	VLD1R (R7), [V6.D2]
+	WORD $0x6ee4d4c9 // fabd v9.2d, v6.2d, v4.2d
+	WORD $0x4ee9d40a // fsub v10.2d, v0.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x6e67fd29 // fdiv v9.2d, v9.2d, v7.2d
+	WORD $0x4effc529 // fminnm v9.2d, v9.2d, v31.2d
+	WORD $0x6efde52a // fcmgt v10.2d, v9.2d, v29.2d
+	WORD $0x4efc8529 // add v9.2d, v9.2d, v28.2d
+	WORD $0x6f4c052b // ushr v11.2d, v9.2d, #52
+	WORD $0x4ebb1d6b // orr v11.16b, v11.16b, v27.16b
+	WORD $0x4efad56b // fsub v11.2d, v11.2d, v26.2d
+	WORD $0x4e391d29 // and v9.16b, v9.16b, v25.16b
+	WORD $0x4ef88529 // add v9.2d, v9.2d, v24.2d
+	WORD $0x4effd52c // fsub v12.2d, v9.2d, v31.2d
+	WORD $0x4e7fd529 // fadd v9.2d, v9.2d, v31.2d
+	WORD $0x6e69fd8c // fdiv v12.2d, v12.2d, v9.2d
+	WORD $0x6e6cdd89 // fmul v9.2d, v12.2d, v12.2d
+	FLDPQ 608(R0), (F13, F14)
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 640(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 656(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 672(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 688(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 704(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 720(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 736(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x6e61dd29 // fmul v9.2d, v9.2d, v1.2d
+	WORD $0x4e77f529 // fmax v9.2d, v9.2d, v23.2d
+	WORD $0x4ef6f529 // fmin v9.2d, v9.2d, v22.2d
+	WORD $0x4e7ed52b // fadd v11.2d, v9.2d, v30.2d
+	WORD $0x4efed56c // fsub v12.2d, v11.2d, v30.2d
+	WORD $0x4eecd529 // fsub v9.2d, v9.2d, v12.2d
+	FLDPQ 816(R0), (F12, F13)
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 848(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 864(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 880(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 896(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 912(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 928(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 944(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 960(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 976(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 992(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 512(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	WORD $0x4f74556b // shl v11.2d, v11.2d, #52
+	WORD $0x6e6bdd89 // fmul v9.2d, v12.2d, v11.2d
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
+	WORD $0x6ee5d4c9 // fabd v9.2d, v6.2d, v5.2d
+	WORD $0x4ee9d40a // fsub v10.2d, v0.2d, v9.2d
+	WORD $0x4ee9c549 // fminnm v9.2d, v10.2d, v9.2d
+	WORD $0x6e68fd29 // fdiv v9.2d, v9.2d, v8.2d
+	WORD $0x4effc529 // fminnm v9.2d, v9.2d, v31.2d
+	WORD $0x6efde52a // fcmgt v10.2d, v9.2d, v29.2d
+	WORD $0x4efc8529 // add v9.2d, v9.2d, v28.2d
+	WORD $0x6f4c052b // ushr v11.2d, v9.2d, #52
+	WORD $0x4ebb1d6b // orr v11.16b, v11.16b, v27.16b
+	WORD $0x4efad56b // fsub v11.2d, v11.2d, v26.2d
+	WORD $0x4e391d29 // and v9.16b, v9.16b, v25.16b
+	WORD $0x4ef88529 // add v9.2d, v9.2d, v24.2d
+	WORD $0x4effd52c // fsub v12.2d, v9.2d, v31.2d
+	WORD $0x4e7fd529 // fadd v9.2d, v9.2d, v31.2d
+	WORD $0x6e69fd8c // fdiv v12.2d, v12.2d, v9.2d
+	WORD $0x6e6cdd89 // fmul v9.2d, v12.2d, v12.2d
+	FLDPQ 608(R0), (F13, F14)
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 640(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 656(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 672(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 688(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 704(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 720(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 736(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 752(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x6e61dd29 // fmul v9.2d, v9.2d, v1.2d
+	WORD $0x4e77f529 // fmax v9.2d, v9.2d, v23.2d
+	WORD $0x4ef6f529 // fmin v9.2d, v9.2d, v22.2d
+	WORD $0x4e7ed52b // fadd v11.2d, v9.2d, v30.2d
+	WORD $0x4efed56c // fsub v12.2d, v11.2d, v30.2d
+	WORD $0x4eecd529 // fsub v9.2d, v9.2d, v12.2d
+	FLDPQ 816(R0), (F12, F13)
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 848(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 864(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 880(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 896(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 912(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 928(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 944(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 960(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 976(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 992(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 512(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	WORD $0x4f74556b // shl v11.2d, v11.2d, #52
+	WORD $0x6e6bdd89 // fmul v9.2d, v12.2d, v11.2d
+	WORD $0x4e2a1d29 // and v9.16b, v9.16b, v10.16b
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	ADD R9, R7, R7
+	ADD R11, R5, R5
+	SUBS $1, R8, R8
+	BNE l33
+	MOVD R6, R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l37
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l38
+	FMOVQ (R5), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	TBZ $1, R1, l40
+	FMOVQ 16(R5), F4
+	B l39
+l40:
+	FMOVD 16(R5), F4
+l39:
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+l38:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l42
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+l42:
+l37:
+	FMOVQ F2, (R5)
+	TBZ $1, R1, l44
+	FMOVQ F3, 16(R5)
+	B l43
+l44:
+	FMOVD F3, 16(R5)
+l43:
+	B l11
+l29:
+	CMP $6, R7
+	BGT l46
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R6, R7
+	MOVD b_Scales+144(FP), R8
+	ADD R8, R7, R7
+	MOVD R7, R7
+	FLDPQ (R7), (F9, F10)
+	TBZ $1, R1, l48
+	FMOVQ 32(R7), F11
+	B l47
+l48:
+	FMOVD 32(R7), F11
+l47:
+	MOVD R2, R7
+	MOVD R5, R5
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l50:
+	VLD1R (R10), [V0.D2]
+	ADD $8, R10, R10
+	FLDPQ (R5), (F5, F6)
+	TBZ $1, R1, l52
+	FMOVQ 32(R5), F7
+	B l51
+l52:
+	FMOVD 32(R5), F7
+l51:
+	VLD1R (R7), [V8.D2]
+	WORD $0x6ee5d50c // fabd v12.2d, v8.2d, v5.2d
+	WORD $0x4eecd40d // fsub v13.2d, v0.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x6e69fd8c // fdiv v12.2d, v12.2d, v9.2d
+	WORD $0x4effc58c // fminnm v12.2d, v12.2d, v31.2d
+	WORD $0x6efde58d // fcmgt v13.2d, v12.2d, v29.2d
+	WORD $0x4efc858c // add v12.2d, v12.2d, v28.2d
+	WORD $0x6f4c058e // ushr v14.2d, v12.2d, #52
+	WORD $0x4ebb1dce // orr v14.16b, v14.16b, v27.16b
+	WORD $0x4efad5ce // fsub v14.2d, v14.2d, v26.2d
+	WORD $0x4e391d8c // and v12.16b, v12.16b, v25.16b
+	WORD $0x4ef8858c // add v12.2d, v12.2d, v24.2d
+	WORD $0x4effd58f // fsub v15.2d, v12.2d, v31.2d
+	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
+	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
+	WORD $0x6e6fddec // fmul v12.2d, v15.2d, v15.2d
+	FLDPQ 608(R0), (F16, F17)
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 640(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 656(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 672(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 688(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 704(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 720(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 736(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 752(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	WORD $0x4e6fce0e // fmla v14.2d, v16.2d, v15.2d
+	WORD $0x4eae1dcc // mov v12.16b, v14.16b
+	WORD $0x6e61dd8c // fmul v12.2d, v12.2d, v1.2d
+	WORD $0x4e77f58c // fmax v12.2d, v12.2d, v23.2d
+	WORD $0x4ef6f58c // fmin v12.2d, v12.2d, v22.2d
+	WORD $0x4e7ed58e // fadd v14.2d, v12.2d, v30.2d
+	WORD $0x4efed5cf // fsub v15.2d, v14.2d, v30.2d
+	WORD $0x4eefd58c // fsub v12.2d, v12.2d, v15.2d
+	FLDPQ 816(R0), (F15, F16)
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 848(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 864(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 880(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 896(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 912(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 928(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 944(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 960(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 976(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 992(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 512(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
+	WORD $0x6e6eddec // fmul v12.2d, v15.2d, v14.2d
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
+	WORD $0x6ee6d50c // fabd v12.2d, v8.2d, v6.2d
+	WORD $0x4eecd40d // fsub v13.2d, v0.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x6e6afd8c // fdiv v12.2d, v12.2d, v10.2d
+	WORD $0x4effc58c // fminnm v12.2d, v12.2d, v31.2d
+	WORD $0x6efde58d // fcmgt v13.2d, v12.2d, v29.2d
+	WORD $0x4efc858c // add v12.2d, v12.2d, v28.2d
+	WORD $0x6f4c058e // ushr v14.2d, v12.2d, #52
+	WORD $0x4ebb1dce // orr v14.16b, v14.16b, v27.16b
+	WORD $0x4efad5ce // fsub v14.2d, v14.2d, v26.2d
+	WORD $0x4e391d8c // and v12.16b, v12.16b, v25.16b
+	WORD $0x4ef8858c // add v12.2d, v12.2d, v24.2d
+	WORD $0x4effd58f // fsub v15.2d, v12.2d, v31.2d
+	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
+	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
+	WORD $0x6e6fddec // fmul v12.2d, v15.2d, v15.2d
+	FLDPQ 608(R0), (F16, F17)
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 640(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 656(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 672(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 688(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 704(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 720(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 736(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 752(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	WORD $0x4e6fce0e // fmla v14.2d, v16.2d, v15.2d
+	WORD $0x4eae1dcc // mov v12.16b, v14.16b
+	WORD $0x6e61dd8c // fmul v12.2d, v12.2d, v1.2d
+	WORD $0x4e77f58c // fmax v12.2d, v12.2d, v23.2d
+	WORD $0x4ef6f58c // fmin v12.2d, v12.2d, v22.2d
+	WORD $0x4e7ed58e // fadd v14.2d, v12.2d, v30.2d
+	WORD $0x4efed5cf // fsub v15.2d, v14.2d, v30.2d
+	WORD $0x4eefd58c // fsub v12.2d, v12.2d, v15.2d
+	FLDPQ 816(R0), (F15, F16)
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 848(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 864(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 880(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 896(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 912(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 928(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 944(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 960(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 976(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 992(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 512(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
+	WORD $0x6e6eddec // fmul v12.2d, v15.2d, v14.2d
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
+	WORD $0x6ee7d50c // fabd v12.2d, v8.2d, v7.2d
+	WORD $0x4eecd40d // fsub v13.2d, v0.2d, v12.2d
+	WORD $0x4eecc5ac // fminnm v12.2d, v13.2d, v12.2d
+	WORD $0x6e6bfd8c // fdiv v12.2d, v12.2d, v11.2d
+	WORD $0x4effc58c // fminnm v12.2d, v12.2d, v31.2d
+	WORD $0x6efde58d // fcmgt v13.2d, v12.2d, v29.2d
+	WORD $0x4efc858c // add v12.2d, v12.2d, v28.2d
+	WORD $0x6f4c058e // ushr v14.2d, v12.2d, #52
+	WORD $0x4ebb1dce // orr v14.16b, v14.16b, v27.16b
+	WORD $0x4efad5ce // fsub v14.2d, v14.2d, v26.2d
+	WORD $0x4e391d8c // and v12.16b, v12.16b, v25.16b
+	WORD $0x4ef8858c // add v12.2d, v12.2d, v24.2d
+	WORD $0x4effd58f // fsub v15.2d, v12.2d, v31.2d
+	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
+	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
+	WORD $0x6e6fddec // fmul v12.2d, v15.2d, v15.2d
+	FLDPQ 608(R0), (F16, F17)
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 640(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 656(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 672(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 688(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 704(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 720(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 736(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 752(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	WORD $0x4e6fce0e // fmla v14.2d, v16.2d, v15.2d
+	WORD $0x4eae1dcc // mov v12.16b, v14.16b
+	WORD $0x6e61dd8c // fmul v12.2d, v12.2d, v1.2d
+	WORD $0x4e77f58c // fmax v12.2d, v12.2d, v23.2d
+	WORD $0x4ef6f58c // fmin v12.2d, v12.2d, v22.2d
+	WORD $0x4e7ed58e // fadd v14.2d, v12.2d, v30.2d
+	WORD $0x4efed5cf // fsub v15.2d, v14.2d, v30.2d
+	WORD $0x4eefd58c // fsub v12.2d, v12.2d, v15.2d
+	FLDPQ 816(R0), (F15, F16)
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 848(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 864(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 880(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 896(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 912(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 928(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 944(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 960(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 976(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 992(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 512(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
+	WORD $0x6e6eddec // fmul v12.2d, v15.2d, v14.2d
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	ADD R9, R7, R7
+	ADD R11, R5, R5
+	SUBS $1, R8, R8
+	BNE l50
+	MOVD R6, R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l54
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l55
+	FMOVQ (R5), F5
+	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
+	FMOVQ 16(R5), F5
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	TBZ $1, R1, l57
+	FMOVQ 32(R5), F5
+	B l56
+l57:
+	FMOVD 32(R5), F5
+l56:
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+l55:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l59
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+l59:
+l54:
+	FSTPQ (F2, F3), (R5)
+	TBZ $1, R1, l61
+	FMOVQ F4, 32(R5)
+	B l60
+l61:
+	FMOVD F4, 32(R5)
+l60:
+	B l11
+l46:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R6, R7
+	MOVD b_Scales+144(FP), R8
+	ADD R8, R7, R7
+	MOVD R7, R7
+	FLDPQ (R7), (F11, F12)
+	FMOVQ 32(R7), F13
+	TBZ $1, R1, l64
+	FMOVQ 48(R7), F14
+	B l63
+l64:
+	FMOVD 48(R7), F14
+l63:
+	MOVD R2, R7
+	MOVD R5, R5
+	MOVD b_K+64(FP), R8
+	MOVD b_AStep+88(FP), R9
+	MOVD b_W+24(FP), R10
+	MOVD b_BStep+112(FP), R11
+l66:
+	VLD1R (R10), [V0.D2]
+	ADD $8, R10, R10
+	FLDPQ (R5), (F6, F7)
+	FMOVQ 32(R5), F8
+	TBZ $1, R1, l68
+	FMOVQ 48(R5), F9
+	B l67
+l68:
+	FMOVD 48(R5), F9
+l67:
+	VLD1R (R7), [V10.D2]
+	WORD $0x6ee6d54f // fabd v15.2d, v10.2d, v6.2d
+	WORD $0x4eefd410 // fsub v16.2d, v0.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x6e6bfdef // fdiv v15.2d, v15.2d, v11.2d
+	WORD $0x4effc5ef // fminnm v15.2d, v15.2d, v31.2d
+	WORD $0x6efde5f0 // fcmgt v16.2d, v15.2d, v29.2d
+	WORD $0x4efc85ef // add v15.2d, v15.2d, v28.2d
+	WORD $0x6f4c05f1 // ushr v17.2d, v15.2d, #52
+	WORD $0x4ebb1e31 // orr v17.16b, v17.16b, v27.16b
+	WORD $0x4efad631 // fsub v17.2d, v17.2d, v26.2d
+	WORD $0x4e391def // and v15.16b, v15.16b, v25.16b
+	WORD $0x4ef885ef // add v15.2d, v15.2d, v24.2d
+	WORD $0x4effd5f2 // fsub v18.2d, v15.2d, v31.2d
+	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
+	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
+	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
+	FLDPQ 608(R0), (F19, F20)
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 640(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 656(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 672(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 688(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 704(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 720(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 736(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
+	WORD $0x4eb11e2f // mov v15.16b, v17.16b
+	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
+	WORD $0x4e77f5ef // fmax v15.2d, v15.2d, v23.2d
+	WORD $0x4ef6f5ef // fmin v15.2d, v15.2d, v22.2d
+	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
+	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
+	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
+	FLDPQ 816(R0), (F18, F19)
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 848(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 864(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 880(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 896(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 912(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 928(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 944(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 960(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 976(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
+	WORD $0x6e71de4f // fmul v15.2d, v18.2d, v17.2d
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x4e6fd442 // fadd v2.2d, v2.2d, v15.2d
+	WORD $0x6ee7d54f // fabd v15.2d, v10.2d, v7.2d
+	WORD $0x4eefd410 // fsub v16.2d, v0.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
+	WORD $0x4effc5ef // fminnm v15.2d, v15.2d, v31.2d
+	WORD $0x6efde5f0 // fcmgt v16.2d, v15.2d, v29.2d
+	WORD $0x4efc85ef // add v15.2d, v15.2d, v28.2d
+	WORD $0x6f4c05f1 // ushr v17.2d, v15.2d, #52
+	WORD $0x4ebb1e31 // orr v17.16b, v17.16b, v27.16b
+	WORD $0x4efad631 // fsub v17.2d, v17.2d, v26.2d
+	WORD $0x4e391def // and v15.16b, v15.16b, v25.16b
+	WORD $0x4ef885ef // add v15.2d, v15.2d, v24.2d
+	WORD $0x4effd5f2 // fsub v18.2d, v15.2d, v31.2d
+	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
+	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
+	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
+	FLDPQ 608(R0), (F19, F20)
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 640(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 656(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 672(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 688(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 704(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 720(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 736(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
+	WORD $0x4eb11e2f // mov v15.16b, v17.16b
+	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
+	WORD $0x4e77f5ef // fmax v15.2d, v15.2d, v23.2d
+	WORD $0x4ef6f5ef // fmin v15.2d, v15.2d, v22.2d
+	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
+	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
+	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
+	FLDPQ 816(R0), (F18, F19)
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 848(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 864(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 880(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 896(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 912(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 928(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 944(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 960(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 976(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
+	WORD $0x6e71de4f // fmul v15.2d, v18.2d, v17.2d
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x4e6fd463 // fadd v3.2d, v3.2d, v15.2d
+	WORD $0x6ee8d54f // fabd v15.2d, v10.2d, v8.2d
+	WORD $0x4eefd410 // fsub v16.2d, v0.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x6e6dfdef // fdiv v15.2d, v15.2d, v13.2d
+	WORD $0x4effc5ef // fminnm v15.2d, v15.2d, v31.2d
+	WORD $0x6efde5f0 // fcmgt v16.2d, v15.2d, v29.2d
+	WORD $0x4efc85ef // add v15.2d, v15.2d, v28.2d
+	WORD $0x6f4c05f1 // ushr v17.2d, v15.2d, #52
+	WORD $0x4ebb1e31 // orr v17.16b, v17.16b, v27.16b
+	WORD $0x4efad631 // fsub v17.2d, v17.2d, v26.2d
+	WORD $0x4e391def // and v15.16b, v15.16b, v25.16b
+	WORD $0x4ef885ef // add v15.2d, v15.2d, v24.2d
+	WORD $0x4effd5f2 // fsub v18.2d, v15.2d, v31.2d
+	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
+	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
+	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
+	FLDPQ 608(R0), (F19, F20)
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 640(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 656(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 672(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 688(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 704(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 720(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 736(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
+	WORD $0x4eb11e2f // mov v15.16b, v17.16b
+	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
+	WORD $0x4e77f5ef // fmax v15.2d, v15.2d, v23.2d
+	WORD $0x4ef6f5ef // fmin v15.2d, v15.2d, v22.2d
+	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
+	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
+	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
+	FLDPQ 816(R0), (F18, F19)
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 848(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 864(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 880(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 896(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 912(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 928(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 944(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 960(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 976(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
+	WORD $0x6e71de4f // fmul v15.2d, v18.2d, v17.2d
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x4e6fd484 // fadd v4.2d, v4.2d, v15.2d
+	WORD $0x6ee9d54f // fabd v15.2d, v10.2d, v9.2d
+	WORD $0x4eefd410 // fsub v16.2d, v0.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x6e6efdef // fdiv v15.2d, v15.2d, v14.2d
+	WORD $0x4effc5ef // fminnm v15.2d, v15.2d, v31.2d
+	WORD $0x6efde5f0 // fcmgt v16.2d, v15.2d, v29.2d
+	WORD $0x4efc85ef // add v15.2d, v15.2d, v28.2d
+	WORD $0x6f4c05f1 // ushr v17.2d, v15.2d, #52
+	WORD $0x4ebb1e31 // orr v17.16b, v17.16b, v27.16b
+	WORD $0x4efad631 // fsub v17.2d, v17.2d, v26.2d
+	WORD $0x4e391def // and v15.16b, v15.16b, v25.16b
+	WORD $0x4ef885ef // add v15.2d, v15.2d, v24.2d
+	WORD $0x4effd5f2 // fsub v18.2d, v15.2d, v31.2d
+	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
+	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
+	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
+	FLDPQ 608(R0), (F19, F20)
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 640(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 656(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 672(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 688(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 704(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 720(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 736(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 752(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
+	WORD $0x4eb11e2f // mov v15.16b, v17.16b
+	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
+	WORD $0x4e77f5ef // fmax v15.2d, v15.2d, v23.2d
+	WORD $0x4ef6f5ef // fmin v15.2d, v15.2d, v22.2d
+	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
+	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
+	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
+	FLDPQ 816(R0), (F18, F19)
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 848(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 864(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 880(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 896(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 912(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 928(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 944(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 960(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 976(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 992(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 512(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
+	WORD $0x6e71de4f // fmul v15.2d, v18.2d, v17.2d
+	WORD $0x4e301def // and v15.16b, v15.16b, v16.16b
+	WORD $0x4e6fd4a5 // fadd v5.2d, v5.2d, v15.2d
+	ADD R9, R7, R7
+	ADD R11, R5, R5
+	SUBS $1, R8, R8
+	BNE l66
+	MOVD R6, R5
+	MOVD b_Flags+208(FP), R6
+	CBZ R6, l70
+	MOVD b_Flags+208(FP), R6
+	AND $1, R6, R6
+	CBZ R6, l71
+	FMOVQ (R5), F6
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	FMOVQ 16(R5), F6
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	FMOVQ 32(R5), F6
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	TBZ $1, R1, l73
+	FMOVQ 48(R5), F6
+	B l72
+l73:
+	FMOVD 48(R5), F6
+l72:
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+l71:
+	MOVD b_Flags+208(FP), R6
+	AND $2, R6, R6
+	CBZ R6, l75
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+l75:
+l70:
+	FSTPQ (F2, F3), (R5)
+	FMOVQ F4, 32(R5)
+	TBZ $1, R1, l77
+	FMOVQ F5, 48(R5)
+	B l76
+l77:
+	FMOVD F5, 48(R5)
+l76:
+l11:
+l10:
+	MOVD b_ARow+80(FP), R5
+	ADD R5, R2, R2
+	MOVD b_CRow+128(FP), R5
+	ADD R5, R3, R3
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE l3
+l2:
+	MOVD b_A+0(FP), R2
+	MOVD b_ABatch+72(FP), R3
+	ADD R3, R2, R2
+	MOVD R2, b_A+0(FP)
+	MOVD b_B+8(FP), R2
+	MOVD b_BBatch+96(FP), R3
+	ADD R3, R2, R2
+	MOVD R2, b_B+8(FP)
+	MOVD b_C+16(FP), R2
+	MOVD b_CBatch+120(FP), R3
+	ADD R3, R2, R2
+	MOVD R2, b_C+16(FP)
+	MOVD b_Batch+40(FP), R2
+	SUBS $1, R2, R2
+	MOVD R2, b_Batch+40(FP)
+	BNE l1
+	RET
+
 TEXT ·tilePowerF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
 	FMOVQ 512(R0), F31
@@ -96140,7 +103713,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·treeGapsSqDiffF64NEON(SB), NOSPLIT, $0-80
+TEXT ·treeGapsSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	MOVD span+40(FP), R0
@@ -96282,10 +103855,10 @@ l1:
 	FMOVD F11, R1
 	LSL $14, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeLeafSqDiffF64NEON(SB), NOSPLIT, $0-80
+TEXT ·treeLeafSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	WORD $0x6f00e400 // movi v0.2d, #0x0
@@ -96468,10 +104041,10 @@ l1:
 	FMOVD F18, R1
 	LSL $30, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeReachesSqDiffF64NEON(SB), NOSPLIT, $0-80
+TEXT ·treeReachesSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	WORD $0x6f00e401 // movi v1.2d, #0x0
@@ -96512,15 +104085,142 @@ l1:
 	WORD $0x4e251fe8 // and v8.16b, v31.16b, v5.16b
 	WORD $0x6e303908 // uaddlv h8, v8.16b
 	FMOVD F8, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeRankLeafSqDiffF64NEON(SB), NOSPLIT, $0-80
+TEXT ·treeCoversSqDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1024(R0), F31
+	FMOVQ 1104(R0), F30
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
+l1:
+	FMOVQ (R0), F2
+	VLD1R (R1), [V3.D2]
+	FMOVD 128(R1), F4
+	WORD $0x4e080484 // dup v4.2d, v4.d[0]
+	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
+	WORD $0x4ee2d484 // fsub v4.2d, v4.2d, v2.2d
+	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
+	WORD $0x4ee1d465 // fsub v5.2d, v3.2d, v1.2d
+	WORD $0x4e65cca0 // fmla v0.2d, v5.2d, v5.2d
+	ADD R3, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F3
+	WORD $0x6e60e465 // fcmge v5.2d, v3.2d, v0.2d
+	WORD $0x6ee0e7e6 // fcmgt v6.2d, v31.2d, v0.2d
+	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
+	WORD $0x4e251fc7 // and v7.16b, v30.16b, v5.16b
+	WORD $0x6e3038e7 // uaddlv h7, v7.16b
+	FMOVD F7, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeCountLeafSqDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R7
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F1
+	MOVD points+8(FP), R0
+	MOVD $4, R1
+l1:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD queries+0(FP), R2
+	MOVD R0, R3
+	MOVD depth+32(FP), R4
+	MOVD queryRow+16(FP), R5
+	MOVD pointRow+24(FP), R6
+l2:
+	FMOVQ (R2), F11
+	VLD1R (R3), [V10.D2]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd82 // fmla v2.2d, v12.2d, v12.2d
+	FMOVD 8(R3), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd83 // fmla v3.2d, v12.2d, v12.2d
+	FMOVD 16(R3), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd84 // fmla v4.2d, v12.2d, v12.2d
+	FMOVD 24(R3), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd85 // fmla v5.2d, v12.2d, v12.2d
+	FMOVD 32(R3), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd86 // fmla v6.2d, v12.2d, v12.2d
+	FMOVD 40(R3), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd87 // fmla v7.2d, v12.2d, v12.2d
+	FMOVD 48(R3), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd88 // fmla v8.2d, v12.2d, v12.2d
+	FMOVD 56(R3), F10
+	WORD $0x4e08054a // dup v10.2d, v10.d[0]
+	WORD $0x4eebd54c // fsub v12.2d, v10.2d, v11.2d
+	WORD $0x4e6ccd89 // fmla v9.2d, v12.2d, v12.2d
+	ADD R5, R2, R2
+	ADD R6, R3, R3
+	SUBS $1, R4, R4
+	BNE l2
+	FMOVQ 512(R7), F10
+	WORD $0x6e62e42b // fcmge v11.2d, v1.2d, v2.2d
+	WORD $0x4e2b1d42 // and v2.16b, v10.16b, v11.16b
+	WORD $0x6e63e42b // fcmge v11.2d, v1.2d, v3.2d
+	WORD $0x4e2b1d43 // and v3.16b, v10.16b, v11.16b
+	WORD $0x6e64e42b // fcmge v11.2d, v1.2d, v4.2d
+	WORD $0x4e2b1d44 // and v4.16b, v10.16b, v11.16b
+	WORD $0x6e65e42b // fcmge v11.2d, v1.2d, v5.2d
+	WORD $0x4e2b1d45 // and v5.16b, v10.16b, v11.16b
+	WORD $0x6e66e42b // fcmge v11.2d, v1.2d, v6.2d
+	WORD $0x4e2b1d46 // and v6.16b, v10.16b, v11.16b
+	WORD $0x6e67e42b // fcmge v11.2d, v1.2d, v7.2d
+	WORD $0x4e2b1d47 // and v7.16b, v10.16b, v11.16b
+	WORD $0x6e68e42b // fcmge v11.2d, v1.2d, v8.2d
+	WORD $0x4e2b1d48 // and v8.16b, v10.16b, v11.16b
+	WORD $0x6e69e42b // fcmge v11.2d, v1.2d, v9.2d
+	WORD $0x4e2b1d49 // and v9.16b, v10.16b, v11.16b
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	ADD $64, R0, R0
+	SUBS $1, R1, R1
+	BNE l1
+	MOVD scores+64(FP), R0
+	FMOVQ F0, (R0)
+	MOVD $0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeRankLeafSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FMOVQ 1024(R0), F0
-	MOVD points+8(FP), R1
-	MOVD scores+64(FP), R2
+	MOVD scores+64(FP), R1
+	MOVD points+8(FP), R2
 	MOVD $4, R3
 l1:
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -96532,7 +104232,7 @@ l1:
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	MOVD queries+0(FP), R4
-	MOVD R1, R5
+	MOVD R2, R5
 	MOVD depth+32(FP), R6
 	MOVD queryRow+16(FP), R7
 	MOVD pointRow+24(FP), R8
@@ -96573,24 +104273,24 @@ l2:
 	ADD R8, R5, R5
 	SUBS $1, R6, R6
 	BNE l2
-	FMOVQ F2, (R2)
+	FMOVQ F2, (R1)
 	WORD $0x4ee0c440 // fminnm v0.2d, v2.2d, v0.2d
-	FMOVQ F3, 16(R2)
+	FMOVQ F3, 16(R1)
 	WORD $0x4ee0c460 // fminnm v0.2d, v3.2d, v0.2d
-	FMOVQ F4, 32(R2)
+	FMOVQ F4, 32(R1)
 	WORD $0x4ee0c480 // fminnm v0.2d, v4.2d, v0.2d
-	FMOVQ F5, 48(R2)
+	FMOVQ F5, 48(R1)
 	WORD $0x4ee0c4a0 // fminnm v0.2d, v5.2d, v0.2d
-	FMOVQ F6, 64(R2)
+	FMOVQ F6, 64(R1)
 	WORD $0x4ee0c4c0 // fminnm v0.2d, v6.2d, v0.2d
-	FMOVQ F7, 80(R2)
+	FMOVQ F7, 80(R1)
 	WORD $0x4ee0c4e0 // fminnm v0.2d, v7.2d, v0.2d
-	FMOVQ F8, 96(R2)
+	FMOVQ F8, 96(R1)
 	WORD $0x4ee0c500 // fminnm v0.2d, v8.2d, v0.2d
-	FMOVQ F9, 112(R2)
+	FMOVQ F9, 112(R1)
 	WORD $0x4ee0c520 // fminnm v0.2d, v9.2d, v0.2d
-	ADD $64, R1, R1
-	ADD $128, R2, R2
+	ADD $128, R1, R1
+	ADD $64, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
 	MOVD limit+48(FP), R1
@@ -96717,10 +104417,10 @@ l8:
 l4:
 l3:
 	MOVD $0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeGapsAbsDiffF64NEON(SB), NOSPLIT, $0-80
+TEXT ·treeGapsAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FLDPQ 496(R0), (F0, F1)
@@ -96863,10 +104563,10 @@ l1:
 	FMOVD F13, R1
 	LSL $14, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeLeafAbsDiffF64NEON(SB), NOSPLIT, $0-80
+TEXT ·treeLeafAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FLDPQ 496(R0), (F0, F1)
@@ -97050,10 +104750,10 @@ l1:
 	FMOVD F20, R1
 	LSL $30, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeReachesAbsDiffF64NEON(SB), NOSPLIT, $0-80
+TEXT ·treeReachesAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FLDPQ 496(R0), (F0, F1)
@@ -97095,16 +104795,145 @@ l1:
 	WORD $0x4e271fea // and v10.16b, v31.16b, v7.16b
 	WORD $0x6e30394a // uaddlv h10, v10.16b
 	FMOVD F10, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeRankLeafAbsDiffF64NEON(SB), NOSPLIT, $0-80
+TEXT ·treeCoversAbsDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1024(R0), F31
+	FMOVQ 1104(R0), F30
+	FLDPQ 496(R0), (F0, F1)
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
+l1:
+	FMOVQ (R0), F4
+	VLD1R (R1), [V5.D2]
+	FMOVD 128(R1), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee5d485 // fsub v5.2d, v4.2d, v5.2d
+	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+	WORD $0x6ee3d4a7 // fabd v7.2d, v5.2d, v3.2d
+	WORD $0x4e67cc22 // fmla v2.2d, v1.2d, v7.2d
+	ADD R3, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F5
+	WORD $0x6e62e4a7 // fcmge v7.2d, v5.2d, v2.2d
+	WORD $0x6ee2e7e8 // fcmgt v8.2d, v31.2d, v2.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e271fc9 // and v9.16b, v30.16b, v7.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeCountLeafAbsDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FLDPQ 496(R0), (F0, F1)
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD limit+48(FP), R1
+	FMOVQ (R1), F3
+	MOVD points+8(FP), R1
+	MOVD $4, R2
+l1:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	MOVD queries+0(FP), R3
+	MOVD R1, R4
+	MOVD depth+32(FP), R5
+	MOVD queryRow+16(FP), R6
+	MOVD pointRow+24(FP), R7
+l2:
+	FMOVQ (R3), F13
+	VLD1R (R4), [V12.D2]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc24 // fmla v4.2d, v1.2d, v14.2d
+	FMOVD 8(R4), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc25 // fmla v5.2d, v1.2d, v14.2d
+	FMOVD 16(R4), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc26 // fmla v6.2d, v1.2d, v14.2d
+	FMOVD 24(R4), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc27 // fmla v7.2d, v1.2d, v14.2d
+	FMOVD 32(R4), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc28 // fmla v8.2d, v1.2d, v14.2d
+	FMOVD 40(R4), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc29 // fmla v9.2d, v1.2d, v14.2d
+	FMOVD 48(R4), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc2a // fmla v10.2d, v1.2d, v14.2d
+	FMOVD 56(R4), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	WORD $0x6eedd58e // fabd v14.2d, v12.2d, v13.2d
+	WORD $0x4e6ecc2b // fmla v11.2d, v1.2d, v14.2d
+	ADD R6, R3, R3
+	ADD R7, R4, R4
+	SUBS $1, R5, R5
+	BNE l2
+	FMOVQ 512(R0), F12
+	WORD $0x6e64e46d // fcmge v13.2d, v3.2d, v4.2d
+	WORD $0x4e2d1d84 // and v4.16b, v12.16b, v13.16b
+	WORD $0x6e65e46d // fcmge v13.2d, v3.2d, v5.2d
+	WORD $0x4e2d1d85 // and v5.16b, v12.16b, v13.16b
+	WORD $0x6e66e46d // fcmge v13.2d, v3.2d, v6.2d
+	WORD $0x4e2d1d86 // and v6.16b, v12.16b, v13.16b
+	WORD $0x6e67e46d // fcmge v13.2d, v3.2d, v7.2d
+	WORD $0x4e2d1d87 // and v7.16b, v12.16b, v13.16b
+	WORD $0x6e68e46d // fcmge v13.2d, v3.2d, v8.2d
+	WORD $0x4e2d1d88 // and v8.16b, v12.16b, v13.16b
+	WORD $0x6e69e46d // fcmge v13.2d, v3.2d, v9.2d
+	WORD $0x4e2d1d89 // and v9.16b, v12.16b, v13.16b
+	WORD $0x6e6ae46d // fcmge v13.2d, v3.2d, v10.2d
+	WORD $0x4e2d1d8a // and v10.16b, v12.16b, v13.16b
+	WORD $0x6e6be46d // fcmge v13.2d, v3.2d, v11.2d
+	WORD $0x4e2d1d8b // and v11.16b, v12.16b, v13.16b
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	WORD $0x4e6bd4e7 // fadd v7.2d, v7.2d, v11.2d
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $64, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD scores+64(FP), R0
+	FMOVQ F2, (R0)
+	MOVD $0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeRankLeafAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FLDPQ 496(R0), (F0, F1)
 	FMOVQ 1024(R0), F2
-	MOVD points+8(FP), R1
-	MOVD scores+64(FP), R2
+	MOVD scores+64(FP), R1
+	MOVD points+8(FP), R2
 	MOVD $4, R3
 l1:
 	WORD $0x6f00e404 // movi v4.2d, #0x0
@@ -97116,7 +104945,7 @@ l1:
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
 	MOVD queries+0(FP), R4
-	MOVD R1, R5
+	MOVD R2, R5
 	MOVD depth+32(FP), R6
 	MOVD queryRow+16(FP), R7
 	MOVD pointRow+24(FP), R8
@@ -97157,24 +104986,24 @@ l2:
 	ADD R8, R5, R5
 	SUBS $1, R6, R6
 	BNE l2
-	FMOVQ F4, (R2)
+	FMOVQ F4, (R1)
 	WORD $0x4ee2c482 // fminnm v2.2d, v4.2d, v2.2d
-	FMOVQ F5, 16(R2)
+	FMOVQ F5, 16(R1)
 	WORD $0x4ee2c4a2 // fminnm v2.2d, v5.2d, v2.2d
-	FMOVQ F6, 32(R2)
+	FMOVQ F6, 32(R1)
 	WORD $0x4ee2c4c2 // fminnm v2.2d, v6.2d, v2.2d
-	FMOVQ F7, 48(R2)
+	FMOVQ F7, 48(R1)
 	WORD $0x4ee2c4e2 // fminnm v2.2d, v7.2d, v2.2d
-	FMOVQ F8, 64(R2)
+	FMOVQ F8, 64(R1)
 	WORD $0x4ee2c502 // fminnm v2.2d, v8.2d, v2.2d
-	FMOVQ F9, 80(R2)
+	FMOVQ F9, 80(R1)
 	WORD $0x4ee2c522 // fminnm v2.2d, v9.2d, v2.2d
-	FMOVQ F10, 96(R2)
+	FMOVQ F10, 96(R1)
 	WORD $0x4ee2c542 // fminnm v2.2d, v10.2d, v2.2d
-	FMOVQ F11, 112(R2)
+	FMOVQ F11, 112(R1)
 	WORD $0x4ee2c562 // fminnm v2.2d, v11.2d, v2.2d
-	ADD $64, R1, R1
-	ADD $128, R2, R2
+	ADD $128, R1, R1
+	ADD $64, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
 	MOVD limit+48(FP), R1
@@ -97301,10 +105130,10 @@ l8:
 l4:
 l3:
 	MOVD $0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeGapsMaxDiffF64NEON(SB), NOSPLIT, $0-80
+TEXT ·treeGapsMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FMOVQ 496(R0), F0
@@ -97447,10 +105276,10 @@ l1:
 	FMOVD F12, R1
 	LSL $14, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeLeafMaxDiffF64NEON(SB), NOSPLIT, $0-80
+TEXT ·treeLeafMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FMOVQ 496(R0), F0
@@ -97634,10 +105463,10 @@ l1:
 	FMOVD F19, R1
 	LSL $30, R1, R1
 	ORR R1, R0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeReachesMaxDiffF64NEON(SB), NOSPLIT, $0-80
+TEXT ·treeReachesMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FMOVQ 496(R0), F0
@@ -97679,16 +105508,145 @@ l1:
 	WORD $0x4e261fe9 // and v9.16b, v31.16b, v6.16b
 	WORD $0x6e303929 // uaddlv h9, v9.16b
 	FMOVD F9, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
 	RET
 
-TEXT ·treeRankLeafMaxDiffF64NEON(SB), NOSPLIT, $0-80
+TEXT ·treeCoversMaxDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1024(R0), F31
+	FMOVQ 1104(R0), F30
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD depth+32(FP), R2
+	MOVD queryRow+16(FP), R3
+l1:
+	FMOVQ (R0), F3
+	VLD1R (R1), [V4.D2]
+	FMOVD 128(R1), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	WORD $0x4ee4d464 // fsub v4.2d, v3.2d, v4.2d
+	WORD $0x4ee3d4a5 // fsub v5.2d, v5.2d, v3.2d
+	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
+	WORD $0x6ee2d486 // fabd v6.2d, v4.2d, v2.2d
+	WORD $0x4e66f421 // fmax v1.2d, v1.2d, v6.2d
+	ADD R3, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F4
+	WORD $0x6e61e486 // fcmge v6.2d, v4.2d, v1.2d
+	WORD $0x6ee1e7e7 // fcmgt v7.2d, v31.2d, v1.2d
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4e261fc8 // and v8.16b, v30.16b, v6.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeCountLeafMaxDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD limit+48(FP), R1
+	FMOVQ (R1), F2
+	MOVD points+8(FP), R1
+	MOVD $4, R2
+l1:
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	MOVD queries+0(FP), R3
+	MOVD R1, R4
+	MOVD depth+32(FP), R5
+	MOVD queryRow+16(FP), R6
+	MOVD pointRow+24(FP), R7
+l2:
+	FMOVQ (R3), F12
+	VLD1R (R4), [V11.D2]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df463 // fmax v3.2d, v3.2d, v13.2d
+	FMOVD 8(R4), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df484 // fmax v4.2d, v4.2d, v13.2d
+	FMOVD 16(R4), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df4a5 // fmax v5.2d, v5.2d, v13.2d
+	FMOVD 24(R4), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df4c6 // fmax v6.2d, v6.2d, v13.2d
+	FMOVD 32(R4), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df4e7 // fmax v7.2d, v7.2d, v13.2d
+	FMOVD 40(R4), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df508 // fmax v8.2d, v8.2d, v13.2d
+	FMOVD 48(R4), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df529 // fmax v9.2d, v9.2d, v13.2d
+	FMOVD 56(R4), F11
+	WORD $0x4e08056b // dup v11.2d, v11.d[0]
+	WORD $0x6eecd56d // fabd v13.2d, v11.2d, v12.2d
+	WORD $0x4e6df54a // fmax v10.2d, v10.2d, v13.2d
+	ADD R6, R3, R3
+	ADD R7, R4, R4
+	SUBS $1, R5, R5
+	BNE l2
+	FMOVQ 512(R0), F11
+	WORD $0x6e63e44c // fcmge v12.2d, v2.2d, v3.2d
+	WORD $0x4e2c1d63 // and v3.16b, v11.16b, v12.16b
+	WORD $0x6e64e44c // fcmge v12.2d, v2.2d, v4.2d
+	WORD $0x4e2c1d64 // and v4.16b, v11.16b, v12.16b
+	WORD $0x6e65e44c // fcmge v12.2d, v2.2d, v5.2d
+	WORD $0x4e2c1d65 // and v5.16b, v11.16b, v12.16b
+	WORD $0x6e66e44c // fcmge v12.2d, v2.2d, v6.2d
+	WORD $0x4e2c1d66 // and v6.16b, v11.16b, v12.16b
+	WORD $0x6e67e44c // fcmge v12.2d, v2.2d, v7.2d
+	WORD $0x4e2c1d67 // and v7.16b, v11.16b, v12.16b
+	WORD $0x6e68e44c // fcmge v12.2d, v2.2d, v8.2d
+	WORD $0x4e2c1d68 // and v8.16b, v11.16b, v12.16b
+	WORD $0x6e69e44c // fcmge v12.2d, v2.2d, v9.2d
+	WORD $0x4e2c1d69 // and v9.16b, v11.16b, v12.16b
+	WORD $0x6e6ae44c // fcmge v12.2d, v2.2d, v10.2d
+	WORD $0x4e2c1d6a // and v10.16b, v11.16b, v12.16b
+	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
+	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	ADD $64, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD scores+64(FP), R0
+	FMOVQ F1, (R0)
+	MOVD $0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeRankLeafMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
 	FMOVQ 1104(R0), F31
 	FMOVQ 496(R0), F0
 	FMOVQ 1024(R0), F1
-	MOVD points+8(FP), R1
-	MOVD scores+64(FP), R2
+	MOVD scores+64(FP), R1
+	MOVD points+8(FP), R2
 	MOVD $4, R3
 l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
@@ -97700,7 +105658,7 @@ l1:
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	MOVD queries+0(FP), R4
-	MOVD R1, R5
+	MOVD R2, R5
 	MOVD depth+32(FP), R6
 	MOVD queryRow+16(FP), R7
 	MOVD pointRow+24(FP), R8
@@ -97741,24 +105699,24 @@ l2:
 	ADD R8, R5, R5
 	SUBS $1, R6, R6
 	BNE l2
-	FMOVQ F3, (R2)
+	FMOVQ F3, (R1)
 	WORD $0x4ee1c461 // fminnm v1.2d, v3.2d, v1.2d
-	FMOVQ F4, 16(R2)
+	FMOVQ F4, 16(R1)
 	WORD $0x4ee1c481 // fminnm v1.2d, v4.2d, v1.2d
-	FMOVQ F5, 32(R2)
+	FMOVQ F5, 32(R1)
 	WORD $0x4ee1c4a1 // fminnm v1.2d, v5.2d, v1.2d
-	FMOVQ F6, 48(R2)
+	FMOVQ F6, 48(R1)
 	WORD $0x4ee1c4c1 // fminnm v1.2d, v6.2d, v1.2d
-	FMOVQ F7, 64(R2)
+	FMOVQ F7, 64(R1)
 	WORD $0x4ee1c4e1 // fminnm v1.2d, v7.2d, v1.2d
-	FMOVQ F8, 80(R2)
+	FMOVQ F8, 80(R1)
 	WORD $0x4ee1c501 // fminnm v1.2d, v8.2d, v1.2d
-	FMOVQ F9, 96(R2)
+	FMOVQ F9, 96(R1)
 	WORD $0x4ee1c521 // fminnm v1.2d, v9.2d, v1.2d
-	FMOVQ F10, 112(R2)
+	FMOVQ F10, 112(R1)
 	WORD $0x4ee1c541 // fminnm v1.2d, v10.2d, v1.2d
-	ADD $64, R1, R1
-	ADD $128, R2, R2
+	ADD $128, R1, R1
+	ADD $64, R2, R2
 	SUBS $1, R3, R3
 	BNE l1
 	MOVD limit+48(FP), R1
@@ -97885,7 +105843,2338 @@ l8:
 l4:
 l3:
 	MOVD $0, R0
-	MOVD R0, ret+72(FP)
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeGapsWrappedSqDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	MOVD span+40(FP), R0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD queries+0(FP), R1
+	MOVD points+8(FP), R2
+	MOVD periods+72(FP), R3
+	MOVD depth+32(FP), R4
+	MOVD queryRow+16(FP), R5
+l1:
+	VLD1R (R3), [V1.D2]
+	ADD $8, R3, R3
+	VLD1R (R1), [V11.D2]
+	FMOVD (R1)(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	FMOVQ (R2), F13
+	FMOVQ 128(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde2 // fmla v2.2d, v15.2d, v15.2d
+	FMOVQ 16(R2), F13
+	FMOVQ 144(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde3 // fmla v3.2d, v15.2d, v15.2d
+	FMOVQ 32(R2), F13
+	FMOVQ 160(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde4 // fmla v4.2d, v15.2d, v15.2d
+	FMOVQ 48(R2), F13
+	FMOVQ 176(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde5 // fmla v5.2d, v15.2d, v15.2d
+	FMOVQ 64(R2), F13
+	FMOVQ 192(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde6 // fmla v6.2d, v15.2d, v15.2d
+	FMOVQ 80(R2), F13
+	FMOVQ 208(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde7 // fmla v7.2d, v15.2d, v15.2d
+	FMOVQ 96(R2), F13
+	FMOVQ 224(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde8 // fmla v8.2d, v15.2d, v15.2d
+	FMOVQ 112(R2), F13
+	FMOVQ 240(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fcde9 // fmla v9.2d, v15.2d, v15.2d
+	ADD R5, R1, R1
+	ADD $256, R2, R2
+	SUBS $1, R4, R4
+	BNE l1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
+	VLD1R (R1), [V11.D2]
+	FSTPQ (F2, F3), (R0)
+	FSTPQ (F4, F5), 32(R0)
+	FSTPQ (F6, F7), 64(R0)
+	FSTPQ (F8, F9), 96(R0)
+	WORD $0x6e62e56c // fcmge v12.2d, v11.2d, v2.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R0
+	WORD $0x6e63e56c // fcmge v12.2d, v11.2d, v3.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e64e56c // fcmge v12.2d, v11.2d, v4.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e65e56c // fcmge v12.2d, v11.2d, v5.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $6, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e66e56c // fcmge v12.2d, v11.2d, v6.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e67e56c // fcmge v12.2d, v11.2d, v7.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $10, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e68e56c // fcmge v12.2d, v11.2d, v8.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e69e56c // fcmge v12.2d, v11.2d, v9.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $14, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeLeafWrappedSqDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD periods+72(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
+	MOVD pointRow+24(FP), R5
+l1:
+	VLD1R (R2), [V1.D2]
+	ADD $8, R2, R2
+	VLD1R (R0), [V18.D2]
+	FMOVQ (R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce82 // fmla v2.2d, v20.2d, v20.2d
+	FMOVQ 16(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce83 // fmla v3.2d, v20.2d, v20.2d
+	FMOVQ 32(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce84 // fmla v4.2d, v20.2d, v20.2d
+	FMOVQ 48(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce85 // fmla v5.2d, v20.2d, v20.2d
+	FMOVQ 64(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce86 // fmla v6.2d, v20.2d, v20.2d
+	FMOVQ 80(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce87 // fmla v7.2d, v20.2d, v20.2d
+	FMOVQ 96(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce88 // fmla v8.2d, v20.2d, v20.2d
+	FMOVQ 112(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce89 // fmla v9.2d, v20.2d, v20.2d
+	FMOVQ 128(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce8a // fmla v10.2d, v20.2d, v20.2d
+	FMOVQ 144(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce8b // fmla v11.2d, v20.2d, v20.2d
+	FMOVQ 160(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce8c // fmla v12.2d, v20.2d, v20.2d
+	FMOVQ 176(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce8d // fmla v13.2d, v20.2d, v20.2d
+	FMOVQ 192(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce8e // fmla v14.2d, v20.2d, v20.2d
+	FMOVQ 208(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce8f // fmla v15.2d, v20.2d, v20.2d
+	FMOVQ 224(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce90 // fmla v16.2d, v20.2d, v20.2d
+	FMOVQ 240(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74ce91 // fmla v17.2d, v20.2d, v20.2d
+	ADD R4, R0, R0
+	ADD R5, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
+	VLD1R (R1), [V18.D2]
+	FSTPQ (F2, F3), (R0)
+	FSTPQ (F4, F5), 32(R0)
+	FSTPQ (F6, F7), 64(R0)
+	FSTPQ (F8, F9), 96(R0)
+	FSTPQ (F10, F11), 128(R0)
+	FSTPQ (F12, F13), 160(R0)
+	FSTPQ (F14, F15), 192(R0)
+	FSTPQ (F16, F17), 224(R0)
+	WORD $0x6e62e653 // fcmge v19.2d, v18.2d, v2.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R0
+	WORD $0x6e63e653 // fcmge v19.2d, v18.2d, v3.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e64e653 // fcmge v19.2d, v18.2d, v4.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e65e653 // fcmge v19.2d, v18.2d, v5.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $6, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e66e653 // fcmge v19.2d, v18.2d, v6.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e67e653 // fcmge v19.2d, v18.2d, v7.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $10, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e68e653 // fcmge v19.2d, v18.2d, v8.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e69e653 // fcmge v19.2d, v18.2d, v9.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $14, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ae653 // fcmge v19.2d, v18.2d, v10.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $16, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6be653 // fcmge v19.2d, v18.2d, v11.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $18, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ce653 // fcmge v19.2d, v18.2d, v12.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $20, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6de653 // fcmge v19.2d, v18.2d, v13.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $22, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ee653 // fcmge v19.2d, v18.2d, v14.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $24, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6fe653 // fcmge v19.2d, v18.2d, v15.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $26, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e70e653 // fcmge v19.2d, v18.2d, v16.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $28, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e71e653 // fcmge v19.2d, v18.2d, v17.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $30, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeReachesWrappedSqDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD periods+72(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
+l1:
+	VLD1R (R2), [V1.D2]
+	ADD $8, R2, R2
+	FMOVQ (R0), F4
+	VLD1R (R1), [V5.D2]
+	FMOVD 128(R1), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee5d485 // fsub v5.2d, v4.2d, v5.2d
+	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
+	WORD $0x4e66f4a7 // fmax v7.2d, v5.2d, v6.2d
+	WORD $0x4ee7d427 // fsub v7.2d, v1.2d, v7.2d
+	WORD $0x4ee3c4a5 // fminnm v5.2d, v5.2d, v3.2d
+	WORD $0x4ee5c4c5 // fminnm v5.2d, v6.2d, v5.2d
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ee5c4e5 // fminnm v5.2d, v7.2d, v5.2d
+	WORD $0x6ee3d4a7 // fabd v7.2d, v5.2d, v3.2d
+	WORD $0x4ee7d428 // fsub v8.2d, v1.2d, v7.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	WORD $0x4e67cce2 // fmla v2.2d, v7.2d, v7.2d
+	ADD R4, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD depth+32(FP), R0
+	LSL $8, R0, R0
+	MOVD points+8(FP), R1
+	ADD R1, R0, R0
+	VLD1R (R0), [V4.D2]
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F5
+	MOVD limitIndex+56(FP), R0
+	FMOVQ (R0), F6
+	WORD $0x6e62e4a7 // fcmge v7.2d, v5.2d, v2.2d
+	WORD $0x6ee4e4c8 // fcmgt v8.2d, v6.2d, v4.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x6ee2e4a9 // fcmgt v9.2d, v5.2d, v2.2d
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x4e271fea // and v10.16b, v31.16b, v7.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeCoversWrappedSqDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FLDPQ 1008(R0), (F31, F30)
+	FMOVQ 1104(R0), F29
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD periods+72(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
+l1:
+	VLD1R (R2), [V1.D2]
+	ADD $8, R2, R2
+	FMOVQ (R0), F4
+	VLD1R (R1), [V5.D2]
+	FMOVD 128(R1), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee5d485 // fsub v5.2d, v4.2d, v5.2d
+	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+	WORD $0x6e7fdc26 // fmul v6.2d, v1.2d, v31.2d
+	WORD $0x4ee5f4c5 // fmin v5.2d, v6.2d, v5.2d
+	WORD $0x6ee3d4a7 // fabd v7.2d, v5.2d, v3.2d
+	WORD $0x4ee7d428 // fsub v8.2d, v1.2d, v7.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	WORD $0x4e67cce2 // fmla v2.2d, v7.2d, v7.2d
+	ADD R4, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F5
+	WORD $0x6e62e4a7 // fcmge v7.2d, v5.2d, v2.2d
+	WORD $0x6ee2e7c8 // fcmgt v8.2d, v30.2d, v2.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e271fa9 // and v9.16b, v29.16b, v7.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeCountLeafWrappedSqDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD limit+48(FP), R1
+	FMOVQ (R1), F3
+	MOVD points+8(FP), R1
+	MOVD $8, R2
+l1:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD queries+0(FP), R3
+	MOVD R1, R4
+	MOVD periods+72(FP), R5
+	MOVD depth+32(FP), R6
+	MOVD queryRow+16(FP), R7
+	MOVD pointRow+24(FP), R8
+l2:
+	VLD1R (R5), [V1.D2]
+	ADD $8, R5, R5
+	FMOVQ (R3), F9
+	VLD1R (R4), [V8.D2]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6acd44 // fmla v4.2d, v10.2d, v10.2d
+	FMOVD 8(R4), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6acd45 // fmla v5.2d, v10.2d, v10.2d
+	FMOVD 16(R4), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6acd46 // fmla v6.2d, v10.2d, v10.2d
+	FMOVD 24(R4), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	ADD R7, R3, R3
+	ADD R8, R4, R4
+	SUBS $1, R6, R6
+	BNE l2
+	FMOVQ 512(R0), F8
+	WORD $0x6e64e469 // fcmge v9.2d, v3.2d, v4.2d
+	WORD $0x4e291d04 // and v4.16b, v8.16b, v9.16b
+	WORD $0x6e65e469 // fcmge v9.2d, v3.2d, v5.2d
+	WORD $0x4e291d05 // and v5.16b, v8.16b, v9.16b
+	WORD $0x6e66e469 // fcmge v9.2d, v3.2d, v6.2d
+	WORD $0x4e291d06 // and v6.16b, v8.16b, v9.16b
+	WORD $0x6e67e469 // fcmge v9.2d, v3.2d, v7.2d
+	WORD $0x4e291d07 // and v7.16b, v8.16b, v9.16b
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $32, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD scores+64(FP), R0
+	FMOVQ F2, (R0)
+	MOVD $0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeRankLeafWrappedSqDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	FMOVQ 1024(R0), F2
+	MOVD scores+64(FP), R1
+	MOVD points+8(FP), R2
+	MOVD $8, R3
+l1:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD queries+0(FP), R4
+	MOVD R2, R5
+	MOVD periods+72(FP), R6
+	MOVD depth+32(FP), R7
+	MOVD queryRow+16(FP), R8
+	MOVD pointRow+24(FP), R9
+l2:
+	VLD1R (R6), [V1.D2]
+	ADD $8, R6, R6
+	FMOVQ (R4), F9
+	VLD1R (R5), [V8.D2]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6acd44 // fmla v4.2d, v10.2d, v10.2d
+	FMOVD 8(R5), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6acd45 // fmla v5.2d, v10.2d, v10.2d
+	FMOVD 16(R5), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6acd46 // fmla v6.2d, v10.2d, v10.2d
+	FMOVD 24(R5), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	ADD R8, R4, R4
+	ADD R9, R5, R5
+	SUBS $1, R7, R7
+	BNE l2
+	FMOVQ F4, (R1)
+	WORD $0x4ee2c482 // fminnm v2.2d, v4.2d, v2.2d
+	FMOVQ F5, 16(R1)
+	WORD $0x4ee2c4a2 // fminnm v2.2d, v5.2d, v2.2d
+	FMOVQ F6, 32(R1)
+	WORD $0x4ee2c4c2 // fminnm v2.2d, v6.2d, v2.2d
+	FMOVQ F7, 48(R1)
+	WORD $0x4ee2c4e2 // fminnm v2.2d, v7.2d, v2.2d
+	ADD $64, R1, R1
+	ADD $32, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD limit+48(FP), R1
+	FMOVQ (R1), F3
+	WORD $0x6e62e464 // fcmge v4.2d, v3.2d, v2.2d
+	WORD $0x4e241fe5 // and v5.16b, v31.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R1
+	CBZ R1, l3
+	MOVD span+40(FP), R1
+	CMP $1, R1
+	BGT l5
+	FMOVQ 1024(R0), F5
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	MOVD scores+64(FP), R0
+	MOVD depth+32(FP), R1
+	MOVD pointRow+24(FP), R2
+	MUL R2, R1, R1
+	MOVD points+8(FP), R2
+	ADD R2, R1, R1
+	MOVD $8, R2
+l6:
+	FMOVQ (R0), F8
+	VLD1R (R1), [V9.D2]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVQ 16(R0), F8
+	FMOVD 8(R1), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVQ 32(R0), F8
+	FMOVD 16(R1), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVQ 48(R0), F8
+	FMOVD 24(R1), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	ADD $64, R0, R0
+	ADD $32, R1, R1
+	SUBS $1, R2, R2
+	BNE l6
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
+	FMOVQ (R1), F7
+	WORD $0x6e62e468 // fcmge v8.2d, v3.2d, v2.2d
+	WORD $0x6ee6e4e9 // fcmgt v9.2d, v7.2d, v6.2d
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x6ee2e46a // fcmgt v10.2d, v3.2d, v2.2d
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x6ea81cc7 // bit v7.16b, v6.16b, v8.16b
+	WORD $0x4ee3c443 // fminnm v3.2d, v2.2d, v3.2d
+	FMOVQ F3, (R0)
+	FMOVQ F7, (R1)
+	B l4
+l5:
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
+	MOVD $1, R2
+	MOVD span+40(FP), R3
+	SUB R3, R2, R2
+	LSL $4, R2, R2
+	MOVD scores+64(FP), R3
+	MOVD depth+32(FP), R4
+	MOVD pointRow+24(FP), R5
+	MUL R5, R4, R4
+	MOVD points+8(FP), R5
+	ADD R5, R4, R4
+	MOVD $32, R5
+l7:
+	FMOVQ (R3), F5
+	VLD1R (R4), [V6.D2]
+	WORD $0x6e65e467 // fcmge v7.2d, v3.2d, v5.2d
+	WORD $0x4e271fe8 // and v8.16b, v31.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R6
+	CBZ R6, l8
+	MOVD $0, R6
+	WORD $0x3ce66829 // ldr q9, [x1, x6]
+	WORD $0x6e65e46c // fcmge v12.2d, v3.2d, v5.2d
+	WORD $0x6ee6e52d // fcmgt v13.2d, v9.2d, v6.2d
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x6ee5e46e // fcmgt v14.2d, v3.2d, v5.2d
+	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
+	WORD $0x6eac1cc9 // bit v9.16b, v6.16b, v12.16b
+	WORD $0x4ee3c4a8 // fminnm v8.2d, v5.2d, v3.2d
+	CMP R2, R6
+	BEQ l9
+l10:
+	MOVD R6, R7
+	SUB $16, R6, R6
+	WORD $0x3ce6680a // ldr q10, [x0, x6]
+	WORD $0x3ce6682b // ldr q11, [x1, x6]
+	WORD $0x6e65e54c // fcmge v12.2d, v10.2d, v5.2d
+	WORD $0x6ee6e56d // fcmgt v13.2d, v11.2d, v6.2d
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x6ee5e54e // fcmgt v14.2d, v10.2d, v5.2d
+	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
+	WORD $0x4e6af508 // fmax v8.2d, v8.2d, v10.2d
+	WORD $0x6eac1d69 // bit v9.16b, v11.16b, v12.16b
+	WORD $0x3ca76808 // str q8, [x0, x7]
+	WORD $0x3ca76829 // str q9, [x1, x7]
+	WORD $0x4eeac4a8 // fminnm v8.2d, v5.2d, v10.2d
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x6eac1cc9 // bit v9.16b, v6.16b, v12.16b
+	CMP R2, R6
+	BNE l10
+l9:
+	WORD $0x3ca66808 // str q8, [x0, x6]
+	WORD $0x3ca66829 // str q9, [x1, x6]
+	FMOVQ (R0), F3
+l8:
+	ADD $16, R3, R3
+	ADD $8, R4, R4
+	SUBS $1, R5, R5
+	BNE l7
+l4:
+l3:
+	MOVD $0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeGapsWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	MOVD span+40(FP), R0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD queries+0(FP), R1
+	MOVD points+8(FP), R2
+	MOVD periods+72(FP), R3
+	MOVD depth+32(FP), R4
+	MOVD queryRow+16(FP), R5
+l1:
+	VLD1R (R3), [V1.D2]
+	ADD $8, R3, R3
+	VLD1R (R1), [V11.D2]
+	FMOVD (R1)(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	FMOVQ (R2), F13
+	FMOVQ 128(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd442 // fadd v2.2d, v2.2d, v15.2d
+	FMOVQ 16(R2), F13
+	FMOVQ 144(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd463 // fadd v3.2d, v3.2d, v15.2d
+	FMOVQ 32(R2), F13
+	FMOVQ 160(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd484 // fadd v4.2d, v4.2d, v15.2d
+	FMOVQ 48(R2), F13
+	FMOVQ 176(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd4a5 // fadd v5.2d, v5.2d, v15.2d
+	FMOVQ 64(R2), F13
+	FMOVQ 192(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd4c6 // fadd v6.2d, v6.2d, v15.2d
+	FMOVQ 80(R2), F13
+	FMOVQ 208(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
+	FMOVQ 96(R2), F13
+	FMOVQ 224(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd508 // fadd v8.2d, v8.2d, v15.2d
+	FMOVQ 112(R2), F13
+	FMOVQ 240(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6fd529 // fadd v9.2d, v9.2d, v15.2d
+	ADD R5, R1, R1
+	ADD $256, R2, R2
+	SUBS $1, R4, R4
+	BNE l1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
+	VLD1R (R1), [V11.D2]
+	FSTPQ (F2, F3), (R0)
+	FSTPQ (F4, F5), 32(R0)
+	FSTPQ (F6, F7), 64(R0)
+	FSTPQ (F8, F9), 96(R0)
+	WORD $0x6e62e56c // fcmge v12.2d, v11.2d, v2.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R0
+	WORD $0x6e63e56c // fcmge v12.2d, v11.2d, v3.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e64e56c // fcmge v12.2d, v11.2d, v4.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e65e56c // fcmge v12.2d, v11.2d, v5.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $6, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e66e56c // fcmge v12.2d, v11.2d, v6.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e67e56c // fcmge v12.2d, v11.2d, v7.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $10, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e68e56c // fcmge v12.2d, v11.2d, v8.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e69e56c // fcmge v12.2d, v11.2d, v9.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $14, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeLeafWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD periods+72(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
+	MOVD pointRow+24(FP), R5
+l1:
+	VLD1R (R2), [V1.D2]
+	ADD $8, R2, R2
+	VLD1R (R0), [V18.D2]
+	FMOVQ (R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d442 // fadd v2.2d, v2.2d, v20.2d
+	FMOVQ 16(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d463 // fadd v3.2d, v3.2d, v20.2d
+	FMOVQ 32(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d484 // fadd v4.2d, v4.2d, v20.2d
+	FMOVQ 48(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d4a5 // fadd v5.2d, v5.2d, v20.2d
+	FMOVQ 64(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d4c6 // fadd v6.2d, v6.2d, v20.2d
+	FMOVQ 80(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d4e7 // fadd v7.2d, v7.2d, v20.2d
+	FMOVQ 96(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d508 // fadd v8.2d, v8.2d, v20.2d
+	FMOVQ 112(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d529 // fadd v9.2d, v9.2d, v20.2d
+	FMOVQ 128(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d54a // fadd v10.2d, v10.2d, v20.2d
+	FMOVQ 144(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d56b // fadd v11.2d, v11.2d, v20.2d
+	FMOVQ 160(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d58c // fadd v12.2d, v12.2d, v20.2d
+	FMOVQ 176(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d5ad // fadd v13.2d, v13.2d, v20.2d
+	FMOVQ 192(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d5ce // fadd v14.2d, v14.2d, v20.2d
+	FMOVQ 208(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d5ef // fadd v15.2d, v15.2d, v20.2d
+	FMOVQ 224(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d610 // fadd v16.2d, v16.2d, v20.2d
+	FMOVQ 240(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74d631 // fadd v17.2d, v17.2d, v20.2d
+	ADD R4, R0, R0
+	ADD R5, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
+	VLD1R (R1), [V18.D2]
+	FSTPQ (F2, F3), (R0)
+	FSTPQ (F4, F5), 32(R0)
+	FSTPQ (F6, F7), 64(R0)
+	FSTPQ (F8, F9), 96(R0)
+	FSTPQ (F10, F11), 128(R0)
+	FSTPQ (F12, F13), 160(R0)
+	FSTPQ (F14, F15), 192(R0)
+	FSTPQ (F16, F17), 224(R0)
+	WORD $0x6e62e653 // fcmge v19.2d, v18.2d, v2.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R0
+	WORD $0x6e63e653 // fcmge v19.2d, v18.2d, v3.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e64e653 // fcmge v19.2d, v18.2d, v4.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e65e653 // fcmge v19.2d, v18.2d, v5.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $6, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e66e653 // fcmge v19.2d, v18.2d, v6.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e67e653 // fcmge v19.2d, v18.2d, v7.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $10, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e68e653 // fcmge v19.2d, v18.2d, v8.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e69e653 // fcmge v19.2d, v18.2d, v9.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $14, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ae653 // fcmge v19.2d, v18.2d, v10.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $16, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6be653 // fcmge v19.2d, v18.2d, v11.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $18, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ce653 // fcmge v19.2d, v18.2d, v12.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $20, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6de653 // fcmge v19.2d, v18.2d, v13.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $22, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ee653 // fcmge v19.2d, v18.2d, v14.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $24, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6fe653 // fcmge v19.2d, v18.2d, v15.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $26, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e70e653 // fcmge v19.2d, v18.2d, v16.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $28, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e71e653 // fcmge v19.2d, v18.2d, v17.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $30, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeReachesWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD periods+72(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
+l1:
+	VLD1R (R2), [V1.D2]
+	ADD $8, R2, R2
+	FMOVQ (R0), F4
+	VLD1R (R1), [V5.D2]
+	FMOVD 128(R1), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee5d485 // fsub v5.2d, v4.2d, v5.2d
+	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
+	WORD $0x4e66f4a7 // fmax v7.2d, v5.2d, v6.2d
+	WORD $0x4ee7d427 // fsub v7.2d, v1.2d, v7.2d
+	WORD $0x4ee3c4a5 // fminnm v5.2d, v5.2d, v3.2d
+	WORD $0x4ee5c4c5 // fminnm v5.2d, v6.2d, v5.2d
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ee5c4e5 // fminnm v5.2d, v7.2d, v5.2d
+	WORD $0x6ee3d4a7 // fabd v7.2d, v5.2d, v3.2d
+	WORD $0x4ee7d428 // fsub v8.2d, v1.2d, v7.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	ADD R4, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD depth+32(FP), R0
+	LSL $8, R0, R0
+	MOVD points+8(FP), R1
+	ADD R1, R0, R0
+	VLD1R (R0), [V4.D2]
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F5
+	MOVD limitIndex+56(FP), R0
+	FMOVQ (R0), F6
+	WORD $0x6e62e4a7 // fcmge v7.2d, v5.2d, v2.2d
+	WORD $0x6ee4e4c8 // fcmgt v8.2d, v6.2d, v4.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x6ee2e4a9 // fcmgt v9.2d, v5.2d, v2.2d
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x4e271fea // and v10.16b, v31.16b, v7.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeCoversWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FLDPQ 1008(R0), (F31, F30)
+	FMOVQ 1104(R0), F29
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD periods+72(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
+l1:
+	VLD1R (R2), [V1.D2]
+	ADD $8, R2, R2
+	FMOVQ (R0), F4
+	VLD1R (R1), [V5.D2]
+	FMOVD 128(R1), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee5d485 // fsub v5.2d, v4.2d, v5.2d
+	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+	WORD $0x6e7fdc26 // fmul v6.2d, v1.2d, v31.2d
+	WORD $0x4ee5f4c5 // fmin v5.2d, v6.2d, v5.2d
+	WORD $0x6ee3d4a7 // fabd v7.2d, v5.2d, v3.2d
+	WORD $0x4ee7d428 // fsub v8.2d, v1.2d, v7.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	ADD R4, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F5
+	WORD $0x6e62e4a7 // fcmge v7.2d, v5.2d, v2.2d
+	WORD $0x6ee2e7c8 // fcmgt v8.2d, v30.2d, v2.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e271fa9 // and v9.16b, v29.16b, v7.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeCountLeafWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD limit+48(FP), R1
+	FMOVQ (R1), F3
+	MOVD points+8(FP), R1
+	MOVD $8, R2
+l1:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD queries+0(FP), R3
+	MOVD R1, R4
+	MOVD periods+72(FP), R5
+	MOVD depth+32(FP), R6
+	MOVD queryRow+16(FP), R7
+	MOVD pointRow+24(FP), R8
+l2:
+	VLD1R (R5), [V1.D2]
+	ADD $8, R5, R5
+	FMOVQ (R3), F9
+	VLD1R (R4), [V8.D2]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	FMOVD 8(R4), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6ad4a5 // fadd v5.2d, v5.2d, v10.2d
+	FMOVD 16(R4), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	FMOVD 24(R4), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6ad4e7 // fadd v7.2d, v7.2d, v10.2d
+	ADD R7, R3, R3
+	ADD R8, R4, R4
+	SUBS $1, R6, R6
+	BNE l2
+	FMOVQ 512(R0), F8
+	WORD $0x6e64e469 // fcmge v9.2d, v3.2d, v4.2d
+	WORD $0x4e291d04 // and v4.16b, v8.16b, v9.16b
+	WORD $0x6e65e469 // fcmge v9.2d, v3.2d, v5.2d
+	WORD $0x4e291d05 // and v5.16b, v8.16b, v9.16b
+	WORD $0x6e66e469 // fcmge v9.2d, v3.2d, v6.2d
+	WORD $0x4e291d06 // and v6.16b, v8.16b, v9.16b
+	WORD $0x6e67e469 // fcmge v9.2d, v3.2d, v7.2d
+	WORD $0x4e291d07 // and v7.16b, v8.16b, v9.16b
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $32, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD scores+64(FP), R0
+	FMOVQ F2, (R0)
+	MOVD $0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeRankLeafWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	FMOVQ 1024(R0), F2
+	MOVD scores+64(FP), R1
+	MOVD points+8(FP), R2
+	MOVD $8, R3
+l1:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD queries+0(FP), R4
+	MOVD R2, R5
+	MOVD periods+72(FP), R6
+	MOVD depth+32(FP), R7
+	MOVD queryRow+16(FP), R8
+	MOVD pointRow+24(FP), R9
+l2:
+	VLD1R (R6), [V1.D2]
+	ADD $8, R6, R6
+	FMOVQ (R4), F9
+	VLD1R (R5), [V8.D2]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	FMOVD 8(R5), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6ad4a5 // fadd v5.2d, v5.2d, v10.2d
+	FMOVD 16(R5), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	FMOVD 24(R5), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6ad4e7 // fadd v7.2d, v7.2d, v10.2d
+	ADD R8, R4, R4
+	ADD R9, R5, R5
+	SUBS $1, R7, R7
+	BNE l2
+	FMOVQ F4, (R1)
+	WORD $0x4ee2c482 // fminnm v2.2d, v4.2d, v2.2d
+	FMOVQ F5, 16(R1)
+	WORD $0x4ee2c4a2 // fminnm v2.2d, v5.2d, v2.2d
+	FMOVQ F6, 32(R1)
+	WORD $0x4ee2c4c2 // fminnm v2.2d, v6.2d, v2.2d
+	FMOVQ F7, 48(R1)
+	WORD $0x4ee2c4e2 // fminnm v2.2d, v7.2d, v2.2d
+	ADD $64, R1, R1
+	ADD $32, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD limit+48(FP), R1
+	FMOVQ (R1), F3
+	WORD $0x6e62e464 // fcmge v4.2d, v3.2d, v2.2d
+	WORD $0x4e241fe5 // and v5.16b, v31.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R1
+	CBZ R1, l3
+	MOVD span+40(FP), R1
+	CMP $1, R1
+	BGT l5
+	FMOVQ 1024(R0), F5
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	MOVD scores+64(FP), R0
+	MOVD depth+32(FP), R1
+	MOVD pointRow+24(FP), R2
+	MUL R2, R1, R1
+	MOVD points+8(FP), R2
+	ADD R2, R1, R1
+	MOVD $8, R2
+l6:
+	FMOVQ (R0), F8
+	VLD1R (R1), [V9.D2]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVQ 16(R0), F8
+	FMOVD 8(R1), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVQ 32(R0), F8
+	FMOVD 16(R1), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVQ 48(R0), F8
+	FMOVD 24(R1), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	ADD $64, R0, R0
+	ADD $32, R1, R1
+	SUBS $1, R2, R2
+	BNE l6
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
+	FMOVQ (R1), F7
+	WORD $0x6e62e468 // fcmge v8.2d, v3.2d, v2.2d
+	WORD $0x6ee6e4e9 // fcmgt v9.2d, v7.2d, v6.2d
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x6ee2e46a // fcmgt v10.2d, v3.2d, v2.2d
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x6ea81cc7 // bit v7.16b, v6.16b, v8.16b
+	WORD $0x4ee3c443 // fminnm v3.2d, v2.2d, v3.2d
+	FMOVQ F3, (R0)
+	FMOVQ F7, (R1)
+	B l4
+l5:
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
+	MOVD $1, R2
+	MOVD span+40(FP), R3
+	SUB R3, R2, R2
+	LSL $4, R2, R2
+	MOVD scores+64(FP), R3
+	MOVD depth+32(FP), R4
+	MOVD pointRow+24(FP), R5
+	MUL R5, R4, R4
+	MOVD points+8(FP), R5
+	ADD R5, R4, R4
+	MOVD $32, R5
+l7:
+	FMOVQ (R3), F5
+	VLD1R (R4), [V6.D2]
+	WORD $0x6e65e467 // fcmge v7.2d, v3.2d, v5.2d
+	WORD $0x4e271fe8 // and v8.16b, v31.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R6
+	CBZ R6, l8
+	MOVD $0, R6
+	WORD $0x3ce66829 // ldr q9, [x1, x6]
+	WORD $0x6e65e46c // fcmge v12.2d, v3.2d, v5.2d
+	WORD $0x6ee6e52d // fcmgt v13.2d, v9.2d, v6.2d
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x6ee5e46e // fcmgt v14.2d, v3.2d, v5.2d
+	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
+	WORD $0x6eac1cc9 // bit v9.16b, v6.16b, v12.16b
+	WORD $0x4ee3c4a8 // fminnm v8.2d, v5.2d, v3.2d
+	CMP R2, R6
+	BEQ l9
+l10:
+	MOVD R6, R7
+	SUB $16, R6, R6
+	WORD $0x3ce6680a // ldr q10, [x0, x6]
+	WORD $0x3ce6682b // ldr q11, [x1, x6]
+	WORD $0x6e65e54c // fcmge v12.2d, v10.2d, v5.2d
+	WORD $0x6ee6e56d // fcmgt v13.2d, v11.2d, v6.2d
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x6ee5e54e // fcmgt v14.2d, v10.2d, v5.2d
+	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
+	WORD $0x4e6af508 // fmax v8.2d, v8.2d, v10.2d
+	WORD $0x6eac1d69 // bit v9.16b, v11.16b, v12.16b
+	WORD $0x3ca76808 // str q8, [x0, x7]
+	WORD $0x3ca76829 // str q9, [x1, x7]
+	WORD $0x4eeac4a8 // fminnm v8.2d, v5.2d, v10.2d
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x6eac1cc9 // bit v9.16b, v6.16b, v12.16b
+	CMP R2, R6
+	BNE l10
+l9:
+	WORD $0x3ca66808 // str q8, [x0, x6]
+	WORD $0x3ca66829 // str q9, [x1, x6]
+	FMOVQ (R0), F3
+l8:
+	ADD $16, R3, R3
+	ADD $8, R4, R4
+	SUBS $1, R5, R5
+	BNE l7
+l4:
+l3:
+	MOVD $0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeGapsWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	MOVD span+40(FP), R0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD queries+0(FP), R1
+	MOVD points+8(FP), R2
+	MOVD periods+72(FP), R3
+	MOVD depth+32(FP), R4
+	MOVD queryRow+16(FP), R5
+l1:
+	VLD1R (R3), [V1.D2]
+	ADD $8, R3, R3
+	VLD1R (R1), [V11.D2]
+	FMOVD (R1)(R0), F12
+	WORD $0x4e08058c // dup v12.2d, v12.d[0]
+	FMOVQ (R2), F13
+	FMOVQ 128(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff442 // fmax v2.2d, v2.2d, v15.2d
+	FMOVQ 16(R2), F13
+	FMOVQ 144(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff463 // fmax v3.2d, v3.2d, v15.2d
+	FMOVQ 32(R2), F13
+	FMOVQ 160(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff484 // fmax v4.2d, v4.2d, v15.2d
+	FMOVQ 48(R2), F13
+	FMOVQ 176(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff4a5 // fmax v5.2d, v5.2d, v15.2d
+	FMOVQ 64(R2), F13
+	FMOVQ 192(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff4c6 // fmax v6.2d, v6.2d, v15.2d
+	FMOVQ 80(R2), F13
+	FMOVQ 208(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff4e7 // fmax v7.2d, v7.2d, v15.2d
+	FMOVQ 96(R2), F13
+	FMOVQ 224(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff508 // fmax v8.2d, v8.2d, v15.2d
+	FMOVQ 112(R2), F13
+	FMOVQ 240(R2), F14
+	WORD $0x4eedd58d // fsub v13.2d, v12.2d, v13.2d
+	WORD $0x4eebd5ce // fsub v14.2d, v14.2d, v11.2d
+	WORD $0x4e6ef5af // fmax v15.2d, v13.2d, v14.2d
+	WORD $0x4eefd42f // fsub v15.2d, v1.2d, v15.2d
+	WORD $0x4eeac5ad // fminnm v13.2d, v13.2d, v10.2d
+	WORD $0x4eedc5cd // fminnm v13.2d, v14.2d, v13.2d
+	WORD $0x4e201dad // and v13.16b, v13.16b, v0.16b
+	WORD $0x4eedc5ed // fminnm v13.2d, v15.2d, v13.2d
+	WORD $0x6eead5af // fabd v15.2d, v13.2d, v10.2d
+	WORD $0x4eefd430 // fsub v16.2d, v1.2d, v15.2d
+	WORD $0x4eefc60f // fminnm v15.2d, v16.2d, v15.2d
+	WORD $0x4e6ff529 // fmax v9.2d, v9.2d, v15.2d
+	ADD R5, R1, R1
+	ADD $256, R2, R2
+	SUBS $1, R4, R4
+	BNE l1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
+	VLD1R (R1), [V11.D2]
+	FSTPQ (F2, F3), (R0)
+	FSTPQ (F4, F5), 32(R0)
+	FSTPQ (F6, F7), 64(R0)
+	FSTPQ (F8, F9), 96(R0)
+	WORD $0x6e62e56c // fcmge v12.2d, v11.2d, v2.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R0
+	WORD $0x6e63e56c // fcmge v12.2d, v11.2d, v3.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e64e56c // fcmge v12.2d, v11.2d, v4.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e65e56c // fcmge v12.2d, v11.2d, v5.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $6, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e66e56c // fcmge v12.2d, v11.2d, v6.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e67e56c // fcmge v12.2d, v11.2d, v7.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $10, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e68e56c // fcmge v12.2d, v11.2d, v8.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e69e56c // fcmge v12.2d, v11.2d, v9.2d
+	WORD $0x4e2c1fed // and v13.16b, v31.16b, v12.16b
+	WORD $0x6e3039ad // uaddlv h13, v13.16b
+	FMOVD F13, R1
+	LSL $14, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeLeafWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD periods+72(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
+	MOVD pointRow+24(FP), R5
+l1:
+	VLD1R (R2), [V1.D2]
+	ADD $8, R2, R2
+	VLD1R (R0), [V18.D2]
+	FMOVQ (R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f442 // fmax v2.2d, v2.2d, v20.2d
+	FMOVQ 16(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f463 // fmax v3.2d, v3.2d, v20.2d
+	FMOVQ 32(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f484 // fmax v4.2d, v4.2d, v20.2d
+	FMOVQ 48(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f4a5 // fmax v5.2d, v5.2d, v20.2d
+	FMOVQ 64(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f4c6 // fmax v6.2d, v6.2d, v20.2d
+	FMOVQ 80(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f4e7 // fmax v7.2d, v7.2d, v20.2d
+	FMOVQ 96(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f508 // fmax v8.2d, v8.2d, v20.2d
+	FMOVQ 112(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f529 // fmax v9.2d, v9.2d, v20.2d
+	FMOVQ 128(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f54a // fmax v10.2d, v10.2d, v20.2d
+	FMOVQ 144(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f56b // fmax v11.2d, v11.2d, v20.2d
+	FMOVQ 160(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f58c // fmax v12.2d, v12.2d, v20.2d
+	FMOVQ 176(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f5ad // fmax v13.2d, v13.2d, v20.2d
+	FMOVQ 192(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f5ce // fmax v14.2d, v14.2d, v20.2d
+	FMOVQ 208(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f5ef // fmax v15.2d, v15.2d, v20.2d
+	FMOVQ 224(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f610 // fmax v16.2d, v16.2d, v20.2d
+	FMOVQ 240(R1), F19
+	WORD $0x6ef3d654 // fabd v20.2d, v18.2d, v19.2d
+	WORD $0x4ef4d435 // fsub v21.2d, v1.2d, v20.2d
+	WORD $0x4ef4c6b4 // fminnm v20.2d, v21.2d, v20.2d
+	WORD $0x4e74f631 // fmax v17.2d, v17.2d, v20.2d
+	ADD R4, R0, R0
+	ADD R5, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD scores+64(FP), R0
+	MOVD limit+48(FP), R1
+	VLD1R (R1), [V18.D2]
+	FSTPQ (F2, F3), (R0)
+	FSTPQ (F4, F5), 32(R0)
+	FSTPQ (F6, F7), 64(R0)
+	FSTPQ (F8, F9), 96(R0)
+	FSTPQ (F10, F11), 128(R0)
+	FSTPQ (F12, F13), 160(R0)
+	FSTPQ (F14, F15), 192(R0)
+	FSTPQ (F16, F17), 224(R0)
+	WORD $0x6e62e653 // fcmge v19.2d, v18.2d, v2.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R0
+	WORD $0x6e63e653 // fcmge v19.2d, v18.2d, v3.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e64e653 // fcmge v19.2d, v18.2d, v4.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e65e653 // fcmge v19.2d, v18.2d, v5.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $6, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e66e653 // fcmge v19.2d, v18.2d, v6.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e67e653 // fcmge v19.2d, v18.2d, v7.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $10, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e68e653 // fcmge v19.2d, v18.2d, v8.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e69e653 // fcmge v19.2d, v18.2d, v9.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $14, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ae653 // fcmge v19.2d, v18.2d, v10.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $16, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6be653 // fcmge v19.2d, v18.2d, v11.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $18, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ce653 // fcmge v19.2d, v18.2d, v12.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $20, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6de653 // fcmge v19.2d, v18.2d, v13.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $22, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6ee653 // fcmge v19.2d, v18.2d, v14.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $24, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e6fe653 // fcmge v19.2d, v18.2d, v15.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $26, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e70e653 // fcmge v19.2d, v18.2d, v16.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $28, R1, R1
+	ORR R1, R0, R0
+	WORD $0x6e71e653 // fcmge v19.2d, v18.2d, v17.2d
+	WORD $0x4e331ff4 // and v20.16b, v31.16b, v19.16b
+	WORD $0x6e303a94 // uaddlv h20, v20.16b
+	FMOVD F20, R1
+	LSL $30, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeReachesWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD periods+72(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
+l1:
+	VLD1R (R2), [V1.D2]
+	ADD $8, R2, R2
+	FMOVQ (R0), F4
+	VLD1R (R1), [V5.D2]
+	FMOVD 128(R1), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee5d485 // fsub v5.2d, v4.2d, v5.2d
+	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
+	WORD $0x4e66f4a7 // fmax v7.2d, v5.2d, v6.2d
+	WORD $0x4ee7d427 // fsub v7.2d, v1.2d, v7.2d
+	WORD $0x4ee3c4a5 // fminnm v5.2d, v5.2d, v3.2d
+	WORD $0x4ee5c4c5 // fminnm v5.2d, v6.2d, v5.2d
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ee5c4e5 // fminnm v5.2d, v7.2d, v5.2d
+	WORD $0x6ee3d4a7 // fabd v7.2d, v5.2d, v3.2d
+	WORD $0x4ee7d428 // fsub v8.2d, v1.2d, v7.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	WORD $0x4e67f442 // fmax v2.2d, v2.2d, v7.2d
+	ADD R4, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD depth+32(FP), R0
+	LSL $8, R0, R0
+	MOVD points+8(FP), R1
+	ADD R1, R0, R0
+	VLD1R (R0), [V4.D2]
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F5
+	MOVD limitIndex+56(FP), R0
+	FMOVQ (R0), F6
+	WORD $0x6e62e4a7 // fcmge v7.2d, v5.2d, v2.2d
+	WORD $0x6ee4e4c8 // fcmgt v8.2d, v6.2d, v4.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x6ee2e4a9 // fcmgt v9.2d, v5.2d, v2.2d
+	WORD $0x4ea91ce7 // orr v7.16b, v7.16b, v9.16b
+	WORD $0x4e271fea // and v10.16b, v31.16b, v7.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeCoversWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FLDPQ 1008(R0), (F31, F30)
+	FMOVQ 1104(R0), F29
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD queries+0(FP), R0
+	MOVD points+8(FP), R1
+	MOVD periods+72(FP), R2
+	MOVD depth+32(FP), R3
+	MOVD queryRow+16(FP), R4
+l1:
+	VLD1R (R2), [V1.D2]
+	ADD $8, R2, R2
+	FMOVQ (R0), F4
+	VLD1R (R1), [V5.D2]
+	FMOVD 128(R1), F6
+	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
+	WORD $0x4ee5d485 // fsub v5.2d, v4.2d, v5.2d
+	WORD $0x4ee4d4c6 // fsub v6.2d, v6.2d, v4.2d
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+	WORD $0x6e7fdc26 // fmul v6.2d, v1.2d, v31.2d
+	WORD $0x4ee5f4c5 // fmin v5.2d, v6.2d, v5.2d
+	WORD $0x6ee3d4a7 // fabd v7.2d, v5.2d, v3.2d
+	WORD $0x4ee7d428 // fsub v8.2d, v1.2d, v7.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	WORD $0x4e67f442 // fmax v2.2d, v2.2d, v7.2d
+	ADD R4, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD limit+48(FP), R0
+	FMOVQ (R0), F5
+	WORD $0x6e62e4a7 // fcmge v7.2d, v5.2d, v2.2d
+	WORD $0x6ee2e7c8 // fcmgt v8.2d, v30.2d, v2.2d
+	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
+	WORD $0x4e271fa9 // and v9.16b, v29.16b, v7.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeCountLeafWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 496(R0), F0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD limit+48(FP), R1
+	FMOVQ (R1), F3
+	MOVD points+8(FP), R1
+	MOVD $8, R2
+l1:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD queries+0(FP), R3
+	MOVD R1, R4
+	MOVD periods+72(FP), R5
+	MOVD depth+32(FP), R6
+	MOVD queryRow+16(FP), R7
+	MOVD pointRow+24(FP), R8
+l2:
+	VLD1R (R5), [V1.D2]
+	ADD $8, R5, R5
+	FMOVQ (R3), F9
+	VLD1R (R4), [V8.D2]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6af484 // fmax v4.2d, v4.2d, v10.2d
+	FMOVD 8(R4), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6af4a5 // fmax v5.2d, v5.2d, v10.2d
+	FMOVD 16(R4), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6af4c6 // fmax v6.2d, v6.2d, v10.2d
+	FMOVD 24(R4), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6af4e7 // fmax v7.2d, v7.2d, v10.2d
+	ADD R7, R3, R3
+	ADD R8, R4, R4
+	SUBS $1, R6, R6
+	BNE l2
+	FMOVQ 512(R0), F8
+	WORD $0x6e64e469 // fcmge v9.2d, v3.2d, v4.2d
+	WORD $0x4e291d04 // and v4.16b, v8.16b, v9.16b
+	WORD $0x6e65e469 // fcmge v9.2d, v3.2d, v5.2d
+	WORD $0x4e291d05 // and v5.16b, v8.16b, v9.16b
+	WORD $0x6e66e469 // fcmge v9.2d, v3.2d, v6.2d
+	WORD $0x4e291d06 // and v6.16b, v8.16b, v9.16b
+	WORD $0x6e67e469 // fcmge v9.2d, v3.2d, v7.2d
+	WORD $0x4e291d07 // and v7.16b, v8.16b, v9.16b
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	WORD $0x4e67d4a5 // fadd v5.2d, v5.2d, v7.2d
+	WORD $0x4e65d484 // fadd v4.2d, v4.2d, v5.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	ADD $32, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD scores+64(FP), R0
+	FMOVQ F2, (R0)
+	MOVD $0, R0
+	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·treeRankLeafWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	FMOVQ 496(R0), F0
+	FMOVQ 1024(R0), F2
+	MOVD scores+64(FP), R1
+	MOVD points+8(FP), R2
+	MOVD $8, R3
+l1:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD queries+0(FP), R4
+	MOVD R2, R5
+	MOVD periods+72(FP), R6
+	MOVD depth+32(FP), R7
+	MOVD queryRow+16(FP), R8
+	MOVD pointRow+24(FP), R9
+l2:
+	VLD1R (R6), [V1.D2]
+	ADD $8, R6, R6
+	FMOVQ (R4), F9
+	VLD1R (R5), [V8.D2]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6af484 // fmax v4.2d, v4.2d, v10.2d
+	FMOVD 8(R5), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6af4a5 // fmax v5.2d, v5.2d, v10.2d
+	FMOVD 16(R5), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6af4c6 // fmax v6.2d, v6.2d, v10.2d
+	FMOVD 24(R5), F8
+	WORD $0x4e080508 // dup v8.2d, v8.d[0]
+	WORD $0x6ee9d50a // fabd v10.2d, v8.2d, v9.2d
+	WORD $0x4eead42b // fsub v11.2d, v1.2d, v10.2d
+	WORD $0x4eeac56a // fminnm v10.2d, v11.2d, v10.2d
+	WORD $0x4e6af4e7 // fmax v7.2d, v7.2d, v10.2d
+	ADD R8, R4, R4
+	ADD R9, R5, R5
+	SUBS $1, R7, R7
+	BNE l2
+	FMOVQ F4, (R1)
+	WORD $0x4ee2c482 // fminnm v2.2d, v4.2d, v2.2d
+	FMOVQ F5, 16(R1)
+	WORD $0x4ee2c4a2 // fminnm v2.2d, v5.2d, v2.2d
+	FMOVQ F6, 32(R1)
+	WORD $0x4ee2c4c2 // fminnm v2.2d, v6.2d, v2.2d
+	FMOVQ F7, 48(R1)
+	WORD $0x4ee2c4e2 // fminnm v2.2d, v7.2d, v2.2d
+	ADD $64, R1, R1
+	ADD $32, R2, R2
+	SUBS $1, R3, R3
+	BNE l1
+	MOVD limit+48(FP), R1
+	FMOVQ (R1), F3
+	WORD $0x6e62e464 // fcmge v4.2d, v3.2d, v2.2d
+	WORD $0x4e241fe5 // and v5.16b, v31.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R1
+	CBZ R1, l3
+	MOVD span+40(FP), R1
+	CMP $1, R1
+	BGT l5
+	FMOVQ 1024(R0), F5
+	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
+	MOVD scores+64(FP), R0
+	MOVD depth+32(FP), R1
+	MOVD pointRow+24(FP), R2
+	MUL R2, R1, R1
+	MOVD points+8(FP), R2
+	ADD R2, R1, R1
+	MOVD $8, R2
+l6:
+	FMOVQ (R0), F8
+	VLD1R (R1), [V9.D2]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVQ 16(R0), F8
+	FMOVD 8(R1), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVQ 32(R0), F8
+	FMOVD 16(R1), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVQ 48(R0), F8
+	FMOVD 24(R1), F9
+	WORD $0x4e080529 // dup v9.2d, v9.d[0]
+	WORD $0x6e68e44a // fcmge v10.2d, v2.2d, v8.2d
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	ADD $64, R0, R0
+	ADD $32, R1, R1
+	SUBS $1, R2, R2
+	BNE l6
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
+	FMOVQ (R1), F7
+	WORD $0x6e62e468 // fcmge v8.2d, v3.2d, v2.2d
+	WORD $0x6ee6e4e9 // fcmgt v9.2d, v7.2d, v6.2d
+	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
+	WORD $0x6ee2e46a // fcmgt v10.2d, v3.2d, v2.2d
+	WORD $0x4eaa1d08 // orr v8.16b, v8.16b, v10.16b
+	WORD $0x6ea81cc7 // bit v7.16b, v6.16b, v8.16b
+	WORD $0x4ee3c443 // fminnm v3.2d, v2.2d, v3.2d
+	FMOVQ F3, (R0)
+	FMOVQ F7, (R1)
+	B l4
+l5:
+	MOVD limit+48(FP), R0
+	MOVD limitIndex+56(FP), R1
+	MOVD $1, R2
+	MOVD span+40(FP), R3
+	SUB R3, R2, R2
+	LSL $4, R2, R2
+	MOVD scores+64(FP), R3
+	MOVD depth+32(FP), R4
+	MOVD pointRow+24(FP), R5
+	MUL R5, R4, R4
+	MOVD points+8(FP), R5
+	ADD R5, R4, R4
+	MOVD $32, R5
+l7:
+	FMOVQ (R3), F5
+	VLD1R (R4), [V6.D2]
+	WORD $0x6e65e467 // fcmge v7.2d, v3.2d, v5.2d
+	WORD $0x4e271fe8 // and v8.16b, v31.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R6
+	CBZ R6, l8
+	MOVD $0, R6
+	WORD $0x3ce66829 // ldr q9, [x1, x6]
+	WORD $0x6e65e46c // fcmge v12.2d, v3.2d, v5.2d
+	WORD $0x6ee6e52d // fcmgt v13.2d, v9.2d, v6.2d
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x6ee5e46e // fcmgt v14.2d, v3.2d, v5.2d
+	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
+	WORD $0x6eac1cc9 // bit v9.16b, v6.16b, v12.16b
+	WORD $0x4ee3c4a8 // fminnm v8.2d, v5.2d, v3.2d
+	CMP R2, R6
+	BEQ l9
+l10:
+	MOVD R6, R7
+	SUB $16, R6, R6
+	WORD $0x3ce6680a // ldr q10, [x0, x6]
+	WORD $0x3ce6682b // ldr q11, [x1, x6]
+	WORD $0x6e65e54c // fcmge v12.2d, v10.2d, v5.2d
+	WORD $0x6ee6e56d // fcmgt v13.2d, v11.2d, v6.2d
+	WORD $0x4e2d1d8c // and v12.16b, v12.16b, v13.16b
+	WORD $0x6ee5e54e // fcmgt v14.2d, v10.2d, v5.2d
+	WORD $0x4eae1d8c // orr v12.16b, v12.16b, v14.16b
+	WORD $0x4e6af508 // fmax v8.2d, v8.2d, v10.2d
+	WORD $0x6eac1d69 // bit v9.16b, v11.16b, v12.16b
+	WORD $0x3ca76808 // str q8, [x0, x7]
+	WORD $0x3ca76829 // str q9, [x1, x7]
+	WORD $0x4eeac4a8 // fminnm v8.2d, v5.2d, v10.2d
+	WORD $0x4eab1d69 // mov v9.16b, v11.16b
+	WORD $0x6eac1cc9 // bit v9.16b, v6.16b, v12.16b
+	CMP R2, R6
+	BNE l10
+l9:
+	WORD $0x3ca66808 // str q8, [x0, x6]
+	WORD $0x3ca66829 // str q9, [x1, x6]
+	FMOVQ (R0), F3
+l8:
+	ADD $16, R3, R3
+	ADD $8, R4, R4
+	SUBS $1, R5, R5
+	BNE l7
+l4:
+l3:
+	MOVD $0, R0
+	MOVD R0, ret+80(FP)
 	RET
 
 TEXT ·tileProductI32NEON(SB), NOSPLIT, $0-216

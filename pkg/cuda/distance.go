@@ -109,7 +109,10 @@ func (m *measure) direct(q *queue, args distanceArgs, s shape) {
 	launch(q, m.named("cdist_"+s.name), args.cover(s), &args)
 }
 
-const packedBits = "packed bits have no CUDA kernel; move the arrays to the CPU"
+const (
+	packedBits    = "packed bits have no CUDA kernel; move the arrays to the CPU"
+	periodicSpace = "box has no CUDA kernel; move the arrays to the CPU"
+)
 
 // A cdist takes the p-norms, sqeuclidean, cosine and dot, without weights.
 type cdist distance.All

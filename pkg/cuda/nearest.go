@@ -77,6 +77,7 @@ func (op nearest) refusal() error {
 		refuse(op.Radius != nil, "radius has no CUDA kernel; search without it, and compare the distances with it"),
 		refuse(op.Index != nil, "an index has no CUDA kernel; pass the points themselves"),
 		refuse(op.Where != nil || op.Condition != nil, "where has no CUDA kernel; search the result of boolean_mask"),
+		refuse(op.Box != nil, periodicSpace),
 		refuse(op.Self, "queries=None has no CUDA kernel; pass the points as the queries, with k + 1, and drop each one's own index"))
 }
 

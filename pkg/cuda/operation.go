@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"cmp"
 	"unsafe"
 
 	"gokern/pkg/array"
@@ -51,7 +52,7 @@ func twinOf(op operation.Operation) (twin, error) {
 	case mask.Scatter:
 		return scatter(op), refuse(op.Condition != nil, conditions)
 	case distance.All:
-		return cdist(op), refuse(op.Packed, packedBits)
+		return cdist(op), cmp.Or(refuse(op.Packed, packedBits), refuse(op.Box != nil, periodicSpace))
 	case distance.Gradient:
 		return gradient(op), nil
 	case distance.KNearest:

@@ -180,6 +180,8 @@ func TestOptionsThatHaveNoKernelAreRefused(t *testing.T) {
 		distance.Condensed{X: x},
 		distance.KNearest{Search: distance.Search{Points: x, Self: true}, K: 1},
 		distance.KNearest{Search: distance.Search{Queries: x, Index: distance.Parts{mem.view(array.Uint8, 4096)}}, K: 1},
+		distance.KNearest{Search: distance.Search{Queries: x, Points: x, Box: mem.view(array.Float32)}, K: 1},
+		distance.All{XA: x, XB: x, Box: mem.view(array.Float32)},
 		distance.KNearest{Search: distance.Search{Queries: x, Points: x, Where: mem.view(array.Bool, x.Shape[0])}, K: 1},
 	} {
 		if _, err := (Operation{Of: op}).Prepare(nil, operation.Results{}); !errors.Is(err, array.Unsupported.Errorf("")) {

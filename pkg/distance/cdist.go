@@ -1,6 +1,8 @@
 package distance
 
 import (
+	"unsafe"
+
 	"gokern/internal/gemm"
 	"gokern/internal/metric"
 	"gokern/internal/pairwise"
@@ -23,6 +25,10 @@ type All struct {
 	// Packed says that the rows are uint8 and each bit is a coordinate. It is for hamming and the
 	// boolean metrics, without weights.
 	Packed bool
+
+	// Box, if set, makes space periodic: it is one positive length, or (d,) of them, where +Inf leaves an
+	// axis open. A pair's distance is that of its nearest images. It is for the Minkowski family, without weights.
+	Box *array.View
 }
 
 // Condensed is pdist: (..., n, d) gives the (..., n(n-1)/2) distances from the first row to
@@ -33,6 +39,7 @@ type Condensed struct {
 	DType    array.DType
 	W, V, VI *array.View
 	Packed   bool
+	Box      *array.View
 }
 
 // A matrixCall is a prepared All or Condensed.
@@ -44,6 +51,11 @@ type matrixCall struct {
 	metric     metric.Metric
 	parameters metric.Parameters
 	staging    strided.Staging
+
+	// For a metric that embeds its rows:
+	box             *array.View
+	embedding       pairwise.Embedding
+	boxAt, xAt, yAt int
 }
 
 // Prepare is that of operation.Operation.
@@ -65,7 +77,7 @@ func (p Condensed) Prepare(arena *array.Arena, out operation.Results) (operation
 		return nil, err
 	}
 	c.Shape, c.condensed = append(c.batch, array.Product(c.n, max(c.n-1, 0))/2), true
-	return c, c.plan(&All{p.X, p.X, p.Metric, p.DType, p.W, p.V, p.VI, p.Packed}, out[0])
+	return c, c.plan(&All{p.X, p.X, p.Metric, p.DType, p.W, p.V, p.VI, p.Packed, p.Box}, out[0])
 }
 
 // plan completes a plan that has its shape.
@@ -81,6 +93,12 @@ func (c *matrixCall) plan(a *All, out *array.View) (err error) {
 	if err := c.chooseDType(a.DType, out); err != nil {
 		return err
 	}
+	if err := c.place(c.metric, a.Box); err != nil {
+		return err
+	}
+	if c.box = a.Box; a.Box != nil && a.W != nil {
+		return array.BadValue.Errorf("box takes no weights; scale the coordinates and the box instead")
+	}
 	c.x, c.y, c.Type = a.XA, a.XB, c.dtype.Type()
 	c.Cost = pairwise.Cost(c.count, c.m, c.n, c.d, c.dtype, c.metric.Effort)
 	rows := c.sampleRows()
@@ -88,6 +106,7 @@ func (c *matrixCall) plan(a *All, out *array.View) (err error) {
 	if err != nil {
 		return err
 	}
+	c.planEmbedding()
 	if c.staging, err = strided.PlanStaging(&c.Plan, out, c.x, c.y); err != nil {
 		if e := err.(*array.Error); e.Code == array.BadType {
 			e.Code = array.BadValue // as in SciPy
@@ -121,6 +140,9 @@ func (c *matrixCall) Run(ctx *parallel.Context, results operation.Results) error
 		return err
 	}
 	values, err := c.parameters.Load(ctx, c.pairs())
+	if c.box != nil && err == nil {
+		err = pairwise.ReadBox(ctx, c.periods(ctx), c.box)
+	}
 	if err != nil || results[0].Len() == 0 {
 		return err
 	}
@@ -164,8 +186,45 @@ func (c *matrixCall) runEstimated(ctx *parallel.Context, out gemm.Matrix, batch 
 func (c *matrixCall) compute(ctx *parallel.Context, values metric.Values, out gemm.Matrix, at array.Offsets, batch array.Nest) error {
 	var p pairwise.Problem
 	p.Init(c.metric, values, c.operands(gemm.Of(c.x).Moved(at.A), gemm.Of(c.y).Moved(at.B)))
+	if c.embedding.Kind != metric.AsTheyAre {
+		if err := c.embed(ctx, &p, batch); err != nil {
+			return err
+		}
+	}
 	if c.condensed {
 		return pairwise.Condensed(ctx, &p, out.Moved(at.Out), batch)
 	}
 	return pairwise.All(ctx, &p, out.Moved(at.Out), batch)
+}
+
+func (c *matrixCall) planEmbedding() {
+	if kind, _ := c.metric.Embedding(c.d, c.periodic, false); kind == metric.AsTheyAre {
+		return
+	}
+	var p pairwise.Problem
+	p.Init(c.metric, metric.Values{}, c.operands(gemm.Matrix{}, gemm.Matrix{}))
+	c.embedding, c.boxAt = p.Embed(false), c.Reserve(c.d+1, 8)
+	if c.xAt = c.embedding.Reserve(&c.Plan, c.x.Len()/max(c.d, 1)); !c.condensed {
+		c.yAt = c.embedding.Reserve(&c.Plan, c.y.Len()/max(c.d, 1))
+	}
+}
+
+func (c *matrixCall) periods(ctx *parallel.Context) []float64 {
+	return unsafe.Slice((*float64)(ctx.At(c.boxAt)), c.d)
+}
+
+// embed turns p, and its steps in batch, to the embedded rows.
+func (c *matrixCall) embed(ctx *parallel.Context, p *pairwise.Problem, batch array.Nest) error {
+	e, x, y := &c.embedding, p.X, p.Y
+	p.Embed(false)
+	p.X.Data, p.Y.Data, p.Box = ctx.At(c.xAt), ctx.At(c.xAt), c.periods(ctx)
+	xLoops, yLoops := e.Loops(ctx.Arena, x, p.M, batch, pairwise.StepOfX), e.Loops(ctx.Arena, y, p.N, batch, pairwise.StepOfY)
+	if c.condensed {
+		return e.Apply(ctx, p.X.Data, x, xLoops, p.Box, "X")
+	}
+	if err := e.Apply(ctx, p.X.Data, x, xLoops, p.Box, "XA"); err != nil {
+		return err
+	}
+	p.Y.Data = ctx.At(c.yAt)
+	return e.Apply(ctx, p.Y.Data, y, yLoops, p.Box, "XB")
 }

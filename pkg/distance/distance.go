@@ -46,10 +46,10 @@ func (m Metric) Describe() (Description, error) {
 
 // A pairing is the sizes of two sets of rows, and the dtype that their distances have by default.
 type pairing struct {
-	batch          []int // has room for two more lengths
-	count, m, n, d int
-	dtype          array.DType
-	packed         bool
+	batch            []int // has room for two more lengths
+	count, m, n, d   int
+	dtype            array.DType
+	packed, periodic bool
 }
 
 // checkRows checks an argument that is a stack of matrices.
@@ -74,7 +74,7 @@ func pair(arena *array.Arena, aName string, a *array.View, bName string, b *arra
 	if !ok {
 		return p, array.Mismatch(aName, a, bName, b, clash)
 	}
-	return pairing{batch, array.Product(batch...), a.Shape[i], b.Shape[j], a.Shape[i+1], pairwise.DefaultDType(a.Type.DType, b.Type.DType), false}, nil
+	return pairing{batch, array.Product(batch...), a.Shape[i], b.Shape[j], a.Shape[i+1], pairwise.DefaultDType(a.Type.DType, b.Type.DType), false, false}, nil
 }
 
 // unpack makes each bit of the rows a coordinate.
@@ -89,9 +89,15 @@ func (p *pairing) unpack(m metric.Metric, aName string, a *array.View, bName str
 	return m.CheckPacked()
 }
 
+// place checks that the metric takes the rows, in a box unless that is nil.
+func (p *pairing) place(m metric.Metric, box *array.View) error {
+	p.periodic = p.periodic || box != nil
+	return m.CheckRows(p.d, box)
+}
+
 // operands returns two matrices of the pairing.
 func (p *pairing) operands(x, y gemm.Matrix) pairwise.Operands {
-	return pairwise.Operands{X: x, Y: y, M: p.m, N: p.n, D: p.d, Result: p.dtype, Packed: p.packed}
+	return pairwise.Operands{X: x, Y: y, M: p.m, N: p.n, D: p.d, Result: p.dtype, Packed: p.packed, Periodic: p.periodic}
 }
 
 // chooseDType applies a DType option. Without one a float out, which may be nil, decides.

@@ -1,11 +1,13 @@
 package distance
 
 import (
+	"cmp"
 	"unsafe"
 
 	"gokern/internal/gemm"
 	"gokern/internal/index"
 	"gokern/internal/metric"
+	"gokern/internal/pairwise"
 	"gokern/pkg/array"
 	"gokern/pkg/operation"
 	"gokern/pkg/parallel"
@@ -28,6 +30,7 @@ type Index struct {
 	Metric Metric      // any that a Search takes
 	DType  array.DType // that of the distances; Auto leaves it to the points and the queries, as in a Search
 	Packed bool        // as in All
+	Box    *array.View // likewise
 }
 
 // IndexAdd adds a copy of (n, d) points, or of one, which get the next ids. Unless the index has a DType, it then
@@ -79,6 +82,8 @@ func (parts Parts) checkBuffer(p *array.Plan, out operation.Results, input *arra
 type changeCall struct {
 	operation.Single
 	change index.Change
+	box    *array.View // of a new index
+	boxAt  int
 }
 
 func newChange(arena *array.Arena) *changeCall {
@@ -88,6 +93,12 @@ func newChange(arena *array.Arena) *changeCall {
 }
 
 func (c *changeCall) Run(ctx *parallel.Context, out operation.Results) error {
+	if c.box != nil && ctx.Check(c.Workspace) == nil {
+		c.change.Box = unsafe.Slice((*float64)(ctx.At(c.boxAt)), c.change.Columns)
+		if err := pairwise.ReadBox(ctx, c.change.Box, c.box); err != nil {
+			return err
+		}
+	}
 	return runInto(ctx, &c.Plan, out, c.change.Run)
 }
 
@@ -120,13 +131,16 @@ func (x Index) Prepare(arena *array.Arena, out operation.Results) (operation.Cal
 	}
 	p, err := checkPoints(arena, x.Points, x.Points, m, x.Packed)
 	if err == nil {
-		err = p.chooseDType(x.DType, nil)
+		err = cmp.Or(p.chooseDType(x.DType, nil), p.place(m, x.Box))
 	}
 	if err != nil {
 		return nil, err
 	}
 	c, empty := newChange(arena), array.New[index.Index](arena)
-	empty.Options = index.Options{Metric: m, Columns: x.Points.Shape[1], Packed: x.Packed, Given: x.Points.Type.DType, Fixed: x.DType}
+	empty.Options = index.Options{Metric: m, Columns: x.Points.Shape[1], Packed: x.Packed, Periodic: p.periodic, Given: x.Points.Type.DType, Fixed: x.DType}
+	if c.box = x.Box; c.box != nil {
+		c.boxAt = c.Reserve(p.d+1, 8)
+	}
 	c.change.Add(arena, &c.Plan, empty, gemm.Of(x.Points), p.m)
 	return c, Parts{}.checkBuffer(&c.Plan, out, x.Points)
 }

@@ -121,6 +121,9 @@ func (i IndexInfo) Prepare(arena *array.Arena, out operation.Results) (operation
 	if c.summary = append(c.summary, x.Metric.Name()...); x.Metric.Formula == metric.Minkowski || x.Metric.Order == 0 {
 		c.summary = fmt.Appendf(c.summary, " with p=%.6g", x.Metric.Order)
 	}
+	if x.Periodic {
+		c.summary = append(c.summary, " in a box"...)
+	}
 	c.summary = fmt.Appendf(c.summary, ", %v", x.Result())
 	c.plans[0] = array.Plan{Type: array.Int64.Type(), Shape: []int{numInfo}}
 	c.plans[1] = array.Plan{Type: array.Uint8.Type(), Shape: []int{len(c.summary)}}

@@ -46,7 +46,7 @@ func (n KNearest) Prepare(arena *array.Arena, out operation.Results) (operation.
 	if err := n.checkResults(c.plans[:], out, nil); err != nil {
 		return nil, err
 	}
-	if err := s.Plan(&c.plans[0]); err != nil {
+	if err := s.Plan(arena, &c.plans[0]); err != nil {
 		return nil, err
 	}
 	return c, c.plans[0].Finish(nil)

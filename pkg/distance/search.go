@@ -20,8 +20,9 @@ type Search struct {
 	Metric          Metric      // any that needs no V or VI
 	DType           array.DType // Float32, Float64, or Auto for the inputs'
 	Packed          bool        // as in All
+	Box             *array.View // likewise
 	Self            bool        // the points are the queries, which must be nil, and each leaves out its own index
-	Index           Parts       // if set, in place of Points, Metric, DType and Packed
+	Index           Parts       // if set, in place of Points, Metric, DType, Packed and Box
 
 	// Where, if set, is a mask of the points that may be found: (..., n), or for an Index one element
 	// for each id that it has given. Its batch broadcasts. A Condition may stand in its place.
@@ -63,6 +64,9 @@ func (r *Search) bind(arena *array.Arena, s *neighbors.Search) (shape []int, err
 	if err == nil {
 		err = p.chooseDType(r.DType, nil)
 	}
+	if p.periodic, s.Periods = s.Periodic, r.Box; err == nil {
+		err = p.place(m, r.Box)
+	}
 	if r.Index == nil {
 		s.IDs = p.n
 	}
@@ -73,7 +77,9 @@ func (r *Search) bind(arena *array.Arena, s *neighbors.Search) (shape []int, err
 	if err != nil {
 		return nil, err
 	}
-	s.Init(m, metric.Values{}, p.operands(gemm.Of(queries), gemm.Of(points)))
+	operands := p.operands(gemm.Of(queries), gemm.Of(points))
+	operands.Box = s.Box
+	s.Init(m, metric.Values{}, operands)
 	s.Self, s.Batch = r.Self, arena.Batch(p.batch, whereRows, queries, points)
 	if lone {
 		return p.batch, nil
@@ -88,14 +94,15 @@ func (r *Search) source(arena *array.Arena, s *neighbors.Search) (*array.View, m
 		m, err := metric.Resolve(r.Metric.Name, r.Metric.P, true)
 		return r.Points, m, err
 	}
-	if r.Points != nil || r.Metric != (Metric{}) || r.DType != array.Auto || r.Packed {
-		return nil, metric.Metric{}, array.BadValue.Errorf("an index has its own points, metric, dtype and packing")
+	if r.Points != nil || r.Metric != (Metric{}) || r.DType != array.Auto || r.Packed || r.Box != nil {
+		return nil, metric.Metric{}, array.BadValue.Errorf("an index has its own points, metric, dtype, packing and box")
 	}
 	x, err := index.Open(arena, r.Index)
 	if err != nil {
 		return nil, metric.Metric{}, err
 	}
 	s.Segments, s.IDs, r.DType, r.Packed = x.Segments, x.NextID, x.Fixed, x.Packed
+	s.Periodic, s.Box = x.Periodic, x.Box
 	return standIn(arena, x, r.Index), x.Metric, nil
 }
 

@@ -68,7 +68,7 @@ func (w Within) Prepare(arena *array.Arena, out operation.Results) (operation.Ca
 	c.plans[0] = array.Plan{Type: c.search.Search.Result.Type(), Shape: append(arena.Ints(1), 0), Scanned: true}
 	c.plans[1] = array.Plan{Type: array.Int64.Type(), Shape: append(arena.Ints(1), 0), Scanned: true}
 	c.plans[2] = array.Plan{Type: array.Int64.Type(), Shape: append(arena.Ints(1), c.search.M+1)}
-	if err := c.search.Plan(&c.plans[0], true); err != nil {
+	if err := c.search.Plan(arena, &c.plans[0], true); err != nil {
 		return nil, err
 	}
 	if err := w.checkResults(c.plans[:], out, w.Radii); err != nil {
@@ -107,7 +107,7 @@ func (w CountWithin) Prepare(arena *array.Arena, out operation.Results) (operati
 		return nil, err
 	}
 	c.plans[0] = array.Plan{Type: array.Int64.Type(), Shape: shape}
-	if err := c.search.Plan(&c.plans[0], false); err != nil {
+	if err := c.search.Plan(arena, &c.plans[0], false); err != nil {
 		return nil, err
 	}
 	return c, w.checkResults(c.plans[:1], out, w.Radii)

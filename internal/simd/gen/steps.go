@@ -19,6 +19,7 @@ type step struct {
 	absolute  bool // keeps the mask of folder.abs in a register
 	factor    bool // only ever multiplies by a
 	weighted  bool
+	wraps     bool // its weights are periods
 	unit      bool // has a weight, which is 1
 	scaled    bool
 	exponent  bool
@@ -93,13 +94,13 @@ var steps = []*step{
 		f.Keep(d, f.Compare(size, NotEqual, number(f, 0)), d)
 		f.MulAdd(sum, f.w, d)
 	}},
-	{name: "Power", heights: oneHeight, weighted: true, scaled: true, exponent: true, fold: func(f *folder, sum, a, b Vec) {
-		d := f.distance(a, b)
-		f.Do(Div, d, d, f.scale)
-		f.Do(MinNumber, d, d, number(f, 1))
-		pow(f.m, f, d, f.p)
-		f.MulAdd(sum, f.w, d)
-	}},
+	wrapping("WrappedSqDiff", false, func(f *folder, sum, d Vec) { f.MulAdd(sum, d, d) }),
+	wrapping("WrappedAbsDiff", false, func(f *folder, sum, d Vec) { f.Do(Add, sum, sum, d) }),
+	wrapping("WrappedMaxDiff", true, func(f *folder, sum, d Vec) { f.merge(f.Vector, sum, d) }),
+	{name: "WrappedPower", elems: []Elem{F64}, heights: oneHeight, weighted: true, scaled: true, exponent: true,
+		fold: func(f *folder, sum, a, b Vec) { f.Do(Add, sum, sum, f.power(f.wrapped(a, b))) }},
+	{name: "Power", heights: oneHeight, weighted: true, scaled: true, exponent: true,
+		fold: func(f *folder, sum, a, b Vec) { f.MulAdd(sum, f.w, f.power(f.distance(a, b))) }},
 	{name: "ThreeHalves", heights: oneHeight, absolute: true, fold: func(f *folder, sum, a, b Vec) {
 		d := f.distance(a, b)
 		root := held(f.m, f, d)
@@ -152,6 +153,28 @@ var steps = []*step{
 			return size
 		})
 	}},
+}
+
+// wrapping returns the step of a norm in periodic space.
+func wrapping(name string, maximum bool, add func(f *folder, sum, d Vec)) *step {
+	return &step{name: name, elems: []Elem{F64}, heights: []int{4, 2, 1}, norm: true, weighted: true, wraps: true, absolute: true, maximum: maximum,
+		spare: func(Vector) int { return 4 },
+		fold:  func(f *folder, sum, a, b Vec) { add(f, sum, f.wrapped(a, b)) }}
+}
+
+// wrapped returns a new register that holds the lesser of |a-b| and the rest of the period.
+func (f *folder) wrapped(a, b Vec) Vec {
+	d := f.distance(a, b)
+	f.m.Scope(func() { f.Do(MinNumber, d, f.of(Sub, f.w, d), d) })
+	return d
+}
+
+// power raises a distance over the scale, or 1 if that is less, to the exponent. It works in place.
+func (f *folder) power(d Vec) Vec {
+	f.Do(Div, d, d, f.scale)
+	f.Do(MinNumber, d, d, number(f, 1))
+	pow(f.m, f, d, f.p)
+	return d
 }
 
 // addGradient adds a sign(d) slope(|d|), where d is the scale less b. slope may reuse its argument.

@@ -10,7 +10,7 @@ func (u *unit) trees(e Elem) {
 		func() { classify(u, v) })
 	u.kernel(e.Name+".Extent", "extent"+e.Name, "(box, src unsafe.Pointer, n, columns, column int)", func() { extent(u, v) })
 	for _, s := range steps {
-		if !s.norm {
+		if !s.norm || !s.takes(e) {
 			continue
 		}
 		kernel := func(name string, body func(f *folder)) {
@@ -20,6 +20,8 @@ func (u *unit) trees(e Elem) {
 		kernel("Gaps", gaps)
 		kernel("Leaf", leaf)
 		kernel("Reaches", reaches)
+		kernel("Covers", covers)
+		kernel("CountLeaf", countLeaf)
 		kernel("RankLeaf", rankLeaf)
 	}
 }
@@ -96,7 +98,15 @@ func coordinates(f *folder, sums []Vec, points, pointRow Int, body func(query, p
 		f.Zero(sum)
 	}
 	query, point := m.Var(m.Arg("queries")), m.Var(points)
+	var period Int
+	if f.step.wraps {
+		period = m.Var(m.Arg("periods"))
+	}
 	repeat(m, m.Var(m.Arg("depth")), func() {
+		if f.step.wraps {
+			f.Splat(f.w, at(period, 0))
+			m.Do(Add, period, f.Elem().Size)
+		}
 		body(query, point)
 		m.Do(Add, query, m.Arg("queryRow"))
 		m.Do(Add, point, pointRow)
@@ -106,8 +116,17 @@ func coordinates(f *folder, sums []Vec, points, pointRow Int, body func(query, p
 // foldGap folds the distance between two intervals, given the start of each less the end of
 // the other, negated. It is 0 if they meet, and where infinities leave it undefined.
 func foldGap(f *folder, sum, a, b, zero Vec) {
-	f.Do(MinNumber, a, a, zero)
-	f.Do(MinNumber, a, b, a)
+	f.m.Scope(func() {
+		var around Vec // the way round the period, from the ends that are farthest apart
+		if f.step.wraps {
+			around = f.of(Max, a, b)
+			f.Do(Sub, around, f.w, around)
+		}
+		f.Do(MinNumber, a, a, zero)
+		if f.Do(MinNumber, a, b, a); f.step.wraps {
+			f.Do(MinNumber, a, around, f.abs(a))
+		}
+	})
 	f.fold(sum, a, zero)
 }
 
@@ -180,6 +199,26 @@ func reaches(f *folder) {
 	m.Return(f.MaskBits(beats(f, sum, x, a, b)))
 }
 
+func covers(f *folder) {
+	m := f.m
+	sum, zero, x, a, b := m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg()
+	f.Zero(zero)
+	coordinates(f, []Vec{sum}, m.Arg("points"), 2*boxRow(f), func(query, box Int) {
+		f.Load(x, at(query, 0))
+		f.Splat(a, at(box, 0))
+		f.Splat(b, at(box, boxRow(f)))
+		f.Do(Sub, a, x, a)
+		f.Do(Sub, b, b, x)
+		if f.Do(Max, a, a, b); f.step.wraps {
+			f.Do(Mul, b, f.w, number(f, 0.5))
+			f.Do(Min, a, b, a)
+		}
+		f.fold(sum, a, zero)
+	})
+	f.Load(a, at(m.Var(m.Arg("limit")), 0))
+	m.Return(f.MaskBits(f.Join(And, f.Compare(sum, AtMost, a), f.Compare(sum, Less, infinity(f)))))
+}
+
 // indicesOf returns the row that follows the coordinates.
 func indicesOf(m Machine, points, pointRow Int) Int {
 	p := m.Var(m.Arg("depth"))
@@ -188,12 +227,14 @@ func indicesOf(m Machine, points, pointRow Int) Int {
 	return p
 }
 
-// rankLeaf measures the whole leaf into scores, and then ranks it if any point may enter.
-func rankLeaf(f *folder) {
-	const together = 8 // points, whose sums hide each other's latency
-	m, bytes, size := f.m, f.m.Shape().Bytes, f.Elem().Size
-	least, worst := held(m, f, infinity(f)), m.Reg()
-	points, tile := m.Var(m.Arg("points")), m.Var(m.Arg("scores"))
+// measureLeaf calls use on the scores of a packet for a few points of a leaf at a time.
+func measureLeaf(f *folder, use func(sums []Vec)) {
+	m, size := f.m, f.Elem().Size
+	together := 8 // points, whose sums hide each other's latency
+	if f.step.wraps {
+		together = 4
+	}
+	points := m.Var(m.Arg("points"))
 	repeat(m, m.Var(constantOf("LeafSize")/together), func() {
 		sums := regs(m, together)
 		coordinates(f, sums, points, m.Arg("pointRow"), func(query, point Int) {
@@ -204,12 +245,42 @@ func rankLeaf(f *folder) {
 				f.fold(sum, x, y)
 			}
 		})
+		use(sums)
+		m.Do(Add, points, together*size)
+	})
+}
+
+func countLeaf(f *folder) {
+	m := f.m
+	count, limit := m.Reg(), m.Reg()
+	f.Zero(count)
+	f.Load(limit, at(m.Var(m.Arg("limit")), 0))
+	measureLeaf(f, func(sums []Vec) {
+		one := held(m, f, number(f, 1))
+		for _, sum := range sums {
+			m.Scope(func() { f.Keep(sum, f.Compare(sum, AtMost, limit), one) })
+		}
+		for n := len(sums) / 2; n > 0; n /= 2 {
+			for i := range n {
+				f.Do(Add, sums[i], sums[i], sums[n+i])
+			}
+		}
+		f.Do(Add, count, count, sums[0])
+	})
+	f.Store(at(m.Var(m.Arg("scores")), 0), count)
+	m.Return(m.Var(0))
+}
+
+// rankLeaf measures the whole leaf into scores, and then ranks it if any point may enter.
+func rankLeaf(f *folder) {
+	m, bytes := f.m, f.m.Shape().Bytes
+	least, worst, tile := held(m, f, infinity(f)), m.Reg(), m.Var(m.Arg("scores"))
+	measureLeaf(f, func(sums []Vec) {
 		for i, sum := range sums {
 			f.Store(at(tile, i*bytes), sum)
 			f.Do(MinNumber, least, sum, least)
 		}
-		m.Do(Add, points, together*size)
-		m.Do(Add, tile, together*bytes)
+		m.Do(Add, tile, len(sums)*bytes)
 	})
 	f.Load(worst, at(m.Var(m.Arg("limit")), 0))
 	when(m, f.MaskBits(f.Compare(least, AtMost, worst)), NotEqual, 0, func() {
@@ -292,4 +363,4 @@ func keepInOrder(m Machine, v Vector, worst Vec) {
 }
 
 // walkParameters are those of a simd.WalkKernel.
-const walkParameters = "(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores unsafe.Pointer)"
+const walkParameters = "(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer)"

@@ -136,7 +136,7 @@ def _converted(name: str, **arguments: Any) -> Any:
     return operation.function(**arguments)
 
 
-def index(points: Array, metric: str, p: float | None, dtype: DTypeLike | None) -> Any:
+def index(points: Array, metric: str, p: float | None, dtype: DTypeLike | None, box: Any) -> Any:
     return _converted("index", **locals())
 
 
@@ -252,8 +252,10 @@ def _measure(
         metric, order, *_ = _core.describe_metric(metric, options.pop("p", None))
         if metric == "minkowski":
             metric, options["p"] = _count_unequal if order == 0 else metric, order
-        elif metric == "dot" or (metric == "chebyshev" and all(x.itemsize <= 8 for x in arrays)):
-            # SciPy lacks the first, and skips NaN under the second.
+        elif metric in ("dot", "haversine") or (
+            metric == "chebyshev" and all(x.itemsize <= 8 for x in arrays)
+        ):
+            # SciPy lacks the first two, and skips NaN under the third.
             function = table.pdist if condensed else table.cdist
             arrays = [_as_float64(name, array) for array in arrays]
             options = {key: _as_float64(name, array) for key, array in options.items()}

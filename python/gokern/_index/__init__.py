@@ -61,6 +61,8 @@ class Index:
         both, as in `cdist`.
     packed : bool, default False
         As for `cdist`. The queries are then packed too.
+    box : float or (d,) array_like, optional
+        As for `cdist`.
 
     Examples
     --------
@@ -88,10 +90,11 @@ class Index:
         p: SupportsFloat | None = None,
         dtype: object = None,
         packed: bool = False,
+        box: ArrayInput | None = None,
     ) -> None:
         if not isinstance(metric, str):
             raise TypeError(f"Index: metric must be a name, not {type(metric).__name__}")
-        part = kernels.index(points, metric, p=p, dtype=dtype, packed=packed)
+        part = kernels.index(points, metric, p=p, dtype=dtype, packed=packed, box=box)
         self._start(_state_after((), part), labels.axes_of("points", points))
         self._gives_tensors = library_of(points) == "torch"
 
@@ -118,7 +121,7 @@ class Index:
         if self._columns:
             self._check_labels("nearest", queries, where=where)
         found = kernels.index_nearest(queries, self._state.parts, k, radius=radius, where=where)
-        return found._make(map(_as_tensor, found)) if self._gives_tensors else found
+        return Neighbors(*map(_as_tensor, found)) if self._gives_tensors else found
 
     def within(
         self, queries: ArrayInput | None, radius: ArrayInput, *, where: ArrayInput | None = None
@@ -127,7 +130,7 @@ class Index:
         if self._columns:
             self._check_labels("within", queries, radius=radius, where=where)
         found = kernels.index_within(queries, self._state.parts, radius, where=where)
-        return found._make(map(_as_tensor, found)) if self._gives_tensors else found
+        return Neighborhoods(*map(_as_tensor, found)) if self._gives_tensors else found
 
     def count_within(
         self, queries: ArrayInput | None, radius: ArrayInput, *, where: ArrayInput | None = None
@@ -254,7 +257,7 @@ class Index:
         if state["version"] == 1:
             Index.__init__(self, **_arguments_of_format_1(state))
         else:  # a buffer that came out of band may lie anywhere
-            self._open(np.require(state["file"].view(np.uint64), requirements="AC").view(np.uint8))
+            self._open(np.require(state["file"].view(np.uint64), None, ["A", "C"]).view(np.uint8))
 
 
 def _arguments_of_format_1(state: dict[str, Any]) -> dict[str, Any]:

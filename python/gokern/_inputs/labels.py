@@ -10,7 +10,7 @@ from gokern._inputs.libraries import is_instance, may_be_table
 from gokern._types import Arguments, MaskError, Shape
 
 # The arguments whose last axis runs over the coordinates of a point.
-_COORDINATES = ("XA", "XB", "X", "queries", "points", "w", "V", "VI")
+_COORDINATES = ("XA", "XB", "X", "queries", "points", "w", "V", "VI", "box")
 
 
 class _Axis(NamedTuple):

@@ -22,6 +22,7 @@ def index(
     p: SupportsFloat | None = None,
     dtype: object = None,
     packed: bool = False,
+    box: ArrayInput | None = None,
 ) -> Any:
     """Return the first part of an index."""
 

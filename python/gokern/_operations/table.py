@@ -237,6 +237,7 @@ def cdist(
     V: ArrayInput | None = None,
     VI: ArrayInput | None = None,
     packed: bool = False,
+    box: ArrayInput | None = None,
     **keywords: Any,
 ) -> Any:
     """Compute the distance from each row of `XA` to each row of `XB`.
@@ -268,6 +269,9 @@ def cdist(
     packed : bool, default False
         The rows are uint8, as `numpy.packbits` makes them, and each bit is a coordinate.
         For 'hamming' and the boolean metrics, without weights.
+    box : float or (d,) array_like, optional
+        Makes space periodic, with these positive lengths; inf leaves an axis open. A pair's
+        distance is that of its nearest images. For the Minkowski family, without weights.
 
     Returns
     -------
@@ -306,6 +310,7 @@ def pdist(
     V: ArrayInput | None = None,
     VI: ArrayInput | None = None,
     packed: bool = False,
+    box: ArrayInput | None = None,
     **keywords: Any,
 ) -> Any:
     """Compute the distance between each pair of rows, as SciPy's condensed vector.
@@ -340,6 +345,7 @@ def nearest(
     dtype: object = None,
     radius: SupportsFloat | None = None,
     packed: bool = False,
+    box: ArrayInput | None = None,
     where: ArrayInput | None = None,
 ) -> Neighbors[Any]:
     """Find the `k` nearest points to each query, exactly, by whichever method is fastest.
@@ -354,7 +360,7 @@ def nearest(
         From 1 to n.
     metric : str or callable, default 'euclidean'
         As for `cdist`, but not 'seuclidean' or 'mahalanobis'.
-    p, dtype, packed
+    p, dtype, packed, box
         As for `cdist`.
     radius : float, optional
         Places with no point this near hold inf and -1, and `k` may exceed n.
@@ -389,6 +395,7 @@ def within(
     p: SupportsFloat | None = None,
     dtype: object = None,
     packed: bool = False,
+    box: ArrayInput | None = None,
     where: ArrayInput | None = None,
 ) -> Neighborhoods[Any]:
     """Find all the points whose distance from each query is at most `radius`.
@@ -399,7 +406,7 @@ def within(
     points : (n, d) array_like
     radius : float or (m,) array_like
         It is rounded to the dtype of the distances, and is inclusive.
-    metric, p, dtype, packed, where
+    metric, p, dtype, packed, box, where
         As for `nearest`.
 
     Returns
@@ -428,6 +435,7 @@ def count_within(
     p: SupportsFloat | None = None,
     dtype: object = None,
     packed: bool = False,
+    box: ArrayInput | None = None,
     where: ArrayInput | None = None,
 ) -> Any:
     """Count the points that `within` would find for each query, without storing them.

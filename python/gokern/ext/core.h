@@ -50,8 +50,8 @@
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
 enum {
-    MAX_PARAMETERS = 11, /* cdist's */
-    MAX_OPERANDS = 6     /* cdist's five inputs, and `out` */
+    MAX_PARAMETERS = 12, /* cdist's */
+    MAX_OPERANDS = 7     /* cdist's six inputs, and `out` */
 };
 
 /* An array as the ABI sees it. The shape and strides are copies, since another

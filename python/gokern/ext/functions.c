@@ -56,13 +56,14 @@ FUNCTION(sized_scatter, GK_OP_BOOLEAN_SCATTER,
 
 #define MEASURING(operation)                                                                       \
     FIELD("metric", METRIC, operation.metric), FIELD("p", OPTIONAL_REAL, operation.p)
+#define BOX(operation) FIELD("box", NUMBERS, operation.box)
 #define PACKED(structure) FIELD("packed", FLAG, structure.packed)
 
 FUNCTION(cdist, GK_OP_CDIST,
          .parameters = {FIELD("XA", NUMBERS, cdist.xa), FIELD("XB", NUMBERS, cdist.xb),
                         MEASURING(cdist), FIELD("dtype", DTYPE, cdist.dtype), OUT,
                         FIELD("w", NUMBERS, cdist.w), FIELD("V", NUMBERS, cdist.v),
-                        FIELD("VI", NUMBERS, cdist.vi), PACKED(cdist)},
+                        FIELD("VI", NUMBERS, cdist.vi), PACKED(cdist), BOX(cdist)},
          .deliver = deliver_array);
 
 FUNCTION(cdist_gradient, GK_OP_CDIST_GRADIENT,
@@ -77,7 +78,7 @@ FUNCTION(pdist, GK_OP_PDIST,
          .parameters = {FIELD("X", NUMBERS, pdist.x), MEASURING(pdist),
                         FIELD("dtype", DTYPE, pdist.dtype), OUT, FIELD("w", NUMBERS, pdist.w),
                         FIELD("V", NUMBERS, pdist.v), FIELD("VI", NUMBERS, pdist.vi),
-                        PACKED(pdist)},
+                        PACKED(pdist), BOX(pdist)},
          .deliver = deliver_array);
 
 /* A search looks through points, or through an index. */
@@ -88,7 +89,7 @@ FUNCTION(pdist, GK_OP_PDIST,
      .second = offsetof(Args, operation.parts)}
 #define IN_POINTS(operation, third)                                                                \
     QUERIES(operation), FIELD("points", NUMBERS, operation.points), third, MEASURING(operation),   \
-        FIELD("dtype", DTYPE, operation.options.dtype), PACKED(operation.options)
+        FIELD("dtype", DTYPE, operation.options.dtype), PACKED(operation.options), BOX(operation)
 #define IN_INDEX(operation, third) QUERIES(operation), PARTS(options.index, operation), third
 
 #define K FIELD("k", INTEGER, nearest.k)
@@ -115,7 +116,7 @@ FUNCTION(index_count_within, GK_OP_COUNT_WITHIN, WITHIN(IN_INDEX),
 
 FUNCTION(index, GK_OP_INDEX,
          .parameters = {FIELD("points", NUMBERS, index.points), MEASURING(index),
-                        FIELD("dtype", DTYPE, index.dtype), PACKED(index)},
+                        FIELD("dtype", DTYPE, index.dtype), PACKED(index), BOX(index)},
          .deliver = deliver_array);
 
 FUNCTION(index_points, GK_OP_INDEX_POINTS, .parameters = {PARTS(index, index_points)},

@@ -1,0 +1,68 @@
+package neighbors
+
+import (
+	"gokern/internal/gemm"
+	"gokern/internal/metric"
+	"gokern/internal/pairwise"
+	"gokern/pkg/array"
+	"gokern/pkg/parallel"
+)
+
+// embedded is what a search needs for a metric that embeds its rows. It does that once, into the
+// workspace, for the queries and for each segment whose tree has not got them.
+type embedded struct {
+	pairwise.Embedding
+	queries          gemm.Matrix // as they came
+	loops            array.Nest  // over those
+	queriesAt, boxAt int
+}
+
+func (s *Search) planEmbedding(arena *array.Arena, p *array.Plan) {
+	e, queries := &s.embedded, s.X
+	if e.Embedding = s.Embed(true); e.Kind == metric.AsTheyAre {
+		return
+	}
+	if s.replans = true; s.Periods != nil {
+		e.boxAt = p.Reserve(e.Columns, 8)
+	}
+	if !s.Self {
+		e.queries, e.loops = queries, e.Loops(arena, queries, s.M, s.Batch, pairwise.StepOfX)
+		e.queriesAt = e.Reserve(p, e.loops.Len())
+	}
+	for i := range s.Segments {
+		if g := &s.Segments[i]; g.Tree == nil {
+			g.Embedded, g.Source, g.Rows = true, g.Rows, e.Rows(nil)
+			g.loops = e.Loops(arena, g.Source, g.N, s.Batch, pairwise.StepOfY)
+			g.embeddedAt = e.Reserve(p, g.loops.Len())
+		}
+	}
+	for i := 0; s.Self && i < len(s.Batch); i++ {
+		s.Batch[i].A = s.Batch[i].B
+	}
+}
+
+// openEmbedding is open for the embedded rows.
+func (s *Search) openEmbedding(ctx *parallel.Context, filled bool) (err error) {
+	e := &s.embedded
+	if e.Kind == metric.AsTheyAre {
+		return nil
+	}
+	if s.Periods != nil {
+		if s.Box = sliceAt[float64](ctx, e.boxAt, e.Columns); !filled {
+			err = pairwise.ReadBox(ctx, s.Box, s.Periods)
+		}
+	}
+	for i := range s.Segments {
+		if g := &s.Segments[i]; g.Tree == nil {
+			if g.Rows.Data = ctx.At(g.embeddedAt); !filled && err == nil {
+				err = e.Apply(ctx, g.Rows.Data, g.Source, g.loops, s.Box, "points")
+			}
+		}
+	}
+	if !s.Self {
+		if s.X.Data = ctx.At(e.queriesAt); !filled && err == nil {
+			err = e.Apply(ctx, s.X.Data, e.queries, e.loops, s.Box, "queries")
+		}
+	}
+	return err
+}
