@@ -125,8 +125,11 @@ func (s *Search) moderate(ctx *parallel.Context) (ok bool, err error) {
 	return ok, err
 }
 
-// rescale turns to the scores that are right over the whole range.
+// rescale turns to the scores that are right over the whole range, unless the search has them.
 func (s *Search) rescale() {
+	if !s.doubts() {
+		return
+	}
 	s.Init(s.Exact(), metric.Values{}, s.Operands)
 	s.least, s.most, s.replans = 0, 0, true
 }

@@ -1,6 +1,7 @@
 """The checks of ``python -m gokern``: each operation against plain NumPy, on one device."""
 
 import importlib
+import pickle
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -69,7 +70,7 @@ def cases() -> Iterator[Case]:
             want = np.linalg.norm(x[:, None].astype(float) - y, axis=-1)
             order = want.argsort()[:, :3]
             yield Case(gk.nearest, (x, y), {"k": 3}, (np.sort(want)[:, :3], order), tolerance)
-        # The first is measured pair by pair, the second gets a tree, and the third a filter.
+        # The first is measured pair by pair, the second gets a tree, and the third a lower bound.
         for m, n, d in ((5, 7, 3), (301, 2001, 2), (70, 301, 133)):
             yield from _searches(*(rng.integers(0, 30, (i, d)).astype(dtype) for i in (m, n)))
 
@@ -92,7 +93,9 @@ def _searches(queries: Array, points: Array) -> Iterator[Case]:
     arrays, options = (queries, points), {"radius": radius, "metric": "sqeuclidean"}
 
     def search_index(queries: Array, points: Array, radius: float, metric: str) -> Any:
-        index = gk.Index(points, metric)
+        index = gk.Index(points[:-2], metric)
+        index.remove(index.add(np.concatenate([points[-2:], queries]))[2:])
+        index = pickle.loads(pickle.dumps(index))
         return (*index.nearest(queries, 3, radius=radius), *index.within(queries, radius))
 
     search_index.__name__ = "Index"
@@ -100,6 +103,20 @@ def _searches(queries: Array, points: Array) -> Iterator[Case]:
     yield Case(gk.within, arrays, options, found, cuda=False)
     yield Case(gk.count_within, arrays, options, counts, cuda=False)
     yield Case(search_index, arrays, options, (*best, *found), cuda=False)
+
+    odd = np.arange(len(points)) % 2 == 1
+    want = (inside & odd[order]).sum(-1)
+    yield Case(gk.count_within, arrays, options | {"where": odd}, want, cuda=False)
+    gaps = abs(queries[:, None] - points)
+    want = np.sort(np.minimum(gaps, 30 - gaps).sum(-1))[:, 0]
+    yield Case(_least_in_a_box, arrays, {}, want, cuda=False)
+    x, y = (np.float64([0, 0.1]) * rows[:, :1] for rows in arrays)  # along the equator
+    want = abs(x[:, 1:] - y[:, 1])
+    yield Case(gk.cdist, (x, y), {"metric": "haversine"}, want, 1e-12, cuda=False)
+
+
+def _least_in_a_box(queries: Array, points: Array) -> Any:
+    return gk.nearest(queries, points, p=1, box=30).distances[:, 0]
 
 
 def verify(case: Case, device: Device) -> None:
