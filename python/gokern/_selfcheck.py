@@ -108,15 +108,11 @@ def _searches(queries: Array, points: Array) -> Iterator[Case]:
     want = (inside & odd[order]).sum(-1)
     yield Case(gk.count_within, arrays, options | {"where": odd}, want, cuda=False)
     gaps = abs(queries[:, None] - points)
-    want = np.sort(np.minimum(gaps, 30 - gaps).sum(-1))[:, 0]
-    yield Case(_least_in_a_box, arrays, {}, want, cuda=False)
-    x, y = (np.float64([0, 0.1]) * rows[:, :1] for rows in arrays)  # along the equator
-    want = abs(x[:, 1:] - y[:, 1])
-    yield Case(gk.cdist, (x, y), {"metric": "haversine"}, want, 1e-12, cuda=False)
-
-
-def _least_in_a_box(queries: Array, points: Array) -> Any:
-    return gk.nearest(queries, points, p=1, box=30).distances[:, 0]
+    want = (np.minimum(gaps, 30 - gaps).sum(-1) <= 9).sum(-1)
+    yield Case(gk.count_within, arrays, {"radius": 9, "p": 1, "box": 30}, want, cuda=False)
+    places = np.array([0, 0.1]) * points[:40, :1]  # along the equator
+    want = abs(places[:, 1:] - places[:, 1])[np.triu_indices(len(places), 1)]
+    yield Case(gk.pdist, (places,), {"metric": "haversine"}, want, 1e-12, cuda=False)
 
 
 def verify(case: Case, device: Device) -> None:
