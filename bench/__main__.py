@@ -113,7 +113,7 @@ def main() -> int:
         for group, cases in chosen.items():
             if isinstance(group, Study):
                 right &= _study(group, cases)
-            else:
+            elif isinstance(group, Comparison):
                 outcomes += _compare(group, cases, options, store, earlier)
     finally:  # Ctrl-C loses no finished case
         if options.keep:
