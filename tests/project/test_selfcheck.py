@@ -4,7 +4,7 @@ import os
 import sys
 
 import pytest
-from processes import PACKAGE, run
+from processes import PACKAGE, SYSTEM, run
 
 import gokern as gk
 
@@ -30,6 +30,7 @@ def test_every_operation_is_checked_on_every_isa(tmp_path):
     assert verdict == "No check failed.\n"
 
 
+ABORTED = "FAILED: exit status 0x" if SYSTEM == "windows" else "FAILED: Abort"
 WRONG = """
 right = gk.cdist
 def cdist(*args, **options):
@@ -42,7 +43,7 @@ gk.cdist = cdist
     ("planted", "complaint"),
     [
         (WRONG, "cdist            FAILED 16, first on float32[5, 3]"),
-        ("if gk.info()['isa'] == 'portable' in os.environ.values(): os.abort()", "FAILED: Aborted"),
+        ("if gk.info()['isa'] == 'portable' in os.environ.values(): os.abort()", ABORTED),
     ],
     ids=["wrong", "crash"],
 )
