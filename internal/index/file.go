@@ -1,7 +1,6 @@
 package index
 
 import (
-	"hash/crc32"
 	"unsafe"
 
 	"gokern/internal/simd"
@@ -54,7 +53,7 @@ func cacheKey(holds int) uint32 {
 }
 
 func (h *fileHeader) sum() uint32 {
-	return crc32.Checksum(unsafe.Slice((*byte)(unsafe.Pointer(&h.bodyChecksum)), fileHeaderBytes-int(unsafe.Offsetof(h.bodyChecksum))), castagnoli)
+	return checksumOf(unsafe.Slice((*byte)(unsafe.Pointer(&h.bodyChecksum)), fileHeaderBytes-int(unsafe.Offsetof(h.bodyChecksum))))
 }
 
 // A checksum is the plan for that of a file's body.
@@ -68,9 +67,9 @@ func (c *checksum) plan(p *array.Plan, fileBytes int) {
 func (c *checksum) run(ctx *parallel.Context, file unsafe.Pointer) (uint32, error) {
 	body, sums := sliceIn[byte](file, fileHeaderBytes, c.bytes), sliceIn[uint32](ctx.At(c.blocksAt), 0, array.Ceil(c.bytes, checksumBlock))
 	err := ctx.Run(len(sums), ctx.Threads(c.bytes/8), func(_ *parallel.Worker, i int) {
-		sums[i] = crc32.Checksum(body[i*checksumBlock:min((i+1)*checksumBlock, c.bytes)], castagnoli)
+		sums[i] = checksumOf(body[i*checksumBlock : min((i+1)*checksumBlock, c.bytes)])
 	})
-	return crc32.Checksum(sliceIn[byte](ctx.At(c.blocksAt), 0, 4*len(sums)), castagnoli), err
+	return checksumOf(sliceIn[byte](ctx.At(c.blocksAt), 0, 4*len(sums))), err
 }
 
 // addCache gives a file's segment the sections of its cache, and reports whether that suits the points.

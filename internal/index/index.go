@@ -11,6 +11,7 @@ import (
 	"bytes"
 	"hash/crc32"
 	"math"
+	"sync"
 	"unsafe"
 
 	"gokern/internal/metric"
@@ -99,7 +100,10 @@ const (
 	headBytes = int(unsafe.Sizeof(head{}))
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+// castagnoli takes a while to make, which a program without an index is spared.
+var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
+
+func checksumOf(bytes []byte) uint32 { return crc32.Checksum(bytes, castagnoli()) }
 
 func (h *head) records() []segmentRecord {
 	return unsafe.Slice((*segmentRecord)(unsafe.Add(unsafe.Pointer(h), min(h.segments, 1)*(headBytes+h.options.boxBytes()))), h.segments)
@@ -110,7 +114,7 @@ func (h *head) end() int { return headBytes + h.options.boxBytes() + h.segments*
 
 func (h *head) sum() uint64 {
 	n := h.end() - int(unsafe.Offsetof(h.bytes))
-	return uint64(crc32.Checksum(unsafe.Slice((*byte)(unsafe.Pointer(&h.bytes)), n), castagnoli))
+	return uint64(checksumOf(unsafe.Slice((*byte)(unsafe.Pointer(&h.bytes)), n)))
 }
 
 // An Index views its parts.

@@ -18,10 +18,11 @@ type embedded struct {
 }
 
 func (s *Search) planEmbedding(arena *array.Arena, p *array.Plan) {
-	e, queries := &s.embedded, s.X
-	if e.Embedding = s.Embed(true); e.Kind == metric.AsTheyAre {
+	if kind, _ := s.Embedding(s.D, s.Periodic, true); kind == metric.AsTheyAre {
 		return
 	}
+	e, queries := &s.embedded, s.X
+	e.Embedding = s.Embed(true)
 	if s.replans = true; s.Periods != nil {
 		e.boxAt = p.Reserve(e.Columns, 8)
 	}

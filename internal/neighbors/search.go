@@ -96,8 +96,8 @@ func (s *Search) plan(arena *array.Arena, p *array.Plan) {
 // planSegments makes one segment of Y. A search of an index that has changed, against itself, has
 // one too: a copy of the live points, which are then the queries in their order.
 func (s *Search) planSegments(p *array.Plan) {
-	whole := Segment{Rows: s.Y, N: s.N, Count: s.N}
-	switch {
+	whole := &s.whole[0]
+	switch whole.Rows, whole.N, whole.Count = s.Y, s.N, s.N; {
 	case len(s.Segments) == 0:
 	case s.Self && (len(s.Segments) > 1 || s.Segments[0].Live != nil):
 		whole.Rows = gemm.Contiguous(nil, StoredType(s.Segments, s.Segments[0].given().Type.DType, s.Result), s.Columns())
@@ -106,7 +106,7 @@ func (s *Search) planSegments(p *array.Plan) {
 	default:
 		return
 	}
-	s.whole[0], s.Segments = whole, s.whole[:]
+	s.Segments = s.whole[:]
 }
 
 // fold makes one matrix of the queries that share their points, where the

@@ -2,6 +2,7 @@ package neighbors
 
 import (
 	"math"
+	"unsafe"
 
 	"gokern/internal/gemm"
 	"gokern/pkg/array"
@@ -63,17 +64,26 @@ func (j *smallJob) search(w *parallel.Worker, lo, hi int) {
 }
 
 func (t *smallWorker) offerRow(q int, scores gemm.Vector) {
-	n := t.search.N
-	if t.search.k == 1 { // the least is found without a branch, which shuts out the rest
-		least := t.limits.Int(q)
-		for j := range n {
-			least = int(min(uint(least), uint(scores.Int(j)))) // the bits of a NaN are above all, whatever its sign
-		}
-		t.limits.SetInt(q, least)
+	if scores.Size == 4 {
+		offerScores(t, q, unsafe.Slice((*float32)(scores.Data), t.search.N), unsafe.Slice((*uint32)(scores.Data), t.search.N))
+	} else {
+		offerScores(t, q, unsafe.Slice((*float64)(scores.Data), t.search.N), unsafe.Slice((*uint64)(scores.Data), t.search.N))
 	}
-	for j := range n {
-		if score := scores.Get(j); score <= t.limits.Get(q) {
-			t.keeper.offer(q, j, score)
+}
+
+// offerScores takes them twice: as numbers, and as their bits.
+func offerScores[T float32 | float64, B uint32 | uint64](t *smallWorker, q int, scores []T, bits []B) {
+	limit := (*T)(t.limits.At(q))
+	if t.search.k == 1 { // the least is found without a branch, which shuts out the rest
+		least := *(*B)(unsafe.Pointer(limit))
+		for _, b := range bits {
+			least = min(least, b) // the bits of a NaN are above all, whatever its sign
+		}
+		*(*B)(unsafe.Pointer(limit)) = least
+	}
+	for j, score := range scores {
+		if score <= *limit {
+			t.keeper.offer(q, j, float64(score))
 		}
 	}
 }

@@ -60,6 +60,9 @@ func Condensed(ctx *parallel.Context, problem *Problem, out gemm.Matrix, batch a
 
 // steps returns the batch with the step that pick gives as its A.
 func (j *matrixJob) steps(arena *array.Arena, pick func(array.Offsets) int) array.Nest {
+	if len(j.batch) == 0 {
+		return nil
+	}
 	nest := arena.Nest(len(j.batch))
 	for _, l := range j.batch {
 		nest = append(nest, array.Over(l.N, 0, pick(l.Offsets)))
@@ -75,7 +78,7 @@ func (j *matrixJob) checkInputs(ctx *parallel.Context, perDistance int) error {
 		return nil
 	}
 	moderate, err := p.Moderate(ctx, p.X, p.M, j.steps(ctx.Arena, func(o array.Offsets) int { return o.A }))
-	if moderate && err == nil && !j.condensed {
+	if moderate && err == nil && (p.X != p.Y || p.M < p.N || len(j.batch) > 0 && !j.condensed) {
 		moderate, err = p.Moderate(ctx, p.Y, p.N, j.steps(ctx.Arena, func(o array.Offsets) int { return o.B }))
 	}
 	j.rescales = !moderate

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"sync/atomic"
+	"unsafe"
 
 	"gokern/internal/gemm"
 	"gokern/internal/metric"
@@ -101,13 +102,19 @@ func (p *Problem) Moderate(ctx *parallel.Context, rows gemm.Matrix, n int, batch
 // An interval is the magnitudes from least to most, and those up to floor.
 type interval struct{ floor, least, most float64 }
 
-// sheet returns the constants with which the Outside kernel tests v.
-func (v interval) sheet(w *parallel.Worker, dtype array.DType) simd.Sheet {
-	constants := gemm.NewVector(w, dtype, 3)
-	for i, x := range [...]float64{v.least, v.most, v.floor} {
-		constants.Set(i, x)
-	}
-	return simd.Sheet{P: constants.Data, U: constants.At(2)}
+// constants are room for those of a kernel.
+type constants struct {
+	values [3]float64
+	hit    uint32
+}
+
+// sheet returns the operands with which the Outside kernel tests v.
+func (v interval) sheet(room *constants, dtype array.DType) simd.Sheet {
+	values := gemm.Vector{Data: unsafe.Pointer(&room.values), Size: dtype.Size()}
+	values.Set(0, v.least)
+	values.Set(1, v.most)
+	values.Set(2, v.floor)
+	return simd.Sheet{P: values.Data, U: values.At(2)}
 }
 
 // An intervalJob looks for an element that is outside an interval.
@@ -119,8 +126,19 @@ type intervalJob struct {
 	found      atomic.Bool
 }
 
+// intervalPiece elements are tested at a time.
+const intervalPiece = 4096
+
 // allIn reports whether all elements of a batch of matrices are in v, or NaN.
 func (p *Problem) allIn(ctx *parallel.Context, v interval, m gemm.Matrix, rows, cols int, batch array.Nest) (bool, error) {
+	if len(batch) == 0 && m.Type == p.Work.Type() && m.Col == m.Type.Size && p.Result == p.Work && 0 < rows*cols && rows*cols <= intervalPiece {
+		room := array.New[constants](ctx.Arena)
+		s := v.sheet(room, p.Work)
+		if s.A, s.ARow, s.M, s.N = m.Data, m.Row, rows, cols; m.Row == cols*m.Col {
+			s.M, s.N = 1, rows*cols
+		}
+		return p.Arith.Outside(s, &room.hit, 0) == 0, nil
+	}
 	j := array.New[intervalJob](ctx.Arena)
 	j.interval, j.source, j.conversion = v, m, strided.Conversion{From: m.Type, Via: p.Result, To: p.Work}
 	j.nest = append(append(ctx.Arena.Nest(len(batch)+2), batch...), array.Over(rows, 0, m.Row), array.Over(cols, 0, m.Col))
@@ -137,12 +155,12 @@ func (p *Problem) allIn(ctx *parallel.Context, v interval, m gemm.Matrix, rows, 
 
 // test does elements [lo, hi).
 func (j *intervalJob) test(w *parallel.Worker, lo, hi int) {
-	const piece = 4096
 	work := j.conversion.To
-	s, buffer, hit := j.sheet(w, work), w.Alloc(piece*work.Size()), (*uint32)(w.Alloc(4))
+	own := &parallel.Make[constants](w, 1)[0]
+	s, buffer := j.sheet(own, work), w.Alloc(intervalPiece*work.Size())
 	var room [4]array.Loop
 	for ; lo < hi && !j.found.Load(); lo += s.N {
-		at, box := j.nest.Box(room[:0], lo, min(lo+piece, hi))
+		at, box := j.nest.Box(room[:0], lo, min(lo+intervalPiece, hi))
 		s.A, s.M, s.N = j.source.Moved(at.A).Data, 1, box.Len()
 		if _, row := box.Pop(); row.N < s.N || row.A != work.Size() || !j.conversion.Trivial() {
 			for i, step := len(box)-1, work.Size(); i >= 0; i, step = i-1, step*box[i].N {
@@ -151,7 +169,7 @@ func (j *intervalJob) test(w *parallel.Worker, lo, hi int) {
 			j.conversion.Apply(w, buffer, s.A, box)
 			s.A = buffer
 		}
-		if w.Pace(s.N); simd.Active().In(work).Outside(s, hit, 0) < 0 {
+		if w.Pace(s.N); simd.Active().In(work).Outside(s, &own.hit, 0) < 0 {
 			j.found.Store(true)
 		}
 	}

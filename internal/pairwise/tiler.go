@@ -239,7 +239,7 @@ func (t *Tiler) below(c gemm.Matrix, rows, cols gemm.Vector, room int) int {
 // outside lists the places of the tile c that are infinite, or between floor and least.
 func (t *Tiler) outside(c gemm.Matrix, floor, least float64) []Hit {
 	defer t.w.Release(t.w.Mark())
-	s := interval{floor, least, t.largest()}.sheet(t.w, t.Work)
+	s := interval{floor, least, t.largest()}.sheet(&parallel.Make[constants](t.w, 1)[0], t.Work)
 	s.A, s.ARow, s.M, s.N = c.Data, c.Row, t.height(), t.Across.Len
 	return t.hits[:t.Arith.Outside(s, (*uint32)(&t.hits[0]), len(t.hits))]
 }

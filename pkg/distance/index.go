@@ -56,9 +56,12 @@ func standIn(arena *array.Arena, x *index.Index, parts Parts) *array.View {
 // checkApart returns an error if a result overlaps another, a part, or one of the other inputs, which may be nil.
 func (parts Parts) checkApart(out operation.Results, inputs ...*array.View) error {
 	for i, result := range out {
+		if result == nil {
+			continue
+		}
 		for _, others := range [...][]*array.View{out[:i], parts, inputs} {
 			for _, other := range others {
-				if result != nil && other != nil && result.Overlaps(other) {
+				if other != nil && result.Overlaps(other) {
 					return array.BadValue.Errorf("the results may not overlap each other or an input")
 				}
 			}
