@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from bench import report
 from bench.case import Case, Outcome
 from bench.cases import jobs, lone
-from bench.cases.sweeps import distance, embeddings, matmul, selection
+from bench.cases.sweeps import distance, embeddings, labels, matmul, selection
 from bench.libraries import (
     DASK,
     NUMKONG,
@@ -66,6 +66,7 @@ JOBS = [
     Comparison("points", "Points", jobs.POINTS.copy),
     Comparison("embeddings", "Embeddings", jobs.EMBEDDINGS.copy),
     Comparison("conditions", "Conditions", jobs.CONDITIONS.copy),
+    Comparison("labels", "Labels", jobs.LABELS.copy),
     Comparison("products", "Products", jobs.PRODUCTS.copy),
 ]
 LONE_CALLS = Comparison("lone", "Lone calls", lone.WORKLOADS.copy, row=report.with_limit)
@@ -76,6 +77,7 @@ SWEEPS = [
     _sweep("sweep-matmul", "Products, worst first", matmul.cases),
     _sweep("sweep-distance", "Distances and searches, worst first", distance.cases),
     _sweep("sweep-embeddings", "Searches of embeddings, worst first", embeddings.cases),
+    _sweep("sweep-labels", "Counts and sums by label, worst first", labels.cases),
 ]
 
 ADAPTERS = [

@@ -417,6 +417,26 @@ typedef struct gk_matmul_args {
     const gk_array *add;
 } gk_matmul_args;
 
+/* ---- bincount: int64 counts of each label, or float64 sums of their weights ----
+ * The result has the axes that are not counted along, then one for each array of labels, then any
+ * further axes of the weights. The labels decide the length of each of theirs: a plan's scan_axis
+ * is the first, and it gives the others as `minlength`. An `out` must have just those lengths. */
+
+#define GK_MAX_LABEL_ARRAYS 4
+
+typedef struct gk_bincount_args {
+    /* Integers or bools, of one shape; NULL after the last. Several give their joint table. */
+    const gk_array *labels[GK_MAX_LABEL_ARRAYS];
+    int64_t minlength[GK_MAX_LABEL_ARRAYS];
+    const gk_array *weights; /* real numbers, whose shape starts with that of the labels; or NULL */
+    const int64_t *axes;     /* these two: as for count_nonzero */
+    int32_t naxes;
+    int32_t zeroed; /* if not 0, `allocate` returns zeros, which spares a large table its clearing */
+    /* Either leaves out the elements where it is false, and broadcasts to the labels. */
+    const gk_array *where;
+    const gk_condition *condition;
+} gk_bincount_args;
+
 /* ---- The operations ----
  * This table declares each one: its opcode, name, arguments and number of results.
  * Opcodes are numbered in order, so a new operation goes at the end. */
@@ -440,7 +460,8 @@ typedef struct gk_matmul_args {
     X(GK_OP_INDEX_ADD, index_add, gk_index_change_args, 1)              \
     X(GK_OP_INDEX_REMOVE, index_remove, gk_index_change_args, 1)        \
     X(GK_OP_INDEX_SAVE, index_save, gk_index_save_args, 1)              \
-    X(GK_OP_INDEX_LOAD, index_load, gk_index_load_args, 2)
+    X(GK_OP_INDEX_LOAD, index_load, gk_index_load_args, 2)              \
+    X(GK_OP_BINCOUNT, bincount, gk_bincount_args, 1)
 
 #define GK_OPCODE(op, name, args_type, results) op,
 enum { GK_OP_NONE, GK_OPERATIONS(GK_OPCODE) GK_OP_END };

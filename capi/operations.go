@@ -122,6 +122,9 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	C.GK_OP_INDEX_LOAD: func(f *frame) (operation.Call, error) {
 		return prepare(f, distance.IndexLoad{File: f.view(args[C.gk_index_load_args](f).file, "file")})
 	},
+	C.GK_OP_BINCOUNT: func(f *frame) (operation.Call, error) {
+		return prepare(f, f.table())
+	},
 }
 
 // args returns the step's arguments. If the caller's structure is shorter than T, the

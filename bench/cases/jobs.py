@@ -14,7 +14,7 @@ from bench.libraries import (
     SKLEARN,
     Library,
 )
-from bench.problems import conditions, products, search
+from bench.problems import conditions, labels, products, search
 from bench.problems.distance import cdist, nearest
 from bench.problems.embeddings import embeddings, fingerprints
 from bench.problems.matmul import product
@@ -72,6 +72,14 @@ CONDITIONS = [
     _job(conditions.smaller(2**22), 3, POLARS),
     _job(conditions.candidates((120_000, 91), 0.999), 3, NUMPY),
     _job(conditions.crop(2**20), 4, NUMPY),
+]
+
+LABELS = [
+    _job(labels.areas("uint8", (20, 1080, 1920), 21, "patches"), 10, PYTORCH),
+    _job(labels.areas("uint8", (20, 1080, 1920), 21), 3.5, PYTORCH),
+    _job(labels.confusion("uint8", (20, 1080, 1920), 21, "patches"), 6, NUMPY),
+    _job(labels.sums("float32", 1_000_000, 3, 50_000), 3, SCIPY),
+    replace(labels.k_means(100_000, 64, 256, 10), floors=[Floor(1.5, SKLEARN), Floor(1.5, FAISS)]),
 ]
 
 PRODUCTS = [

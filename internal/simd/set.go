@@ -66,6 +66,7 @@ type Set struct {
 	Quotient           func(Sheet)
 	Words              Words
 	Comparisons        Comparisons
+	Labels             Labels
 
 	Tuning
 }
@@ -185,7 +186,7 @@ func (s *Set) extend(name string, installers ...func(*Set)) *Set {
 }
 
 func portable() *Set {
-	return new(Set).extend("portable", portableSelection, portableComparisons, portableConversions, func(s *Set) {
+	return new(Set).extend("portable", portableSelection, portableComparisons, portableConversions, portableLabels, func(s *Set) {
 		s.Tuning, s.Quotient = defaultTuning, quotient
 		portableFloat[float32](&s.F32)
 		portableFloat[float64](&s.F64)

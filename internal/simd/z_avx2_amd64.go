@@ -331,6 +331,14 @@ func installAVX2(s *Set) {
 	s.F64.Permuted = permutedF64AVX2
 	s.F32.Triples = triplesF32AVX2
 	s.F64.Triples = triplesF64AVX2
+	s.Labels.Keys[0] = inEights(1, makeKeys8AVX2, s.Labels.Keys[0])
+	s.Labels.Keys[1] = inEights(2, makeKeys16AVX2, s.Labels.Keys[1])
+	s.Labels.Keys[2] = inEights(4, makeKeys32AVX2, s.Labels.Keys[2])
+	s.Labels.Keys[3] = inEights(8, makeKeys64AVX2, s.Labels.Keys[3])
+	s.Labels.CountEight = countEightAVX2
+	s.Labels.FewClasses = 40
+	s.Labels.AddRows[0] = addRowsF32AVX2
+	s.Labels.AddRows[1] = addRowsF64AVX2
 }
 
 func tileProductF32AVX2(b Block)
@@ -601,3 +609,10 @@ func permutedF32AVX2(p Permuted)
 func permutedF64AVX2(p Permuted)
 func triplesF32AVX2(s Sheet)
 func triplesF64AVX2(s Sheet)
+func makeKeys8AVX2(keys *uint32, labels unsafe.Pointer, n, radix int) (greatest uint64)
+func makeKeys16AVX2(keys *uint32, labels unsafe.Pointer, n, radix int) (greatest uint64)
+func makeKeys32AVX2(keys *uint32, labels unsafe.Pointer, n, radix int) (greatest uint64)
+func makeKeys64AVX2(keys *uint32, labels unsafe.Pointer, n, radix int) (greatest uint64)
+func countEightAVX2(counts *[8]int, src unsafe.Pointer, n, first int)
+func addRowsF32AVX2(table, src unsafe.Pointer, keys *uint32, rows *int, n, columns, tableRow, srcRow int)
+func addRowsF64AVX2(table, src unsafe.Pointer, keys *uint32, rows *int, n, columns, tableRow, srcRow int)

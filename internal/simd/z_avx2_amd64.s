@@ -87582,3 +87582,637 @@ DATA c108<>+8(SB)/8, $0x0000000300000002
 DATA c108<>+16(SB)/8, $0x0000000100000000
 DATA c108<>+24(SB)/8, $0x0000000700000006
 GLOBL c108<>(SB), RODATA|NOPTR, $32
+
+// func makeKeys8AVX2(keys *uint32, labels unsafe.Pointer, n int, radix int) (greatest uint64)
+// Requires: AVX, AVX2, MMX+
+TEXT ·makeKeys8AVX2(SB), NOSPLIT, $0-40
+	VMOVQ        radix+24(FP), X0
+	VPBROADCASTD X0, Y0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         keys+0(FP), AX
+	MOVQ         labels+8(FP), CX
+	MOVQ         n+16(FP), DX
+	SHRQ         $0x03, DX
+
+l1:
+	PREFETCHT0   2048(CX)
+	VPMOVZXBD    (CX), Y3
+	VPMAXUD      Y3, Y1, Y1
+	VPMULLD      (AX), Y0, Y4
+	VPADDD       Y3, Y4, Y4
+	VMOVUPS      Y4, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+8, CX
+	DECQ         DX
+	JNE          l1
+	VPSRLQ       $0x20, Y1, Y4
+	VPMAXUD      Y4, Y1, Y1
+	VPBLENDD     $0xaa, Y2, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VPMAXUD      Y4, Y1, Y1
+	VMOVHLPS     X1, X1, X4
+	VPMAXUD      Y4, Y1, Y1
+	VMOVQ        X1, AX
+	MOVQ         AX, greatest+32(FP)
+	VZEROUPPER
+	RET
+
+// func makeKeys16AVX2(keys *uint32, labels unsafe.Pointer, n int, radix int) (greatest uint64)
+// Requires: AVX, AVX2, MMX+
+TEXT ·makeKeys16AVX2(SB), NOSPLIT, $0-40
+	VMOVQ        radix+24(FP), X0
+	VPBROADCASTD X0, Y0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         keys+0(FP), AX
+	MOVQ         labels+8(FP), CX
+	MOVQ         n+16(FP), DX
+	SHRQ         $0x03, DX
+
+l1:
+	PREFETCHT0   2048(CX)
+	VPMOVZXWD    (CX), Y3
+	VPMAXUD      Y3, Y1, Y1
+	VPMULLD      (AX), Y0, Y4
+	VPADDD       Y3, Y4, Y4
+	VMOVUPS      Y4, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+16, CX
+	DECQ         DX
+	JNE          l1
+	VPSRLQ       $0x20, Y1, Y4
+	VPMAXUD      Y4, Y1, Y1
+	VPBLENDD     $0xaa, Y2, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VPMAXUD      Y4, Y1, Y1
+	VMOVHLPS     X1, X1, X4
+	VPMAXUD      Y4, Y1, Y1
+	VMOVQ        X1, AX
+	MOVQ         AX, greatest+32(FP)
+	VZEROUPPER
+	RET
+
+// func makeKeys32AVX2(keys *uint32, labels unsafe.Pointer, n int, radix int) (greatest uint64)
+// Requires: AVX, AVX2, MMX+
+TEXT ·makeKeys32AVX2(SB), NOSPLIT, $0-40
+	VMOVQ        radix+24(FP), X0
+	VPBROADCASTD X0, Y0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         keys+0(FP), AX
+	MOVQ         labels+8(FP), CX
+	MOVQ         n+16(FP), DX
+	SHRQ         $0x03, DX
+
+l1:
+	PREFETCHT0   2048(CX)
+	VMOVDQU      (CX), Y3
+	VPMAXUD      Y3, Y1, Y1
+	VPMULLD      (AX), Y0, Y4
+	VPADDD       Y3, Y4, Y4
+	VMOVUPS      Y4, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+32, CX
+	DECQ         DX
+	JNE          l1
+	VPSRLQ       $0x20, Y1, Y4
+	VPMAXUD      Y4, Y1, Y1
+	VPBLENDD     $0xaa, Y2, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VPMAXUD      Y4, Y1, Y1
+	VMOVHLPS     X1, X1, X4
+	VPMAXUD      Y4, Y1, Y1
+	VMOVQ        X1, AX
+	MOVQ         AX, greatest+32(FP)
+	VZEROUPPER
+	RET
+
+// func makeKeys64AVX2(keys *uint32, labels unsafe.Pointer, n int, radix int) (greatest uint64)
+// Requires: AVX, AVX2, MMX+
+TEXT ·makeKeys64AVX2(SB), NOSPLIT, $0-40
+	VMOVQ        radix+24(FP), X0
+	VPBROADCASTD X0, Y0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	MOVQ         keys+0(FP), AX
+	MOVQ         labels+8(FP), CX
+	MOVQ         n+16(FP), DX
+	SHRQ         $0x03, DX
+
+l1:
+	PREFETCHT0   2048(CX)
+	VMOVDQU      (CX), Y3
+	VMOVUPS      32(CX), Y4
+	VORPS        Y3, Y2, Y2
+	VORPS        Y4, Y2, Y2
+	VSHUFPS      $0x88, Y4, Y3, Y3
+	VPERMPD      $0xd8, Y3, Y3
+	VPMAXUD      Y3, Y1, Y1
+	VPMULLD      (AX), Y0, Y4
+	VPADDD       Y3, Y4, Y4
+	VMOVUPS      Y4, (AX)
+	ADDQ         $+32, AX
+	ADDQ         $+64, CX
+	DECQ         DX
+	JNE          l1
+	VPSRLQ       $0x20, Y1, Y4
+	VPMAXUD      Y4, Y1, Y1
+	VPBLENDD     $0xaa, Y2, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X4
+	VPMAXUD      Y4, Y1, Y1
+	VMOVHLPS     X1, X1, X4
+	VPMAXUD      Y4, Y1, Y1
+	VMOVQ        X1, AX
+	MOVQ         AX, greatest+32(FP)
+	VZEROUPPER
+	RET
+
+// func countEightAVX2(counts *[8]int, src unsafe.Pointer, n int, first int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·countEightAVX2(SB), NOSPLIT, $0-32
+	VMOVQ        first+24(FP), X13
+	VPBROADCASTB X13, Y13
+	VPADDB       c3<>+0(SB), Y13, Y8
+	VPADDB       c109<>+0(SB), Y13, Y9
+	VPADDB       c110<>+0(SB), Y13, Y10
+	VPADDB       c111<>+0(SB), Y13, Y11
+	VXORPS       X0, X0, X0
+	VXORPS       X1, X1, X1
+	VXORPS       X2, X2, X2
+	VXORPS       X3, X3, X3
+	VXORPS       X4, X4, X4
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VMOVUPS      c112<>+0(SB), Y14
+	MOVQ         src+8(FP), AX
+	MOVQ         n+16(FP), CX
+	SHRQ         $0x05, CX
+
+l1:
+	PREFETCHT0   4096(AX)
+	VMOVUPS      (AX), Y12
+	VPCMPEQB     Y8, Y12, Y13
+	VPSUBB       Y13, Y0, Y0
+	VPCMPEQB     Y9, Y12, Y13
+	VPSUBB       Y13, Y1, Y1
+	VPCMPEQB     Y10, Y12, Y13
+	VPSUBB       Y13, Y2, Y2
+	VPCMPEQB     Y11, Y12, Y13
+	VPSUBB       Y13, Y3, Y3
+	VPSUBB       Y14, Y12, Y12
+	VPCMPEQB     Y8, Y12, Y13
+	VPSUBB       Y13, Y4, Y4
+	VPCMPEQB     Y9, Y12, Y13
+	VPSUBB       Y13, Y5, Y5
+	VPCMPEQB     Y10, Y12, Y13
+	VPSUBB       Y13, Y6, Y6
+	VPCMPEQB     Y11, Y12, Y13
+	VPSUBB       Y13, Y7, Y7
+	ADDQ         $+32, AX
+	DECQ         CX
+	JNE          l1
+	MOVQ         counts+0(FP), AX
+	VPSADBW      c3<>+0(SB), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X13
+	VPADDQ       Y13, Y0, Y0
+	VMOVHLPS     X0, X0, X13
+	VPADDQ       Y13, Y0, Y0
+	VMOVSD       X0, (AX)
+	VPSADBW      c3<>+0(SB), Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X13
+	VPADDQ       Y13, Y1, Y1
+	VMOVHLPS     X1, X1, X13
+	VPADDQ       Y13, Y1, Y1
+	VMOVSD       X1, 8(AX)
+	VPSADBW      c3<>+0(SB), Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X13
+	VPADDQ       Y13, Y2, Y2
+	VMOVHLPS     X2, X2, X13
+	VPADDQ       Y13, Y2, Y2
+	VMOVSD       X2, 16(AX)
+	VPSADBW      c3<>+0(SB), Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X13
+	VPADDQ       Y13, Y3, Y3
+	VMOVHLPS     X3, X3, X13
+	VPADDQ       Y13, Y3, Y3
+	VMOVSD       X3, 24(AX)
+	VPSADBW      c3<>+0(SB), Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X13
+	VPADDQ       Y13, Y4, Y4
+	VMOVHLPS     X4, X4, X13
+	VPADDQ       Y13, Y4, Y4
+	VMOVSD       X4, 32(AX)
+	VPSADBW      c3<>+0(SB), Y5, Y5
+	VEXTRACTF128 $0x01, Y5, X13
+	VPADDQ       Y13, Y5, Y5
+	VMOVHLPS     X5, X5, X13
+	VPADDQ       Y13, Y5, Y5
+	VMOVSD       X5, 40(AX)
+	VPSADBW      c3<>+0(SB), Y6, Y6
+	VEXTRACTF128 $0x01, Y6, X13
+	VPADDQ       Y13, Y6, Y6
+	VMOVHLPS     X6, X6, X13
+	VPADDQ       Y13, Y6, Y6
+	VMOVSD       X6, 48(AX)
+	VPSADBW      c3<>+0(SB), Y7, Y7
+	VEXTRACTF128 $0x01, Y7, X13
+	VPADDQ       Y13, Y7, Y7
+	VMOVHLPS     X7, X7, X13
+	VPADDQ       Y13, Y7, Y7
+	VMOVSD       X7, 56(AX)
+	VZEROUPPER
+	RET
+
+DATA c109<>+0(SB)/8, $0x0101010101010101
+DATA c109<>+8(SB)/8, $0x0101010101010101
+DATA c109<>+16(SB)/8, $0x0101010101010101
+DATA c109<>+24(SB)/8, $0x0101010101010101
+GLOBL c109<>(SB), RODATA|NOPTR, $32
+
+DATA c110<>+0(SB)/8, $0x0202020202020202
+DATA c110<>+8(SB)/8, $0x0202020202020202
+DATA c110<>+16(SB)/8, $0x0202020202020202
+DATA c110<>+24(SB)/8, $0x0202020202020202
+GLOBL c110<>(SB), RODATA|NOPTR, $32
+
+DATA c111<>+0(SB)/8, $0x0303030303030303
+DATA c111<>+8(SB)/8, $0x0303030303030303
+DATA c111<>+16(SB)/8, $0x0303030303030303
+DATA c111<>+24(SB)/8, $0x0303030303030303
+GLOBL c111<>(SB), RODATA|NOPTR, $32
+
+DATA c112<>+0(SB)/8, $0x0404040404040404
+DATA c112<>+8(SB)/8, $0x0404040404040404
+DATA c112<>+16(SB)/8, $0x0404040404040404
+DATA c112<>+24(SB)/8, $0x0404040404040404
+GLOBL c112<>(SB), RODATA|NOPTR, $32
+
+// func addRowsF32AVX2(table unsafe.Pointer, src unsafe.Pointer, keys *uint32, rows *int, n int, columns int, tableRow int, srcRow int)
+// Requires: AVX, MMX+
+TEXT ·addRowsF32AVX2(SB), NOSPLIT, $0-64
+	MOVQ table+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ keys+16(FP), DX
+	MOVQ rows+24(FP), BX
+	MOVQ n+32(FP), SI
+	MOVQ tableRow+48(FP), DI
+	MOVQ srcRow+56(FP), R8
+	CMPQ columns+40(FP), $+1
+	JGT  l2
+
+l3:
+	MOVLQZX    64(DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	MOVLQZX    (DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	MOVQ       (BX), R10
+	IMULQ      R8, R10
+	ADDQ       CX, R10
+	ADDQ       $+4, DX
+	ADDQ       $+8, BX
+	VMOVSS     (R10), X0
+	VCVTSS2SD  X0, X0, X0
+	VADDSD     (R9), X0, X0
+	VMOVSD     X0, (R9)
+	DECQ       SI
+	JNE        l3
+	JMP        l1
+
+l2:
+	CMPQ columns+40(FP), $+2
+	JGT  l4
+
+l5:
+	MOVLQZX    64(DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	MOVLQZX    (DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	MOVQ       (BX), R10
+	IMULQ      R8, R10
+	ADDQ       CX, R10
+	ADDQ       $+4, DX
+	ADDQ       $+8, BX
+	VCVTPS2PD  (R10), X0
+	VADDPD     (R9), X0, X0
+	VMOVUPD    X0, (R9)
+	DECQ       SI
+	JNE        l5
+	JMP        l1
+
+l4:
+	CMPQ columns+40(FP), $+3
+	JGT  l6
+
+l7:
+	MOVLQZX    64(DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	MOVLQZX    (DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	MOVQ       (BX), R10
+	IMULQ      R8, R10
+	ADDQ       CX, R10
+	ADDQ       $+4, DX
+	ADDQ       $+8, BX
+	VCVTPS2PD  (R10), X0
+	VADDPD     (R9), X0, X0
+	VMOVUPD    X0, (R9)
+	VMOVSS     8(R10), X0
+	VCVTSS2SD  X0, X0, X0
+	VADDSD     16(R9), X0, X0
+	VMOVSD     X0, 16(R9)
+	DECQ       SI
+	JNE        l7
+	JMP        l1
+
+l6:
+	CMPQ columns+40(FP), $+4
+	JGT  l8
+
+l9:
+	MOVLQZX    64(DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	MOVLQZX    (DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	MOVQ       (BX), R10
+	IMULQ      R8, R10
+	ADDQ       CX, R10
+	ADDQ       $+4, DX
+	ADDQ       $+8, BX
+	VCVTPS2PD  (R10), Y0
+	VADDPD     (R9), Y0, Y0
+	VMOVUPD    Y0, (R9)
+	DECQ       SI
+	JNE        l9
+	JMP        l1
+
+l8:
+l10:
+	MOVLQZX    64(DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	MOVLQZX    (DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	MOVQ       (BX), R10
+	IMULQ      R8, R10
+	ADDQ       CX, R10
+	ADDQ       $+4, DX
+	ADDQ       $+8, BX
+	MOVQ       columns+40(FP), R11
+	CMPQ       R11, $+16
+	JLT        l11
+
+l12:
+	PREFETCHT0 2048(R10)
+	VCVTPS2PD  (R10), Y0
+	VADDPD     (R9), Y0, Y0
+	VMOVUPD    Y0, (R9)
+	VCVTPS2PD  16(R10), Y0
+	VADDPD     32(R9), Y0, Y0
+	VMOVUPD    Y0, 32(R9)
+	VCVTPS2PD  32(R10), Y0
+	VADDPD     64(R9), Y0, Y0
+	VMOVUPD    Y0, 64(R9)
+	VCVTPS2PD  48(R10), Y0
+	VADDPD     96(R9), Y0, Y0
+	VMOVUPD    Y0, 96(R9)
+	ADDQ       $+128, R9
+	ADDQ       $+64, R10
+	SUBQ       $+16, R11
+	CMPQ       R11, $+16
+	JGE        l12
+
+l11:
+	CMPQ R11, $+4
+	JLT  l13
+
+l14:
+	VCVTPS2PD (R10), Y0
+	VADDPD    (R9), Y0, Y0
+	VMOVUPD   Y0, (R9)
+	ADDQ      $+32, R9
+	ADDQ      $+16, R10
+	SUBQ      $+4, R11
+	CMPQ      R11, $+4
+	JGE       l14
+
+l13:
+	CMPQ R11, $+1
+	JLT  l15
+
+l16:
+	VMOVSS    (R10), X0
+	VCVTSS2SD X0, X0, X0
+	VADDSD    (R9), X0, X0
+	VMOVSD    X0, (R9)
+	ADDQ      $+8, R9
+	ADDQ      $+4, R10
+	SUBQ      $+1, R11
+	CMPQ      R11, $+1
+	JGE       l16
+
+l15:
+	DECQ SI
+	JNE  l10
+
+l1:
+	VZEROUPPER
+	RET
+
+// func addRowsF64AVX2(table unsafe.Pointer, src unsafe.Pointer, keys *uint32, rows *int, n int, columns int, tableRow int, srcRow int)
+// Requires: AVX, MMX+
+TEXT ·addRowsF64AVX2(SB), NOSPLIT, $0-64
+	MOVQ table+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ keys+16(FP), DX
+	MOVQ rows+24(FP), BX
+	MOVQ n+32(FP), SI
+	MOVQ tableRow+48(FP), DI
+	MOVQ srcRow+56(FP), R8
+	CMPQ columns+40(FP), $+1
+	JGT  l2
+
+l3:
+	MOVLQZX    64(DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	MOVLQZX    (DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	MOVQ       (BX), R10
+	IMULQ      R8, R10
+	ADDQ       CX, R10
+	ADDQ       $+4, DX
+	ADDQ       $+8, BX
+	VMOVSD     (R10), X0
+	VADDSD     (R9), X0, X0
+	VMOVSD     X0, (R9)
+	DECQ       SI
+	JNE        l3
+	JMP        l1
+
+l2:
+	CMPQ columns+40(FP), $+2
+	JGT  l4
+
+l5:
+	MOVLQZX    64(DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	MOVLQZX    (DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	MOVQ       (BX), R10
+	IMULQ      R8, R10
+	ADDQ       CX, R10
+	ADDQ       $+4, DX
+	ADDQ       $+8, BX
+	VMOVUPD    (R10), X0
+	VADDPD     (R9), X0, X0
+	VMOVUPD    X0, (R9)
+	DECQ       SI
+	JNE        l5
+	JMP        l1
+
+l4:
+	CMPQ columns+40(FP), $+3
+	JGT  l6
+
+l7:
+	MOVLQZX    64(DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	MOVLQZX    (DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	MOVQ       (BX), R10
+	IMULQ      R8, R10
+	ADDQ       CX, R10
+	ADDQ       $+4, DX
+	ADDQ       $+8, BX
+	VMOVUPD    (R10), X0
+	VADDPD     (R9), X0, X0
+	VMOVUPD    X0, (R9)
+	VMOVSD     16(R10), X0
+	VADDSD     16(R9), X0, X0
+	VMOVSD     X0, 16(R9)
+	DECQ       SI
+	JNE        l7
+	JMP        l1
+
+l6:
+	CMPQ columns+40(FP), $+4
+	JGT  l8
+
+l9:
+	MOVLQZX    64(DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	MOVLQZX    (DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	MOVQ       (BX), R10
+	IMULQ      R8, R10
+	ADDQ       CX, R10
+	ADDQ       $+4, DX
+	ADDQ       $+8, BX
+	VMOVUPD    (R10), Y0
+	VADDPD     (R9), Y0, Y0
+	VMOVUPD    Y0, (R9)
+	DECQ       SI
+	JNE        l9
+	JMP        l1
+
+l8:
+l10:
+	MOVLQZX    64(DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	PREFETCHT0 (R9)
+	MOVLQZX    (DX), R9
+	IMULQ      DI, R9
+	ADDQ       AX, R9
+	MOVQ       (BX), R10
+	IMULQ      R8, R10
+	ADDQ       CX, R10
+	ADDQ       $+4, DX
+	ADDQ       $+8, BX
+	MOVQ       columns+40(FP), R11
+	CMPQ       R11, $+16
+	JLT        l11
+
+l12:
+	PREFETCHT0 2048(R10)
+	PREFETCHT0 2112(R10)
+	VMOVUPD    (R10), Y0
+	VADDPD     (R9), Y0, Y0
+	VMOVUPD    Y0, (R9)
+	VMOVUPD    32(R10), Y0
+	VADDPD     32(R9), Y0, Y0
+	VMOVUPD    Y0, 32(R9)
+	VMOVUPD    64(R10), Y0
+	VADDPD     64(R9), Y0, Y0
+	VMOVUPD    Y0, 64(R9)
+	VMOVUPD    96(R10), Y0
+	VADDPD     96(R9), Y0, Y0
+	VMOVUPD    Y0, 96(R9)
+	ADDQ       $+128, R9
+	ADDQ       $+128, R10
+	SUBQ       $+16, R11
+	CMPQ       R11, $+16
+	JGE        l12
+
+l11:
+	CMPQ R11, $+4
+	JLT  l13
+
+l14:
+	VMOVUPD (R10), Y0
+	VADDPD  (R9), Y0, Y0
+	VMOVUPD Y0, (R9)
+	ADDQ    $+32, R9
+	ADDQ    $+32, R10
+	SUBQ    $+4, R11
+	CMPQ    R11, $+4
+	JGE     l14
+
+l13:
+	CMPQ R11, $+1
+	JLT  l15
+
+l16:
+	VMOVSD (R10), X0
+	VADDSD (R9), X0, X0
+	VMOVSD X0, (R9)
+	ADDQ   $+8, R9
+	ADDQ   $+8, R10
+	SUBQ   $+1, R11
+	CMPQ   R11, $+1
+	JGE    l16
+
+l15:
+	DECQ SI
+	JNE  l10
+
+l1:
+	VZEROUPPER
+	RET

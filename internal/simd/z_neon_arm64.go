@@ -311,6 +311,14 @@ func installNEON(s *Set) {
 	s.Quantised.Round = roundToBytesNEON
 	s.F32.IntegerAffine = integerAffineF32NEON
 	s.F64.IntegerAffine = integerAffineF64NEON
+	s.Labels.Keys[0] = inEights(1, makeKeys8NEON, s.Labels.Keys[0])
+	s.Labels.Keys[1] = inEights(2, makeKeys16NEON, s.Labels.Keys[1])
+	s.Labels.Keys[2] = inEights(4, makeKeys32NEON, s.Labels.Keys[2])
+	s.Labels.Keys[3] = inEights(8, makeKeys64NEON, s.Labels.Keys[3])
+	s.Labels.CountEight = countEightNEON
+	s.Labels.FewClasses = 24
+	s.Labels.AddRows[0] = addRowsF32NEON
+	s.Labels.AddRows[1] = addRowsF64NEON
 	s.F32.Permuted = permutedF32NEON
 	s.F64.Permuted = permutedF64NEON
 }
@@ -565,5 +573,12 @@ func centreRowsNEON(s Sheet, largest, norms *float32)
 func roundToBytesNEON(s Sheet, losses *float32, flip int)
 func integerAffineF32NEON(s Sheet)
 func integerAffineF64NEON(s Sheet)
+func makeKeys8NEON(keys *uint32, labels unsafe.Pointer, n, radix int) (greatest uint64)
+func makeKeys16NEON(keys *uint32, labels unsafe.Pointer, n, radix int) (greatest uint64)
+func makeKeys32NEON(keys *uint32, labels unsafe.Pointer, n, radix int) (greatest uint64)
+func makeKeys64NEON(keys *uint32, labels unsafe.Pointer, n, radix int) (greatest uint64)
+func countEightNEON(counts *[8]int, src unsafe.Pointer, n, first int)
+func addRowsF32NEON(table, src unsafe.Pointer, keys *uint32, rows *int, n, columns, tableRow, srcRow int)
+func addRowsF64NEON(table, src unsafe.Pointer, keys *uint32, rows *int, n, columns, tableRow, srcRow int)
 func permutedF32NEON(p Permuted)
 func permutedF64NEON(p Permuted)

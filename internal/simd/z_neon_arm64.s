@@ -143212,6 +143212,618 @@ l2:
 	BNE l1
 	RET
 
+TEXT ·makeKeys8NEON(SB), NOSPLIT, $0-40
+	MOVD radix+24(FP), R0
+	VDUP R0, V0.S4
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD keys+0(FP), R0
+	MOVD labels+8(FP), R1
+	MOVD n+16(FP), R2
+	LSR $3, R2, R2
+l1:
+	PRFM 2048(R1), PLDL1KEEP
+	FMOVD (R1), F3
+	FLDPQ (R0), (F6, F7)
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6ea46421 // umax v1.4s, v1.4s, v4.4s
+	WORD $0x4ea094c4 // mla v4.4s, v6.4s, v0.4s
+	WORD $0x6f10a465 // uxtl2 v5.4s, v3.8h
+	WORD $0x6ea56421 // umax v1.4s, v1.4s, v5.4s
+	WORD $0x4ea094e5 // mla v5.4s, v7.4s, v0.4s
+	FSTPQ (F4, F5), (R0)
+	ADD $32, R0, R0
+	ADD $8, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	WORD $0x6ea2a421 // umaxp v1.4s, v1.4s, v2.4s
+	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
+	FMOVD F1, R0
+	MOVD R0, greatest+32(FP)
+	RET
+
+TEXT ·makeKeys16NEON(SB), NOSPLIT, $0-40
+	MOVD radix+24(FP), R0
+	VDUP R0, V0.S4
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD keys+0(FP), R0
+	MOVD labels+8(FP), R1
+	MOVD n+16(FP), R2
+	LSR $3, R2, R2
+l1:
+	PRFM 2048(R1), PLDL1KEEP
+	FMOVQ (R1), F3
+	FLDPQ (R0), (F6, F7)
+	WORD $0x2f10a464 // uxtl v4.4s, v3.4h
+	WORD $0x6ea46421 // umax v1.4s, v1.4s, v4.4s
+	WORD $0x4ea094c4 // mla v4.4s, v6.4s, v0.4s
+	WORD $0x6f10a465 // uxtl2 v5.4s, v3.8h
+	WORD $0x6ea56421 // umax v1.4s, v1.4s, v5.4s
+	WORD $0x4ea094e5 // mla v5.4s, v7.4s, v0.4s
+	FSTPQ (F4, F5), (R0)
+	ADD $32, R0, R0
+	ADD $16, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	WORD $0x6ea2a421 // umaxp v1.4s, v1.4s, v2.4s
+	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
+	FMOVD F1, R0
+	MOVD R0, greatest+32(FP)
+	RET
+
+TEXT ·makeKeys32NEON(SB), NOSPLIT, $0-40
+	MOVD radix+24(FP), R0
+	VDUP R0, V0.S4
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD keys+0(FP), R0
+	MOVD labels+8(FP), R1
+	MOVD n+16(FP), R2
+	LSR $3, R2, R2
+l1:
+	PRFM 2048(R1), PLDL1KEEP
+	FLDPQ (R1), (F3, F4)
+	FLDPQ (R0), (F7, F8)
+	WORD $0x6ea36421 // umax v1.4s, v1.4s, v3.4s
+	WORD $0x4ea094e3 // mla v3.4s, v7.4s, v0.4s
+	WORD $0x6ea46421 // umax v1.4s, v1.4s, v4.4s
+	WORD $0x4ea09504 // mla v4.4s, v8.4s, v0.4s
+	FSTPQ (F3, F4), (R0)
+	ADD $32, R0, R0
+	ADD $32, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	WORD $0x6ea2a421 // umaxp v1.4s, v1.4s, v2.4s
+	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
+	FMOVD F1, R0
+	MOVD R0, greatest+32(FP)
+	RET
+
+TEXT ·makeKeys64NEON(SB), NOSPLIT, $0-40
+	MOVD radix+24(FP), R0
+	VDUP R0, V0.S4
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	MOVD keys+0(FP), R0
+	MOVD labels+8(FP), R1
+	MOVD n+16(FP), R2
+	LSR $3, R2, R2
+l1:
+	PRFM 2048(R1), PLDL1KEEP
+	FLDPQ (R1), (F3, F4)
+	FLDPQ 32(R1), (F5, F6)
+	FLDPQ (R0), (F9, F10)
+	WORD $0x4e841867 // uzp1 v7.4s, v3.4s, v4.4s
+	WORD $0x4e845864 // uzp2 v4.4s, v3.4s, v4.4s
+	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
+	WORD $0x6ea76421 // umax v1.4s, v1.4s, v7.4s
+	WORD $0x4ea09527 // mla v7.4s, v9.4s, v0.4s
+	WORD $0x4e8618a8 // uzp1 v8.4s, v5.4s, v6.4s
+	WORD $0x4e8658a6 // uzp2 v6.4s, v5.4s, v6.4s
+	WORD $0x4ea61c42 // orr v2.16b, v2.16b, v6.16b
+	WORD $0x6ea86421 // umax v1.4s, v1.4s, v8.4s
+	WORD $0x4ea09548 // mla v8.4s, v10.4s, v0.4s
+	FSTPQ (F7, F8), (R0)
+	ADD $32, R0, R0
+	ADD $64, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	WORD $0x6ea2a421 // umaxp v1.4s, v1.4s, v2.4s
+	WORD $0x6ea1a421 // umaxp v1.4s, v1.4s, v1.4s
+	FMOVD F1, R0
+	MOVD R0, greatest+32(FP)
+	RET
+
+TEXT ·countEightNEON(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R0
+	FMOVQ 1328(R0), F31
+	MOVD first+24(FP), R0
+	VDUP R0, V8.B16
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x4e3f8509 // add v9.16b, v8.16b, v31.16b
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x4e3f852a // add v10.16b, v9.16b, v31.16b
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x4e3f854b // add v11.16b, v10.16b, v31.16b
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x4e3f856c // add v12.16b, v11.16b, v31.16b
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x4e3f858d // add v13.16b, v12.16b, v31.16b
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x4e3f85ae // add v14.16b, v13.16b, v31.16b
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x4e3f85cf // add v15.16b, v14.16b, v31.16b
+	MOVD src+8(FP), R0
+	MOVD n+16(FP), R1
+	LSR $4, R1, R1
+l1:
+	PRFM 4096(R0), PLDL1KEEP
+	FMOVQ (R0), F16
+	WORD $0x6e288e11 // cmeq v17.16b, v16.16b, v8.16b
+	WORD $0x6e318400 // sub v0.16b, v0.16b, v17.16b
+	WORD $0x6e298e11 // cmeq v17.16b, v16.16b, v9.16b
+	WORD $0x6e318421 // sub v1.16b, v1.16b, v17.16b
+	WORD $0x6e2a8e11 // cmeq v17.16b, v16.16b, v10.16b
+	WORD $0x6e318442 // sub v2.16b, v2.16b, v17.16b
+	WORD $0x6e2b8e11 // cmeq v17.16b, v16.16b, v11.16b
+	WORD $0x6e318463 // sub v3.16b, v3.16b, v17.16b
+	WORD $0x6e2c8e11 // cmeq v17.16b, v16.16b, v12.16b
+	WORD $0x6e318484 // sub v4.16b, v4.16b, v17.16b
+	WORD $0x6e2d8e11 // cmeq v17.16b, v16.16b, v13.16b
+	WORD $0x6e3184a5 // sub v5.16b, v5.16b, v17.16b
+	WORD $0x6e2e8e11 // cmeq v17.16b, v16.16b, v14.16b
+	WORD $0x6e3184c6 // sub v6.16b, v6.16b, v17.16b
+	WORD $0x6e2f8e11 // cmeq v17.16b, v16.16b, v15.16b
+	WORD $0x6e3184e7 // sub v7.16b, v7.16b, v17.16b
+	ADD $16, R0, R0
+	SUBS $1, R1, R1
+	BNE l1
+	MOVD counts+0(FP), R0
+	WORD $0x6e303800 // uaddlv h0, v0.16b
+	FMOVD F0, (R0)
+	WORD $0x6e303821 // uaddlv h1, v1.16b
+	FMOVD F1, 8(R0)
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, 16(R0)
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, 24(R0)
+	WORD $0x6e303884 // uaddlv h4, v4.16b
+	FMOVD F4, 32(R0)
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, 40(R0)
+	WORD $0x6e3038c6 // uaddlv h6, v6.16b
+	FMOVD F6, 48(R0)
+	WORD $0x6e3038e7 // uaddlv h7, v7.16b
+	FMOVD F7, 56(R0)
+	RET
+
+TEXT ·addRowsF32NEON(SB), NOSPLIT, $0-64
+	MOVD table+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD keys+16(FP), R2
+	MOVD rows+24(FP), R3
+	MOVD n+32(FP), R4
+	MOVD tableRow+48(FP), R5
+	MOVD srcRow+56(FP), R6
+	MOVD columns+40(FP), R7
+	CMP $1, R7
+	BGT l2
+l3:
+	MOVWU 64(R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	PRFM (R7), PLDL1KEEP
+	MOVWU (R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	MOVD (R3), R8
+	MUL R6, R8, R8
+	ADD R1, R8, R8
+	ADD $4, R2, R2
+	ADD $8, R3, R3
+	FMOVS (R8), F0
+	FMOVD (R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVD F1, (R7)
+	SUBS $1, R4, R4
+	BNE l3
+	B l1
+l2:
+	MOVD columns+40(FP), R7
+	CMP $2, R7
+	BGT l4
+l5:
+	MOVWU 64(R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	PRFM (R7), PLDL1KEEP
+	MOVWU (R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	MOVD (R3), R8
+	MUL R6, R8, R8
+	ADD R1, R8, R8
+	ADD $4, R2, R2
+	ADD $8, R3, R3
+	FMOVD (R8), F0
+	FMOVQ (R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R7)
+	SUBS $1, R4, R4
+	BNE l5
+	B l1
+l4:
+	MOVD columns+40(FP), R7
+	CMP $3, R7
+	BGT l6
+l7:
+	MOVWU 64(R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	PRFM (R7), PLDL1KEEP
+	MOVWU (R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	MOVD (R3), R8
+	MUL R6, R8, R8
+	ADD R1, R8, R8
+	ADD $4, R2, R2
+	ADD $8, R3, R3
+	FMOVD (R8), F0
+	FMOVQ (R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R7)
+	FMOVS 8(R8), F0
+	FMOVD 16(R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVD F1, 16(R7)
+	SUBS $1, R4, R4
+	BNE l7
+	B l1
+l6:
+	MOVD columns+40(FP), R7
+	CMP $4, R7
+	BGT l8
+l9:
+	MOVWU 64(R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	PRFM (R7), PLDL1KEEP
+	MOVWU (R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	MOVD (R3), R8
+	MUL R6, R8, R8
+	ADD R1, R8, R8
+	ADD $4, R2, R2
+	ADD $8, R3, R3
+	FMOVD (R8), F0
+	FMOVQ (R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R7)
+	FMOVD 8(R8), F0
+	FMOVQ 16(R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 16(R7)
+	SUBS $1, R4, R4
+	BNE l9
+	B l1
+l8:
+l10:
+	MOVWU 64(R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	PRFM (R7), PLDL1KEEP
+	MOVWU (R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	MOVD (R3), R8
+	MUL R6, R8, R8
+	ADD R1, R8, R8
+	ADD $4, R2, R2
+	ADD $8, R3, R3
+	MOVD columns+40(FP), R9
+	CMP $16, R9
+	BLT l11
+l12:
+	PRFM 2048(R8), PLDL1KEEP
+	FMOVD (R8), F0
+	FMOVQ (R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R7)
+	FMOVD 8(R8), F0
+	FMOVQ 16(R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 16(R7)
+	FMOVD 16(R8), F0
+	FMOVQ 32(R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 32(R7)
+	FMOVD 24(R8), F0
+	FMOVQ 48(R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 48(R7)
+	FMOVD 32(R8), F0
+	FMOVQ 64(R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 64(R7)
+	FMOVD 40(R8), F0
+	FMOVQ 80(R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 80(R7)
+	FMOVD 48(R8), F0
+	FMOVQ 96(R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 96(R7)
+	FMOVD 56(R8), F0
+	FMOVQ 112(R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 112(R7)
+	ADD $128, R7, R7
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE l12
+l11:
+	CMP $4, R9
+	BLT l13
+l14:
+	FMOVD (R8), F0
+	FMOVQ (R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R7)
+	FMOVD 8(R8), F0
+	FMOVQ 16(R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 16(R7)
+	ADD $32, R7, R7
+	ADD $16, R8, R8
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE l14
+l13:
+	CMP $1, R9
+	BLT l15
+l16:
+	FMOVS (R8), F0
+	FMOVD (R7), F1
+	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVD F1, (R7)
+	ADD $8, R7, R7
+	ADD $4, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l16
+l15:
+	SUBS $1, R4, R4
+	BNE l10
+l1:
+	RET
+
+TEXT ·addRowsF64NEON(SB), NOSPLIT, $0-64
+	MOVD table+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD keys+16(FP), R2
+	MOVD rows+24(FP), R3
+	MOVD n+32(FP), R4
+	MOVD tableRow+48(FP), R5
+	MOVD srcRow+56(FP), R6
+	MOVD columns+40(FP), R7
+	CMP $1, R7
+	BGT l2
+l3:
+	MOVWU 64(R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	PRFM (R7), PLDL1KEEP
+	MOVWU (R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	MOVD (R3), R8
+	MUL R6, R8, R8
+	ADD R1, R8, R8
+	ADD $4, R2, R2
+	ADD $8, R3, R3
+	FMOVD (R8), F0
+	FMOVD (R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVD F1, (R7)
+	SUBS $1, R4, R4
+	BNE l3
+	B l1
+l2:
+	MOVD columns+40(FP), R7
+	CMP $2, R7
+	BGT l4
+l5:
+	MOVWU 64(R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	PRFM (R7), PLDL1KEEP
+	MOVWU (R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	MOVD (R3), R8
+	MUL R6, R8, R8
+	ADD R1, R8, R8
+	ADD $4, R2, R2
+	ADD $8, R3, R3
+	FMOVQ (R8), F0
+	FMOVQ (R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R7)
+	SUBS $1, R4, R4
+	BNE l5
+	B l1
+l4:
+	MOVD columns+40(FP), R7
+	CMP $3, R7
+	BGT l6
+l7:
+	MOVWU 64(R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	PRFM (R7), PLDL1KEEP
+	MOVWU (R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	MOVD (R3), R8
+	MUL R6, R8, R8
+	ADD R1, R8, R8
+	ADD $4, R2, R2
+	ADD $8, R3, R3
+	FMOVQ (R8), F0
+	FMOVQ (R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R7)
+	FMOVD 16(R8), F0
+	FMOVD 16(R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVD F1, 16(R7)
+	SUBS $1, R4, R4
+	BNE l7
+	B l1
+l6:
+	MOVD columns+40(FP), R7
+	CMP $4, R7
+	BGT l8
+l9:
+	MOVWU 64(R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	PRFM (R7), PLDL1KEEP
+	MOVWU (R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	MOVD (R3), R8
+	MUL R6, R8, R8
+	ADD R1, R8, R8
+	ADD $4, R2, R2
+	ADD $8, R3, R3
+	FMOVQ (R8), F0
+	FMOVQ (R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R7)
+	FMOVQ 16(R8), F0
+	FMOVQ 16(R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 16(R7)
+	SUBS $1, R4, R4
+	BNE l9
+	B l1
+l8:
+l10:
+	MOVWU 64(R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	PRFM (R7), PLDL1KEEP
+	MOVWU (R2), R7
+	MUL R5, R7, R7
+	ADD R0, R7, R7
+	MOVD (R3), R8
+	MUL R6, R8, R8
+	ADD R1, R8, R8
+	ADD $4, R2, R2
+	ADD $8, R3, R3
+	MOVD columns+40(FP), R9
+	CMP $16, R9
+	BLT l11
+l12:
+	PRFM 2048(R8), PLDL1KEEP
+	PRFM 2112(R8), PLDL1KEEP
+	FMOVQ (R8), F0
+	FMOVQ (R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R7)
+	FMOVQ 16(R8), F0
+	FMOVQ 16(R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 16(R7)
+	FMOVQ 32(R8), F0
+	FMOVQ 32(R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 32(R7)
+	FMOVQ 48(R8), F0
+	FMOVQ 48(R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 48(R7)
+	FMOVQ 64(R8), F0
+	FMOVQ 64(R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 64(R7)
+	FMOVQ 80(R8), F0
+	FMOVQ 80(R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 80(R7)
+	FMOVQ 96(R8), F0
+	FMOVQ 96(R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 96(R7)
+	FMOVQ 112(R8), F0
+	FMOVQ 112(R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 112(R7)
+	ADD $128, R7, R7
+	ADD $128, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE l12
+l11:
+	CMP $4, R9
+	BLT l13
+l14:
+	FMOVQ (R8), F0
+	FMOVQ (R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R7)
+	FMOVQ 16(R8), F0
+	FMOVQ 16(R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 16(R7)
+	ADD $32, R7, R7
+	ADD $32, R8, R8
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGE l14
+l13:
+	CMP $1, R9
+	BLT l15
+l16:
+	FMOVD (R8), F0
+	FMOVD (R7), F1
+	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
+	FMOVD F1, (R7)
+	ADD $8, R7, R7
+	ADD $8, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE l16
+l15:
+	SUBS $1, R4, R4
+	BNE l10
+l1:
+	RET
+
 TEXT ·permutedF32NEON(SB), NOSPLIT, $0-104
 	MOVD $constants<>(SB), R0
 	FMOVQ 1408(R0), F31

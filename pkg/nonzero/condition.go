@@ -23,7 +23,7 @@ func (c *countCall) conditionReduction(arena *array.Arena, out *array.View) *red
 
 // joinKeptAxes moves the counted axes that lie between kept ones to the front.
 func (c *countCall) joinKeptAxes(order []int) {
-	for len(order) > 0 && (c.counted.has(order[len(order)-1]) || c.a.Shape[order[len(order)-1]] == 1) {
+	for len(order) > 0 && (c.counted.Has(order[len(order)-1]) || c.a.Shape[order[len(order)-1]] == 1) {
 		order = order[:len(order)-1]
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return int(c.counted>>b&1) - int(c.counted>>a&1) })

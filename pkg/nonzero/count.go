@@ -21,17 +21,12 @@ type Count struct {
 	KeepDims  bool
 }
 
-// An axisSet has bit i set for axis i.
-type axisSet uint64
-
-func (s axisSet) has(axis int) bool { return s>>axis&1 != 0 }
-
 // A countCall is a prepared Count.
 type countCall struct {
 	operation.Single
 	a         *array.View
 	condition condition.Condition // if not nil, a is its stand-in
-	counted   axisSet
+	counted   array.AxisSet
 	keepDims  bool
 	staging   strided.Staging
 }
@@ -42,7 +37,7 @@ func (c Count) Prepare(arena *array.Arena, out operation.Results) (operation.Cal
 	if c.A, err = bitmap.Subject(arena, c.A, c.Condition, "a"); err != nil {
 		return nil, err
 	}
-	counted, err := c.axes()
+	counted, err := array.Reduced(c.Axes, len(c.A.Shape))
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +45,7 @@ func (c Count) Prepare(arena *array.Arena, out operation.Results) (operation.Cal
 	call.a, call.condition, call.counted, call.keepDims = c.A, c.Condition, counted, c.KeepDims
 	shape := arena.Ints(len(c.A.Shape))
 	for i, n := range c.A.Shape {
-		if !counted.has(i) {
+		if !counted.Has(i) {
 			shape = append(shape, n)
 		} else if c.KeepDims {
 			shape = append(shape, 1)
@@ -67,24 +62,6 @@ func (c Count) Prepare(arena *array.Arena, out operation.Results) (operation.Cal
 	}
 	call.staging, err = strided.PlanStaging(&call.Plan, out[0], inputs...)
 	return call, err
-}
-
-func (c Count) axes() (set axisSet, err error) {
-	ndim := len(c.A.Shape)
-	// NumPy lets a scalar be reduced along axis 0 or -1.
-	if c.Axes == nil || ndim == 0 && len(c.Axes) == 1 && (c.Axes[0] == 0 || c.Axes[0] == -1) {
-		return ^axisSet(0), nil
-	}
-	for _, axis := range c.Axes {
-		if axis, err = array.Axis(axis, ndim); err != nil {
-			return 0, err
-		}
-		if set.has(axis) {
-			return 0, array.BadValue.Errorf("duplicate value in 'axis': %s", array.Tuple(c.Axes))
-		}
-		set |= 1 << axis
-	}
-	return set, nil
 }
 
 func (c *countCall) Run(ctx *parallel.Context, results operation.Results) error {
@@ -109,6 +86,6 @@ func (c *countCall) Run(ctx *parallel.Context, results operation.Results) error 
 
 // Counts reports whether a count that Prepare accepts runs along an axis of A.
 func (c Count) Counts(axis int) bool {
-	set, _ := c.axes()
-	return set.has(axis)
+	set, _ := array.Reduced(c.Axes, len(c.A.Shape))
+	return set.Has(axis)
 }

@@ -29,17 +29,17 @@ type reduction struct {
 	each         int // the consecutive elements of inner that belong to one output
 }
 
-func newReduction(arena *array.Arena, a, out *array.View, counted axisSet, keepDims bool) *reduction {
+func newReduction(arena *array.Arena, a, out *array.View, counted array.AxisSet, keepDims bool) *reduction {
 	r := array.New[reduction](arena)
 	r.Test, r.Data, r.Nest = bitmap.TestOf(a.Type), a.Data, arena.Nest(len(a.Shape))
 	r.out, r.factor = out.Data, 1
 	outStrides := out.Strides
 	for i, n := range a.Shape {
 		l := array.Over(n, 0, a.Strides[i])
-		if !counted.has(i) {
+		if !counted.Has(i) {
 			l.Out = outStrides[0]
 		}
-		if !counted.has(i) || keepDims {
+		if !counted.Has(i) || keepDims {
 			outStrides = outStrides[1:]
 		}
 		if l.Offsets == (array.Offsets{}) {

@@ -7,6 +7,7 @@ import (
 
 	"gokern/internal/testkit"
 	"gokern/pkg/array"
+	"gokern/pkg/bincount"
 	"gokern/pkg/condition"
 	"gokern/pkg/distance"
 	"gokern/pkg/mask"
@@ -45,6 +46,11 @@ func allOperations(a *array.View) map[string]operation.Operation {
 	all := operations(a, square())
 	all["Count"], all["Find"] = nonzero.Count{A: a}, nonzero.Find{A: a}
 	all["Condensed"], all["Index"] = distance.Condensed{X: a}, distance.Index{Points: a}
+	labels := view([]int8{2, 0}, 2)
+	if a == nil {
+		labels = nil
+	}
+	all["Table"] = bincount.Table{Labels: [4]*array.View{labels}, Weights: a, Where: labels}
 	return all
 }
 

@@ -3,7 +3,7 @@
 from typing import Any, Protocol, TypeAlias
 
 from gokern import _core
-from gokern._inputs import conditions, labels, scalars
+from gokern._inputs import conditions, joint, labels, scalars
 from gokern._inputs.arrays import as_ndarray
 from gokern._inputs.conditions import Condition
 from gokern._inputs.libraries import LibraryName, library_of
@@ -48,6 +48,8 @@ def install() -> None:
 
 def dispatch(name: str, arguments: Arguments) -> Any:
     """Run an operation with the library of its arrays."""
+    if name == "bincount":
+        name, arguments = "joint_bincount", joint.spread(arguments)
     out, shown = arguments.get("out"), OPERATIONS[name].shown
     owners: Owners = {}
     labelled = {}

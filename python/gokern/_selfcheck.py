@@ -55,6 +55,14 @@ def cases() -> Iterator[Case]:
             b = draw(dtype, *shape)
             yield Case(condition, (a, b), {}, np.flatnonzero((a < b) ^ (a == 1)))
 
+    # Runs, few classes and many each have kernels of their own.
+    for dtype, classes, run in (("uint8", 21, 1), ("int16", 21, 40), ("int64", 3000, 1)):
+        labels = rng.integers(0, classes, 200_003 // run).repeat(run).astype(dtype)
+        weights = draw("float32", len(labels), 7)
+        sums = np.stack([np.bincount(labels, column) for column in weights.T], 1)
+        yield Case(gk.bincount, (labels,), {}, np.bincount(labels), cuda=False)
+        yield Case(gk.bincount, (labels, weights), {}, sums, cuda=False)
+
     for dtype, tolerance in (("float32", 1e-5), ("float64", 1e-12)):
         for m, n, d in ((5, 7, 3), (70, 301, 133)):
             x, y = (rng.normal(1000, 1, (rows, d)).astype(dtype) for rows in (m, n))

@@ -306,6 +306,31 @@ CASE(fields_beyond_args_size_count_as_zero) {
     release(&h);
 }
 
+CASE(the_labels_decide_each_length_of_a_joint_table) {
+    static int32_t rows[N], columns[N];
+    rows[1] = 1, columns[2] = 2;
+    for (int64_t n = 3; n <= N; n += N - 3) {
+        gk_bincount_args args = {.labels = {&ARRAY(rows, GK_INT32, n), &ARRAY(columns, GK_INT32, n)},
+                                 .naxes = GK_ALL_AXES};
+        host h = {0};
+        OK(perform(NULL, gk_bincount_call(&args), &h));
+        CHECK(h.lengths[0] == 6);
+        HOLDS(h.results[0], int64_t, n - 2, 0, 1, 1, 0, 0);
+        release(&h);
+
+        int64_t table[6];
+        gk_array transposed = ARRAY(table, GK_INT64, 2, 3);
+        transposed.strides = INTS(8, 16);
+        args.zeroed = 1; /* which says nothing of an `out` */
+        memset(table, 0xAB, sizeof table);
+        OK(perform_into(NULL, gk_bincount_call(&args), &transposed));
+        HOLDS(table, int64_t, n - 2, 1, 0, 0, 1, 0);
+        FAILS(perform_into(NULL, gk_bincount_call(&args), &ARRAY(table, GK_INT64, 3, 2)),
+              GK_ERROR_VALUE, "the result is (2, 3)");
+        HOLDS(table, int64_t, n - 2, 1, 0, 0, 1, 0);
+    }
+}
+
 CASE(a_field_of_a_later_version_is_refused_if_it_is_set) {
     struct {
         gk_pdist_args known;

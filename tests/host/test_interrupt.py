@@ -45,6 +45,7 @@ def keep_pressing_ctrl_c():
 # Each would run for many minutes at the least.
 ENDLESS = {
     "count_nonzero": "windows(2**16, 2**16, 2**16, dtype=np.uint8),",
+    "bincount": "windows(2**16, 2**16, 2**16, dtype=np.uint8),",
     "cdist": "windows(2**13, 2**19), windows(2**13, 2**19)",
     "nearest": "windows(2**20, 64), windows(2**21, 64)",
     "batched_matmul": "windows(2**13, 2**19), windows(2**19, 2**13)",
@@ -145,6 +146,10 @@ PATHS = [
     "gk.boolean_mask(ones(2, 2**28), [True, False])",
     "gk.boolean_mask(ones(2**27, 3), [True, False, True], 1)",
     "gk.boolean_scatter(ones(1, 2**27), [True, False])",
+    "gk.bincount(windows(2**20, 2**20, dtype='i8'), minlength=2**24)",
+    "gk.bincount(windows(2**20, dtype='i2'), windows(2**20, 2**20))",
+    "gk.bincount(ones(2**40, dtype='?'), where=False)",
+    "gk.bincount(windows(2**23, 2, dtype='u1'), axis=1)",
     "gk.batched_matmul(ones(2**45), ones(2**45))",
     "gk.batched_matmul(ones(2**45, dtype='?'), ones(2**45, 3, dtype='c16'))",
     "gk.batched_matmul(ones(2**12, 2**30, dtype='i1'), ones(2**30))",

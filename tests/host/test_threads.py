@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import labelled
 import numpy as np
 import pytest
 from checks import assert_same_bits
@@ -37,6 +38,12 @@ def masking(draw):
 def scattering(draw):
     select = masking(draw)
     return partial(gk.boolean_scatter, select(), *select.args[1:])
+
+
+def summing(draw):
+    n, columns = draw.shape(2, 1_000_000)
+    labels = draw.view(labelled.labels(draw, (n,), draw.length(n + 1)), "labels")
+    return partial(gk.bincount, labels, draw.view(draw.rng.random((n, columns)), "weights"))
 
 
 def multiplying(draw):
@@ -73,7 +80,7 @@ def searching(draw):
     return partial(gk.nearest, queries, points, k, metric)
 
 
-OPERATIONS = [counting, finding, masking, scattering, multiplying, measuring, searching]
+OPERATIONS = [counting, finding, masking, scattering, summing, multiplying, measuring, searching]
 
 
 def arrays(result):

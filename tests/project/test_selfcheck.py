@@ -10,7 +10,7 @@ import gokern as gk
 
 OPERATIONS = [
     *("count_nonzero", "nonzero", "argwhere", "flatnonzero", "boolean_mask", "boolean_scatter"),
-    "condition",
+    *("condition", "bincount"),
     *("cdist", "pdist", "nearest", "within", "count_within", "Index", "batched_matmul"),
 ]
 

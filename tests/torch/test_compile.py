@@ -31,6 +31,8 @@ SAMPLES = {
     "search": (X, Y, None, 2, "euclidean", None, None, None, False, False),
     "search own": (X, X, GRID.T, 2, "cosine", None, torch.float32, 1.5, True, False),
     "pairs": (X, 2.0),
+    "count_labels": (torch.tensor([2, 0, 2, 1]), 4),
+    "sum_labels": (torch.tensor([2, 0, 2, 1]), X, 0),
 }
 
 

@@ -20,6 +20,7 @@ func arm64Units() []*unit {
 	a.moves(u)
 	a.conversions(u)
 	a.quantised(u)
+	u.labels(a, 24)
 	permutedKernels(u, a)
 	a.data("constants", a.poolBytes())
 	return []*unit{u, dotProductUnit()}

@@ -49,6 +49,7 @@ func x86Units() []*unit {
 		x.words(u)
 		permutedKernels(u, x)
 		x.triples(u)
+		u.labels(x, 40)
 	})
 	add("AVX512", zmm, avx512, func(u *unit, x *x86) {
 		u.arithmetic()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gokern._fallbacks import distances, products, selection
+from gokern._fallbacks import distances, labels, products, selection
 from gokern._fallbacks.conditions import evaluate
 from gokern._inputs.conditions import Condition
 from gokern._operations import OPERATIONS
@@ -31,4 +31,4 @@ def run(name: str, arguments: Arguments) -> Any:
         return OPERATIONS[name].function(**arguments | plain)
     subject = "a callable metric, or an array of a class or dtype that has no kernel"
     way_round = "name a metric, and convert the arrays with np.asarray(array, np.float64)"
-    return bind(name, arguments, (selection, distances, products), subject, way_round)()
+    return bind(name, arguments, (selection, distances, products, labels), subject, way_round)()

@@ -60,6 +60,9 @@ def from_lists(axes: list[list[Any]]) -> list[_Axis]:
 
 def check(name: str, arguments: Arguments, labelled: dict[str, list[_Axis]]) -> None:
     """Compare the labels of the axes that the operation `name` lines up."""
+    if name == "bincount":
+        _check_elements(name, np.ndim(arguments["labels"]), labelled)
+        return
     if "mask" in labelled:
         for key in labelled.keys() & {"a", "out"}:
             # A selection's `out` lacks the mask's axes.
@@ -76,6 +79,16 @@ def check(name: str, arguments: Arguments, labelled: dict[str, list[_Axis]]) -> 
         ours, theirs = axes[-1], operands[0][-1]
         if ours.name != theirs.name and _is_transposed(axes, operands[0]):
             raise ValueError(_complaint(name, theirs, ours, f"{theirs.name!r} and {ours.name!r}"))
+
+
+def _check_elements(name: str, ndim: int, labelled: dict[str, list[_Axis]]) -> None:
+    """Compare arrays that start with the same `ndim` axes, to which `where` broadcasts."""
+    seen: dict[int, _Axis] = {}
+    for key, axes in labelled.items():
+        for place, axis in enumerate(axes[:ndim], ndim - len(axes) if key == "where" else 0):
+            other = seen.setdefault(place, axis)
+            if other.length == axis.length and (detail := _difference(other, axis)):
+                raise ValueError(_complaint(name, other, axis, detail))
 
 
 def _check_mask(name: str, mask: list[_Axis], data: list[_Axis], axis: Any) -> None:

@@ -51,7 +51,7 @@
 
 enum {
     MAX_PARAMETERS = 12, /* cdist's */
-    MAX_OPERANDS = 7     /* cdist's six inputs, and `out` */
+    MAX_OPERANDS = 7     /* cdist's six inputs, and `out`; bincount's five, and a condition */
 };
 
 /* An array as the ABI sees it. The shape and strides are copies, since another
@@ -87,6 +87,8 @@ typedef enum {
     ROLE_COPIED,           /* anything that holds no pointers; the result has its exact dtype */
     ROLE_MASK,             /* as ROLE_TESTED, but gokern._dispatch converts it otherwise */
     ROLE_RADIUS,           /* a double, or for an array a pointer to gk_array after it */
+    ROLE_LABELS,           /* as ROLE_NUMBERS; or a tuple of arrays, which fills as many pointers */
+    ROLE_LENGTHS,          /* an int64_t for each of those arrays */
     ROLE_INDEX_FILL,       /* int64_t. It follows the array, since with Dask it may be lazy */
     ROLE_DTYPE,            /* gk_dtype */
     ROLE_ANY_DTYPE,        /* likewise, but one that has no kernel is declined */
@@ -281,6 +283,12 @@ static inline bool is_condition(PyObject *object) {
 /* The condition belongs to the call, and takes the places of two operands. It may decline. */
 const gk_condition *take_condition(Call *call, PyObject *object);
 
+/* ---- labels.c ---- */
+
+/* ROLE_LABELS, which may decline, and ROLE_LENGTHS. */
+bool read_labels(Call *call, PyObject *value, const gk_array **labels);
+bool read_lengths(Call *call, const char *name, PyObject *value, int64_t *lengths);
+
 /* ---- results.c ---- */
 
 bool init_results(void);
@@ -313,7 +321,8 @@ PyObject *execute(const Function *function, PyObject *const *values, PyObject *l
 
 /* The functions besides those that are named after an operation. */
 #define FOR_EACH_VARIANT(X) \
-    X(argwhere) X(flatnonzero) X(sized_scatter) X(index_nearest) X(index_within) X(index_count_within)
+    X(argwhere) X(flatnonzero) X(sized_scatter) X(index_nearest) X(index_within) X(index_count_within) \
+    X(joint_bincount)
 
 /* An operation of gokern.h that functions.c lacks fails to link. */
 #define DECLARE_FUNCTION(name) extern Function name##_function;

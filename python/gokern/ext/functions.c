@@ -145,3 +145,14 @@ FUNCTION(batched_matmul, GK_OP_BATCHED_MATMUL,
                         FIELD("dtype", ANY_DTYPE, batched_matmul.dtype), OUT,
                         FIELD("add", NUMBERS, batched_matmul.add)},
          .deliver = deliver_array, .scalar = true);
+
+#define COUNTING_BY(...)                                                                           \
+    .parameters = {FIELD("labels", LABELS, bincount.labels),                                       \
+                   FIELD("weights", NUMBERS, bincount.weights),                                    \
+                   FIELD("minlength", LENGTHS, bincount.minlength),                                \
+                   FIELD("axis", AXES, bincount.axes), TESTED(where, MASK, bincount), __VA_ARGS__}, \
+    .defaults.bincount = {.naxes = GK_ALL_AXES}, .deliver = deliver_array
+#define JOINED(i) FIELD("labels" #i, NUMBERS, bincount.labels[i])
+
+FUNCTION(bincount, GK_OP_BINCOUNT, COUNTING_BY());
+FUNCTION(joint_bincount, GK_OP_BINCOUNT, COUNTING_BY(JOINED(1), JOINED(2), JOINED(3)));

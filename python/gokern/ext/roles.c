@@ -5,6 +5,7 @@
 static const char *const array_roles[ROLES] = {
     [ROLE_NUMBERS] = "numbers", [ROLE_RADIUS] = "numbers", [ROLE_TESTED] = "tested",
     [ROLE_COPIED] = "copied",   [ROLE_MASK] = "mask",      [ROLE_OUT] = "out",
+    [ROLE_LABELS] = "numbers",
 };
 
 PyObject *roles_by_name(const Function *function) {
@@ -133,6 +134,8 @@ static bool convert(Call *call, int i, PyObject *value) {
     case ROLE_RADIUS:
         if (PyFloat_Check(value) || PyLong_Check(value)) return read_real(call->name, name, value, field);
         return point_to(take_input(call, value, ROLE_NUMBERS), (const gk_array **)((double *)field + 1));
+    case ROLE_LABELS: return read_labels(call, value, field);
+    case ROLE_LENGTHS: return read_lengths(call, name, value, field);
     case ROLE_DTYPE: return read_kernel_dtype(call, value, field);
     case ROLE_ANY_DTYPE:
         return read_dtype(call, value, field) && (*(gk_dtype *)field != GK_OPAQUE || decline(call));

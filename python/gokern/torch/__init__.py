@@ -15,6 +15,7 @@ from gokern.torch._functions.counting import (
     nonzero_static,
 )
 from gokern.torch._functions.distances import cdist, nearest, pdist
+from gokern.torch._functions.labels import bincount
 from gokern.torch._functions.products import batched_matmul, bmm, matmul
 from gokern.torch._functions.selection import boolean_mask, boolean_scatter, masked_select
 from gokern.torch._patching.patch import Patch, patch
@@ -23,6 +24,7 @@ __all__ = [
     "Patch",
     "argwhere",
     "batched_matmul",
+    "bincount",
     "bmm",
     "boolean_mask",
     "boolean_scatter",

@@ -8,7 +8,7 @@ from typing import Any
 
 import dask.array as da
 
-from gokern._libraries.dask import counting, distances, neighbors, products, selection
+from gokern._libraries.dask import counting, distances, labels, neighbors, products, selection
 from gokern._libraries.dask.conditions import as_bools
 from gokern._libraries.dask.graph import Call
 from gokern._operations import OPERATIONS
@@ -17,7 +17,7 @@ from gokern._types import Arguments
 
 __all__ = ["as_bools", "run"]
 
-_MODULES = (counting, distances, neighbors, products, selection)
+_MODULES = (counting, distances, labels, neighbors, products, selection)
 
 
 def run(name: str, arguments: Arguments, keys: list[str]) -> Any:
