@@ -10,6 +10,7 @@ from bench.cases import jobs, lone
 from bench.cases.sweeps import distance, embeddings, labels, matmul, selection
 from bench.libraries import (
     DASK,
+    FPSAMPLE,
     NUMKONG,
     NUMPY,
     PEERS,
@@ -17,6 +18,7 @@ from bench.libraries import (
     PYTENSOR,
     PYTORCH,
     SCIPY,
+    VESIN,
     Library,
 )
 from bench.report import Row
@@ -65,6 +67,9 @@ JOBS = [
     _pytorch("pytorch", "Unmodified PyTorch under patch()", "steps", "jobs", INTERLEAVED),
     Comparison("points", "Points", jobs.POINTS.copy),
     Comparison("embeddings", "Embeddings", jobs.EMBEDDINGS.copy),
+    Comparison("index", "An Index that is filtered, changed and stored", jobs.INDEX.copy),
+    Comparison("geometry", "Geometry", jobs.GEOMETRY.copy, (VESIN, FPSAMPLE, *PEERS)),
+    Comparison("extremes", "Searches at their extremes", jobs.EXTREMES.copy),
     Comparison("conditions", "Conditions", jobs.CONDITIONS.copy),
     Comparison("labels", "Labels", jobs.LABELS.copy),
     Comparison("products", "Products", jobs.PRODUCTS.copy),

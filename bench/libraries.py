@@ -81,9 +81,11 @@ FAISS = Library("faiss", "faiss", "faiss-cpu", "faiss")
 PYKDTREE = Library("pykdtree", "pykdtree.kdtree", "pykdtree", "kdtree")
 POLARS = Library("Polars", "polars", "polars", "pl", _series)
 NUMKONG = Library("NumKong", "numkong", "numkong", "nk")
+VESIN = Library("vesin", "vesin", "vesin", "vesin")
+FPSAMPLE = Library("fpsample", "fpsample", "fpsample", "fpsample")
 DASK = Library("Dask", "dask.array", "dask", "da")
 PYTENSOR = Library("PyTensor", "pytensor", "pytensor", "pytensor")
 
 # Those that tend to be fastest go first, so that a hopeless peer is known at its first run.
 PEERS = (PYKDTREE, PYTORCH, FAISS, NUMPY, SKLEARN, SCIPY)
-LIBRARIES = (NUMKONG, POLARS, *PEERS, DASK, PYTENSOR)
+LIBRARIES = (NUMKONG, POLARS, VESIN, FPSAMPLE, *PEERS, DASK, PYTENSOR)

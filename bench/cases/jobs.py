@@ -5,6 +5,7 @@ from dataclasses import replace
 from bench.case import Case, Floor
 from bench.libraries import (
     FAISS,
+    FPSAMPLE,
     NUMKONG,
     NUMPY,
     POLARS,
@@ -12,9 +13,10 @@ from bench.libraries import (
     PYTORCH,
     SCIPY,
     SKLEARN,
+    VESIN,
     Library,
 )
-from bench.problems import conditions, labels, products, search
+from bench.problems import conditions, labelsgeometry, index, products, search
 from bench.problems.distance import cdist, nearest
 from bench.problems.embeddings import embeddings, fingerprints
 from bench.problems.matmul import product
@@ -65,6 +67,33 @@ EMBEDDINGS = [
     ),
     _job(fingerprints(200, 100_000, 1024, 10, "hamming", 0.5), 2.5, FAISS),
     _job(fingerprints(1, 100_000, 2048, 10, "jaccard", 0.05), 2, NUMKONG),
+]
+
+INDEX = [
+    _job(index.filtered(1, 100_000, 384, 10, percent=90), 3.5, NUMPY),
+    _job(index.filtered(100, 100_000, 384, 10, percent=50), 3, FAISS),
+    _job(index.filtered(1, 100_000, 384, 10, percent=5), 4, FAISS),
+    _job(index.filtered(100, 100_000, 384, 10, percent=5), 2.5, NUMPY),
+    _job(index.filtered(1, 100_000, 384, 10, percent=0.1), 1.5, FAISS),
+    _job(index.changing(100_000, 384, 10, rounds=20, batch=100, queries=5), 6, FAISS),
+    _job(index.stored(100_000, 384, 10, queries=5), 1.5, FAISS),
+]
+
+GEOMETRY = [
+    _job(geometry.periodic(50_000, neighbours=30), 1.5, VESIN),
+    _job(geometry.globe(100_000, 100_000), 2.5, PYKDTREE),
+    _job(geometry.farthest((100_000, 3), 2048), 4, FPSAMPLE),
+    _job(geometry.farthest((32, 4096, 3), 1024), 6, FPSAMPLE),
+    _job(geometry.clusters(100_000, 3, 0.025), 4, SKLEARN),
+]
+
+EXTREMES = [
+    _job(geometry.wide_count(20_000, 0.5), 5, SCIPY),
+    _job(geometry.wide_count(30_000, 0.5, equal=True), 1.5, SKLEARN),
+    _job(geometry.whole_ball(2_000_000, 3), 1.5, NUMPY),
+    _job(geometry.directions(50_000, 50_000, 3, k=5), 2.5, PYKDTREE),
+    _job(embeddings(100, 100_000, 384, 1000, "cosine"), 1.2, FAISS),
+    _job(embeddings(1, 100_000, 384, 10, "dot", layout="fortran"), 1, NUMPY),
 ]
 
 CONDITIONS = [

@@ -182,8 +182,26 @@ MODELS = [
 ]
 
 
+def _decorated(rng: Generator) -> Problem:
+    """Entering and leaving the patch is timed too, at every call."""
+
+    def keep(boxes: Any, scores: Any) -> Any:
+        return boxes[scores > 0.5]
+
+    boxes, scores = (torch.from_numpy(rng.random(shape, np.float32)) for shape in ((1000, 4), 1000))
+    operands = {"boxes": boxes, "scores": scores, "plain": keep, "patched": gt.patch()(keep)}
+    contenders = [
+        Contender(GOKERN, "patched(boxes, scores)"),
+        Contender(PYTORCH, "plain(boxes, scores)"),
+    ]
+    error = functools.partial(_difference, want=keep(boxes, scores))
+    return Problem(operands, contenders, error, 0, traffic=0)
+
+
 def jobs() -> list[Case]:
-    return [program.case() for program in PROGRAMS]
+    name = "A mask on 1000 boxes, in a function decorated with patch()"
+    decorated = Case(name, _decorated, [Floor(0.8, PYTORCH)])
+    return [*(program.case() for program in PROGRAMS), decorated]
 
 
 def operators() -> Iterator[Case]:

@@ -15,7 +15,7 @@ from bench.problems import name
 _TOLERANCE = oracle.tolerance(np.dtype(np.float32), "euclidean", {})
 
 
-def _unit_vectors(rng: Generator, n: int, d: int, skewed: bool) -> Array:
+def unit_vectors(rng: Generator, n: int, d: int, skewed: bool = False) -> Array:
     """Skewed ones share a direction, and their spectrum decays, as a model's embeddings do."""
     rows = arrays.values(rng, (n, d), "float32")
     if skewed:
@@ -28,12 +28,21 @@ def _unit_vectors(rng: Generator, n: int, d: int, skewed: bool) -> Array:
 
 
 def embeddings(
-    m: int, n: int, d: int, k: int, metric: str, *, indexed: bool = False, skewed: bool = False
+    m: int,
+    n: int,
+    d: int,
+    k: int,
+    metric: str,
+    *,
+    indexed: bool = False,
+    skewed: bool = False,
+    layout: str = "C",
 ) -> Case:
     """Unit vectors, whose order is the same by cosine and by dot."""
 
     def make(rng: Generator) -> Problem:
-        x, y = np.split(_unit_vectors(rng, m + n, d, skewed), [m])
+        x, y = np.split(unit_vectors(rng, m + n, d, skewed), [m])
+        y = arrays.LAYOUTS[layout](y)
         operands: dict[str, Any] = {"x": x, "y": y, "k": k}
         ours = f"gk.nearest(x, y, k, {metric!r})"
         if indexed:
@@ -52,7 +61,8 @@ def embeddings(
         return Problem(operands, contenders, error, _TOLERANCE, y.nbytes, 2 * m * n * d)
 
     call = "Index.nearest" if indexed else "nearest"
-    return Case(name(f"{call} {metric} float32 {m}x{n}x{d} k={k}", skewed and "skewed"), make)
+    kinds = skewed and "skewed", layout != "C" and layout
+    return Case(name(f"{call} {metric} float32 {m}x{n}x{d} k={k}", *kinds), make)
 
 
 def fingerprints(m: int, n: int, bits: int, k: int, metric: str, density: float) -> Case:
