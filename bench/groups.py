@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from bench import report
 from bench.case import Case, Outcome
 from bench.cases import jobs, lone
-from bench.cases.sweeps import distance, embeddings, labels, matmul, selection
+from bench.cases.sweeps import distance, embeddings, labels, matmul, sampling, selection
 from bench.libraries import (
     DASK,
     FPSAMPLE,
@@ -54,8 +54,12 @@ def _later(module: str, function: str) -> Callable[[], Iterable[Case]]:
     return lambda: getattr(importlib.import_module(f"bench.cases.{module}"), function)()
 
 
-def _sweep(key: str, title: str, cases: Callable[[], Iterable[Case]]) -> Comparison:
-    return Comparison(key, title, cases, PEERS, BRISK, report.by_library, worst_first=True)
+def _sweep(
+    key: str, title: str, cases: Callable[[], Iterable[Case]], *peers: Library
+) -> Comparison:
+    return Comparison(
+        key, title, cases, (*peers, *PEERS), BRISK, report.by_library, worst_first=True
+    )
 
 
 def _pytorch(key: str, title: str, module: str, function: str, effort: Effort) -> Comparison:
@@ -83,6 +87,7 @@ SWEEPS = [
     _sweep("sweep-distance", "Distances and searches, worst first", distance.cases),
     _sweep("sweep-embeddings", "Searches of embeddings, worst first", embeddings.cases),
     _sweep("sweep-labels", "Counts and sums by label, worst first", labels.cases),
+    _sweep("sweep-sampling", "Farthest points, worst first", sampling.cases, FPSAMPLE),
 ]
 
 ADAPTERS = [

@@ -108,6 +108,10 @@ type (
 		dtype  array.DType
 		packed int32
 	}
+	farthestArgs struct {
+		points   *cArray
+		k, start int
+	}
 	matmulArgs struct {
 		a, b  *cArray
 		dtype array.DType
@@ -125,6 +129,17 @@ const (
 	opNearest
 	opMatmul
 )
+
+var opFarthest = opcodeOf("farthest_points")
+
+func opcodeOf(name string) int {
+	for op := range declarations {
+		if declarations[op].name == name {
+			return op
+		}
+	}
+	panic("no operation is called " + name)
+}
 
 const kindStep, kindCancel = 0, 2
 

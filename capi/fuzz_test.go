@@ -38,13 +38,13 @@ func TestSeededCalls(t *testing.T) {
 	if testing.Short() {
 		n = 1000
 	}
-	var compared [opMatmul + 1]int
+	compared := map[int]int{}
 	for _, tape := range tapes(n) {
 		if op, done := try(t, tape); done {
 			compared[op]++
 		}
 	}
-	for op := opCount; op <= opMatmul; op++ {
+	for _, op := range []int{opCount, opNonzero, opMask, opScatter, opCdist, opGradient, opNearest, opMatmul, opFarthest} {
 		if compared[op] < n/200 {
 			t.Errorf("only %d of %d calls compared results of %s", compared[op], n, declarations[op].name)
 		}

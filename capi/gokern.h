@@ -437,6 +437,16 @@ typedef struct gk_bincount_args {
     const gk_condition *condition;
 } gk_bincount_args;
 
+/* ---- farthest_points: (..., n, d) gives the (..., k) int64 indices of well spread points ----
+ * The first is `start`, and each later one is the farthest from those before it. Ties go to the
+ * lowest index, no index comes twice, and points with a NaN or an infinity come last. */
+
+typedef struct gk_farthest_points_args {
+    const gk_array *points;
+    int64_t k; /* from 0 to n */
+    int64_t start;
+} gk_farthest_points_args;
+
 /* ---- The operations ----
  * This table declares each one: its opcode, name, arguments and number of results.
  * Opcodes are numbered in order, so a new operation goes at the end. */
@@ -461,7 +471,8 @@ typedef struct gk_bincount_args {
     X(GK_OP_INDEX_REMOVE, index_remove, gk_index_change_args, 1)        \
     X(GK_OP_INDEX_SAVE, index_save, gk_index_save_args, 1)              \
     X(GK_OP_INDEX_LOAD, index_load, gk_index_load_args, 2)              \
-    X(GK_OP_BINCOUNT, bincount, gk_bincount_args, 1)
+    X(GK_OP_BINCOUNT, bincount, gk_bincount_args, 1)                    \
+    X(GK_OP_FARTHEST_POINTS, farthest_points, gk_farthest_points_args, 1)
 
 #define GK_OPCODE(op, name, args_type, results) op,
 enum { GK_OP_NONE, GK_OPERATIONS(GK_OPCODE) GK_OP_END };

@@ -125,6 +125,10 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 	C.GK_OP_BINCOUNT: func(f *frame) (operation.Call, error) {
 		return prepare(f, f.table())
 	},
+	C.GK_OP_FARTHEST_POINTS: func(f *frame) (operation.Call, error) {
+		a := args[C.gk_farthest_points_args](f)
+		return prepare(f, distance.Farthest{Points: f.view(a.points, "points"), K: int(a.k), Start: int(a.start)})
+	},
 }
 
 // args returns the step's arguments. If the caller's structure is shorter than T, the

@@ -175,7 +175,7 @@ type request struct {
 }
 
 func (d *drawer) request() request {
-	return pick(d, d.count, d.nonzero, d.mask, d.scatter, d.cdist, d.gradient, d.nearest, d.matmul)()
+	return pick(d, d.count, d.nonzero, d.mask, d.scatter, d.cdist, d.gradient, d.nearest, d.farthest, d.matmul)()
 }
 
 func (d *drawer) count() request {
@@ -261,6 +261,14 @@ func (d *drawer) nearest() request {
 	return request{opNearest, inputs, func(in []*cArray) unsafe.Pointer {
 		where := append(in[2:len(in):len(in)], nil)[0]
 		return unsafe.Pointer(&nearestArgs{in[0], in[1], neighbours, metric, p, searchOptions{dtype: dtype}, radius, 0, where, nil, nil})
+	}}
+}
+
+func (d *drawer) farthest() request {
+	n := d.length()
+	points, k, start := d.input(append(d.shape(2), n, d.length())...), d.mostly(pick(d, 2, n/2, n)), d.mostly(n/2)
+	return request{opFarthest, []*array.View{points}, func(in []*cArray) unsafe.Pointer {
+		return unsafe.Pointer(&farthestArgs{in[0], k, start})
 	}}
 }
 

@@ -16,7 +16,7 @@ from bench.libraries import (
     VESIN,
     Library,
 )
-from bench.problems import conditions, labelsgeometry, index, products, search
+from bench.problems import conditions, geometry, index, labels, products, search
 from bench.problems.distance import cdist, nearest
 from bench.problems.embeddings import embeddings, fingerprints
 from bench.problems.matmul import product

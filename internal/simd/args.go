@@ -98,6 +98,9 @@ func (w *Walk) Call(kernel WalkKernel) int {
 	return kernel(w.Queries, w.Points, w.QueryRow, w.PointRow, w.Depth, w.Span, w.Limit, w.LimitIndex, w.Scores, w.Periods)
 }
 
+// RunningTerms is the most that Farthest adds to one running sum, which bounds its error.
+const RunningTerms = 128
+
 // MaxPick is the most vectors from which Pick makes one.
 const MaxPick = 6
 

@@ -114,6 +114,7 @@ type Arithmetic struct {
 	Classify func(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 	Extent   func(box, src unsafe.Pointer, n, columns, column int)
 	Trees    [WrappedMaxDiff + 1]Tree // for the steps of the norms
+	Farthest Farthest
 }
 
 // StripRows is a multiple of every tile's height.
@@ -190,6 +191,7 @@ func portable() *Set {
 		s.Tuning, s.Quotient = defaultTuning, quotient
 		portableFloat[float32](&s.F32)
 		portableFloat[float64](&s.F64)
+		s.F32.Farthest, s.F64.Farthest = portableFarthest[float32](), portableFarthest[float64]()
 		portableInteger[int32](&s.I32)
 		portableInteger[int64](&s.I64)
 		s.I64.Steps[CommonBits] = portableKernels(CommonBits, foldInteger[int64])

@@ -96,6 +96,9 @@ func installAVX2(s *Set) {
 	s.F32.Trees[MaxDiff].Covers = treeCoversMaxDiffF32AVX2
 	s.F32.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF32AVX2
 	s.F32.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF32AVX2
+	s.F32.Farthest.Relax = farthestRelaxF32AVX2
+	s.F32.Farthest.Nearer = farthestNearerF32AVX2
+	s.F32.Farthest.Greatest = farthestGreatestF32AVX2
 	s.F64.Lanes = 4
 	s.F64.Panel = 8
 	s.F64.Steps[Product].Rows = 6
@@ -213,6 +216,9 @@ func installAVX2(s *Set) {
 	s.F64.Trees[WrappedMaxDiff].Covers = treeCoversWrappedMaxDiffF64AVX2
 	s.F64.Trees[WrappedMaxDiff].CountLeaf = treeCountLeafWrappedMaxDiffF64AVX2
 	s.F64.Trees[WrappedMaxDiff].RankLeaf = treeRankLeafWrappedMaxDiffF64AVX2
+	s.F64.Farthest.Relax = farthestRelaxF64AVX2
+	s.F64.Farthest.Nearer = farthestNearerF64AVX2
+	s.F64.Farthest.Greatest = farthestGreatestF64AVX2
 	s.I32.Lanes = 8
 	s.I32.Panel = 16
 	s.I32.Steps[Product].Rows = 6
@@ -410,6 +416,9 @@ func treeReachesMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRo
 func treeCoversMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func farthestRelaxF32AVX2(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
+func farthestNearerF32AVX2(standings, boxes unsafe.Pointer, depth int, sample, scale unsafe.Pointer) int
+func farthestGreatestF32AVX2(standing, scores, indices unsafe.Pointer, n int)
 func tileProductF64AVX2(b Block)
 func dotProductF64AVX2(b Block)
 func pairsProductF64AVX2(b Block)
@@ -502,6 +511,9 @@ func treeReachesWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, 
 func treeCoversWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func farthestRelaxF64AVX2(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
+func farthestNearerF64AVX2(standings, boxes unsafe.Pointer, depth int, sample, scale unsafe.Pointer) int
+func farthestGreatestF64AVX2(standing, scores, indices unsafe.Pointer, n int)
 func tileProductI32AVX2(b Block)
 func dotProductI32AVX2(b Block)
 func tinyProductI32AVX2(b Block)

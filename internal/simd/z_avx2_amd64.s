@@ -27724,6 +27724,632 @@ l3:
 	VZEROUPPER
 	RET
 
+// func farthestRelaxF32AVX2(standings unsafe.Pointer, least unsafe.Pointer, indices unsafe.Pointer, points unsafe.Pointer, pointRow int, depth int, rows int, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
+// Requires: AVX, BMI, FMA3
+TEXT ·farthestRelaxF32AVX2(SB), NOSPLIT, $16-88
+	MOVQ         scale+80(FP), AX
+	VBROADCASTSS (AX), Y0
+	MOVQ         which+56(FP), AX
+	CMPQ         AX, $+0
+	JEQ          l1
+
+l2:
+	MOVQ   $+0, CX
+	TZCNTQ AX, CX
+	BLSRQ  AX, AX
+	IMUL3Q $+4, CX, CX
+	MOVQ   CX, DX
+	IMULQ  rows+48(FP), DX
+	ADDQ   standings+0(FP), CX
+	MOVQ   samples+64(FP), BX
+	MOVQ   count+72(FP), SI
+	MOVQ   SI, (SP)
+
+l3:
+	VXORPS       X1, X1, X1
+	CMPQ         depth+40(FP), $+1
+	JGT          l5
+	VBROADCASTSS (BX), Y2
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l6
+
+l7:
+	VXORPS      X3, X3, X3
+	VXORPS      X4, X4, X4
+	VXORPS      X5, X5, X5
+	VXORPS      X6, X6, X6
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Y8
+	VSUBPS      Y2, Y8, Y8
+	VMULPS      Y0, Y8, Y8
+	VFMADD231PS Y8, Y8, Y3
+	VMOVUPS     32(R9), Y8
+	VSUBPS      Y2, Y8, Y8
+	VMULPS      Y0, Y8, Y8
+	VFMADD231PS Y8, Y8, Y4
+	VMOVUPS     64(R9), Y8
+	VSUBPS      Y2, Y8, Y8
+	VMULPS      Y0, Y8, Y8
+	VFMADD231PS Y8, Y8, Y5
+	VMOVUPS     96(R9), Y8
+	VSUBPS      Y2, Y8, Y8
+	VMULPS      Y0, Y8, Y8
+	VFMADD231PS Y8, Y8, Y6
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Y7
+	VMINPS      Y7, Y3, Y3
+	VMOVUPS     Y3, (SI)
+	VMOVUPS     32(SI), Y7
+	VMINPS      Y7, Y4, Y4
+	VMOVUPS     Y4, 32(SI)
+	VMOVUPS     64(SI), Y7
+	VMINPS      Y7, Y5, Y5
+	VMOVUPS     Y5, 64(SI)
+	VMOVUPS     96(SI), Y7
+	VMINPS      Y7, Y6, Y6
+	VMOVUPS     Y6, 96(SI)
+	VMAXPS      Y5, Y3, Y3
+	VMAXPS      Y6, Y4, Y4
+	VMAXPS      Y4, Y3, Y3
+	VMAXPS      Y3, Y1, Y1
+	ADDQ        $+128, SI
+	ADDQ        $+128, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+0
+	JGT         l7
+
+l6:
+	JMP l4
+
+l5:
+	CMPQ         depth+40(FP), $+2
+	JGT          l8
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS 4(BX), Y3
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l9
+
+l10:
+	VXORPS      X4, X4, X4
+	VXORPS      X5, X5, X5
+	VXORPS      X6, X6, X6
+	VXORPS      X7, X7, X7
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Y9
+	VSUBPS      Y2, Y9, Y9
+	VMULPS      Y0, Y9, Y9
+	VFMADD231PS Y9, Y9, Y4
+	VMOVUPS     32(R9), Y9
+	VSUBPS      Y2, Y9, Y9
+	VMULPS      Y0, Y9, Y9
+	VFMADD231PS Y9, Y9, Y5
+	VMOVUPS     64(R9), Y9
+	VSUBPS      Y2, Y9, Y9
+	VMULPS      Y0, Y9, Y9
+	VFMADD231PS Y9, Y9, Y6
+	VMOVUPS     96(R9), Y9
+	VSUBPS      Y2, Y9, Y9
+	VMULPS      Y0, Y9, Y9
+	VFMADD231PS Y9, Y9, Y7
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Y9
+	VSUBPS      Y3, Y9, Y9
+	VMULPS      Y0, Y9, Y9
+	VFMADD231PS Y9, Y9, Y4
+	VMOVUPS     32(R9), Y9
+	VSUBPS      Y3, Y9, Y9
+	VMULPS      Y0, Y9, Y9
+	VFMADD231PS Y9, Y9, Y5
+	VMOVUPS     64(R9), Y9
+	VSUBPS      Y3, Y9, Y9
+	VMULPS      Y0, Y9, Y9
+	VFMADD231PS Y9, Y9, Y6
+	VMOVUPS     96(R9), Y9
+	VSUBPS      Y3, Y9, Y9
+	VMULPS      Y0, Y9, Y9
+	VFMADD231PS Y9, Y9, Y7
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Y8
+	VMINPS      Y8, Y4, Y4
+	VMOVUPS     Y4, (SI)
+	VMOVUPS     32(SI), Y8
+	VMINPS      Y8, Y5, Y5
+	VMOVUPS     Y5, 32(SI)
+	VMOVUPS     64(SI), Y8
+	VMINPS      Y8, Y6, Y6
+	VMOVUPS     Y6, 64(SI)
+	VMOVUPS     96(SI), Y8
+	VMINPS      Y8, Y7, Y7
+	VMOVUPS     Y7, 96(SI)
+	VMAXPS      Y6, Y4, Y4
+	VMAXPS      Y7, Y5, Y5
+	VMAXPS      Y5, Y4, Y4
+	VMAXPS      Y4, Y1, Y1
+	ADDQ        $+128, SI
+	ADDQ        $+128, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+0
+	JGT         l10
+
+l9:
+	JMP l4
+
+l8:
+	CMPQ         depth+40(FP), $+3
+	JGT          l11
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS 4(BX), Y3
+	VBROADCASTSS 8(BX), Y4
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l12
+
+l13:
+	VXORPS      X5, X5, X5
+	VXORPS      X6, X6, X6
+	VXORPS      X7, X7, X7
+	VXORPS      X8, X8, X8
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Y10
+	VSUBPS      Y2, Y10, Y10
+	VMULPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y10, Y5
+	VMOVUPS     32(R9), Y10
+	VSUBPS      Y2, Y10, Y10
+	VMULPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y10, Y6
+	VMOVUPS     64(R9), Y10
+	VSUBPS      Y2, Y10, Y10
+	VMULPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y10, Y7
+	VMOVUPS     96(R9), Y10
+	VSUBPS      Y2, Y10, Y10
+	VMULPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y10, Y8
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Y10
+	VSUBPS      Y3, Y10, Y10
+	VMULPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y10, Y5
+	VMOVUPS     32(R9), Y10
+	VSUBPS      Y3, Y10, Y10
+	VMULPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y10, Y6
+	VMOVUPS     64(R9), Y10
+	VSUBPS      Y3, Y10, Y10
+	VMULPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y10, Y7
+	VMOVUPS     96(R9), Y10
+	VSUBPS      Y3, Y10, Y10
+	VMULPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y10, Y8
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Y10
+	VSUBPS      Y4, Y10, Y10
+	VMULPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y10, Y5
+	VMOVUPS     32(R9), Y10
+	VSUBPS      Y4, Y10, Y10
+	VMULPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y10, Y6
+	VMOVUPS     64(R9), Y10
+	VSUBPS      Y4, Y10, Y10
+	VMULPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y10, Y7
+	VMOVUPS     96(R9), Y10
+	VSUBPS      Y4, Y10, Y10
+	VMULPS      Y0, Y10, Y10
+	VFMADD231PS Y10, Y10, Y8
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Y9
+	VMINPS      Y9, Y5, Y5
+	VMOVUPS     Y5, (SI)
+	VMOVUPS     32(SI), Y9
+	VMINPS      Y9, Y6, Y6
+	VMOVUPS     Y6, 32(SI)
+	VMOVUPS     64(SI), Y9
+	VMINPS      Y9, Y7, Y7
+	VMOVUPS     Y7, 64(SI)
+	VMOVUPS     96(SI), Y9
+	VMINPS      Y9, Y8, Y8
+	VMOVUPS     Y8, 96(SI)
+	VMAXPS      Y7, Y5, Y5
+	VMAXPS      Y8, Y6, Y6
+	VMAXPS      Y6, Y5, Y5
+	VMAXPS      Y5, Y1, Y1
+	ADDQ        $+128, SI
+	ADDQ        $+128, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+0
+	JGT         l13
+
+l12:
+	JMP l4
+
+l11:
+	CMPQ         depth+40(FP), $+4
+	JGT          l14
+	VBROADCASTSS (BX), Y2
+	VBROADCASTSS 4(BX), Y3
+	VBROADCASTSS 8(BX), Y4
+	VBROADCASTSS 12(BX), Y5
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l15
+
+l16:
+	VXORPS      X6, X6, X6
+	VXORPS      X7, X7, X7
+	VXORPS      X8, X8, X8
+	VXORPS      X9, X9, X9
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Y11
+	VSUBPS      Y2, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y6
+	VMOVUPS     32(R9), Y11
+	VSUBPS      Y2, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y7
+	VMOVUPS     64(R9), Y11
+	VSUBPS      Y2, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y8
+	VMOVUPS     96(R9), Y11
+	VSUBPS      Y2, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y9
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Y11
+	VSUBPS      Y3, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y6
+	VMOVUPS     32(R9), Y11
+	VSUBPS      Y3, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y7
+	VMOVUPS     64(R9), Y11
+	VSUBPS      Y3, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y8
+	VMOVUPS     96(R9), Y11
+	VSUBPS      Y3, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y9
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Y11
+	VSUBPS      Y4, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y6
+	VMOVUPS     32(R9), Y11
+	VSUBPS      Y4, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y7
+	VMOVUPS     64(R9), Y11
+	VSUBPS      Y4, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y8
+	VMOVUPS     96(R9), Y11
+	VSUBPS      Y4, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y9
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Y11
+	VSUBPS      Y5, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y6
+	VMOVUPS     32(R9), Y11
+	VSUBPS      Y5, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y7
+	VMOVUPS     64(R9), Y11
+	VSUBPS      Y5, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y8
+	VMOVUPS     96(R9), Y11
+	VSUBPS      Y5, Y11, Y11
+	VMULPS      Y0, Y11, Y11
+	VFMADD231PS Y11, Y11, Y9
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Y10
+	VMINPS      Y10, Y6, Y6
+	VMOVUPS     Y6, (SI)
+	VMOVUPS     32(SI), Y10
+	VMINPS      Y10, Y7, Y7
+	VMOVUPS     Y7, 32(SI)
+	VMOVUPS     64(SI), Y10
+	VMINPS      Y10, Y8, Y8
+	VMOVUPS     Y8, 64(SI)
+	VMOVUPS     96(SI), Y10
+	VMINPS      Y10, Y9, Y9
+	VMOVUPS     Y9, 96(SI)
+	VMAXPS      Y8, Y6, Y6
+	VMAXPS      Y9, Y7, Y7
+	VMAXPS      Y7, Y6, Y6
+	VMAXPS      Y6, Y1, Y1
+	ADDQ        $+128, SI
+	ADDQ        $+128, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+0
+	JGT         l16
+
+l15:
+	JMP l4
+
+l14:
+	MOVQ DX, SI
+	ADDQ least+8(FP), SI
+	MOVQ DX, DI
+	ADDQ points+24(FP), DI
+	MOVQ rows+48(FP), R8
+	CMPQ R8, $+0
+	JLE  l17
+
+l18:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   DI, R9
+	MOVQ   BX, R10
+	MOVQ   depth+40(FP), R11
+	MOVQ   R11, 8(SP)
+	CMPQ   8(SP), $+0
+	JLE    l19
+
+l20:
+	MOVQ 8(SP), R11
+	CMPQ R11, $+128
+	JLE  l21
+	MOVQ $+128, R11
+
+l21:
+	SUBQ   R11, 8(SP)
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+
+l22:
+	VBROADCASTSS (R10), Y11
+	VMOVUPS      (R9), Y12
+	VSUBPS       Y11, Y12, Y12
+	VMULPS       Y0, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y7
+	VMOVUPS      32(R9), Y12
+	VSUBPS       Y11, Y12, Y12
+	VMULPS       Y0, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y8
+	VMOVUPS      64(R9), Y12
+	VSUBPS       Y11, Y12, Y12
+	VMULPS       Y0, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y9
+	VMOVUPS      96(R9), Y12
+	VSUBPS       Y11, Y12, Y12
+	VMULPS       Y0, Y12, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	ADDQ         pointRow+32(FP), R9
+	ADDQ         $+4, R10
+	DECQ         R11
+	JNE          l22
+	VADDPS       Y7, Y2, Y2
+	VADDPS       Y8, Y3, Y3
+	VADDPS       Y9, Y4, Y4
+	VADDPS       Y10, Y5, Y5
+	CMPQ         8(SP), $+0
+	JGT          l20
+
+l19:
+	VMOVUPS (SI), Y6
+	VMINPS  Y6, Y2, Y2
+	VMOVUPS Y2, (SI)
+	VMOVUPS 32(SI), Y6
+	VMINPS  Y6, Y3, Y3
+	VMOVUPS Y3, 32(SI)
+	VMOVUPS 64(SI), Y6
+	VMINPS  Y6, Y4, Y4
+	VMOVUPS Y4, 64(SI)
+	VMOVUPS 96(SI), Y6
+	VMINPS  Y6, Y5, Y5
+	VMOVUPS Y5, 96(SI)
+	VMAXPS  Y4, Y2, Y2
+	VMAXPS  Y5, Y3, Y3
+	VMAXPS  Y3, Y2, Y2
+	VMAXPS  Y2, Y1, Y1
+	ADDQ    $+128, SI
+	ADDQ    $+128, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+0
+	JGT     l18
+
+l17:
+l4:
+	MOVQ         depth+40(FP), SI
+	IMUL3Q       $+4, SI, SI
+	ADDQ         SI, BX
+	DECQ         (SP)
+	JNE          l3
+	MOVQ         DX, BX
+	ADDQ         least+8(FP), BX
+	ADDQ         indices+16(FP), DX
+	VEXTRACTF128 $0x01, Y1, X2
+	VMAXPS       X1, X2, X1
+	VMOVHLPS     X1, X1, X2
+	VMAXPS       X1, X2, X1
+	VMOVSHDUP    X1, X2
+	VMAXPS       X1, X2, X1
+	VMOVSS       X1, (CX)
+	VBROADCASTSS (CX), Y1
+	VMOVUPS      c24<>+0(SB), Y2
+	VMOVUPS      Y2, Y3
+	MOVQ         rows+48(FP), SI
+	CMPQ         SI, $+0
+	JLE          l23
+
+l24:
+	VMOVUPS   (BX), Y4
+	VMOVUPS   (DX), Y5
+	VCMPPS    $0x12, Y4, Y1, Y6
+	VBLENDVPS Y6, Y5, Y2, Y5
+	VMINPS    Y3, Y5, Y3
+	VMOVUPS   32(BX), Y4
+	VMOVUPS   32(DX), Y5
+	VCMPPS    $0x12, Y4, Y1, Y6
+	VBLENDVPS Y6, Y5, Y2, Y5
+	VMINPS    Y3, Y5, Y3
+	ADDQ      $+64, BX
+	ADDQ      $+64, DX
+	SUBQ      $+16, SI
+	CMPQ      SI, $+0
+	JGT       l24
+
+l23:
+	VEXTRACTF128 $0x01, Y3, X4
+	VMINPS       X3, X4, X3
+	VMOVHLPS     X3, X3, X4
+	VMINPS       X3, X4, X3
+	VMOVSHDUP    X3, X4
+	VMINPS       X3, X4, X3
+	VMOVSS       X3, 64(CX)
+	CMPQ         AX, $+0
+	JNE          l2
+
+l1:
+	VZEROUPPER
+	RET
+
+// func farthestNearerF32AVX2(standings unsafe.Pointer, boxes unsafe.Pointer, depth int, sample unsafe.Pointer, scale unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·farthestNearerF32AVX2(SB), NOSPLIT, $0-48
+	MOVQ         scale+32(FP), AX
+	VBROADCASTSS (AX), Y0
+	MOVQ         sample+24(FP), AX
+	MOVQ         boxes+8(FP), CX
+	VXORPS       X1, X1, X1
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	MOVQ         depth+16(FP), DX
+
+l1:
+	VBROADCASTSS (AX), Y2
+	VMOVUPS      (CX), Y3
+	VMOVUPS      64(CX), Y4
+	VSUBPS       Y3, Y2, Y3
+	VSUBPS       Y2, Y4, Y4
+	VMINPS       Y1, Y3, Y3
+	VMINPS       Y3, Y4, Y3
+	VMULPS       Y0, Y3, Y3
+	VFMADD231PS  Y3, Y3, Y5
+	VMOVUPS      32(CX), Y3
+	VMOVUPS      96(CX), Y4
+	VSUBPS       Y3, Y2, Y3
+	VSUBPS       Y2, Y4, Y4
+	VMINPS       Y1, Y3, Y3
+	VMINPS       Y3, Y4, Y3
+	VMULPS       Y0, Y3, Y3
+	VFMADD231PS  Y3, Y3, Y6
+	ADDQ         $+4, AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         $+0, AX
+	MOVQ         standings+0(FP), CX
+	VMOVUPS      (CX), Y2
+	VCMPPS       $0x11, Y2, Y5, Y7
+	VMOVMSKPS    Y7, DX
+	ORQ          DX, AX
+	VMOVUPS      32(CX), Y2
+	VCMPPS       $0x11, Y2, Y6, Y7
+	VMOVMSKPS    Y7, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func farthestGreatestF32AVX2(standing unsafe.Pointer, scores unsafe.Pointer, indices unsafe.Pointer, n int)
+// Requires: AVX
+TEXT ·farthestGreatestF32AVX2(SB), NOSPLIT, $0-32
+	MOVQ   scores+8(FP), AX
+	VXORPS X0, X0, X0
+	MOVQ   n+24(FP), CX
+	CMPQ   CX, $+0
+	JLE    l1
+
+l2:
+	VMOVUPS (AX), Y1
+	VMAXPS  Y1, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VMAXPS  Y1, Y0, Y0
+	ADDQ    $+64, AX
+	SUBQ    $+16, CX
+	CMPQ    CX, $+0
+	JGT     l2
+
+l1:
+	MOVQ         standing+0(FP), AX
+	MOVQ         scores+8(FP), CX
+	MOVQ         indices+16(FP), DX
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPS       X0, X1, X0
+	VMOVHLPS     X0, X0, X1
+	VMAXPS       X0, X1, X0
+	VMOVSHDUP    X0, X1
+	VMAXPS       X0, X1, X0
+	VMOVSS       X0, (AX)
+	VBROADCASTSS (AX), Y0
+	VMOVUPS      c24<>+0(SB), Y1
+	VMOVUPS      Y1, Y2
+	MOVQ         n+24(FP), BX
+	CMPQ         BX, $+0
+	JLE          l3
+
+l4:
+	VMOVUPS   (CX), Y3
+	VMOVUPS   (DX), Y4
+	VCMPPS    $0x12, Y3, Y0, Y5
+	VBLENDVPS Y5, Y4, Y1, Y4
+	VMINPS    Y2, Y4, Y2
+	VMOVUPS   32(CX), Y3
+	VMOVUPS   32(DX), Y4
+	VCMPPS    $0x12, Y3, Y0, Y5
+	VBLENDVPS Y5, Y4, Y1, Y4
+	VMINPS    Y2, Y4, Y2
+	ADDQ      $+64, CX
+	ADDQ      $+64, DX
+	SUBQ      $+16, BX
+	CMPQ      BX, $+0
+	JGT       l4
+
+l3:
+	VEXTRACTF128 $0x01, Y2, X3
+	VMINPS       X2, X3, X2
+	VMOVHLPS     X2, X2, X3
+	VMINPS       X2, X3, X2
+	VMOVSHDUP    X2, X3
+	VMINPS       X2, X3, X2
+	VMOVSS       X2, 64(AX)
+	VZEROUPPER
+	RET
+
 // func tileProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tileProductF64AVX2(SB), NOSPLIT, $72-216
@@ -60578,6 +61204,676 @@ l4:
 l3:
 	MOVQ $+0, AX
 	MOVQ AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func farthestRelaxF64AVX2(standings unsafe.Pointer, least unsafe.Pointer, indices unsafe.Pointer, points unsafe.Pointer, pointRow int, depth int, rows int, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
+// Requires: AVX, BMI, FMA3
+TEXT ·farthestRelaxF64AVX2(SB), NOSPLIT, $16-88
+	MOVQ         scale+80(FP), AX
+	VBROADCASTSD (AX), Y0
+	MOVQ         which+56(FP), AX
+	CMPQ         AX, $+0
+	JEQ          l1
+
+l2:
+	MOVQ   $+0, CX
+	TZCNTQ AX, CX
+	BLSRQ  AX, AX
+	IMUL3Q $+8, CX, CX
+	MOVQ   CX, DX
+	IMULQ  rows+48(FP), DX
+	ADDQ   standings+0(FP), CX
+	MOVQ   samples+64(FP), BX
+	MOVQ   count+72(FP), SI
+	MOVQ   SI, (SP)
+
+l3:
+	VXORPS       X1, X1, X1
+	CMPQ         depth+40(FP), $+1
+	JGT          l5
+	VBROADCASTSD (BX), Y2
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l6
+
+l7:
+	VXORPS      X3, X3, X3
+	VXORPS      X4, X4, X4
+	VXORPS      X5, X5, X5
+	VXORPS      X6, X6, X6
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Y8
+	VSUBPD      Y2, Y8, Y8
+	VMULPD      Y0, Y8, Y8
+	VFMADD231PD Y8, Y8, Y3
+	VMOVUPS     32(R9), Y8
+	VSUBPD      Y2, Y8, Y8
+	VMULPD      Y0, Y8, Y8
+	VFMADD231PD Y8, Y8, Y4
+	VMOVUPS     64(R9), Y8
+	VSUBPD      Y2, Y8, Y8
+	VMULPD      Y0, Y8, Y8
+	VFMADD231PD Y8, Y8, Y5
+	VMOVUPS     96(R9), Y8
+	VSUBPD      Y2, Y8, Y8
+	VMULPD      Y0, Y8, Y8
+	VFMADD231PD Y8, Y8, Y6
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Y7
+	VMINPD      Y7, Y3, Y3
+	VMOVUPS     Y3, (SI)
+	VMOVUPS     32(SI), Y7
+	VMINPD      Y7, Y4, Y4
+	VMOVUPS     Y4, 32(SI)
+	VMOVUPS     64(SI), Y7
+	VMINPD      Y7, Y5, Y5
+	VMOVUPS     Y5, 64(SI)
+	VMOVUPS     96(SI), Y7
+	VMINPD      Y7, Y6, Y6
+	VMOVUPS     Y6, 96(SI)
+	VMAXPD      Y5, Y3, Y3
+	VMAXPD      Y6, Y4, Y4
+	VMAXPD      Y4, Y3, Y3
+	VMAXPD      Y3, Y1, Y1
+	ADDQ        $+128, SI
+	ADDQ        $+128, DI
+	SUBQ        $+16, R8
+	CMPQ        R8, $+0
+	JGT         l7
+
+l6:
+	JMP l4
+
+l5:
+	CMPQ         depth+40(FP), $+2
+	JGT          l8
+	VBROADCASTSD (BX), Y2
+	VBROADCASTSD 8(BX), Y3
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l9
+
+l10:
+	VXORPS      X4, X4, X4
+	VXORPS      X5, X5, X5
+	VXORPS      X6, X6, X6
+	VXORPS      X7, X7, X7
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Y9
+	VSUBPD      Y2, Y9, Y9
+	VMULPD      Y0, Y9, Y9
+	VFMADD231PD Y9, Y9, Y4
+	VMOVUPS     32(R9), Y9
+	VSUBPD      Y2, Y9, Y9
+	VMULPD      Y0, Y9, Y9
+	VFMADD231PD Y9, Y9, Y5
+	VMOVUPS     64(R9), Y9
+	VSUBPD      Y2, Y9, Y9
+	VMULPD      Y0, Y9, Y9
+	VFMADD231PD Y9, Y9, Y6
+	VMOVUPS     96(R9), Y9
+	VSUBPD      Y2, Y9, Y9
+	VMULPD      Y0, Y9, Y9
+	VFMADD231PD Y9, Y9, Y7
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Y9
+	VSUBPD      Y3, Y9, Y9
+	VMULPD      Y0, Y9, Y9
+	VFMADD231PD Y9, Y9, Y4
+	VMOVUPS     32(R9), Y9
+	VSUBPD      Y3, Y9, Y9
+	VMULPD      Y0, Y9, Y9
+	VFMADD231PD Y9, Y9, Y5
+	VMOVUPS     64(R9), Y9
+	VSUBPD      Y3, Y9, Y9
+	VMULPD      Y0, Y9, Y9
+	VFMADD231PD Y9, Y9, Y6
+	VMOVUPS     96(R9), Y9
+	VSUBPD      Y3, Y9, Y9
+	VMULPD      Y0, Y9, Y9
+	VFMADD231PD Y9, Y9, Y7
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Y8
+	VMINPD      Y8, Y4, Y4
+	VMOVUPS     Y4, (SI)
+	VMOVUPS     32(SI), Y8
+	VMINPD      Y8, Y5, Y5
+	VMOVUPS     Y5, 32(SI)
+	VMOVUPS     64(SI), Y8
+	VMINPD      Y8, Y6, Y6
+	VMOVUPS     Y6, 64(SI)
+	VMOVUPS     96(SI), Y8
+	VMINPD      Y8, Y7, Y7
+	VMOVUPS     Y7, 96(SI)
+	VMAXPD      Y6, Y4, Y4
+	VMAXPD      Y7, Y5, Y5
+	VMAXPD      Y5, Y4, Y4
+	VMAXPD      Y4, Y1, Y1
+	ADDQ        $+128, SI
+	ADDQ        $+128, DI
+	SUBQ        $+16, R8
+	CMPQ        R8, $+0
+	JGT         l10
+
+l9:
+	JMP l4
+
+l8:
+	CMPQ         depth+40(FP), $+3
+	JGT          l11
+	VBROADCASTSD (BX), Y2
+	VBROADCASTSD 8(BX), Y3
+	VBROADCASTSD 16(BX), Y4
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l12
+
+l13:
+	VXORPS      X5, X5, X5
+	VXORPS      X6, X6, X6
+	VXORPS      X7, X7, X7
+	VXORPS      X8, X8, X8
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Y10
+	VSUBPD      Y2, Y10, Y10
+	VMULPD      Y0, Y10, Y10
+	VFMADD231PD Y10, Y10, Y5
+	VMOVUPS     32(R9), Y10
+	VSUBPD      Y2, Y10, Y10
+	VMULPD      Y0, Y10, Y10
+	VFMADD231PD Y10, Y10, Y6
+	VMOVUPS     64(R9), Y10
+	VSUBPD      Y2, Y10, Y10
+	VMULPD      Y0, Y10, Y10
+	VFMADD231PD Y10, Y10, Y7
+	VMOVUPS     96(R9), Y10
+	VSUBPD      Y2, Y10, Y10
+	VMULPD      Y0, Y10, Y10
+	VFMADD231PD Y10, Y10, Y8
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Y10
+	VSUBPD      Y3, Y10, Y10
+	VMULPD      Y0, Y10, Y10
+	VFMADD231PD Y10, Y10, Y5
+	VMOVUPS     32(R9), Y10
+	VSUBPD      Y3, Y10, Y10
+	VMULPD      Y0, Y10, Y10
+	VFMADD231PD Y10, Y10, Y6
+	VMOVUPS     64(R9), Y10
+	VSUBPD      Y3, Y10, Y10
+	VMULPD      Y0, Y10, Y10
+	VFMADD231PD Y10, Y10, Y7
+	VMOVUPS     96(R9), Y10
+	VSUBPD      Y3, Y10, Y10
+	VMULPD      Y0, Y10, Y10
+	VFMADD231PD Y10, Y10, Y8
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Y10
+	VSUBPD      Y4, Y10, Y10
+	VMULPD      Y0, Y10, Y10
+	VFMADD231PD Y10, Y10, Y5
+	VMOVUPS     32(R9), Y10
+	VSUBPD      Y4, Y10, Y10
+	VMULPD      Y0, Y10, Y10
+	VFMADD231PD Y10, Y10, Y6
+	VMOVUPS     64(R9), Y10
+	VSUBPD      Y4, Y10, Y10
+	VMULPD      Y0, Y10, Y10
+	VFMADD231PD Y10, Y10, Y7
+	VMOVUPS     96(R9), Y10
+	VSUBPD      Y4, Y10, Y10
+	VMULPD      Y0, Y10, Y10
+	VFMADD231PD Y10, Y10, Y8
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Y9
+	VMINPD      Y9, Y5, Y5
+	VMOVUPS     Y5, (SI)
+	VMOVUPS     32(SI), Y9
+	VMINPD      Y9, Y6, Y6
+	VMOVUPS     Y6, 32(SI)
+	VMOVUPS     64(SI), Y9
+	VMINPD      Y9, Y7, Y7
+	VMOVUPS     Y7, 64(SI)
+	VMOVUPS     96(SI), Y9
+	VMINPD      Y9, Y8, Y8
+	VMOVUPS     Y8, 96(SI)
+	VMAXPD      Y7, Y5, Y5
+	VMAXPD      Y8, Y6, Y6
+	VMAXPD      Y6, Y5, Y5
+	VMAXPD      Y5, Y1, Y1
+	ADDQ        $+128, SI
+	ADDQ        $+128, DI
+	SUBQ        $+16, R8
+	CMPQ        R8, $+0
+	JGT         l13
+
+l12:
+	JMP l4
+
+l11:
+	CMPQ         depth+40(FP), $+4
+	JGT          l14
+	VBROADCASTSD (BX), Y2
+	VBROADCASTSD 8(BX), Y3
+	VBROADCASTSD 16(BX), Y4
+	VBROADCASTSD 24(BX), Y5
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l15
+
+l16:
+	VXORPS      X6, X6, X6
+	VXORPS      X7, X7, X7
+	VXORPS      X8, X8, X8
+	VXORPS      X9, X9, X9
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Y11
+	VSUBPD      Y2, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y6
+	VMOVUPS     32(R9), Y11
+	VSUBPD      Y2, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y7
+	VMOVUPS     64(R9), Y11
+	VSUBPD      Y2, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y8
+	VMOVUPS     96(R9), Y11
+	VSUBPD      Y2, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y9
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Y11
+	VSUBPD      Y3, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y6
+	VMOVUPS     32(R9), Y11
+	VSUBPD      Y3, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y7
+	VMOVUPS     64(R9), Y11
+	VSUBPD      Y3, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y8
+	VMOVUPS     96(R9), Y11
+	VSUBPD      Y3, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y9
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Y11
+	VSUBPD      Y4, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y6
+	VMOVUPS     32(R9), Y11
+	VSUBPD      Y4, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y7
+	VMOVUPS     64(R9), Y11
+	VSUBPD      Y4, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y8
+	VMOVUPS     96(R9), Y11
+	VSUBPD      Y4, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y9
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Y11
+	VSUBPD      Y5, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y6
+	VMOVUPS     32(R9), Y11
+	VSUBPD      Y5, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y7
+	VMOVUPS     64(R9), Y11
+	VSUBPD      Y5, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y8
+	VMOVUPS     96(R9), Y11
+	VSUBPD      Y5, Y11, Y11
+	VMULPD      Y0, Y11, Y11
+	VFMADD231PD Y11, Y11, Y9
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Y10
+	VMINPD      Y10, Y6, Y6
+	VMOVUPS     Y6, (SI)
+	VMOVUPS     32(SI), Y10
+	VMINPD      Y10, Y7, Y7
+	VMOVUPS     Y7, 32(SI)
+	VMOVUPS     64(SI), Y10
+	VMINPD      Y10, Y8, Y8
+	VMOVUPS     Y8, 64(SI)
+	VMOVUPS     96(SI), Y10
+	VMINPD      Y10, Y9, Y9
+	VMOVUPS     Y9, 96(SI)
+	VMAXPD      Y8, Y6, Y6
+	VMAXPD      Y9, Y7, Y7
+	VMAXPD      Y7, Y6, Y6
+	VMAXPD      Y6, Y1, Y1
+	ADDQ        $+128, SI
+	ADDQ        $+128, DI
+	SUBQ        $+16, R8
+	CMPQ        R8, $+0
+	JGT         l16
+
+l15:
+	JMP l4
+
+l14:
+	MOVQ DX, SI
+	ADDQ least+8(FP), SI
+	MOVQ DX, DI
+	ADDQ points+24(FP), DI
+	MOVQ rows+48(FP), R8
+	CMPQ R8, $+0
+	JLE  l17
+
+l18:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   DI, R9
+	MOVQ   BX, R10
+	MOVQ   depth+40(FP), R11
+	MOVQ   R11, 8(SP)
+	CMPQ   8(SP), $+0
+	JLE    l19
+
+l20:
+	MOVQ 8(SP), R11
+	CMPQ R11, $+128
+	JLE  l21
+	MOVQ $+128, R11
+
+l21:
+	SUBQ   R11, 8(SP)
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+
+l22:
+	VBROADCASTSD (R10), Y11
+	VMOVUPS      (R9), Y12
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y0, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y7
+	VMOVUPS      32(R9), Y12
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y0, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y8
+	VMOVUPS      64(R9), Y12
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y0, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y9
+	VMOVUPS      96(R9), Y12
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y0, Y12, Y12
+	VFMADD231PD  Y12, Y12, Y10
+	ADDQ         pointRow+32(FP), R9
+	ADDQ         $+8, R10
+	DECQ         R11
+	JNE          l22
+	VADDPD       Y7, Y2, Y2
+	VADDPD       Y8, Y3, Y3
+	VADDPD       Y9, Y4, Y4
+	VADDPD       Y10, Y5, Y5
+	CMPQ         8(SP), $+0
+	JGT          l20
+
+l19:
+	VMOVUPS (SI), Y6
+	VMINPD  Y6, Y2, Y2
+	VMOVUPS Y2, (SI)
+	VMOVUPS 32(SI), Y6
+	VMINPD  Y6, Y3, Y3
+	VMOVUPS Y3, 32(SI)
+	VMOVUPS 64(SI), Y6
+	VMINPD  Y6, Y4, Y4
+	VMOVUPS Y4, 64(SI)
+	VMOVUPS 96(SI), Y6
+	VMINPD  Y6, Y5, Y5
+	VMOVUPS Y5, 96(SI)
+	VMAXPD  Y4, Y2, Y2
+	VMAXPD  Y5, Y3, Y3
+	VMAXPD  Y3, Y2, Y2
+	VMAXPD  Y2, Y1, Y1
+	ADDQ    $+128, SI
+	ADDQ    $+128, DI
+	SUBQ    $+16, R8
+	CMPQ    R8, $+0
+	JGT     l18
+
+l17:
+l4:
+	MOVQ         depth+40(FP), SI
+	IMUL3Q       $+8, SI, SI
+	ADDQ         SI, BX
+	DECQ         (SP)
+	JNE          l3
+	MOVQ         DX, BX
+	ADDQ         least+8(FP), BX
+	ADDQ         indices+16(FP), DX
+	VEXTRACTF128 $0x01, Y1, X2
+	VMAXPD       X1, X2, X1
+	VMOVHLPS     X1, X1, X2
+	VMAXPD       X1, X2, X1
+	VMOVSD       X1, (CX)
+	VBROADCASTSD (CX), Y1
+	VMOVUPS      c64<>+0(SB), Y2
+	VMOVUPS      Y2, Y3
+	MOVQ         rows+48(FP), SI
+	CMPQ         SI, $+0
+	JLE          l23
+
+l24:
+	VMOVUPS   (BX), Y4
+	VMOVUPS   (DX), Y5
+	VCMPPD    $0x12, Y4, Y1, Y6
+	VBLENDVPD Y6, Y5, Y2, Y5
+	VMINPD    Y3, Y5, Y3
+	VMOVUPS   32(BX), Y4
+	VMOVUPS   32(DX), Y5
+	VCMPPD    $0x12, Y4, Y1, Y6
+	VBLENDVPD Y6, Y5, Y2, Y5
+	VMINPD    Y3, Y5, Y3
+	VMOVUPS   64(BX), Y4
+	VMOVUPS   64(DX), Y5
+	VCMPPD    $0x12, Y4, Y1, Y6
+	VBLENDVPD Y6, Y5, Y2, Y5
+	VMINPD    Y3, Y5, Y3
+	VMOVUPS   96(BX), Y4
+	VMOVUPS   96(DX), Y5
+	VCMPPD    $0x12, Y4, Y1, Y6
+	VBLENDVPD Y6, Y5, Y2, Y5
+	VMINPD    Y3, Y5, Y3
+	ADDQ      $+128, BX
+	ADDQ      $+128, DX
+	SUBQ      $+16, SI
+	CMPQ      SI, $+0
+	JGT       l24
+
+l23:
+	VEXTRACTF128 $0x01, Y3, X4
+	VMINPD       X3, X4, X3
+	VMOVHLPS     X3, X3, X4
+	VMINPD       X3, X4, X3
+	VMOVSD       X3, 128(CX)
+	CMPQ         AX, $+0
+	JNE          l2
+
+l1:
+	VZEROUPPER
+	RET
+
+// func farthestNearerF64AVX2(standings unsafe.Pointer, boxes unsafe.Pointer, depth int, sample unsafe.Pointer, scale unsafe.Pointer) int
+// Requires: AVX, FMA3
+TEXT ·farthestNearerF64AVX2(SB), NOSPLIT, $0-48
+	MOVQ         scale+32(FP), AX
+	VBROADCASTSD (AX), Y0
+	MOVQ         sample+24(FP), AX
+	MOVQ         boxes+8(FP), CX
+	VXORPS       X1, X1, X1
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	VXORPS       X7, X7, X7
+	VXORPS       X8, X8, X8
+	MOVQ         depth+16(FP), DX
+
+l1:
+	VBROADCASTSD (AX), Y2
+	VMOVUPS      (CX), Y3
+	VMOVUPS      128(CX), Y4
+	VSUBPD       Y3, Y2, Y3
+	VSUBPD       Y2, Y4, Y4
+	VMINPD       Y1, Y3, Y3
+	VMINPD       Y3, Y4, Y3
+	VMULPD       Y0, Y3, Y3
+	VFMADD231PD  Y3, Y3, Y5
+	VMOVUPS      32(CX), Y3
+	VMOVUPS      160(CX), Y4
+	VSUBPD       Y3, Y2, Y3
+	VSUBPD       Y2, Y4, Y4
+	VMINPD       Y1, Y3, Y3
+	VMINPD       Y3, Y4, Y3
+	VMULPD       Y0, Y3, Y3
+	VFMADD231PD  Y3, Y3, Y6
+	VMOVUPS      64(CX), Y3
+	VMOVUPS      192(CX), Y4
+	VSUBPD       Y3, Y2, Y3
+	VSUBPD       Y2, Y4, Y4
+	VMINPD       Y1, Y3, Y3
+	VMINPD       Y3, Y4, Y3
+	VMULPD       Y0, Y3, Y3
+	VFMADD231PD  Y3, Y3, Y7
+	VMOVUPS      96(CX), Y3
+	VMOVUPS      224(CX), Y4
+	VSUBPD       Y3, Y2, Y3
+	VSUBPD       Y2, Y4, Y4
+	VMINPD       Y1, Y3, Y3
+	VMINPD       Y3, Y4, Y3
+	VMULPD       Y0, Y3, Y3
+	VFMADD231PD  Y3, Y3, Y8
+	ADDQ         $+8, AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         $+0, AX
+	MOVQ         standings+0(FP), CX
+	VMOVUPS      (CX), Y2
+	VCMPPD       $0x11, Y2, Y5, Y9
+	VMOVMSKPD    Y9, DX
+	ORQ          DX, AX
+	VMOVUPS      32(CX), Y2
+	VCMPPD       $0x11, Y2, Y6, Y9
+	VMOVMSKPD    Y9, DX
+	SHLQ         $0x04, DX
+	ORQ          DX, AX
+	VMOVUPS      64(CX), Y2
+	VCMPPD       $0x11, Y2, Y7, Y9
+	VMOVMSKPD    Y9, DX
+	SHLQ         $0x08, DX
+	ORQ          DX, AX
+	VMOVUPS      96(CX), Y2
+	VCMPPD       $0x11, Y2, Y8, Y9
+	VMOVMSKPD    Y9, CX
+	SHLQ         $0x0c, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func farthestGreatestF64AVX2(standing unsafe.Pointer, scores unsafe.Pointer, indices unsafe.Pointer, n int)
+// Requires: AVX
+TEXT ·farthestGreatestF64AVX2(SB), NOSPLIT, $0-32
+	MOVQ   scores+8(FP), AX
+	VXORPS X0, X0, X0
+	MOVQ   n+24(FP), CX
+	CMPQ   CX, $+0
+	JLE    l1
+
+l2:
+	VMOVUPS (AX), Y1
+	VMAXPD  Y1, Y0, Y0
+	VMOVUPS 32(AX), Y1
+	VMAXPD  Y1, Y0, Y0
+	VMOVUPS 64(AX), Y1
+	VMAXPD  Y1, Y0, Y0
+	VMOVUPS 96(AX), Y1
+	VMAXPD  Y1, Y0, Y0
+	ADDQ    $+128, AX
+	SUBQ    $+16, CX
+	CMPQ    CX, $+0
+	JGT     l2
+
+l1:
+	MOVQ         standing+0(FP), AX
+	MOVQ         scores+8(FP), CX
+	MOVQ         indices+16(FP), DX
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPD       X0, X1, X0
+	VMOVHLPS     X0, X0, X1
+	VMAXPD       X0, X1, X0
+	VMOVSD       X0, (AX)
+	VBROADCASTSD (AX), Y0
+	VMOVUPS      c64<>+0(SB), Y1
+	VMOVUPS      Y1, Y2
+	MOVQ         n+24(FP), BX
+	CMPQ         BX, $+0
+	JLE          l3
+
+l4:
+	VMOVUPS   (CX), Y3
+	VMOVUPS   (DX), Y4
+	VCMPPD    $0x12, Y3, Y0, Y5
+	VBLENDVPD Y5, Y4, Y1, Y4
+	VMINPD    Y2, Y4, Y2
+	VMOVUPS   32(CX), Y3
+	VMOVUPS   32(DX), Y4
+	VCMPPD    $0x12, Y3, Y0, Y5
+	VBLENDVPD Y5, Y4, Y1, Y4
+	VMINPD    Y2, Y4, Y2
+	VMOVUPS   64(CX), Y3
+	VMOVUPS   64(DX), Y4
+	VCMPPD    $0x12, Y3, Y0, Y5
+	VBLENDVPD Y5, Y4, Y1, Y4
+	VMINPD    Y2, Y4, Y2
+	VMOVUPS   96(CX), Y3
+	VMOVUPS   96(DX), Y4
+	VCMPPD    $0x12, Y3, Y0, Y5
+	VBLENDVPD Y5, Y4, Y1, Y4
+	VMINPD    Y2, Y4, Y2
+	ADDQ      $+128, CX
+	ADDQ      $+128, DX
+	SUBQ      $+16, BX
+	CMPQ      BX, $+0
+	JGT       l4
+
+l3:
+	VEXTRACTF128 $0x01, Y2, X3
+	VMINPD       X2, X3, X2
+	VMOVHLPS     X2, X2, X3
+	VMINPD       X2, X3, X2
+	VMOVSD       X2, 128(AX)
 	VZEROUPPER
 	RET
 

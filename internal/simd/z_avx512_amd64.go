@@ -96,6 +96,9 @@ func installAVX512(s *Set) {
 	s.F32.Trees[MaxDiff].Covers = treeCoversMaxDiffF32AVX512
 	s.F32.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF32AVX512
 	s.F32.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF32AVX512
+	s.F32.Farthest.Relax = farthestRelaxF32AVX512
+	s.F32.Farthest.Nearer = farthestNearerF32AVX512
+	s.F32.Farthest.Greatest = farthestGreatestF32AVX512
 	s.F64.Lanes = 8
 	s.F64.Panel = 32
 	s.F64.Steps[Product].Rows = 6
@@ -213,6 +216,9 @@ func installAVX512(s *Set) {
 	s.F64.Trees[WrappedMaxDiff].Covers = treeCoversWrappedMaxDiffF64AVX512
 	s.F64.Trees[WrappedMaxDiff].CountLeaf = treeCountLeafWrappedMaxDiffF64AVX512
 	s.F64.Trees[WrappedMaxDiff].RankLeaf = treeRankLeafWrappedMaxDiffF64AVX512
+	s.F64.Farthest.Relax = farthestRelaxF64AVX512
+	s.F64.Farthest.Nearer = farthestNearerF64AVX512
+	s.F64.Farthest.Greatest = farthestGreatestF64AVX512
 	s.I32.Lanes = 16
 	s.I32.Panel = 64
 	s.I32.Steps[Product].Rows = 6
@@ -360,6 +366,9 @@ func treeReachesMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, point
 func treeCoversMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func farthestRelaxF32AVX512(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
+func farthestNearerF32AVX512(standings, boxes unsafe.Pointer, depth int, sample, scale unsafe.Pointer) int
+func farthestGreatestF32AVX512(standing, scores, indices unsafe.Pointer, n int)
 func tileProductF64AVX512(b Block)
 func dotProductF64AVX512(b Block)
 func pairsProductF64AVX512(b Block)
@@ -452,6 +461,9 @@ func treeReachesWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow
 func treeCoversWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func farthestRelaxF64AVX512(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
+func farthestNearerF64AVX512(standings, boxes unsafe.Pointer, depth int, sample, scale unsafe.Pointer) int
+func farthestGreatestF64AVX512(standing, scores, indices unsafe.Pointer, n int)
 func tileProductI32AVX512(b Block)
 func dotProductI32AVX512(b Block)
 func tinyProductI32AVX512(b Block)

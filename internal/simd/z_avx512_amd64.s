@@ -39155,6 +39155,472 @@ l3:
 	VZEROUPPER
 	RET
 
+// func farthestRelaxF32AVX512(standings unsafe.Pointer, least unsafe.Pointer, indices unsafe.Pointer, points unsafe.Pointer, pointRow int, depth int, rows int, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
+// Requires: AVX, AVX512F, AVX512VL, BMI
+TEXT ·farthestRelaxF32AVX512(SB), NOSPLIT, $16-88
+	MOVQ         scale+80(FP), AX
+	VBROADCASTSS (AX), Z0
+	MOVQ         which+56(FP), AX
+	CMPQ         AX, $+0
+	JEQ          l1
+
+l2:
+	MOVQ   $+0, CX
+	TZCNTQ AX, CX
+	BLSRQ  AX, AX
+	IMUL3Q $+4, CX, CX
+	MOVQ   CX, DX
+	IMULQ  rows+48(FP), DX
+	ADDQ   standings+0(FP), CX
+	MOVQ   samples+64(FP), BX
+	MOVQ   count+72(FP), SI
+	MOVQ   SI, (SP)
+
+l3:
+	VXORPS       X1, X1, X1
+	CMPQ         depth+40(FP), $+1
+	JGT          l5
+	VBROADCASTSS (BX), Z2
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l6
+
+l7:
+	VXORPS      X3, X3, X3
+	VXORPS      X4, X4, X4
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Z6
+	VSUBPS      Z2, Z6, Z6
+	VMULPS      Z0, Z6, Z6
+	VFMADD231PS Z6, Z6, Z3
+	VMOVUPS     64(R9), Z6
+	VSUBPS      Z2, Z6, Z6
+	VMULPS      Z0, Z6, Z6
+	VFMADD231PS Z6, Z6, Z4
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Z5
+	VMINPS      Z5, Z3, Z3
+	VMOVUPS     Z3, (SI)
+	VMOVUPS     64(SI), Z5
+	VMINPS      Z5, Z4, Z4
+	VMOVUPS     Z4, 64(SI)
+	VMAXPS      Z4, Z3, Z3
+	VMAXPS      Z3, Z1, Z1
+	ADDQ        $+128, SI
+	ADDQ        $+128, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+0
+	JGT         l7
+
+l6:
+	JMP l4
+
+l5:
+	CMPQ         depth+40(FP), $+2
+	JGT          l8
+	VBROADCASTSS (BX), Z2
+	VBROADCASTSS 4(BX), Z3
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l9
+
+l10:
+	VXORPS      X4, X4, X4
+	VXORPS      X5, X5, X5
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Z7
+	VSUBPS      Z2, Z7, Z7
+	VMULPS      Z0, Z7, Z7
+	VFMADD231PS Z7, Z7, Z4
+	VMOVUPS     64(R9), Z7
+	VSUBPS      Z2, Z7, Z7
+	VMULPS      Z0, Z7, Z7
+	VFMADD231PS Z7, Z7, Z5
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z0, Z7, Z7
+	VFMADD231PS Z7, Z7, Z4
+	VMOVUPS     64(R9), Z7
+	VSUBPS      Z3, Z7, Z7
+	VMULPS      Z0, Z7, Z7
+	VFMADD231PS Z7, Z7, Z5
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Z6
+	VMINPS      Z6, Z4, Z4
+	VMOVUPS     Z4, (SI)
+	VMOVUPS     64(SI), Z6
+	VMINPS      Z6, Z5, Z5
+	VMOVUPS     Z5, 64(SI)
+	VMAXPS      Z5, Z4, Z4
+	VMAXPS      Z4, Z1, Z1
+	ADDQ        $+128, SI
+	ADDQ        $+128, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+0
+	JGT         l10
+
+l9:
+	JMP l4
+
+l8:
+	CMPQ         depth+40(FP), $+3
+	JGT          l11
+	VBROADCASTSS (BX), Z2
+	VBROADCASTSS 4(BX), Z3
+	VBROADCASTSS 8(BX), Z4
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l12
+
+l13:
+	VXORPS      X5, X5, X5
+	VXORPS      X6, X6, X6
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Z8
+	VSUBPS      Z2, Z8, Z8
+	VMULPS      Z0, Z8, Z8
+	VFMADD231PS Z8, Z8, Z5
+	VMOVUPS     64(R9), Z8
+	VSUBPS      Z2, Z8, Z8
+	VMULPS      Z0, Z8, Z8
+	VFMADD231PS Z8, Z8, Z6
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Z8
+	VSUBPS      Z3, Z8, Z8
+	VMULPS      Z0, Z8, Z8
+	VFMADD231PS Z8, Z8, Z5
+	VMOVUPS     64(R9), Z8
+	VSUBPS      Z3, Z8, Z8
+	VMULPS      Z0, Z8, Z8
+	VFMADD231PS Z8, Z8, Z6
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Z8
+	VSUBPS      Z4, Z8, Z8
+	VMULPS      Z0, Z8, Z8
+	VFMADD231PS Z8, Z8, Z5
+	VMOVUPS     64(R9), Z8
+	VSUBPS      Z4, Z8, Z8
+	VMULPS      Z0, Z8, Z8
+	VFMADD231PS Z8, Z8, Z6
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Z7
+	VMINPS      Z7, Z5, Z5
+	VMOVUPS     Z5, (SI)
+	VMOVUPS     64(SI), Z7
+	VMINPS      Z7, Z6, Z6
+	VMOVUPS     Z6, 64(SI)
+	VMAXPS      Z6, Z5, Z5
+	VMAXPS      Z5, Z1, Z1
+	ADDQ        $+128, SI
+	ADDQ        $+128, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+0
+	JGT         l13
+
+l12:
+	JMP l4
+
+l11:
+	CMPQ         depth+40(FP), $+4
+	JGT          l14
+	VBROADCASTSS (BX), Z2
+	VBROADCASTSS 4(BX), Z3
+	VBROADCASTSS 8(BX), Z4
+	VBROADCASTSS 12(BX), Z5
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l15
+
+l16:
+	VXORPS      X6, X6, X6
+	VXORPS      X7, X7, X7
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Z9
+	VSUBPS      Z2, Z9, Z9
+	VMULPS      Z0, Z9, Z9
+	VFMADD231PS Z9, Z9, Z6
+	VMOVUPS     64(R9), Z9
+	VSUBPS      Z2, Z9, Z9
+	VMULPS      Z0, Z9, Z9
+	VFMADD231PS Z9, Z9, Z7
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Z9
+	VSUBPS      Z3, Z9, Z9
+	VMULPS      Z0, Z9, Z9
+	VFMADD231PS Z9, Z9, Z6
+	VMOVUPS     64(R9), Z9
+	VSUBPS      Z3, Z9, Z9
+	VMULPS      Z0, Z9, Z9
+	VFMADD231PS Z9, Z9, Z7
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Z9
+	VSUBPS      Z4, Z9, Z9
+	VMULPS      Z0, Z9, Z9
+	VFMADD231PS Z9, Z9, Z6
+	VMOVUPS     64(R9), Z9
+	VSUBPS      Z4, Z9, Z9
+	VMULPS      Z0, Z9, Z9
+	VFMADD231PS Z9, Z9, Z7
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Z9
+	VSUBPS      Z5, Z9, Z9
+	VMULPS      Z0, Z9, Z9
+	VFMADD231PS Z9, Z9, Z6
+	VMOVUPS     64(R9), Z9
+	VSUBPS      Z5, Z9, Z9
+	VMULPS      Z0, Z9, Z9
+	VFMADD231PS Z9, Z9, Z7
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Z8
+	VMINPS      Z8, Z6, Z6
+	VMOVUPS     Z6, (SI)
+	VMOVUPS     64(SI), Z8
+	VMINPS      Z8, Z7, Z7
+	VMOVUPS     Z7, 64(SI)
+	VMAXPS      Z7, Z6, Z6
+	VMAXPS      Z6, Z1, Z1
+	ADDQ        $+128, SI
+	ADDQ        $+128, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+0
+	JGT         l16
+
+l15:
+	JMP l4
+
+l14:
+	MOVQ DX, SI
+	ADDQ least+8(FP), SI
+	MOVQ DX, DI
+	ADDQ points+24(FP), DI
+	MOVQ rows+48(FP), R8
+	CMPQ R8, $+0
+	JLE  l17
+
+l18:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   DI, R9
+	MOVQ   BX, R10
+	MOVQ   depth+40(FP), R11
+	MOVQ   R11, 8(SP)
+	CMPQ   8(SP), $+0
+	JLE    l19
+
+l20:
+	MOVQ 8(SP), R11
+	CMPQ R11, $+128
+	JLE  l21
+	MOVQ $+128, R11
+
+l21:
+	SUBQ   R11, 8(SP)
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+
+l22:
+	VBROADCASTSS (R10), Z7
+	VMOVUPS      (R9), Z8
+	VSUBPS       Z7, Z8, Z8
+	VMULPS       Z0, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z5
+	VMOVUPS      64(R9), Z8
+	VSUBPS       Z7, Z8, Z8
+	VMULPS       Z0, Z8, Z8
+	VFMADD231PS  Z8, Z8, Z6
+	ADDQ         pointRow+32(FP), R9
+	ADDQ         $+4, R10
+	DECQ         R11
+	JNE          l22
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z6, Z3, Z3
+	CMPQ         8(SP), $+0
+	JGT          l20
+
+l19:
+	VMOVUPS (SI), Z4
+	VMINPS  Z4, Z2, Z2
+	VMOVUPS Z2, (SI)
+	VMOVUPS 64(SI), Z4
+	VMINPS  Z4, Z3, Z3
+	VMOVUPS Z3, 64(SI)
+	VMAXPS  Z3, Z2, Z2
+	VMAXPS  Z2, Z1, Z1
+	ADDQ    $+128, SI
+	ADDQ    $+128, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+0
+	JGT     l18
+
+l17:
+l4:
+	MOVQ          depth+40(FP), SI
+	IMUL3Q        $+4, SI, SI
+	ADDQ          SI, BX
+	DECQ          (SP)
+	JNE           l3
+	MOVQ          DX, BX
+	ADDQ          least+8(FP), BX
+	ADDQ          indices+16(FP), DX
+	VEXTRACTF64X4 $0x01, Z1, Y2
+	VMAXPS        Y1, Y2, Y1
+	VEXTRACTF32X4 $0x01, Y1, X2
+	VMAXPS        X1, X2, X1
+	VMOVHLPS      X1, X1, X2
+	VMAXPS        X1, X2, X1
+	VMOVSHDUP     X1, X2
+	VMAXPS        X1, X2, X1
+	VMOVSS        X1, (CX)
+	VBROADCASTSS  (CX), Z1
+	VMOVUPS       c23<>+0(SB), Z2
+	VMOVUPS       Z2, Z3
+	MOVQ          rows+48(FP), SI
+	CMPQ          SI, $+0
+	JLE           l23
+
+l24:
+	VMOVUPS   (BX), Z4
+	VMOVUPS   (DX), Z5
+	VCMPPS    $0x12, Z4, Z1, K1
+	VBLENDMPS Z5, Z2, K1, Z5
+	VMINPS    Z3, Z5, Z3
+	ADDQ      $+64, BX
+	ADDQ      $+64, DX
+	SUBQ      $+16, SI
+	CMPQ      SI, $+0
+	JGT       l24
+
+l23:
+	VEXTRACTF64X4 $0x01, Z3, Y4
+	VMINPS        Y3, Y4, Y3
+	VEXTRACTF32X4 $0x01, Y3, X4
+	VMINPS        X3, X4, X3
+	VMOVHLPS      X3, X3, X4
+	VMINPS        X3, X4, X3
+	VMOVSHDUP     X3, X4
+	VMINPS        X3, X4, X3
+	VMOVSS        X3, 64(CX)
+	CMPQ          AX, $+0
+	JNE           l2
+
+l1:
+	VZEROUPPER
+	RET
+
+// func farthestNearerF32AVX512(standings unsafe.Pointer, boxes unsafe.Pointer, depth int, sample unsafe.Pointer, scale unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·farthestNearerF32AVX512(SB), NOSPLIT, $0-48
+	MOVQ         scale+32(FP), AX
+	VBROADCASTSS (AX), Z0
+	MOVQ         sample+24(FP), AX
+	MOVQ         boxes+8(FP), CX
+	VXORPS       X1, X1, X1
+	VXORPS       X5, X5, X5
+	MOVQ         depth+16(FP), DX
+
+l1:
+	VBROADCASTSS (AX), Z2
+	VMOVUPS      (CX), Z3
+	VMOVUPS      64(CX), Z4
+	VSUBPS       Z3, Z2, Z3
+	VSUBPS       Z2, Z4, Z4
+	VMINPS       Z1, Z3, Z3
+	VMINPS       Z3, Z4, Z3
+	VMULPS       Z0, Z3, Z3
+	VFMADD231PS  Z3, Z3, Z5
+	ADDQ         $+4, AX
+	ADDQ         $+128, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         $+0, AX
+	MOVQ         standings+0(FP), CX
+	VMOVUPS      (CX), Z2
+	VCMPPS       $0x11, Z2, Z5, K1
+	KMOVQ        K1, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func farthestGreatestF32AVX512(standing unsafe.Pointer, scores unsafe.Pointer, indices unsafe.Pointer, n int)
+// Requires: AVX, AVX512F, AVX512VL
+TEXT ·farthestGreatestF32AVX512(SB), NOSPLIT, $0-32
+	MOVQ   scores+8(FP), AX
+	VXORPS X0, X0, X0
+	MOVQ   n+24(FP), CX
+	CMPQ   CX, $+0
+	JLE    l1
+
+l2:
+	VMOVUPS (AX), Z1
+	VMAXPS  Z1, Z0, Z0
+	ADDQ    $+64, AX
+	SUBQ    $+16, CX
+	CMPQ    CX, $+0
+	JGT     l2
+
+l1:
+	MOVQ          standing+0(FP), AX
+	MOVQ          scores+8(FP), CX
+	MOVQ          indices+16(FP), DX
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMAXPS        Y0, Y1, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VMAXPS        X0, X1, X0
+	VMOVHLPS      X0, X0, X1
+	VMAXPS        X0, X1, X0
+	VMOVSHDUP     X0, X1
+	VMAXPS        X0, X1, X0
+	VMOVSS        X0, (AX)
+	VBROADCASTSS  (AX), Z0
+	VMOVUPS       c23<>+0(SB), Z1
+	VMOVUPS       Z1, Z2
+	MOVQ          n+24(FP), BX
+	CMPQ          BX, $+0
+	JLE           l3
+
+l4:
+	VMOVUPS   (CX), Z3
+	VMOVUPS   (DX), Z4
+	VCMPPS    $0x12, Z3, Z0, K1
+	VBLENDMPS Z4, Z1, K1, Z4
+	VMINPS    Z2, Z4, Z2
+	ADDQ      $+64, CX
+	ADDQ      $+64, DX
+	SUBQ      $+16, BX
+	CMPQ      BX, $+0
+	JGT       l4
+
+l3:
+	VEXTRACTF64X4 $0x01, Z2, Y3
+	VMINPS        Y2, Y3, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VMINPS        X2, X3, X2
+	VMOVHLPS      X2, X2, X3
+	VMINPS        X2, X3, X2
+	VMOVSHDUP     X2, X3
+	VMINPS        X2, X3, X2
+	VMOVSS        X2, 64(AX)
+	VZEROUPPER
+	RET
+
 // func tileProductF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·tileProductF64AVX512(SB), NOSPLIT, $40-216
@@ -87419,6 +87885,632 @@ l4:
 l3:
 	MOVQ $+0, AX
 	MOVQ AX, ret+80(FP)
+	VZEROUPPER
+	RET
+
+// func farthestRelaxF64AVX512(standings unsafe.Pointer, least unsafe.Pointer, indices unsafe.Pointer, points unsafe.Pointer, pointRow int, depth int, rows int, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
+// Requires: AVX, AVX512F, AVX512VL, BMI
+TEXT ·farthestRelaxF64AVX512(SB), NOSPLIT, $16-88
+	MOVQ         scale+80(FP), AX
+	VBROADCASTSD (AX), Z0
+	MOVQ         which+56(FP), AX
+	CMPQ         AX, $+0
+	JEQ          l1
+
+l2:
+	MOVQ   $+0, CX
+	TZCNTQ AX, CX
+	BLSRQ  AX, AX
+	IMUL3Q $+8, CX, CX
+	MOVQ   CX, DX
+	IMULQ  rows+48(FP), DX
+	ADDQ   standings+0(FP), CX
+	MOVQ   samples+64(FP), BX
+	MOVQ   count+72(FP), SI
+	MOVQ   SI, (SP)
+
+l3:
+	VXORPS       X1, X1, X1
+	CMPQ         depth+40(FP), $+1
+	JGT          l5
+	VBROADCASTSD (BX), Z2
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l6
+
+l7:
+	VXORPS      X3, X3, X3
+	VXORPS      X4, X4, X4
+	VXORPS      X5, X5, X5
+	VXORPS      X6, X6, X6
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Z8
+	VSUBPD      Z2, Z8, Z8
+	VMULPD      Z0, Z8, Z8
+	VFMADD231PD Z8, Z8, Z3
+	VMOVUPS     64(R9), Z8
+	VSUBPD      Z2, Z8, Z8
+	VMULPD      Z0, Z8, Z8
+	VFMADD231PD Z8, Z8, Z4
+	VMOVUPS     128(R9), Z8
+	VSUBPD      Z2, Z8, Z8
+	VMULPD      Z0, Z8, Z8
+	VFMADD231PD Z8, Z8, Z5
+	VMOVUPS     192(R9), Z8
+	VSUBPD      Z2, Z8, Z8
+	VMULPD      Z0, Z8, Z8
+	VFMADD231PD Z8, Z8, Z6
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Z7
+	VMINPD      Z7, Z3, Z3
+	VMOVUPS     Z3, (SI)
+	VMOVUPS     64(SI), Z7
+	VMINPD      Z7, Z4, Z4
+	VMOVUPS     Z4, 64(SI)
+	VMOVUPS     128(SI), Z7
+	VMINPD      Z7, Z5, Z5
+	VMOVUPS     Z5, 128(SI)
+	VMOVUPS     192(SI), Z7
+	VMINPD      Z7, Z6, Z6
+	VMOVUPS     Z6, 192(SI)
+	VMAXPD      Z5, Z3, Z3
+	VMAXPD      Z6, Z4, Z4
+	VMAXPD      Z4, Z3, Z3
+	VMAXPD      Z3, Z1, Z1
+	ADDQ        $+256, SI
+	ADDQ        $+256, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+0
+	JGT         l7
+
+l6:
+	JMP l4
+
+l5:
+	CMPQ         depth+40(FP), $+2
+	JGT          l8
+	VBROADCASTSD (BX), Z2
+	VBROADCASTSD 8(BX), Z3
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l9
+
+l10:
+	VXORPS      X4, X4, X4
+	VXORPS      X5, X5, X5
+	VXORPS      X6, X6, X6
+	VXORPS      X7, X7, X7
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Z9
+	VSUBPD      Z2, Z9, Z9
+	VMULPD      Z0, Z9, Z9
+	VFMADD231PD Z9, Z9, Z4
+	VMOVUPS     64(R9), Z9
+	VSUBPD      Z2, Z9, Z9
+	VMULPD      Z0, Z9, Z9
+	VFMADD231PD Z9, Z9, Z5
+	VMOVUPS     128(R9), Z9
+	VSUBPD      Z2, Z9, Z9
+	VMULPD      Z0, Z9, Z9
+	VFMADD231PD Z9, Z9, Z6
+	VMOVUPS     192(R9), Z9
+	VSUBPD      Z2, Z9, Z9
+	VMULPD      Z0, Z9, Z9
+	VFMADD231PD Z9, Z9, Z7
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Z9
+	VSUBPD      Z3, Z9, Z9
+	VMULPD      Z0, Z9, Z9
+	VFMADD231PD Z9, Z9, Z4
+	VMOVUPS     64(R9), Z9
+	VSUBPD      Z3, Z9, Z9
+	VMULPD      Z0, Z9, Z9
+	VFMADD231PD Z9, Z9, Z5
+	VMOVUPS     128(R9), Z9
+	VSUBPD      Z3, Z9, Z9
+	VMULPD      Z0, Z9, Z9
+	VFMADD231PD Z9, Z9, Z6
+	VMOVUPS     192(R9), Z9
+	VSUBPD      Z3, Z9, Z9
+	VMULPD      Z0, Z9, Z9
+	VFMADD231PD Z9, Z9, Z7
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Z8
+	VMINPD      Z8, Z4, Z4
+	VMOVUPS     Z4, (SI)
+	VMOVUPS     64(SI), Z8
+	VMINPD      Z8, Z5, Z5
+	VMOVUPS     Z5, 64(SI)
+	VMOVUPS     128(SI), Z8
+	VMINPD      Z8, Z6, Z6
+	VMOVUPS     Z6, 128(SI)
+	VMOVUPS     192(SI), Z8
+	VMINPD      Z8, Z7, Z7
+	VMOVUPS     Z7, 192(SI)
+	VMAXPD      Z6, Z4, Z4
+	VMAXPD      Z7, Z5, Z5
+	VMAXPD      Z5, Z4, Z4
+	VMAXPD      Z4, Z1, Z1
+	ADDQ        $+256, SI
+	ADDQ        $+256, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+0
+	JGT         l10
+
+l9:
+	JMP l4
+
+l8:
+	CMPQ         depth+40(FP), $+3
+	JGT          l11
+	VBROADCASTSD (BX), Z2
+	VBROADCASTSD 8(BX), Z3
+	VBROADCASTSD 16(BX), Z4
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l12
+
+l13:
+	VXORPS      X5, X5, X5
+	VXORPS      X6, X6, X6
+	VXORPS      X7, X7, X7
+	VXORPS      X8, X8, X8
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Z10
+	VSUBPD      Z2, Z10, Z10
+	VMULPD      Z0, Z10, Z10
+	VFMADD231PD Z10, Z10, Z5
+	VMOVUPS     64(R9), Z10
+	VSUBPD      Z2, Z10, Z10
+	VMULPD      Z0, Z10, Z10
+	VFMADD231PD Z10, Z10, Z6
+	VMOVUPS     128(R9), Z10
+	VSUBPD      Z2, Z10, Z10
+	VMULPD      Z0, Z10, Z10
+	VFMADD231PD Z10, Z10, Z7
+	VMOVUPS     192(R9), Z10
+	VSUBPD      Z2, Z10, Z10
+	VMULPD      Z0, Z10, Z10
+	VFMADD231PD Z10, Z10, Z8
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Z10
+	VSUBPD      Z3, Z10, Z10
+	VMULPD      Z0, Z10, Z10
+	VFMADD231PD Z10, Z10, Z5
+	VMOVUPS     64(R9), Z10
+	VSUBPD      Z3, Z10, Z10
+	VMULPD      Z0, Z10, Z10
+	VFMADD231PD Z10, Z10, Z6
+	VMOVUPS     128(R9), Z10
+	VSUBPD      Z3, Z10, Z10
+	VMULPD      Z0, Z10, Z10
+	VFMADD231PD Z10, Z10, Z7
+	VMOVUPS     192(R9), Z10
+	VSUBPD      Z3, Z10, Z10
+	VMULPD      Z0, Z10, Z10
+	VFMADD231PD Z10, Z10, Z8
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Z10
+	VSUBPD      Z4, Z10, Z10
+	VMULPD      Z0, Z10, Z10
+	VFMADD231PD Z10, Z10, Z5
+	VMOVUPS     64(R9), Z10
+	VSUBPD      Z4, Z10, Z10
+	VMULPD      Z0, Z10, Z10
+	VFMADD231PD Z10, Z10, Z6
+	VMOVUPS     128(R9), Z10
+	VSUBPD      Z4, Z10, Z10
+	VMULPD      Z0, Z10, Z10
+	VFMADD231PD Z10, Z10, Z7
+	VMOVUPS     192(R9), Z10
+	VSUBPD      Z4, Z10, Z10
+	VMULPD      Z0, Z10, Z10
+	VFMADD231PD Z10, Z10, Z8
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Z9
+	VMINPD      Z9, Z5, Z5
+	VMOVUPS     Z5, (SI)
+	VMOVUPS     64(SI), Z9
+	VMINPD      Z9, Z6, Z6
+	VMOVUPS     Z6, 64(SI)
+	VMOVUPS     128(SI), Z9
+	VMINPD      Z9, Z7, Z7
+	VMOVUPS     Z7, 128(SI)
+	VMOVUPS     192(SI), Z9
+	VMINPD      Z9, Z8, Z8
+	VMOVUPS     Z8, 192(SI)
+	VMAXPD      Z7, Z5, Z5
+	VMAXPD      Z8, Z6, Z6
+	VMAXPD      Z6, Z5, Z5
+	VMAXPD      Z5, Z1, Z1
+	ADDQ        $+256, SI
+	ADDQ        $+256, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+0
+	JGT         l13
+
+l12:
+	JMP l4
+
+l11:
+	CMPQ         depth+40(FP), $+4
+	JGT          l14
+	VBROADCASTSD (BX), Z2
+	VBROADCASTSD 8(BX), Z3
+	VBROADCASTSD 16(BX), Z4
+	VBROADCASTSD 24(BX), Z5
+	MOVQ         DX, SI
+	ADDQ         least+8(FP), SI
+	MOVQ         DX, DI
+	ADDQ         points+24(FP), DI
+	MOVQ         rows+48(FP), R8
+	CMPQ         R8, $+0
+	JLE          l15
+
+l16:
+	VXORPS      X6, X6, X6
+	VXORPS      X7, X7, X7
+	VXORPS      X8, X8, X8
+	VXORPS      X9, X9, X9
+	MOVQ        DI, R9
+	VMOVUPS     (R9), Z11
+	VSUBPD      Z2, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z6
+	VMOVUPS     64(R9), Z11
+	VSUBPD      Z2, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z7
+	VMOVUPS     128(R9), Z11
+	VSUBPD      Z2, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z8
+	VMOVUPS     192(R9), Z11
+	VSUBPD      Z2, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z9
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Z11
+	VSUBPD      Z3, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z6
+	VMOVUPS     64(R9), Z11
+	VSUBPD      Z3, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z7
+	VMOVUPS     128(R9), Z11
+	VSUBPD      Z3, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z8
+	VMOVUPS     192(R9), Z11
+	VSUBPD      Z3, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z9
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Z11
+	VSUBPD      Z4, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z6
+	VMOVUPS     64(R9), Z11
+	VSUBPD      Z4, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z7
+	VMOVUPS     128(R9), Z11
+	VSUBPD      Z4, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z8
+	VMOVUPS     192(R9), Z11
+	VSUBPD      Z4, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z9
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (R9), Z11
+	VSUBPD      Z5, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z6
+	VMOVUPS     64(R9), Z11
+	VSUBPD      Z5, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z7
+	VMOVUPS     128(R9), Z11
+	VSUBPD      Z5, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z8
+	VMOVUPS     192(R9), Z11
+	VSUBPD      Z5, Z11, Z11
+	VMULPD      Z0, Z11, Z11
+	VFMADD231PD Z11, Z11, Z9
+	ADDQ        pointRow+32(FP), R9
+	VMOVUPS     (SI), Z10
+	VMINPD      Z10, Z6, Z6
+	VMOVUPS     Z6, (SI)
+	VMOVUPS     64(SI), Z10
+	VMINPD      Z10, Z7, Z7
+	VMOVUPS     Z7, 64(SI)
+	VMOVUPS     128(SI), Z10
+	VMINPD      Z10, Z8, Z8
+	VMOVUPS     Z8, 128(SI)
+	VMOVUPS     192(SI), Z10
+	VMINPD      Z10, Z9, Z9
+	VMOVUPS     Z9, 192(SI)
+	VMAXPD      Z8, Z6, Z6
+	VMAXPD      Z9, Z7, Z7
+	VMAXPD      Z7, Z6, Z6
+	VMAXPD      Z6, Z1, Z1
+	ADDQ        $+256, SI
+	ADDQ        $+256, DI
+	SUBQ        $+32, R8
+	CMPQ        R8, $+0
+	JGT         l16
+
+l15:
+	JMP l4
+
+l14:
+	MOVQ DX, SI
+	ADDQ least+8(FP), SI
+	MOVQ DX, DI
+	ADDQ points+24(FP), DI
+	MOVQ rows+48(FP), R8
+	CMPQ R8, $+0
+	JLE  l17
+
+l18:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   DI, R9
+	MOVQ   BX, R10
+	MOVQ   depth+40(FP), R11
+	MOVQ   R11, 8(SP)
+	CMPQ   8(SP), $+0
+	JLE    l19
+
+l20:
+	MOVQ 8(SP), R11
+	CMPQ R11, $+128
+	JLE  l21
+	MOVQ $+128, R11
+
+l21:
+	SUBQ   R11, 8(SP)
+	VXORPS X7, X7, X7
+	VXORPS X8, X8, X8
+	VXORPS X9, X9, X9
+	VXORPS X10, X10, X10
+
+l22:
+	VBROADCASTSD (R10), Z11
+	VMOVUPS      (R9), Z12
+	VSUBPD       Z11, Z12, Z12
+	VMULPD       Z0, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z7
+	VMOVUPS      64(R9), Z12
+	VSUBPD       Z11, Z12, Z12
+	VMULPD       Z0, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z8
+	VMOVUPS      128(R9), Z12
+	VSUBPD       Z11, Z12, Z12
+	VMULPD       Z0, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	VMOVUPS      192(R9), Z12
+	VSUBPD       Z11, Z12, Z12
+	VMULPD       Z0, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z10
+	ADDQ         pointRow+32(FP), R9
+	ADDQ         $+8, R10
+	DECQ         R11
+	JNE          l22
+	VADDPD       Z7, Z2, Z2
+	VADDPD       Z8, Z3, Z3
+	VADDPD       Z9, Z4, Z4
+	VADDPD       Z10, Z5, Z5
+	CMPQ         8(SP), $+0
+	JGT          l20
+
+l19:
+	VMOVUPS (SI), Z6
+	VMINPD  Z6, Z2, Z2
+	VMOVUPS Z2, (SI)
+	VMOVUPS 64(SI), Z6
+	VMINPD  Z6, Z3, Z3
+	VMOVUPS Z3, 64(SI)
+	VMOVUPS 128(SI), Z6
+	VMINPD  Z6, Z4, Z4
+	VMOVUPS Z4, 128(SI)
+	VMOVUPS 192(SI), Z6
+	VMINPD  Z6, Z5, Z5
+	VMOVUPS Z5, 192(SI)
+	VMAXPD  Z4, Z2, Z2
+	VMAXPD  Z5, Z3, Z3
+	VMAXPD  Z3, Z2, Z2
+	VMAXPD  Z2, Z1, Z1
+	ADDQ    $+256, SI
+	ADDQ    $+256, DI
+	SUBQ    $+32, R8
+	CMPQ    R8, $+0
+	JGT     l18
+
+l17:
+l4:
+	MOVQ          depth+40(FP), SI
+	IMUL3Q        $+8, SI, SI
+	ADDQ          SI, BX
+	DECQ          (SP)
+	JNE           l3
+	MOVQ          DX, BX
+	ADDQ          least+8(FP), BX
+	ADDQ          indices+16(FP), DX
+	VEXTRACTF64X4 $0x01, Z1, Y2
+	VMAXPD        Y1, Y2, Y1
+	VEXTRACTF32X4 $0x01, Y1, X2
+	VMAXPD        X1, X2, X1
+	VMOVHLPS      X1, X1, X2
+	VMAXPD        X1, X2, X1
+	VMOVSD        X1, (CX)
+	VBROADCASTSD  (CX), Z1
+	VMOVUPS       c63<>+0(SB), Z2
+	VMOVUPS       Z2, Z3
+	MOVQ          rows+48(FP), SI
+	CMPQ          SI, $+0
+	JLE           l23
+
+l24:
+	VMOVUPS   (BX), Z4
+	VMOVUPS   (DX), Z5
+	VCMPPD    $0x12, Z4, Z1, K1
+	VBLENDMPD Z5, Z2, K1, Z5
+	VMINPD    Z3, Z5, Z3
+	VMOVUPS   64(BX), Z4
+	VMOVUPS   64(DX), Z5
+	VCMPPD    $0x12, Z4, Z1, K1
+	VBLENDMPD Z5, Z2, K1, Z5
+	VMINPD    Z3, Z5, Z3
+	ADDQ      $+128, BX
+	ADDQ      $+128, DX
+	SUBQ      $+16, SI
+	CMPQ      SI, $+0
+	JGT       l24
+
+l23:
+	VEXTRACTF64X4 $0x01, Z3, Y4
+	VMINPD        Y3, Y4, Y3
+	VEXTRACTF32X4 $0x01, Y3, X4
+	VMINPD        X3, X4, X3
+	VMOVHLPS      X3, X3, X4
+	VMINPD        X3, X4, X3
+	VMOVSD        X3, 128(CX)
+	CMPQ          AX, $+0
+	JNE           l2
+
+l1:
+	VZEROUPPER
+	RET
+
+// func farthestNearerF64AVX512(standings unsafe.Pointer, boxes unsafe.Pointer, depth int, sample unsafe.Pointer, scale unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·farthestNearerF64AVX512(SB), NOSPLIT, $0-48
+	MOVQ         scale+32(FP), AX
+	VBROADCASTSD (AX), Z0
+	MOVQ         sample+24(FP), AX
+	MOVQ         boxes+8(FP), CX
+	VXORPS       X1, X1, X1
+	VXORPS       X5, X5, X5
+	VXORPS       X6, X6, X6
+	MOVQ         depth+16(FP), DX
+
+l1:
+	VBROADCASTSD (AX), Z2
+	VMOVUPS      (CX), Z3
+	VMOVUPS      128(CX), Z4
+	VSUBPD       Z3, Z2, Z3
+	VSUBPD       Z2, Z4, Z4
+	VMINPD       Z1, Z3, Z3
+	VMINPD       Z3, Z4, Z3
+	VMULPD       Z0, Z3, Z3
+	VFMADD231PD  Z3, Z3, Z5
+	VMOVUPS      64(CX), Z3
+	VMOVUPS      192(CX), Z4
+	VSUBPD       Z3, Z2, Z3
+	VSUBPD       Z2, Z4, Z4
+	VMINPD       Z1, Z3, Z3
+	VMINPD       Z3, Z4, Z3
+	VMULPD       Z0, Z3, Z3
+	VFMADD231PD  Z3, Z3, Z6
+	ADDQ         $+8, AX
+	ADDQ         $+256, CX
+	DECQ         DX
+	JNE          l1
+	MOVQ         $+0, AX
+	MOVQ         standings+0(FP), CX
+	VMOVUPS      (CX), Z2
+	VCMPPD       $0x11, Z2, Z5, K1
+	KMOVQ        K1, DX
+	ORQ          DX, AX
+	VMOVUPS      64(CX), Z2
+	VCMPPD       $0x11, Z2, Z6, K1
+	KMOVQ        K1, CX
+	SHLQ         $0x08, CX
+	ORQ          CX, AX
+	MOVQ         AX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+// func farthestGreatestF64AVX512(standing unsafe.Pointer, scores unsafe.Pointer, indices unsafe.Pointer, n int)
+// Requires: AVX, AVX512F, AVX512VL
+TEXT ·farthestGreatestF64AVX512(SB), NOSPLIT, $0-32
+	MOVQ   scores+8(FP), AX
+	VXORPS X0, X0, X0
+	MOVQ   n+24(FP), CX
+	CMPQ   CX, $+0
+	JLE    l1
+
+l2:
+	VMOVUPS (AX), Z1
+	VMAXPD  Z1, Z0, Z0
+	VMOVUPS 64(AX), Z1
+	VMAXPD  Z1, Z0, Z0
+	ADDQ    $+128, AX
+	SUBQ    $+16, CX
+	CMPQ    CX, $+0
+	JGT     l2
+
+l1:
+	MOVQ          standing+0(FP), AX
+	MOVQ          scores+8(FP), CX
+	MOVQ          indices+16(FP), DX
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMAXPD        Y0, Y1, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VMAXPD        X0, X1, X0
+	VMOVHLPS      X0, X0, X1
+	VMAXPD        X0, X1, X0
+	VMOVSD        X0, (AX)
+	VBROADCASTSD  (AX), Z0
+	VMOVUPS       c63<>+0(SB), Z1
+	VMOVUPS       Z1, Z2
+	MOVQ          n+24(FP), BX
+	CMPQ          BX, $+0
+	JLE           l3
+
+l4:
+	VMOVUPS   (CX), Z3
+	VMOVUPS   (DX), Z4
+	VCMPPD    $0x12, Z3, Z0, K1
+	VBLENDMPD Z4, Z1, K1, Z4
+	VMINPD    Z2, Z4, Z2
+	VMOVUPS   64(CX), Z3
+	VMOVUPS   64(DX), Z4
+	VCMPPD    $0x12, Z3, Z0, K1
+	VBLENDMPD Z4, Z1, K1, Z4
+	VMINPD    Z2, Z4, Z2
+	ADDQ      $+128, CX
+	ADDQ      $+128, DX
+	SUBQ      $+16, BX
+	CMPQ      BX, $+0
+	JGT       l4
+
+l3:
+	VEXTRACTF64X4 $0x01, Z2, Y3
+	VMINPD        Y2, Y3, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VMINPD        X2, X3, X2
+	VMOVHLPS      X2, X2, X3
+	VMINPD        X2, X3, X2
+	VMOVSD        X2, 128(AX)
 	VZEROUPPER
 	RET
 

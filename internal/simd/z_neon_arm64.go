@@ -96,6 +96,9 @@ func installNEON(s *Set) {
 	s.F32.Trees[MaxDiff].Covers = treeCoversMaxDiffF32NEON
 	s.F32.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF32NEON
 	s.F32.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF32NEON
+	s.F32.Farthest.Relax = farthestRelaxF32NEON
+	s.F32.Farthest.Nearer = farthestNearerF32NEON
+	s.F32.Farthest.Greatest = farthestGreatestF32NEON
 	s.F64.Lanes = 2
 	s.F64.Panel = 8
 	s.F64.Steps[Product].Rows = 6
@@ -213,6 +216,9 @@ func installNEON(s *Set) {
 	s.F64.Trees[WrappedMaxDiff].Covers = treeCoversWrappedMaxDiffF64NEON
 	s.F64.Trees[WrappedMaxDiff].CountLeaf = treeCountLeafWrappedMaxDiffF64NEON
 	s.F64.Trees[WrappedMaxDiff].RankLeaf = treeRankLeafWrappedMaxDiffF64NEON
+	s.F64.Farthest.Relax = farthestRelaxF64NEON
+	s.F64.Farthest.Nearer = farthestNearerF64NEON
+	s.F64.Farthest.Greatest = farthestGreatestF64NEON
 	s.I32.Lanes = 4
 	s.I32.Panel = 16
 	s.I32.Steps[Product].Rows = 6
@@ -392,6 +398,9 @@ func treeReachesMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRo
 func treeCoversMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func farthestRelaxF32NEON(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
+func farthestNearerF32NEON(standings, boxes unsafe.Pointer, depth int, sample, scale unsafe.Pointer) int
+func farthestGreatestF32NEON(standing, scores, indices unsafe.Pointer, n int)
 func tileProductF64NEON(b Block)
 func dotProductF64NEON(b Block)
 func pairsProductF64NEON(b Block)
@@ -484,6 +493,9 @@ func treeReachesWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, 
 func treeCoversWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func farthestRelaxF64NEON(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
+func farthestNearerF64NEON(standings, boxes unsafe.Pointer, depth int, sample, scale unsafe.Pointer) int
+func farthestGreatestF64NEON(standing, scores, indices unsafe.Pointer, n int)
 func tileProductI32NEON(b Block)
 func dotProductI32NEON(b Block)
 func tinyProductI32NEON(b Block)

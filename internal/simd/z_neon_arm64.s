@@ -52921,6 +52921,685 @@ l3:
 	MOVD R0, ret+80(FP)
 	RET
 
+TEXT ·farthestRelaxF32NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R13
+	MOVD scale+80(FP), R0
+	VLD1R (R0), [V0.S4]
+	MOVD which+56(FP), R0
+	CBZ R0, l1
+l2:
+	MOVD $0, R1
+	RBIT R0, R1
+	CLZ R1, R1
+	SUB $1, R0, R2
+	AND R2, R0, R0
+	LSL $2, R1, R1
+	MOVD R1, R2
+	MOVD rows+48(FP), R3
+	MUL R3, R2, R2
+	MOVD standings+0(FP), R3
+	ADD R3, R1, R1
+	MOVD samples+64(FP), R3
+	MOVD count+72(FP), R4
+l3:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD depth+40(FP), R5
+	CMP $1, R5
+	BGT l5
+	VLD1R (R3), [V2.S4]
+	MOVD R2, R5
+	MOVD least+8(FP), R6
+	ADD R6, R5, R5
+	MOVD R2, R6
+	MOVD points+24(FP), R7
+	ADD R7, R6, R6
+	MOVD rows+48(FP), R7
+	CMP $0, R7
+	BLE l6
+	MOVD pointRow+32(FP), R9
+l7:
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	MOVD R6, R8
+	FMOVQ (R8), F8
+	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x4e28cd03 // fmla v3.4s, v8.4s, v8.4s
+	FMOVQ 16(R8), F8
+	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x4e28cd04 // fmla v4.4s, v8.4s, v8.4s
+	FMOVQ 32(R8), F8
+	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x4e28cd05 // fmla v5.4s, v8.4s, v8.4s
+	FMOVQ 48(R8), F8
+	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x4e28cd06 // fmla v6.4s, v8.4s, v8.4s
+	ADD R9, R8, R8
+	FMOVQ (R5), F7
+	WORD $0x4ea7c463 // fminnm v3.4s, v3.4s, v7.4s
+	FMOVQ F3, (R5)
+	FMOVQ 16(R5), F7
+	WORD $0x4ea7c484 // fminnm v4.4s, v4.4s, v7.4s
+	FMOVQ F4, 16(R5)
+	FMOVQ 32(R5), F7
+	WORD $0x4ea7c4a5 // fminnm v5.4s, v5.4s, v7.4s
+	FMOVQ F5, 32(R5)
+	FMOVQ 48(R5), F7
+	WORD $0x4ea7c4c6 // fminnm v6.4s, v6.4s, v7.4s
+	FMOVQ F6, 48(R5)
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $16, R7, R7
+	CMP $0, R7
+	BGT l7
+l6:
+	B l4
+l5:
+	MOVD depth+40(FP), R5
+	CMP $2, R5
+	BGT l8
+	VLD1R (R3), [V2.S4]
+	FMOVS 4(R3), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	MOVD R2, R5
+	MOVD least+8(FP), R6
+	ADD R6, R5, R5
+	MOVD R2, R6
+	MOVD points+24(FP), R7
+	ADD R7, R6, R6
+	MOVD rows+48(FP), R7
+	CMP $0, R7
+	BLE l9
+	MOVD pointRow+32(FP), R9
+	MOVD pointRow+32(FP), R10
+l10:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R6, R8
+	FMOVQ (R8), F9
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x4e29cd24 // fmla v4.4s, v9.4s, v9.4s
+	FMOVQ 16(R8), F9
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x4e29cd25 // fmla v5.4s, v9.4s, v9.4s
+	FMOVQ 32(R8), F9
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x4e29cd26 // fmla v6.4s, v9.4s, v9.4s
+	FMOVQ 48(R8), F9
+	WORD $0x4ea2d529 // fsub v9.4s, v9.4s, v2.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x4e29cd27 // fmla v7.4s, v9.4s, v9.4s
+	ADD R9, R8, R8
+	FMOVQ (R8), F9
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x4e29cd24 // fmla v4.4s, v9.4s, v9.4s
+	FMOVQ 16(R8), F9
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x4e29cd25 // fmla v5.4s, v9.4s, v9.4s
+	FMOVQ 32(R8), F9
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x4e29cd26 // fmla v6.4s, v9.4s, v9.4s
+	FMOVQ 48(R8), F9
+	WORD $0x4ea3d529 // fsub v9.4s, v9.4s, v3.4s
+	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
+	WORD $0x4e29cd27 // fmla v7.4s, v9.4s, v9.4s
+	ADD R10, R8, R8
+	FMOVQ (R5), F8
+	WORD $0x4ea8c484 // fminnm v4.4s, v4.4s, v8.4s
+	FMOVQ F4, (R5)
+	FMOVQ 16(R5), F8
+	WORD $0x4ea8c4a5 // fminnm v5.4s, v5.4s, v8.4s
+	FMOVQ F5, 16(R5)
+	FMOVQ 32(R5), F8
+	WORD $0x4ea8c4c6 // fminnm v6.4s, v6.4s, v8.4s
+	FMOVQ F6, 32(R5)
+	FMOVQ 48(R5), F8
+	WORD $0x4ea8c4e7 // fminnm v7.4s, v7.4s, v8.4s
+	FMOVQ F7, 48(R5)
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $16, R7, R7
+	CMP $0, R7
+	BGT l10
+l9:
+	B l4
+l8:
+	MOVD depth+40(FP), R5
+	CMP $3, R5
+	BGT l11
+	VLD1R (R3), [V2.S4]
+	FMOVS 4(R3), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	FMOVS 8(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	MOVD R2, R5
+	MOVD least+8(FP), R6
+	ADD R6, R5, R5
+	MOVD R2, R6
+	MOVD points+24(FP), R7
+	ADD R7, R6, R6
+	MOVD rows+48(FP), R7
+	CMP $0, R7
+	BLE l12
+	MOVD pointRow+32(FP), R9
+	MOVD pointRow+32(FP), R10
+	MOVD pointRow+32(FP), R11
+l13:
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD R6, R8
+	FMOVQ (R8), F10
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x4e2acd45 // fmla v5.4s, v10.4s, v10.4s
+	FMOVQ 16(R8), F10
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x4e2acd46 // fmla v6.4s, v10.4s, v10.4s
+	FMOVQ 32(R8), F10
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x4e2acd47 // fmla v7.4s, v10.4s, v10.4s
+	FMOVQ 48(R8), F10
+	WORD $0x4ea2d54a // fsub v10.4s, v10.4s, v2.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	ADD R9, R8, R8
+	FMOVQ (R8), F10
+	WORD $0x4ea3d54a // fsub v10.4s, v10.4s, v3.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x4e2acd45 // fmla v5.4s, v10.4s, v10.4s
+	FMOVQ 16(R8), F10
+	WORD $0x4ea3d54a // fsub v10.4s, v10.4s, v3.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x4e2acd46 // fmla v6.4s, v10.4s, v10.4s
+	FMOVQ 32(R8), F10
+	WORD $0x4ea3d54a // fsub v10.4s, v10.4s, v3.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x4e2acd47 // fmla v7.4s, v10.4s, v10.4s
+	FMOVQ 48(R8), F10
+	WORD $0x4ea3d54a // fsub v10.4s, v10.4s, v3.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	ADD R10, R8, R8
+	FMOVQ (R8), F10
+	WORD $0x4ea4d54a // fsub v10.4s, v10.4s, v4.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x4e2acd45 // fmla v5.4s, v10.4s, v10.4s
+	FMOVQ 16(R8), F10
+	WORD $0x4ea4d54a // fsub v10.4s, v10.4s, v4.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x4e2acd46 // fmla v6.4s, v10.4s, v10.4s
+	FMOVQ 32(R8), F10
+	WORD $0x4ea4d54a // fsub v10.4s, v10.4s, v4.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x4e2acd47 // fmla v7.4s, v10.4s, v10.4s
+	FMOVQ 48(R8), F10
+	WORD $0x4ea4d54a // fsub v10.4s, v10.4s, v4.4s
+	WORD $0x6e20dd4a // fmul v10.4s, v10.4s, v0.4s
+	WORD $0x4e2acd48 // fmla v8.4s, v10.4s, v10.4s
+	ADD R11, R8, R8
+	FMOVQ (R5), F9
+	WORD $0x4ea9c4a5 // fminnm v5.4s, v5.4s, v9.4s
+	FMOVQ F5, (R5)
+	FMOVQ 16(R5), F9
+	WORD $0x4ea9c4c6 // fminnm v6.4s, v6.4s, v9.4s
+	FMOVQ F6, 16(R5)
+	FMOVQ 32(R5), F9
+	WORD $0x4ea9c4e7 // fminnm v7.4s, v7.4s, v9.4s
+	FMOVQ F7, 32(R5)
+	FMOVQ 48(R5), F9
+	WORD $0x4ea9c508 // fminnm v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 48(R5)
+	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $16, R7, R7
+	CMP $0, R7
+	BGT l13
+l12:
+	B l4
+l11:
+	MOVD depth+40(FP), R5
+	CMP $4, R5
+	BGT l14
+	VLD1R (R3), [V2.S4]
+	FMOVS 4(R3), F3
+	WORD $0x4e040463 // dup v3.4s, v3.s[0]
+	FMOVS 8(R3), F4
+	WORD $0x4e040484 // dup v4.4s, v4.s[0]
+	FMOVS 12(R3), F5
+	WORD $0x4e0404a5 // dup v5.4s, v5.s[0]
+	MOVD R2, R5
+	MOVD least+8(FP), R6
+	ADD R6, R5, R5
+	MOVD R2, R6
+	MOVD points+24(FP), R7
+	ADD R7, R6, R6
+	MOVD rows+48(FP), R7
+	CMP $0, R7
+	BLE l15
+	MOVD pointRow+32(FP), R9
+	MOVD pointRow+32(FP), R10
+	MOVD pointRow+32(FP), R11
+	MOVD pointRow+32(FP), R12
+l16:
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD R6, R8
+	FMOVQ (R8), F11
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd66 // fmla v6.4s, v11.4s, v11.4s
+	FMOVQ 16(R8), F11
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd67 // fmla v7.4s, v11.4s, v11.4s
+	FMOVQ 32(R8), F11
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd68 // fmla v8.4s, v11.4s, v11.4s
+	FMOVQ 48(R8), F11
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd69 // fmla v9.4s, v11.4s, v11.4s
+	ADD R9, R8, R8
+	FMOVQ (R8), F11
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd66 // fmla v6.4s, v11.4s, v11.4s
+	FMOVQ 16(R8), F11
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd67 // fmla v7.4s, v11.4s, v11.4s
+	FMOVQ 32(R8), F11
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd68 // fmla v8.4s, v11.4s, v11.4s
+	FMOVQ 48(R8), F11
+	WORD $0x4ea3d56b // fsub v11.4s, v11.4s, v3.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd69 // fmla v9.4s, v11.4s, v11.4s
+	ADD R10, R8, R8
+	FMOVQ (R8), F11
+	WORD $0x4ea4d56b // fsub v11.4s, v11.4s, v4.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd66 // fmla v6.4s, v11.4s, v11.4s
+	FMOVQ 16(R8), F11
+	WORD $0x4ea4d56b // fsub v11.4s, v11.4s, v4.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd67 // fmla v7.4s, v11.4s, v11.4s
+	FMOVQ 32(R8), F11
+	WORD $0x4ea4d56b // fsub v11.4s, v11.4s, v4.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd68 // fmla v8.4s, v11.4s, v11.4s
+	FMOVQ 48(R8), F11
+	WORD $0x4ea4d56b // fsub v11.4s, v11.4s, v4.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd69 // fmla v9.4s, v11.4s, v11.4s
+	ADD R11, R8, R8
+	FMOVQ (R8), F11
+	WORD $0x4ea5d56b // fsub v11.4s, v11.4s, v5.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd66 // fmla v6.4s, v11.4s, v11.4s
+	FMOVQ 16(R8), F11
+	WORD $0x4ea5d56b // fsub v11.4s, v11.4s, v5.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd67 // fmla v7.4s, v11.4s, v11.4s
+	FMOVQ 32(R8), F11
+	WORD $0x4ea5d56b // fsub v11.4s, v11.4s, v5.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd68 // fmla v8.4s, v11.4s, v11.4s
+	FMOVQ 48(R8), F11
+	WORD $0x4ea5d56b // fsub v11.4s, v11.4s, v5.4s
+	WORD $0x6e20dd6b // fmul v11.4s, v11.4s, v0.4s
+	WORD $0x4e2bcd69 // fmla v9.4s, v11.4s, v11.4s
+	ADD R12, R8, R8
+	FMOVQ (R5), F10
+	WORD $0x4eaac4c6 // fminnm v6.4s, v6.4s, v10.4s
+	FMOVQ F6, (R5)
+	FMOVQ 16(R5), F10
+	WORD $0x4eaac4e7 // fminnm v7.4s, v7.4s, v10.4s
+	FMOVQ F7, 16(R5)
+	FMOVQ 32(R5), F10
+	WORD $0x4eaac508 // fminnm v8.4s, v8.4s, v10.4s
+	FMOVQ F8, 32(R5)
+	FMOVQ 48(R5), F10
+	WORD $0x4eaac529 // fminnm v9.4s, v9.4s, v10.4s
+	FMOVQ F9, 48(R5)
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	WORD $0x4e29f4e7 // fmax v7.4s, v7.4s, v9.4s
+	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
+	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $16, R7, R7
+	CMP $0, R7
+	BGT l16
+l15:
+	B l4
+l14:
+	MOVD R2, R5
+	MOVD least+8(FP), R6
+	ADD R6, R5, R5
+	MOVD R2, R6
+	MOVD points+24(FP), R7
+	ADD R7, R6, R6
+	MOVD rows+48(FP), R7
+	CMP $0, R7
+	BLE l17
+l18:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R6, R8
+	MOVD R3, R9
+	MOVD depth+40(FP), R10
+	CMP $0, R10
+	BLE l19
+l20:
+	MOVD R10, R11
+	CMP $128, R11
+	BLE l21
+	MOVD $128, R11
+l21:
+	SUB R11, R10, R10
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	MOVD pointRow+32(FP), R12
+l22:
+	VLD1R (R9), [V11.S4]
+	FMOVQ (R8), F12
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
+	WORD $0x4e2ccd87 // fmla v7.4s, v12.4s, v12.4s
+	FMOVQ 16(R8), F12
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
+	WORD $0x4e2ccd88 // fmla v8.4s, v12.4s, v12.4s
+	FMOVQ 32(R8), F12
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
+	WORD $0x4e2ccd89 // fmla v9.4s, v12.4s, v12.4s
+	FMOVQ 48(R8), F12
+	WORD $0x4eabd58c // fsub v12.4s, v12.4s, v11.4s
+	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
+	WORD $0x4e2ccd8a // fmla v10.4s, v12.4s, v12.4s
+	ADD R12, R8, R8
+	ADD $4, R9, R9
+	SUBS $1, R11, R11
+	BNE l22
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	CMP $0, R10
+	BGT l20
+l19:
+	FMOVQ (R5), F6
+	WORD $0x4ea6c442 // fminnm v2.4s, v2.4s, v6.4s
+	FMOVQ F2, (R5)
+	FMOVQ 16(R5), F6
+	WORD $0x4ea6c463 // fminnm v3.4s, v3.4s, v6.4s
+	FMOVQ F3, 16(R5)
+	FMOVQ 32(R5), F6
+	WORD $0x4ea6c484 // fminnm v4.4s, v4.4s, v6.4s
+	FMOVQ F4, 32(R5)
+	FMOVQ 48(R5), F6
+	WORD $0x4ea6c4a5 // fminnm v5.4s, v5.4s, v6.4s
+	FMOVQ F5, 48(R5)
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e25f463 // fmax v3.4s, v3.4s, v5.4s
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $16, R7, R7
+	CMP $0, R7
+	BGT l18
+l17:
+l4:
+	MOVD depth+40(FP), R5
+	LSL $2, R5, R5
+	ADD R5, R3, R3
+	SUBS $1, R4, R4
+	BNE l3
+	MOVD R2, R3
+	MOVD least+8(FP), R4
+	ADD R4, R3, R3
+	MOVD R2, R2
+	MOVD indices+16(FP), R4
+	ADD R4, R2, R2
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	WORD $0x6e012022 // ext v2.16b, v1.16b, v1.16b, #4
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	FMOVS F1, (R1)
+	VLD1R (R1), [V1.S4]
+	FMOVQ 368(R13), F2
+	WORD $0x4ea21c43 // mov v3.16b, v2.16b
+	MOVD rows+48(FP), R4
+	CMP $0, R4
+	BLE l23
+l24:
+	FMOVQ (R3), F4
+	FMOVQ (R2), F5
+	WORD $0x6e21e486 // fcmge v6.4s, v4.4s, v1.4s
+	WORD $0x6ee61c45 // bif v5.16b, v2.16b, v6.16b
+	WORD $0x4ea3c4a3 // fminnm v3.4s, v5.4s, v3.4s
+	FMOVQ 16(R3), F4
+	FMOVQ 16(R2), F5
+	WORD $0x6e21e486 // fcmge v6.4s, v4.4s, v1.4s
+	WORD $0x6ee61c45 // bif v5.16b, v2.16b, v6.16b
+	WORD $0x4ea3c4a3 // fminnm v3.4s, v5.4s, v3.4s
+	FMOVQ 32(R3), F4
+	FMOVQ 32(R2), F5
+	WORD $0x6e21e486 // fcmge v6.4s, v4.4s, v1.4s
+	WORD $0x6ee61c45 // bif v5.16b, v2.16b, v6.16b
+	WORD $0x4ea3c4a3 // fminnm v3.4s, v5.4s, v3.4s
+	FMOVQ 48(R3), F4
+	FMOVQ 48(R2), F5
+	WORD $0x6e21e486 // fcmge v6.4s, v4.4s, v1.4s
+	WORD $0x6ee61c45 // bif v5.16b, v2.16b, v6.16b
+	WORD $0x4ea3c4a3 // fminnm v3.4s, v5.4s, v3.4s
+	ADD $64, R3, R3
+	ADD $64, R2, R2
+	SUB $16, R4, R4
+	CMP $0, R4
+	BGT l24
+l23:
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4ea3c483 // fminnm v3.4s, v4.4s, v3.4s
+	WORD $0x6e032064 // ext v4.16b, v3.16b, v3.16b, #4
+	WORD $0x4ea3c483 // fminnm v3.4s, v4.4s, v3.4s
+	FMOVS F3, 64(R1)
+	CBNZ R0, l2
+l1:
+	RET
+
+TEXT ·farthestNearerF32NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	MOVD scale+32(FP), R0
+	VLD1R (R0), [V0.S4]
+	MOVD sample+24(FP), R0
+	MOVD boxes+8(FP), R1
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD depth+16(FP), R2
+l1:
+	VLD1R (R0), [V2.S4]
+	FMOVQ (R1), F3
+	FMOVQ 64(R1), F4
+	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x4ea1c463 // fminnm v3.4s, v3.4s, v1.4s
+	WORD $0x4ea3c483 // fminnm v3.4s, v4.4s, v3.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4e23cc65 // fmla v5.4s, v3.4s, v3.4s
+	FMOVQ 16(R1), F3
+	FMOVQ 80(R1), F4
+	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x4ea1c463 // fminnm v3.4s, v3.4s, v1.4s
+	WORD $0x4ea3c483 // fminnm v3.4s, v4.4s, v3.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4e23cc66 // fmla v6.4s, v3.4s, v3.4s
+	FMOVQ 32(R1), F3
+	FMOVQ 96(R1), F4
+	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x4ea1c463 // fminnm v3.4s, v3.4s, v1.4s
+	WORD $0x4ea3c483 // fminnm v3.4s, v4.4s, v3.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4e23cc67 // fmla v7.4s, v3.4s, v3.4s
+	FMOVQ 48(R1), F3
+	FMOVQ 112(R1), F4
+	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
+	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
+	WORD $0x4ea1c463 // fminnm v3.4s, v3.4s, v1.4s
+	WORD $0x4ea3c483 // fminnm v3.4s, v4.4s, v3.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4e23cc68 // fmla v8.4s, v3.4s, v3.4s
+	ADD $4, R0, R0
+	ADD $128, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD $0, R0
+	MOVD standings+0(FP), R1
+	FMOVQ (R1), F2
+	WORD $0x6ea5e449 // fcmgt v9.4s, v2.4s, v5.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R2
+	ORR R2, R0, R0
+	FMOVQ 16(R1), F2
+	WORD $0x6ea6e449 // fcmgt v9.4s, v2.4s, v6.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R2
+	LSL $4, R2, R2
+	ORR R2, R0, R0
+	FMOVQ 32(R1), F2
+	WORD $0x6ea7e449 // fcmgt v9.4s, v2.4s, v7.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R2
+	LSL $8, R2, R2
+	ORR R2, R0, R0
+	FMOVQ 48(R1), F2
+	WORD $0x6ea8e449 // fcmgt v9.4s, v2.4s, v8.4s
+	WORD $0x4e291fea // and v10.16b, v31.16b, v9.16b
+	WORD $0x6e30394a // uaddlv h10, v10.16b
+	FMOVD F10, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·farthestGreatestF32NEON(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R3
+	MOVD scores+8(FP), R0
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD n+24(FP), R1
+	CMP $0, R1
+	BLE l1
+l2:
+	FMOVQ (R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 32(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	FMOVQ 48(R0), F1
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	ADD $64, R0, R0
+	SUB $16, R1, R1
+	CMP $0, R1
+	BGT l2
+l1:
+	MOVD standing+0(FP), R0
+	MOVD scores+8(FP), R1
+	MOVD indices+16(FP), R2
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	WORD $0x6e002001 // ext v1.16b, v0.16b, v0.16b, #4
+	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	FMOVS F0, (R0)
+	VLD1R (R0), [V0.S4]
+	FMOVQ 368(R3), F1
+	WORD $0x4ea11c22 // mov v2.16b, v1.16b
+	MOVD n+24(FP), R3
+	CMP $0, R3
+	BLE l3
+l4:
+	FMOVQ (R1), F3
+	FMOVQ (R2), F4
+	WORD $0x6e20e465 // fcmge v5.4s, v3.4s, v0.4s
+	WORD $0x6ee51c24 // bif v4.16b, v1.16b, v5.16b
+	WORD $0x4ea2c482 // fminnm v2.4s, v4.4s, v2.4s
+	FMOVQ 16(R1), F3
+	FMOVQ 16(R2), F4
+	WORD $0x6e20e465 // fcmge v5.4s, v3.4s, v0.4s
+	WORD $0x6ee51c24 // bif v4.16b, v1.16b, v5.16b
+	WORD $0x4ea2c482 // fminnm v2.4s, v4.4s, v2.4s
+	FMOVQ 32(R1), F3
+	FMOVQ 32(R2), F4
+	WORD $0x6e20e465 // fcmge v5.4s, v3.4s, v0.4s
+	WORD $0x6ee51c24 // bif v4.16b, v1.16b, v5.16b
+	WORD $0x4ea2c482 // fminnm v2.4s, v4.4s, v2.4s
+	FMOVQ 48(R1), F3
+	FMOVQ 48(R2), F4
+	WORD $0x6e20e465 // fcmge v5.4s, v3.4s, v0.4s
+	WORD $0x6ee51c24 // bif v4.16b, v1.16b, v5.16b
+	WORD $0x4ea2c482 // fminnm v2.4s, v4.4s, v2.4s
+	ADD $64, R1, R1
+	ADD $64, R2, R2
+	SUB $16, R3, R3
+	CMP $0, R3
+	BGT l4
+l3:
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4ea2c462 // fminnm v2.4s, v3.4s, v2.4s
+	WORD $0x6e022043 // ext v3.16b, v2.16b, v2.16b, #4
+	WORD $0x4ea2c462 // fminnm v2.4s, v3.4s, v2.4s
+	FMOVS F2, 64(R0)
+	RET
+
 TEXT ·tileProductF64NEON(SB), NOSPLIT, $0-216
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
@@ -108175,6 +108854,789 @@ l4:
 l3:
 	MOVD $0, R0
 	MOVD R0, ret+80(FP)
+	RET
+
+TEXT ·farthestRelaxF64NEON(SB), NOSPLIT, $0-88
+	MOVD $constants<>(SB), R13
+	MOVD scale+80(FP), R0
+	VLD1R (R0), [V0.D2]
+	MOVD which+56(FP), R0
+	CBZ R0, l1
+l2:
+	MOVD $0, R1
+	RBIT R0, R1
+	CLZ R1, R1
+	SUB $1, R0, R2
+	AND R2, R0, R0
+	LSL $3, R1, R1
+	MOVD R1, R2
+	MOVD rows+48(FP), R3
+	MUL R3, R2, R2
+	MOVD standings+0(FP), R3
+	ADD R3, R1, R1
+	MOVD samples+64(FP), R3
+	MOVD count+72(FP), R4
+l3:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD depth+40(FP), R5
+	CMP $1, R5
+	BGT l5
+	VLD1R (R3), [V2.D2]
+	MOVD R2, R5
+	MOVD least+8(FP), R6
+	ADD R6, R5, R5
+	MOVD R2, R6
+	MOVD points+24(FP), R7
+	ADD R7, R6, R6
+	MOVD rows+48(FP), R7
+	CMP $0, R7
+	BLE l6
+	MOVD pointRow+32(FP), R9
+l7:
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	MOVD R6, R8
+	FMOVQ (R8), F8
+	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
+	WORD $0x6e60dd08 // fmul v8.2d, v8.2d, v0.2d
+	WORD $0x4e68cd03 // fmla v3.2d, v8.2d, v8.2d
+	FMOVQ 16(R8), F8
+	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
+	WORD $0x6e60dd08 // fmul v8.2d, v8.2d, v0.2d
+	WORD $0x4e68cd04 // fmla v4.2d, v8.2d, v8.2d
+	FMOVQ 32(R8), F8
+	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
+	WORD $0x6e60dd08 // fmul v8.2d, v8.2d, v0.2d
+	WORD $0x4e68cd05 // fmla v5.2d, v8.2d, v8.2d
+	FMOVQ 48(R8), F8
+	WORD $0x4ee2d508 // fsub v8.2d, v8.2d, v2.2d
+	WORD $0x6e60dd08 // fmul v8.2d, v8.2d, v0.2d
+	WORD $0x4e68cd06 // fmla v6.2d, v8.2d, v8.2d
+	ADD R9, R8, R8
+	FMOVQ (R5), F7
+	WORD $0x4ee7c463 // fminnm v3.2d, v3.2d, v7.2d
+	FMOVQ F3, (R5)
+	FMOVQ 16(R5), F7
+	WORD $0x4ee7c484 // fminnm v4.2d, v4.2d, v7.2d
+	FMOVQ F4, 16(R5)
+	FMOVQ 32(R5), F7
+	WORD $0x4ee7c4a5 // fminnm v5.2d, v5.2d, v7.2d
+	FMOVQ F5, 32(R5)
+	FMOVQ 48(R5), F7
+	WORD $0x4ee7c4c6 // fminnm v6.2d, v6.2d, v7.2d
+	FMOVQ F6, 48(R5)
+	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
+	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
+	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
+	WORD $0x4e63f421 // fmax v1.2d, v1.2d, v3.2d
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $8, R7, R7
+	CMP $0, R7
+	BGT l7
+l6:
+	B l4
+l5:
+	MOVD depth+40(FP), R5
+	CMP $2, R5
+	BGT l8
+	VLD1R (R3), [V2.D2]
+	FMOVD 8(R3), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	MOVD R2, R5
+	MOVD least+8(FP), R6
+	ADD R6, R5, R5
+	MOVD R2, R6
+	MOVD points+24(FP), R7
+	ADD R7, R6, R6
+	MOVD rows+48(FP), R7
+	CMP $0, R7
+	BLE l9
+	MOVD pointRow+32(FP), R9
+	MOVD pointRow+32(FP), R10
+l10:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R6, R8
+	FMOVQ (R8), F9
+	WORD $0x4ee2d529 // fsub v9.2d, v9.2d, v2.2d
+	WORD $0x6e60dd29 // fmul v9.2d, v9.2d, v0.2d
+	WORD $0x4e69cd24 // fmla v4.2d, v9.2d, v9.2d
+	FMOVQ 16(R8), F9
+	WORD $0x4ee2d529 // fsub v9.2d, v9.2d, v2.2d
+	WORD $0x6e60dd29 // fmul v9.2d, v9.2d, v0.2d
+	WORD $0x4e69cd25 // fmla v5.2d, v9.2d, v9.2d
+	FMOVQ 32(R8), F9
+	WORD $0x4ee2d529 // fsub v9.2d, v9.2d, v2.2d
+	WORD $0x6e60dd29 // fmul v9.2d, v9.2d, v0.2d
+	WORD $0x4e69cd26 // fmla v6.2d, v9.2d, v9.2d
+	FMOVQ 48(R8), F9
+	WORD $0x4ee2d529 // fsub v9.2d, v9.2d, v2.2d
+	WORD $0x6e60dd29 // fmul v9.2d, v9.2d, v0.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	ADD R9, R8, R8
+	FMOVQ (R8), F9
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x6e60dd29 // fmul v9.2d, v9.2d, v0.2d
+	WORD $0x4e69cd24 // fmla v4.2d, v9.2d, v9.2d
+	FMOVQ 16(R8), F9
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x6e60dd29 // fmul v9.2d, v9.2d, v0.2d
+	WORD $0x4e69cd25 // fmla v5.2d, v9.2d, v9.2d
+	FMOVQ 32(R8), F9
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x6e60dd29 // fmul v9.2d, v9.2d, v0.2d
+	WORD $0x4e69cd26 // fmla v6.2d, v9.2d, v9.2d
+	FMOVQ 48(R8), F9
+	WORD $0x4ee3d529 // fsub v9.2d, v9.2d, v3.2d
+	WORD $0x6e60dd29 // fmul v9.2d, v9.2d, v0.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	ADD R10, R8, R8
+	FMOVQ (R5), F8
+	WORD $0x4ee8c484 // fminnm v4.2d, v4.2d, v8.2d
+	FMOVQ F4, (R5)
+	FMOVQ 16(R5), F8
+	WORD $0x4ee8c4a5 // fminnm v5.2d, v5.2d, v8.2d
+	FMOVQ F5, 16(R5)
+	FMOVQ 32(R5), F8
+	WORD $0x4ee8c4c6 // fminnm v6.2d, v6.2d, v8.2d
+	FMOVQ F6, 32(R5)
+	FMOVQ 48(R5), F8
+	WORD $0x4ee8c4e7 // fminnm v7.2d, v7.2d, v8.2d
+	FMOVQ F7, 48(R5)
+	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
+	WORD $0x4e67f4a5 // fmax v5.2d, v5.2d, v7.2d
+	WORD $0x4e65f484 // fmax v4.2d, v4.2d, v5.2d
+	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $8, R7, R7
+	CMP $0, R7
+	BGT l10
+l9:
+	B l4
+l8:
+	MOVD depth+40(FP), R5
+	CMP $3, R5
+	BGT l11
+	VLD1R (R3), [V2.D2]
+	FMOVD 8(R3), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	FMOVD 16(R3), F4
+	WORD $0x4e080484 // dup v4.2d, v4.d[0]
+	MOVD R2, R5
+	MOVD least+8(FP), R6
+	ADD R6, R5, R5
+	MOVD R2, R6
+	MOVD points+24(FP), R7
+	ADD R7, R6, R6
+	MOVD rows+48(FP), R7
+	CMP $0, R7
+	BLE l12
+	MOVD pointRow+32(FP), R9
+	MOVD pointRow+32(FP), R10
+	MOVD pointRow+32(FP), R11
+l13:
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD R6, R8
+	FMOVQ (R8), F10
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x4e6acd45 // fmla v5.2d, v10.2d, v10.2d
+	FMOVQ 16(R8), F10
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x4e6acd46 // fmla v6.2d, v10.2d, v10.2d
+	FMOVQ 32(R8), F10
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	FMOVQ 48(R8), F10
+	WORD $0x4ee2d54a // fsub v10.2d, v10.2d, v2.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	ADD R9, R8, R8
+	FMOVQ (R8), F10
+	WORD $0x4ee3d54a // fsub v10.2d, v10.2d, v3.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x4e6acd45 // fmla v5.2d, v10.2d, v10.2d
+	FMOVQ 16(R8), F10
+	WORD $0x4ee3d54a // fsub v10.2d, v10.2d, v3.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x4e6acd46 // fmla v6.2d, v10.2d, v10.2d
+	FMOVQ 32(R8), F10
+	WORD $0x4ee3d54a // fsub v10.2d, v10.2d, v3.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	FMOVQ 48(R8), F10
+	WORD $0x4ee3d54a // fsub v10.2d, v10.2d, v3.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	ADD R10, R8, R8
+	FMOVQ (R8), F10
+	WORD $0x4ee4d54a // fsub v10.2d, v10.2d, v4.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x4e6acd45 // fmla v5.2d, v10.2d, v10.2d
+	FMOVQ 16(R8), F10
+	WORD $0x4ee4d54a // fsub v10.2d, v10.2d, v4.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x4e6acd46 // fmla v6.2d, v10.2d, v10.2d
+	FMOVQ 32(R8), F10
+	WORD $0x4ee4d54a // fsub v10.2d, v10.2d, v4.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x4e6acd47 // fmla v7.2d, v10.2d, v10.2d
+	FMOVQ 48(R8), F10
+	WORD $0x4ee4d54a // fsub v10.2d, v10.2d, v4.2d
+	WORD $0x6e60dd4a // fmul v10.2d, v10.2d, v0.2d
+	WORD $0x4e6acd48 // fmla v8.2d, v10.2d, v10.2d
+	ADD R11, R8, R8
+	FMOVQ (R5), F9
+	WORD $0x4ee9c4a5 // fminnm v5.2d, v5.2d, v9.2d
+	FMOVQ F5, (R5)
+	FMOVQ 16(R5), F9
+	WORD $0x4ee9c4c6 // fminnm v6.2d, v6.2d, v9.2d
+	FMOVQ F6, 16(R5)
+	FMOVQ 32(R5), F9
+	WORD $0x4ee9c4e7 // fminnm v7.2d, v7.2d, v9.2d
+	FMOVQ F7, 32(R5)
+	FMOVQ 48(R5), F9
+	WORD $0x4ee9c508 // fminnm v8.2d, v8.2d, v9.2d
+	FMOVQ F8, 48(R5)
+	WORD $0x4e67f4a5 // fmax v5.2d, v5.2d, v7.2d
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
+	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $8, R7, R7
+	CMP $0, R7
+	BGT l13
+l12:
+	B l4
+l11:
+	MOVD depth+40(FP), R5
+	CMP $4, R5
+	BGT l14
+	VLD1R (R3), [V2.D2]
+	FMOVD 8(R3), F3
+	WORD $0x4e080463 // dup v3.2d, v3.d[0]
+	FMOVD 16(R3), F4
+	WORD $0x4e080484 // dup v4.2d, v4.d[0]
+	FMOVD 24(R3), F5
+	WORD $0x4e0804a5 // dup v5.2d, v5.d[0]
+	MOVD R2, R5
+	MOVD least+8(FP), R6
+	ADD R6, R5, R5
+	MOVD R2, R6
+	MOVD points+24(FP), R7
+	ADD R7, R6, R6
+	MOVD rows+48(FP), R7
+	CMP $0, R7
+	BLE l15
+	MOVD pointRow+32(FP), R9
+	MOVD pointRow+32(FP), R10
+	MOVD pointRow+32(FP), R11
+	MOVD pointRow+32(FP), R12
+l16:
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	MOVD R6, R8
+	FMOVQ (R8), F11
+	WORD $0x4ee2d56b // fsub v11.2d, v11.2d, v2.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd66 // fmla v6.2d, v11.2d, v11.2d
+	FMOVQ 16(R8), F11
+	WORD $0x4ee2d56b // fsub v11.2d, v11.2d, v2.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd67 // fmla v7.2d, v11.2d, v11.2d
+	FMOVQ 32(R8), F11
+	WORD $0x4ee2d56b // fsub v11.2d, v11.2d, v2.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd68 // fmla v8.2d, v11.2d, v11.2d
+	FMOVQ 48(R8), F11
+	WORD $0x4ee2d56b // fsub v11.2d, v11.2d, v2.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd69 // fmla v9.2d, v11.2d, v11.2d
+	ADD R9, R8, R8
+	FMOVQ (R8), F11
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd66 // fmla v6.2d, v11.2d, v11.2d
+	FMOVQ 16(R8), F11
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd67 // fmla v7.2d, v11.2d, v11.2d
+	FMOVQ 32(R8), F11
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd68 // fmla v8.2d, v11.2d, v11.2d
+	FMOVQ 48(R8), F11
+	WORD $0x4ee3d56b // fsub v11.2d, v11.2d, v3.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd69 // fmla v9.2d, v11.2d, v11.2d
+	ADD R10, R8, R8
+	FMOVQ (R8), F11
+	WORD $0x4ee4d56b // fsub v11.2d, v11.2d, v4.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd66 // fmla v6.2d, v11.2d, v11.2d
+	FMOVQ 16(R8), F11
+	WORD $0x4ee4d56b // fsub v11.2d, v11.2d, v4.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd67 // fmla v7.2d, v11.2d, v11.2d
+	FMOVQ 32(R8), F11
+	WORD $0x4ee4d56b // fsub v11.2d, v11.2d, v4.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd68 // fmla v8.2d, v11.2d, v11.2d
+	FMOVQ 48(R8), F11
+	WORD $0x4ee4d56b // fsub v11.2d, v11.2d, v4.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd69 // fmla v9.2d, v11.2d, v11.2d
+	ADD R11, R8, R8
+	FMOVQ (R8), F11
+	WORD $0x4ee5d56b // fsub v11.2d, v11.2d, v5.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd66 // fmla v6.2d, v11.2d, v11.2d
+	FMOVQ 16(R8), F11
+	WORD $0x4ee5d56b // fsub v11.2d, v11.2d, v5.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd67 // fmla v7.2d, v11.2d, v11.2d
+	FMOVQ 32(R8), F11
+	WORD $0x4ee5d56b // fsub v11.2d, v11.2d, v5.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd68 // fmla v8.2d, v11.2d, v11.2d
+	FMOVQ 48(R8), F11
+	WORD $0x4ee5d56b // fsub v11.2d, v11.2d, v5.2d
+	WORD $0x6e60dd6b // fmul v11.2d, v11.2d, v0.2d
+	WORD $0x4e6bcd69 // fmla v9.2d, v11.2d, v11.2d
+	ADD R12, R8, R8
+	FMOVQ (R5), F10
+	WORD $0x4eeac4c6 // fminnm v6.2d, v6.2d, v10.2d
+	FMOVQ F6, (R5)
+	FMOVQ 16(R5), F10
+	WORD $0x4eeac4e7 // fminnm v7.2d, v7.2d, v10.2d
+	FMOVQ F7, 16(R5)
+	FMOVQ 32(R5), F10
+	WORD $0x4eeac508 // fminnm v8.2d, v8.2d, v10.2d
+	FMOVQ F8, 32(R5)
+	FMOVQ 48(R5), F10
+	WORD $0x4eeac529 // fminnm v9.2d, v9.2d, v10.2d
+	FMOVQ F9, 48(R5)
+	WORD $0x4e68f4c6 // fmax v6.2d, v6.2d, v8.2d
+	WORD $0x4e69f4e7 // fmax v7.2d, v7.2d, v9.2d
+	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
+	WORD $0x4e66f421 // fmax v1.2d, v1.2d, v6.2d
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $8, R7, R7
+	CMP $0, R7
+	BGT l16
+l15:
+	B l4
+l14:
+	MOVD R2, R5
+	MOVD least+8(FP), R6
+	ADD R6, R5, R5
+	MOVD R2, R6
+	MOVD points+24(FP), R7
+	ADD R7, R6, R6
+	MOVD rows+48(FP), R7
+	CMP $0, R7
+	BLE l17
+l18:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD R6, R8
+	MOVD R3, R9
+	MOVD depth+40(FP), R10
+	CMP $0, R10
+	BLE l19
+l20:
+	MOVD R10, R11
+	CMP $128, R11
+	BLE l21
+	MOVD $128, R11
+l21:
+	SUB R11, R10, R10
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	MOVD pointRow+32(FP), R12
+l22:
+	VLD1R (R9), [V11.D2]
+	FMOVQ (R8), F12
+	WORD $0x4eebd58c // fsub v12.2d, v12.2d, v11.2d
+	WORD $0x6e60dd8c // fmul v12.2d, v12.2d, v0.2d
+	WORD $0x4e6ccd87 // fmla v7.2d, v12.2d, v12.2d
+	FMOVQ 16(R8), F12
+	WORD $0x4eebd58c // fsub v12.2d, v12.2d, v11.2d
+	WORD $0x6e60dd8c // fmul v12.2d, v12.2d, v0.2d
+	WORD $0x4e6ccd88 // fmla v8.2d, v12.2d, v12.2d
+	FMOVQ 32(R8), F12
+	WORD $0x4eebd58c // fsub v12.2d, v12.2d, v11.2d
+	WORD $0x6e60dd8c // fmul v12.2d, v12.2d, v0.2d
+	WORD $0x4e6ccd89 // fmla v9.2d, v12.2d, v12.2d
+	FMOVQ 48(R8), F12
+	WORD $0x4eebd58c // fsub v12.2d, v12.2d, v11.2d
+	WORD $0x6e60dd8c // fmul v12.2d, v12.2d, v0.2d
+	WORD $0x4e6ccd8a // fmla v10.2d, v12.2d, v12.2d
+	ADD R12, R8, R8
+	ADD $8, R9, R9
+	SUBS $1, R11, R11
+	BNE l22
+	WORD $0x4e67d442 // fadd v2.2d, v2.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
+	WORD $0x4e6ad4a5 // fadd v5.2d, v5.2d, v10.2d
+	CMP $0, R10
+	BGT l20
+l19:
+	FMOVQ (R5), F6
+	WORD $0x4ee6c442 // fminnm v2.2d, v2.2d, v6.2d
+	FMOVQ F2, (R5)
+	FMOVQ 16(R5), F6
+	WORD $0x4ee6c463 // fminnm v3.2d, v3.2d, v6.2d
+	FMOVQ F3, 16(R5)
+	FMOVQ 32(R5), F6
+	WORD $0x4ee6c484 // fminnm v4.2d, v4.2d, v6.2d
+	FMOVQ F4, 32(R5)
+	FMOVQ 48(R5), F6
+	WORD $0x4ee6c4a5 // fminnm v5.2d, v5.2d, v6.2d
+	FMOVQ F5, 48(R5)
+	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
+	WORD $0x4e65f463 // fmax v3.2d, v3.2d, v5.2d
+	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
+	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUB $8, R7, R7
+	CMP $0, R7
+	BGT l18
+l17:
+l4:
+	MOVD depth+40(FP), R5
+	LSL $3, R5, R5
+	ADD R5, R3, R3
+	SUBS $1, R4, R4
+	BNE l3
+	MOVD R2, R3
+	MOVD least+8(FP), R4
+	ADD R4, R3, R3
+	MOVD R2, R2
+	MOVD indices+16(FP), R4
+	ADD R4, R2, R2
+	WORD $0x6e014022 // ext v2.16b, v1.16b, v1.16b, #8
+	WORD $0x4e61f441 // fmax v1.2d, v2.2d, v1.2d
+	FMOVD F1, (R1)
+	VLD1R (R1), [V1.D2]
+	FMOVQ 1024(R13), F2
+	WORD $0x4ea21c43 // mov v3.16b, v2.16b
+	MOVD rows+48(FP), R4
+	CMP $0, R4
+	BLE l23
+l24:
+	FMOVQ (R3), F4
+	FMOVQ (R2), F5
+	WORD $0x6e61e486 // fcmge v6.2d, v4.2d, v1.2d
+	WORD $0x6ee61c45 // bif v5.16b, v2.16b, v6.16b
+	WORD $0x4ee3c4a3 // fminnm v3.2d, v5.2d, v3.2d
+	FMOVQ 16(R3), F4
+	FMOVQ 16(R2), F5
+	WORD $0x6e61e486 // fcmge v6.2d, v4.2d, v1.2d
+	WORD $0x6ee61c45 // bif v5.16b, v2.16b, v6.16b
+	WORD $0x4ee3c4a3 // fminnm v3.2d, v5.2d, v3.2d
+	FMOVQ 32(R3), F4
+	FMOVQ 32(R2), F5
+	WORD $0x6e61e486 // fcmge v6.2d, v4.2d, v1.2d
+	WORD $0x6ee61c45 // bif v5.16b, v2.16b, v6.16b
+	WORD $0x4ee3c4a3 // fminnm v3.2d, v5.2d, v3.2d
+	FMOVQ 48(R3), F4
+	FMOVQ 48(R2), F5
+	WORD $0x6e61e486 // fcmge v6.2d, v4.2d, v1.2d
+	WORD $0x6ee61c45 // bif v5.16b, v2.16b, v6.16b
+	WORD $0x4ee3c4a3 // fminnm v3.2d, v5.2d, v3.2d
+	FMOVQ 64(R3), F4
+	FMOVQ 64(R2), F5
+	WORD $0x6e61e486 // fcmge v6.2d, v4.2d, v1.2d
+	WORD $0x6ee61c45 // bif v5.16b, v2.16b, v6.16b
+	WORD $0x4ee3c4a3 // fminnm v3.2d, v5.2d, v3.2d
+	FMOVQ 80(R3), F4
+	FMOVQ 80(R2), F5
+	WORD $0x6e61e486 // fcmge v6.2d, v4.2d, v1.2d
+	WORD $0x6ee61c45 // bif v5.16b, v2.16b, v6.16b
+	WORD $0x4ee3c4a3 // fminnm v3.2d, v5.2d, v3.2d
+	FMOVQ 96(R3), F4
+	FMOVQ 96(R2), F5
+	WORD $0x6e61e486 // fcmge v6.2d, v4.2d, v1.2d
+	WORD $0x6ee61c45 // bif v5.16b, v2.16b, v6.16b
+	WORD $0x4ee3c4a3 // fminnm v3.2d, v5.2d, v3.2d
+	FMOVQ 112(R3), F4
+	FMOVQ 112(R2), F5
+	WORD $0x6e61e486 // fcmge v6.2d, v4.2d, v1.2d
+	WORD $0x6ee61c45 // bif v5.16b, v2.16b, v6.16b
+	WORD $0x4ee3c4a3 // fminnm v3.2d, v5.2d, v3.2d
+	ADD $128, R3, R3
+	ADD $128, R2, R2
+	SUB $16, R4, R4
+	CMP $0, R4
+	BGT l24
+l23:
+	WORD $0x6e034064 // ext v4.16b, v3.16b, v3.16b, #8
+	WORD $0x4ee3c483 // fminnm v3.2d, v4.2d, v3.2d
+	FMOVD F3, 128(R1)
+	CBNZ R0, l2
+l1:
+	RET
+
+TEXT ·farthestNearerF64NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 1104(R0), F31
+	MOVD scale+32(FP), R0
+	VLD1R (R0), [V0.D2]
+	MOVD sample+24(FP), R0
+	MOVD boxes+8(FP), R1
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	MOVD depth+16(FP), R2
+l1:
+	VLD1R (R0), [V2.D2]
+	FMOVQ (R1), F3
+	FMOVQ 128(R1), F4
+	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
+	WORD $0x4ee2d484 // fsub v4.2d, v4.2d, v2.2d
+	WORD $0x4ee1c463 // fminnm v3.2d, v3.2d, v1.2d
+	WORD $0x4ee3c483 // fminnm v3.2d, v4.2d, v3.2d
+	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
+	WORD $0x4e63cc65 // fmla v5.2d, v3.2d, v3.2d
+	FMOVQ 16(R1), F3
+	FMOVQ 144(R1), F4
+	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
+	WORD $0x4ee2d484 // fsub v4.2d, v4.2d, v2.2d
+	WORD $0x4ee1c463 // fminnm v3.2d, v3.2d, v1.2d
+	WORD $0x4ee3c483 // fminnm v3.2d, v4.2d, v3.2d
+	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
+	WORD $0x4e63cc66 // fmla v6.2d, v3.2d, v3.2d
+	FMOVQ 32(R1), F3
+	FMOVQ 160(R1), F4
+	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
+	WORD $0x4ee2d484 // fsub v4.2d, v4.2d, v2.2d
+	WORD $0x4ee1c463 // fminnm v3.2d, v3.2d, v1.2d
+	WORD $0x4ee3c483 // fminnm v3.2d, v4.2d, v3.2d
+	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
+	WORD $0x4e63cc67 // fmla v7.2d, v3.2d, v3.2d
+	FMOVQ 48(R1), F3
+	FMOVQ 176(R1), F4
+	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
+	WORD $0x4ee2d484 // fsub v4.2d, v4.2d, v2.2d
+	WORD $0x4ee1c463 // fminnm v3.2d, v3.2d, v1.2d
+	WORD $0x4ee3c483 // fminnm v3.2d, v4.2d, v3.2d
+	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
+	WORD $0x4e63cc68 // fmla v8.2d, v3.2d, v3.2d
+	FMOVQ 64(R1), F3
+	FMOVQ 192(R1), F4
+	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
+	WORD $0x4ee2d484 // fsub v4.2d, v4.2d, v2.2d
+	WORD $0x4ee1c463 // fminnm v3.2d, v3.2d, v1.2d
+	WORD $0x4ee3c483 // fminnm v3.2d, v4.2d, v3.2d
+	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
+	WORD $0x4e63cc69 // fmla v9.2d, v3.2d, v3.2d
+	FMOVQ 80(R1), F3
+	FMOVQ 208(R1), F4
+	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
+	WORD $0x4ee2d484 // fsub v4.2d, v4.2d, v2.2d
+	WORD $0x4ee1c463 // fminnm v3.2d, v3.2d, v1.2d
+	WORD $0x4ee3c483 // fminnm v3.2d, v4.2d, v3.2d
+	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
+	WORD $0x4e63cc6a // fmla v10.2d, v3.2d, v3.2d
+	FMOVQ 96(R1), F3
+	FMOVQ 224(R1), F4
+	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
+	WORD $0x4ee2d484 // fsub v4.2d, v4.2d, v2.2d
+	WORD $0x4ee1c463 // fminnm v3.2d, v3.2d, v1.2d
+	WORD $0x4ee3c483 // fminnm v3.2d, v4.2d, v3.2d
+	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
+	WORD $0x4e63cc6b // fmla v11.2d, v3.2d, v3.2d
+	FMOVQ 112(R1), F3
+	FMOVQ 240(R1), F4
+	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
+	WORD $0x4ee2d484 // fsub v4.2d, v4.2d, v2.2d
+	WORD $0x4ee1c463 // fminnm v3.2d, v3.2d, v1.2d
+	WORD $0x4ee3c483 // fminnm v3.2d, v4.2d, v3.2d
+	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
+	WORD $0x4e63cc6c // fmla v12.2d, v3.2d, v3.2d
+	ADD $8, R0, R0
+	ADD $256, R1, R1
+	SUBS $1, R2, R2
+	BNE l1
+	MOVD $0, R0
+	MOVD standings+0(FP), R1
+	FMOVQ (R1), F2
+	WORD $0x6ee5e44d // fcmgt v13.2d, v2.2d, v5.2d
+	WORD $0x4e2d1fee // and v14.16b, v31.16b, v13.16b
+	WORD $0x6e3039ce // uaddlv h14, v14.16b
+	FMOVD F14, R2
+	ORR R2, R0, R0
+	FMOVQ 16(R1), F2
+	WORD $0x6ee6e44d // fcmgt v13.2d, v2.2d, v6.2d
+	WORD $0x4e2d1fee // and v14.16b, v31.16b, v13.16b
+	WORD $0x6e3039ce // uaddlv h14, v14.16b
+	FMOVD F14, R2
+	LSL $2, R2, R2
+	ORR R2, R0, R0
+	FMOVQ 32(R1), F2
+	WORD $0x6ee7e44d // fcmgt v13.2d, v2.2d, v7.2d
+	WORD $0x4e2d1fee // and v14.16b, v31.16b, v13.16b
+	WORD $0x6e3039ce // uaddlv h14, v14.16b
+	FMOVD F14, R2
+	LSL $4, R2, R2
+	ORR R2, R0, R0
+	FMOVQ 48(R1), F2
+	WORD $0x6ee8e44d // fcmgt v13.2d, v2.2d, v8.2d
+	WORD $0x4e2d1fee // and v14.16b, v31.16b, v13.16b
+	WORD $0x6e3039ce // uaddlv h14, v14.16b
+	FMOVD F14, R2
+	LSL $6, R2, R2
+	ORR R2, R0, R0
+	FMOVQ 64(R1), F2
+	WORD $0x6ee9e44d // fcmgt v13.2d, v2.2d, v9.2d
+	WORD $0x4e2d1fee // and v14.16b, v31.16b, v13.16b
+	WORD $0x6e3039ce // uaddlv h14, v14.16b
+	FMOVD F14, R2
+	LSL $8, R2, R2
+	ORR R2, R0, R0
+	FMOVQ 80(R1), F2
+	WORD $0x6eeae44d // fcmgt v13.2d, v2.2d, v10.2d
+	WORD $0x4e2d1fee // and v14.16b, v31.16b, v13.16b
+	WORD $0x6e3039ce // uaddlv h14, v14.16b
+	FMOVD F14, R2
+	LSL $10, R2, R2
+	ORR R2, R0, R0
+	FMOVQ 96(R1), F2
+	WORD $0x6eebe44d // fcmgt v13.2d, v2.2d, v11.2d
+	WORD $0x4e2d1fee // and v14.16b, v31.16b, v13.16b
+	WORD $0x6e3039ce // uaddlv h14, v14.16b
+	FMOVD F14, R2
+	LSL $12, R2, R2
+	ORR R2, R0, R0
+	FMOVQ 112(R1), F2
+	WORD $0x6eece44d // fcmgt v13.2d, v2.2d, v12.2d
+	WORD $0x4e2d1fee // and v14.16b, v31.16b, v13.16b
+	WORD $0x6e3039ce // uaddlv h14, v14.16b
+	FMOVD F14, R1
+	LSL $14, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+40(FP)
+	RET
+
+TEXT ·farthestGreatestF64NEON(SB), NOSPLIT, $0-32
+	MOVD $constants<>(SB), R3
+	MOVD scores+8(FP), R0
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD n+24(FP), R1
+	CMP $0, R1
+	BLE l1
+l2:
+	FMOVQ (R0), F1
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	FMOVQ 16(R0), F1
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	FMOVQ 32(R0), F1
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	FMOVQ 48(R0), F1
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	FMOVQ 64(R0), F1
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	FMOVQ 80(R0), F1
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	FMOVQ 96(R0), F1
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	FMOVQ 112(R0), F1
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	ADD $128, R0, R0
+	SUB $16, R1, R1
+	CMP $0, R1
+	BGT l2
+l1:
+	MOVD standing+0(FP), R0
+	MOVD scores+8(FP), R1
+	MOVD indices+16(FP), R2
+	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
+	WORD $0x4e60f420 // fmax v0.2d, v1.2d, v0.2d
+	FMOVD F0, (R0)
+	VLD1R (R0), [V0.D2]
+	FMOVQ 1024(R3), F1
+	WORD $0x4ea11c22 // mov v2.16b, v1.16b
+	MOVD n+24(FP), R3
+	CMP $0, R3
+	BLE l3
+l4:
+	FMOVQ (R1), F3
+	FMOVQ (R2), F4
+	WORD $0x6e60e465 // fcmge v5.2d, v3.2d, v0.2d
+	WORD $0x6ee51c24 // bif v4.16b, v1.16b, v5.16b
+	WORD $0x4ee2c482 // fminnm v2.2d, v4.2d, v2.2d
+	FMOVQ 16(R1), F3
+	FMOVQ 16(R2), F4
+	WORD $0x6e60e465 // fcmge v5.2d, v3.2d, v0.2d
+	WORD $0x6ee51c24 // bif v4.16b, v1.16b, v5.16b
+	WORD $0x4ee2c482 // fminnm v2.2d, v4.2d, v2.2d
+	FMOVQ 32(R1), F3
+	FMOVQ 32(R2), F4
+	WORD $0x6e60e465 // fcmge v5.2d, v3.2d, v0.2d
+	WORD $0x6ee51c24 // bif v4.16b, v1.16b, v5.16b
+	WORD $0x4ee2c482 // fminnm v2.2d, v4.2d, v2.2d
+	FMOVQ 48(R1), F3
+	FMOVQ 48(R2), F4
+	WORD $0x6e60e465 // fcmge v5.2d, v3.2d, v0.2d
+	WORD $0x6ee51c24 // bif v4.16b, v1.16b, v5.16b
+	WORD $0x4ee2c482 // fminnm v2.2d, v4.2d, v2.2d
+	FMOVQ 64(R1), F3
+	FMOVQ 64(R2), F4
+	WORD $0x6e60e465 // fcmge v5.2d, v3.2d, v0.2d
+	WORD $0x6ee51c24 // bif v4.16b, v1.16b, v5.16b
+	WORD $0x4ee2c482 // fminnm v2.2d, v4.2d, v2.2d
+	FMOVQ 80(R1), F3
+	FMOVQ 80(R2), F4
+	WORD $0x6e60e465 // fcmge v5.2d, v3.2d, v0.2d
+	WORD $0x6ee51c24 // bif v4.16b, v1.16b, v5.16b
+	WORD $0x4ee2c482 // fminnm v2.2d, v4.2d, v2.2d
+	FMOVQ 96(R1), F3
+	FMOVQ 96(R2), F4
+	WORD $0x6e60e465 // fcmge v5.2d, v3.2d, v0.2d
+	WORD $0x6ee51c24 // bif v4.16b, v1.16b, v5.16b
+	WORD $0x4ee2c482 // fminnm v2.2d, v4.2d, v2.2d
+	FMOVQ 112(R1), F3
+	FMOVQ 112(R2), F4
+	WORD $0x6e60e465 // fcmge v5.2d, v3.2d, v0.2d
+	WORD $0x6ee51c24 // bif v4.16b, v1.16b, v5.16b
+	WORD $0x4ee2c482 // fminnm v2.2d, v4.2d, v2.2d
+	ADD $128, R1, R1
+	ADD $128, R2, R2
+	SUB $16, R3, R3
+	CMP $0, R3
+	BGT l4
+l3:
+	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
+	WORD $0x4ee2c462 // fminnm v2.2d, v3.2d, v2.2d
+	FMOVD F2, 128(R0)
 	RET
 
 TEXT ·tileProductI32NEON(SB), NOSPLIT, $0-216

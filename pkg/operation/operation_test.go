@@ -51,6 +51,7 @@ func allOperations(a *array.View) map[string]operation.Operation {
 		labels = nil
 	}
 	all["Table"] = bincount.Table{Labels: [4]*array.View{labels}, Weights: a, Where: labels}
+	all["Farthest"] = distance.Farthest{Points: a, K: 2}
 	return all
 }
 

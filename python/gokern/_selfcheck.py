@@ -81,6 +81,10 @@ def cases() -> Iterator[Case]:
         # The first is measured pair by pair, the second gets a tree, and the third a lower bound.
         for m, n, d in ((5, 7, 3), (301, 2001, 2), (70, 301, 133)):
             yield from _searches(*(rng.integers(0, 30, (i, d)).astype(dtype) for i in (m, n)))
+        # The first is one run of points, the second gets a tree, and the third a lazy scan.
+        for n, d, k in ((7, 3, 7), (2001, 3, 300), (301, 133, 20)):
+            points = rng.integers(0, 30, (n, d)).astype(dtype)
+            yield Case(gk.farthest_points, (points,), {"k": k}, _farthest(points, k), cuda=False)
 
     for dtype in ("int32", "float16", "float32", "float64", "complex64"):
         for batch, m, k, n in ((999, 4, 4, 4), (3, 70, 133, 67), (2, 301, 133, 1)):
@@ -121,6 +125,15 @@ def _searches(queries: Array, points: Array) -> Iterator[Case]:
     places = np.array([0, 0.1]) * points[:40, :1]  # along the equator
     want = abs(places[:, 1:] - places[:, 1])[np.triu_indices(len(places), 1)]
     yield Case(gk.pdist, (places,), {"metric": "haversine"}, want, 1e-12, cuda=False)
+
+
+def _farthest(points: Array, k: int) -> list[int]:
+    chosen, least = [0], np.full(len(points), np.inf)
+    while len(chosen) < k:
+        least = np.minimum(least, ((points - points[chosen[-1]]) ** 2).sum(-1))
+        least[chosen[-1]] = -1
+        chosen.append(int(least.argmax()))
+    return chosen
 
 
 def verify(case: Case, device: Device) -> None:

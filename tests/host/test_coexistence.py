@@ -21,6 +21,7 @@ CALLS = [
     lambda: gk.cdist(X, X),
     lambda: gk.nearest(X[:4], X, 5).indices,
     lambda: gk.nearest(X[:3, :4], X.reshape(-1, 4), 5).indices,
+    lambda: gk.farthest_points(X.reshape(5, -1, 3), 300),
     lambda: gk.batched_matmul(X, X.T),
 ]
 WANTED = [call() for call in CALLS]

@@ -164,6 +164,10 @@ PATHS = [
     "gk.nearest(ones(1, 1), ones(2**45, 1))",
     "gk.nearest(ones(256, 512), ones(2**40, 512), 8)",
     "gk.nearest(ones(2**24, 1, 8), ones(2**24, 20, 8))",
+    "gk.farthest_points(ones(2**27, 3), 1000)",
+    "gk.farthest_points(ones(2**20, 256), 1000)",
+    "gk.farthest_points(ones(2**26, 40, 2), 2)",
+    "gk.farthest_points(noise(30_000, 64), 30_000)",
     "gk._core.run('cdist_gradient', None, ones(99, 256), ones(2**30, 256), "
     "ones(99, 2**30), ones(99, 2**30), 3)",
 ]

@@ -65,6 +65,7 @@ DIRECT = [
     lambda: gk.cdist(A, A, p=ORDER, w=W, dtype=np.float32),
     lambda: gk.cdist(A, A, "mahalanobis", VI=VI, out=OUT),
     lambda: gk.nearest(A, A, 2),
+    lambda: gk.farthest_points(A, 2),
     lambda: gk.batched_matmul(W, W),
     lambda: gk.batched_matmul(VI, VI, out=VI.T),
     lambda: gk.set_num_threads(gk.get_num_threads()),

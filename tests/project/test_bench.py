@@ -92,7 +92,7 @@ def test_the_figures_replace_those_in_the_pages(tmp_path, monkeypatch):
     assert "sweeps" in publish.write(tmp_path, store)
 
     readme, benchmarks = (" ".join((tmp_path / page).read_text().split()) for page in PAGES)
-    assert "2.0 times as fast as the fastest peer on 4457 jobs, and 0.5 times on 30 lone" in readme
+    assert "2.0 times as fast as the fastest peer on 69 jobs, and 0.5 times on 30 lone" in readme
     assert "| Lone calls | NumPy | 0.5x | 0.50x to 0.5x | 30 of 30 |" in readme
     assert "| nonzero bool 8x8 50% | 1 s | NumPy | 2 s | 2.00x |" in benchmarks
     assert "| `sweep-matmul` | NumPy | 2.0x | 2.00x to 2.0x | 0 of 312 |" in benchmarks

@@ -11,7 +11,8 @@ import gokern as gk
 OPERATIONS = [
     *("count_nonzero", "nonzero", "argwhere", "flatnonzero", "boolean_mask", "boolean_scatter"),
     *("condition", "bincount"),
-    *("cdist", "pdist", "nearest", "within", "count_within", "Index", "batched_matmul"),
+    *("cdist", "pdist", "nearest", "within", "count_within", "Index", "farthest_points"),
+    "batched_matmul",
 ]
 
 

@@ -111,6 +111,7 @@ func (u *unit) arithmetic() {
 			u.kernel(e.Name+".DotAndSquare", "dotAndSquare"+e.Name, "(b Block)", func() { dot(u, dotAndSquare, e) })
 			u.sheets(e)
 			u.trees(e)
+			u.farthest(e)
 		}
 	}
 	u.kernel("Quotient", "quotient", "(s Sheet)", func() { quotient(u) })

@@ -136,6 +136,10 @@ def _converted(name: str, **arguments: Any) -> Any:
     return operation.function(**arguments)
 
 
+def farthest_points(points: Array, k: int, start: int) -> Any:
+    return _converted("farthest_points", **locals())
+
+
 def index(points: Array, metric: str, p: float | None, dtype: DTypeLike | None, box: Any) -> Any:
     return _converted("index", **locals())
 

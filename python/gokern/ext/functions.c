@@ -140,6 +140,12 @@ FUNCTION(index_save, GK_OP_INDEX_SAVE,
 FUNCTION(index_load, GK_OP_INDEX_LOAD, .parameters = {FIELD("file", NUMBERS, index_load.file)},
          .deliver = deliver_pair);
 
+FUNCTION(farthest_points, GK_OP_FARTHEST_POINTS,
+         .parameters = {FIELD("points", NUMBERS, farthest_points.points),
+                        FIELD("k", INTEGER, farthest_points.k),
+                        FIELD("start", INTEGER, farthest_points.start)},
+         .deliver = deliver_array);
+
 FUNCTION(batched_matmul, GK_OP_BATCHED_MATMUL,
          .parameters = {FIELD("a", NUMBERS, batched_matmul.a), FIELD("b", NUMBERS, batched_matmul.b),
                         FIELD("dtype", ANY_DTYPE, batched_matmul.dtype), OUT,

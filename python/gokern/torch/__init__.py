@@ -17,6 +17,7 @@ from gokern.torch._functions.counting import (
 from gokern.torch._functions.distances import cdist, nearest, pdist
 from gokern.torch._functions.labels import bincount
 from gokern.torch._functions.products import batched_matmul, bmm, matmul
+from gokern.torch._functions.sampling import farthest_points
 from gokern.torch._functions.selection import boolean_mask, boolean_scatter, masked_select
 from gokern.torch._patching.patch import Patch, patch
 
@@ -31,6 +32,7 @@ __all__ = [
     "cdist",
     "count_nonzero",
     "differentiable_count",
+    "farthest_points",
     "masked_select",
     "matmul",
     "nearest",
