@@ -72,6 +72,17 @@ def test_the_searches_agree(options, dtypes):
             assert_same(*(e.radius_neighbors_graph(queries, radius, mode) for e in (a, b)))
 
 
+@pytest.mark.parametrize("dtypes", ["dd", "ff", "fd", "df"])
+def test_places_on_the_globe_agree(dtypes):
+    points, queries = ((x[:, :2] - 0.5) * [np.pi, 2 * np.pi] for x in (X, Q))
+    a, b = both("NearestNeighbors", points.astype(dtypes[0]), metric="haversine", radius=0.5)
+    assert a._index is not None
+    for asked in (queries.astype(dtypes[1]), None):
+        assert_same(a.kneighbors(asked), b.kneighbors(asked))
+        assert_same(*(e.radius_neighbors(asked, sort_results=True) for e in (a, b)))
+    assert a._tree is None
+
+
 @pytest.mark.parametrize(
     "metric", ["hamming", "jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath"]
 )
@@ -99,7 +110,8 @@ def test_predictions_agree_and_come_from_the_index(weights, y, searches):
         (sparse.csr_array(X), Q, {}),
         (X, sparse.csr_array(Q), {"algorithm": "brute"}),
         (gk.cdist(X, X), gk.cdist(Q, X), {"metric": "precomputed"}),
-        (X[:, :2], Q[:, :2], {"metric": "haversine"}),
+        (X[:, :2] * 90, Q[:, :2], {"metric": "haversine"}),
+        (X[:, :2], Q[:, :2] * 90, {"metric": "haversine"}),
         (X, Q, {"metric": lambda u, v: abs(u - v).sum()}),
         (X, Q, {"metric_params": {"w": np.arange(6.0)}}),
         (X, Q * 0, {"metric": "cosine"}),
@@ -223,5 +235,5 @@ def test_what_is_handed_back_gets_scikit_learns_tree(algorithm, metric, points, 
 def test_wider_queries_are_neither_rounded_nor_given_a_new_index(queries, monkeypatch):
     points = np.float32([[5e6], [5e6 + 0.5], [0.1]])  # too far out for scikit-learn's brute force
     a, b = both("NearestNeighbors", points, n_neighbors=1, algorithm="kd_tree")
-    monkeypatch.delattr(ours, "Index")
+    monkeypatch.delattr("gokern.sklearn._search.Index")
     assert_allclose(a.kneighbors(queries)[0], b.kneighbors(queries)[0], rtol=1e-9)

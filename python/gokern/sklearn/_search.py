@@ -1,7 +1,4 @@
-"""scikit-learn's neighbour estimators, searching with a `gokern.Index`.
-
-Each is a subclass of its namesake, whose own code serves whatever gokern lacks.
-"""
+"""The searches of scikit-learn's estimators on an Index, and when they are handed back."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -17,14 +14,6 @@ from gokern._core import describe_metric
 from gokern._index import Index
 from gokern._operations.table import cdist
 from gokern._types import Array, Neighborhoods
-
-__all__ = [
-    "KNeighborsClassifier",
-    "KNeighborsRegressor",
-    "KNeighborsTransformer",
-    "NearestNeighbors",
-    "RadiusNeighborsTransformer",
-]
 
 _ALIASES = {"l1": "cityblock", "manhattan": "cityblock", "l2": "euclidean"}
 
@@ -47,6 +36,11 @@ def _flags(X: Array) -> bool:
     return X.dtype == np.bool_
 
 
+def _places(X: Array) -> bool:
+    """scikit-learn takes any latitude, and gokern none beyond a pole."""
+    return X.shape[1] == 2 and bool(np.abs(X[:, 0], dtype=np.float64).max() <= np.pi / 2)
+
+
 # Each metric, and the rows on which scikit-learn means by it what SciPy and gokern do.
 _METRICS: dict[str, Callable[[Array], bool]] = {
     **dict.fromkeys(["euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski"], _any_rows),
@@ -55,8 +49,26 @@ _METRICS: dict[str, Callable[[Array], bool]] = {
     **dict.fromkeys(["dice", "sokalsneath"], lambda X: _flags(X) and _no_zero_row(X)),
     "cosine": _no_zero_row,
     "correlation": lambda X: _no_zero_row(X[:, :1] != X),
+    "haversine": _places,
     "braycurtis": lambda X: X.min() >= 0 and _no_zero_row(X),
 }
+
+
+def indexed_metric(estimator: Any, X: Any) -> tuple[str, float | None] | None:
+    """The metric and the order of an index for `X`, or None if the searches are scikit-learn's."""
+    name = estimator.metric if isinstance(estimator.metric, str) else ""
+    metric = _ALIASES.get(name, name)
+    p = estimator.p if metric == "minkowski" else None
+    is_norm = metric != "minkowski" or (p is not None and p >= 1)
+    is_dense = not (sparse.issparse(X) or isinstance(X, neighbors.KDTree | neighbors.BallTree))
+    is_indexed = metric in _METRICS and is_norm and is_dense and not estimator.metric_params
+    return (metric, p) if is_indexed else None
+
+
+def suits(metric: str, X: Any) -> bool:
+    """Whether gokern measures these rows as scikit-learn does."""
+    is_real = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.itemsize <= 8
+    return is_real and _METRICS[metric](X)
 
 
 def _working_dtype(*arrays: Array) -> type:
@@ -86,23 +98,6 @@ def _measure_pairs(
     return distances
 
 
-def _commonest(labels: Array) -> Array:
-    """The mode of each row, and the smallest of them in a tie."""
-    labels = np.sort(labels, axis=1)
-    places = np.arange(labels.shape[1])
-    starts = np.maximum.accumulate(places * (np.diff(labels, prepend=-1) != 0), axis=1)
-    modes: Array = labels[np.arange(len(labels)), (places - starts).argmax(axis=1)]
-    return modes
-
-
-def _shares(labels: Array, classes: int) -> Array:
-    """The fraction of each row that each class makes up."""
-    m, k = labels.shape
-    cells = labels + classes * np.arange(m)[:, None]
-    shares: Array = np.bincount(cells.ravel(), minlength=m * classes).reshape(m, classes) / k
-    return shares
-
-
 # scikit-learn has no annotations, so to a type checker the estimator behind these mixins is Any.
 
 
@@ -114,12 +109,9 @@ class _Indexed:
     def _fit(self: Any, X: Any, y: Any = None) -> Any:
         self._index = self._put_off = None
         fit = super()._fit  # type: ignore[misc]
-        metric = _ALIASES.get(self.metric, self.metric) if isinstance(self.metric, str) else None
-        p = self.p if metric == "minkowski" else None
-        is_norm = metric != "minkowski" or (p is not None and p >= 1)
-        is_dense = not (sparse.issparse(X) or isinstance(X, neighbors.KDTree | neighbors.BallTree))
-        if metric not in _METRICS or not is_norm or self.metric_params or not is_dense:
+        if (indexed := indexed_metric(self, X)) is None:
             return fit(X, y)
+        metric, p = indexed
 
         # scikit-learn checks and stores the data, but builds no tree until a search is its own.
         self._check_algorithm_metric()
@@ -132,7 +124,7 @@ class _Indexed:
         if self._tree is not None:  # that of an estimator that was passed as X
             return self
         self._index_metric, self._put_off = (metric, p), neighbors.NearestNeighbors(**options)
-        if self._suits(self._fit_X):
+        if suits(metric, self._fit_X):
             self._index = Index(_without_halves(self._fit_X), metric, p=p)
         else:
             self._finish_fit()
@@ -144,10 +136,6 @@ class _Indexed:
             fitted = clone(put_off).fit(self._fit_X)  # a clone, as threads may meet here
             self._tree, self._fit_method, self._put_off = fitted._tree, fitted._fit_method, None
 
-    def _suits(self, X: Any) -> bool:
-        is_real = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.itemsize <= 8
-        return is_real and _METRICS[self._index_metric[0]](X)
-
     def _search_for(self: Any, X: Any) -> tuple[Index, Array | None] | None:
         """The index and the checked queries, or None if the search is scikit-learn's."""
         check_is_fitted(self)
@@ -156,7 +144,7 @@ class _Indexed:
         if X is None:
             return self._index, None
         X = validate_data(self, X, accept_sparse="csr", reset=False)
-        if not self._suits(X):
+        if not suits(self._index_metric[0], X):
             return None
         return self._index, _without_halves(X)
 
@@ -172,7 +160,7 @@ class _Indexed:
         return wide
 
 
-class _Nearest(_Indexed):
+class NearestMixin(_Indexed):
     def kneighbors(
         self: Any, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -188,32 +176,41 @@ class _Nearest(_Indexed):
         return (self._widened(distances), indices) if return_distance else indices
 
 
-class _Within(_Indexed):
-    def _within(self: Any, X: Any, radius: Any) -> Any:
+class WithinMixin(_Indexed):
+    def _within(self: Any, X: Any, radius: Any, where: Array | None = None) -> Any:
         search = self._search_for(X)
         radius = self.radius if radius is None else radius
         if search is None or radius is None or not np.all(np.greater_equal(radius, 0)):
             return None
         index, queries = search
         if _working_dtype(self._fit_X, self._fit_X if queries is None else queries) is np.float64:
-            return index.within(queries, radius)
+            return index.within(queries, radius, where=where)
+        radius = np.asarray(radius, np.float64)
+        if self._index_metric[0] == "cosine":
+            return index.within(queries, self._margins(radius)[0], where=where)
+        return self._within_as_float64(index, queries, radius, where)
+
+    def _margins(self: Any, radius: Any) -> tuple[Any, Any]:
+        """Radii for queries of the fitted dtype: they find only neighbours, and all of them."""
+        if _working_dtype(self._fit_X) is np.float64:
+            return radius, radius
         radius = np.asarray(radius, np.float64)
         if self._index_metric[0] == "cosine":  # which stays float32, so the radius must round down
             rounded = radius.astype(np.float32)
-            return index.within(
-                queries, np.where(rounded > radius, np.nextafter(rounded, 0), rounded)
-            )
-        return self._within_as_float64(index, queries, radius)
+            rounded = np.where(rounded > radius, np.nextafter(rounded, 0), rounded)[()]
+            return rounded, rounded
+        _, _, is_absolute, error, *_ = describe_metric(*self._index_metric)
+        if is_absolute:
+            return np.maximum(radius - error, 0), radius + error
+        return radius * (1 - error), radius * (1 + error)
 
-    def _within_as_float64(self: Any, index: Index, queries: Array | None, radius: Array) -> Any:
+    def _within_as_float64(
+        self: Any, index: Index, queries: Array | None, radius: Array, where: Array | None
+    ) -> Any:
         """Search float32, but decide the pairs near the radius in float64, as scikit-learn does."""
         metric, p = self._index_metric
-        _, _, is_absolute, error, *_ = describe_metric(metric, p)
-        if is_absolute:
-            low, high = radius - error, radius + error
-        else:
-            low, high = radius * (1 - error), radius * (1 + error)
-        distances, indices, offsets = index.within(queries, high)
+        low, high = self._margins(radius)
+        distances, indices, offsets = index.within(queries, high, where=where)
         distances = self._widened(distances)
         if radius.size > 1:
             low, radius = (np.repeat(x, np.diff(offsets)) for x in (low, radius))
@@ -265,48 +262,3 @@ class _Within(_Indexed):
         wants_array = get_config().get("sparse_interface") == "sparray"
         graph = sparse.csr_array if wants_array else sparse.csr_matrix
         return graph((values, indices, offsets), shape=(len(offsets) - 1, self.n_samples_fit_))
-
-
-class NearestNeighbors(_Nearest, _Within, neighbors.NearestNeighbors):  # type: ignore[misc]
-    """`sklearn.neighbors.NearestNeighbors`, on a `gokern.Index`."""
-
-
-class KNeighborsClassifier(_Nearest, neighbors.KNeighborsClassifier):  # type: ignore[misc]
-    """`sklearn.neighbors.KNeighborsClassifier`, on a `gokern.Index`."""
-
-    def predict(self, X: Any) -> Any:
-        """Return the class that most neighbours of each row of `X` have."""
-        if not self._counts_votes():
-            return super().predict(X)
-        columns = [classes[_commonest(labels)] for classes, labels in self._votes(X)]
-        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
-
-    def predict_proba(self, X: Any) -> Any:
-        """Return each class's share of the neighbours of each row of `X`."""
-        if not self._counts_votes():
-            return super().predict_proba(X)
-        shares = [_shares(labels, len(classes)) for classes, labels in self._votes(X)]
-        return shares if self.outputs_2d_ else shares[0]
-
-    def _counts_votes(self) -> bool:
-        """With equal weights scikit-learn would search by itself, and not call `kneighbors`."""
-        return self._index is not None and self.weights in ("uniform", None)
-
-    def _votes(self, X: Any) -> list[tuple[Array, Array]]:
-        """For each output, its classes and the numbers of the neighbours' classes."""
-        labels = self._y[self.kneighbors(X, return_distance=False)]
-        if not self.outputs_2d_:
-            return [(self.classes_, labels)]
-        return [(classes, labels[..., i]) for i, classes in enumerate(self.classes_)]
-
-
-class KNeighborsRegressor(_Nearest, neighbors.KNeighborsRegressor):  # type: ignore[misc]
-    """`sklearn.neighbors.KNeighborsRegressor`, on a `gokern.Index`."""
-
-
-class KNeighborsTransformer(_Nearest, neighbors.KNeighborsTransformer):  # type: ignore[misc]
-    """`sklearn.neighbors.KNeighborsTransformer`, on a `gokern.Index`."""
-
-
-class RadiusNeighborsTransformer(_Within, neighbors.RadiusNeighborsTransformer):  # type: ignore[misc]
-    """`sklearn.neighbors.RadiusNeighborsTransformer`, on a `gokern.Index`."""
