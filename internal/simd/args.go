@@ -181,3 +181,28 @@ type Indexed struct {
 	PackedStep, PackedRow        int
 	FullStart, FullStep, FullRow int // FullStart is added to every address
 }
+
+// A Tile is as many matrices as a Lanewise has lanes, interleaved: the same element of all of them
+// lies together, and those groups follow each other in C order.
+type Tile struct {
+	A      unsafe.Pointer // N × N
+	B      unsafe.Pointer // N × K
+	Pivots unsafe.Pointer // N
+	Values unsafe.Pointer // N
+	N, K   int            // N is at least 1
+}
+
+// An Interleaving pairs the lanes of a tile with matrices that lie anywhere. Each has Lines >= 1
+// lines of N >= 1 elements.
+type Interleaving struct {
+	Tile, Data         unsafe.Pointer
+	Offsets            *int // from Data to each lane's matrix. Equal ones need equal lanes
+	Lanes              int  // those of some Lanewise
+	Lines, N           int
+	Line, Step         int // between lines, and between elements
+	TileLine, TileStep int
+	Ahead              int // from Data to the memory that is worth prefetching
+}
+
+// MaxSweeps bounds Jacobi's method, which needs about ten.
+const MaxSweeps = 60

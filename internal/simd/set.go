@@ -115,6 +115,8 @@ type Arithmetic struct {
 	Extent   func(box, src unsafe.Pointer, n, columns, column int)
 	Trees    [WrappedMaxDiff + 1]Tree // for the steps of the norms
 	Farthest Farthest
+
+	Matrices Matrices // for floats
 }
 
 // StripRows is a multiple of every tile's height.
@@ -192,6 +194,7 @@ func portable() *Set {
 		portableFloat[float32](&s.F32)
 		portableFloat[float64](&s.F64)
 		s.F32.Farthest, s.F64.Farthest = portableFarthest[float32](), portableFarthest[float64]()
+		s.F32.Matrices, s.F64.Matrices = portableMatrices[float32](), portableMatrices[float64]()
 		portableInteger[int32](&s.I32)
 		portableInteger[int64](&s.I64)
 		s.I64.Steps[CommonBits] = portableKernels(CommonBits, foldInteger[int64])

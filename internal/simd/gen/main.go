@@ -112,6 +112,7 @@ func (u *unit) arithmetic() {
 			u.sheets(e)
 			u.trees(e)
 			u.farthest(e)
+			u.matrices(e)
 		}
 	}
 	u.kernel("Quotient", "quotient", "(s Sheet)", func() { quotient(u) })
