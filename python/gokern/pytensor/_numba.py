@@ -1,4 +1,4 @@
-"""BatchedMatmul for PyTensor's Numba back end: calls of the extension's `multiply`, in LLVM code.
+"""A KernelOp for PyTensor's Numba back end: calls of the extension's `multiply`, in LLVM code.
 
 The code names that function and holds no address. Each process tells LLVM where it is, so what
 Numba has cached stays valid in another process, and after gokern has moved.
@@ -20,7 +20,7 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_
 
 from gokern import _core
 from gokern._types import Array
-from gokern.pytensor._op import RUNTIME_BROADCAST, BatchedMatmul, Node, matched_axes
+from gokern.pytensor._op import RUNTIME_BROADCAST, KernelOp, Node, matched_axes
 
 Value: TypeAlias = Any  # of LLVM's
 Type: TypeAlias = Any  # of Numba's
@@ -46,18 +46,18 @@ def _call(builder: Any, name: str, arguments: Sequence[Value]) -> Value:
 
 
 def _multiply(context: Any, builder: Any, signature: Any, values: Any, out: list[Value]) -> None:
-    """Call `multiply` on the first two of an intrinsic's arguments, and pass on its exception."""
+    """Call `multiply` on an intrinsic's a, b and kernel, and pass on its exception."""
     a, b = (_describe(context, builder, signature.args[i], values[i]) for i in (0, 1))
     holds_gil = builder.zext(_call(builder, "PyGILState_Check", []), _I64)
     ndim = _I64(signature.args[0].ndim)
-    failed = _call(builder, "gokern_multiply", [holds_gil, ndim, *a, *b, *out])
+    failed = _call(builder, "gokern_multiply", [values[3], holds_gil, ndim, *a, *b, *out])
     with builder.if_then(cgutils.is_not_null(builder, failed), likely=False):
         context.call_conv.return_exc(builder)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _shape(typing: Any, a: Type, b: Type, dtype: Type) -> Any:
-    """Return the product's shape."""
+def _shape(typing: Any, a: Type, b: Type, dtype: Type, kernel: Type) -> Any:
+    """Return the result's shape."""
     result = types.UniTuple(types.int64, a.ndim)
 
     def emit(context: Any, builder: Any, signature: Any, values: Sequence[Value]) -> Value:
@@ -66,36 +66,37 @@ def _shape(typing: Any, a: Type, b: Type, dtype: Type) -> Any:
         _multiply(context, builder, signature, values, out)
         return builder.load(shape)
 
-    return result(a, b, dtype), emit
+    return result(a, b, dtype, types.int64), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _run(typing: Any, a: Type, b: Type, out: Type) -> Any:
-    """Write the product to `out`."""
+def _run(typing: Any, a: Type, b: Type, out: Type, kernel: Type) -> Any:
+    """Write the result to `out`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Sequence[Value]) -> Value:
         _multiply(context, builder, signature, values, _describe(context, builder, out, values[2]))
         return context.get_dummy_value()
 
-    return types.none(a, b, out), emit
+    return types.none(a, b, out, types.int64), emit
 
 
-def _funcify(op: BatchedMatmul, node: Node, **options: Any) -> tuple[Callable[..., Array], str]:
+def _funcify(op: KernelOp, node: Node, **options: Any) -> tuple[Callable[..., Array], str]:
     """Return the node's function, and a key for all that Numba's own cache key leaves out."""
-    dtype = np.dtype(node.out.type.dtype)
+    kernel, dtype = op.kernel, np.dtype(node.out.type.dtype)
     matched = np.array(matched_axes(node), np.intp)
 
-    def batched_matmul(a: Array, b: Array) -> Array:
-        shape = _shape(a, b, dtype)
+    def compute(*operands: Array) -> Array:
+        a, b = operands[0], operands[-1]
+        shape = _shape(a, b, dtype, kernel)
         for axis in matched:
             if a.shape[axis] != b.shape[axis]:
                 raise ValueError(RUNTIME_BROADCAST)
         out = np.empty(shape, dtype)
-        _run(a, b, out)
+        _run(a, b, out, kernel)
         return out
 
-    key = repr((_SOURCE, RUNTIME_BROADCAST, dtype.name, matched.tolist()))
-    return numba_njit(batched_matmul), hashlib.sha256(key.encode()).hexdigest()
+    key = repr((_SOURCE, RUNTIME_BROADCAST, kernel, dtype.name, matched.tolist()))
+    return numba_njit(compute), hashlib.sha256(key.encode()).hexdigest()
 
 
 def _bind() -> None:
@@ -106,4 +107,4 @@ def _bind() -> None:
 
 _SOURCE = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
 _bind()
-register_funcify_and_cache_key(BatchedMatmul)(_funcify)
+register_funcify_and_cache_key(KernelOp)(_funcify)

@@ -9,7 +9,7 @@ import operator
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pytensor.tensor as pt
@@ -42,18 +42,44 @@ def matched_axes(node: Node) -> list[int]:
     The gradient sums over the axes that the types say are stretched. If any other were
     stretched, as NumPy's rule allows, the gradient would be wrong.
     """
-    a, b = (x.type.broadcastable[:-2] for x in node.inputs)
+    a, b = (x.type.broadcastable[:-2] for x in (node.inputs[0], node.inputs[-1]))
     return [axis for axis in range(len(a)) if not (a[axis] or b[axis])]
 
 
-class BatchedMatmul(COp):  # type: ignore[misc]
+class KernelOp(COp):  # type: ignore[misc]
+    """An Op on one or two batches of matrices, which compiled graphs call natively."""
+
+    __props__ = ()
+    _f16_ok = True  # the C code only passes pointers
+    kernel: ClassVar[int]  # as in the extension's pytensor.c
+
+    def c_support_code(self, **options: Any) -> str:
+        return _c_source()
+
+    def c_code(
+        self, node: Node, name: str, inputs: list[str], outputs: list[str], sub: dict[str, str]
+    ) -> str:
+        a, b, (out,) = inputs[0], inputs[-1], outputs
+        arrays = node.inputs[0], node.inputs[-1], node.out
+        dtypes = ", ".join(str(_core.DTYPE_CODES[x.type.dtype]) for x in arrays)
+        matched = sum(1 << axis for axis in matched_axes(node))
+        typenum = node.out.type.dtype_specs()[2]
+        return f"""{{
+            static const gokern_node node = {{{self.kernel}, {dtypes}, {typenum}, {matched}u}};
+            if (!gokern_multiply(&node, {a}, {b}, &{out})) {sub["fail"]}
+        }}"""
+
+    def c_code_cache_version(self) -> tuple[int, ...]:
+        return (1, zlib.crc32(_c_source().encode()))
+
+
+class BatchedMatmul(KernelOp):
     """The Op behind `batched_matmul`: (..., m, k) and (..., k, n) give (..., m, n).
 
     The operand with fewer dimensions is given leading axes of length 1.
     """
 
-    __props__ = ()
-    _f16_ok = True  # the C code only passes pointers
+    kernel = 0
 
     def make_node(self, a: Tensor, b: Tensor) -> Node:
         model = _theirs.make_node(a, b)
@@ -88,24 +114,6 @@ class BatchedMatmul(COp):  # type: ignore[misc]
         if not isinstance(db.type, DisconnectedType):
             terms.append(self(a, _shaped_like(db, b)))
         return [functools.reduce(operator.add, terms) if terms else disconnected_type()]
-
-    def c_support_code(self, **options: Any) -> str:
-        return _c_source()
-
-    def c_code(
-        self, node: Node, name: str, inputs: list[str], outputs: list[str], sub: dict[str, str]
-    ) -> str:
-        (a, b), (out,) = inputs, outputs
-        dtypes = ", ".join(str(_core.DTYPE_CODES[x.type.dtype]) for x in (*node.inputs, node.out))
-        matched = sum(1 << axis for axis in matched_axes(node))
-        typenum = node.out.type.dtype_specs()[2]
-        return f"""{{
-            static const gokern_node node = {{{dtypes}, {typenum}, {matched}u}};
-            if (!gokern_multiply(&node, {a}, {b}, &{out})) {sub["fail"]}
-        }}"""
-
-    def c_code_cache_version(self) -> tuple[int, ...]:
-        return (1, zlib.crc32(_c_source().encode()))
 
 
 multiply = BatchedMatmul()

@@ -16,6 +16,7 @@ from pytensor.tensor.blas import BatchedDot
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.math import Dot
 
+from gokern.pytensor._matrices import replacement
 from gokern.pytensor._op import BatchedMatmul, Node, Tensor, multiply
 
 Graph: TypeAlias = Any
@@ -27,6 +28,7 @@ NAME = "gokern"
 _LOWERINGS = (
     "specialize_matmul_to_batched_dot",
     "local_batched_matmul_to_core_matmul_with_reshape",
+    "reuse_decomposition_multiple_solves",  # and this turns solves into loops over LAPACK's parts
 )
 
 
@@ -36,7 +38,9 @@ def _replacing(node: Node, result: Tensor) -> list[Tensor]:
 
 
 def to_gokern(graph: Graph, node: Node) -> list[Tensor] | None:
-    """Replace a product of PyTensor's that has a batch."""
+    """Replace a product, a solve or a Cholesky factor of PyTensor's that has a batch."""
+    if isinstance(node.op, Blockwise) and (result := replacement(node)) is not None:
+        return _replacing(node, result)
     core = node.op.core_op if isinstance(node.op, Blockwise) else node.op
     if not isinstance(core, Dot | BatchedDot) or node.out.ndim == 2:
         return None

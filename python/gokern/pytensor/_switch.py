@@ -38,7 +38,8 @@ def enable() -> Enabled:
     """Make the graphs that are compiled from now on use gokern for their batched products.
 
     That covers ``a @ b``, `matmul`, `matvec`, `vecmat`, `vecdot`, `einsum`, vectorised `dot`
-    and their gradients, in every thread. Modes for JAX, PyTorch and MLX are left alone.
+    and their gradients, in every thread. It also covers batched solves and Cholesky factors of
+    small matrices whose side is static. Modes for JAX, PyTorch and MLX are left alone.
 
     Returns
     -------

@@ -1,8 +1,9 @@
-/* BatchedMatmul for PyTensor's C back end, which compiles this as C++ after Python's and
+/* A KernelOp for PyTensor's C back end, which compiles this as C++ after Python's and
  * NumPy's headers and a definition of GOKERN_RUNTIME_BROADCAST. */
 
 /* What the types of a node fix. */
 typedef struct {
+    int64_t kernel;
     int64_t a, b, out; /* gokern's codes for the dtypes */
     int typenum;       /* NumPy's for `out` */
     uint64_t matched;  /* a bit for each batch axis that may not be stretched */
@@ -12,7 +13,7 @@ typedef struct {
 #define GOKERN_ARRAY(array, code) PyArray_DATA(array), code, PyArray_DIMS(array), PyArray_STRIDES(array)
 
 /* `multiply` of the extension's pytensor.c. Linking to it would leave a path in PyTensor's cache. */
-static int (*gokern_call)(int64_t, int64_t, GOKERN_ARRAY_TYPES, GOKERN_ARRAY_TYPES,
+static int (*gokern_call)(int64_t, int64_t, int64_t, GOKERN_ARRAY_TYPES, GOKERN_ARRAY_TYPES,
                           GOKERN_ARRAY_TYPES);
 
 /* Stores the product in *result: in the array that is there if it fits, else in a new one. */
@@ -21,8 +22,8 @@ static bool gokern_multiply(const gokern_node *node, PyArrayObject *a, PyArrayOb
     if (!gokern_call) gokern_call = (__typeof__(gokern_call))PyCapsule_Import("gokern._core.multiply", 0);
     int ndim = PyArray_NDIM(a);
     npy_intp shape[NPY_MAXDIMS];
-    if (!gokern_call || gokern_call(true, ndim, GOKERN_ARRAY(a, node->a), GOKERN_ARRAY(b, node->b),
-                                    NULL, node->out, shape, NULL)) {
+    if (!gokern_call || gokern_call(node->kernel, true, ndim, GOKERN_ARRAY(a, node->a),
+                                    GOKERN_ARRAY(b, node->b), NULL, node->out, shape, NULL)) {
         return false;
     }
     bool fits = *result && PyArray_ISWRITEABLE(*result) && PyArray_NDIM(*result) == ndim;
@@ -37,6 +38,6 @@ static bool gokern_multiply(const gokern_node *node, PyArrayObject *a, PyArrayOb
         Py_XDECREF(*result);
         *result = (PyArrayObject *)PyArray_SimpleNew(ndim, shape, node->typenum);
     }
-    return *result && !gokern_call(true, ndim, GOKERN_ARRAY(a, node->a), GOKERN_ARRAY(b, node->b),
-                                   GOKERN_ARRAY(*result, node->out));
+    return *result && !gokern_call(node->kernel, true, ndim, GOKERN_ARRAY(a, node->a),
+                                   GOKERN_ARRAY(b, node->b), GOKERN_ARRAY(*result, node->out));
 }
