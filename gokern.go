@@ -65,8 +65,8 @@ var (
 	ErrValue    = array.BadValue.Errorf("gokern: bad shape, size or option")
 	ErrAxis     = array.BadAxis.Errorf("gokern: axis out of range")
 	ErrMask     = array.BadMask.Errorf("gokern: the mask does not fit its array")
-	ErrSingular = array.Singular.Errorf("gokern: the covariance has no inverse")
 	ErrID       = array.BadKey.Errorf("gokern: no live point has that id")
+	ErrSingular = array.Singular.Errorf("gokern: a matrix is singular, or not positive definite")
 	ErrFault    = array.Fault.Errorf("gokern: an array's memory is not mapped")
 	ErrInternal = array.Internal.Errorf("gokern: internal error")
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from bench import report
 from bench.case import Case, Outcome
-from bench.cases import jobs, lone
+from bench.cases import jobs, linalg, lone
 from bench.cases.sweeps import distance, embeddings, labels, matmul, sampling, selection
 from bench.libraries import (
     DASK,
     FPSAMPLE,
+    NUMBA,
     NUMKONG,
     NUMPY,
     PEERS,
@@ -77,6 +78,7 @@ JOBS = [
     Comparison("conditions", "Conditions", jobs.CONDITIONS.copy),
     Comparison("labels", "Labels", jobs.LABELS.copy),
     Comparison("products", "Products", jobs.PRODUCTS.copy),
+    Comparison("matrices", "Small matrices", linalg.JOBS.copy, (NUMBA, *PEERS)),
 ]
 LONE_CALLS = Comparison("lone", "Lone calls", lone.WORKLOADS.copy, row=report.with_limit)
 PUBLISHED = [*JOBS, LONE_CALLS]
@@ -88,11 +90,13 @@ SWEEPS = [
     _sweep("sweep-embeddings", "Searches of embeddings, worst first", embeddings.cases),
     _sweep("sweep-labels", "Counts and sums by label, worst first", labels.cases),
     _sweep("sweep-sampling", "Farthest points, worst first", sampling.cases, FPSAMPLE),
+    _sweep("sweep-linalg", "Solves and factorisations, worst first", linalg.sweep),
 ]
 
 ADAPTERS = [
     _pytorch("torch-backward", "gokern.torch with backward", "torch", "backward", CAREFUL),
     Comparison("pytensor", "PyTensor under enable()", _later("pytensor", "cases"), (PYTENSOR,)),
+    Comparison("pytensor-linalg", "Batched densities", _later("densities", "cases"), (PYTENSOR,)),
     Comparison("dask", "Dask arrays", _later("dask", "cases"), (DASK,)),
 ]
 

@@ -83,9 +83,10 @@ POLARS = Library("Polars", "polars", "polars", "pl", _series)
 NUMKONG = Library("NumKong", "numkong", "numkong", "nk")
 VESIN = Library("vesin", "vesin", "vesin", "vesin")
 FPSAMPLE = Library("fpsample", "fpsample", "fpsample", "fpsample")
+NUMBA = Library("Numba", "numba", "numba", "numba")
 DASK = Library("Dask", "dask.array", "dask", "da")
 PYTENSOR = Library("PyTensor", "pytensor", "pytensor", "pytensor")
 
 # Those that tend to be fastest go first, so that a hopeless peer is known at its first run.
 PEERS = (PYKDTREE, PYTORCH, FAISS, NUMPY, SKLEARN, SCIPY)
-LIBRARIES = (NUMKONG, POLARS, VESIN, FPSAMPLE, *PEERS, DASK, PYTENSOR)
+LIBRARIES = (NUMKONG, POLARS, VESIN, FPSAMPLE, *PEERS, NUMBA, DASK, PYTENSOR)

@@ -141,6 +141,9 @@ func opcodeOf(name string) int {
 	panic("no operation is called " + name)
 }
 
+// The operations on square matrices follow each other, from solve to eigvalsh.
+var opSolve, opEigvalsh = opcodeOf("solve"), opcodeOf("eigvalsh")
+
 const kindStep, kindCancel = 0, 2
 
 const (

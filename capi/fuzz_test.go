@@ -38,7 +38,7 @@ func TestSeededCalls(t *testing.T) {
 	if testing.Short() {
 		n = 1000
 	}
-	compared := map[int]int{}
+	compared := [len(declarations)]int{}
 	for _, tape := range tapes(n) {
 		if op, done := try(t, tape); done {
 			compared[op]++
@@ -48,6 +48,9 @@ func TestSeededCalls(t *testing.T) {
 		if compared[op] < n/200 {
 			t.Errorf("only %d of %d calls compared results of %s", compared[op], n, declarations[op].name)
 		}
+	}
+	if slices.Contains(compared[opSolve:opEigvalsh+1], 0) {
+		t.Errorf("from solve to eigvalsh, the calls compared %v results", compared[opSolve:opEigvalsh+1])
 	}
 }
 
@@ -137,7 +140,8 @@ func (c trial) perform(inputs []*array.View, hostile bool) []*array.View {
 	plan := &cStep{op: c.op, args: args}
 	if c.call(plan) != ok {
 		// Each step prepares the call anew, so the run must refuse too.
-		if c.run(args, context, c.outputs(array.Float64.Type(), []int{2, 2}), false) {
+		out := []*array.View{c.output(array.Float64.Type(), []int{2, 2}), c.output(array.Int64.Type(), []int{2, 2})}
+		if c.run(args, context, out[:declarations[c.op].results], false) {
 			c.fail("the run accepts what the plan refuses")
 		}
 		return nil
@@ -177,25 +181,25 @@ func (c trial) perform(inputs []*array.View, hostile bool) []*array.View {
 	if array.Product(array.Product(shape...), max(t.Size, 1)) > maxBytes {
 		return nil
 	}
-	out := c.outputs(t, shape)
+	out := []*array.View{c.output(t, shape)}
+	if second := &plan.outlines[1]; declarations[c.op].results > 1 {
+		if array.Product(second.shape[:second.ndim]...) > maxBytes {
+			return nil
+		}
+		out = append(out, c.output(second.dtype.Type(), second.shape[:second.ndim]))
+	}
 	if !c.run(args, context, out, hostile && c.oneIn(16)) {
 		return nil
 	}
 	return out
 }
 
-// outputs returns the arrays for a result: for nearest, the indices too.
-func (c trial) outputs(t array.Type, shape []int) []*array.View {
-	one := func(t array.Type) *array.View {
-		if array.Product(shape...) == 0 {
-			return &array.View{Type: t, Shape: shape, Strides: make([]int, len(shape))}
-		}
-		return c.layOut(t, shape)
+// output returns an array for a result.
+func (c trial) output(t array.Type, shape []int) *array.View {
+	if array.Product(shape...) == 0 {
+		return &array.View{Type: t, Shape: shape, Strides: make([]int, len(shape))}
 	}
-	if c.op == opNearest {
-		return []*array.View{one(t), one(array.Int64.Type())}
-	}
-	return []*array.View{one(t)}
+	return c.layOut(t, shape)
 }
 
 // run reports whether the library accepts the call, and checks that it writes nothing otherwise.
@@ -213,6 +217,8 @@ func (c trial) run(args unsafe.Pointer, context *cContext, out []*array.View, sp
 		c.fail("the run accepts the out %+v", described)
 	case status == ok || status == array.Interrupted:
 		return status == ok
+	case status == array.Singular && opSolve <= c.op && c.op <= opEigvalsh: // which still fills out
+		return true
 	}
 	for i, v := range out {
 		if !bytes.Equal(contents(v), before[i]) {
@@ -255,7 +261,7 @@ func (c trial) agree(got, want []*array.View) bool {
 	if !slices.Equal(got[0].Shape, want[0].Shape) {
 		return false
 	}
-	if c.op < opCdist || c.op == opMatmul {
+	if c.op < opCdist || c.op >= opMatmul {
 		return bytes.Equal(contents(got[0]), contents(want[0]))
 	}
 	return slices.EqualFunc(numbers(got[0]), numbers(want[0]), func(x, y float64) bool {

@@ -59,7 +59,7 @@ enum {
     GK_ERROR_AXIS = 3,        /* an axis out of range */
     GK_ERROR_MASK = 4,        /* a mask that does not fit its array */
     GK_ERROR_MEMORY = 5,      /* a result or workspace that no memory could hold */
-    GK_ERROR_SINGULAR = 6,    /* a covariance that has no inverse */
+    GK_ERROR_SINGULAR = 6,    /* a matrix that is singular, or not positive definite */
     GK_ERROR_INTERRUPTED = 7, /* poll asked to stop; the result is unspecified */
     GK_ERROR_FAULT = 8,       /* an array's memory is not mapped; likewise */
     GK_ERROR_DEVICE = 9,      /* a device that is unavailable, or mixed devices */
@@ -447,6 +447,29 @@ typedef struct gk_farthest_points_args {
     int64_t start;
 } gk_farthest_points_args;
 
+/* ---- Square matrices: numpy.linalg's shapes, broadcasting and dtypes. CPU only ----
+ * `a` is (..., n, n), and not of 16-bit floats. If a matrix is singular, or cholesky finds one not
+ * positive definite, the call fails with GK_ERROR_SINGULAR and names the first. An `out` that
+ * overlaps no input then has NaN for those, and the results of all the others; one that does is
+ * left alone. A NaN is no failure. Of two results, neither may overlap the other or `a`. */
+
+typedef struct gk_solve_args {
+    const gk_array *a;
+    const gk_array *b; /* (n,), or else (..., n, k) */
+} gk_solve_args;
+
+/* For inv, det, and slogdet, whose results are the sign and the logarithm of the magnitude. */
+typedef struct gk_square_args {
+    const gk_array *a;
+} gk_square_args;
+
+/* For cholesky, eigvalsh, and eigh, whose results are the rising eigenvalues and the
+ * eigenvectors, as columns. They read only the lower triangle. */
+typedef struct gk_symmetric_args {
+    const gk_array *a;
+    int32_t upper; /* if not 0, the upper one; and cholesky's factor is upper too */
+} gk_symmetric_args;
+
 /* ---- The operations ----
  * This table declares each one: its opcode, name, arguments and number of results.
  * Opcodes are numbered in order, so a new operation goes at the end. */
@@ -472,7 +495,14 @@ typedef struct gk_farthest_points_args {
     X(GK_OP_INDEX_SAVE, index_save, gk_index_save_args, 1)              \
     X(GK_OP_INDEX_LOAD, index_load, gk_index_load_args, 2)              \
     X(GK_OP_BINCOUNT, bincount, gk_bincount_args, 1)                    \
-    X(GK_OP_FARTHEST_POINTS, farthest_points, gk_farthest_points_args, 1)
+    X(GK_OP_FARTHEST_POINTS, farthest_points, gk_farthest_points_args, 1) \
+    X(GK_OP_SOLVE, solve, gk_solve_args, 1)                             \
+    X(GK_OP_INV, inv, gk_square_args, 1)                                \
+    X(GK_OP_DET, det, gk_square_args, 1)                                \
+    X(GK_OP_SLOGDET, slogdet, gk_square_args, 2)                        \
+    X(GK_OP_CHOLESKY, cholesky, gk_symmetric_args, 1)                   \
+    X(GK_OP_EIGH, eigh, gk_symmetric_args, 2)                           \
+    X(GK_OP_EIGVALSH, eigvalsh, gk_symmetric_args, 1)
 
 #define GK_OPCODE(op, name, args_type, results) op,
 enum { GK_OP_NONE, GK_OPERATIONS(GK_OPCODE) GK_OP_END };

@@ -18,6 +18,7 @@ import (
 	"gokern/pkg/array"
 	"gokern/pkg/cuda"
 	"gokern/pkg/distance"
+	"gokern/pkg/linalg"
 	"gokern/pkg/mask"
 	"gokern/pkg/matmul"
 	"gokern/pkg/nonzero"
@@ -129,6 +130,16 @@ var bindings [C.GK_OP_END]binding = [...]binding{
 		a := args[C.gk_farthest_points_args](f)
 		return prepare(f, distance.Farthest{Points: f.view(a.points, "points"), K: int(a.k), Start: int(a.start)})
 	},
+	C.GK_OP_SOLVE: func(f *frame) (operation.Call, error) {
+		a := args[C.gk_solve_args](f)
+		return prepare(f, linalg.Solve{A: f.view(a.a, "a"), B: f.view(a.b, "b")})
+	},
+	C.GK_OP_INV:      square[linalg.Inverse],
+	C.GK_OP_DET:      square[linalg.Determinant],
+	C.GK_OP_SLOGDET:  square[linalg.LogDeterminant],
+	C.GK_OP_CHOLESKY: symmetric[linalg.Cholesky],
+	C.GK_OP_EIGH:     symmetric[linalg.Eigen],
+	C.GK_OP_EIGVALSH: symmetric[linalg.Eigenvalues],
 }
 
 // args returns the step's arguments. If the caller's structure is shorter than T, the

@@ -175,7 +175,7 @@ type request struct {
 }
 
 func (d *drawer) request() request {
-	return pick(d, d.count, d.nonzero, d.mask, d.scatter, d.cdist, d.gradient, d.nearest, d.farthest, d.matmul)()
+	return pick(d, d.count, d.nonzero, d.mask, d.scatter, d.cdist, d.gradient, d.nearest, d.farthest, d.matmul, d.matrices)()
 }
 
 func (d *drawer) count() request {
@@ -278,5 +278,22 @@ func (d *drawer) matmul() request {
 	inputs, dtype := []*array.View{d.input(pick(d, a, a, a, []int{k})...), d.input(pick(d, b, b, b, []int{k})...)}, d.option()
 	return request{opMatmul, inputs, func(in []*cArray) unsafe.Pointer {
 		return unsafe.Pointer(&matmulArgs{in[0], in[1], dtype, nil})
+	}}
+}
+
+func (d *drawer) matrices() request {
+	op, batch, n, upper := opSolve+d.below(opEigvalsh+1-opSolve), d.shape(2), d.length(), d.below(2)
+	inputs := []*array.View{d.input(d.batch(batch, n, n)...)}
+	if op == opSolve {
+		inputs = append(inputs, d.input(pick(d, d.batch(batch, n, d.length()), []int{n})...))
+	}
+	return request{op, inputs, func(in []*cArray) unsafe.Pointer {
+		if op == opSolve {
+			return unsafe.Pointer(&[2]*cArray{in[0], in[1]})
+		}
+		return unsafe.Pointer(&struct {
+			a     *cArray
+			upper int
+		}{in[0], upper})
 	}}
 }

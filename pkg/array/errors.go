@@ -16,7 +16,7 @@ const (
 	BadAxis                     // an axis out of range
 	BadMask                     // a mask that does not fit its array
 	NoMemory                    // more bytes than could be allocated
-	Singular                    // a covariance that has no inverse
+	Singular                    // a matrix that is singular, or not positive definite
 	Interrupted                 // the context's Poll asked to stop
 	Fault                       // an array's memory is not mapped
 	BadDevice                   // a device that is unavailable

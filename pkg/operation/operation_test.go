@@ -10,6 +10,7 @@ import (
 	"gokern/pkg/bincount"
 	"gokern/pkg/condition"
 	"gokern/pkg/distance"
+	"gokern/pkg/linalg"
 	"gokern/pkg/mask"
 	"gokern/pkg/matmul"
 	"gokern/pkg/nonzero"
@@ -32,6 +33,7 @@ func operations(a, b *array.View) map[string]operation.Operation {
 		"Product":                matmul.Product{A: a, B: b},
 		"Select by a condition":  mask.Select{A: a, Condition: condition.Condition{{Op: condition.Greater, A: b}}},
 		"Product with an addend": matmul.Product{A: a, B: b, Add: square()},
+		"Solve":                  linalg.Solve{A: a, B: b},
 		"All":                    distance.All{XA: a, XB: b},
 		"Gradient":               distance.Gradient{XA: a, XB: a, Weights: b, P: 1},
 		"Nearest":                distance.KNearest{Search: distance.Search{Queries: a, Points: b}, K: 1},
@@ -52,6 +54,8 @@ func allOperations(a *array.View) map[string]operation.Operation {
 	}
 	all["Table"] = bincount.Table{Labels: [4]*array.View{labels}, Weights: a, Where: labels}
 	all["Farthest"] = distance.Farthest{Points: a, K: 2}
+	all["Inverse"], all["Determinant"], all["LogDeterminant"] = linalg.Inverse{A: a}, linalg.Determinant{A: a}, linalg.LogDeterminant{A: a}
+	all["Cholesky"], all["Eigen"], all["Eigenvalues"] = linalg.Cholesky{A: a, Upper: true}, linalg.Eigen{A: a}, linalg.Eigenvalues{A: a}
 	return all
 }
 

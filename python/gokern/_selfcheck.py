@@ -91,6 +91,27 @@ def cases() -> Iterator[Case]:
             a, b = draw(dtype, batch, m, k), draw(dtype, batch, k, n)
             yield Case(gk.batched_matmul, (a, b), {}, a @ b)
 
+    for dtype, tolerance in (("float32", 1e-4), ("float64", 1e-12)):
+        for batch, n in ((1, 2), (1001, 3), (77, 9)):
+            yield from _matrices(rng.uniform(1, 1.1, (batch, n, n)).astype(dtype), tolerance)
+
+
+def _matrices(noise: Array, tolerance: float) -> Iterator[Case]:
+    """Matrices whose results have no element near zero, and rows that need pivoting."""
+    n = noise.shape[-1]
+    a = noise + noise.mT + np.diag(np.arange(n, 2 * n, dtype=noise.dtype) * 9)
+
+    def eigh(a: Array) -> Any:
+        values, vectors = gk.linalg.eigh(a)
+        return vectors * values[:, None] @ vectors.mT
+
+    yield Case(eigh, (a,), {}, a, 10 * tolerance, cuda=False)
+    for name in ("cholesky", "eigvalsh", "inv", "det", "slogdet", "solve"):
+        first = a if name in ("cholesky", "eigvalsh") else a[:, ::-1]
+        arrays = (first, noise) if name == "solve" else (first,)
+        want = getattr(np.linalg, name)(*arrays)
+        yield Case(getattr(gk.linalg, name), arrays, {}, want, tolerance, cuda=False)
+
 
 def _searches(queries: Array, points: Array) -> Iterator[Case]:
     """Searches of small integers, whose squared distances are exact and often tie."""

@@ -56,6 +56,7 @@ def test_the_measurement_sees_a_temporary():
         ("a, b = np.ones((4000, 4000), 'i1').T, random(4000, 8)", "gk.batched_matmul(a, b)"),
         ("a, b = random(16, 4000), np.ones((4000, 4000), 'f2')", "gk.batched_matmul(a, b)"),
         ("a, b = random(16, 500_000), random(500_000, 16)", "gk.batched_matmul(a, b)"),
+        ("a = np.ones((1_000_000, 6, 6), 'i1').mT", "gk.linalg.det(a)"),
         ("a, b = np.ones((20, 256), 'u1'), np.ones((60_000, 256), 'u1')", "gk.cdist(a, b)"),
         ("a, b = random(256, 60_000).T, random(20, 256)", "gk.cdist(a, b, 'correlation')"),
         ("a, b = random(2, 32), random(300_000, 32)", "gk.cdist(a, b, 'mahalanobis')"),

@@ -46,12 +46,13 @@ def test_c_clients_are_shown_the_header_and_the_library():
 
 
 def test_everything_public_can_be_pickled():
-    for name in gk.__all__:
-        assert pickle.loads(pickle.dumps(getattr(gk, name))) is getattr(gk, name)
+    for module in (gk, gk.linalg):
+        for name in set(module.__all__) - {"linalg"}:
+            assert pickle.loads(pickle.dumps(getattr(module, name))) is getattr(module, name)
     assert type(pickle.loads(pickle.dumps(gk.nearest([[0]], [[1]])))) is gk.Neighbors
 
 
-@pytest.mark.parametrize("name", sorted(set(gk.__all__) - {"MaskError", "Neighbors"}))
+@pytest.mark.parametrize("name", sorted(set(gk.__all__) - {"MaskError", "Neighbors", "linalg"}))
 def test_the_examples_in_the_docstring_are_true(name):
     test = doctest.DocTestParser().get_doctest(getattr(gk, name).__doc__, {}, name, None, 0)
     failed, attempted = doctest.DocTestRunner().run(test)

@@ -80,7 +80,15 @@ def searching(draw):
     return partial(gk.nearest, queries, points, k, metric)
 
 
-OPERATIONS = [counting, finding, masking, scattering, summing, multiplying, measuring, searching]
+def factoring(draw):
+    n, name = draw.length(12), draw.pick("solve", "inv", "slogdet", "eigh")
+    a = draw.rng.standard_normal((draw.length(200_000 // n**2), n, n)).astype(draw.pick("f4", "f8"))
+    draw.note(name=name)
+    arrays = [draw.view(a, "a"), a[..., : draw.length(n)]][: 1 + (name == "solve")]
+    return partial(getattr(gk.linalg, name), *arrays)
+
+
+OPERATIONS = [counting, finding, masking, scattering, summing, multiplying, measuring, searching, factoring]
 
 
 def arrays(result):

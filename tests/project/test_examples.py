@@ -44,8 +44,20 @@ def test_covariances_follow_the_prediction_equation(draw):
     covariances, transitions = draw.rng.random((2, 50, 6, 6))
     noise = np.eye(6)
     want = transitions @ covariances @ transitions.mT + noise
-    load("kalman")["predict"](covariances, transitions, noise)
+    means = np.ones((50, 6, 1))
+    load("kalman")["predict"](means, covariances, transitions, noise)
+    np.testing.assert_allclose(means, transitions.sum(-1, keepdims=True), rtol=1e-13)
     np.testing.assert_allclose(covariances, want, rtol=1e-13)
+
+
+def test_a_measurement_follows_the_update_equations(draw):
+    root, means, seen = draw.rng.random((50, 6, 6)), *draw.rng.random((2, 50, 6, 1))
+    covariances, sensor, noise = root @ root.mT, draw.rng.random((3, 6)), np.eye(3)
+    gain = covariances @ sensor.T @ np.linalg.inv(sensor @ covariances @ sensor.T + noise)
+    want = means + gain @ (seen[:, :3] - sensor @ means), (np.eye(6) - gain @ sensor) @ covariances
+    load("kalman")["update"](means, covariances, seen[:, :3], sensor, noise)
+    np.testing.assert_allclose(means, want[0], atol=1e-13)
+    np.testing.assert_allclose(covariances, want[1], atol=1e-13)
 
 
 def test_vectors_get_the_code_of_their_nearest_entry(draw):

@@ -13,6 +13,7 @@ OPERATIONS = [
     *("condition", "bincount"),
     *("cdist", "pdist", "nearest", "within", "count_within", "Index", "farthest_points"),
     "batched_matmul",
+    *("eigh", "cholesky", "eigvalsh", "inv", "det", "slogdet", "solve"),
 ]
 
 

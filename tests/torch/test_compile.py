@@ -15,6 +15,7 @@ from gokern.torch._operators.selection import SIZED
 
 SHAPES = [(4, 3), (5, 3)]
 X, Y, WEIGHTS, LENGTHS = inputs([*SHAPES, (4, 5), (4, 5)], grad=True)
+SQUARE = (X.T @ X).detach().requires_grad_()
 
 SAMPLES = {
     "count": (GRID, [1]),
@@ -33,6 +34,12 @@ SAMPLES = {
     "pairs": (X, 2.0),
     "count_labels": (torch.tensor([2, 0, 2, 1]), 4),
     "sum_labels": (torch.tensor([2, 0, 2, 1]), X, 0),
+    "linalg_solve": (SQUARE, X.detach().T.requires_grad_()),
+    "linalg_eigvalsh": (SQUARE.detach(),),
+    **{
+        f"linalg_{name}": (SQUARE,)
+        for name in ("inv", "lenient_inv", "det", "cofactors", "slogdet", "cholesky", "eigh")
+    },
 }
 
 

@@ -345,11 +345,14 @@ def test_forked_workers_give_the_same_results_on_one_thread_each(set_threads):
     assert max(started) < 4  # Go may add one or two of its own; a pool would add 15
 
 
-@pytest.mark.parametrize("name", gt.__all__)
+PUBLIC = {name: getattr(m, name) for m in (gt, gt.linalg) for name in m.__all__ if name != "linalg"}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
 def test_the_docstrings_examples_hold(name):
     (examples,) = (
         test
-        for test in doctest.DocTestFinder().find(getattr(gt, name), extraglobs={"torch": torch})
+        for test in doctest.DocTestFinder().find(PUBLIC[name], extraglobs={"torch": torch})
         if test.examples
     )
     failed, attempted = doctest.DocTestRunner().run(examples)

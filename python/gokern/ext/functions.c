@@ -162,3 +162,17 @@ FUNCTION(batched_matmul, GK_OP_BATCHED_MATMUL,
 
 FUNCTION(bincount, GK_OP_BINCOUNT, COUNTING_BY());
 FUNCTION(joint_bincount, GK_OP_BINCOUNT, COUNTING_BY(JOINED(1), JOINED(2), JOINED(3)));
+
+FUNCTION(solve, GK_OP_SOLVE,
+         .parameters = {FIELD("a", NUMBERS, solve.a), FIELD("b", NUMBERS, solve.b)},
+         .deliver = deliver_array);
+
+#define SQUARE .parameters = {FIELD("a", NUMBERS, inv.a)}
+#define SYMMETRIC .parameters = {FIELD("a", NUMBERS, eigh.a), FIELD("upper", FLAG, eigh.upper)}
+
+FUNCTION(inv, GK_OP_INV, SQUARE, .deliver = deliver_array);
+FUNCTION(det, GK_OP_DET, SQUARE, .deliver = deliver_array, .scalar = true);
+FUNCTION(slogdet, GK_OP_SLOGDET, SQUARE, .deliver = deliver_pair);
+FUNCTION(cholesky, GK_OP_CHOLESKY, SYMMETRIC, .deliver = deliver_array);
+FUNCTION(eigh, GK_OP_EIGH, SYMMETRIC, .deliver = deliver_pair);
+FUNCTION(eigvalsh, GK_OP_EIGVALSH, SYMMETRIC, .deliver = deliver_array);

@@ -7,6 +7,7 @@ the compiler and export. `_patching` puts both under PyTorch's own names. `nativ
 spares small calls the cost of Python.
 """
 
+from gokern.torch import linalg
 from gokern.torch._functions.counting import (
     argwhere,
     count_nonzero,
@@ -33,6 +34,7 @@ __all__ = [
     "count_nonzero",
     "differentiable_count",
     "farthest_points",
+    "linalg",
     "masked_select",
     "matmul",
     "nearest",

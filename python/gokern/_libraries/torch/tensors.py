@@ -117,6 +117,13 @@ def run(name: str, arguments: Arguments, keys: list[str]) -> Any:
     return result
 
 
+def as_ndarray(name: str, key: str, tensor: Tensor) -> Array:
+    """View the numbers of a CPU tensor, for NumPy to compute with."""
+    library = the_library()
+    _check_plain(library.torch, name, key, tensor)
+    return _view(_readable(library, name, key, tensor, Role.NUMBERS))
+
+
 def _check_devices(name: str, arguments: Arguments, keys: list[str]) -> None:
     for key in keys:
         if arguments[key].is_cpu:
