@@ -29,10 +29,17 @@ def scipy_cdist(a, b, metric, **options):
     return result
 
 
+def _near_one(rows):
+    """The rows scaled exactly, and the exponents. A long double may have only float64's range."""
+    exponents = np.frexp(abs(rows).max(-1, keepdims=True, initial=0))[1].clip(-1000, 1000)
+    return rows * np.ldexp(1.0, -exponents), exponents[..., 0]
+
+
 def precise(u, v, metric, p=None):
     """Long-double distances between corresponding rows of u and v."""
     u, v = u.astype(np.longdouble), v.astype(np.longdouble)
     if metric in ANGLES:
+        (u, _), (v, _) = _near_one(u), _near_one(v)
         # The second round removes the rounding error of the first.
         for _ in range(2 if metric == "correlation" else 0):
             u, v = u - u.mean(-1, keepdims=True), v - v.mean(-1, keepdims=True)
@@ -42,8 +49,11 @@ def precise(u, v, metric, p=None):
     if metric == "cityblock":
         return gaps.sum(-1)
     if metric in ("euclidean", "sqeuclidean"):
+        gaps, exponents = _near_one(gaps)
         squares = (gaps * gaps).sum(-1)
-        return squares if metric == "sqeuclidean" else np.sqrt(squares)
+        if metric == "euclidean":
+            return np.ldexp(np.sqrt(squares), exponents)
+        return np.ldexp(squares, 2 * exponents)
     largest = gaps.max(-1)
     if metric == "chebyshev":
         return largest

@@ -110,8 +110,8 @@ def _refuse_unless_number(value: Any) -> None:
 
 def _has_masked_rows(rows: Sequence[Any]) -> bool:
     """np.asarray would drop their masks."""
-    masked = sys.modules.get("numpy.ma")
-    return masked is not None and masked.MaskedArray in map(type, rows)
+    masked = getattr(sys.modules.get("numpy.ma"), "MaskedArray", None)  # it may be half imported
+    return masked is not None and masked in map(type, rows)
 
 
 def _refuse_gaps_among_bools(sequence: Any, array: Array) -> None:
