@@ -99,6 +99,23 @@ func installAVX2(s *Set) {
 	s.F32.Farthest.Relax = farthestRelaxF32AVX2
 	s.F32.Farthest.Nearer = farthestNearerF32AVX2
 	s.F32.Farthest.Greatest = farthestGreatestF32AVX2
+	s.F32.Matrices.Interleave = interleaveF32AVX2
+	s.F32.Matrices.Deinterleave = deinterleaveF32AVX2
+	s.F32.Matrices.Widths[0].Lanes = 8
+	s.F32.Matrices.Widths[0].Factor = factorF32x8AVX2
+	s.F32.Matrices.Widths[0].Substitute = substituteF32x8AVX2
+	s.F32.Matrices.Widths[0].Cholesky = choleskyF32x8AVX2
+	s.F32.Matrices.Widths[0].Diagonalise = diagonaliseF32x8AVX2
+	s.F32.Matrices.Widths[1].Lanes = 16
+	s.F32.Matrices.Widths[1].Factor = factorF32x16AVX2
+	s.F32.Matrices.Widths[1].Substitute = substituteF32x16AVX2
+	s.F32.Matrices.Widths[1].Cholesky = choleskyF32x16AVX2
+	s.F32.Matrices.Widths[1].Diagonalise = diagonaliseF32x16AVX2
+	s.F32.Matrices.Widths[2].Lanes = 32
+	s.F32.Matrices.Widths[2].Factor = factorF32x32AVX2
+	s.F32.Matrices.Widths[2].Substitute = substituteF32x32AVX2
+	s.F32.Matrices.Widths[2].Cholesky = choleskyF32x32AVX2
+	s.F32.Matrices.Widths[2].Diagonalise = diagonaliseF32x32AVX2
 	s.F64.Lanes = 4
 	s.F64.Panel = 8
 	s.F64.Steps[Product].Rows = 6
@@ -219,6 +236,23 @@ func installAVX2(s *Set) {
 	s.F64.Farthest.Relax = farthestRelaxF64AVX2
 	s.F64.Farthest.Nearer = farthestNearerF64AVX2
 	s.F64.Farthest.Greatest = farthestGreatestF64AVX2
+	s.F64.Matrices.Interleave = interleaveF64AVX2
+	s.F64.Matrices.Deinterleave = deinterleaveF64AVX2
+	s.F64.Matrices.Widths[0].Lanes = 4
+	s.F64.Matrices.Widths[0].Factor = factorF64x4AVX2
+	s.F64.Matrices.Widths[0].Substitute = substituteF64x4AVX2
+	s.F64.Matrices.Widths[0].Cholesky = choleskyF64x4AVX2
+	s.F64.Matrices.Widths[0].Diagonalise = diagonaliseF64x4AVX2
+	s.F64.Matrices.Widths[1].Lanes = 8
+	s.F64.Matrices.Widths[1].Factor = factorF64x8AVX2
+	s.F64.Matrices.Widths[1].Substitute = substituteF64x8AVX2
+	s.F64.Matrices.Widths[1].Cholesky = choleskyF64x8AVX2
+	s.F64.Matrices.Widths[1].Diagonalise = diagonaliseF64x8AVX2
+	s.F64.Matrices.Widths[2].Lanes = 16
+	s.F64.Matrices.Widths[2].Factor = factorF64x16AVX2
+	s.F64.Matrices.Widths[2].Substitute = substituteF64x16AVX2
+	s.F64.Matrices.Widths[2].Cholesky = choleskyF64x16AVX2
+	s.F64.Matrices.Widths[2].Diagonalise = diagonaliseF64x16AVX2
 	s.I32.Lanes = 8
 	s.I32.Panel = 16
 	s.I32.Steps[Product].Rows = 6
@@ -419,6 +453,20 @@ func treeRankLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointR
 func farthestRelaxF32AVX2(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
 func farthestNearerF32AVX2(standings, boxes unsafe.Pointer, depth int, sample, scale unsafe.Pointer) int
 func farthestGreatestF32AVX2(standing, scores, indices unsafe.Pointer, n int)
+func interleaveF32AVX2(x Interleaving)
+func deinterleaveF32AVX2(x Interleaving)
+func factorF32x8AVX2(t Tile) uint64
+func substituteF32x8AVX2(t Tile)
+func choleskyF32x8AVX2(t Tile) uint64
+func diagonaliseF32x8AVX2(t Tile) uint64
+func factorF32x16AVX2(t Tile) uint64
+func substituteF32x16AVX2(t Tile)
+func choleskyF32x16AVX2(t Tile) uint64
+func diagonaliseF32x16AVX2(t Tile) uint64
+func factorF32x32AVX2(t Tile) uint64
+func substituteF32x32AVX2(t Tile)
+func choleskyF32x32AVX2(t Tile) uint64
+func diagonaliseF32x32AVX2(t Tile) uint64
 func tileProductF64AVX2(b Block)
 func dotProductF64AVX2(b Block)
 func pairsProductF64AVX2(b Block)
@@ -514,6 +562,20 @@ func treeRankLeafWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow,
 func farthestRelaxF64AVX2(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
 func farthestNearerF64AVX2(standings, boxes unsafe.Pointer, depth int, sample, scale unsafe.Pointer) int
 func farthestGreatestF64AVX2(standing, scores, indices unsafe.Pointer, n int)
+func interleaveF64AVX2(x Interleaving)
+func deinterleaveF64AVX2(x Interleaving)
+func factorF64x4AVX2(t Tile) uint64
+func substituteF64x4AVX2(t Tile)
+func choleskyF64x4AVX2(t Tile) uint64
+func diagonaliseF64x4AVX2(t Tile) uint64
+func factorF64x8AVX2(t Tile) uint64
+func substituteF64x8AVX2(t Tile)
+func choleskyF64x8AVX2(t Tile) uint64
+func diagonaliseF64x8AVX2(t Tile) uint64
+func factorF64x16AVX2(t Tile) uint64
+func substituteF64x16AVX2(t Tile)
+func choleskyF64x16AVX2(t Tile) uint64
+func diagonaliseF64x16AVX2(t Tile) uint64
 func tileProductI32AVX2(b Block)
 func dotProductI32AVX2(b Block)
 func tinyProductI32AVX2(b Block)

@@ -28350,6 +28350,3543 @@ l3:
 	VZEROUPPER
 	RET
 
+// func interleaveF32AVX2(x Interleaving)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleaveF32AVX2(SB), NOSPLIT, $48-88
+	MOVQ x_Data+8(FP), AX
+	ADDQ x_Ahead+80(FP), AX
+	CMPQ x_Step+56(FP), $+4
+	JNE  l1
+	CMPQ x_N+40(FP), $+4
+	JLT  l2
+	CMPQ x_Lanes+24(FP), $+0
+	JLE  l3
+
+l4:
+	MOVQ x_Tile+0(FP), CX
+	MOVQ CX, (SP)
+	MOVQ x_Data+8(FP), CX
+	MOVQ CX, 8(SP)
+	MOVQ x_Lines+32(FP), CX
+	MOVQ CX, 16(SP)
+
+l5:
+	MOVQ x_Offsets+16(FP), CX
+	MOVQ 8(SP), DX
+	MOVQ (CX), BX
+	ADDQ DX, BX
+	MOVQ 8(CX), SI
+	ADDQ DX, SI
+	MOVQ 16(CX), DI
+	ADDQ DX, DI
+	MOVQ 24(CX), R8
+	ADDQ DX, R8
+	MOVQ 32(CX), R9
+	ADDQ DX, R9
+	MOVQ 40(CX), R10
+	ADDQ DX, R10
+	MOVQ 48(CX), R11
+	ADDQ DX, R11
+	MOVQ 56(CX), CX
+	ADDQ DX, CX
+	MOVQ $+0, DX
+	MOVQ x_N+40(FP), R12
+	SUBQ $+4, R12
+
+l6:
+	PREFETCHT0  (AX)
+	PREFETCHT0  64(AX)
+	ADDQ        $+128, AX
+	MOVQ        DX, R13
+	IMULQ       x_TileStep+72(FP), R13
+	ADDQ        (SP), R13
+	VMOVUPS     (BX)(DX*4), X0
+	VINSERTF128 $0x01, (R9)(DX*4), Y0, Y0
+	VMOVUPS     (SI)(DX*4), X1
+	VINSERTF128 $0x01, (R10)(DX*4), Y1, Y1
+	VMOVUPS     (DI)(DX*4), X2
+	VINSERTF128 $0x01, (R11)(DX*4), Y2, Y2
+	VMOVUPS     (R8)(DX*4), X3
+	VINSERTF128 $0x01, (CX)(DX*4), Y3, Y3
+	VPUNPCKLDQ  Y2, Y0, Y4
+	VPUNPCKHDQ  Y2, Y0, Y5
+	VPUNPCKLDQ  Y3, Y1, Y6
+	VPUNPCKHDQ  Y3, Y1, Y7
+	VPUNPCKLDQ  Y6, Y4, Y0
+	VPUNPCKHDQ  Y6, Y4, Y1
+	VPUNPCKLDQ  Y7, Y5, Y2
+	VPUNPCKHDQ  Y7, Y5, Y3
+	VMOVUPS     Y0, (R13)
+	ADDQ        x_TileStep+72(FP), R13
+	VMOVUPS     Y1, (R13)
+	ADDQ        x_TileStep+72(FP), R13
+	VMOVUPS     Y2, (R13)
+	ADDQ        x_TileStep+72(FP), R13
+	VMOVUPS     Y3, (R13)
+	ADDQ        x_TileStep+72(FP), R13
+	ADDQ        $+4, DX
+	CMPQ        DX, R12
+	JLE         l6
+	CMPQ        DX, x_N+40(FP)
+	JGE         l7
+	MOVQ        R12, DX
+	JMP         l6
+
+l7:
+	MOVQ x_TileLine+64(FP), CX
+	ADDQ CX, (SP)
+	MOVQ x_Line+48(FP), CX
+	ADDQ CX, 8(SP)
+	DECQ 16(SP)
+	JNE  l5
+	ADDQ $+32, x_Tile+0(FP)
+	ADDQ $+64, x_Offsets+16(FP)
+	SUBQ $+8, x_Lanes+24(FP)
+	CMPQ x_Lanes+24(FP), $+0
+	JGT  l4
+
+l3:
+	VZEROUPPER
+	RET
+
+l2:
+l1:
+	CMPQ x_Lanes+24(FP), $+0
+	JLE  l8
+
+l9:
+	MOVQ x_Tile+0(FP), CX
+	MOVQ CX, 24(SP)
+	MOVQ x_Data+8(FP), CX
+	MOVQ CX, 32(SP)
+	MOVQ x_Lines+32(FP), CX
+	MOVQ CX, 40(SP)
+
+l10:
+	MOVQ x_Offsets+16(FP), CX
+	MOVQ 32(SP), DX
+	MOVQ (CX), BX
+	ADDQ DX, BX
+	MOVQ 8(CX), SI
+	ADDQ DX, SI
+	MOVQ 16(CX), DI
+	ADDQ DX, DI
+	MOVQ 24(CX), R8
+	ADDQ DX, R8
+	MOVQ 32(CX), R9
+	ADDQ DX, R9
+	MOVQ 40(CX), R10
+	ADDQ DX, R10
+	MOVQ 48(CX), R11
+	ADDQ DX, R11
+	MOVQ 56(CX), CX
+	ADDQ DX, CX
+	MOVQ 24(SP), DX
+	MOVQ $+0, R12
+	MOVQ x_N+40(FP), R13
+
+l11:
+	PREFETCHT0 (AX)
+	ADDQ       $+32, AX
+	MOVLQZX    (BX)(R12*1), R14
+	MOVL       R14, (DX)
+	MOVLQZX    (SI)(R12*1), R14
+	MOVL       R14, 4(DX)
+	MOVLQZX    (DI)(R12*1), R14
+	MOVL       R14, 8(DX)
+	MOVLQZX    (R8)(R12*1), R14
+	MOVL       R14, 12(DX)
+	MOVLQZX    (R9)(R12*1), R14
+	MOVL       R14, 16(DX)
+	MOVLQZX    (R10)(R12*1), R14
+	MOVL       R14, 20(DX)
+	MOVLQZX    (R11)(R12*1), R14
+	MOVL       R14, 24(DX)
+	MOVLQZX    (CX)(R12*1), R14
+	MOVL       R14, 28(DX)
+	ADDQ       x_TileStep+72(FP), DX
+	ADDQ       x_Step+56(FP), R12
+	DECQ       R13
+	JNE        l11
+	MOVQ       x_TileLine+64(FP), CX
+	ADDQ       CX, 24(SP)
+	MOVQ       x_Line+48(FP), CX
+	ADDQ       CX, 32(SP)
+	DECQ       40(SP)
+	JNE        l10
+	ADDQ       $+32, x_Tile+0(FP)
+	ADDQ       $+64, x_Offsets+16(FP)
+	SUBQ       $+8, x_Lanes+24(FP)
+	CMPQ       x_Lanes+24(FP), $+0
+	JGT        l9
+
+l8:
+	VZEROUPPER
+	RET
+
+// func deinterleaveF32AVX2(x Interleaving)
+// Requires: AVX, AVX2, MMX+
+TEXT ·deinterleaveF32AVX2(SB), NOSPLIT, $48-88
+	MOVQ x_Data+8(FP), AX
+	ADDQ x_Ahead+80(FP), AX
+	CMPQ x_Step+56(FP), $+4
+	JNE  l1
+	CMPQ x_N+40(FP), $+4
+	JLT  l2
+	CMPQ x_Lanes+24(FP), $+0
+	JLE  l3
+
+l4:
+	MOVQ x_Tile+0(FP), CX
+	MOVQ CX, (SP)
+	MOVQ x_Data+8(FP), CX
+	MOVQ CX, 8(SP)
+	MOVQ x_Lines+32(FP), CX
+	MOVQ CX, 16(SP)
+
+l5:
+	MOVQ x_Offsets+16(FP), CX
+	MOVQ 8(SP), DX
+	MOVQ (CX), BX
+	ADDQ DX, BX
+	MOVQ 8(CX), SI
+	ADDQ DX, SI
+	MOVQ 16(CX), DI
+	ADDQ DX, DI
+	MOVQ 24(CX), R8
+	ADDQ DX, R8
+	MOVQ 32(CX), R9
+	ADDQ DX, R9
+	MOVQ 40(CX), R10
+	ADDQ DX, R10
+	MOVQ 48(CX), R11
+	ADDQ DX, R11
+	MOVQ 56(CX), CX
+	ADDQ DX, CX
+	MOVQ $+0, DX
+	MOVQ x_N+40(FP), R12
+	SUBQ $+4, R12
+
+l6:
+	PREFETCHT0   (AX)
+	PREFETCHT0   64(AX)
+	ADDQ         $+128, AX
+	MOVQ         DX, R13
+	IMULQ        x_TileStep+72(FP), R13
+	ADDQ         (SP), R13
+	VMOVUPS      (R13), Y0
+	ADDQ         x_TileStep+72(FP), R13
+	VMOVUPS      (R13), Y1
+	ADDQ         x_TileStep+72(FP), R13
+	VMOVUPS      (R13), Y2
+	ADDQ         x_TileStep+72(FP), R13
+	VMOVUPS      (R13), Y3
+	ADDQ         x_TileStep+72(FP), R13
+	VPUNPCKLDQ   Y2, Y0, Y4
+	VPUNPCKHDQ   Y2, Y0, Y5
+	VPUNPCKLDQ   Y3, Y1, Y6
+	VPUNPCKHDQ   Y3, Y1, Y7
+	VPUNPCKLDQ   Y6, Y4, Y0
+	VPUNPCKHDQ   Y6, Y4, Y1
+	VPUNPCKLDQ   Y7, Y5, Y2
+	VPUNPCKHDQ   Y7, Y5, Y3
+	VMOVUPS      X0, (BX)(DX*4)
+	VEXTRACTF128 $0x01, Y0, (R9)(DX*4)
+	VMOVUPS      X1, (SI)(DX*4)
+	VEXTRACTF128 $0x01, Y1, (R10)(DX*4)
+	VMOVUPS      X2, (DI)(DX*4)
+	VEXTRACTF128 $0x01, Y2, (R11)(DX*4)
+	VMOVUPS      X3, (R8)(DX*4)
+	VEXTRACTF128 $0x01, Y3, (CX)(DX*4)
+	ADDQ         $+4, DX
+	CMPQ         DX, R12
+	JLE          l6
+	CMPQ         DX, x_N+40(FP)
+	JGE          l7
+	MOVQ         R12, DX
+	JMP          l6
+
+l7:
+	MOVQ x_TileLine+64(FP), CX
+	ADDQ CX, (SP)
+	MOVQ x_Line+48(FP), CX
+	ADDQ CX, 8(SP)
+	DECQ 16(SP)
+	JNE  l5
+	ADDQ $+32, x_Tile+0(FP)
+	ADDQ $+64, x_Offsets+16(FP)
+	SUBQ $+8, x_Lanes+24(FP)
+	CMPQ x_Lanes+24(FP), $+0
+	JGT  l4
+
+l3:
+	VZEROUPPER
+	RET
+
+l2:
+l1:
+	CMPQ x_Lanes+24(FP), $+0
+	JLE  l8
+
+l9:
+	MOVQ x_Tile+0(FP), CX
+	MOVQ CX, 24(SP)
+	MOVQ x_Data+8(FP), CX
+	MOVQ CX, 32(SP)
+	MOVQ x_Lines+32(FP), CX
+	MOVQ CX, 40(SP)
+
+l10:
+	MOVQ x_Offsets+16(FP), CX
+	MOVQ 32(SP), DX
+	MOVQ (CX), BX
+	ADDQ DX, BX
+	MOVQ 8(CX), SI
+	ADDQ DX, SI
+	MOVQ 16(CX), DI
+	ADDQ DX, DI
+	MOVQ 24(CX), R8
+	ADDQ DX, R8
+	MOVQ 32(CX), R9
+	ADDQ DX, R9
+	MOVQ 40(CX), R10
+	ADDQ DX, R10
+	MOVQ 48(CX), R11
+	ADDQ DX, R11
+	MOVQ 56(CX), CX
+	ADDQ DX, CX
+	MOVQ 24(SP), DX
+	MOVQ $+0, R12
+	MOVQ x_N+40(FP), R13
+
+l11:
+	PREFETCHT0 (AX)
+	ADDQ       $+32, AX
+	MOVLQZX    (DX), R14
+	MOVL       R14, (BX)(R12*1)
+	MOVLQZX    4(DX), R14
+	MOVL       R14, (SI)(R12*1)
+	MOVLQZX    8(DX), R14
+	MOVL       R14, (DI)(R12*1)
+	MOVLQZX    12(DX), R14
+	MOVL       R14, (R8)(R12*1)
+	MOVLQZX    16(DX), R14
+	MOVL       R14, (R9)(R12*1)
+	MOVLQZX    20(DX), R14
+	MOVL       R14, (R10)(R12*1)
+	MOVLQZX    24(DX), R14
+	MOVL       R14, (R11)(R12*1)
+	MOVLQZX    28(DX), R14
+	MOVL       R14, (CX)(R12*1)
+	ADDQ       x_TileStep+72(FP), DX
+	ADDQ       x_Step+56(FP), R12
+	DECQ       R13
+	JNE        l11
+	MOVQ       x_TileLine+64(FP), CX
+	ADDQ       CX, 24(SP)
+	MOVQ       x_Line+48(FP), CX
+	ADDQ       CX, 32(SP)
+	DECQ       40(SP)
+	JNE        l10
+	ADDQ       $+32, x_Tile+0(FP)
+	ADDQ       $+64, x_Offsets+16(FP)
+	SUBQ       $+8, x_Lanes+24(FP)
+	CMPQ       x_Lanes+24(FP), $+0
+	JGT        l9
+
+l8:
+	VZEROUPPER
+	RET
+
+// func factorF32x8AVX2(t Tile) uint64
+// Requires: AVX, AVX2, FMA3
+TEXT ·factorF32x8AVX2(SB), NOSPLIT, $8-56
+	MOVQ    t_N+32(FP), AX
+	IMUL3Q  $+32, AX, AX
+	MOVQ    AX, (SP)
+	MOVQ    t_A+0(FP), AX
+	MOVQ    t_Values+24(FP), CX
+	MOVQ    t_N+32(FP), DX
+	VMOVUPS c2<>+0(SB), Y0
+	VMOVUPS Y0, (CX)
+
+l1:
+	SUBQ    $+1, DX
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (AX), Y0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VANDPS  c0<>+0(SB), Y0, Y0
+	MOVQ    AX, SI
+	ADDQ    (SP), SI
+	CMPQ    DX, $+0
+	JLE     l2
+	MOVQ    DX, DI
+
+l3:
+	VADDPS    c2<>+0(SB), Y2, Y2
+	VMOVUPS   (SI), Y3
+	VANDPS    c0<>+0(SB), Y3, Y3
+	VCMPPS    $0x1e, Y0, Y3, Y4
+	VBLENDVPS Y4, Y2, Y1, Y1
+	VPMAXSD   Y3, Y0, Y0
+	ADDQ      (SP), SI
+	DECQ      DI
+	JNE       l3
+
+l2:
+	VMOVUPS Y1, (BX)
+	VMOVUPS (CX), Y3
+	VCMPPS  $0x1e, c3<>+0(SB), Y1, Y5
+	VANDPS  c30<>+0(SB), Y5, Y4
+	VXORPS  Y4, Y3, Y3
+	VCMPPS  $0x04, c3<>+0(SB), Y0, Y6
+	VANDPS  Y3, Y6, Y3
+	VMOVUPS Y3, (CX)
+	CMPQ    DX, $+0
+	JLE     l4
+	VXORPS  X0, X0, X0
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (BX), Y1
+	MOVQ    AX, BX
+	ADDQ    (SP), BX
+	MOVQ    DX, SI
+
+l5:
+	VADDPS    c2<>+0(SB), Y0, Y0
+	VCMPPS    $0x04, Y0, Y1, Y2
+	VMOVMSKPS Y2, DI
+	CMPQ      DI, $+255
+	JEQ       l6
+	MOVQ      AX, DI
+	MOVQ      BX, R8
+	MOVQ      t_N+32(FP), R9
+
+l7:
+	VMOVUPS   (DI), Y3
+	VMOVUPS   (R8), Y4
+	VBLENDVPS Y2, Y3, Y4, Y5
+	VBLENDVPS Y2, Y4, Y3, Y4
+	VMOVUPS   Y5, (DI)
+	VMOVUPS   Y4, (R8)
+	ADDQ      $+32, DI
+	ADDQ      $+32, R8
+	DECQ      R9
+	JNE       l7
+
+l6:
+	ADDQ    (SP), BX
+	DECQ    SI
+	JNE     l5
+	VMOVUPS (AX), Y0
+	MOVQ    AX, BX
+	ADDQ    $+32, BX
+	VXORPS  c30<>+0(SB), Y0, Y0
+	MOVQ    AX, SI
+	ADDQ    (SP), SI
+	MOVQ    DX, DI
+
+l8:
+	VMOVUPS (SI), Y1
+	VDIVPS  Y0, Y1, Y1
+	VMOVUPS Y1, (SI)
+	MOVQ    SI, R8
+	ADDQ    $+32, R8
+	MOVQ    DX, R9
+	MOVQ    BX, R10
+	CMPQ    R9, $+4
+	JLE     l9
+
+l10:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (R10), Y3
+	VFMADD231PS Y3, Y1, Y2
+	VMOVUPS     Y2, (R8)
+	VMOVUPS     32(R8), Y2
+	VMOVUPS     32(R10), Y3
+	VFMADD231PS Y3, Y1, Y2
+	VMOVUPS     Y2, 32(R8)
+	VMOVUPS     64(R8), Y2
+	VMOVUPS     64(R10), Y3
+	VFMADD231PS Y3, Y1, Y2
+	VMOVUPS     Y2, 64(R8)
+	VMOVUPS     96(R8), Y2
+	VMOVUPS     96(R10), Y3
+	VFMADD231PS Y3, Y1, Y2
+	VMOVUPS     Y2, 96(R8)
+	ADDQ        $+128, R8
+	ADDQ        $+128, R10
+	SUBQ        $+4, R9
+	CMPQ        R9, $+4
+	JGT         l10
+
+l9:
+l11:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (R10), Y3
+	VFMADD231PS Y3, Y1, Y2
+	VMOVUPS     Y2, (R8)
+	ADDQ        $+32, R8
+	ADDQ        $+32, R10
+	DECQ        R9
+	JNE         l11
+	ADDQ        (SP), SI
+	DECQ        DI
+	JNE         l8
+
+l4:
+	ADDQ      (SP), AX
+	ADDQ      $+32, AX
+	ADDQ      $+32, t_Pivots+16(FP)
+	DECQ      t_N+32(FP)
+	JNE       l1
+	MOVQ      $+0, AX
+	VMOVUPS   (CX), Y0
+	VANDPS    c0<>+0(SB), Y0, Y0
+	VCMPPS    $0x11, c2<>+0(SB), Y0, Y1
+	VMOVMSKPS Y1, CX
+	ORQ       CX, AX
+	MOVQ      AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func substituteF32x8AVX2(t Tile)
+// Requires: AVX, FMA3
+TEXT ·substituteF32x8AVX2(SB), NOSPLIT, $40-48
+	MOVQ   t_A+0(FP), AX
+	MOVQ   t_N+32(FP), CX
+	IMUL3Q $+32, CX, CX
+	MOVQ   CX, (SP)
+	MOVQ   t_B+8(FP), CX
+	MOVQ   t_K+40(FP), DX
+	IMUL3Q $+32, DX, DX
+	MOVQ   DX, 8(SP)
+	MOVQ   (SP), DX
+	ADDQ   $+32, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   t_N+32(FP), DX
+	SUBQ   $+1, DX
+	CMPQ   DX, $+0
+	JLE    l1
+
+l2:
+	VXORPS  X0, X0, X0
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (BX), Y1
+	MOVQ    CX, BX
+	ADDQ    8(SP), BX
+	MOVQ    DX, SI
+
+l3:
+	VADDPS    c2<>+0(SB), Y0, Y0
+	VCMPPS    $0x04, Y0, Y1, Y2
+	VMOVMSKPS Y2, DI
+	CMPQ      DI, $+255
+	JEQ       l4
+	MOVQ      CX, DI
+	MOVQ      BX, R8
+	MOVQ      t_K+40(FP), R9
+
+l5:
+	VMOVUPS   (DI), Y3
+	VMOVUPS   (R8), Y4
+	VBLENDVPS Y2, Y3, Y4, Y5
+	VBLENDVPS Y2, Y4, Y3, Y4
+	VMOVUPS   Y5, (DI)
+	VMOVUPS   Y4, (R8)
+	ADDQ      $+32, DI
+	ADDQ      $+32, R8
+	DECQ      R9
+	JNE       l5
+
+l4:
+	ADDQ 8(SP), BX
+	DECQ SI
+	JNE  l3
+	MOVQ AX, BX
+	ADDQ (SP), BX
+	MOVQ CX, SI
+	ADDQ 8(SP), SI
+	MOVQ SI, SI
+	MOVQ DX, DI
+
+l6:
+	VMOVUPS (BX), Y0
+	MOVQ    t_K+40(FP), R8
+	MOVQ    SI, R9
+	MOVQ    CX, R10
+	CMPQ    R8, $+4
+	JLE     l7
+
+l8:
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R10), Y2
+	VFMADD231PS Y2, Y0, Y1
+	VMOVUPS     Y1, (R9)
+	VMOVUPS     32(R9), Y1
+	VMOVUPS     32(R10), Y2
+	VFMADD231PS Y2, Y0, Y1
+	VMOVUPS     Y1, 32(R9)
+	VMOVUPS     64(R9), Y1
+	VMOVUPS     64(R10), Y2
+	VFMADD231PS Y2, Y0, Y1
+	VMOVUPS     Y1, 64(R9)
+	VMOVUPS     96(R9), Y1
+	VMOVUPS     96(R10), Y2
+	VFMADD231PS Y2, Y0, Y1
+	VMOVUPS     Y1, 96(R9)
+	ADDQ        $+128, R9
+	ADDQ        $+128, R10
+	SUBQ        $+4, R8
+	CMPQ        R8, $+4
+	JGT         l8
+
+l7:
+l9:
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R10), Y2
+	VFMADD231PS Y2, Y0, Y1
+	VMOVUPS     Y1, (R9)
+	ADDQ        $+32, R9
+	ADDQ        $+32, R10
+	DECQ        R8
+	JNE         l9
+	ADDQ        (SP), BX
+	ADDQ        8(SP), SI
+	DECQ        DI
+	JNE         l6
+	ADDQ        16(SP), AX
+	ADDQ        8(SP), CX
+	ADDQ        $+32, t_Pivots+16(FP)
+	DECQ        DX
+	JNE         l2
+
+l1:
+	MOVQ $+0, DX
+	SUBQ (SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	SUBQ 8(SP), DX
+	MOVQ DX, 32(SP)
+
+l10:
+	VMOVUPS (AX), Y0
+	MOVQ    CX, DX
+	MOVQ    t_K+40(FP), BX
+
+l11:
+	VMOVUPS (DX), Y1
+	VDIVPS  Y0, Y1, Y1
+	VMOVUPS Y1, (DX)
+	ADDQ    $+32, DX
+	DECQ    BX
+	JNE     l11
+	MOVQ    t_N+32(FP), DX
+	SUBQ    $+1, DX
+	MOVQ    AX, BX
+	ADDQ    24(SP), BX
+	MOVQ    CX, SI
+	ADDQ    32(SP), SI
+	CMPQ    DX, $+0
+	JLE     l12
+	MOVQ    SI, SI
+
+l13:
+	VMOVUPS (BX), Y1
+	VXORPS  c30<>+0(SB), Y1, Y1
+	MOVQ    t_K+40(FP), DI
+	MOVQ    SI, R8
+	MOVQ    CX, R9
+	CMPQ    DI, $+4
+	JLE     l14
+
+l15:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (R9), Y3
+	VFMADD231PS Y3, Y1, Y2
+	VMOVUPS     Y2, (R8)
+	VMOVUPS     32(R8), Y2
+	VMOVUPS     32(R9), Y3
+	VFMADD231PS Y3, Y1, Y2
+	VMOVUPS     Y2, 32(R8)
+	VMOVUPS     64(R8), Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PS Y3, Y1, Y2
+	VMOVUPS     Y2, 64(R8)
+	VMOVUPS     96(R8), Y2
+	VMOVUPS     96(R9), Y3
+	VFMADD231PS Y3, Y1, Y2
+	VMOVUPS     Y2, 96(R8)
+	ADDQ        $+128, R8
+	ADDQ        $+128, R9
+	SUBQ        $+4, DI
+	CMPQ        DI, $+4
+	JGT         l15
+
+l14:
+l16:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (R9), Y3
+	VFMADD231PS Y3, Y1, Y2
+	VMOVUPS     Y2, (R8)
+	ADDQ        $+32, R8
+	ADDQ        $+32, R9
+	DECQ        DI
+	JNE         l16
+	ADDQ        24(SP), BX
+	ADDQ        32(SP), SI
+	DECQ        DX
+	JNE         l13
+
+l12:
+	SUBQ 16(SP), AX
+	ADDQ 32(SP), CX
+	DECQ t_N+32(FP)
+	JNE  l10
+	VZEROUPPER
+	RET
+
+// func choleskyF32x8AVX2(t Tile) uint64
+// Requires: AVX, FMA3
+TEXT ·choleskyF32x8AVX2(SB), NOSPLIT, $16-56
+	MOVQ   t_A+0(FP), AX
+	MOVQ   t_N+32(FP), CX
+	IMUL3Q $+32, CX, CX
+	MOVQ   CX, (SP)
+	MOVQ   $+0, CX
+	MOVQ   $+0, 8(SP)
+
+l1:
+	VXORPS X0, X0, X0
+	MOVQ   CX, DX
+	IMUL3Q $+32, DX, DX
+	MOVQ   DX, DX
+	ADDQ   AX, DX
+	CMPQ   CX, $+0
+	JLE    l2
+	MOVQ   AX, BX
+	MOVQ   AX, SI
+	MOVQ   CX, DI
+
+l3:
+	VMOVUPS     (BX), Y1
+	VMOVUPS     (SI), Y2
+	VFMADD231PS Y2, Y1, Y0
+	ADDQ        $+32, BX
+	ADDQ        $+32, SI
+	DECQ        DI
+	JNE         l3
+
+l2:
+	VMOVUPS   (DX), Y1
+	VSUBPS    Y0, Y1, Y0
+	VCMPPS    $0x12, c3<>+0(SB), Y0, Y1
+	VMOVMSKPS Y1, BX
+	ORQ       BX, 8(SP)
+	VSQRTPS   Y0, Y0
+	VMOVUPS   Y0, (DX)
+	MOVQ      t_N+32(FP), BX
+	SUBQ      $+1, BX
+	MOVQ      AX, SI
+	ADDQ      (SP), SI
+	ADDQ      $+32, DX
+	CMPQ      BX, $+0
+	JLE       l4
+	MOVQ      DX, DX
+
+l5:
+	VXORPS X1, X1, X1
+	MOVQ   CX, DI
+	IMUL3Q $+32, DI, DI
+	MOVQ   DI, DI
+	ADDQ   SI, DI
+	CMPQ   CX, $+0
+	JLE    l6
+	MOVQ   SI, R8
+	MOVQ   AX, R9
+	MOVQ   CX, R10
+
+l7:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (R9), Y3
+	VFMADD231PS Y3, Y2, Y1
+	ADDQ        $+32, R8
+	ADDQ        $+32, R9
+	DECQ        R10
+	JNE         l7
+
+l6:
+	VMOVUPS (DI), Y2
+	VSUBPS  Y1, Y2, Y1
+	VXORPS  X2, X2, X2
+	VDIVPS  Y0, Y1, Y1
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, (DX)
+	ADDQ    (SP), SI
+	ADDQ    $+32, DX
+	DECQ    BX
+	JNE     l5
+
+l4:
+	ADDQ (SP), AX
+	ADDQ $+1, CX
+	DECQ t_N+32(FP)
+	JNE  l1
+	MOVQ 8(SP), AX
+	MOVQ AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func diagonaliseF32x8AVX2(t Tile) uint64
+// Requires: AVX, AVX2, FMA3
+TEXT ·diagonaliseF32x8AVX2(SB), NOSPLIT, $80-56
+	MOVQ    t_N+32(FP), AX
+	IMUL3Q  $+32, AX, AX
+	MOVQ    AX, (SP)
+	VMOVUPS c31<>+0(SB), Y0
+	MOVQ    $+0, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_N+32(FP), DX
+
+l1:
+	ADDQ $+1, AX
+	MOVQ CX, BX
+	MOVQ AX, SI
+
+l2:
+	VMOVUPS (BX), Y2
+	VANDPS  c0<>+0(SB), Y2, Y2
+	VPMAXSD Y2, Y0, Y0
+	ADDQ    $+32, BX
+	DECQ    SI
+	JNE     l2
+	ADDQ    (SP), CX
+	DECQ    DX
+	JNE     l1
+	MOVQ    t_Values+24(FP), AX
+	VANDPS  c24<>+0(SB), Y0, Y2
+	VMOVUPS Y2, (AX)
+	VMOVUPS c2<>+0(SB), Y3
+	VDIVPS  Y2, Y3, Y0
+	VMULPS  Y2, Y0, Y1
+	MOVQ    $+0, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_N+32(FP), DX
+
+l3:
+	ADDQ $+1, AX
+	CMPQ AX, $+0
+	JLE  l4
+	MOVQ CX, BX
+	MOVQ AX, SI
+
+l5:
+	VMOVUPS (BX), Y2
+	VMULPS  Y0, Y2, Y2
+	VMOVUPS Y2, (BX)
+	ADDQ    $+32, BX
+	DECQ    SI
+	JNE     l5
+
+l4:
+	ADDQ   (SP), CX
+	DECQ   DX
+	JNE    l3
+	VSUBPS Y1, Y1, Y0
+	MOVQ   t_K+40(FP), AX
+	IMULQ  t_K+40(FP), AX
+	CMPQ   AX, $+0
+	JLE    l6
+	MOVQ   t_B+8(FP), CX
+
+l7:
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	DECQ    AX
+	JNE     l7
+
+l6:
+	MOVQ (SP), AX
+	ADDQ $+32, AX
+	CMPQ t_K+40(FP), $+0
+	JLE  l8
+	MOVQ t_B+8(FP), CX
+	MOVQ t_K+40(FP), DX
+
+l9:
+	VMOVUPS Y1, (CX)
+	ADDQ    AX, CX
+	DECQ    DX
+	JNE     l9
+
+l8:
+	MOVQ $+0, 8(SP)
+	MOVQ $+60, 16(SP)
+
+l11:
+	MOVQ $+0, 8(SP)
+	MOVQ $+0, 24(SP)
+	MOVQ $+1, 32(SP)
+	MOVQ 32(SP), AX
+	CMPQ 24(SP), AX
+	JGE  l12
+
+l13:
+	MOVQ t_N+32(FP), AX
+	CMPQ 32(SP), AX
+	JGE  l14
+	MOVQ 24(SP), AX
+	MOVQ AX, 40(SP)
+	MOVQ 32(SP), AX
+	MOVQ AX, 48(SP)
+	MOVQ 48(SP), AX
+	CMPQ 40(SP), AX
+	JGE  l15
+
+l16:
+	MOVQ        40(SP), AX
+	IMUL3Q      $+32, AX, AX
+	MOVQ        AX, 56(SP)
+	MOVQ        48(SP), AX
+	IMUL3Q      $+32, AX, AX
+	MOVQ        AX, 64(SP)
+	MOVQ        40(SP), AX
+	IMULQ       (SP), AX
+	ADDQ        t_A+0(FP), AX
+	MOVQ        48(SP), CX
+	IMULQ       (SP), CX
+	ADDQ        t_A+0(FP), CX
+	MOVQ        AX, DX
+	ADDQ        56(SP), DX
+	MOVQ        CX, BX
+	ADDQ        64(SP), BX
+	MOVQ        CX, SI
+	ADDQ        56(SP), SI
+	VMOVUPS     (SI), Y0
+	MOVQ        $+0, DI
+	VMOVUPS     (DX), Y1
+	VMOVUPS     (BX), Y2
+	VMOVUPS     c32<>+0(SB), Y3
+	VANDPS      c0<>+0(SB), Y1, Y1
+	VANDPS      c0<>+0(SB), Y2, Y2
+	VADDPS      Y1, Y2, Y2
+	VFMADD231PS c33<>+0(SB), Y2, Y3
+	VANDPS      c0<>+0(SB), Y0, Y1
+	VCMPPS      $0x1e, Y3, Y1, Y4
+	VANDPS      Y0, Y4, Y0
+	VMOVMSKPS   Y4, R8
+	ORQ         R8, DI
+	CMPQ        DI, $+0
+	JEQ         l17
+	ORQ         DI, 8(SP)
+	VMOVUPS     (DX), Y3
+	VMOVUPS     (BX), Y4
+	VSUBPS      Y3, Y4, Y4
+	VXORPS      X2, X2, X2
+	VFMADD231PS c34<>+0(SB), Y4, Y2
+	VMOVUPS     c31<>+0(SB), Y3
+	VFMADD231PS Y0, Y0, Y3
+	VFMADD231PS Y2, Y2, Y3
+	VSQRTPS     Y3, Y3
+	VANDPS      c30<>+0(SB), Y2, Y4
+	VORPS       Y4, Y3, Y3
+	VADDPS      Y2, Y3, Y3
+	VDIVPS      Y3, Y0, Y2
+	VMOVUPS     c2<>+0(SB), Y4
+	VFMADD231PS Y2, Y2, Y4
+	VSQRTPS     Y4, Y4
+	VMULPS      Y0, Y2, Y3
+	VMOVUPS     c35<>+0(SB), Y5
+	VSUBPS      Y4, Y5, Y1
+	VDIVPS      Y1, Y2, Y1
+	VDIVPS      Y4, Y2, Y2
+	VMOVUPS     (DX), Y5
+	VSUBPS      Y3, Y5, Y5
+	VMOVUPS     Y5, (DX)
+	VMOVUPS     (BX), Y5
+	VADDPS      Y3, Y5, Y5
+	VMOVUPS     Y5, (BX)
+	VMOVUPS     (SI), Y5
+	VSUBPS      Y0, Y5, Y5
+	VMOVUPS     Y5, (SI)
+	CMPQ        40(SP), $+0
+	JLE         l18
+	MOVQ        CX, CX
+	MOVQ        40(SP), DI
+
+l19:
+	VMOVUPS     (AX), Y3
+	VMOVUPS     (CX), Y4
+	VFMADD231PS Y1, Y4, Y3
+	VFMADD231PS Y2, Y3, Y4
+	VFMADD231PS Y1, Y4, Y3
+	VMOVUPS     Y3, (AX)
+	VMOVUPS     Y4, (CX)
+	ADDQ        $+32, AX
+	ADDQ        $+32, CX
+	DECQ        DI
+	JNE         l19
+
+l18:
+	MOVQ 48(SP), AX
+	SUBQ 40(SP), AX
+	SUBQ $+1, AX
+	MOVQ DX, CX
+	ADDQ (SP), CX
+	MOVQ SI, DX
+	ADDQ $+32, DX
+	CMPQ AX, $+0
+	JLE  l20
+	MOVQ DX, DX
+
+l21:
+	VMOVUPS     (CX), Y3
+	VMOVUPS     (DX), Y4
+	VFMADD231PS Y1, Y4, Y3
+	VFMADD231PS Y2, Y3, Y4
+	VFMADD231PS Y1, Y4, Y3
+	VMOVUPS     Y3, (CX)
+	VMOVUPS     Y4, (DX)
+	ADDQ        (SP), CX
+	ADDQ        $+32, DX
+	DECQ        AX
+	JNE         l21
+
+l20:
+	MOVQ t_N+32(FP), AX
+	SUBQ 48(SP), AX
+	SUBQ $+1, AX
+	MOVQ SI, CX
+	ADDQ (SP), CX
+	MOVQ BX, DX
+	ADDQ (SP), DX
+	CMPQ AX, $+0
+	JLE  l22
+	MOVQ DX, DX
+
+l23:
+	VMOVUPS     (CX), Y3
+	VMOVUPS     (DX), Y4
+	VFMADD231PS Y1, Y4, Y3
+	VFMADD231PS Y2, Y3, Y4
+	VFMADD231PS Y1, Y4, Y3
+	VMOVUPS     Y3, (CX)
+	VMOVUPS     Y4, (DX)
+	ADDQ        (SP), CX
+	ADDQ        (SP), DX
+	DECQ        AX
+	JNE         l23
+
+l22:
+	MOVQ 56(SP), AX
+	ADDQ t_B+8(FP), AX
+	MOVQ 64(SP), CX
+	ADDQ t_B+8(FP), CX
+	CMPQ t_K+40(FP), $+0
+	JLE  l24
+	MOVQ CX, CX
+	MOVQ t_K+40(FP), DX
+
+l25:
+	VMOVUPS     (AX), Y3
+	VMOVUPS     (CX), Y4
+	VFMADD231PS Y1, Y4, Y3
+	VFMADD231PS Y2, Y3, Y4
+	VFMADD231PS Y1, Y4, Y3
+	VMOVUPS     Y3, (AX)
+	VMOVUPS     Y4, (CX)
+	ADDQ        (SP), AX
+	ADDQ        (SP), CX
+	DECQ        DX
+	JNE         l25
+
+l24:
+l17:
+	ADDQ $+1, 40(SP)
+	SUBQ $+1, 48(SP)
+	MOVQ 48(SP), AX
+	CMPQ 40(SP), AX
+	JLT  l16
+
+l15:
+l14:
+	ADDQ $+1, 32(SP)
+	MOVQ t_N+32(FP), AX
+	CMPQ 32(SP), AX
+	JLT  l26
+	SUBQ $+1, 32(SP)
+	ADDQ $+1, 24(SP)
+
+l26:
+	MOVQ 32(SP), AX
+	CMPQ 24(SP), AX
+	JLT  l13
+
+l12:
+	CMPQ 8(SP), $+0
+	JEQ  l10
+	DECQ 16(SP)
+	JNE  l11
+
+l10:
+	MOVQ    t_Values+24(FP), AX
+	VMOVUPS (AX), Y0
+	MOVQ    (SP), AX
+	ADDQ    $+32, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_Values+24(FP), DX
+	MOVQ    t_N+32(FP), BX
+
+l27:
+	VXORPS      X1, X1, X1
+	VMOVUPS     (CX), Y2
+	VFMADD231PS Y2, Y0, Y1
+	VMOVUPS     Y1, (DX)
+	ADDQ        AX, CX
+	ADDQ        $+32, DX
+	DECQ        BX
+	JNE         l27
+	MOVQ        t_K+40(FP), AX
+	IMULQ       t_K+40(FP), AX
+	CMPQ        AX, $+0
+	JLE         l28
+	MOVQ        t_B+8(FP), CX
+
+l29:
+	VMOVUPS (CX), Y1
+	VADDPS  c3<>+0(SB), Y1, Y1
+	VMOVUPS Y1, (CX)
+	ADDQ    $+32, CX
+	DECQ    AX
+	JNE     l29
+
+l28:
+	MOVQ t_N+32(FP), AX
+	MOVQ AX, 72(SP)
+	MOVQ t_Values+24(FP), AX
+	MOVQ t_B+8(FP), CX
+	MOVQ t_N+32(FP), DX
+
+l30:
+	SUBQ $+1, 72(SP)
+	MOVQ AX, BX
+	ADDQ $+32, BX
+	MOVQ CX, SI
+	ADDQ $+32, SI
+	CMPQ 72(SP), $+0
+	JLE  l31
+	MOVQ SI, SI
+	MOVQ 72(SP), DI
+
+l32:
+	VMOVUPS   (AX), Y0
+	VMOVUPS   (BX), Y1
+	VCMPPS    $0x12, Y1, Y0, Y2
+	VMOVMSKPS Y2, R8
+	CMPQ      R8, $+255
+	JEQ       l33
+	MOVQ      AX, R8
+	MOVQ      BX, R9
+	MOVQ      $+1, R10
+
+l34:
+	VMOVUPS   (R8), Y3
+	VMOVUPS   (R9), Y4
+	VBLENDVPS Y2, Y3, Y4, Y5
+	VBLENDVPS Y2, Y4, Y3, Y4
+	VMOVUPS   Y5, (R8)
+	VMOVUPS   Y4, (R9)
+	ADDQ      $+32, R8
+	ADDQ      $+32, R9
+	DECQ      R10
+	JNE       l34
+	CMPQ      t_K+40(FP), $+0
+	JLE       l35
+	MOVQ      CX, R8
+	MOVQ      SI, R9
+	MOVQ      t_K+40(FP), R10
+
+l36:
+	VMOVUPS   (R8), Y3
+	VMOVUPS   (R9), Y4
+	VBLENDVPS Y2, Y3, Y4, Y5
+	VBLENDVPS Y2, Y4, Y3, Y4
+	VMOVUPS   Y5, (R8)
+	VMOVUPS   Y4, (R9)
+	ADDQ      (SP), R8
+	ADDQ      (SP), R9
+	DECQ      R10
+	JNE       l36
+
+l35:
+l33:
+	ADDQ $+32, BX
+	ADDQ $+32, SI
+	DECQ DI
+	JNE  l32
+
+l31:
+	ADDQ $+32, AX
+	ADDQ $+32, CX
+	DECQ DX
+	JNE  l30
+	MOVQ 8(SP), AX
+	MOVQ AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+DATA c31<>+0(SB)/8, $0x0080000000800000
+DATA c31<>+8(SB)/8, $0x0080000000800000
+DATA c31<>+16(SB)/8, $0x0080000000800000
+DATA c31<>+24(SB)/8, $0x0080000000800000
+GLOBL c31<>(SB), RODATA|NOPTR, $32
+
+DATA c32<>+0(SB)/8, $0x2680000026800000
+DATA c32<>+8(SB)/8, $0x2680000026800000
+DATA c32<>+16(SB)/8, $0x2680000026800000
+DATA c32<>+24(SB)/8, $0x2680000026800000
+GLOBL c32<>(SB), RODATA|NOPTR, $32
+
+DATA c33<>+0(SB)/8, $0x3300000033000000
+DATA c33<>+8(SB)/8, $0x3300000033000000
+DATA c33<>+16(SB)/8, $0x3300000033000000
+DATA c33<>+24(SB)/8, $0x3300000033000000
+GLOBL c33<>(SB), RODATA|NOPTR, $32
+
+DATA c34<>+0(SB)/8, $0x3f0000003f000000
+DATA c34<>+8(SB)/8, $0x3f0000003f000000
+DATA c34<>+16(SB)/8, $0x3f0000003f000000
+DATA c34<>+24(SB)/8, $0x3f0000003f000000
+GLOBL c34<>(SB), RODATA|NOPTR, $32
+
+DATA c35<>+0(SB)/8, $0xbf800000bf800000
+DATA c35<>+8(SB)/8, $0xbf800000bf800000
+DATA c35<>+16(SB)/8, $0xbf800000bf800000
+DATA c35<>+24(SB)/8, $0xbf800000bf800000
+GLOBL c35<>(SB), RODATA|NOPTR, $32
+
+// func factorF32x16AVX2(t Tile) uint64
+// Requires: AVX, AVX2, FMA3
+TEXT ·factorF32x16AVX2(SB), NOSPLIT, $8-56
+	MOVQ    t_N+32(FP), AX
+	IMUL3Q  $+64, AX, AX
+	MOVQ    AX, (SP)
+	MOVQ    t_A+0(FP), AX
+	MOVQ    t_Values+24(FP), CX
+	MOVQ    t_N+32(FP), DX
+	VMOVUPS c2<>+0(SB), Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS c2<>+0(SB), Y0
+	VMOVUPS Y0, 32(CX)
+
+l1:
+	SUBQ    $+1, DX
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VANDPS  c0<>+0(SB), Y0, Y0
+	VANDPS  c0<>+0(SB), Y1, Y1
+	MOVQ    AX, SI
+	ADDQ    (SP), SI
+	CMPQ    DX, $+0
+	JLE     l2
+	MOVQ    DX, DI
+
+l3:
+	VADDPS    c2<>+0(SB), Y4, Y4
+	VMOVUPS   (SI), Y5
+	VANDPS    c0<>+0(SB), Y5, Y5
+	VCMPPS    $0x1e, Y0, Y5, Y6
+	VBLENDVPS Y6, Y4, Y2, Y2
+	VPMAXSD   Y5, Y0, Y0
+	VMOVUPS   32(SI), Y5
+	VANDPS    c0<>+0(SB), Y5, Y5
+	VCMPPS    $0x1e, Y1, Y5, Y6
+	VBLENDVPS Y6, Y4, Y3, Y3
+	VPMAXSD   Y5, Y1, Y1
+	ADDQ      (SP), SI
+	DECQ      DI
+	JNE       l3
+
+l2:
+	VMOVUPS Y2, (BX)
+	VMOVUPS (CX), Y5
+	VCMPPS  $0x1e, c3<>+0(SB), Y2, Y7
+	VANDPS  c30<>+0(SB), Y7, Y6
+	VXORPS  Y6, Y5, Y5
+	VCMPPS  $0x04, c3<>+0(SB), Y0, Y8
+	VANDPS  Y5, Y8, Y5
+	VMOVUPS Y5, (CX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS 32(CX), Y5
+	VCMPPS  $0x1e, c3<>+0(SB), Y3, Y7
+	VANDPS  c30<>+0(SB), Y7, Y6
+	VXORPS  Y6, Y5, Y5
+	VCMPPS  $0x04, c3<>+0(SB), Y1, Y8
+	VANDPS  Y5, Y8, Y5
+	VMOVUPS Y5, 32(CX)
+	CMPQ    DX, $+0
+	JLE     l4
+	VXORPS  X0, X0, X0
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y2
+	MOVQ    AX, BX
+	ADDQ    (SP), BX
+	MOVQ    DX, SI
+
+l5:
+	VADDPS    c2<>+0(SB), Y0, Y0
+	VCMPPS    $0x04, Y0, Y1, Y3
+	VCMPPS    $0x04, Y0, Y2, Y4
+	VMOVMSKPS Y3, DI
+	VMOVMSKPS Y4, R8
+	ANDQ      R8, DI
+	CMPQ      DI, $+255
+	JEQ       l6
+	MOVQ      AX, DI
+	MOVQ      BX, R8
+	MOVQ      t_N+32(FP), R9
+
+l7:
+	VMOVUPS   (DI), Y5
+	VMOVUPS   (R8), Y6
+	VBLENDVPS Y3, Y5, Y6, Y7
+	VBLENDVPS Y3, Y6, Y5, Y6
+	VMOVUPS   Y7, (DI)
+	VMOVUPS   Y6, (R8)
+	VMOVUPS   32(DI), Y5
+	VMOVUPS   32(R8), Y6
+	VBLENDVPS Y4, Y5, Y6, Y7
+	VBLENDVPS Y4, Y6, Y5, Y6
+	VMOVUPS   Y7, 32(DI)
+	VMOVUPS   Y6, 32(R8)
+	ADDQ      $+64, DI
+	ADDQ      $+64, R8
+	DECQ      R9
+	JNE       l7
+
+l6:
+	ADDQ    (SP), BX
+	DECQ    SI
+	JNE     l5
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	MOVQ    AX, BX
+	ADDQ    $+64, BX
+	VXORPS  c30<>+0(SB), Y0, Y0
+	VXORPS  c30<>+0(SB), Y1, Y1
+	MOVQ    AX, SI
+	ADDQ    (SP), SI
+	MOVQ    DX, DI
+
+l8:
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y3
+	VDIVPS  Y0, Y2, Y2
+	VMOVUPS Y2, (SI)
+	VDIVPS  Y1, Y3, Y3
+	VMOVUPS Y3, 32(SI)
+	MOVQ    SI, R8
+	ADDQ    $+64, R8
+	MOVQ    DX, R9
+	MOVQ    BX, R10
+
+l9:
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R10), Y5
+	VFMADD231PS Y5, Y2, Y4
+	VMOVUPS     Y4, (R8)
+	VMOVUPS     32(R8), Y4
+	VMOVUPS     32(R10), Y5
+	VFMADD231PS Y5, Y3, Y4
+	VMOVUPS     Y4, 32(R8)
+	ADDQ        $+64, R8
+	ADDQ        $+64, R10
+	DECQ        R9
+	JNE         l9
+	ADDQ        (SP), SI
+	DECQ        DI
+	JNE         l8
+
+l4:
+	ADDQ      (SP), AX
+	ADDQ      $+64, AX
+	ADDQ      $+64, t_Pivots+16(FP)
+	DECQ      t_N+32(FP)
+	JNE       l1
+	MOVQ      $+0, AX
+	VMOVUPS   (CX), Y0
+	VANDPS    c0<>+0(SB), Y0, Y0
+	VCMPPS    $0x11, c2<>+0(SB), Y0, Y1
+	VMOVMSKPS Y1, DX
+	ORQ       DX, AX
+	VMOVUPS   32(CX), Y0
+	VANDPS    c0<>+0(SB), Y0, Y0
+	VCMPPS    $0x11, c2<>+0(SB), Y0, Y1
+	VMOVMSKPS Y1, CX
+	SHLQ      $0x08, CX
+	ORQ       CX, AX
+	MOVQ      AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func substituteF32x16AVX2(t Tile)
+// Requires: AVX, FMA3
+TEXT ·substituteF32x16AVX2(SB), NOSPLIT, $40-48
+	MOVQ   t_A+0(FP), AX
+	MOVQ   t_N+32(FP), CX
+	IMUL3Q $+64, CX, CX
+	MOVQ   CX, (SP)
+	MOVQ   t_B+8(FP), CX
+	MOVQ   t_K+40(FP), DX
+	IMUL3Q $+64, DX, DX
+	MOVQ   DX, 8(SP)
+	MOVQ   (SP), DX
+	ADDQ   $+64, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   t_N+32(FP), DX
+	SUBQ   $+1, DX
+	CMPQ   DX, $+0
+	JLE    l1
+
+l2:
+	VXORPS  X0, X0, X0
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y2
+	MOVQ    CX, BX
+	ADDQ    8(SP), BX
+	MOVQ    DX, SI
+
+l3:
+	VADDPS    c2<>+0(SB), Y0, Y0
+	VCMPPS    $0x04, Y0, Y1, Y3
+	VCMPPS    $0x04, Y0, Y2, Y4
+	VMOVMSKPS Y3, DI
+	VMOVMSKPS Y4, R8
+	ANDQ      R8, DI
+	CMPQ      DI, $+255
+	JEQ       l4
+	MOVQ      CX, DI
+	MOVQ      BX, R8
+	MOVQ      t_K+40(FP), R9
+
+l5:
+	VMOVUPS   (DI), Y5
+	VMOVUPS   (R8), Y6
+	VBLENDVPS Y3, Y5, Y6, Y7
+	VBLENDVPS Y3, Y6, Y5, Y6
+	VMOVUPS   Y7, (DI)
+	VMOVUPS   Y6, (R8)
+	VMOVUPS   32(DI), Y5
+	VMOVUPS   32(R8), Y6
+	VBLENDVPS Y4, Y5, Y6, Y7
+	VBLENDVPS Y4, Y6, Y5, Y6
+	VMOVUPS   Y7, 32(DI)
+	VMOVUPS   Y6, 32(R8)
+	ADDQ      $+64, DI
+	ADDQ      $+64, R8
+	DECQ      R9
+	JNE       l5
+
+l4:
+	ADDQ 8(SP), BX
+	DECQ SI
+	JNE  l3
+	MOVQ AX, BX
+	ADDQ (SP), BX
+	MOVQ CX, SI
+	ADDQ 8(SP), SI
+	MOVQ SI, SI
+	MOVQ DX, DI
+
+l6:
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	MOVQ    t_K+40(FP), R8
+	MOVQ    SI, R9
+	MOVQ    CX, R10
+
+l7:
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R10), Y3
+	VFMADD231PS Y3, Y0, Y2
+	VMOVUPS     Y2, (R9)
+	VMOVUPS     32(R9), Y2
+	VMOVUPS     32(R10), Y3
+	VFMADD231PS Y3, Y1, Y2
+	VMOVUPS     Y2, 32(R9)
+	ADDQ        $+64, R9
+	ADDQ        $+64, R10
+	DECQ        R8
+	JNE         l7
+	ADDQ        (SP), BX
+	ADDQ        8(SP), SI
+	DECQ        DI
+	JNE         l6
+	ADDQ        16(SP), AX
+	ADDQ        8(SP), CX
+	ADDQ        $+64, t_Pivots+16(FP)
+	DECQ        DX
+	JNE         l2
+
+l1:
+	MOVQ $+0, DX
+	SUBQ (SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	SUBQ 8(SP), DX
+	MOVQ DX, 32(SP)
+
+l8:
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	MOVQ    CX, DX
+	MOVQ    t_K+40(FP), BX
+
+l9:
+	VMOVUPS (DX), Y2
+	VDIVPS  Y0, Y2, Y2
+	VMOVUPS Y2, (DX)
+	VMOVUPS 32(DX), Y2
+	VDIVPS  Y1, Y2, Y2
+	VMOVUPS Y2, 32(DX)
+	ADDQ    $+64, DX
+	DECQ    BX
+	JNE     l9
+	MOVQ    t_N+32(FP), DX
+	SUBQ    $+1, DX
+	MOVQ    AX, BX
+	ADDQ    24(SP), BX
+	MOVQ    CX, SI
+	ADDQ    32(SP), SI
+	CMPQ    DX, $+0
+	JLE     l10
+	MOVQ    SI, SI
+
+l11:
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	VXORPS  c30<>+0(SB), Y2, Y2
+	VXORPS  c30<>+0(SB), Y3, Y3
+	MOVQ    t_K+40(FP), DI
+	MOVQ    SI, R8
+	MOVQ    CX, R9
+
+l12:
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R9), Y5
+	VFMADD231PS Y5, Y2, Y4
+	VMOVUPS     Y4, (R8)
+	VMOVUPS     32(R8), Y4
+	VMOVUPS     32(R9), Y5
+	VFMADD231PS Y5, Y3, Y4
+	VMOVUPS     Y4, 32(R8)
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	DECQ        DI
+	JNE         l12
+	ADDQ        24(SP), BX
+	ADDQ        32(SP), SI
+	DECQ        DX
+	JNE         l11
+
+l10:
+	SUBQ 16(SP), AX
+	ADDQ 32(SP), CX
+	DECQ t_N+32(FP)
+	JNE  l8
+	VZEROUPPER
+	RET
+
+// func choleskyF32x16AVX2(t Tile) uint64
+// Requires: AVX, FMA3
+TEXT ·choleskyF32x16AVX2(SB), NOSPLIT, $16-56
+	MOVQ   t_A+0(FP), AX
+	MOVQ   t_N+32(FP), CX
+	IMUL3Q $+64, CX, CX
+	MOVQ   CX, (SP)
+	MOVQ   $+0, CX
+	MOVQ   $+0, 8(SP)
+
+l1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   CX, DX
+	IMUL3Q $+64, DX, DX
+	MOVQ   DX, DX
+	ADDQ   AX, DX
+	CMPQ   CX, $+0
+	JLE    l2
+	MOVQ   AX, BX
+	MOVQ   AX, SI
+	MOVQ   CX, DI
+
+l3:
+	VMOVUPS     (BX), Y2
+	VMOVUPS     (SI), Y3
+	VFMADD231PS Y3, Y2, Y0
+	VMOVUPS     32(BX), Y2
+	VMOVUPS     32(SI), Y3
+	VFMADD231PS Y3, Y2, Y1
+	ADDQ        $+64, BX
+	ADDQ        $+64, SI
+	DECQ        DI
+	JNE         l3
+
+l2:
+	VMOVUPS   (DX), Y2
+	VSUBPS    Y0, Y2, Y0
+	VMOVUPS   32(DX), Y2
+	VSUBPS    Y1, Y2, Y1
+	VCMPPS    $0x12, c3<>+0(SB), Y0, Y2
+	VMOVMSKPS Y2, BX
+	ORQ       BX, 8(SP)
+	VSQRTPS   Y0, Y0
+	VMOVUPS   Y0, (DX)
+	VCMPPS    $0x12, c3<>+0(SB), Y1, Y2
+	VMOVMSKPS Y2, BX
+	SHLQ      $0x08, BX
+	ORQ       BX, 8(SP)
+	VSQRTPS   Y1, Y1
+	VMOVUPS   Y1, 32(DX)
+	MOVQ      t_N+32(FP), BX
+	SUBQ      $+1, BX
+	MOVQ      AX, SI
+	ADDQ      (SP), SI
+	ADDQ      $+64, DX
+	CMPQ      BX, $+0
+	JLE       l4
+	MOVQ      DX, DX
+
+l5:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   CX, DI
+	IMUL3Q $+64, DI, DI
+	MOVQ   DI, DI
+	ADDQ   SI, DI
+	CMPQ   CX, $+0
+	JLE    l6
+	MOVQ   SI, R8
+	MOVQ   AX, R9
+	MOVQ   CX, R10
+
+l7:
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R9), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS     32(R8), Y4
+	VMOVUPS     32(R9), Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	DECQ        R10
+	JNE         l7
+
+l6:
+	VMOVUPS (DI), Y4
+	VSUBPS  Y2, Y4, Y2
+	VMOVUPS 32(DI), Y4
+	VSUBPS  Y3, Y4, Y3
+	VXORPS  X4, X4, X4
+	VDIVPS  Y0, Y2, Y2
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y4, (DX)
+	VDIVPS  Y1, Y3, Y3
+	VMOVUPS Y3, 32(DI)
+	VMOVUPS Y4, 32(DX)
+	ADDQ    (SP), SI
+	ADDQ    $+64, DX
+	DECQ    BX
+	JNE     l5
+
+l4:
+	ADDQ (SP), AX
+	ADDQ $+1, CX
+	DECQ t_N+32(FP)
+	JNE  l1
+	MOVQ 8(SP), AX
+	MOVQ AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func diagonaliseF32x16AVX2(t Tile) uint64
+// Requires: AVX, AVX2, FMA3
+TEXT ·diagonaliseF32x16AVX2(SB), NOSPLIT, $80-56
+	MOVQ    t_N+32(FP), AX
+	IMUL3Q  $+64, AX, AX
+	MOVQ    AX, (SP)
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c31<>+0(SB), Y1
+	MOVQ    $+0, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_N+32(FP), DX
+
+l1:
+	ADDQ $+1, AX
+	MOVQ CX, BX
+	MOVQ AX, SI
+
+l2:
+	VMOVUPS (BX), Y4
+	VANDPS  c0<>+0(SB), Y4, Y4
+	VPMAXSD Y4, Y0, Y0
+	VMOVUPS 32(BX), Y4
+	VANDPS  c0<>+0(SB), Y4, Y4
+	VPMAXSD Y4, Y1, Y1
+	ADDQ    $+64, BX
+	DECQ    SI
+	JNE     l2
+	ADDQ    (SP), CX
+	DECQ    DX
+	JNE     l1
+	MOVQ    t_Values+24(FP), AX
+	VANDPS  c24<>+0(SB), Y0, Y4
+	VMOVUPS Y4, (AX)
+	VMOVUPS c2<>+0(SB), Y5
+	VDIVPS  Y4, Y5, Y0
+	VMULPS  Y4, Y0, Y2
+	VANDPS  c24<>+0(SB), Y1, Y4
+	VMOVUPS Y4, 32(AX)
+	VMOVUPS c2<>+0(SB), Y5
+	VDIVPS  Y4, Y5, Y1
+	VMULPS  Y4, Y1, Y3
+	MOVQ    $+0, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_N+32(FP), DX
+
+l3:
+	ADDQ $+1, AX
+	CMPQ AX, $+0
+	JLE  l4
+	MOVQ CX, BX
+	MOVQ AX, SI
+
+l5:
+	VMOVUPS (BX), Y4
+	VMULPS  Y0, Y4, Y4
+	VMOVUPS Y4, (BX)
+	VMOVUPS 32(BX), Y4
+	VMULPS  Y1, Y4, Y4
+	VMOVUPS Y4, 32(BX)
+	ADDQ    $+64, BX
+	DECQ    SI
+	JNE     l5
+
+l4:
+	ADDQ   (SP), CX
+	DECQ   DX
+	JNE    l3
+	VSUBPS Y2, Y2, Y0
+	VSUBPS Y3, Y3, Y1
+	MOVQ   t_K+40(FP), AX
+	IMULQ  t_K+40(FP), AX
+	CMPQ   AX, $+0
+	JLE    l6
+	MOVQ   t_B+8(FP), CX
+
+l7:
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $+64, CX
+	DECQ    AX
+	JNE     l7
+
+l6:
+	MOVQ (SP), AX
+	ADDQ $+64, AX
+	CMPQ t_K+40(FP), $+0
+	JLE  l8
+	MOVQ t_B+8(FP), CX
+	MOVQ t_K+40(FP), DX
+
+l9:
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ    AX, CX
+	DECQ    DX
+	JNE     l9
+
+l8:
+	MOVQ $+0, 8(SP)
+	MOVQ $+60, 16(SP)
+
+l11:
+	MOVQ $+0, 8(SP)
+	MOVQ $+0, 24(SP)
+	MOVQ $+1, 32(SP)
+	MOVQ 32(SP), AX
+	CMPQ 24(SP), AX
+	JGE  l12
+
+l13:
+	MOVQ t_N+32(FP), AX
+	CMPQ 32(SP), AX
+	JGE  l14
+	MOVQ 24(SP), AX
+	MOVQ AX, 40(SP)
+	MOVQ 32(SP), AX
+	MOVQ AX, 48(SP)
+	MOVQ 48(SP), AX
+	CMPQ 40(SP), AX
+	JGE  l15
+
+l16:
+	MOVQ        40(SP), AX
+	IMUL3Q      $+64, AX, AX
+	MOVQ        AX, 56(SP)
+	MOVQ        48(SP), AX
+	IMUL3Q      $+64, AX, AX
+	MOVQ        AX, 64(SP)
+	MOVQ        40(SP), AX
+	IMULQ       (SP), AX
+	ADDQ        t_A+0(FP), AX
+	MOVQ        48(SP), CX
+	IMULQ       (SP), CX
+	ADDQ        t_A+0(FP), CX
+	MOVQ        AX, DX
+	ADDQ        56(SP), DX
+	MOVQ        CX, BX
+	ADDQ        64(SP), BX
+	MOVQ        CX, SI
+	ADDQ        56(SP), SI
+	VMOVUPS     (SI), Y0
+	VMOVUPS     32(SI), Y1
+	MOVQ        $+0, DI
+	VMOVUPS     (DX), Y2
+	VMOVUPS     (BX), Y3
+	VMOVUPS     c32<>+0(SB), Y4
+	VANDPS      c0<>+0(SB), Y2, Y2
+	VANDPS      c0<>+0(SB), Y3, Y3
+	VADDPS      Y2, Y3, Y3
+	VFMADD231PS c33<>+0(SB), Y3, Y4
+	VANDPS      c0<>+0(SB), Y0, Y2
+	VCMPPS      $0x1e, Y4, Y2, Y5
+	VANDPS      Y0, Y5, Y0
+	VMOVMSKPS   Y5, R8
+	ORQ         R8, DI
+	VMOVUPS     32(DX), Y2
+	VMOVUPS     32(BX), Y3
+	VMOVUPS     c32<>+0(SB), Y4
+	VANDPS      c0<>+0(SB), Y2, Y2
+	VANDPS      c0<>+0(SB), Y3, Y3
+	VADDPS      Y2, Y3, Y3
+	VFMADD231PS c33<>+0(SB), Y3, Y4
+	VANDPS      c0<>+0(SB), Y1, Y2
+	VCMPPS      $0x1e, Y4, Y2, Y5
+	VANDPS      Y1, Y5, Y1
+	VMOVMSKPS   Y5, R8
+	SHLQ        $0x08, R8
+	ORQ         R8, DI
+	CMPQ        DI, $+0
+	JEQ         l17
+	ORQ         DI, 8(SP)
+	VMOVUPS     (DX), Y6
+	VMOVUPS     (BX), Y7
+	VSUBPS      Y6, Y7, Y7
+	VXORPS      X4, X4, X4
+	VFMADD231PS c34<>+0(SB), Y7, Y4
+	VMOVUPS     c31<>+0(SB), Y6
+	VFMADD231PS Y0, Y0, Y6
+	VFMADD231PS Y4, Y4, Y6
+	VSQRTPS     Y6, Y6
+	VANDPS      c30<>+0(SB), Y4, Y7
+	VORPS       Y7, Y6, Y6
+	VADDPS      Y4, Y6, Y6
+	VDIVPS      Y6, Y0, Y4
+	VMOVUPS     32(DX), Y6
+	VMOVUPS     32(BX), Y7
+	VSUBPS      Y6, Y7, Y7
+	VXORPS      X5, X5, X5
+	VFMADD231PS c34<>+0(SB), Y7, Y5
+	VMOVUPS     c31<>+0(SB), Y6
+	VFMADD231PS Y1, Y1, Y6
+	VFMADD231PS Y5, Y5, Y6
+	VSQRTPS     Y6, Y6
+	VANDPS      c30<>+0(SB), Y5, Y7
+	VORPS       Y7, Y6, Y6
+	VADDPS      Y5, Y6, Y6
+	VDIVPS      Y6, Y1, Y5
+	VMOVUPS     c2<>+0(SB), Y7
+	VFMADD231PS Y4, Y4, Y7
+	VSQRTPS     Y7, Y7
+	VMULPS      Y0, Y4, Y6
+	VMOVUPS     c35<>+0(SB), Y8
+	VSUBPS      Y7, Y8, Y2
+	VDIVPS      Y2, Y4, Y2
+	VDIVPS      Y7, Y4, Y4
+	VMOVUPS     (DX), Y8
+	VSUBPS      Y6, Y8, Y8
+	VMOVUPS     Y8, (DX)
+	VMOVUPS     (BX), Y8
+	VADDPS      Y6, Y8, Y8
+	VMOVUPS     Y8, (BX)
+	VMOVUPS     (SI), Y8
+	VSUBPS      Y0, Y8, Y8
+	VMOVUPS     Y8, (SI)
+	VMOVUPS     c2<>+0(SB), Y7
+	VFMADD231PS Y5, Y5, Y7
+	VSQRTPS     Y7, Y7
+	VMULPS      Y1, Y5, Y6
+	VMOVUPS     c35<>+0(SB), Y8
+	VSUBPS      Y7, Y8, Y3
+	VDIVPS      Y3, Y5, Y3
+	VDIVPS      Y7, Y5, Y5
+	VMOVUPS     32(DX), Y8
+	VSUBPS      Y6, Y8, Y8
+	VMOVUPS     Y8, 32(DX)
+	VMOVUPS     32(BX), Y8
+	VADDPS      Y6, Y8, Y8
+	VMOVUPS     Y8, 32(BX)
+	VMOVUPS     32(SI), Y8
+	VSUBPS      Y1, Y8, Y8
+	VMOVUPS     Y8, 32(SI)
+	CMPQ        40(SP), $+0
+	JLE         l18
+	MOVQ        CX, CX
+	MOVQ        40(SP), DI
+
+l19:
+	VMOVUPS     (AX), Y6
+	VMOVUPS     (CX), Y7
+	VFMADD231PS Y2, Y7, Y6
+	VFMADD231PS Y4, Y6, Y7
+	VFMADD231PS Y2, Y7, Y6
+	VMOVUPS     Y6, (AX)
+	VMOVUPS     Y7, (CX)
+	VMOVUPS     32(AX), Y6
+	VMOVUPS     32(CX), Y7
+	VFMADD231PS Y3, Y7, Y6
+	VFMADD231PS Y5, Y6, Y7
+	VFMADD231PS Y3, Y7, Y6
+	VMOVUPS     Y6, 32(AX)
+	VMOVUPS     Y7, 32(CX)
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	DECQ        DI
+	JNE         l19
+
+l18:
+	MOVQ 48(SP), AX
+	SUBQ 40(SP), AX
+	SUBQ $+1, AX
+	MOVQ DX, CX
+	ADDQ (SP), CX
+	MOVQ SI, DX
+	ADDQ $+64, DX
+	CMPQ AX, $+0
+	JLE  l20
+	MOVQ DX, DX
+
+l21:
+	VMOVUPS     (CX), Y6
+	VMOVUPS     (DX), Y7
+	VFMADD231PS Y2, Y7, Y6
+	VFMADD231PS Y4, Y6, Y7
+	VFMADD231PS Y2, Y7, Y6
+	VMOVUPS     Y6, (CX)
+	VMOVUPS     Y7, (DX)
+	VMOVUPS     32(CX), Y6
+	VMOVUPS     32(DX), Y7
+	VFMADD231PS Y3, Y7, Y6
+	VFMADD231PS Y5, Y6, Y7
+	VFMADD231PS Y3, Y7, Y6
+	VMOVUPS     Y6, 32(CX)
+	VMOVUPS     Y7, 32(DX)
+	ADDQ        (SP), CX
+	ADDQ        $+64, DX
+	DECQ        AX
+	JNE         l21
+
+l20:
+	MOVQ t_N+32(FP), AX
+	SUBQ 48(SP), AX
+	SUBQ $+1, AX
+	MOVQ SI, CX
+	ADDQ (SP), CX
+	MOVQ BX, DX
+	ADDQ (SP), DX
+	CMPQ AX, $+0
+	JLE  l22
+	MOVQ DX, DX
+
+l23:
+	VMOVUPS     (CX), Y6
+	VMOVUPS     (DX), Y7
+	VFMADD231PS Y2, Y7, Y6
+	VFMADD231PS Y4, Y6, Y7
+	VFMADD231PS Y2, Y7, Y6
+	VMOVUPS     Y6, (CX)
+	VMOVUPS     Y7, (DX)
+	VMOVUPS     32(CX), Y6
+	VMOVUPS     32(DX), Y7
+	VFMADD231PS Y3, Y7, Y6
+	VFMADD231PS Y5, Y6, Y7
+	VFMADD231PS Y3, Y7, Y6
+	VMOVUPS     Y6, 32(CX)
+	VMOVUPS     Y7, 32(DX)
+	ADDQ        (SP), CX
+	ADDQ        (SP), DX
+	DECQ        AX
+	JNE         l23
+
+l22:
+	MOVQ 56(SP), AX
+	ADDQ t_B+8(FP), AX
+	MOVQ 64(SP), CX
+	ADDQ t_B+8(FP), CX
+	CMPQ t_K+40(FP), $+0
+	JLE  l24
+	MOVQ CX, CX
+	MOVQ t_K+40(FP), DX
+
+l25:
+	VMOVUPS     (AX), Y6
+	VMOVUPS     (CX), Y7
+	VFMADD231PS Y2, Y7, Y6
+	VFMADD231PS Y4, Y6, Y7
+	VFMADD231PS Y2, Y7, Y6
+	VMOVUPS     Y6, (AX)
+	VMOVUPS     Y7, (CX)
+	VMOVUPS     32(AX), Y6
+	VMOVUPS     32(CX), Y7
+	VFMADD231PS Y3, Y7, Y6
+	VFMADD231PS Y5, Y6, Y7
+	VFMADD231PS Y3, Y7, Y6
+	VMOVUPS     Y6, 32(AX)
+	VMOVUPS     Y7, 32(CX)
+	ADDQ        (SP), AX
+	ADDQ        (SP), CX
+	DECQ        DX
+	JNE         l25
+
+l24:
+l17:
+	ADDQ $+1, 40(SP)
+	SUBQ $+1, 48(SP)
+	MOVQ 48(SP), AX
+	CMPQ 40(SP), AX
+	JLT  l16
+
+l15:
+l14:
+	ADDQ $+1, 32(SP)
+	MOVQ t_N+32(FP), AX
+	CMPQ 32(SP), AX
+	JLT  l26
+	SUBQ $+1, 32(SP)
+	ADDQ $+1, 24(SP)
+
+l26:
+	MOVQ 32(SP), AX
+	CMPQ 24(SP), AX
+	JLT  l13
+
+l12:
+	CMPQ 8(SP), $+0
+	JEQ  l10
+	DECQ 16(SP)
+	JNE  l11
+
+l10:
+	MOVQ    t_Values+24(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	MOVQ    (SP), AX
+	ADDQ    $+64, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_Values+24(FP), DX
+	MOVQ    t_N+32(FP), BX
+
+l27:
+	VXORPS      X2, X2, X2
+	VMOVUPS     (CX), Y3
+	VFMADD231PS Y3, Y0, Y2
+	VMOVUPS     Y2, (DX)
+	VXORPS      X2, X2, X2
+	VMOVUPS     32(CX), Y3
+	VFMADD231PS Y3, Y1, Y2
+	VMOVUPS     Y2, 32(DX)
+	ADDQ        AX, CX
+	ADDQ        $+64, DX
+	DECQ        BX
+	JNE         l27
+	MOVQ        t_K+40(FP), AX
+	IMULQ       t_K+40(FP), AX
+	CMPQ        AX, $+0
+	JLE         l28
+	MOVQ        t_B+8(FP), CX
+
+l29:
+	VMOVUPS (CX), Y2
+	VADDPS  c3<>+0(SB), Y2, Y2
+	VMOVUPS Y2, (CX)
+	VMOVUPS 32(CX), Y2
+	VADDPS  c3<>+0(SB), Y2, Y2
+	VMOVUPS Y2, 32(CX)
+	ADDQ    $+64, CX
+	DECQ    AX
+	JNE     l29
+
+l28:
+	MOVQ t_N+32(FP), AX
+	MOVQ AX, 72(SP)
+	MOVQ t_Values+24(FP), AX
+	MOVQ t_B+8(FP), CX
+	MOVQ t_N+32(FP), DX
+
+l30:
+	SUBQ $+1, 72(SP)
+	MOVQ AX, BX
+	ADDQ $+64, BX
+	MOVQ CX, SI
+	ADDQ $+64, SI
+	CMPQ 72(SP), $+0
+	JLE  l31
+	MOVQ SI, SI
+	MOVQ 72(SP), DI
+
+l32:
+	VMOVUPS   (AX), Y0
+	VMOVUPS   32(AX), Y1
+	VMOVUPS   (BX), Y2
+	VMOVUPS   32(BX), Y3
+	VCMPPS    $0x12, Y2, Y0, Y4
+	VCMPPS    $0x12, Y3, Y1, Y5
+	VMOVMSKPS Y4, R8
+	VMOVMSKPS Y5, R9
+	ANDQ      R9, R8
+	CMPQ      R8, $+255
+	JEQ       l33
+	MOVQ      AX, R8
+	MOVQ      BX, R9
+	MOVQ      $+1, R10
+
+l34:
+	VMOVUPS   (R8), Y6
+	VMOVUPS   (R9), Y7
+	VBLENDVPS Y4, Y6, Y7, Y8
+	VBLENDVPS Y4, Y7, Y6, Y7
+	VMOVUPS   Y8, (R8)
+	VMOVUPS   Y7, (R9)
+	VMOVUPS   32(R8), Y6
+	VMOVUPS   32(R9), Y7
+	VBLENDVPS Y5, Y6, Y7, Y8
+	VBLENDVPS Y5, Y7, Y6, Y7
+	VMOVUPS   Y8, 32(R8)
+	VMOVUPS   Y7, 32(R9)
+	ADDQ      $+64, R8
+	ADDQ      $+64, R9
+	DECQ      R10
+	JNE       l34
+	CMPQ      t_K+40(FP), $+0
+	JLE       l35
+	MOVQ      CX, R8
+	MOVQ      SI, R9
+	MOVQ      t_K+40(FP), R10
+
+l36:
+	VMOVUPS   (R8), Y6
+	VMOVUPS   (R9), Y7
+	VBLENDVPS Y4, Y6, Y7, Y8
+	VBLENDVPS Y4, Y7, Y6, Y7
+	VMOVUPS   Y8, (R8)
+	VMOVUPS   Y7, (R9)
+	VMOVUPS   32(R8), Y6
+	VMOVUPS   32(R9), Y7
+	VBLENDVPS Y5, Y6, Y7, Y8
+	VBLENDVPS Y5, Y7, Y6, Y7
+	VMOVUPS   Y8, 32(R8)
+	VMOVUPS   Y7, 32(R9)
+	ADDQ      (SP), R8
+	ADDQ      (SP), R9
+	DECQ      R10
+	JNE       l36
+
+l35:
+l33:
+	ADDQ $+64, BX
+	ADDQ $+64, SI
+	DECQ DI
+	JNE  l32
+
+l31:
+	ADDQ $+64, AX
+	ADDQ $+64, CX
+	DECQ DX
+	JNE  l30
+	MOVQ 8(SP), AX
+	MOVQ AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func factorF32x32AVX2(t Tile) uint64
+// Requires: AVX, AVX2, FMA3
+TEXT ·factorF32x32AVX2(SB), NOSPLIT, $8-56
+	MOVQ    t_N+32(FP), AX
+	IMUL3Q  $+128, AX, AX
+	MOVQ    AX, (SP)
+	MOVQ    t_A+0(FP), AX
+	MOVQ    t_Values+24(FP), CX
+	MOVQ    t_N+32(FP), DX
+	VMOVUPS c2<>+0(SB), Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS c2<>+0(SB), Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS c2<>+0(SB), Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS c2<>+0(SB), Y0
+	VMOVUPS Y0, 96(CX)
+
+l1:
+	SUBQ    $+1, DX
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VANDPS  c0<>+0(SB), Y0, Y0
+	VANDPS  c0<>+0(SB), Y1, Y1
+	VANDPS  c0<>+0(SB), Y2, Y2
+	VANDPS  c0<>+0(SB), Y3, Y3
+	MOVQ    AX, SI
+	ADDQ    (SP), SI
+	CMPQ    DX, $+0
+	JLE     l2
+	MOVQ    DX, DI
+
+l3:
+	VADDPS    c2<>+0(SB), Y8, Y8
+	VMOVUPS   (SI), Y9
+	VANDPS    c0<>+0(SB), Y9, Y9
+	VCMPPS    $0x1e, Y0, Y9, Y10
+	VBLENDVPS Y10, Y8, Y4, Y4
+	VPMAXSD   Y9, Y0, Y0
+	VMOVUPS   32(SI), Y9
+	VANDPS    c0<>+0(SB), Y9, Y9
+	VCMPPS    $0x1e, Y1, Y9, Y10
+	VBLENDVPS Y10, Y8, Y5, Y5
+	VPMAXSD   Y9, Y1, Y1
+	VMOVUPS   64(SI), Y9
+	VANDPS    c0<>+0(SB), Y9, Y9
+	VCMPPS    $0x1e, Y2, Y9, Y10
+	VBLENDVPS Y10, Y8, Y6, Y6
+	VPMAXSD   Y9, Y2, Y2
+	VMOVUPS   96(SI), Y9
+	VANDPS    c0<>+0(SB), Y9, Y9
+	VCMPPS    $0x1e, Y3, Y9, Y10
+	VBLENDVPS Y10, Y8, Y7, Y7
+	VPMAXSD   Y9, Y3, Y3
+	ADDQ      (SP), SI
+	DECQ      DI
+	JNE       l3
+
+l2:
+	VMOVUPS Y4, (BX)
+	VMOVUPS (CX), Y9
+	VCMPPS  $0x1e, c3<>+0(SB), Y4, Y11
+	VANDPS  c30<>+0(SB), Y11, Y10
+	VXORPS  Y10, Y9, Y9
+	VCMPPS  $0x04, c3<>+0(SB), Y0, Y12
+	VANDPS  Y9, Y12, Y9
+	VMOVUPS Y9, (CX)
+	VMOVUPS Y5, 32(BX)
+	VMOVUPS 32(CX), Y9
+	VCMPPS  $0x1e, c3<>+0(SB), Y5, Y11
+	VANDPS  c30<>+0(SB), Y11, Y10
+	VXORPS  Y10, Y9, Y9
+	VCMPPS  $0x04, c3<>+0(SB), Y1, Y12
+	VANDPS  Y9, Y12, Y9
+	VMOVUPS Y9, 32(CX)
+	VMOVUPS Y6, 64(BX)
+	VMOVUPS 64(CX), Y9
+	VCMPPS  $0x1e, c3<>+0(SB), Y6, Y11
+	VANDPS  c30<>+0(SB), Y11, Y10
+	VXORPS  Y10, Y9, Y9
+	VCMPPS  $0x04, c3<>+0(SB), Y2, Y12
+	VANDPS  Y9, Y12, Y9
+	VMOVUPS Y9, 64(CX)
+	VMOVUPS Y7, 96(BX)
+	VMOVUPS 96(CX), Y9
+	VCMPPS  $0x1e, c3<>+0(SB), Y7, Y11
+	VANDPS  c30<>+0(SB), Y11, Y10
+	VXORPS  Y10, Y9, Y9
+	VCMPPS  $0x04, c3<>+0(SB), Y3, Y12
+	VANDPS  Y9, Y12, Y9
+	VMOVUPS Y9, 96(CX)
+	CMPQ    DX, $+0
+	JLE     l4
+	VXORPS  X0, X0, X0
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y2
+	VMOVUPS 64(BX), Y3
+	VMOVUPS 96(BX), Y4
+	MOVQ    AX, BX
+	ADDQ    (SP), BX
+	MOVQ    DX, SI
+
+l5:
+	VADDPS    c2<>+0(SB), Y0, Y0
+	VCMPPS    $0x04, Y0, Y1, Y5
+	VCMPPS    $0x04, Y0, Y2, Y6
+	VCMPPS    $0x04, Y0, Y3, Y7
+	VCMPPS    $0x04, Y0, Y4, Y8
+	VMOVMSKPS Y5, DI
+	VMOVMSKPS Y6, R8
+	ANDQ      R8, DI
+	VMOVMSKPS Y7, R8
+	ANDQ      R8, DI
+	VMOVMSKPS Y8, R8
+	ANDQ      R8, DI
+	CMPQ      DI, $+255
+	JEQ       l6
+	MOVQ      AX, DI
+	MOVQ      BX, R8
+	MOVQ      t_N+32(FP), R9
+
+l7:
+	VMOVUPS   (DI), Y9
+	VMOVUPS   (R8), Y10
+	VBLENDVPS Y5, Y9, Y10, Y11
+	VBLENDVPS Y5, Y10, Y9, Y10
+	VMOVUPS   Y11, (DI)
+	VMOVUPS   Y10, (R8)
+	VMOVUPS   32(DI), Y9
+	VMOVUPS   32(R8), Y10
+	VBLENDVPS Y6, Y9, Y10, Y11
+	VBLENDVPS Y6, Y10, Y9, Y10
+	VMOVUPS   Y11, 32(DI)
+	VMOVUPS   Y10, 32(R8)
+	VMOVUPS   64(DI), Y9
+	VMOVUPS   64(R8), Y10
+	VBLENDVPS Y7, Y9, Y10, Y11
+	VBLENDVPS Y7, Y10, Y9, Y10
+	VMOVUPS   Y11, 64(DI)
+	VMOVUPS   Y10, 64(R8)
+	VMOVUPS   96(DI), Y9
+	VMOVUPS   96(R8), Y10
+	VBLENDVPS Y8, Y9, Y10, Y11
+	VBLENDVPS Y8, Y10, Y9, Y10
+	VMOVUPS   Y11, 96(DI)
+	VMOVUPS   Y10, 96(R8)
+	ADDQ      $+128, DI
+	ADDQ      $+128, R8
+	DECQ      R9
+	JNE       l7
+
+l6:
+	ADDQ    (SP), BX
+	DECQ    SI
+	JNE     l5
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	MOVQ    AX, BX
+	ADDQ    $+128, BX
+	VXORPS  c30<>+0(SB), Y0, Y0
+	VXORPS  c30<>+0(SB), Y1, Y1
+	VXORPS  c30<>+0(SB), Y2, Y2
+	VXORPS  c30<>+0(SB), Y3, Y3
+	MOVQ    AX, SI
+	ADDQ    (SP), SI
+	MOVQ    DX, DI
+
+l8:
+	VMOVUPS (SI), Y4
+	VMOVUPS 32(SI), Y5
+	VMOVUPS 64(SI), Y6
+	VMOVUPS 96(SI), Y7
+	VDIVPS  Y0, Y4, Y4
+	VMOVUPS Y4, (SI)
+	VDIVPS  Y1, Y5, Y5
+	VMOVUPS Y5, 32(SI)
+	VDIVPS  Y2, Y6, Y6
+	VMOVUPS Y6, 64(SI)
+	VDIVPS  Y3, Y7, Y7
+	VMOVUPS Y7, 96(SI)
+	MOVQ    SI, R8
+	ADDQ    $+128, R8
+	MOVQ    DX, R9
+	MOVQ    BX, R10
+
+l9:
+	VMOVUPS     (R8), Y8
+	VMOVUPS     (R10), Y9
+	VFMADD231PS Y9, Y4, Y8
+	VMOVUPS     Y8, (R8)
+	VMOVUPS     32(R8), Y8
+	VMOVUPS     32(R10), Y9
+	VFMADD231PS Y9, Y5, Y8
+	VMOVUPS     Y8, 32(R8)
+	VMOVUPS     64(R8), Y8
+	VMOVUPS     64(R10), Y9
+	VFMADD231PS Y9, Y6, Y8
+	VMOVUPS     Y8, 64(R8)
+	VMOVUPS     96(R8), Y8
+	VMOVUPS     96(R10), Y9
+	VFMADD231PS Y9, Y7, Y8
+	VMOVUPS     Y8, 96(R8)
+	ADDQ        $+128, R8
+	ADDQ        $+128, R10
+	DECQ        R9
+	JNE         l9
+	ADDQ        (SP), SI
+	DECQ        DI
+	JNE         l8
+
+l4:
+	ADDQ      (SP), AX
+	ADDQ      $+128, AX
+	ADDQ      $+128, t_Pivots+16(FP)
+	DECQ      t_N+32(FP)
+	JNE       l1
+	MOVQ      $+0, AX
+	VMOVUPS   (CX), Y0
+	VANDPS    c0<>+0(SB), Y0, Y0
+	VCMPPS    $0x11, c2<>+0(SB), Y0, Y1
+	VMOVMSKPS Y1, DX
+	ORQ       DX, AX
+	VMOVUPS   32(CX), Y0
+	VANDPS    c0<>+0(SB), Y0, Y0
+	VCMPPS    $0x11, c2<>+0(SB), Y0, Y1
+	VMOVMSKPS Y1, DX
+	SHLQ      $0x08, DX
+	ORQ       DX, AX
+	VMOVUPS   64(CX), Y0
+	VANDPS    c0<>+0(SB), Y0, Y0
+	VCMPPS    $0x11, c2<>+0(SB), Y0, Y1
+	VMOVMSKPS Y1, DX
+	SHLQ      $0x10, DX
+	ORQ       DX, AX
+	VMOVUPS   96(CX), Y0
+	VANDPS    c0<>+0(SB), Y0, Y0
+	VCMPPS    $0x11, c2<>+0(SB), Y0, Y1
+	VMOVMSKPS Y1, CX
+	SHLQ      $0x18, CX
+	ORQ       CX, AX
+	MOVQ      AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func substituteF32x32AVX2(t Tile)
+// Requires: AVX, FMA3
+TEXT ·substituteF32x32AVX2(SB), NOSPLIT, $40-48
+	MOVQ   t_A+0(FP), AX
+	MOVQ   t_N+32(FP), CX
+	IMUL3Q $+128, CX, CX
+	MOVQ   CX, (SP)
+	MOVQ   t_B+8(FP), CX
+	MOVQ   t_K+40(FP), DX
+	IMUL3Q $+128, DX, DX
+	MOVQ   DX, 8(SP)
+	MOVQ   (SP), DX
+	ADDQ   $+128, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   t_N+32(FP), DX
+	SUBQ   $+1, DX
+	CMPQ   DX, $+0
+	JLE    l1
+
+l2:
+	VXORPS  X0, X0, X0
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y2
+	VMOVUPS 64(BX), Y3
+	VMOVUPS 96(BX), Y4
+	MOVQ    CX, BX
+	ADDQ    8(SP), BX
+	MOVQ    DX, SI
+
+l3:
+	VADDPS    c2<>+0(SB), Y0, Y0
+	VCMPPS    $0x04, Y0, Y1, Y5
+	VCMPPS    $0x04, Y0, Y2, Y6
+	VCMPPS    $0x04, Y0, Y3, Y7
+	VCMPPS    $0x04, Y0, Y4, Y8
+	VMOVMSKPS Y5, DI
+	VMOVMSKPS Y6, R8
+	ANDQ      R8, DI
+	VMOVMSKPS Y7, R8
+	ANDQ      R8, DI
+	VMOVMSKPS Y8, R8
+	ANDQ      R8, DI
+	CMPQ      DI, $+255
+	JEQ       l4
+	MOVQ      CX, DI
+	MOVQ      BX, R8
+	MOVQ      t_K+40(FP), R9
+
+l5:
+	VMOVUPS   (DI), Y9
+	VMOVUPS   (R8), Y10
+	VBLENDVPS Y5, Y9, Y10, Y11
+	VBLENDVPS Y5, Y10, Y9, Y10
+	VMOVUPS   Y11, (DI)
+	VMOVUPS   Y10, (R8)
+	VMOVUPS   32(DI), Y9
+	VMOVUPS   32(R8), Y10
+	VBLENDVPS Y6, Y9, Y10, Y11
+	VBLENDVPS Y6, Y10, Y9, Y10
+	VMOVUPS   Y11, 32(DI)
+	VMOVUPS   Y10, 32(R8)
+	VMOVUPS   64(DI), Y9
+	VMOVUPS   64(R8), Y10
+	VBLENDVPS Y7, Y9, Y10, Y11
+	VBLENDVPS Y7, Y10, Y9, Y10
+	VMOVUPS   Y11, 64(DI)
+	VMOVUPS   Y10, 64(R8)
+	VMOVUPS   96(DI), Y9
+	VMOVUPS   96(R8), Y10
+	VBLENDVPS Y8, Y9, Y10, Y11
+	VBLENDVPS Y8, Y10, Y9, Y10
+	VMOVUPS   Y11, 96(DI)
+	VMOVUPS   Y10, 96(R8)
+	ADDQ      $+128, DI
+	ADDQ      $+128, R8
+	DECQ      R9
+	JNE       l5
+
+l4:
+	ADDQ 8(SP), BX
+	DECQ SI
+	JNE  l3
+	MOVQ AX, BX
+	ADDQ (SP), BX
+	MOVQ CX, SI
+	ADDQ 8(SP), SI
+	MOVQ SI, SI
+	MOVQ DX, DI
+
+l6:
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+	MOVQ    t_K+40(FP), R8
+	MOVQ    SI, R9
+	MOVQ    CX, R10
+
+l7:
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R10), Y5
+	VFMADD231PS Y5, Y0, Y4
+	VMOVUPS     Y4, (R9)
+	VMOVUPS     32(R9), Y4
+	VMOVUPS     32(R10), Y5
+	VFMADD231PS Y5, Y1, Y4
+	VMOVUPS     Y4, 32(R9)
+	VMOVUPS     64(R9), Y4
+	VMOVUPS     64(R10), Y5
+	VFMADD231PS Y5, Y2, Y4
+	VMOVUPS     Y4, 64(R9)
+	VMOVUPS     96(R9), Y4
+	VMOVUPS     96(R10), Y5
+	VFMADD231PS Y5, Y3, Y4
+	VMOVUPS     Y4, 96(R9)
+	ADDQ        $+128, R9
+	ADDQ        $+128, R10
+	DECQ        R8
+	JNE         l7
+	ADDQ        (SP), BX
+	ADDQ        8(SP), SI
+	DECQ        DI
+	JNE         l6
+	ADDQ        16(SP), AX
+	ADDQ        8(SP), CX
+	ADDQ        $+128, t_Pivots+16(FP)
+	DECQ        DX
+	JNE         l2
+
+l1:
+	MOVQ $+0, DX
+	SUBQ (SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	SUBQ 8(SP), DX
+	MOVQ DX, 32(SP)
+
+l8:
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	MOVQ    CX, DX
+	MOVQ    t_K+40(FP), BX
+
+l9:
+	VMOVUPS (DX), Y4
+	VDIVPS  Y0, Y4, Y4
+	VMOVUPS Y4, (DX)
+	VMOVUPS 32(DX), Y4
+	VDIVPS  Y1, Y4, Y4
+	VMOVUPS Y4, 32(DX)
+	VMOVUPS 64(DX), Y4
+	VDIVPS  Y2, Y4, Y4
+	VMOVUPS Y4, 64(DX)
+	VMOVUPS 96(DX), Y4
+	VDIVPS  Y3, Y4, Y4
+	VMOVUPS Y4, 96(DX)
+	ADDQ    $+128, DX
+	DECQ    BX
+	JNE     l9
+	MOVQ    t_N+32(FP), DX
+	SUBQ    $+1, DX
+	MOVQ    AX, BX
+	ADDQ    24(SP), BX
+	MOVQ    CX, SI
+	ADDQ    32(SP), SI
+	CMPQ    DX, $+0
+	JLE     l10
+	MOVQ    SI, SI
+
+l11:
+	VMOVUPS (BX), Y4
+	VMOVUPS 32(BX), Y5
+	VMOVUPS 64(BX), Y6
+	VMOVUPS 96(BX), Y7
+	VXORPS  c30<>+0(SB), Y4, Y4
+	VXORPS  c30<>+0(SB), Y5, Y5
+	VXORPS  c30<>+0(SB), Y6, Y6
+	VXORPS  c30<>+0(SB), Y7, Y7
+	MOVQ    t_K+40(FP), DI
+	MOVQ    SI, R8
+	MOVQ    CX, R9
+
+l12:
+	VMOVUPS     (R8), Y8
+	VMOVUPS     (R9), Y9
+	VFMADD231PS Y9, Y4, Y8
+	VMOVUPS     Y8, (R8)
+	VMOVUPS     32(R8), Y8
+	VMOVUPS     32(R9), Y9
+	VFMADD231PS Y9, Y5, Y8
+	VMOVUPS     Y8, 32(R8)
+	VMOVUPS     64(R8), Y8
+	VMOVUPS     64(R9), Y9
+	VFMADD231PS Y9, Y6, Y8
+	VMOVUPS     Y8, 64(R8)
+	VMOVUPS     96(R8), Y8
+	VMOVUPS     96(R9), Y9
+	VFMADD231PS Y9, Y7, Y8
+	VMOVUPS     Y8, 96(R8)
+	ADDQ        $+128, R8
+	ADDQ        $+128, R9
+	DECQ        DI
+	JNE         l12
+	ADDQ        24(SP), BX
+	ADDQ        32(SP), SI
+	DECQ        DX
+	JNE         l11
+
+l10:
+	SUBQ 16(SP), AX
+	ADDQ 32(SP), CX
+	DECQ t_N+32(FP)
+	JNE  l8
+	VZEROUPPER
+	RET
+
+// func choleskyF32x32AVX2(t Tile) uint64
+// Requires: AVX, FMA3
+TEXT ·choleskyF32x32AVX2(SB), NOSPLIT, $16-56
+	MOVQ   t_A+0(FP), AX
+	MOVQ   t_N+32(FP), CX
+	IMUL3Q $+128, CX, CX
+	MOVQ   CX, (SP)
+	MOVQ   $+0, CX
+	MOVQ   $+0, 8(SP)
+
+l1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   CX, DX
+	IMUL3Q $+128, DX, DX
+	MOVQ   DX, DX
+	ADDQ   AX, DX
+	CMPQ   CX, $+0
+	JLE    l2
+	MOVQ   AX, BX
+	MOVQ   AX, SI
+	MOVQ   CX, DI
+
+l3:
+	VMOVUPS     (BX), Y4
+	VMOVUPS     (SI), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS     32(BX), Y4
+	VMOVUPS     32(SI), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS     64(BX), Y4
+	VMOVUPS     64(SI), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS     96(BX), Y4
+	VMOVUPS     96(SI), Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ        $+128, BX
+	ADDQ        $+128, SI
+	DECQ        DI
+	JNE         l3
+
+l2:
+	VMOVUPS   (DX), Y4
+	VSUBPS    Y0, Y4, Y0
+	VMOVUPS   32(DX), Y4
+	VSUBPS    Y1, Y4, Y1
+	VMOVUPS   64(DX), Y4
+	VSUBPS    Y2, Y4, Y2
+	VMOVUPS   96(DX), Y4
+	VSUBPS    Y3, Y4, Y3
+	VCMPPS    $0x12, c3<>+0(SB), Y0, Y4
+	VMOVMSKPS Y4, BX
+	ORQ       BX, 8(SP)
+	VSQRTPS   Y0, Y0
+	VMOVUPS   Y0, (DX)
+	VCMPPS    $0x12, c3<>+0(SB), Y1, Y4
+	VMOVMSKPS Y4, BX
+	SHLQ      $0x08, BX
+	ORQ       BX, 8(SP)
+	VSQRTPS   Y1, Y1
+	VMOVUPS   Y1, 32(DX)
+	VCMPPS    $0x12, c3<>+0(SB), Y2, Y4
+	VMOVMSKPS Y4, BX
+	SHLQ      $0x10, BX
+	ORQ       BX, 8(SP)
+	VSQRTPS   Y2, Y2
+	VMOVUPS   Y2, 64(DX)
+	VCMPPS    $0x12, c3<>+0(SB), Y3, Y4
+	VMOVMSKPS Y4, BX
+	SHLQ      $0x18, BX
+	ORQ       BX, 8(SP)
+	VSQRTPS   Y3, Y3
+	VMOVUPS   Y3, 96(DX)
+	MOVQ      t_N+32(FP), BX
+	SUBQ      $+1, BX
+	MOVQ      AX, SI
+	ADDQ      (SP), SI
+	ADDQ      $+128, DX
+	CMPQ      BX, $+0
+	JLE       l4
+	MOVQ      DX, DX
+
+l5:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   CX, DI
+	IMUL3Q $+128, DI, DI
+	MOVQ   DI, DI
+	ADDQ   SI, DI
+	CMPQ   CX, $+0
+	JLE    l6
+	MOVQ   SI, R8
+	MOVQ   AX, R9
+	MOVQ   CX, R10
+
+l7:
+	VMOVUPS     (R8), Y8
+	VMOVUPS     (R9), Y9
+	VFMADD231PS Y9, Y8, Y4
+	VMOVUPS     32(R8), Y8
+	VMOVUPS     32(R9), Y9
+	VFMADD231PS Y9, Y8, Y5
+	VMOVUPS     64(R8), Y8
+	VMOVUPS     64(R9), Y9
+	VFMADD231PS Y9, Y8, Y6
+	VMOVUPS     96(R8), Y8
+	VMOVUPS     96(R9), Y9
+	VFMADD231PS Y9, Y8, Y7
+	ADDQ        $+128, R8
+	ADDQ        $+128, R9
+	DECQ        R10
+	JNE         l7
+
+l6:
+	VMOVUPS (DI), Y8
+	VSUBPS  Y4, Y8, Y4
+	VMOVUPS 32(DI), Y8
+	VSUBPS  Y5, Y8, Y5
+	VMOVUPS 64(DI), Y8
+	VSUBPS  Y6, Y8, Y6
+	VMOVUPS 96(DI), Y8
+	VSUBPS  Y7, Y8, Y7
+	VXORPS  X8, X8, X8
+	VDIVPS  Y0, Y4, Y4
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y8, (DX)
+	VDIVPS  Y1, Y5, Y5
+	VMOVUPS Y5, 32(DI)
+	VMOVUPS Y8, 32(DX)
+	VDIVPS  Y2, Y6, Y6
+	VMOVUPS Y6, 64(DI)
+	VMOVUPS Y8, 64(DX)
+	VDIVPS  Y3, Y7, Y7
+	VMOVUPS Y7, 96(DI)
+	VMOVUPS Y8, 96(DX)
+	ADDQ    (SP), SI
+	ADDQ    $+128, DX
+	DECQ    BX
+	JNE     l5
+
+l4:
+	ADDQ (SP), AX
+	ADDQ $+1, CX
+	DECQ t_N+32(FP)
+	JNE  l1
+	MOVQ 8(SP), AX
+	MOVQ AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func diagonaliseF32x32AVX2(t Tile) uint64
+// Requires: AVX, AVX2, FMA3
+TEXT ·diagonaliseF32x32AVX2(SB), NOSPLIT, $80-56
+	MOVQ    t_N+32(FP), AX
+	IMUL3Q  $+128, AX, AX
+	MOVQ    AX, (SP)
+	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c31<>+0(SB), Y1
+	VMOVUPS c31<>+0(SB), Y2
+	VMOVUPS c31<>+0(SB), Y3
+	MOVQ    $+0, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_N+32(FP), DX
+
+l1:
+	ADDQ $+1, AX
+	MOVQ CX, BX
+	MOVQ AX, SI
+
+l2:
+	VMOVUPS (BX), Y8
+	VANDPS  c0<>+0(SB), Y8, Y8
+	VPMAXSD Y8, Y0, Y0
+	VMOVUPS 32(BX), Y8
+	VANDPS  c0<>+0(SB), Y8, Y8
+	VPMAXSD Y8, Y1, Y1
+	VMOVUPS 64(BX), Y8
+	VANDPS  c0<>+0(SB), Y8, Y8
+	VPMAXSD Y8, Y2, Y2
+	VMOVUPS 96(BX), Y8
+	VANDPS  c0<>+0(SB), Y8, Y8
+	VPMAXSD Y8, Y3, Y3
+	ADDQ    $+128, BX
+	DECQ    SI
+	JNE     l2
+	ADDQ    (SP), CX
+	DECQ    DX
+	JNE     l1
+	MOVQ    t_Values+24(FP), AX
+	VANDPS  c24<>+0(SB), Y0, Y8
+	VMOVUPS Y8, (AX)
+	VMOVUPS c2<>+0(SB), Y9
+	VDIVPS  Y8, Y9, Y0
+	VMULPS  Y8, Y0, Y4
+	VANDPS  c24<>+0(SB), Y1, Y8
+	VMOVUPS Y8, 32(AX)
+	VMOVUPS c2<>+0(SB), Y9
+	VDIVPS  Y8, Y9, Y1
+	VMULPS  Y8, Y1, Y5
+	VANDPS  c24<>+0(SB), Y2, Y8
+	VMOVUPS Y8, 64(AX)
+	VMOVUPS c2<>+0(SB), Y9
+	VDIVPS  Y8, Y9, Y2
+	VMULPS  Y8, Y2, Y6
+	VANDPS  c24<>+0(SB), Y3, Y8
+	VMOVUPS Y8, 96(AX)
+	VMOVUPS c2<>+0(SB), Y9
+	VDIVPS  Y8, Y9, Y3
+	VMULPS  Y8, Y3, Y7
+	MOVQ    $+0, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_N+32(FP), DX
+
+l3:
+	ADDQ $+1, AX
+	CMPQ AX, $+0
+	JLE  l4
+	MOVQ CX, BX
+	MOVQ AX, SI
+
+l5:
+	VMOVUPS (BX), Y8
+	VMULPS  Y0, Y8, Y8
+	VMOVUPS Y8, (BX)
+	VMOVUPS 32(BX), Y8
+	VMULPS  Y1, Y8, Y8
+	VMOVUPS Y8, 32(BX)
+	VMOVUPS 64(BX), Y8
+	VMULPS  Y2, Y8, Y8
+	VMOVUPS Y8, 64(BX)
+	VMOVUPS 96(BX), Y8
+	VMULPS  Y3, Y8, Y8
+	VMOVUPS Y8, 96(BX)
+	ADDQ    $+128, BX
+	DECQ    SI
+	JNE     l5
+
+l4:
+	ADDQ   (SP), CX
+	DECQ   DX
+	JNE    l3
+	VSUBPS Y4, Y4, Y0
+	VSUBPS Y5, Y5, Y1
+	VSUBPS Y6, Y6, Y2
+	VSUBPS Y7, Y7, Y3
+	MOVQ   t_K+40(FP), AX
+	IMULQ  t_K+40(FP), AX
+	CMPQ   AX, $+0
+	JLE    l6
+	MOVQ   t_B+8(FP), CX
+
+l7:
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	ADDQ    $+128, CX
+	DECQ    AX
+	JNE     l7
+
+l6:
+	MOVQ (SP), AX
+	ADDQ $+128, AX
+	CMPQ t_K+40(FP), $+0
+	JLE  l8
+	MOVQ t_B+8(FP), CX
+	MOVQ t_K+40(FP), DX
+
+l9:
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	VMOVUPS Y6, 64(CX)
+	VMOVUPS Y7, 96(CX)
+	ADDQ    AX, CX
+	DECQ    DX
+	JNE     l9
+
+l8:
+	MOVQ $+0, 8(SP)
+	MOVQ $+60, 16(SP)
+
+l11:
+	MOVQ $+0, 8(SP)
+	MOVQ $+0, 24(SP)
+	MOVQ $+1, 32(SP)
+	MOVQ 32(SP), AX
+	CMPQ 24(SP), AX
+	JGE  l12
+
+l13:
+	MOVQ t_N+32(FP), AX
+	CMPQ 32(SP), AX
+	JGE  l14
+	MOVQ 24(SP), AX
+	MOVQ AX, 40(SP)
+	MOVQ 32(SP), AX
+	MOVQ AX, 48(SP)
+	MOVQ 48(SP), AX
+	CMPQ 40(SP), AX
+	JGE  l15
+
+l16:
+	MOVQ        40(SP), AX
+	IMUL3Q      $+128, AX, AX
+	MOVQ        AX, 56(SP)
+	MOVQ        48(SP), AX
+	IMUL3Q      $+128, AX, AX
+	MOVQ        AX, 64(SP)
+	MOVQ        40(SP), AX
+	IMULQ       (SP), AX
+	ADDQ        t_A+0(FP), AX
+	MOVQ        48(SP), CX
+	IMULQ       (SP), CX
+	ADDQ        t_A+0(FP), CX
+	MOVQ        AX, DX
+	ADDQ        56(SP), DX
+	MOVQ        CX, BX
+	ADDQ        64(SP), BX
+	MOVQ        CX, SI
+	ADDQ        56(SP), SI
+	VMOVUPS     (SI), Y0
+	VMOVUPS     32(SI), Y1
+	VMOVUPS     64(SI), Y2
+	VMOVUPS     96(SI), Y3
+	MOVQ        $+0, DI
+	VMOVUPS     (DX), Y4
+	VMOVUPS     (BX), Y5
+	VMOVUPS     c32<>+0(SB), Y6
+	VANDPS      c0<>+0(SB), Y4, Y4
+	VANDPS      c0<>+0(SB), Y5, Y5
+	VADDPS      Y4, Y5, Y5
+	VFMADD231PS c33<>+0(SB), Y5, Y6
+	VANDPS      c0<>+0(SB), Y0, Y4
+	VCMPPS      $0x1e, Y6, Y4, Y7
+	VANDPS      Y0, Y7, Y0
+	VMOVMSKPS   Y7, R8
+	ORQ         R8, DI
+	VMOVUPS     32(DX), Y4
+	VMOVUPS     32(BX), Y5
+	VMOVUPS     c32<>+0(SB), Y6
+	VANDPS      c0<>+0(SB), Y4, Y4
+	VANDPS      c0<>+0(SB), Y5, Y5
+	VADDPS      Y4, Y5, Y5
+	VFMADD231PS c33<>+0(SB), Y5, Y6
+	VANDPS      c0<>+0(SB), Y1, Y4
+	VCMPPS      $0x1e, Y6, Y4, Y7
+	VANDPS      Y1, Y7, Y1
+	VMOVMSKPS   Y7, R8
+	SHLQ        $0x08, R8
+	ORQ         R8, DI
+	VMOVUPS     64(DX), Y4
+	VMOVUPS     64(BX), Y5
+	VMOVUPS     c32<>+0(SB), Y6
+	VANDPS      c0<>+0(SB), Y4, Y4
+	VANDPS      c0<>+0(SB), Y5, Y5
+	VADDPS      Y4, Y5, Y5
+	VFMADD231PS c33<>+0(SB), Y5, Y6
+	VANDPS      c0<>+0(SB), Y2, Y4
+	VCMPPS      $0x1e, Y6, Y4, Y7
+	VANDPS      Y2, Y7, Y2
+	VMOVMSKPS   Y7, R8
+	SHLQ        $0x10, R8
+	ORQ         R8, DI
+	VMOVUPS     96(DX), Y4
+	VMOVUPS     96(BX), Y5
+	VMOVUPS     c32<>+0(SB), Y6
+	VANDPS      c0<>+0(SB), Y4, Y4
+	VANDPS      c0<>+0(SB), Y5, Y5
+	VADDPS      Y4, Y5, Y5
+	VFMADD231PS c33<>+0(SB), Y5, Y6
+	VANDPS      c0<>+0(SB), Y3, Y4
+	VCMPPS      $0x1e, Y6, Y4, Y7
+	VANDPS      Y3, Y7, Y3
+	VMOVMSKPS   Y7, R8
+	SHLQ        $0x18, R8
+	ORQ         R8, DI
+	CMPQ        DI, $+0
+	JEQ         l17
+	ORQ         DI, 8(SP)
+	VMOVUPS     (DX), Y12
+	VMOVUPS     (BX), Y13
+	VSUBPS      Y12, Y13, Y13
+	VXORPS      X8, X8, X8
+	VFMADD231PS c34<>+0(SB), Y13, Y8
+	VMOVUPS     c31<>+0(SB), Y12
+	VFMADD231PS Y0, Y0, Y12
+	VFMADD231PS Y8, Y8, Y12
+	VSQRTPS     Y12, Y12
+	VANDPS      c30<>+0(SB), Y8, Y13
+	VORPS       Y13, Y12, Y12
+	VADDPS      Y8, Y12, Y12
+	VDIVPS      Y12, Y0, Y8
+	VMOVUPS     32(DX), Y12
+	VMOVUPS     32(BX), Y13
+	VSUBPS      Y12, Y13, Y13
+	VXORPS      X9, X9, X9
+	VFMADD231PS c34<>+0(SB), Y13, Y9
+	VMOVUPS     c31<>+0(SB), Y12
+	VFMADD231PS Y1, Y1, Y12
+	VFMADD231PS Y9, Y9, Y12
+	VSQRTPS     Y12, Y12
+	VANDPS      c30<>+0(SB), Y9, Y13
+	VORPS       Y13, Y12, Y12
+	VADDPS      Y9, Y12, Y12
+	VDIVPS      Y12, Y1, Y9
+	VMOVUPS     64(DX), Y12
+	VMOVUPS     64(BX), Y13
+	VSUBPS      Y12, Y13, Y13
+	VXORPS      X10, X10, X10
+	VFMADD231PS c34<>+0(SB), Y13, Y10
+	VMOVUPS     c31<>+0(SB), Y12
+	VFMADD231PS Y2, Y2, Y12
+	VFMADD231PS Y10, Y10, Y12
+	VSQRTPS     Y12, Y12
+	VANDPS      c30<>+0(SB), Y10, Y13
+	VORPS       Y13, Y12, Y12
+	VADDPS      Y10, Y12, Y12
+	VDIVPS      Y12, Y2, Y10
+	VMOVUPS     96(DX), Y12
+	VMOVUPS     96(BX), Y13
+	VSUBPS      Y12, Y13, Y13
+	VXORPS      X11, X11, X11
+	VFMADD231PS c34<>+0(SB), Y13, Y11
+	VMOVUPS     c31<>+0(SB), Y12
+	VFMADD231PS Y3, Y3, Y12
+	VFMADD231PS Y11, Y11, Y12
+	VSQRTPS     Y12, Y12
+	VANDPS      c30<>+0(SB), Y11, Y13
+	VORPS       Y13, Y12, Y12
+	VADDPS      Y11, Y12, Y12
+	VDIVPS      Y12, Y3, Y11
+	VMOVUPS     c2<>+0(SB), Y13
+	VFMADD231PS Y8, Y8, Y13
+	VSQRTPS     Y13, Y13
+	VMULPS      Y0, Y8, Y12
+	VMOVUPS     c35<>+0(SB), Y14
+	VSUBPS      Y13, Y14, Y4
+	VDIVPS      Y4, Y8, Y4
+	VDIVPS      Y13, Y8, Y8
+	VMOVUPS     (DX), Y14
+	VSUBPS      Y12, Y14, Y14
+	VMOVUPS     Y14, (DX)
+	VMOVUPS     (BX), Y14
+	VADDPS      Y12, Y14, Y14
+	VMOVUPS     Y14, (BX)
+	VMOVUPS     (SI), Y14
+	VSUBPS      Y0, Y14, Y14
+	VMOVUPS     Y14, (SI)
+	VMOVUPS     c2<>+0(SB), Y13
+	VFMADD231PS Y9, Y9, Y13
+	VSQRTPS     Y13, Y13
+	VMULPS      Y1, Y9, Y12
+	VMOVUPS     c35<>+0(SB), Y14
+	VSUBPS      Y13, Y14, Y5
+	VDIVPS      Y5, Y9, Y5
+	VDIVPS      Y13, Y9, Y9
+	VMOVUPS     32(DX), Y14
+	VSUBPS      Y12, Y14, Y14
+	VMOVUPS     Y14, 32(DX)
+	VMOVUPS     32(BX), Y14
+	VADDPS      Y12, Y14, Y14
+	VMOVUPS     Y14, 32(BX)
+	VMOVUPS     32(SI), Y14
+	VSUBPS      Y1, Y14, Y14
+	VMOVUPS     Y14, 32(SI)
+	VMOVUPS     c2<>+0(SB), Y13
+	VFMADD231PS Y10, Y10, Y13
+	VSQRTPS     Y13, Y13
+	VMULPS      Y2, Y10, Y12
+	VMOVUPS     c35<>+0(SB), Y14
+	VSUBPS      Y13, Y14, Y6
+	VDIVPS      Y6, Y10, Y6
+	VDIVPS      Y13, Y10, Y10
+	VMOVUPS     64(DX), Y14
+	VSUBPS      Y12, Y14, Y14
+	VMOVUPS     Y14, 64(DX)
+	VMOVUPS     64(BX), Y14
+	VADDPS      Y12, Y14, Y14
+	VMOVUPS     Y14, 64(BX)
+	VMOVUPS     64(SI), Y14
+	VSUBPS      Y2, Y14, Y14
+	VMOVUPS     Y14, 64(SI)
+	VMOVUPS     c2<>+0(SB), Y13
+	VFMADD231PS Y11, Y11, Y13
+	VSQRTPS     Y13, Y13
+	VMULPS      Y3, Y11, Y12
+	VMOVUPS     c35<>+0(SB), Y14
+	VSUBPS      Y13, Y14, Y7
+	VDIVPS      Y7, Y11, Y7
+	VDIVPS      Y13, Y11, Y11
+	VMOVUPS     96(DX), Y14
+	VSUBPS      Y12, Y14, Y14
+	VMOVUPS     Y14, 96(DX)
+	VMOVUPS     96(BX), Y14
+	VADDPS      Y12, Y14, Y14
+	VMOVUPS     Y14, 96(BX)
+	VMOVUPS     96(SI), Y14
+	VSUBPS      Y3, Y14, Y14
+	VMOVUPS     Y14, 96(SI)
+	CMPQ        40(SP), $+0
+	JLE         l18
+	MOVQ        CX, CX
+	MOVQ        40(SP), DI
+
+l19:
+	VMOVUPS     (AX), Y12
+	VMOVUPS     (CX), Y13
+	VFMADD231PS Y4, Y13, Y12
+	VFMADD231PS Y8, Y12, Y13
+	VFMADD231PS Y4, Y13, Y12
+	VMOVUPS     Y12, (AX)
+	VMOVUPS     Y13, (CX)
+	VMOVUPS     32(AX), Y12
+	VMOVUPS     32(CX), Y13
+	VFMADD231PS Y5, Y13, Y12
+	VFMADD231PS Y9, Y12, Y13
+	VFMADD231PS Y5, Y13, Y12
+	VMOVUPS     Y12, 32(AX)
+	VMOVUPS     Y13, 32(CX)
+	VMOVUPS     64(AX), Y12
+	VMOVUPS     64(CX), Y13
+	VFMADD231PS Y6, Y13, Y12
+	VFMADD231PS Y10, Y12, Y13
+	VFMADD231PS Y6, Y13, Y12
+	VMOVUPS     Y12, 64(AX)
+	VMOVUPS     Y13, 64(CX)
+	VMOVUPS     96(AX), Y12
+	VMOVUPS     96(CX), Y13
+	VFMADD231PS Y7, Y13, Y12
+	VFMADD231PS Y11, Y12, Y13
+	VFMADD231PS Y7, Y13, Y12
+	VMOVUPS     Y12, 96(AX)
+	VMOVUPS     Y13, 96(CX)
+	ADDQ        $+128, AX
+	ADDQ        $+128, CX
+	DECQ        DI
+	JNE         l19
+
+l18:
+	MOVQ 48(SP), AX
+	SUBQ 40(SP), AX
+	SUBQ $+1, AX
+	MOVQ DX, CX
+	ADDQ (SP), CX
+	MOVQ SI, DX
+	ADDQ $+128, DX
+	CMPQ AX, $+0
+	JLE  l20
+	MOVQ DX, DX
+
+l21:
+	VMOVUPS     (CX), Y12
+	VMOVUPS     (DX), Y13
+	VFMADD231PS Y4, Y13, Y12
+	VFMADD231PS Y8, Y12, Y13
+	VFMADD231PS Y4, Y13, Y12
+	VMOVUPS     Y12, (CX)
+	VMOVUPS     Y13, (DX)
+	VMOVUPS     32(CX), Y12
+	VMOVUPS     32(DX), Y13
+	VFMADD231PS Y5, Y13, Y12
+	VFMADD231PS Y9, Y12, Y13
+	VFMADD231PS Y5, Y13, Y12
+	VMOVUPS     Y12, 32(CX)
+	VMOVUPS     Y13, 32(DX)
+	VMOVUPS     64(CX), Y12
+	VMOVUPS     64(DX), Y13
+	VFMADD231PS Y6, Y13, Y12
+	VFMADD231PS Y10, Y12, Y13
+	VFMADD231PS Y6, Y13, Y12
+	VMOVUPS     Y12, 64(CX)
+	VMOVUPS     Y13, 64(DX)
+	VMOVUPS     96(CX), Y12
+	VMOVUPS     96(DX), Y13
+	VFMADD231PS Y7, Y13, Y12
+	VFMADD231PS Y11, Y12, Y13
+	VFMADD231PS Y7, Y13, Y12
+	VMOVUPS     Y12, 96(CX)
+	VMOVUPS     Y13, 96(DX)
+	ADDQ        (SP), CX
+	ADDQ        $+128, DX
+	DECQ        AX
+	JNE         l21
+
+l20:
+	MOVQ t_N+32(FP), AX
+	SUBQ 48(SP), AX
+	SUBQ $+1, AX
+	MOVQ SI, CX
+	ADDQ (SP), CX
+	MOVQ BX, DX
+	ADDQ (SP), DX
+	CMPQ AX, $+0
+	JLE  l22
+	MOVQ DX, DX
+
+l23:
+	VMOVUPS     (CX), Y12
+	VMOVUPS     (DX), Y13
+	VFMADD231PS Y4, Y13, Y12
+	VFMADD231PS Y8, Y12, Y13
+	VFMADD231PS Y4, Y13, Y12
+	VMOVUPS     Y12, (CX)
+	VMOVUPS     Y13, (DX)
+	VMOVUPS     32(CX), Y12
+	VMOVUPS     32(DX), Y13
+	VFMADD231PS Y5, Y13, Y12
+	VFMADD231PS Y9, Y12, Y13
+	VFMADD231PS Y5, Y13, Y12
+	VMOVUPS     Y12, 32(CX)
+	VMOVUPS     Y13, 32(DX)
+	VMOVUPS     64(CX), Y12
+	VMOVUPS     64(DX), Y13
+	VFMADD231PS Y6, Y13, Y12
+	VFMADD231PS Y10, Y12, Y13
+	VFMADD231PS Y6, Y13, Y12
+	VMOVUPS     Y12, 64(CX)
+	VMOVUPS     Y13, 64(DX)
+	VMOVUPS     96(CX), Y12
+	VMOVUPS     96(DX), Y13
+	VFMADD231PS Y7, Y13, Y12
+	VFMADD231PS Y11, Y12, Y13
+	VFMADD231PS Y7, Y13, Y12
+	VMOVUPS     Y12, 96(CX)
+	VMOVUPS     Y13, 96(DX)
+	ADDQ        (SP), CX
+	ADDQ        (SP), DX
+	DECQ        AX
+	JNE         l23
+
+l22:
+	MOVQ 56(SP), AX
+	ADDQ t_B+8(FP), AX
+	MOVQ 64(SP), CX
+	ADDQ t_B+8(FP), CX
+	CMPQ t_K+40(FP), $+0
+	JLE  l24
+	MOVQ CX, CX
+	MOVQ t_K+40(FP), DX
+
+l25:
+	VMOVUPS     (AX), Y12
+	VMOVUPS     (CX), Y13
+	VFMADD231PS Y4, Y13, Y12
+	VFMADD231PS Y8, Y12, Y13
+	VFMADD231PS Y4, Y13, Y12
+	VMOVUPS     Y12, (AX)
+	VMOVUPS     Y13, (CX)
+	VMOVUPS     32(AX), Y12
+	VMOVUPS     32(CX), Y13
+	VFMADD231PS Y5, Y13, Y12
+	VFMADD231PS Y9, Y12, Y13
+	VFMADD231PS Y5, Y13, Y12
+	VMOVUPS     Y12, 32(AX)
+	VMOVUPS     Y13, 32(CX)
+	VMOVUPS     64(AX), Y12
+	VMOVUPS     64(CX), Y13
+	VFMADD231PS Y6, Y13, Y12
+	VFMADD231PS Y10, Y12, Y13
+	VFMADD231PS Y6, Y13, Y12
+	VMOVUPS     Y12, 64(AX)
+	VMOVUPS     Y13, 64(CX)
+	VMOVUPS     96(AX), Y12
+	VMOVUPS     96(CX), Y13
+	VFMADD231PS Y7, Y13, Y12
+	VFMADD231PS Y11, Y12, Y13
+	VFMADD231PS Y7, Y13, Y12
+	VMOVUPS     Y12, 96(AX)
+	VMOVUPS     Y13, 96(CX)
+	ADDQ        (SP), AX
+	ADDQ        (SP), CX
+	DECQ        DX
+	JNE         l25
+
+l24:
+l17:
+	ADDQ $+1, 40(SP)
+	SUBQ $+1, 48(SP)
+	MOVQ 48(SP), AX
+	CMPQ 40(SP), AX
+	JLT  l16
+
+l15:
+l14:
+	ADDQ $+1, 32(SP)
+	MOVQ t_N+32(FP), AX
+	CMPQ 32(SP), AX
+	JLT  l26
+	SUBQ $+1, 32(SP)
+	ADDQ $+1, 24(SP)
+
+l26:
+	MOVQ 32(SP), AX
+	CMPQ 24(SP), AX
+	JLT  l13
+
+l12:
+	CMPQ 8(SP), $+0
+	JEQ  l10
+	DECQ 16(SP)
+	JNE  l11
+
+l10:
+	MOVQ    t_Values+24(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	MOVQ    (SP), AX
+	ADDQ    $+128, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_Values+24(FP), DX
+	MOVQ    t_N+32(FP), BX
+
+l27:
+	VXORPS      X4, X4, X4
+	VMOVUPS     (CX), Y5
+	VFMADD231PS Y5, Y0, Y4
+	VMOVUPS     Y4, (DX)
+	VXORPS      X4, X4, X4
+	VMOVUPS     32(CX), Y5
+	VFMADD231PS Y5, Y1, Y4
+	VMOVUPS     Y4, 32(DX)
+	VXORPS      X4, X4, X4
+	VMOVUPS     64(CX), Y5
+	VFMADD231PS Y5, Y2, Y4
+	VMOVUPS     Y4, 64(DX)
+	VXORPS      X4, X4, X4
+	VMOVUPS     96(CX), Y5
+	VFMADD231PS Y5, Y3, Y4
+	VMOVUPS     Y4, 96(DX)
+	ADDQ        AX, CX
+	ADDQ        $+128, DX
+	DECQ        BX
+	JNE         l27
+	MOVQ        t_K+40(FP), AX
+	IMULQ       t_K+40(FP), AX
+	CMPQ        AX, $+0
+	JLE         l28
+	MOVQ        t_B+8(FP), CX
+
+l29:
+	VMOVUPS (CX), Y4
+	VADDPS  c3<>+0(SB), Y4, Y4
+	VMOVUPS Y4, (CX)
+	VMOVUPS 32(CX), Y4
+	VADDPS  c3<>+0(SB), Y4, Y4
+	VMOVUPS Y4, 32(CX)
+	VMOVUPS 64(CX), Y4
+	VADDPS  c3<>+0(SB), Y4, Y4
+	VMOVUPS Y4, 64(CX)
+	VMOVUPS 96(CX), Y4
+	VADDPS  c3<>+0(SB), Y4, Y4
+	VMOVUPS Y4, 96(CX)
+	ADDQ    $+128, CX
+	DECQ    AX
+	JNE     l29
+
+l28:
+	MOVQ t_N+32(FP), AX
+	MOVQ AX, 72(SP)
+	MOVQ t_Values+24(FP), AX
+	MOVQ t_B+8(FP), CX
+	MOVQ t_N+32(FP), DX
+
+l30:
+	SUBQ $+1, 72(SP)
+	MOVQ AX, BX
+	ADDQ $+128, BX
+	MOVQ CX, SI
+	ADDQ $+128, SI
+	CMPQ 72(SP), $+0
+	JLE  l31
+	MOVQ SI, SI
+	MOVQ 72(SP), DI
+
+l32:
+	VMOVUPS   (AX), Y0
+	VMOVUPS   32(AX), Y1
+	VMOVUPS   64(AX), Y2
+	VMOVUPS   96(AX), Y3
+	VMOVUPS   (BX), Y4
+	VMOVUPS   32(BX), Y5
+	VMOVUPS   64(BX), Y6
+	VMOVUPS   96(BX), Y7
+	VCMPPS    $0x12, Y4, Y0, Y8
+	VCMPPS    $0x12, Y5, Y1, Y9
+	VCMPPS    $0x12, Y6, Y2, Y10
+	VCMPPS    $0x12, Y7, Y3, Y11
+	VMOVMSKPS Y8, R8
+	VMOVMSKPS Y9, R9
+	ANDQ      R9, R8
+	VMOVMSKPS Y10, R9
+	ANDQ      R9, R8
+	VMOVMSKPS Y11, R9
+	ANDQ      R9, R8
+	CMPQ      R8, $+255
+	JEQ       l33
+	MOVQ      AX, R8
+	MOVQ      BX, R9
+	MOVQ      $+1, R10
+
+l34:
+	VMOVUPS   (R8), Y12
+	VMOVUPS   (R9), Y13
+	VBLENDVPS Y8, Y12, Y13, Y14
+	VBLENDVPS Y8, Y13, Y12, Y13
+	VMOVUPS   Y14, (R8)
+	VMOVUPS   Y13, (R9)
+	VMOVUPS   32(R8), Y12
+	VMOVUPS   32(R9), Y13
+	VBLENDVPS Y9, Y12, Y13, Y14
+	VBLENDVPS Y9, Y13, Y12, Y13
+	VMOVUPS   Y14, 32(R8)
+	VMOVUPS   Y13, 32(R9)
+	VMOVUPS   64(R8), Y12
+	VMOVUPS   64(R9), Y13
+	VBLENDVPS Y10, Y12, Y13, Y14
+	VBLENDVPS Y10, Y13, Y12, Y13
+	VMOVUPS   Y14, 64(R8)
+	VMOVUPS   Y13, 64(R9)
+	VMOVUPS   96(R8), Y12
+	VMOVUPS   96(R9), Y13
+	VBLENDVPS Y11, Y12, Y13, Y14
+	VBLENDVPS Y11, Y13, Y12, Y13
+	VMOVUPS   Y14, 96(R8)
+	VMOVUPS   Y13, 96(R9)
+	ADDQ      $+128, R8
+	ADDQ      $+128, R9
+	DECQ      R10
+	JNE       l34
+	CMPQ      t_K+40(FP), $+0
+	JLE       l35
+	MOVQ      CX, R8
+	MOVQ      SI, R9
+	MOVQ      t_K+40(FP), R10
+
+l36:
+	VMOVUPS   (R8), Y12
+	VMOVUPS   (R9), Y13
+	VBLENDVPS Y8, Y12, Y13, Y14
+	VBLENDVPS Y8, Y13, Y12, Y13
+	VMOVUPS   Y14, (R8)
+	VMOVUPS   Y13, (R9)
+	VMOVUPS   32(R8), Y12
+	VMOVUPS   32(R9), Y13
+	VBLENDVPS Y9, Y12, Y13, Y14
+	VBLENDVPS Y9, Y13, Y12, Y13
+	VMOVUPS   Y14, 32(R8)
+	VMOVUPS   Y13, 32(R9)
+	VMOVUPS   64(R8), Y12
+	VMOVUPS   64(R9), Y13
+	VBLENDVPS Y10, Y12, Y13, Y14
+	VBLENDVPS Y10, Y13, Y12, Y13
+	VMOVUPS   Y14, 64(R8)
+	VMOVUPS   Y13, 64(R9)
+	VMOVUPS   96(R8), Y12
+	VMOVUPS   96(R9), Y13
+	VBLENDVPS Y11, Y12, Y13, Y14
+	VBLENDVPS Y11, Y13, Y12, Y13
+	VMOVUPS   Y14, 96(R8)
+	VMOVUPS   Y13, 96(R9)
+	ADDQ      (SP), R8
+	ADDQ      (SP), R9
+	DECQ      R10
+	JNE       l36
+
+l35:
+l33:
+	ADDQ $+128, BX
+	ADDQ $+128, SI
+	DECQ DI
+	JNE  l32
+
+l31:
+	ADDQ $+128, AX
+	ADDQ $+128, CX
+	DECQ DX
+	JNE  l30
+	MOVQ 8(SP), AX
+	MOVQ AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
 // func tileProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tileProductF64AVX2(SB), NOSPLIT, $72-216
@@ -31198,11 +34735,11 @@ l168:
 	VZEROUPPER
 	RET
 
-DATA c31<>+0(SB)/8, $0x7fffffffffffffff
-DATA c31<>+8(SB)/8, $0x7fffffffffffffff
-DATA c31<>+16(SB)/8, $0x7fffffffffffffff
-DATA c31<>+24(SB)/8, $0x7fffffffffffffff
-GLOBL c31<>(SB), RODATA|NOPTR, $32
+DATA c36<>+0(SB)/8, $0x7fffffffffffffff
+DATA c36<>+8(SB)/8, $0x7fffffffffffffff
+DATA c36<>+16(SB)/8, $0x7fffffffffffffff
+DATA c36<>+24(SB)/8, $0x7fffffffffffffff
+GLOBL c36<>(SB), RODATA|NOPTR, $32
 
 // func dotProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
@@ -37582,8 +41119,8 @@ l1:
 // func tileAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tileAbsDiffF64AVX2(SB), NOSPLIT, $72-216
-	VMOVUPS c31<>+0(SB), Y0
-	VMOVUPS c32<>+0(SB), Y1
+	VMOVUPS c36<>+0(SB), Y0
+	VMOVUPS c37<>+0(SB), Y1
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -38709,17 +42246,17 @@ l71:
 	VZEROUPPER
 	RET
 
-DATA c32<>+0(SB)/8, $0x3ff0000000000000
-DATA c32<>+8(SB)/8, $0x3ff0000000000000
-DATA c32<>+16(SB)/8, $0x3ff0000000000000
-DATA c32<>+24(SB)/8, $0x3ff0000000000000
-GLOBL c32<>(SB), RODATA|NOPTR, $32
+DATA c37<>+0(SB)/8, $0x3ff0000000000000
+DATA c37<>+8(SB)/8, $0x3ff0000000000000
+DATA c37<>+16(SB)/8, $0x3ff0000000000000
+DATA c37<>+24(SB)/8, $0x3ff0000000000000
+GLOBL c37<>(SB), RODATA|NOPTR, $32
 
 // func dotAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
 TEXT ·dotAbsDiffF64AVX2(SB), NOSPLIT, $88-216
-	VMOVUPS c31<>+0(SB), Y0
-	VMOVUPS c32<>+0(SB), Y1
+	VMOVUPS c36<>+0(SB), Y0
+	VMOVUPS c37<>+0(SB), Y1
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -39399,8 +42936,8 @@ l37:
 // func pairsAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·pairsAbsDiffF64AVX2(SB), NOSPLIT, $0-216
-	VMOVUPS c31<>+0(SB), X0
-	VMOVUPS c32<>+0(SB), X1
+	VMOVUPS c36<>+0(SB), X0
+	VMOVUPS c37<>+0(SB), X1
 	CMPQ    b_M+48(FP), $+0
 	JLE     l1
 
@@ -39536,7 +43073,7 @@ l1:
 // func tileMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
 TEXT ·tileMaxDiffF64AVX2(SB), NOSPLIT, $72-216
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -40747,7 +44284,7 @@ l71:
 // func dotMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
 TEXT ·dotMaxDiffF64AVX2(SB), NOSPLIT, $88-216
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -41515,7 +45052,7 @@ l37:
 // func pairsMaxDiffF64AVX2(b Block)
 // Requires: AVX
 TEXT ·pairsMaxDiffF64AVX2(SB), NOSPLIT, $0-216
-	VMOVUPS c31<>+0(SB), X0
+	VMOVUPS c36<>+0(SB), X0
 	CMPQ    b_M+48(FP), $+0
 	JLE     l1
 
@@ -42181,7 +45718,7 @@ l29:
 // func tileWeightedAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileWeightedAbsDiffF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -42696,7 +46233,7 @@ l29:
 // func tileWeightedMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2
 TEXT ·tileWeightedMaxDiffF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -43271,7 +46808,7 @@ l29:
 // func tileWeightedAbsSumF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileWeightedAbsSumF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -44300,7 +47837,7 @@ l29:
 // func tileCanberraF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileCanberraF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -44574,7 +48111,7 @@ l2:
 // func tileWrappedSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileWrappedSqDiffF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -45538,7 +49075,7 @@ l56:
 // func tileWrappedAbsDiffF64AVX2(b Block)
 // Requires: AVX
 TEXT ·tileWrappedAbsDiffF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -46502,7 +50039,7 @@ l56:
 // func tileWrappedMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2
 TEXT ·tileWrappedMaxDiffF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -47586,105 +51123,105 @@ l6:
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
 	VSUBPD       Y4, Y6, Y9
-	VANDPD       c31<>+0(SB), Y9, Y9
+	VANDPD       c36<>+0(SB), Y9, Y9
 	VSUBPD       Y9, Y0, Y10
 	VMINPD       Y9, Y10, Y9
 	VDIVPD       Y7, Y9, Y9
-	VMINPD       c32<>+0(SB), Y9, Y9
+	VMINPD       c37<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c33<>+0(SB), Y9, Y9
+	VPADDQ       c38<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c34<>+0(SB), Y11, Y11
-	VSUBPD       c35<>+0(SB), Y11, Y11
-	VANDPD       c36<>+0(SB), Y9, Y9
-	VPADDQ       c37<>+0(SB), Y9, Y9
-	VSUBPD       c32<>+0(SB), Y9, Y12
-	VADDPD       c32<>+0(SB), Y9, Y9
+	VORPD        c39<>+0(SB), Y11, Y11
+	VSUBPD       c40<>+0(SB), Y11, Y11
+	VANDPD       c41<>+0(SB), Y9, Y9
+	VPADDQ       c42<>+0(SB), Y9, Y9
+	VSUBPD       c37<>+0(SB), Y9, Y12
+	VADDPD       c37<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c38<>+0(SB), Y13
-	VFMADD213PD  c39<>+0(SB), Y9, Y13
-	VFMADD213PD  c40<>+0(SB), Y9, Y13
-	VFMADD213PD  c41<>+0(SB), Y9, Y13
-	VFMADD213PD  c42<>+0(SB), Y9, Y13
-	VFMADD213PD  c43<>+0(SB), Y9, Y13
+	VMOVUPS      c43<>+0(SB), Y13
 	VFMADD213PD  c44<>+0(SB), Y9, Y13
 	VFMADD213PD  c45<>+0(SB), Y9, Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
+	VFMADD213PD  c48<>+0(SB), Y9, Y13
+	VFMADD213PD  c49<>+0(SB), Y9, Y13
+	VFMADD213PD  c50<>+0(SB), Y9, Y13
+	VFMADD213PD  c51<>+0(SB), Y9, Y13
+	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c49<>+0(SB), Y9, Y9
-	VMINPD       c50<>+0(SB), Y9, Y9
-	VADDPD       c48<>+0(SB), Y9, Y11
-	VSUBPD       c48<>+0(SB), Y11, Y12
+	VMAXPD       c54<>+0(SB), Y9, Y9
+	VMINPD       c55<>+0(SB), Y9, Y9
+	VADDPD       c53<>+0(SB), Y9, Y11
+	VSUBPD       c53<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c51<>+0(SB), Y12
-	VFMADD213PD  c52<>+0(SB), Y9, Y12
-	VFMADD213PD  c53<>+0(SB), Y9, Y12
-	VFMADD213PD  c54<>+0(SB), Y9, Y12
-	VFMADD213PD  c55<>+0(SB), Y9, Y12
-	VFMADD213PD  c56<>+0(SB), Y9, Y12
+	VMOVUPS      c56<>+0(SB), Y12
 	VFMADD213PD  c57<>+0(SB), Y9, Y12
 	VFMADD213PD  c58<>+0(SB), Y9, Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
 	VFMADD213PD  c62<>+0(SB), Y9, Y12
-	VFMADD213PD  c32<>+0(SB), Y9, Y12
+	VFMADD213PD  c63<>+0(SB), Y9, Y12
+	VFMADD213PD  c64<>+0(SB), Y9, Y12
+	VFMADD213PD  c65<>+0(SB), Y9, Y12
+	VFMADD213PD  c66<>+0(SB), Y9, Y12
+	VFMADD213PD  c67<>+0(SB), Y9, Y12
+	VFMADD213PD  c37<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VADDPD       Y9, Y2, Y2
 	VSUBPD       Y5, Y6, Y9
-	VANDPD       c31<>+0(SB), Y9, Y9
+	VANDPD       c36<>+0(SB), Y9, Y9
 	VSUBPD       Y9, Y0, Y10
 	VMINPD       Y9, Y10, Y9
 	VDIVPD       Y8, Y9, Y9
-	VMINPD       c32<>+0(SB), Y9, Y9
+	VMINPD       c37<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c33<>+0(SB), Y9, Y9
+	VPADDQ       c38<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c34<>+0(SB), Y11, Y11
-	VSUBPD       c35<>+0(SB), Y11, Y11
-	VANDPD       c36<>+0(SB), Y9, Y9
-	VPADDQ       c37<>+0(SB), Y9, Y9
-	VSUBPD       c32<>+0(SB), Y9, Y12
-	VADDPD       c32<>+0(SB), Y9, Y9
+	VORPD        c39<>+0(SB), Y11, Y11
+	VSUBPD       c40<>+0(SB), Y11, Y11
+	VANDPD       c41<>+0(SB), Y9, Y9
+	VPADDQ       c42<>+0(SB), Y9, Y9
+	VSUBPD       c37<>+0(SB), Y9, Y12
+	VADDPD       c37<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c38<>+0(SB), Y13
-	VFMADD213PD  c39<>+0(SB), Y9, Y13
-	VFMADD213PD  c40<>+0(SB), Y9, Y13
-	VFMADD213PD  c41<>+0(SB), Y9, Y13
-	VFMADD213PD  c42<>+0(SB), Y9, Y13
-	VFMADD213PD  c43<>+0(SB), Y9, Y13
+	VMOVUPS      c43<>+0(SB), Y13
 	VFMADD213PD  c44<>+0(SB), Y9, Y13
 	VFMADD213PD  c45<>+0(SB), Y9, Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
+	VFMADD213PD  c48<>+0(SB), Y9, Y13
+	VFMADD213PD  c49<>+0(SB), Y9, Y13
+	VFMADD213PD  c50<>+0(SB), Y9, Y13
+	VFMADD213PD  c51<>+0(SB), Y9, Y13
+	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c49<>+0(SB), Y9, Y9
-	VMINPD       c50<>+0(SB), Y9, Y9
-	VADDPD       c48<>+0(SB), Y9, Y11
-	VSUBPD       c48<>+0(SB), Y11, Y12
+	VMAXPD       c54<>+0(SB), Y9, Y9
+	VMINPD       c55<>+0(SB), Y9, Y9
+	VADDPD       c53<>+0(SB), Y9, Y11
+	VSUBPD       c53<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c51<>+0(SB), Y12
-	VFMADD213PD  c52<>+0(SB), Y9, Y12
-	VFMADD213PD  c53<>+0(SB), Y9, Y12
-	VFMADD213PD  c54<>+0(SB), Y9, Y12
-	VFMADD213PD  c55<>+0(SB), Y9, Y12
-	VFMADD213PD  c56<>+0(SB), Y9, Y12
+	VMOVUPS      c56<>+0(SB), Y12
 	VFMADD213PD  c57<>+0(SB), Y9, Y12
 	VFMADD213PD  c58<>+0(SB), Y9, Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
 	VFMADD213PD  c62<>+0(SB), Y9, Y12
-	VFMADD213PD  c32<>+0(SB), Y9, Y12
+	VFMADD213PD  c63<>+0(SB), Y9, Y12
+	VFMADD213PD  c64<>+0(SB), Y9, Y12
+	VFMADD213PD  c65<>+0(SB), Y9, Y12
+	VFMADD213PD  c66<>+0(SB), Y9, Y12
+	VFMADD213PD  c67<>+0(SB), Y9, Y12
+	VFMADD213PD  c37<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
@@ -47745,53 +51282,53 @@ l13:
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VSUBPD       Y3, Y4, Y6
-	VANDPD       c31<>+0(SB), Y6, Y6
+	VANDPD       c36<>+0(SB), Y6, Y6
 	VSUBPD       Y6, Y0, Y7
 	VMINPD       Y6, Y7, Y6
 	VDIVPD       Y5, Y6, Y6
-	VMINPD       c32<>+0(SB), Y6, Y6
+	VMINPD       c37<>+0(SB), Y6, Y6
 	VCMPPD       $0x1e, c3<>+0(SB), Y6, Y7
-	VPADDQ       c33<>+0(SB), Y6, Y6
+	VPADDQ       c38<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y8
-	VORPD        c34<>+0(SB), Y8, Y8
-	VSUBPD       c35<>+0(SB), Y8, Y8
-	VANDPD       c36<>+0(SB), Y6, Y6
-	VPADDQ       c37<>+0(SB), Y6, Y6
-	VSUBPD       c32<>+0(SB), Y6, Y9
-	VADDPD       c32<>+0(SB), Y6, Y6
+	VORPD        c39<>+0(SB), Y8, Y8
+	VSUBPD       c40<>+0(SB), Y8, Y8
+	VANDPD       c41<>+0(SB), Y6, Y6
+	VPADDQ       c42<>+0(SB), Y6, Y6
+	VSUBPD       c37<>+0(SB), Y6, Y9
+	VADDPD       c37<>+0(SB), Y6, Y6
 	VDIVPD       Y6, Y9, Y9
 	VMULPD       Y9, Y9, Y6
-	VMOVUPS      c38<>+0(SB), Y10
-	VFMADD213PD  c39<>+0(SB), Y6, Y10
-	VFMADD213PD  c40<>+0(SB), Y6, Y10
-	VFMADD213PD  c41<>+0(SB), Y6, Y10
-	VFMADD213PD  c42<>+0(SB), Y6, Y10
-	VFMADD213PD  c43<>+0(SB), Y6, Y10
+	VMOVUPS      c43<>+0(SB), Y10
 	VFMADD213PD  c44<>+0(SB), Y6, Y10
 	VFMADD213PD  c45<>+0(SB), Y6, Y10
 	VFMADD213PD  c46<>+0(SB), Y6, Y10
 	VFMADD213PD  c47<>+0(SB), Y6, Y10
+	VFMADD213PD  c48<>+0(SB), Y6, Y10
+	VFMADD213PD  c49<>+0(SB), Y6, Y10
+	VFMADD213PD  c50<>+0(SB), Y6, Y10
+	VFMADD213PD  c51<>+0(SB), Y6, Y10
+	VFMADD213PD  c52<>+0(SB), Y6, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y6
 	VMULPD       Y1, Y6, Y6
-	VMAXPD       c49<>+0(SB), Y6, Y6
-	VMINPD       c50<>+0(SB), Y6, Y6
-	VADDPD       c48<>+0(SB), Y6, Y8
-	VSUBPD       c48<>+0(SB), Y8, Y9
+	VMAXPD       c54<>+0(SB), Y6, Y6
+	VMINPD       c55<>+0(SB), Y6, Y6
+	VADDPD       c53<>+0(SB), Y6, Y8
+	VSUBPD       c53<>+0(SB), Y8, Y9
 	VSUBPD       Y9, Y6, Y6
-	VMOVUPS      c51<>+0(SB), Y9
-	VFMADD213PD  c52<>+0(SB), Y6, Y9
-	VFMADD213PD  c53<>+0(SB), Y6, Y9
-	VFMADD213PD  c54<>+0(SB), Y6, Y9
-	VFMADD213PD  c55<>+0(SB), Y6, Y9
-	VFMADD213PD  c56<>+0(SB), Y6, Y9
+	VMOVUPS      c56<>+0(SB), Y9
 	VFMADD213PD  c57<>+0(SB), Y6, Y9
 	VFMADD213PD  c58<>+0(SB), Y6, Y9
 	VFMADD213PD  c59<>+0(SB), Y6, Y9
 	VFMADD213PD  c60<>+0(SB), Y6, Y9
 	VFMADD213PD  c61<>+0(SB), Y6, Y9
 	VFMADD213PD  c62<>+0(SB), Y6, Y9
-	VFMADD213PD  c32<>+0(SB), Y6, Y9
+	VFMADD213PD  c63<>+0(SB), Y6, Y9
+	VFMADD213PD  c64<>+0(SB), Y6, Y9
+	VFMADD213PD  c65<>+0(SB), Y6, Y9
+	VFMADD213PD  c66<>+0(SB), Y6, Y9
+	VFMADD213PD  c67<>+0(SB), Y6, Y9
+	VFMADD213PD  c37<>+0(SB), Y6, Y9
 	VPSLLQ       $0x34, Y8, Y8
 	VMULPD       Y8, Y9, Y6
 	VANDPD       Y6, Y7, Y6
@@ -47863,105 +51400,105 @@ l21:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
 	VSUBPD       Y4, Y6, Y9
-	VANDPD       c31<>+0(SB), Y9, Y9
+	VANDPD       c36<>+0(SB), Y9, Y9
 	VSUBPD       Y9, Y0, Y10
 	VMINPD       Y9, Y10, Y9
 	VDIVPD       Y7, Y9, Y9
-	VMINPD       c32<>+0(SB), Y9, Y9
+	VMINPD       c37<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c33<>+0(SB), Y9, Y9
+	VPADDQ       c38<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c34<>+0(SB), Y11, Y11
-	VSUBPD       c35<>+0(SB), Y11, Y11
-	VANDPD       c36<>+0(SB), Y9, Y9
-	VPADDQ       c37<>+0(SB), Y9, Y9
-	VSUBPD       c32<>+0(SB), Y9, Y12
-	VADDPD       c32<>+0(SB), Y9, Y9
+	VORPD        c39<>+0(SB), Y11, Y11
+	VSUBPD       c40<>+0(SB), Y11, Y11
+	VANDPD       c41<>+0(SB), Y9, Y9
+	VPADDQ       c42<>+0(SB), Y9, Y9
+	VSUBPD       c37<>+0(SB), Y9, Y12
+	VADDPD       c37<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c38<>+0(SB), Y13
-	VFMADD213PD  c39<>+0(SB), Y9, Y13
-	VFMADD213PD  c40<>+0(SB), Y9, Y13
-	VFMADD213PD  c41<>+0(SB), Y9, Y13
-	VFMADD213PD  c42<>+0(SB), Y9, Y13
-	VFMADD213PD  c43<>+0(SB), Y9, Y13
+	VMOVUPS      c43<>+0(SB), Y13
 	VFMADD213PD  c44<>+0(SB), Y9, Y13
 	VFMADD213PD  c45<>+0(SB), Y9, Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
+	VFMADD213PD  c48<>+0(SB), Y9, Y13
+	VFMADD213PD  c49<>+0(SB), Y9, Y13
+	VFMADD213PD  c50<>+0(SB), Y9, Y13
+	VFMADD213PD  c51<>+0(SB), Y9, Y13
+	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c49<>+0(SB), Y9, Y9
-	VMINPD       c50<>+0(SB), Y9, Y9
-	VADDPD       c48<>+0(SB), Y9, Y11
-	VSUBPD       c48<>+0(SB), Y11, Y12
+	VMAXPD       c54<>+0(SB), Y9, Y9
+	VMINPD       c55<>+0(SB), Y9, Y9
+	VADDPD       c53<>+0(SB), Y9, Y11
+	VSUBPD       c53<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c51<>+0(SB), Y12
-	VFMADD213PD  c52<>+0(SB), Y9, Y12
-	VFMADD213PD  c53<>+0(SB), Y9, Y12
-	VFMADD213PD  c54<>+0(SB), Y9, Y12
-	VFMADD213PD  c55<>+0(SB), Y9, Y12
-	VFMADD213PD  c56<>+0(SB), Y9, Y12
+	VMOVUPS      c56<>+0(SB), Y12
 	VFMADD213PD  c57<>+0(SB), Y9, Y12
 	VFMADD213PD  c58<>+0(SB), Y9, Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
 	VFMADD213PD  c62<>+0(SB), Y9, Y12
-	VFMADD213PD  c32<>+0(SB), Y9, Y12
+	VFMADD213PD  c63<>+0(SB), Y9, Y12
+	VFMADD213PD  c64<>+0(SB), Y9, Y12
+	VFMADD213PD  c65<>+0(SB), Y9, Y12
+	VFMADD213PD  c66<>+0(SB), Y9, Y12
+	VFMADD213PD  c67<>+0(SB), Y9, Y12
+	VFMADD213PD  c37<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VADDPD       Y9, Y2, Y2
 	VSUBPD       Y5, Y6, Y9
-	VANDPD       c31<>+0(SB), Y9, Y9
+	VANDPD       c36<>+0(SB), Y9, Y9
 	VSUBPD       Y9, Y0, Y10
 	VMINPD       Y9, Y10, Y9
 	VDIVPD       Y8, Y9, Y9
-	VMINPD       c32<>+0(SB), Y9, Y9
+	VMINPD       c37<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c33<>+0(SB), Y9, Y9
+	VPADDQ       c38<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c34<>+0(SB), Y11, Y11
-	VSUBPD       c35<>+0(SB), Y11, Y11
-	VANDPD       c36<>+0(SB), Y9, Y9
-	VPADDQ       c37<>+0(SB), Y9, Y9
-	VSUBPD       c32<>+0(SB), Y9, Y12
-	VADDPD       c32<>+0(SB), Y9, Y9
+	VORPD        c39<>+0(SB), Y11, Y11
+	VSUBPD       c40<>+0(SB), Y11, Y11
+	VANDPD       c41<>+0(SB), Y9, Y9
+	VPADDQ       c42<>+0(SB), Y9, Y9
+	VSUBPD       c37<>+0(SB), Y9, Y12
+	VADDPD       c37<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c38<>+0(SB), Y13
-	VFMADD213PD  c39<>+0(SB), Y9, Y13
-	VFMADD213PD  c40<>+0(SB), Y9, Y13
-	VFMADD213PD  c41<>+0(SB), Y9, Y13
-	VFMADD213PD  c42<>+0(SB), Y9, Y13
-	VFMADD213PD  c43<>+0(SB), Y9, Y13
+	VMOVUPS      c43<>+0(SB), Y13
 	VFMADD213PD  c44<>+0(SB), Y9, Y13
 	VFMADD213PD  c45<>+0(SB), Y9, Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
+	VFMADD213PD  c48<>+0(SB), Y9, Y13
+	VFMADD213PD  c49<>+0(SB), Y9, Y13
+	VFMADD213PD  c50<>+0(SB), Y9, Y13
+	VFMADD213PD  c51<>+0(SB), Y9, Y13
+	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c49<>+0(SB), Y9, Y9
-	VMINPD       c50<>+0(SB), Y9, Y9
-	VADDPD       c48<>+0(SB), Y9, Y11
-	VSUBPD       c48<>+0(SB), Y11, Y12
+	VMAXPD       c54<>+0(SB), Y9, Y9
+	VMINPD       c55<>+0(SB), Y9, Y9
+	VADDPD       c53<>+0(SB), Y9, Y11
+	VSUBPD       c53<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c51<>+0(SB), Y12
-	VFMADD213PD  c52<>+0(SB), Y9, Y12
-	VFMADD213PD  c53<>+0(SB), Y9, Y12
-	VFMADD213PD  c54<>+0(SB), Y9, Y12
-	VFMADD213PD  c55<>+0(SB), Y9, Y12
-	VFMADD213PD  c56<>+0(SB), Y9, Y12
+	VMOVUPS      c56<>+0(SB), Y12
 	VFMADD213PD  c57<>+0(SB), Y9, Y12
 	VFMADD213PD  c58<>+0(SB), Y9, Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
 	VFMADD213PD  c62<>+0(SB), Y9, Y12
-	VFMADD213PD  c32<>+0(SB), Y9, Y12
+	VFMADD213PD  c63<>+0(SB), Y9, Y12
+	VFMADD213PD  c64<>+0(SB), Y9, Y12
+	VFMADD213PD  c65<>+0(SB), Y9, Y12
+	VFMADD213PD  c66<>+0(SB), Y9, Y12
+	VFMADD213PD  c67<>+0(SB), Y9, Y12
+	VFMADD213PD  c37<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
@@ -48036,185 +51573,185 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c33<>+0(SB)/8, $0x00095f619980c433
-DATA c33<>+8(SB)/8, $0x00095f619980c433
-DATA c33<>+16(SB)/8, $0x00095f619980c433
-DATA c33<>+24(SB)/8, $0x00095f619980c433
-GLOBL c33<>(SB), RODATA|NOPTR, $32
-
-DATA c34<>+0(SB)/8, $0x4330000000000000
-DATA c34<>+8(SB)/8, $0x4330000000000000
-DATA c34<>+16(SB)/8, $0x4330000000000000
-DATA c34<>+24(SB)/8, $0x4330000000000000
-GLOBL c34<>(SB), RODATA|NOPTR, $32
-
-DATA c35<>+0(SB)/8, $0x43300000000003ff
-DATA c35<>+8(SB)/8, $0x43300000000003ff
-DATA c35<>+16(SB)/8, $0x43300000000003ff
-DATA c35<>+24(SB)/8, $0x43300000000003ff
-GLOBL c35<>(SB), RODATA|NOPTR, $32
-
-DATA c36<>+0(SB)/8, $0x000fffffffffffff
-DATA c36<>+8(SB)/8, $0x000fffffffffffff
-DATA c36<>+16(SB)/8, $0x000fffffffffffff
-DATA c36<>+24(SB)/8, $0x000fffffffffffff
-GLOBL c36<>(SB), RODATA|NOPTR, $32
-
-DATA c37<>+0(SB)/8, $0x3fe6a09e667f3bcd
-DATA c37<>+8(SB)/8, $0x3fe6a09e667f3bcd
-DATA c37<>+16(SB)/8, $0x3fe6a09e667f3bcd
-DATA c37<>+24(SB)/8, $0x3fe6a09e667f3bcd
-GLOBL c37<>(SB), RODATA|NOPTR, $32
-
-DATA c38<>+0(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c38<>+8(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c38<>+16(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c38<>+24(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c38<>+0(SB)/8, $0x00095f619980c433
+DATA c38<>+8(SB)/8, $0x00095f619980c433
+DATA c38<>+16(SB)/8, $0x00095f619980c433
+DATA c38<>+24(SB)/8, $0x00095f619980c433
 GLOBL c38<>(SB), RODATA|NOPTR, $32
 
-DATA c39<>+0(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c39<>+8(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c39<>+16(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c39<>+24(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c39<>+0(SB)/8, $0x4330000000000000
+DATA c39<>+8(SB)/8, $0x4330000000000000
+DATA c39<>+16(SB)/8, $0x4330000000000000
+DATA c39<>+24(SB)/8, $0x4330000000000000
 GLOBL c39<>(SB), RODATA|NOPTR, $32
 
-DATA c40<>+0(SB)/8, $0x3fc89f3b1694cffe
-DATA c40<>+8(SB)/8, $0x3fc89f3b1694cffe
-DATA c40<>+16(SB)/8, $0x3fc89f3b1694cffe
-DATA c40<>+24(SB)/8, $0x3fc89f3b1694cffe
+DATA c40<>+0(SB)/8, $0x43300000000003ff
+DATA c40<>+8(SB)/8, $0x43300000000003ff
+DATA c40<>+16(SB)/8, $0x43300000000003ff
+DATA c40<>+24(SB)/8, $0x43300000000003ff
 GLOBL c40<>(SB), RODATA|NOPTR, $32
 
-DATA c41<>+0(SB)/8, $0x3fcc68f568d31760
-DATA c41<>+8(SB)/8, $0x3fcc68f568d31760
-DATA c41<>+16(SB)/8, $0x3fcc68f568d31760
-DATA c41<>+24(SB)/8, $0x3fcc68f568d31760
+DATA c41<>+0(SB)/8, $0x000fffffffffffff
+DATA c41<>+8(SB)/8, $0x000fffffffffffff
+DATA c41<>+16(SB)/8, $0x000fffffffffffff
+DATA c41<>+24(SB)/8, $0x000fffffffffffff
 GLOBL c41<>(SB), RODATA|NOPTR, $32
 
-DATA c42<>+0(SB)/8, $0x3fd0c9a84994022d
-DATA c42<>+8(SB)/8, $0x3fd0c9a84994022d
-DATA c42<>+16(SB)/8, $0x3fd0c9a84994022d
-DATA c42<>+24(SB)/8, $0x3fd0c9a84994022d
+DATA c42<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA c42<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA c42<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA c42<>+24(SB)/8, $0x3fe6a09e667f3bcd
 GLOBL c42<>(SB), RODATA|NOPTR, $32
 
-DATA c43<>+0(SB)/8, $0x3fd484b13d7c02a9
-DATA c43<>+8(SB)/8, $0x3fd484b13d7c02a9
-DATA c43<>+16(SB)/8, $0x3fd484b13d7c02a9
-DATA c43<>+24(SB)/8, $0x3fd484b13d7c02a9
+DATA c43<>+0(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c43<>+8(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c43<>+16(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c43<>+24(SB)/8, $0x3fc3703c1f4d0ffe
 GLOBL c43<>(SB), RODATA|NOPTR, $32
 
-DATA c44<>+0(SB)/8, $0x3fda61762a7aded9
-DATA c44<>+8(SB)/8, $0x3fda61762a7aded9
-DATA c44<>+16(SB)/8, $0x3fda61762a7aded9
-DATA c44<>+24(SB)/8, $0x3fda61762a7aded9
+DATA c44<>+0(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c44<>+8(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c44<>+16(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c44<>+24(SB)/8, $0x3fc5b9ac9b743f0d
 GLOBL c44<>(SB), RODATA|NOPTR, $32
 
-DATA c45<>+0(SB)/8, $0x3fe2776c50ef9bfe
-DATA c45<>+8(SB)/8, $0x3fe2776c50ef9bfe
-DATA c45<>+16(SB)/8, $0x3fe2776c50ef9bfe
-DATA c45<>+24(SB)/8, $0x3fe2776c50ef9bfe
+DATA c45<>+0(SB)/8, $0x3fc89f3b1694cffe
+DATA c45<>+8(SB)/8, $0x3fc89f3b1694cffe
+DATA c45<>+16(SB)/8, $0x3fc89f3b1694cffe
+DATA c45<>+24(SB)/8, $0x3fc89f3b1694cffe
 GLOBL c45<>(SB), RODATA|NOPTR, $32
 
-DATA c46<>+0(SB)/8, $0x3feec709dc3a03fd
-DATA c46<>+8(SB)/8, $0x3feec709dc3a03fd
-DATA c46<>+16(SB)/8, $0x3feec709dc3a03fd
-DATA c46<>+24(SB)/8, $0x3feec709dc3a03fd
+DATA c46<>+0(SB)/8, $0x3fcc68f568d31760
+DATA c46<>+8(SB)/8, $0x3fcc68f568d31760
+DATA c46<>+16(SB)/8, $0x3fcc68f568d31760
+DATA c46<>+24(SB)/8, $0x3fcc68f568d31760
 GLOBL c46<>(SB), RODATA|NOPTR, $32
 
-DATA c47<>+0(SB)/8, $0x40071547652b82fe
-DATA c47<>+8(SB)/8, $0x40071547652b82fe
-DATA c47<>+16(SB)/8, $0x40071547652b82fe
-DATA c47<>+24(SB)/8, $0x40071547652b82fe
+DATA c47<>+0(SB)/8, $0x3fd0c9a84994022d
+DATA c47<>+8(SB)/8, $0x3fd0c9a84994022d
+DATA c47<>+16(SB)/8, $0x3fd0c9a84994022d
+DATA c47<>+24(SB)/8, $0x3fd0c9a84994022d
 GLOBL c47<>(SB), RODATA|NOPTR, $32
 
-DATA c48<>+0(SB)/8, $0x43380000000003ff
-DATA c48<>+8(SB)/8, $0x43380000000003ff
-DATA c48<>+16(SB)/8, $0x43380000000003ff
-DATA c48<>+24(SB)/8, $0x43380000000003ff
+DATA c48<>+0(SB)/8, $0x3fd484b13d7c02a9
+DATA c48<>+8(SB)/8, $0x3fd484b13d7c02a9
+DATA c48<>+16(SB)/8, $0x3fd484b13d7c02a9
+DATA c48<>+24(SB)/8, $0x3fd484b13d7c02a9
 GLOBL c48<>(SB), RODATA|NOPTR, $32
 
-DATA c49<>+0(SB)/8, $0xc08ff80000000000
-DATA c49<>+8(SB)/8, $0xc08ff80000000000
-DATA c49<>+16(SB)/8, $0xc08ff80000000000
-DATA c49<>+24(SB)/8, $0xc08ff80000000000
+DATA c49<>+0(SB)/8, $0x3fda61762a7aded9
+DATA c49<>+8(SB)/8, $0x3fda61762a7aded9
+DATA c49<>+16(SB)/8, $0x3fda61762a7aded9
+DATA c49<>+24(SB)/8, $0x3fda61762a7aded9
 GLOBL c49<>(SB), RODATA|NOPTR, $32
 
-DATA c50<>+0(SB)/8, $0x4090000000000000
-DATA c50<>+8(SB)/8, $0x4090000000000000
-DATA c50<>+16(SB)/8, $0x4090000000000000
-DATA c50<>+24(SB)/8, $0x4090000000000000
+DATA c50<>+0(SB)/8, $0x3fe2776c50ef9bfe
+DATA c50<>+8(SB)/8, $0x3fe2776c50ef9bfe
+DATA c50<>+16(SB)/8, $0x3fe2776c50ef9bfe
+DATA c50<>+24(SB)/8, $0x3fe2776c50ef9bfe
 GLOBL c50<>(SB), RODATA|NOPTR, $32
 
-DATA c51<>+0(SB)/8, $0x3dbc3bd650fc2981
-DATA c51<>+8(SB)/8, $0x3dbc3bd650fc2981
-DATA c51<>+16(SB)/8, $0x3dbc3bd650fc2981
-DATA c51<>+24(SB)/8, $0x3dbc3bd650fc2981
+DATA c51<>+0(SB)/8, $0x3feec709dc3a03fd
+DATA c51<>+8(SB)/8, $0x3feec709dc3a03fd
+DATA c51<>+16(SB)/8, $0x3feec709dc3a03fd
+DATA c51<>+24(SB)/8, $0x3feec709dc3a03fd
 GLOBL c51<>(SB), RODATA|NOPTR, $32
 
-DATA c52<>+0(SB)/8, $0x3dfe8cac7351bb20
-DATA c52<>+8(SB)/8, $0x3dfe8cac7351bb20
-DATA c52<>+16(SB)/8, $0x3dfe8cac7351bb20
-DATA c52<>+24(SB)/8, $0x3dfe8cac7351bb20
+DATA c52<>+0(SB)/8, $0x40071547652b82fe
+DATA c52<>+8(SB)/8, $0x40071547652b82fe
+DATA c52<>+16(SB)/8, $0x40071547652b82fe
+DATA c52<>+24(SB)/8, $0x40071547652b82fe
 GLOBL c52<>(SB), RODATA|NOPTR, $32
 
-DATA c53<>+0(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c53<>+8(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c53<>+16(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c53<>+24(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c53<>+0(SB)/8, $0x43380000000003ff
+DATA c53<>+8(SB)/8, $0x43380000000003ff
+DATA c53<>+16(SB)/8, $0x43380000000003ff
+DATA c53<>+24(SB)/8, $0x43380000000003ff
 GLOBL c53<>(SB), RODATA|NOPTR, $32
 
-DATA c54<>+0(SB)/8, $0x3e7b5253d395e7c0
-DATA c54<>+8(SB)/8, $0x3e7b5253d395e7c0
-DATA c54<>+16(SB)/8, $0x3e7b5253d395e7c0
-DATA c54<>+24(SB)/8, $0x3e7b5253d395e7c0
+DATA c54<>+0(SB)/8, $0xc08ff80000000000
+DATA c54<>+8(SB)/8, $0xc08ff80000000000
+DATA c54<>+16(SB)/8, $0xc08ff80000000000
+DATA c54<>+24(SB)/8, $0xc08ff80000000000
 GLOBL c54<>(SB), RODATA|NOPTR, $32
 
-DATA c55<>+0(SB)/8, $0x3eb62c0223a5c821
-DATA c55<>+8(SB)/8, $0x3eb62c0223a5c821
-DATA c55<>+16(SB)/8, $0x3eb62c0223a5c821
-DATA c55<>+24(SB)/8, $0x3eb62c0223a5c821
+DATA c55<>+0(SB)/8, $0x4090000000000000
+DATA c55<>+8(SB)/8, $0x4090000000000000
+DATA c55<>+16(SB)/8, $0x4090000000000000
+DATA c55<>+24(SB)/8, $0x4090000000000000
 GLOBL c55<>(SB), RODATA|NOPTR, $32
 
-DATA c56<>+0(SB)/8, $0x3eeffcbfc588b0c2
-DATA c56<>+8(SB)/8, $0x3eeffcbfc588b0c2
-DATA c56<>+16(SB)/8, $0x3eeffcbfc588b0c2
-DATA c56<>+24(SB)/8, $0x3eeffcbfc588b0c2
+DATA c56<>+0(SB)/8, $0x3dbc3bd650fc2981
+DATA c56<>+8(SB)/8, $0x3dbc3bd650fc2981
+DATA c56<>+16(SB)/8, $0x3dbc3bd650fc2981
+DATA c56<>+24(SB)/8, $0x3dbc3bd650fc2981
 GLOBL c56<>(SB), RODATA|NOPTR, $32
 
-DATA c57<>+0(SB)/8, $0x3f2430912f86c785
-DATA c57<>+8(SB)/8, $0x3f2430912f86c785
-DATA c57<>+16(SB)/8, $0x3f2430912f86c785
-DATA c57<>+24(SB)/8, $0x3f2430912f86c785
+DATA c57<>+0(SB)/8, $0x3dfe8cac7351bb20
+DATA c57<>+8(SB)/8, $0x3dfe8cac7351bb20
+DATA c57<>+16(SB)/8, $0x3dfe8cac7351bb20
+DATA c57<>+24(SB)/8, $0x3dfe8cac7351bb20
 GLOBL c57<>(SB), RODATA|NOPTR, $32
 
-DATA c58<>+0(SB)/8, $0x3f55d87fe78a672f
-DATA c58<>+8(SB)/8, $0x3f55d87fe78a672f
-DATA c58<>+16(SB)/8, $0x3f55d87fe78a672f
-DATA c58<>+24(SB)/8, $0x3f55d87fe78a672f
+DATA c58<>+0(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c58<>+8(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c58<>+16(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c58<>+24(SB)/8, $0x3e3e4cf5158b8ec5
 GLOBL c58<>(SB), RODATA|NOPTR, $32
 
-DATA c59<>+0(SB)/8, $0x3f83b2ab6fba4e76
-DATA c59<>+8(SB)/8, $0x3f83b2ab6fba4e76
-DATA c59<>+16(SB)/8, $0x3f83b2ab6fba4e76
-DATA c59<>+24(SB)/8, $0x3f83b2ab6fba4e76
+DATA c59<>+0(SB)/8, $0x3e7b5253d395e7c0
+DATA c59<>+8(SB)/8, $0x3e7b5253d395e7c0
+DATA c59<>+16(SB)/8, $0x3e7b5253d395e7c0
+DATA c59<>+24(SB)/8, $0x3e7b5253d395e7c0
 GLOBL c59<>(SB), RODATA|NOPTR, $32
 
-DATA c60<>+0(SB)/8, $0x3fac6b08d704a0be
-DATA c60<>+8(SB)/8, $0x3fac6b08d704a0be
-DATA c60<>+16(SB)/8, $0x3fac6b08d704a0be
-DATA c60<>+24(SB)/8, $0x3fac6b08d704a0be
+DATA c60<>+0(SB)/8, $0x3eb62c0223a5c821
+DATA c60<>+8(SB)/8, $0x3eb62c0223a5c821
+DATA c60<>+16(SB)/8, $0x3eb62c0223a5c821
+DATA c60<>+24(SB)/8, $0x3eb62c0223a5c821
 GLOBL c60<>(SB), RODATA|NOPTR, $32
 
-DATA c61<>+0(SB)/8, $0x3fcebfbdff82c58e
-DATA c61<>+8(SB)/8, $0x3fcebfbdff82c58e
-DATA c61<>+16(SB)/8, $0x3fcebfbdff82c58e
-DATA c61<>+24(SB)/8, $0x3fcebfbdff82c58e
+DATA c61<>+0(SB)/8, $0x3eeffcbfc588b0c2
+DATA c61<>+8(SB)/8, $0x3eeffcbfc588b0c2
+DATA c61<>+16(SB)/8, $0x3eeffcbfc588b0c2
+DATA c61<>+24(SB)/8, $0x3eeffcbfc588b0c2
 GLOBL c61<>(SB), RODATA|NOPTR, $32
 
-DATA c62<>+0(SB)/8, $0x3fe62e42fefa39ef
-DATA c62<>+8(SB)/8, $0x3fe62e42fefa39ef
-DATA c62<>+16(SB)/8, $0x3fe62e42fefa39ef
-DATA c62<>+24(SB)/8, $0x3fe62e42fefa39ef
+DATA c62<>+0(SB)/8, $0x3f2430912f86c785
+DATA c62<>+8(SB)/8, $0x3f2430912f86c785
+DATA c62<>+16(SB)/8, $0x3f2430912f86c785
+DATA c62<>+24(SB)/8, $0x3f2430912f86c785
 GLOBL c62<>(SB), RODATA|NOPTR, $32
+
+DATA c63<>+0(SB)/8, $0x3f55d87fe78a672f
+DATA c63<>+8(SB)/8, $0x3f55d87fe78a672f
+DATA c63<>+16(SB)/8, $0x3f55d87fe78a672f
+DATA c63<>+24(SB)/8, $0x3f55d87fe78a672f
+GLOBL c63<>(SB), RODATA|NOPTR, $32
+
+DATA c64<>+0(SB)/8, $0x3f83b2ab6fba4e76
+DATA c64<>+8(SB)/8, $0x3f83b2ab6fba4e76
+DATA c64<>+16(SB)/8, $0x3f83b2ab6fba4e76
+DATA c64<>+24(SB)/8, $0x3f83b2ab6fba4e76
+GLOBL c64<>(SB), RODATA|NOPTR, $32
+
+DATA c65<>+0(SB)/8, $0x3fac6b08d704a0be
+DATA c65<>+8(SB)/8, $0x3fac6b08d704a0be
+DATA c65<>+16(SB)/8, $0x3fac6b08d704a0be
+DATA c65<>+24(SB)/8, $0x3fac6b08d704a0be
+GLOBL c65<>(SB), RODATA|NOPTR, $32
+
+DATA c66<>+0(SB)/8, $0x3fcebfbdff82c58e
+DATA c66<>+8(SB)/8, $0x3fcebfbdff82c58e
+DATA c66<>+16(SB)/8, $0x3fcebfbdff82c58e
+DATA c66<>+24(SB)/8, $0x3fcebfbdff82c58e
+GLOBL c66<>(SB), RODATA|NOPTR, $32
+
+DATA c67<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA c67<>+8(SB)/8, $0x3fe62e42fefa39ef
+DATA c67<>+16(SB)/8, $0x3fe62e42fefa39ef
+DATA c67<>+24(SB)/8, $0x3fe62e42fefa39ef
+GLOBL c67<>(SB), RODATA|NOPTR, $32
 
 // func tilePowerF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
@@ -48269,101 +51806,101 @@ l6:
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
 	VSUBPD       Y4, Y6, Y9
-	VANDPD       c31<>+0(SB), Y9, Y9
-	VDIVPD       Y7, Y9, Y9
-	VMINPD       c32<>+0(SB), Y9, Y9
-	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c33<>+0(SB), Y9, Y9
-	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c34<>+0(SB), Y11, Y11
-	VSUBPD       c35<>+0(SB), Y11, Y11
 	VANDPD       c36<>+0(SB), Y9, Y9
-	VPADDQ       c37<>+0(SB), Y9, Y9
-	VSUBPD       c32<>+0(SB), Y9, Y12
-	VADDPD       c32<>+0(SB), Y9, Y9
+	VDIVPD       Y7, Y9, Y9
+	VMINPD       c37<>+0(SB), Y9, Y9
+	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
+	VPADDQ       c38<>+0(SB), Y9, Y9
+	VPSRLQ       $0x34, Y9, Y11
+	VORPD        c39<>+0(SB), Y11, Y11
+	VSUBPD       c40<>+0(SB), Y11, Y11
+	VANDPD       c41<>+0(SB), Y9, Y9
+	VPADDQ       c42<>+0(SB), Y9, Y9
+	VSUBPD       c37<>+0(SB), Y9, Y12
+	VADDPD       c37<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c38<>+0(SB), Y13
-	VFMADD213PD  c39<>+0(SB), Y9, Y13
-	VFMADD213PD  c40<>+0(SB), Y9, Y13
-	VFMADD213PD  c41<>+0(SB), Y9, Y13
-	VFMADD213PD  c42<>+0(SB), Y9, Y13
-	VFMADD213PD  c43<>+0(SB), Y9, Y13
+	VMOVUPS      c43<>+0(SB), Y13
 	VFMADD213PD  c44<>+0(SB), Y9, Y13
 	VFMADD213PD  c45<>+0(SB), Y9, Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
+	VFMADD213PD  c48<>+0(SB), Y9, Y13
+	VFMADD213PD  c49<>+0(SB), Y9, Y13
+	VFMADD213PD  c50<>+0(SB), Y9, Y13
+	VFMADD213PD  c51<>+0(SB), Y9, Y13
+	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c49<>+0(SB), Y9, Y9
-	VMINPD       c50<>+0(SB), Y9, Y9
-	VADDPD       c48<>+0(SB), Y9, Y11
-	VSUBPD       c48<>+0(SB), Y11, Y12
+	VMAXPD       c54<>+0(SB), Y9, Y9
+	VMINPD       c55<>+0(SB), Y9, Y9
+	VADDPD       c53<>+0(SB), Y9, Y11
+	VSUBPD       c53<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c51<>+0(SB), Y12
-	VFMADD213PD  c52<>+0(SB), Y9, Y12
-	VFMADD213PD  c53<>+0(SB), Y9, Y12
-	VFMADD213PD  c54<>+0(SB), Y9, Y12
-	VFMADD213PD  c55<>+0(SB), Y9, Y12
-	VFMADD213PD  c56<>+0(SB), Y9, Y12
+	VMOVUPS      c56<>+0(SB), Y12
 	VFMADD213PD  c57<>+0(SB), Y9, Y12
 	VFMADD213PD  c58<>+0(SB), Y9, Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
 	VFMADD213PD  c62<>+0(SB), Y9, Y12
-	VFMADD213PD  c32<>+0(SB), Y9, Y12
+	VFMADD213PD  c63<>+0(SB), Y9, Y12
+	VFMADD213PD  c64<>+0(SB), Y9, Y12
+	VFMADD213PD  c65<>+0(SB), Y9, Y12
+	VFMADD213PD  c66<>+0(SB), Y9, Y12
+	VFMADD213PD  c67<>+0(SB), Y9, Y12
+	VFMADD213PD  c37<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VFMADD231PD  Y9, Y0, Y2
 	VSUBPD       Y5, Y6, Y9
-	VANDPD       c31<>+0(SB), Y9, Y9
-	VDIVPD       Y8, Y9, Y9
-	VMINPD       c32<>+0(SB), Y9, Y9
-	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c33<>+0(SB), Y9, Y9
-	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c34<>+0(SB), Y11, Y11
-	VSUBPD       c35<>+0(SB), Y11, Y11
 	VANDPD       c36<>+0(SB), Y9, Y9
-	VPADDQ       c37<>+0(SB), Y9, Y9
-	VSUBPD       c32<>+0(SB), Y9, Y12
-	VADDPD       c32<>+0(SB), Y9, Y9
+	VDIVPD       Y8, Y9, Y9
+	VMINPD       c37<>+0(SB), Y9, Y9
+	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
+	VPADDQ       c38<>+0(SB), Y9, Y9
+	VPSRLQ       $0x34, Y9, Y11
+	VORPD        c39<>+0(SB), Y11, Y11
+	VSUBPD       c40<>+0(SB), Y11, Y11
+	VANDPD       c41<>+0(SB), Y9, Y9
+	VPADDQ       c42<>+0(SB), Y9, Y9
+	VSUBPD       c37<>+0(SB), Y9, Y12
+	VADDPD       c37<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c38<>+0(SB), Y13
-	VFMADD213PD  c39<>+0(SB), Y9, Y13
-	VFMADD213PD  c40<>+0(SB), Y9, Y13
-	VFMADD213PD  c41<>+0(SB), Y9, Y13
-	VFMADD213PD  c42<>+0(SB), Y9, Y13
-	VFMADD213PD  c43<>+0(SB), Y9, Y13
+	VMOVUPS      c43<>+0(SB), Y13
 	VFMADD213PD  c44<>+0(SB), Y9, Y13
 	VFMADD213PD  c45<>+0(SB), Y9, Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
+	VFMADD213PD  c48<>+0(SB), Y9, Y13
+	VFMADD213PD  c49<>+0(SB), Y9, Y13
+	VFMADD213PD  c50<>+0(SB), Y9, Y13
+	VFMADD213PD  c51<>+0(SB), Y9, Y13
+	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c49<>+0(SB), Y9, Y9
-	VMINPD       c50<>+0(SB), Y9, Y9
-	VADDPD       c48<>+0(SB), Y9, Y11
-	VSUBPD       c48<>+0(SB), Y11, Y12
+	VMAXPD       c54<>+0(SB), Y9, Y9
+	VMINPD       c55<>+0(SB), Y9, Y9
+	VADDPD       c53<>+0(SB), Y9, Y11
+	VSUBPD       c53<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c51<>+0(SB), Y12
-	VFMADD213PD  c52<>+0(SB), Y9, Y12
-	VFMADD213PD  c53<>+0(SB), Y9, Y12
-	VFMADD213PD  c54<>+0(SB), Y9, Y12
-	VFMADD213PD  c55<>+0(SB), Y9, Y12
-	VFMADD213PD  c56<>+0(SB), Y9, Y12
+	VMOVUPS      c56<>+0(SB), Y12
 	VFMADD213PD  c57<>+0(SB), Y9, Y12
 	VFMADD213PD  c58<>+0(SB), Y9, Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
 	VFMADD213PD  c62<>+0(SB), Y9, Y12
-	VFMADD213PD  c32<>+0(SB), Y9, Y12
+	VFMADD213PD  c63<>+0(SB), Y9, Y12
+	VFMADD213PD  c64<>+0(SB), Y9, Y12
+	VFMADD213PD  c65<>+0(SB), Y9, Y12
+	VFMADD213PD  c66<>+0(SB), Y9, Y12
+	VFMADD213PD  c67<>+0(SB), Y9, Y12
+	VFMADD213PD  c37<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
@@ -48424,51 +51961,51 @@ l13:
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VSUBPD       Y3, Y4, Y6
-	VANDPD       c31<>+0(SB), Y6, Y6
-	VDIVPD       Y5, Y6, Y6
-	VMINPD       c32<>+0(SB), Y6, Y6
-	VCMPPD       $0x1e, c3<>+0(SB), Y6, Y7
-	VPADDQ       c33<>+0(SB), Y6, Y6
-	VPSRLQ       $0x34, Y6, Y8
-	VORPD        c34<>+0(SB), Y8, Y8
-	VSUBPD       c35<>+0(SB), Y8, Y8
 	VANDPD       c36<>+0(SB), Y6, Y6
-	VPADDQ       c37<>+0(SB), Y6, Y6
-	VSUBPD       c32<>+0(SB), Y6, Y9
-	VADDPD       c32<>+0(SB), Y6, Y6
+	VDIVPD       Y5, Y6, Y6
+	VMINPD       c37<>+0(SB), Y6, Y6
+	VCMPPD       $0x1e, c3<>+0(SB), Y6, Y7
+	VPADDQ       c38<>+0(SB), Y6, Y6
+	VPSRLQ       $0x34, Y6, Y8
+	VORPD        c39<>+0(SB), Y8, Y8
+	VSUBPD       c40<>+0(SB), Y8, Y8
+	VANDPD       c41<>+0(SB), Y6, Y6
+	VPADDQ       c42<>+0(SB), Y6, Y6
+	VSUBPD       c37<>+0(SB), Y6, Y9
+	VADDPD       c37<>+0(SB), Y6, Y6
 	VDIVPD       Y6, Y9, Y9
 	VMULPD       Y9, Y9, Y6
-	VMOVUPS      c38<>+0(SB), Y10
-	VFMADD213PD  c39<>+0(SB), Y6, Y10
-	VFMADD213PD  c40<>+0(SB), Y6, Y10
-	VFMADD213PD  c41<>+0(SB), Y6, Y10
-	VFMADD213PD  c42<>+0(SB), Y6, Y10
-	VFMADD213PD  c43<>+0(SB), Y6, Y10
+	VMOVUPS      c43<>+0(SB), Y10
 	VFMADD213PD  c44<>+0(SB), Y6, Y10
 	VFMADD213PD  c45<>+0(SB), Y6, Y10
 	VFMADD213PD  c46<>+0(SB), Y6, Y10
 	VFMADD213PD  c47<>+0(SB), Y6, Y10
+	VFMADD213PD  c48<>+0(SB), Y6, Y10
+	VFMADD213PD  c49<>+0(SB), Y6, Y10
+	VFMADD213PD  c50<>+0(SB), Y6, Y10
+	VFMADD213PD  c51<>+0(SB), Y6, Y10
+	VFMADD213PD  c52<>+0(SB), Y6, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y6
 	VMULPD       Y1, Y6, Y6
-	VMAXPD       c49<>+0(SB), Y6, Y6
-	VMINPD       c50<>+0(SB), Y6, Y6
-	VADDPD       c48<>+0(SB), Y6, Y8
-	VSUBPD       c48<>+0(SB), Y8, Y9
+	VMAXPD       c54<>+0(SB), Y6, Y6
+	VMINPD       c55<>+0(SB), Y6, Y6
+	VADDPD       c53<>+0(SB), Y6, Y8
+	VSUBPD       c53<>+0(SB), Y8, Y9
 	VSUBPD       Y9, Y6, Y6
-	VMOVUPS      c51<>+0(SB), Y9
-	VFMADD213PD  c52<>+0(SB), Y6, Y9
-	VFMADD213PD  c53<>+0(SB), Y6, Y9
-	VFMADD213PD  c54<>+0(SB), Y6, Y9
-	VFMADD213PD  c55<>+0(SB), Y6, Y9
-	VFMADD213PD  c56<>+0(SB), Y6, Y9
+	VMOVUPS      c56<>+0(SB), Y9
 	VFMADD213PD  c57<>+0(SB), Y6, Y9
 	VFMADD213PD  c58<>+0(SB), Y6, Y9
 	VFMADD213PD  c59<>+0(SB), Y6, Y9
 	VFMADD213PD  c60<>+0(SB), Y6, Y9
 	VFMADD213PD  c61<>+0(SB), Y6, Y9
 	VFMADD213PD  c62<>+0(SB), Y6, Y9
-	VFMADD213PD  c32<>+0(SB), Y6, Y9
+	VFMADD213PD  c63<>+0(SB), Y6, Y9
+	VFMADD213PD  c64<>+0(SB), Y6, Y9
+	VFMADD213PD  c65<>+0(SB), Y6, Y9
+	VFMADD213PD  c66<>+0(SB), Y6, Y9
+	VFMADD213PD  c67<>+0(SB), Y6, Y9
+	VFMADD213PD  c37<>+0(SB), Y6, Y9
 	VPSLLQ       $0x34, Y8, Y8
 	VMULPD       Y8, Y9, Y6
 	VANDPD       Y6, Y7, Y6
@@ -48540,101 +52077,101 @@ l21:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
 	VSUBPD       Y4, Y6, Y9
-	VANDPD       c31<>+0(SB), Y9, Y9
-	VDIVPD       Y7, Y9, Y9
-	VMINPD       c32<>+0(SB), Y9, Y9
-	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c33<>+0(SB), Y9, Y9
-	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c34<>+0(SB), Y11, Y11
-	VSUBPD       c35<>+0(SB), Y11, Y11
 	VANDPD       c36<>+0(SB), Y9, Y9
-	VPADDQ       c37<>+0(SB), Y9, Y9
-	VSUBPD       c32<>+0(SB), Y9, Y12
-	VADDPD       c32<>+0(SB), Y9, Y9
+	VDIVPD       Y7, Y9, Y9
+	VMINPD       c37<>+0(SB), Y9, Y9
+	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
+	VPADDQ       c38<>+0(SB), Y9, Y9
+	VPSRLQ       $0x34, Y9, Y11
+	VORPD        c39<>+0(SB), Y11, Y11
+	VSUBPD       c40<>+0(SB), Y11, Y11
+	VANDPD       c41<>+0(SB), Y9, Y9
+	VPADDQ       c42<>+0(SB), Y9, Y9
+	VSUBPD       c37<>+0(SB), Y9, Y12
+	VADDPD       c37<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c38<>+0(SB), Y13
-	VFMADD213PD  c39<>+0(SB), Y9, Y13
-	VFMADD213PD  c40<>+0(SB), Y9, Y13
-	VFMADD213PD  c41<>+0(SB), Y9, Y13
-	VFMADD213PD  c42<>+0(SB), Y9, Y13
-	VFMADD213PD  c43<>+0(SB), Y9, Y13
+	VMOVUPS      c43<>+0(SB), Y13
 	VFMADD213PD  c44<>+0(SB), Y9, Y13
 	VFMADD213PD  c45<>+0(SB), Y9, Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
+	VFMADD213PD  c48<>+0(SB), Y9, Y13
+	VFMADD213PD  c49<>+0(SB), Y9, Y13
+	VFMADD213PD  c50<>+0(SB), Y9, Y13
+	VFMADD213PD  c51<>+0(SB), Y9, Y13
+	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c49<>+0(SB), Y9, Y9
-	VMINPD       c50<>+0(SB), Y9, Y9
-	VADDPD       c48<>+0(SB), Y9, Y11
-	VSUBPD       c48<>+0(SB), Y11, Y12
+	VMAXPD       c54<>+0(SB), Y9, Y9
+	VMINPD       c55<>+0(SB), Y9, Y9
+	VADDPD       c53<>+0(SB), Y9, Y11
+	VSUBPD       c53<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c51<>+0(SB), Y12
-	VFMADD213PD  c52<>+0(SB), Y9, Y12
-	VFMADD213PD  c53<>+0(SB), Y9, Y12
-	VFMADD213PD  c54<>+0(SB), Y9, Y12
-	VFMADD213PD  c55<>+0(SB), Y9, Y12
-	VFMADD213PD  c56<>+0(SB), Y9, Y12
+	VMOVUPS      c56<>+0(SB), Y12
 	VFMADD213PD  c57<>+0(SB), Y9, Y12
 	VFMADD213PD  c58<>+0(SB), Y9, Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
 	VFMADD213PD  c62<>+0(SB), Y9, Y12
-	VFMADD213PD  c32<>+0(SB), Y9, Y12
+	VFMADD213PD  c63<>+0(SB), Y9, Y12
+	VFMADD213PD  c64<>+0(SB), Y9, Y12
+	VFMADD213PD  c65<>+0(SB), Y9, Y12
+	VFMADD213PD  c66<>+0(SB), Y9, Y12
+	VFMADD213PD  c67<>+0(SB), Y9, Y12
+	VFMADD213PD  c37<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VFMADD231PD  Y9, Y0, Y2
 	VSUBPD       Y5, Y6, Y9
-	VANDPD       c31<>+0(SB), Y9, Y9
-	VDIVPD       Y8, Y9, Y9
-	VMINPD       c32<>+0(SB), Y9, Y9
-	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c33<>+0(SB), Y9, Y9
-	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c34<>+0(SB), Y11, Y11
-	VSUBPD       c35<>+0(SB), Y11, Y11
 	VANDPD       c36<>+0(SB), Y9, Y9
-	VPADDQ       c37<>+0(SB), Y9, Y9
-	VSUBPD       c32<>+0(SB), Y9, Y12
-	VADDPD       c32<>+0(SB), Y9, Y9
+	VDIVPD       Y8, Y9, Y9
+	VMINPD       c37<>+0(SB), Y9, Y9
+	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
+	VPADDQ       c38<>+0(SB), Y9, Y9
+	VPSRLQ       $0x34, Y9, Y11
+	VORPD        c39<>+0(SB), Y11, Y11
+	VSUBPD       c40<>+0(SB), Y11, Y11
+	VANDPD       c41<>+0(SB), Y9, Y9
+	VPADDQ       c42<>+0(SB), Y9, Y9
+	VSUBPD       c37<>+0(SB), Y9, Y12
+	VADDPD       c37<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c38<>+0(SB), Y13
-	VFMADD213PD  c39<>+0(SB), Y9, Y13
-	VFMADD213PD  c40<>+0(SB), Y9, Y13
-	VFMADD213PD  c41<>+0(SB), Y9, Y13
-	VFMADD213PD  c42<>+0(SB), Y9, Y13
-	VFMADD213PD  c43<>+0(SB), Y9, Y13
+	VMOVUPS      c43<>+0(SB), Y13
 	VFMADD213PD  c44<>+0(SB), Y9, Y13
 	VFMADD213PD  c45<>+0(SB), Y9, Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
+	VFMADD213PD  c48<>+0(SB), Y9, Y13
+	VFMADD213PD  c49<>+0(SB), Y9, Y13
+	VFMADD213PD  c50<>+0(SB), Y9, Y13
+	VFMADD213PD  c51<>+0(SB), Y9, Y13
+	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c49<>+0(SB), Y9, Y9
-	VMINPD       c50<>+0(SB), Y9, Y9
-	VADDPD       c48<>+0(SB), Y9, Y11
-	VSUBPD       c48<>+0(SB), Y11, Y12
+	VMAXPD       c54<>+0(SB), Y9, Y9
+	VMINPD       c55<>+0(SB), Y9, Y9
+	VADDPD       c53<>+0(SB), Y9, Y11
+	VSUBPD       c53<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c51<>+0(SB), Y12
-	VFMADD213PD  c52<>+0(SB), Y9, Y12
-	VFMADD213PD  c53<>+0(SB), Y9, Y12
-	VFMADD213PD  c54<>+0(SB), Y9, Y12
-	VFMADD213PD  c55<>+0(SB), Y9, Y12
-	VFMADD213PD  c56<>+0(SB), Y9, Y12
+	VMOVUPS      c56<>+0(SB), Y12
 	VFMADD213PD  c57<>+0(SB), Y9, Y12
 	VFMADD213PD  c58<>+0(SB), Y9, Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
 	VFMADD213PD  c62<>+0(SB), Y9, Y12
-	VFMADD213PD  c32<>+0(SB), Y9, Y12
+	VFMADD213PD  c63<>+0(SB), Y9, Y12
+	VFMADD213PD  c64<>+0(SB), Y9, Y12
+	VFMADD213PD  c65<>+0(SB), Y9, Y12
+	VFMADD213PD  c66<>+0(SB), Y9, Y12
+	VFMADD213PD  c67<>+0(SB), Y9, Y12
+	VFMADD213PD  c37<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
@@ -48712,7 +52249,7 @@ l2:
 // func tileThreeHalvesF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileThreeHalvesF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -48957,7 +52494,7 @@ l2:
 // func tileCubeF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileCubeF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -50006,29 +53543,29 @@ l6:
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
 	VADDPD       Y2, Y4, Y5
-	VMULPD       c63<>+0(SB), Y5, Y5
+	VMULPD       c68<>+0(SB), Y5, Y5
 	VXORPD       Y5, Y5, Y6
 	VDIVPD       Y5, Y4, Y7
-	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPADDQ       c38<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c34<>+0(SB), Y8, Y8
-	VSUBPD       c35<>+0(SB), Y8, Y8
-	VANDPD       c36<>+0(SB), Y7, Y7
-	VPADDQ       c37<>+0(SB), Y7, Y7
-	VSUBPD       c32<>+0(SB), Y7, Y9
-	VADDPD       c32<>+0(SB), Y7, Y7
+	VORPD        c39<>+0(SB), Y8, Y8
+	VSUBPD       c40<>+0(SB), Y8, Y8
+	VANDPD       c41<>+0(SB), Y7, Y7
+	VPADDQ       c42<>+0(SB), Y7, Y7
+	VSUBPD       c37<>+0(SB), Y7, Y9
+	VADDPD       c37<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c38<>+0(SB), Y10
-	VFMADD213PD  c39<>+0(SB), Y7, Y10
-	VFMADD213PD  c40<>+0(SB), Y7, Y10
-	VFMADD213PD  c41<>+0(SB), Y7, Y10
-	VFMADD213PD  c42<>+0(SB), Y7, Y10
-	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VMOVUPS      c43<>+0(SB), Y10
 	VFMADD213PD  c44<>+0(SB), Y7, Y10
 	VFMADD213PD  c45<>+0(SB), Y7, Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD213PD  c48<>+0(SB), Y7, Y10
+	VFMADD213PD  c49<>+0(SB), Y7, Y10
+	VFMADD213PD  c50<>+0(SB), Y7, Y10
+	VFMADD213PD  c51<>+0(SB), Y7, Y10
+	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -50037,26 +53574,26 @@ l6:
 	VANDPD       Y7, Y8, Y7
 	VADDPD       Y7, Y6, Y6
 	VDIVPD       Y5, Y2, Y7
-	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPADDQ       c38<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c34<>+0(SB), Y8, Y8
-	VSUBPD       c35<>+0(SB), Y8, Y8
-	VANDPD       c36<>+0(SB), Y7, Y7
-	VPADDQ       c37<>+0(SB), Y7, Y7
-	VSUBPD       c32<>+0(SB), Y7, Y9
-	VADDPD       c32<>+0(SB), Y7, Y7
+	VORPD        c39<>+0(SB), Y8, Y8
+	VSUBPD       c40<>+0(SB), Y8, Y8
+	VANDPD       c41<>+0(SB), Y7, Y7
+	VPADDQ       c42<>+0(SB), Y7, Y7
+	VSUBPD       c37<>+0(SB), Y7, Y9
+	VADDPD       c37<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c38<>+0(SB), Y10
-	VFMADD213PD  c39<>+0(SB), Y7, Y10
-	VFMADD213PD  c40<>+0(SB), Y7, Y10
-	VFMADD213PD  c41<>+0(SB), Y7, Y10
-	VFMADD213PD  c42<>+0(SB), Y7, Y10
-	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VMOVUPS      c43<>+0(SB), Y10
 	VFMADD213PD  c44<>+0(SB), Y7, Y10
 	VFMADD213PD  c45<>+0(SB), Y7, Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD213PD  c48<>+0(SB), Y7, Y10
+	VFMADD213PD  c49<>+0(SB), Y7, Y10
+	VFMADD213PD  c50<>+0(SB), Y7, Y10
+	VFMADD213PD  c51<>+0(SB), Y7, Y10
+	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -50066,29 +53603,29 @@ l6:
 	VADDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y0, Y0
 	VADDPD       Y3, Y4, Y5
-	VMULPD       c63<>+0(SB), Y5, Y5
+	VMULPD       c68<>+0(SB), Y5, Y5
 	VXORPD       Y5, Y5, Y6
 	VDIVPD       Y5, Y4, Y7
-	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPADDQ       c38<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c34<>+0(SB), Y8, Y8
-	VSUBPD       c35<>+0(SB), Y8, Y8
-	VANDPD       c36<>+0(SB), Y7, Y7
-	VPADDQ       c37<>+0(SB), Y7, Y7
-	VSUBPD       c32<>+0(SB), Y7, Y9
-	VADDPD       c32<>+0(SB), Y7, Y7
+	VORPD        c39<>+0(SB), Y8, Y8
+	VSUBPD       c40<>+0(SB), Y8, Y8
+	VANDPD       c41<>+0(SB), Y7, Y7
+	VPADDQ       c42<>+0(SB), Y7, Y7
+	VSUBPD       c37<>+0(SB), Y7, Y9
+	VADDPD       c37<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c38<>+0(SB), Y10
-	VFMADD213PD  c39<>+0(SB), Y7, Y10
-	VFMADD213PD  c40<>+0(SB), Y7, Y10
-	VFMADD213PD  c41<>+0(SB), Y7, Y10
-	VFMADD213PD  c42<>+0(SB), Y7, Y10
-	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VMOVUPS      c43<>+0(SB), Y10
 	VFMADD213PD  c44<>+0(SB), Y7, Y10
 	VFMADD213PD  c45<>+0(SB), Y7, Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD213PD  c48<>+0(SB), Y7, Y10
+	VFMADD213PD  c49<>+0(SB), Y7, Y10
+	VFMADD213PD  c50<>+0(SB), Y7, Y10
+	VFMADD213PD  c51<>+0(SB), Y7, Y10
+	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -50097,26 +53634,26 @@ l6:
 	VANDPD       Y7, Y8, Y7
 	VADDPD       Y7, Y6, Y6
 	VDIVPD       Y5, Y3, Y7
-	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPADDQ       c38<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c34<>+0(SB), Y8, Y8
-	VSUBPD       c35<>+0(SB), Y8, Y8
-	VANDPD       c36<>+0(SB), Y7, Y7
-	VPADDQ       c37<>+0(SB), Y7, Y7
-	VSUBPD       c32<>+0(SB), Y7, Y9
-	VADDPD       c32<>+0(SB), Y7, Y7
+	VORPD        c39<>+0(SB), Y8, Y8
+	VSUBPD       c40<>+0(SB), Y8, Y8
+	VANDPD       c41<>+0(SB), Y7, Y7
+	VPADDQ       c42<>+0(SB), Y7, Y7
+	VSUBPD       c37<>+0(SB), Y7, Y9
+	VADDPD       c37<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c38<>+0(SB), Y10
-	VFMADD213PD  c39<>+0(SB), Y7, Y10
-	VFMADD213PD  c40<>+0(SB), Y7, Y10
-	VFMADD213PD  c41<>+0(SB), Y7, Y10
-	VFMADD213PD  c42<>+0(SB), Y7, Y10
-	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VMOVUPS      c43<>+0(SB), Y10
 	VFMADD213PD  c44<>+0(SB), Y7, Y10
 	VFMADD213PD  c45<>+0(SB), Y7, Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD213PD  c48<>+0(SB), Y7, Y10
+	VFMADD213PD  c49<>+0(SB), Y7, Y10
+	VFMADD213PD  c50<>+0(SB), Y7, Y10
+	VFMADD213PD  c51<>+0(SB), Y7, Y10
+	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -50174,29 +53711,29 @@ l13:
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
 	VADDPD       Y1, Y2, Y3
-	VMULPD       c63<>+0(SB), Y3, Y3
+	VMULPD       c68<>+0(SB), Y3, Y3
 	VXORPD       Y3, Y3, Y4
 	VDIVPD       Y3, Y2, Y5
-	VPADDQ       c33<>+0(SB), Y5, Y5
+	VPADDQ       c38<>+0(SB), Y5, Y5
 	VPSRLQ       $0x34, Y5, Y6
-	VORPD        c34<>+0(SB), Y6, Y6
-	VSUBPD       c35<>+0(SB), Y6, Y6
-	VANDPD       c36<>+0(SB), Y5, Y5
-	VPADDQ       c37<>+0(SB), Y5, Y5
-	VSUBPD       c32<>+0(SB), Y5, Y7
-	VADDPD       c32<>+0(SB), Y5, Y5
+	VORPD        c39<>+0(SB), Y6, Y6
+	VSUBPD       c40<>+0(SB), Y6, Y6
+	VANDPD       c41<>+0(SB), Y5, Y5
+	VPADDQ       c42<>+0(SB), Y5, Y5
+	VSUBPD       c37<>+0(SB), Y5, Y7
+	VADDPD       c37<>+0(SB), Y5, Y5
 	VDIVPD       Y5, Y7, Y7
 	VMULPD       Y7, Y7, Y5
-	VMOVUPS      c38<>+0(SB), Y8
-	VFMADD213PD  c39<>+0(SB), Y5, Y8
-	VFMADD213PD  c40<>+0(SB), Y5, Y8
-	VFMADD213PD  c41<>+0(SB), Y5, Y8
-	VFMADD213PD  c42<>+0(SB), Y5, Y8
-	VFMADD213PD  c43<>+0(SB), Y5, Y8
+	VMOVUPS      c43<>+0(SB), Y8
 	VFMADD213PD  c44<>+0(SB), Y5, Y8
 	VFMADD213PD  c45<>+0(SB), Y5, Y8
 	VFMADD213PD  c46<>+0(SB), Y5, Y8
 	VFMADD213PD  c47<>+0(SB), Y5, Y8
+	VFMADD213PD  c48<>+0(SB), Y5, Y8
+	VFMADD213PD  c49<>+0(SB), Y5, Y8
+	VFMADD213PD  c50<>+0(SB), Y5, Y8
+	VFMADD213PD  c51<>+0(SB), Y5, Y8
+	VFMADD213PD  c52<>+0(SB), Y5, Y8
 	VFMADD231PD  Y7, Y8, Y6
 	VMOVUPS      Y6, Y5
 	VFMADD231PD  c3<>+0(SB), Y3, Y5
@@ -50205,26 +53742,26 @@ l13:
 	VANDPD       Y5, Y6, Y5
 	VADDPD       Y5, Y4, Y4
 	VDIVPD       Y3, Y1, Y5
-	VPADDQ       c33<>+0(SB), Y5, Y5
+	VPADDQ       c38<>+0(SB), Y5, Y5
 	VPSRLQ       $0x34, Y5, Y6
-	VORPD        c34<>+0(SB), Y6, Y6
-	VSUBPD       c35<>+0(SB), Y6, Y6
-	VANDPD       c36<>+0(SB), Y5, Y5
-	VPADDQ       c37<>+0(SB), Y5, Y5
-	VSUBPD       c32<>+0(SB), Y5, Y7
-	VADDPD       c32<>+0(SB), Y5, Y5
+	VORPD        c39<>+0(SB), Y6, Y6
+	VSUBPD       c40<>+0(SB), Y6, Y6
+	VANDPD       c41<>+0(SB), Y5, Y5
+	VPADDQ       c42<>+0(SB), Y5, Y5
+	VSUBPD       c37<>+0(SB), Y5, Y7
+	VADDPD       c37<>+0(SB), Y5, Y5
 	VDIVPD       Y5, Y7, Y7
 	VMULPD       Y7, Y7, Y5
-	VMOVUPS      c38<>+0(SB), Y8
-	VFMADD213PD  c39<>+0(SB), Y5, Y8
-	VFMADD213PD  c40<>+0(SB), Y5, Y8
-	VFMADD213PD  c41<>+0(SB), Y5, Y8
-	VFMADD213PD  c42<>+0(SB), Y5, Y8
-	VFMADD213PD  c43<>+0(SB), Y5, Y8
+	VMOVUPS      c43<>+0(SB), Y8
 	VFMADD213PD  c44<>+0(SB), Y5, Y8
 	VFMADD213PD  c45<>+0(SB), Y5, Y8
 	VFMADD213PD  c46<>+0(SB), Y5, Y8
 	VFMADD213PD  c47<>+0(SB), Y5, Y8
+	VFMADD213PD  c48<>+0(SB), Y5, Y8
+	VFMADD213PD  c49<>+0(SB), Y5, Y8
+	VFMADD213PD  c50<>+0(SB), Y5, Y8
+	VFMADD213PD  c51<>+0(SB), Y5, Y8
+	VFMADD213PD  c52<>+0(SB), Y5, Y8
 	VFMADD231PD  Y7, Y8, Y6
 	VMOVUPS      Y6, Y5
 	VFMADD231PD  c3<>+0(SB), Y3, Y5
@@ -50292,29 +53829,29 @@ l21:
 	VMASKMOVPD   32(AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VADDPD       Y2, Y4, Y5
-	VMULPD       c63<>+0(SB), Y5, Y5
+	VMULPD       c68<>+0(SB), Y5, Y5
 	VXORPD       Y5, Y5, Y6
 	VDIVPD       Y5, Y4, Y7
-	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPADDQ       c38<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c34<>+0(SB), Y8, Y8
-	VSUBPD       c35<>+0(SB), Y8, Y8
-	VANDPD       c36<>+0(SB), Y7, Y7
-	VPADDQ       c37<>+0(SB), Y7, Y7
-	VSUBPD       c32<>+0(SB), Y7, Y9
-	VADDPD       c32<>+0(SB), Y7, Y7
+	VORPD        c39<>+0(SB), Y8, Y8
+	VSUBPD       c40<>+0(SB), Y8, Y8
+	VANDPD       c41<>+0(SB), Y7, Y7
+	VPADDQ       c42<>+0(SB), Y7, Y7
+	VSUBPD       c37<>+0(SB), Y7, Y9
+	VADDPD       c37<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c38<>+0(SB), Y10
-	VFMADD213PD  c39<>+0(SB), Y7, Y10
-	VFMADD213PD  c40<>+0(SB), Y7, Y10
-	VFMADD213PD  c41<>+0(SB), Y7, Y10
-	VFMADD213PD  c42<>+0(SB), Y7, Y10
-	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VMOVUPS      c43<>+0(SB), Y10
 	VFMADD213PD  c44<>+0(SB), Y7, Y10
 	VFMADD213PD  c45<>+0(SB), Y7, Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD213PD  c48<>+0(SB), Y7, Y10
+	VFMADD213PD  c49<>+0(SB), Y7, Y10
+	VFMADD213PD  c50<>+0(SB), Y7, Y10
+	VFMADD213PD  c51<>+0(SB), Y7, Y10
+	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -50323,26 +53860,26 @@ l21:
 	VANDPD       Y7, Y8, Y7
 	VADDPD       Y7, Y6, Y6
 	VDIVPD       Y5, Y2, Y7
-	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPADDQ       c38<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c34<>+0(SB), Y8, Y8
-	VSUBPD       c35<>+0(SB), Y8, Y8
-	VANDPD       c36<>+0(SB), Y7, Y7
-	VPADDQ       c37<>+0(SB), Y7, Y7
-	VSUBPD       c32<>+0(SB), Y7, Y9
-	VADDPD       c32<>+0(SB), Y7, Y7
+	VORPD        c39<>+0(SB), Y8, Y8
+	VSUBPD       c40<>+0(SB), Y8, Y8
+	VANDPD       c41<>+0(SB), Y7, Y7
+	VPADDQ       c42<>+0(SB), Y7, Y7
+	VSUBPD       c37<>+0(SB), Y7, Y9
+	VADDPD       c37<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c38<>+0(SB), Y10
-	VFMADD213PD  c39<>+0(SB), Y7, Y10
-	VFMADD213PD  c40<>+0(SB), Y7, Y10
-	VFMADD213PD  c41<>+0(SB), Y7, Y10
-	VFMADD213PD  c42<>+0(SB), Y7, Y10
-	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VMOVUPS      c43<>+0(SB), Y10
 	VFMADD213PD  c44<>+0(SB), Y7, Y10
 	VFMADD213PD  c45<>+0(SB), Y7, Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD213PD  c48<>+0(SB), Y7, Y10
+	VFMADD213PD  c49<>+0(SB), Y7, Y10
+	VFMADD213PD  c50<>+0(SB), Y7, Y10
+	VFMADD213PD  c51<>+0(SB), Y7, Y10
+	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -50352,29 +53889,29 @@ l21:
 	VADDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y0, Y0
 	VADDPD       Y3, Y4, Y5
-	VMULPD       c63<>+0(SB), Y5, Y5
+	VMULPD       c68<>+0(SB), Y5, Y5
 	VXORPD       Y5, Y5, Y6
 	VDIVPD       Y5, Y4, Y7
-	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPADDQ       c38<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c34<>+0(SB), Y8, Y8
-	VSUBPD       c35<>+0(SB), Y8, Y8
-	VANDPD       c36<>+0(SB), Y7, Y7
-	VPADDQ       c37<>+0(SB), Y7, Y7
-	VSUBPD       c32<>+0(SB), Y7, Y9
-	VADDPD       c32<>+0(SB), Y7, Y7
+	VORPD        c39<>+0(SB), Y8, Y8
+	VSUBPD       c40<>+0(SB), Y8, Y8
+	VANDPD       c41<>+0(SB), Y7, Y7
+	VPADDQ       c42<>+0(SB), Y7, Y7
+	VSUBPD       c37<>+0(SB), Y7, Y9
+	VADDPD       c37<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c38<>+0(SB), Y10
-	VFMADD213PD  c39<>+0(SB), Y7, Y10
-	VFMADD213PD  c40<>+0(SB), Y7, Y10
-	VFMADD213PD  c41<>+0(SB), Y7, Y10
-	VFMADD213PD  c42<>+0(SB), Y7, Y10
-	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VMOVUPS      c43<>+0(SB), Y10
 	VFMADD213PD  c44<>+0(SB), Y7, Y10
 	VFMADD213PD  c45<>+0(SB), Y7, Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD213PD  c48<>+0(SB), Y7, Y10
+	VFMADD213PD  c49<>+0(SB), Y7, Y10
+	VFMADD213PD  c50<>+0(SB), Y7, Y10
+	VFMADD213PD  c51<>+0(SB), Y7, Y10
+	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -50383,26 +53920,26 @@ l21:
 	VANDPD       Y7, Y8, Y7
 	VADDPD       Y7, Y6, Y6
 	VDIVPD       Y5, Y3, Y7
-	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPADDQ       c38<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c34<>+0(SB), Y8, Y8
-	VSUBPD       c35<>+0(SB), Y8, Y8
-	VANDPD       c36<>+0(SB), Y7, Y7
-	VPADDQ       c37<>+0(SB), Y7, Y7
-	VSUBPD       c32<>+0(SB), Y7, Y9
-	VADDPD       c32<>+0(SB), Y7, Y7
+	VORPD        c39<>+0(SB), Y8, Y8
+	VSUBPD       c40<>+0(SB), Y8, Y8
+	VANDPD       c41<>+0(SB), Y7, Y7
+	VPADDQ       c42<>+0(SB), Y7, Y7
+	VSUBPD       c37<>+0(SB), Y7, Y9
+	VADDPD       c37<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c38<>+0(SB), Y10
-	VFMADD213PD  c39<>+0(SB), Y7, Y10
-	VFMADD213PD  c40<>+0(SB), Y7, Y10
-	VFMADD213PD  c41<>+0(SB), Y7, Y10
-	VFMADD213PD  c42<>+0(SB), Y7, Y10
-	VFMADD213PD  c43<>+0(SB), Y7, Y10
+	VMOVUPS      c43<>+0(SB), Y10
 	VFMADD213PD  c44<>+0(SB), Y7, Y10
 	VFMADD213PD  c45<>+0(SB), Y7, Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
+	VFMADD213PD  c48<>+0(SB), Y7, Y10
+	VFMADD213PD  c49<>+0(SB), Y7, Y10
+	VFMADD213PD  c50<>+0(SB), Y7, Y10
+	VFMADD213PD  c51<>+0(SB), Y7, Y10
+	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -50481,11 +54018,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c63<>+0(SB)/8, $0x3fe0000000000000
-DATA c63<>+8(SB)/8, $0x3fe0000000000000
-DATA c63<>+16(SB)/8, $0x3fe0000000000000
-DATA c63<>+24(SB)/8, $0x3fe0000000000000
-GLOBL c63<>(SB), RODATA|NOPTR, $32
+DATA c68<>+0(SB)/8, $0x3fe0000000000000
+DATA c68<>+8(SB)/8, $0x3fe0000000000000
+DATA c68<>+16(SB)/8, $0x3fe0000000000000
+DATA c68<>+24(SB)/8, $0x3fe0000000000000
+GLOBL c68<>(SB), RODATA|NOPTR, $32
 
 // func tileGradientF64AVX2(b Block)
 // Requires: AVX, FMA3
@@ -51193,34 +54730,34 @@ l7:
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
 	VSUBPD       Y4, Y6, Y10
-	VANDPD       c31<>+0(SB), Y10, Y11
+	VANDPD       c36<>+0(SB), Y10, Y11
 	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
 	VXORPD       Y11, Y10, Y10
-	VORPD        c32<>+0(SB), Y10, Y10
+	VORPD        c37<>+0(SB), Y10, Y10
 	VANDPD       Y10, Y12, Y10
 	VFMADD231PD  Y10, Y5, Y0
 	VBROADCASTSD (DX)(BX*1), Y5
 	VSUBPD       Y4, Y7, Y10
-	VANDPD       c31<>+0(SB), Y10, Y11
+	VANDPD       c36<>+0(SB), Y10, Y11
 	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
 	VXORPD       Y11, Y10, Y10
-	VORPD        c32<>+0(SB), Y10, Y10
+	VORPD        c37<>+0(SB), Y10, Y10
 	VANDPD       Y10, Y12, Y10
 	VFMADD231PD  Y10, Y5, Y1
 	VBROADCASTSD (DX)(BX*2), Y5
 	VSUBPD       Y4, Y8, Y10
-	VANDPD       c31<>+0(SB), Y10, Y11
+	VANDPD       c36<>+0(SB), Y10, Y11
 	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
 	VXORPD       Y11, Y10, Y10
-	VORPD        c32<>+0(SB), Y10, Y10
+	VORPD        c37<>+0(SB), Y10, Y10
 	VANDPD       Y10, Y12, Y10
 	VFMADD231PD  Y10, Y5, Y2
 	VBROADCASTSD (DX)(SI*1), Y5
 	VSUBPD       Y4, Y9, Y10
-	VANDPD       c31<>+0(SB), Y10, Y11
+	VANDPD       c36<>+0(SB), Y10, Y11
 	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
 	VXORPD       Y11, Y10, Y10
-	VORPD        c32<>+0(SB), Y10, Y10
+	VORPD        c37<>+0(SB), Y10, Y10
 	VANDPD       Y10, Y12, Y10
 	VFMADD231PD  Y10, Y5, Y3
 	ADDQ         R8, DX
@@ -51340,32 +54877,32 @@ l19:
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
 	VSUBPD       Y4, Y7, Y11
-	VANDPD       c31<>+0(SB), Y11, Y12
+	VANDPD       c36<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c32<>+0(SB), Y11, Y11
+	VORPD        c37<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y0
 	VSUBPD       Y5, Y8, Y11
-	VANDPD       c31<>+0(SB), Y11, Y12
+	VANDPD       c36<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c32<>+0(SB), Y11, Y11
+	VORPD        c37<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y1
 	VBROADCASTSD (BX)(SI*1), Y6
 	VSUBPD       Y4, Y9, Y11
-	VANDPD       c31<>+0(SB), Y11, Y12
+	VANDPD       c36<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c32<>+0(SB), Y11, Y11
+	VORPD        c37<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y2
 	VSUBPD       Y5, Y10, Y11
-	VANDPD       c31<>+0(SB), Y11, Y12
+	VANDPD       c36<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c32<>+0(SB), Y11, Y11
+	VORPD        c37<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y3
 	ADDQ         R9, BX
@@ -51435,18 +54972,18 @@ l26:
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
 	VSUBPD       Y2, Y4, Y6
-	VANDPD       c31<>+0(SB), Y6, Y7
+	VANDPD       c36<>+0(SB), Y6, Y7
 	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y8
 	VXORPD       Y7, Y6, Y6
-	VORPD        c32<>+0(SB), Y6, Y6
+	VORPD        c37<>+0(SB), Y6, Y6
 	VANDPD       Y6, Y8, Y6
 	VFMADD231PD  Y6, Y3, Y0
 	VBROADCASTSD (DX)(BX*1), Y3
 	VSUBPD       Y2, Y5, Y6
-	VANDPD       c31<>+0(SB), Y6, Y7
+	VANDPD       c36<>+0(SB), Y6, Y7
 	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y8
 	VXORPD       Y7, Y6, Y6
-	VORPD        c32<>+0(SB), Y6, Y6
+	VORPD        c37<>+0(SB), Y6, Y6
 	VANDPD       Y6, Y8, Y6
 	VFMADD231PD  Y6, Y3, Y1
 	ADDQ         DI, DX
@@ -51529,32 +55066,32 @@ l34:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
 	VSUBPD       Y4, Y7, Y11
-	VANDPD       c31<>+0(SB), Y11, Y12
+	VANDPD       c36<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c32<>+0(SB), Y11, Y11
+	VORPD        c37<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y0
 	VSUBPD       Y5, Y8, Y11
-	VANDPD       c31<>+0(SB), Y11, Y12
+	VANDPD       c36<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c32<>+0(SB), Y11, Y11
+	VORPD        c37<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y1
 	VBROADCASTSD (DX)(BX*1), Y6
 	VSUBPD       Y4, Y9, Y11
-	VANDPD       c31<>+0(SB), Y11, Y12
+	VANDPD       c36<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c32<>+0(SB), Y11, Y11
+	VORPD        c37<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y2
 	VSUBPD       Y5, Y10, Y11
-	VANDPD       c31<>+0(SB), Y11, Y12
+	VANDPD       c36<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c32<>+0(SB), Y11, Y11
+	VORPD        c37<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y3
 	ADDQ         DI, DX
@@ -51659,17 +55196,17 @@ l46:
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
 	VSUBPD       Y2, Y5, Y7
-	VANDPD       c31<>+0(SB), Y7, Y8
+	VANDPD       c36<>+0(SB), Y7, Y8
 	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
 	VXORPD       Y8, Y7, Y7
-	VORPD        c32<>+0(SB), Y7, Y7
+	VORPD        c37<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y0
 	VSUBPD       Y3, Y6, Y7
-	VANDPD       c31<>+0(SB), Y7, Y8
+	VANDPD       c36<>+0(SB), Y7, Y8
 	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
 	VXORPD       Y8, Y7, Y7
-	VORPD        c32<>+0(SB), Y7, Y7
+	VORPD        c37<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y1
 	ADDQ         R8, BX
@@ -51725,10 +55262,10 @@ l53:
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
 	VSUBPD       Y1, Y3, Y4
-	VANDPD       c31<>+0(SB), Y4, Y5
+	VANDPD       c36<>+0(SB), Y4, Y5
 	VCMPPD       $0x1e, c3<>+0(SB), Y5, Y6
 	VXORPD       Y5, Y4, Y4
-	VORPD        c32<>+0(SB), Y4, Y4
+	VORPD        c37<>+0(SB), Y4, Y4
 	VANDPD       Y4, Y6, Y4
 	VFMADD231PD  Y4, Y2, Y0
 	ADDQ         SI, DX
@@ -51795,17 +55332,17 @@ l61:
 	VMASKMOVPD   32(AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VSUBPD       Y2, Y5, Y7
-	VANDPD       c31<>+0(SB), Y7, Y8
+	VANDPD       c36<>+0(SB), Y7, Y8
 	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
 	VXORPD       Y8, Y7, Y7
-	VORPD        c32<>+0(SB), Y7, Y7
+	VORPD        c37<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y0
 	VSUBPD       Y3, Y6, Y7
-	VANDPD       c31<>+0(SB), Y7, Y8
+	VANDPD       c36<>+0(SB), Y7, Y8
 	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
 	VXORPD       Y8, Y7, Y7
-	VORPD        c32<>+0(SB), Y7, Y7
+	VORPD        c37<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y1
 	ADDQ         SI, DX
@@ -51929,21 +55466,21 @@ l6:
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSD (BX), Y5
 	VSUBPD       Y3, Y6, Y8
-	VANDPD       c31<>+0(SB), Y8, Y9
+	VANDPD       c36<>+0(SB), Y8, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
 	VXORPD       Y9, Y8, Y8
 	VCMPPD       $0x04, Y0, Y9, Y11
-	VMOVUPS      c32<>+0(SB), Y12
+	VMOVUPS      c37<>+0(SB), Y12
 	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
 	VFMADD231PD  Y8, Y5, Y1
 	VSUBPD       Y4, Y7, Y8
-	VANDPD       c31<>+0(SB), Y8, Y9
+	VANDPD       c36<>+0(SB), Y8, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
 	VXORPD       Y9, Y8, Y8
 	VCMPPD       $0x04, Y0, Y9, Y11
-	VMOVUPS      c32<>+0(SB), Y12
+	VMOVUPS      c37<>+0(SB), Y12
 	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
@@ -52004,11 +55541,11 @@ l13:
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
 	VSUBPD       Y2, Y4, Y5
-	VANDPD       c31<>+0(SB), Y5, Y6
+	VANDPD       c36<>+0(SB), Y5, Y6
 	VCMPPD       $0x1e, c3<>+0(SB), Y6, Y7
 	VXORPD       Y6, Y5, Y5
 	VCMPPD       $0x04, Y0, Y6, Y8
-	VMOVUPS      c32<>+0(SB), Y9
+	VMOVUPS      c37<>+0(SB), Y9
 	VBLENDVPD    Y8, c3<>+0(SB), Y9, Y6
 	VORPD        Y6, Y5, Y5
 	VANDPD       Y5, Y7, Y5
@@ -52080,21 +55617,21 @@ l21:
 	VMASKMOVPD   32(AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
 	VSUBPD       Y3, Y6, Y8
-	VANDPD       c31<>+0(SB), Y8, Y9
+	VANDPD       c36<>+0(SB), Y8, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
 	VXORPD       Y9, Y8, Y8
 	VCMPPD       $0x04, Y0, Y9, Y11
-	VMOVUPS      c32<>+0(SB), Y12
+	VMOVUPS      c37<>+0(SB), Y12
 	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
 	VFMADD231PD  Y8, Y5, Y1
 	VSUBPD       Y4, Y7, Y8
-	VANDPD       c31<>+0(SB), Y8, Y9
+	VANDPD       c36<>+0(SB), Y8, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
 	VXORPD       Y9, Y8, Y8
 	VCMPPD       $0x04, Y0, Y9, Y11
-	VMOVUPS      c32<>+0(SB), Y12
+	VMOVUPS      c37<>+0(SB), Y12
 	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
@@ -52222,52 +55759,52 @@ l6:
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
 	VSUBPD       Y4, Y7, Y9
-	VANDPD       c31<>+0(SB), Y9, Y10
+	VANDPD       c36<>+0(SB), Y9, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
 	VXORPD       Y10, Y9, Y9
 	VDIVPD       Y0, Y10, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
-	VPADDQ       c33<>+0(SB), Y10, Y10
+	VPADDQ       c38<>+0(SB), Y10, Y10
 	VPSRLQ       $0x34, Y10, Y13
-	VORPD        c34<>+0(SB), Y13, Y13
-	VSUBPD       c35<>+0(SB), Y13, Y13
-	VANDPD       c36<>+0(SB), Y10, Y10
-	VPADDQ       c37<>+0(SB), Y10, Y10
-	VSUBPD       c32<>+0(SB), Y10, Y14
-	VADDPD       c32<>+0(SB), Y10, Y10
+	VORPD        c39<>+0(SB), Y13, Y13
+	VSUBPD       c40<>+0(SB), Y13, Y13
+	VANDPD       c41<>+0(SB), Y10, Y10
+	VPADDQ       c42<>+0(SB), Y10, Y10
+	VSUBPD       c37<>+0(SB), Y10, Y14
+	VADDPD       c37<>+0(SB), Y10, Y10
 	VDIVPD       Y10, Y14, Y14
 	VMULPD       Y14, Y14, Y10
-	VMOVUPS      c38<>+0(SB), Y15
-	VFMADD213PD  c39<>+0(SB), Y10, Y15
-	VFMADD213PD  c40<>+0(SB), Y10, Y15
-	VFMADD213PD  c41<>+0(SB), Y10, Y15
-	VFMADD213PD  c42<>+0(SB), Y10, Y15
-	VFMADD213PD  c43<>+0(SB), Y10, Y15
+	VMOVUPS      c43<>+0(SB), Y15
 	VFMADD213PD  c44<>+0(SB), Y10, Y15
 	VFMADD213PD  c45<>+0(SB), Y10, Y15
 	VFMADD213PD  c46<>+0(SB), Y10, Y15
 	VFMADD213PD  c47<>+0(SB), Y10, Y15
+	VFMADD213PD  c48<>+0(SB), Y10, Y15
+	VFMADD213PD  c49<>+0(SB), Y10, Y15
+	VFMADD213PD  c50<>+0(SB), Y10, Y15
+	VFMADD213PD  c51<>+0(SB), Y10, Y15
+	VFMADD213PD  c52<>+0(SB), Y10, Y15
 	VFMADD231PD  Y14, Y15, Y13
 	VMOVUPS      Y13, Y10
 	VMULPD       Y1, Y10, Y10
-	VMAXPD       c49<>+0(SB), Y10, Y10
-	VMINPD       c50<>+0(SB), Y10, Y10
-	VADDPD       c48<>+0(SB), Y10, Y13
-	VSUBPD       c48<>+0(SB), Y13, Y14
+	VMAXPD       c54<>+0(SB), Y10, Y10
+	VMINPD       c55<>+0(SB), Y10, Y10
+	VADDPD       c53<>+0(SB), Y10, Y13
+	VSUBPD       c53<>+0(SB), Y13, Y14
 	VSUBPD       Y14, Y10, Y10
-	VMOVUPS      c51<>+0(SB), Y14
-	VFMADD213PD  c52<>+0(SB), Y10, Y14
-	VFMADD213PD  c53<>+0(SB), Y10, Y14
-	VFMADD213PD  c54<>+0(SB), Y10, Y14
-	VFMADD213PD  c55<>+0(SB), Y10, Y14
-	VFMADD213PD  c56<>+0(SB), Y10, Y14
+	VMOVUPS      c56<>+0(SB), Y14
 	VFMADD213PD  c57<>+0(SB), Y10, Y14
 	VFMADD213PD  c58<>+0(SB), Y10, Y14
 	VFMADD213PD  c59<>+0(SB), Y10, Y14
 	VFMADD213PD  c60<>+0(SB), Y10, Y14
 	VFMADD213PD  c61<>+0(SB), Y10, Y14
 	VFMADD213PD  c62<>+0(SB), Y10, Y14
-	VFMADD213PD  c32<>+0(SB), Y10, Y14
+	VFMADD213PD  c63<>+0(SB), Y10, Y14
+	VFMADD213PD  c64<>+0(SB), Y10, Y14
+	VFMADD213PD  c65<>+0(SB), Y10, Y14
+	VFMADD213PD  c66<>+0(SB), Y10, Y14
+	VFMADD213PD  c67<>+0(SB), Y10, Y14
+	VFMADD213PD  c37<>+0(SB), Y10, Y14
 	VPSLLQ       $0x34, Y13, Y13
 	VMULPD       Y13, Y14, Y10
 	VANDPD       Y10, Y12, Y10
@@ -52275,52 +55812,52 @@ l6:
 	VANDPD       Y9, Y11, Y9
 	VFMADD231PD  Y9, Y6, Y2
 	VSUBPD       Y5, Y8, Y9
-	VANDPD       c31<>+0(SB), Y9, Y10
+	VANDPD       c36<>+0(SB), Y9, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
 	VXORPD       Y10, Y9, Y9
 	VDIVPD       Y0, Y10, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
-	VPADDQ       c33<>+0(SB), Y10, Y10
+	VPADDQ       c38<>+0(SB), Y10, Y10
 	VPSRLQ       $0x34, Y10, Y13
-	VORPD        c34<>+0(SB), Y13, Y13
-	VSUBPD       c35<>+0(SB), Y13, Y13
-	VANDPD       c36<>+0(SB), Y10, Y10
-	VPADDQ       c37<>+0(SB), Y10, Y10
-	VSUBPD       c32<>+0(SB), Y10, Y14
-	VADDPD       c32<>+0(SB), Y10, Y10
+	VORPD        c39<>+0(SB), Y13, Y13
+	VSUBPD       c40<>+0(SB), Y13, Y13
+	VANDPD       c41<>+0(SB), Y10, Y10
+	VPADDQ       c42<>+0(SB), Y10, Y10
+	VSUBPD       c37<>+0(SB), Y10, Y14
+	VADDPD       c37<>+0(SB), Y10, Y10
 	VDIVPD       Y10, Y14, Y14
 	VMULPD       Y14, Y14, Y10
-	VMOVUPS      c38<>+0(SB), Y15
-	VFMADD213PD  c39<>+0(SB), Y10, Y15
-	VFMADD213PD  c40<>+0(SB), Y10, Y15
-	VFMADD213PD  c41<>+0(SB), Y10, Y15
-	VFMADD213PD  c42<>+0(SB), Y10, Y15
-	VFMADD213PD  c43<>+0(SB), Y10, Y15
+	VMOVUPS      c43<>+0(SB), Y15
 	VFMADD213PD  c44<>+0(SB), Y10, Y15
 	VFMADD213PD  c45<>+0(SB), Y10, Y15
 	VFMADD213PD  c46<>+0(SB), Y10, Y15
 	VFMADD213PD  c47<>+0(SB), Y10, Y15
+	VFMADD213PD  c48<>+0(SB), Y10, Y15
+	VFMADD213PD  c49<>+0(SB), Y10, Y15
+	VFMADD213PD  c50<>+0(SB), Y10, Y15
+	VFMADD213PD  c51<>+0(SB), Y10, Y15
+	VFMADD213PD  c52<>+0(SB), Y10, Y15
 	VFMADD231PD  Y14, Y15, Y13
 	VMOVUPS      Y13, Y10
 	VMULPD       Y1, Y10, Y10
-	VMAXPD       c49<>+0(SB), Y10, Y10
-	VMINPD       c50<>+0(SB), Y10, Y10
-	VADDPD       c48<>+0(SB), Y10, Y13
-	VSUBPD       c48<>+0(SB), Y13, Y14
+	VMAXPD       c54<>+0(SB), Y10, Y10
+	VMINPD       c55<>+0(SB), Y10, Y10
+	VADDPD       c53<>+0(SB), Y10, Y13
+	VSUBPD       c53<>+0(SB), Y13, Y14
 	VSUBPD       Y14, Y10, Y10
-	VMOVUPS      c51<>+0(SB), Y14
-	VFMADD213PD  c52<>+0(SB), Y10, Y14
-	VFMADD213PD  c53<>+0(SB), Y10, Y14
-	VFMADD213PD  c54<>+0(SB), Y10, Y14
-	VFMADD213PD  c55<>+0(SB), Y10, Y14
-	VFMADD213PD  c56<>+0(SB), Y10, Y14
+	VMOVUPS      c56<>+0(SB), Y14
 	VFMADD213PD  c57<>+0(SB), Y10, Y14
 	VFMADD213PD  c58<>+0(SB), Y10, Y14
 	VFMADD213PD  c59<>+0(SB), Y10, Y14
 	VFMADD213PD  c60<>+0(SB), Y10, Y14
 	VFMADD213PD  c61<>+0(SB), Y10, Y14
 	VFMADD213PD  c62<>+0(SB), Y10, Y14
-	VFMADD213PD  c32<>+0(SB), Y10, Y14
+	VFMADD213PD  c63<>+0(SB), Y10, Y14
+	VFMADD213PD  c64<>+0(SB), Y10, Y14
+	VFMADD213PD  c65<>+0(SB), Y10, Y14
+	VFMADD213PD  c66<>+0(SB), Y10, Y14
+	VFMADD213PD  c67<>+0(SB), Y10, Y14
+	VFMADD213PD  c37<>+0(SB), Y10, Y14
 	VPSLLQ       $0x34, Y13, Y13
 	VMULPD       Y13, Y14, Y10
 	VANDPD       Y10, Y12, Y10
@@ -52383,52 +55920,52 @@ l13:
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VSUBPD       Y3, Y5, Y6
-	VANDPD       c31<>+0(SB), Y6, Y7
+	VANDPD       c36<>+0(SB), Y6, Y7
 	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y8
 	VXORPD       Y7, Y6, Y6
 	VDIVPD       Y0, Y7, Y7
 	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y9
-	VPADDQ       c33<>+0(SB), Y7, Y7
+	VPADDQ       c38<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y10
-	VORPD        c34<>+0(SB), Y10, Y10
-	VSUBPD       c35<>+0(SB), Y10, Y10
-	VANDPD       c36<>+0(SB), Y7, Y7
-	VPADDQ       c37<>+0(SB), Y7, Y7
-	VSUBPD       c32<>+0(SB), Y7, Y11
-	VADDPD       c32<>+0(SB), Y7, Y7
+	VORPD        c39<>+0(SB), Y10, Y10
+	VSUBPD       c40<>+0(SB), Y10, Y10
+	VANDPD       c41<>+0(SB), Y7, Y7
+	VPADDQ       c42<>+0(SB), Y7, Y7
+	VSUBPD       c37<>+0(SB), Y7, Y11
+	VADDPD       c37<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y11, Y11
 	VMULPD       Y11, Y11, Y7
-	VMOVUPS      c38<>+0(SB), Y12
-	VFMADD213PD  c39<>+0(SB), Y7, Y12
-	VFMADD213PD  c40<>+0(SB), Y7, Y12
-	VFMADD213PD  c41<>+0(SB), Y7, Y12
-	VFMADD213PD  c42<>+0(SB), Y7, Y12
-	VFMADD213PD  c43<>+0(SB), Y7, Y12
+	VMOVUPS      c43<>+0(SB), Y12
 	VFMADD213PD  c44<>+0(SB), Y7, Y12
 	VFMADD213PD  c45<>+0(SB), Y7, Y12
 	VFMADD213PD  c46<>+0(SB), Y7, Y12
 	VFMADD213PD  c47<>+0(SB), Y7, Y12
+	VFMADD213PD  c48<>+0(SB), Y7, Y12
+	VFMADD213PD  c49<>+0(SB), Y7, Y12
+	VFMADD213PD  c50<>+0(SB), Y7, Y12
+	VFMADD213PD  c51<>+0(SB), Y7, Y12
+	VFMADD213PD  c52<>+0(SB), Y7, Y12
 	VFMADD231PD  Y11, Y12, Y10
 	VMOVUPS      Y10, Y7
 	VMULPD       Y1, Y7, Y7
-	VMAXPD       c49<>+0(SB), Y7, Y7
-	VMINPD       c50<>+0(SB), Y7, Y7
-	VADDPD       c48<>+0(SB), Y7, Y10
-	VSUBPD       c48<>+0(SB), Y10, Y11
+	VMAXPD       c54<>+0(SB), Y7, Y7
+	VMINPD       c55<>+0(SB), Y7, Y7
+	VADDPD       c53<>+0(SB), Y7, Y10
+	VSUBPD       c53<>+0(SB), Y10, Y11
 	VSUBPD       Y11, Y7, Y7
-	VMOVUPS      c51<>+0(SB), Y11
-	VFMADD213PD  c52<>+0(SB), Y7, Y11
-	VFMADD213PD  c53<>+0(SB), Y7, Y11
-	VFMADD213PD  c54<>+0(SB), Y7, Y11
-	VFMADD213PD  c55<>+0(SB), Y7, Y11
-	VFMADD213PD  c56<>+0(SB), Y7, Y11
+	VMOVUPS      c56<>+0(SB), Y11
 	VFMADD213PD  c57<>+0(SB), Y7, Y11
 	VFMADD213PD  c58<>+0(SB), Y7, Y11
 	VFMADD213PD  c59<>+0(SB), Y7, Y11
 	VFMADD213PD  c60<>+0(SB), Y7, Y11
 	VFMADD213PD  c61<>+0(SB), Y7, Y11
 	VFMADD213PD  c62<>+0(SB), Y7, Y11
-	VFMADD213PD  c32<>+0(SB), Y7, Y11
+	VFMADD213PD  c63<>+0(SB), Y7, Y11
+	VFMADD213PD  c64<>+0(SB), Y7, Y11
+	VFMADD213PD  c65<>+0(SB), Y7, Y11
+	VFMADD213PD  c66<>+0(SB), Y7, Y11
+	VFMADD213PD  c67<>+0(SB), Y7, Y11
+	VFMADD213PD  c37<>+0(SB), Y7, Y11
 	VPSLLQ       $0x34, Y10, Y10
 	VMULPD       Y10, Y11, Y7
 	VANDPD       Y7, Y9, Y7
@@ -52502,52 +56039,52 @@ l21:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
 	VSUBPD       Y4, Y7, Y9
-	VANDPD       c31<>+0(SB), Y9, Y10
+	VANDPD       c36<>+0(SB), Y9, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
 	VXORPD       Y10, Y9, Y9
 	VDIVPD       Y0, Y10, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
-	VPADDQ       c33<>+0(SB), Y10, Y10
+	VPADDQ       c38<>+0(SB), Y10, Y10
 	VPSRLQ       $0x34, Y10, Y13
-	VORPD        c34<>+0(SB), Y13, Y13
-	VSUBPD       c35<>+0(SB), Y13, Y13
-	VANDPD       c36<>+0(SB), Y10, Y10
-	VPADDQ       c37<>+0(SB), Y10, Y10
-	VSUBPD       c32<>+0(SB), Y10, Y14
-	VADDPD       c32<>+0(SB), Y10, Y10
+	VORPD        c39<>+0(SB), Y13, Y13
+	VSUBPD       c40<>+0(SB), Y13, Y13
+	VANDPD       c41<>+0(SB), Y10, Y10
+	VPADDQ       c42<>+0(SB), Y10, Y10
+	VSUBPD       c37<>+0(SB), Y10, Y14
+	VADDPD       c37<>+0(SB), Y10, Y10
 	VDIVPD       Y10, Y14, Y14
 	VMULPD       Y14, Y14, Y10
-	VMOVUPS      c38<>+0(SB), Y15
-	VFMADD213PD  c39<>+0(SB), Y10, Y15
-	VFMADD213PD  c40<>+0(SB), Y10, Y15
-	VFMADD213PD  c41<>+0(SB), Y10, Y15
-	VFMADD213PD  c42<>+0(SB), Y10, Y15
-	VFMADD213PD  c43<>+0(SB), Y10, Y15
+	VMOVUPS      c43<>+0(SB), Y15
 	VFMADD213PD  c44<>+0(SB), Y10, Y15
 	VFMADD213PD  c45<>+0(SB), Y10, Y15
 	VFMADD213PD  c46<>+0(SB), Y10, Y15
 	VFMADD213PD  c47<>+0(SB), Y10, Y15
+	VFMADD213PD  c48<>+0(SB), Y10, Y15
+	VFMADD213PD  c49<>+0(SB), Y10, Y15
+	VFMADD213PD  c50<>+0(SB), Y10, Y15
+	VFMADD213PD  c51<>+0(SB), Y10, Y15
+	VFMADD213PD  c52<>+0(SB), Y10, Y15
 	VFMADD231PD  Y14, Y15, Y13
 	VMOVUPS      Y13, Y10
 	VMULPD       Y1, Y10, Y10
-	VMAXPD       c49<>+0(SB), Y10, Y10
-	VMINPD       c50<>+0(SB), Y10, Y10
-	VADDPD       c48<>+0(SB), Y10, Y13
-	VSUBPD       c48<>+0(SB), Y13, Y14
+	VMAXPD       c54<>+0(SB), Y10, Y10
+	VMINPD       c55<>+0(SB), Y10, Y10
+	VADDPD       c53<>+0(SB), Y10, Y13
+	VSUBPD       c53<>+0(SB), Y13, Y14
 	VSUBPD       Y14, Y10, Y10
-	VMOVUPS      c51<>+0(SB), Y14
-	VFMADD213PD  c52<>+0(SB), Y10, Y14
-	VFMADD213PD  c53<>+0(SB), Y10, Y14
-	VFMADD213PD  c54<>+0(SB), Y10, Y14
-	VFMADD213PD  c55<>+0(SB), Y10, Y14
-	VFMADD213PD  c56<>+0(SB), Y10, Y14
+	VMOVUPS      c56<>+0(SB), Y14
 	VFMADD213PD  c57<>+0(SB), Y10, Y14
 	VFMADD213PD  c58<>+0(SB), Y10, Y14
 	VFMADD213PD  c59<>+0(SB), Y10, Y14
 	VFMADD213PD  c60<>+0(SB), Y10, Y14
 	VFMADD213PD  c61<>+0(SB), Y10, Y14
 	VFMADD213PD  c62<>+0(SB), Y10, Y14
-	VFMADD213PD  c32<>+0(SB), Y10, Y14
+	VFMADD213PD  c63<>+0(SB), Y10, Y14
+	VFMADD213PD  c64<>+0(SB), Y10, Y14
+	VFMADD213PD  c65<>+0(SB), Y10, Y14
+	VFMADD213PD  c66<>+0(SB), Y10, Y14
+	VFMADD213PD  c67<>+0(SB), Y10, Y14
+	VFMADD213PD  c37<>+0(SB), Y10, Y14
 	VPSLLQ       $0x34, Y13, Y13
 	VMULPD       Y13, Y14, Y10
 	VANDPD       Y10, Y12, Y10
@@ -52555,52 +56092,52 @@ l21:
 	VANDPD       Y9, Y11, Y9
 	VFMADD231PD  Y9, Y6, Y2
 	VSUBPD       Y5, Y8, Y9
-	VANDPD       c31<>+0(SB), Y9, Y10
+	VANDPD       c36<>+0(SB), Y9, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
 	VXORPD       Y10, Y9, Y9
 	VDIVPD       Y0, Y10, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
-	VPADDQ       c33<>+0(SB), Y10, Y10
+	VPADDQ       c38<>+0(SB), Y10, Y10
 	VPSRLQ       $0x34, Y10, Y13
-	VORPD        c34<>+0(SB), Y13, Y13
-	VSUBPD       c35<>+0(SB), Y13, Y13
-	VANDPD       c36<>+0(SB), Y10, Y10
-	VPADDQ       c37<>+0(SB), Y10, Y10
-	VSUBPD       c32<>+0(SB), Y10, Y14
-	VADDPD       c32<>+0(SB), Y10, Y10
+	VORPD        c39<>+0(SB), Y13, Y13
+	VSUBPD       c40<>+0(SB), Y13, Y13
+	VANDPD       c41<>+0(SB), Y10, Y10
+	VPADDQ       c42<>+0(SB), Y10, Y10
+	VSUBPD       c37<>+0(SB), Y10, Y14
+	VADDPD       c37<>+0(SB), Y10, Y10
 	VDIVPD       Y10, Y14, Y14
 	VMULPD       Y14, Y14, Y10
-	VMOVUPS      c38<>+0(SB), Y15
-	VFMADD213PD  c39<>+0(SB), Y10, Y15
-	VFMADD213PD  c40<>+0(SB), Y10, Y15
-	VFMADD213PD  c41<>+0(SB), Y10, Y15
-	VFMADD213PD  c42<>+0(SB), Y10, Y15
-	VFMADD213PD  c43<>+0(SB), Y10, Y15
+	VMOVUPS      c43<>+0(SB), Y15
 	VFMADD213PD  c44<>+0(SB), Y10, Y15
 	VFMADD213PD  c45<>+0(SB), Y10, Y15
 	VFMADD213PD  c46<>+0(SB), Y10, Y15
 	VFMADD213PD  c47<>+0(SB), Y10, Y15
+	VFMADD213PD  c48<>+0(SB), Y10, Y15
+	VFMADD213PD  c49<>+0(SB), Y10, Y15
+	VFMADD213PD  c50<>+0(SB), Y10, Y15
+	VFMADD213PD  c51<>+0(SB), Y10, Y15
+	VFMADD213PD  c52<>+0(SB), Y10, Y15
 	VFMADD231PD  Y14, Y15, Y13
 	VMOVUPS      Y13, Y10
 	VMULPD       Y1, Y10, Y10
-	VMAXPD       c49<>+0(SB), Y10, Y10
-	VMINPD       c50<>+0(SB), Y10, Y10
-	VADDPD       c48<>+0(SB), Y10, Y13
-	VSUBPD       c48<>+0(SB), Y13, Y14
+	VMAXPD       c54<>+0(SB), Y10, Y10
+	VMINPD       c55<>+0(SB), Y10, Y10
+	VADDPD       c53<>+0(SB), Y10, Y13
+	VSUBPD       c53<>+0(SB), Y13, Y14
 	VSUBPD       Y14, Y10, Y10
-	VMOVUPS      c51<>+0(SB), Y14
-	VFMADD213PD  c52<>+0(SB), Y10, Y14
-	VFMADD213PD  c53<>+0(SB), Y10, Y14
-	VFMADD213PD  c54<>+0(SB), Y10, Y14
-	VFMADD213PD  c55<>+0(SB), Y10, Y14
-	VFMADD213PD  c56<>+0(SB), Y10, Y14
+	VMOVUPS      c56<>+0(SB), Y14
 	VFMADD213PD  c57<>+0(SB), Y10, Y14
 	VFMADD213PD  c58<>+0(SB), Y10, Y14
 	VFMADD213PD  c59<>+0(SB), Y10, Y14
 	VFMADD213PD  c60<>+0(SB), Y10, Y14
 	VFMADD213PD  c61<>+0(SB), Y10, Y14
 	VFMADD213PD  c62<>+0(SB), Y10, Y14
-	VFMADD213PD  c32<>+0(SB), Y10, Y14
+	VFMADD213PD  c63<>+0(SB), Y10, Y14
+	VFMADD213PD  c64<>+0(SB), Y10, Y14
+	VFMADD213PD  c65<>+0(SB), Y10, Y14
+	VFMADD213PD  c66<>+0(SB), Y10, Y14
+	VFMADD213PD  c67<>+0(SB), Y10, Y14
+	VFMADD213PD  c37<>+0(SB), Y10, Y14
 	VPSLLQ       $0x34, Y13, Y13
 	VMULPD       Y13, Y14, Y10
 	VANDPD       Y10, Y12, Y10
@@ -53654,50 +57191,50 @@ l1:
 l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
-	VCMPPD      $0x11, c64<>+0(SB), Y0, Y5
+	VCMPPD      $0x11, c69<>+0(SB), Y0, Y5
 	VMOVUPS     Y0, Y6
 	VCMPPD      $0x1e, c3<>+0(SB), Y6, Y7
-	VPADDQ      c33<>+0(SB), Y6, Y6
+	VPADDQ      c38<>+0(SB), Y6, Y6
 	VPSRLQ      $0x34, Y6, Y8
-	VORPD       c34<>+0(SB), Y8, Y8
-	VSUBPD      c35<>+0(SB), Y8, Y8
-	VANDPD      c36<>+0(SB), Y6, Y6
-	VPADDQ      c37<>+0(SB), Y6, Y6
-	VSUBPD      c32<>+0(SB), Y6, Y9
-	VADDPD      c32<>+0(SB), Y6, Y6
+	VORPD       c39<>+0(SB), Y8, Y8
+	VSUBPD      c40<>+0(SB), Y8, Y8
+	VANDPD      c41<>+0(SB), Y6, Y6
+	VPADDQ      c42<>+0(SB), Y6, Y6
+	VSUBPD      c37<>+0(SB), Y6, Y9
+	VADDPD      c37<>+0(SB), Y6, Y6
 	VDIVPD      Y6, Y9, Y9
 	VMULPD      Y9, Y9, Y6
-	VMOVUPS     c38<>+0(SB), Y10
-	VFMADD213PD c39<>+0(SB), Y6, Y10
-	VFMADD213PD c40<>+0(SB), Y6, Y10
-	VFMADD213PD c41<>+0(SB), Y6, Y10
-	VFMADD213PD c42<>+0(SB), Y6, Y10
-	VFMADD213PD c43<>+0(SB), Y6, Y10
+	VMOVUPS     c43<>+0(SB), Y10
 	VFMADD213PD c44<>+0(SB), Y6, Y10
 	VFMADD213PD c45<>+0(SB), Y6, Y10
 	VFMADD213PD c46<>+0(SB), Y6, Y10
 	VFMADD213PD c47<>+0(SB), Y6, Y10
+	VFMADD213PD c48<>+0(SB), Y6, Y10
+	VFMADD213PD c49<>+0(SB), Y6, Y10
+	VFMADD213PD c50<>+0(SB), Y6, Y10
+	VFMADD213PD c51<>+0(SB), Y6, Y10
+	VFMADD213PD c52<>+0(SB), Y6, Y10
 	VFMADD231PD Y9, Y10, Y8
 	VMOVUPS     Y8, Y6
 	VMULPD      Y3, Y6, Y6
-	VMAXPD      c49<>+0(SB), Y6, Y6
-	VMINPD      c50<>+0(SB), Y6, Y6
-	VADDPD      c48<>+0(SB), Y6, Y8
-	VSUBPD      c48<>+0(SB), Y8, Y9
+	VMAXPD      c54<>+0(SB), Y6, Y6
+	VMINPD      c55<>+0(SB), Y6, Y6
+	VADDPD      c53<>+0(SB), Y6, Y8
+	VSUBPD      c53<>+0(SB), Y8, Y9
 	VSUBPD      Y9, Y6, Y6
-	VMOVUPS     c51<>+0(SB), Y9
-	VFMADD213PD c52<>+0(SB), Y6, Y9
-	VFMADD213PD c53<>+0(SB), Y6, Y9
-	VFMADD213PD c54<>+0(SB), Y6, Y9
-	VFMADD213PD c55<>+0(SB), Y6, Y9
-	VFMADD213PD c56<>+0(SB), Y6, Y9
+	VMOVUPS     c56<>+0(SB), Y9
 	VFMADD213PD c57<>+0(SB), Y6, Y9
 	VFMADD213PD c58<>+0(SB), Y6, Y9
 	VFMADD213PD c59<>+0(SB), Y6, Y9
 	VFMADD213PD c60<>+0(SB), Y6, Y9
 	VFMADD213PD c61<>+0(SB), Y6, Y9
 	VFMADD213PD c62<>+0(SB), Y6, Y9
-	VFMADD213PD c32<>+0(SB), Y6, Y9
+	VFMADD213PD c63<>+0(SB), Y6, Y9
+	VFMADD213PD c64<>+0(SB), Y6, Y9
+	VFMADD213PD c65<>+0(SB), Y6, Y9
+	VFMADD213PD c66<>+0(SB), Y6, Y9
+	VFMADD213PD c67<>+0(SB), Y6, Y9
+	VFMADD213PD c37<>+0(SB), Y6, Y9
 	VPSLLQ      $0x34, Y8, Y8
 	VMULPD      Y8, Y9, Y6
 	VANDPD      Y6, Y7, Y6
@@ -53705,7 +57242,7 @@ l3:
 	VMULPD      Y1, Y0, Y0
 	VCMPPD      $0x1e, c3<>+0(SB), Y1, Y7
 	VBLENDVPD   Y7, Y0, Y1, Y0
-	VCMPPD      $0x11, c64<>+0(SB), Y1, Y8
+	VCMPPD      $0x11, c69<>+0(SB), Y1, Y8
 	VBLENDVPD   Y8, Y0, Y1, Y0
 	VMOVUPS     Y0, (BX)(AX*1)
 	ADDQ        $+32, AX
@@ -53719,50 +57256,50 @@ l2:
 	VMASKMOVPD  (DX)(AX*1), Y0, Y0
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPD  (SI)(AX*1), Y1, Y1
-	VCMPPD      $0x11, c64<>+0(SB), Y0, Y5
+	VCMPPD      $0x11, c69<>+0(SB), Y0, Y5
 	VMOVUPS     Y0, Y6
 	VCMPPD      $0x1e, c3<>+0(SB), Y6, Y7
-	VPADDQ      c33<>+0(SB), Y6, Y6
+	VPADDQ      c38<>+0(SB), Y6, Y6
 	VPSRLQ      $0x34, Y6, Y8
-	VORPD       c34<>+0(SB), Y8, Y8
-	VSUBPD      c35<>+0(SB), Y8, Y8
-	VANDPD      c36<>+0(SB), Y6, Y6
-	VPADDQ      c37<>+0(SB), Y6, Y6
-	VSUBPD      c32<>+0(SB), Y6, Y9
-	VADDPD      c32<>+0(SB), Y6, Y6
+	VORPD       c39<>+0(SB), Y8, Y8
+	VSUBPD      c40<>+0(SB), Y8, Y8
+	VANDPD      c41<>+0(SB), Y6, Y6
+	VPADDQ      c42<>+0(SB), Y6, Y6
+	VSUBPD      c37<>+0(SB), Y6, Y9
+	VADDPD      c37<>+0(SB), Y6, Y6
 	VDIVPD      Y6, Y9, Y9
 	VMULPD      Y9, Y9, Y6
-	VMOVUPS     c38<>+0(SB), Y10
-	VFMADD213PD c39<>+0(SB), Y6, Y10
-	VFMADD213PD c40<>+0(SB), Y6, Y10
-	VFMADD213PD c41<>+0(SB), Y6, Y10
-	VFMADD213PD c42<>+0(SB), Y6, Y10
-	VFMADD213PD c43<>+0(SB), Y6, Y10
+	VMOVUPS     c43<>+0(SB), Y10
 	VFMADD213PD c44<>+0(SB), Y6, Y10
 	VFMADD213PD c45<>+0(SB), Y6, Y10
 	VFMADD213PD c46<>+0(SB), Y6, Y10
 	VFMADD213PD c47<>+0(SB), Y6, Y10
+	VFMADD213PD c48<>+0(SB), Y6, Y10
+	VFMADD213PD c49<>+0(SB), Y6, Y10
+	VFMADD213PD c50<>+0(SB), Y6, Y10
+	VFMADD213PD c51<>+0(SB), Y6, Y10
+	VFMADD213PD c52<>+0(SB), Y6, Y10
 	VFMADD231PD Y9, Y10, Y8
 	VMOVUPS     Y8, Y6
 	VMULPD      Y3, Y6, Y6
-	VMAXPD      c49<>+0(SB), Y6, Y6
-	VMINPD      c50<>+0(SB), Y6, Y6
-	VADDPD      c48<>+0(SB), Y6, Y8
-	VSUBPD      c48<>+0(SB), Y8, Y9
+	VMAXPD      c54<>+0(SB), Y6, Y6
+	VMINPD      c55<>+0(SB), Y6, Y6
+	VADDPD      c53<>+0(SB), Y6, Y8
+	VSUBPD      c53<>+0(SB), Y8, Y9
 	VSUBPD      Y9, Y6, Y6
-	VMOVUPS     c51<>+0(SB), Y9
-	VFMADD213PD c52<>+0(SB), Y6, Y9
-	VFMADD213PD c53<>+0(SB), Y6, Y9
-	VFMADD213PD c54<>+0(SB), Y6, Y9
-	VFMADD213PD c55<>+0(SB), Y6, Y9
-	VFMADD213PD c56<>+0(SB), Y6, Y9
+	VMOVUPS     c56<>+0(SB), Y9
 	VFMADD213PD c57<>+0(SB), Y6, Y9
 	VFMADD213PD c58<>+0(SB), Y6, Y9
 	VFMADD213PD c59<>+0(SB), Y6, Y9
 	VFMADD213PD c60<>+0(SB), Y6, Y9
 	VFMADD213PD c61<>+0(SB), Y6, Y9
 	VFMADD213PD c62<>+0(SB), Y6, Y9
-	VFMADD213PD c32<>+0(SB), Y6, Y9
+	VFMADD213PD c63<>+0(SB), Y6, Y9
+	VFMADD213PD c64<>+0(SB), Y6, Y9
+	VFMADD213PD c65<>+0(SB), Y6, Y9
+	VFMADD213PD c66<>+0(SB), Y6, Y9
+	VFMADD213PD c67<>+0(SB), Y6, Y9
+	VFMADD213PD c37<>+0(SB), Y6, Y9
 	VPSLLQ      $0x34, Y8, Y8
 	VMULPD      Y8, Y9, Y6
 	VANDPD      Y6, Y7, Y6
@@ -53770,7 +57307,7 @@ l2:
 	VMULPD      Y1, Y0, Y0
 	VCMPPD      $0x1e, c3<>+0(SB), Y1, Y7
 	VBLENDVPD   Y7, Y0, Y1, Y0
-	VCMPPD      $0x11, c64<>+0(SB), Y1, Y8
+	VCMPPD      $0x11, c69<>+0(SB), Y1, Y8
 	VBLENDVPD   Y8, Y0, Y1, Y0
 	MOVQ        BX, R8
 	TESTQ       $+4, (SP)
@@ -53802,11 +57339,11 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c64<>+0(SB)/8, $0x7ff0000000000000
-DATA c64<>+8(SB)/8, $0x7ff0000000000000
-DATA c64<>+16(SB)/8, $0x7ff0000000000000
-DATA c64<>+24(SB)/8, $0x7ff0000000000000
-GLOBL c64<>(SB), RODATA|NOPTR, $32
+DATA c69<>+0(SB)/8, $0x7ff0000000000000
+DATA c69<>+8(SB)/8, $0x7ff0000000000000
+DATA c69<>+16(SB)/8, $0x7ff0000000000000
+DATA c69<>+24(SB)/8, $0x7ff0000000000000
+GLOBL c69<>(SB), RODATA|NOPTR, $32
 
 // func mapExpandF64AVX2(s Sheet)
 // Requires: AVX, FMA3
@@ -53847,11 +57384,11 @@ l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c65<>+0(SB), Y1, Y0
+	VFMADD132PD c70<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
-	VBLENDVPD   Y5, c66<>+0(SB), Y0, Y0
+	VBLENDVPD   Y5, c71<>+0(SB), Y0, Y0
 	VMOVUPS     Y0, (BX)(AX*1)
 	ADDQ        $+32, AX
 	CMPQ        AX, CX
@@ -53865,11 +57402,11 @@ l2:
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPD  (SI)(AX*1), Y1, Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c65<>+0(SB), Y1, Y0
+	VFMADD132PD c70<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
-	VBLENDVPD   Y5, c66<>+0(SB), Y0, Y0
+	VBLENDVPD   Y5, c71<>+0(SB), Y0, Y0
 	MOVQ        BX, R9
 	TESTQ       $+4, (SP)
 	JEQ         l6
@@ -53901,17 +57438,17 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c65<>+0(SB)/8, $0x4000000000000000
-DATA c65<>+8(SB)/8, $0x4000000000000000
-DATA c65<>+16(SB)/8, $0x4000000000000000
-DATA c65<>+24(SB)/8, $0x4000000000000000
-GLOBL c65<>(SB), RODATA|NOPTR, $32
+DATA c70<>+0(SB)/8, $0x4000000000000000
+DATA c70<>+8(SB)/8, $0x4000000000000000
+DATA c70<>+16(SB)/8, $0x4000000000000000
+DATA c70<>+24(SB)/8, $0x4000000000000000
+GLOBL c70<>(SB), RODATA|NOPTR, $32
 
-DATA c66<>+0(SB)/8, $0x7ff8000000000001
-DATA c66<>+8(SB)/8, $0x7ff8000000000001
-DATA c66<>+16(SB)/8, $0x7ff8000000000001
-DATA c66<>+24(SB)/8, $0x7ff8000000000001
-GLOBL c66<>(SB), RODATA|NOPTR, $32
+DATA c71<>+0(SB)/8, $0x7ff8000000000001
+DATA c71<>+8(SB)/8, $0x7ff8000000000001
+DATA c71<>+16(SB)/8, $0x7ff8000000000001
+DATA c71<>+24(SB)/8, $0x7ff8000000000001
+GLOBL c71<>(SB), RODATA|NOPTR, $32
 
 // func mapExpandRootF64AVX2(s Sheet)
 // Requires: AVX, FMA3
@@ -53952,11 +57489,11 @@ l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c65<>+0(SB), Y1, Y0
+	VFMADD132PD c70<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
-	VBLENDVPD   Y5, c66<>+0(SB), Y0, Y0
+	VBLENDVPD   Y5, c71<>+0(SB), Y0, Y0
 	VSQRTPD     Y0, Y0
 	VMOVUPS     Y0, (BX)(AX*1)
 	ADDQ        $+32, AX
@@ -53971,11 +57508,11 @@ l2:
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPD  (SI)(AX*1), Y1, Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c65<>+0(SB), Y1, Y0
+	VFMADD132PD c70<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
-	VBLENDVPD   Y5, c66<>+0(SB), Y0, Y0
+	VBLENDVPD   Y5, c71<>+0(SB), Y0, Y0
 	VSQRTPD     Y0, Y0
 	MOVQ        BX, R9
 	TESTQ       $+4, (SP)
@@ -54039,7 +57576,7 @@ l1:
 l3:
 	VMOVUPS (DX)(AX*1), Y0
 	VPSHUFD $0x4e, Y0, Y0
-	VXORPD  c67<>+0(SB), Y0, Y0
+	VXORPD  c72<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (BX)(AX*1)
 	ADDQ    $+32, AX
 	CMPQ    AX, CX
@@ -54051,7 +57588,7 @@ l2:
 	VMOVUPS    8(SP), Y0
 	VMASKMOVPD (DX)(AX*1), Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y0
-	VXORPD     c67<>+0(SB), Y0, Y0
+	VXORPD     c72<>+0(SB), Y0, Y0
 	MOVQ       BX, DI
 	TESTQ      $+4, (SP)
 	JEQ        l6
@@ -54081,11 +57618,11 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c67<>+0(SB)/8, $0x8000000000000000
-DATA c67<>+8(SB)/8, $0x0000000000000000
-DATA c67<>+16(SB)/8, $0x8000000000000000
-DATA c67<>+24(SB)/8, $0x0000000000000000
-GLOBL c67<>(SB), RODATA|NOPTR, $32
+DATA c72<>+0(SB)/8, $0x8000000000000000
+DATA c72<>+8(SB)/8, $0x0000000000000000
+DATA c72<>+16(SB)/8, $0x8000000000000000
+DATA c72<>+24(SB)/8, $0x0000000000000000
+GLOBL c72<>(SB), RODATA|NOPTR, $32
 
 // func mapConjugateF64AVX2(s Sheet)
 // Requires: AVX
@@ -54117,7 +57654,7 @@ l1:
 
 l3:
 	VMOVUPS (DX)(AX*1), Y0
-	VXORPD  c68<>+0(SB), Y0, Y0
+	VXORPD  c73<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (BX)(AX*1)
 	ADDQ    $+32, AX
 	CMPQ    AX, CX
@@ -54128,7 +57665,7 @@ l2:
 	JGE        l4
 	VMOVUPS    8(SP), Y0
 	VMASKMOVPD (DX)(AX*1), Y0, Y0
-	VXORPD     c68<>+0(SB), Y0, Y0
+	VXORPD     c73<>+0(SB), Y0, Y0
 	MOVQ       BX, DI
 	TESTQ      $+4, (SP)
 	JEQ        l6
@@ -54158,11 +57695,11 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c68<>+0(SB)/8, $0x0000000000000000
-DATA c68<>+8(SB)/8, $0x8000000000000000
-DATA c68<>+16(SB)/8, $0x0000000000000000
-DATA c68<>+24(SB)/8, $0x8000000000000000
-GLOBL c68<>(SB), RODATA|NOPTR, $32
+DATA c73<>+0(SB)/8, $0x0000000000000000
+DATA c73<>+8(SB)/8, $0x8000000000000000
+DATA c73<>+16(SB)/8, $0x0000000000000000
+DATA c73<>+24(SB)/8, $0x8000000000000000
+GLOBL c73<>(SB), RODATA|NOPTR, $32
 
 // func belowF64AVX2(s Sheet, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
@@ -54395,7 +57932,7 @@ l1:
 // func outsideF64AVX2(s Sheet, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
 TEXT ·outsideF64AVX2(SB), NOSPLIT, $56-120
-	VMOVUPS      c31<>+0(SB), Y2
+	VMOVUPS      c36<>+0(SB), Y2
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Y0
 	MOVQ         s_P+80(FP), AX
@@ -54548,11 +58085,11 @@ l2:
 
 l4:
 	VMOVUPS   (BX)(CX*1), Y0
-	VMOVUPS   c32<>+0(SB), Y3
+	VMOVUPS   c37<>+0(SB), Y3
 	VSUBPD    Y0, Y3, Y0
 	VMOVUPS   c3<>+0(SB), Y3
 	VMAXPD    Y0, Y3, Y0
-	VMOVUPS   c65<>+0(SB), Y3
+	VMOVUPS   c70<>+0(SB), Y3
 	VMINPD    Y0, Y3, Y0
 	VCMPPD    $0x11, Y2, Y0, Y3
 	VMOVMSKPD Y3, R9
@@ -54570,11 +58107,11 @@ l3:
 	JGE        l7
 	VMOVUPS    16(SP), Y0
 	VMASKMOVPD (BX)(CX*1), Y0, Y0
-	VMOVUPS    c32<>+0(SB), Y3
+	VMOVUPS    c37<>+0(SB), Y3
 	VSUBPD     Y0, Y3, Y0
 	VMOVUPS    c3<>+0(SB), Y3
 	VMAXPD     Y0, Y3, Y0
-	VMOVUPS    c65<>+0(SB), Y3
+	VMOVUPS    c70<>+0(SB), Y3
 	VMINPD     Y0, Y3, Y0
 	VCMPPD     $0x11, Y2, Y0, Y3
 	VMOVMSKPD  Y3, R9
@@ -54714,7 +58251,7 @@ TEXT ·rankF64AVX2(SB), NOSPLIT, $0-112
 	JLT  l3
 
 l4:
-	VMOVUPS      c69<>+0(SB), Y7
+	VMOVUPS      c74<>+0(SB), Y7
 	VMOVUPS      (AX), Y0
 	VMOVUPS      (CX), Y2
 	VMOVUPS      32(AX), Y1
@@ -54758,7 +58295,7 @@ l3:
 	JLT  l6
 
 l7:
-	VMOVUPS      c69<>+0(SB), Y5
+	VMOVUPS      c74<>+0(SB), Y5
 	VMOVUPS      (AX), Y0
 	VMOVUPS      (CX), Y1
 	VMOVQ        base+104(FP), X4
@@ -54934,11 +58471,11 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c69<>+0(SB)/8, $0x0000000000000001
-DATA c69<>+8(SB)/8, $0x0000000000000001
-DATA c69<>+16(SB)/8, $0x0000000000000001
-DATA c69<>+24(SB)/8, $0x0000000000000001
-GLOBL c69<>(SB), RODATA|NOPTR, $32
+DATA c74<>+0(SB)/8, $0x0000000000000001
+DATA c74<>+8(SB)/8, $0x0000000000000001
+DATA c74<>+16(SB)/8, $0x0000000000000001
+DATA c74<>+24(SB)/8, $0x0000000000000001
+GLOBL c74<>(SB), RODATA|NOPTR, $32
 
 // func rankShallowF64AVX2(s Sheet, places int, base int, depth int)
 // Requires: AVX, AVX2, FMA3
@@ -54983,19 +58520,19 @@ l8:
 	VCMPPD       $0x11, Y1, Y4, Y8
 	VBLENDVPD    Y8, Y3, Y2, Y2
 	VMINPD       Y1, Y4, Y1
-	VPADDQ       c69<>+0(SB), Y3, Y3
+	VPADDQ       c74<>+0(SB), Y3, Y3
 	VCMPPD       $0x11, Y1, Y5, Y8
 	VBLENDVPD    Y8, Y3, Y2, Y2
 	VMINPD       Y1, Y5, Y1
-	VPADDQ       c69<>+0(SB), Y3, Y3
+	VPADDQ       c74<>+0(SB), Y3, Y3
 	VCMPPD       $0x11, Y1, Y6, Y8
 	VBLENDVPD    Y8, Y3, Y2, Y2
 	VMINPD       Y1, Y6, Y1
-	VPADDQ       c69<>+0(SB), Y3, Y3
+	VPADDQ       c74<>+0(SB), Y3, Y3
 	VCMPPD       $0x11, Y1, Y7, Y8
 	VBLENDVPD    Y8, Y3, Y2, Y2
 	VMINPD       Y1, Y7, Y1
-	VPADDQ       c69<>+0(SB), Y3, Y3
+	VPADDQ       c74<>+0(SB), Y3, Y3
 	ADDQ         $+32, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -55012,7 +58549,7 @@ l10:
 	VCMPPD       $0x11, Y1, Y4, Y5
 	VBLENDVPD    Y5, Y3, Y2, Y2
 	VMINPD       Y1, Y4, Y1
-	VPADDQ       c69<>+0(SB), Y3, Y3
+	VPADDQ       c74<>+0(SB), Y3, Y3
 	ADDQ         $+8, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -55219,19 +58756,19 @@ l31:
 	VCMPPD       $0x11, Y2, Y5, Y9
 	VBLENDVPD    Y9, Y4, Y3, Y3
 	VMINPD       Y2, Y5, Y2
-	VPADDQ       c69<>+0(SB), Y4, Y4
+	VPADDQ       c74<>+0(SB), Y4, Y4
 	VCMPPD       $0x11, Y2, Y6, Y9
 	VBLENDVPD    Y9, Y4, Y3, Y3
 	VMINPD       Y2, Y6, Y2
-	VPADDQ       c69<>+0(SB), Y4, Y4
+	VPADDQ       c74<>+0(SB), Y4, Y4
 	VCMPPD       $0x11, Y2, Y7, Y9
 	VBLENDVPD    Y9, Y4, Y3, Y3
 	VMINPD       Y2, Y7, Y2
-	VPADDQ       c69<>+0(SB), Y4, Y4
+	VPADDQ       c74<>+0(SB), Y4, Y4
 	VCMPPD       $0x11, Y2, Y8, Y9
 	VBLENDVPD    Y9, Y4, Y3, Y3
 	VMINPD       Y2, Y8, Y2
-	VPADDQ       c69<>+0(SB), Y4, Y4
+	VPADDQ       c74<>+0(SB), Y4, Y4
 	ADDQ         $+64, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -55251,7 +58788,7 @@ l33:
 	VCMPPD       $0x11, Y2, Y5, Y6
 	VBLENDVPD    Y6, Y4, Y3, Y3
 	VMINPD       Y2, Y5, Y2
-	VPADDQ       c69<>+0(SB), Y4, Y4
+	VPADDQ       c74<>+0(SB), Y4, Y4
 	ADDQ         $+16, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -55489,19 +59026,19 @@ l54:
 	VCMPPD       $0x11, Y3, Y6, Y10
 	VBLENDVPD    Y10, Y5, Y4, Y4
 	VMINPD       Y3, Y6, Y3
-	VPADDQ       c69<>+0(SB), Y5, Y5
+	VPADDQ       c74<>+0(SB), Y5, Y5
 	VCMPPD       $0x11, Y3, Y7, Y10
 	VBLENDVPD    Y10, Y5, Y4, Y4
 	VMINPD       Y3, Y7, Y3
-	VPADDQ       c69<>+0(SB), Y5, Y5
+	VPADDQ       c74<>+0(SB), Y5, Y5
 	VCMPPD       $0x11, Y3, Y8, Y10
 	VBLENDVPD    Y10, Y5, Y4, Y4
 	VMINPD       Y3, Y8, Y3
-	VPADDQ       c69<>+0(SB), Y5, Y5
+	VPADDQ       c74<>+0(SB), Y5, Y5
 	VCMPPD       $0x11, Y3, Y9, Y10
 	VBLENDVPD    Y10, Y5, Y4, Y4
 	VMINPD       Y3, Y9, Y3
-	VPADDQ       c69<>+0(SB), Y5, Y5
+	VPADDQ       c74<>+0(SB), Y5, Y5
 	ADDQ         $+96, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -55524,7 +59061,7 @@ l56:
 	VCMPPD       $0x11, Y3, Y6, Y7
 	VBLENDVPD    Y7, Y5, Y4, Y4
 	VMINPD       Y3, Y6, Y3
-	VPADDQ       c69<>+0(SB), Y5, Y5
+	VPADDQ       c74<>+0(SB), Y5, Y5
 	ADDQ         $+24, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -55793,19 +59330,19 @@ l77:
 	VCMPPD       $0x11, Y4, Y7, Y11
 	VBLENDVPD    Y11, Y6, Y5, Y5
 	VMINPD       Y4, Y7, Y4
-	VPADDQ       c69<>+0(SB), Y6, Y6
+	VPADDQ       c74<>+0(SB), Y6, Y6
 	VCMPPD       $0x11, Y4, Y8, Y11
 	VBLENDVPD    Y11, Y6, Y5, Y5
 	VMINPD       Y4, Y8, Y4
-	VPADDQ       c69<>+0(SB), Y6, Y6
+	VPADDQ       c74<>+0(SB), Y6, Y6
 	VCMPPD       $0x11, Y4, Y9, Y11
 	VBLENDVPD    Y11, Y6, Y5, Y5
 	VMINPD       Y4, Y9, Y4
-	VPADDQ       c69<>+0(SB), Y6, Y6
+	VPADDQ       c74<>+0(SB), Y6, Y6
 	VCMPPD       $0x11, Y4, Y10, Y11
 	VBLENDVPD    Y11, Y6, Y5, Y5
 	VMINPD       Y4, Y10, Y4
-	VPADDQ       c69<>+0(SB), Y6, Y6
+	VPADDQ       c74<>+0(SB), Y6, Y6
 	ADDQ         $+128, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -55831,7 +59368,7 @@ l79:
 	VCMPPD       $0x11, Y4, Y7, Y8
 	VBLENDVPD    Y8, Y6, Y5, Y5
 	VMINPD       Y4, Y7, Y4
-	VPADDQ       c69<>+0(SB), Y6, Y6
+	VPADDQ       c74<>+0(SB), Y6, Y6
 	ADDQ         $+32, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -56131,19 +59668,19 @@ l100:
 	VCMPPD       $0x11, Y5, Y8, Y12
 	VBLENDVPD    Y12, Y7, Y6, Y6
 	VMINPD       Y5, Y8, Y5
-	VPADDQ       c69<>+0(SB), Y7, Y7
+	VPADDQ       c74<>+0(SB), Y7, Y7
 	VCMPPD       $0x11, Y5, Y9, Y12
 	VBLENDVPD    Y12, Y7, Y6, Y6
 	VMINPD       Y5, Y9, Y5
-	VPADDQ       c69<>+0(SB), Y7, Y7
+	VPADDQ       c74<>+0(SB), Y7, Y7
 	VCMPPD       $0x11, Y5, Y10, Y12
 	VBLENDVPD    Y12, Y7, Y6, Y6
 	VMINPD       Y5, Y10, Y5
-	VPADDQ       c69<>+0(SB), Y7, Y7
+	VPADDQ       c74<>+0(SB), Y7, Y7
 	VCMPPD       $0x11, Y5, Y11, Y12
 	VBLENDVPD    Y12, Y7, Y6, Y6
 	VMINPD       Y5, Y11, Y5
-	VPADDQ       c69<>+0(SB), Y7, Y7
+	VPADDQ       c74<>+0(SB), Y7, Y7
 	ADDQ         $+160, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -56172,7 +59709,7 @@ l102:
 	VCMPPD       $0x11, Y5, Y8, Y9
 	VBLENDVPD    Y9, Y7, Y6, Y6
 	VMINPD       Y5, Y8, Y5
-	VPADDQ       c69<>+0(SB), Y7, Y7
+	VPADDQ       c74<>+0(SB), Y7, Y7
 	ADDQ         $+40, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -56503,19 +60040,19 @@ l123:
 	VCMPPD       $0x11, Y6, Y9, Y13
 	VBLENDVPD    Y13, Y8, Y7, Y7
 	VMINPD       Y6, Y9, Y6
-	VPADDQ       c69<>+0(SB), Y8, Y8
+	VPADDQ       c74<>+0(SB), Y8, Y8
 	VCMPPD       $0x11, Y6, Y10, Y13
 	VBLENDVPD    Y13, Y8, Y7, Y7
 	VMINPD       Y6, Y10, Y6
-	VPADDQ       c69<>+0(SB), Y8, Y8
+	VPADDQ       c74<>+0(SB), Y8, Y8
 	VCMPPD       $0x11, Y6, Y11, Y13
 	VBLENDVPD    Y13, Y8, Y7, Y7
 	VMINPD       Y6, Y11, Y6
-	VPADDQ       c69<>+0(SB), Y8, Y8
+	VPADDQ       c74<>+0(SB), Y8, Y8
 	VCMPPD       $0x11, Y6, Y12, Y13
 	VBLENDVPD    Y13, Y8, Y7, Y7
 	VMINPD       Y6, Y12, Y6
-	VPADDQ       c69<>+0(SB), Y8, Y8
+	VPADDQ       c74<>+0(SB), Y8, Y8
 	ADDQ         $+192, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -56547,7 +60084,7 @@ l125:
 	VCMPPD       $0x11, Y6, Y9, Y10
 	VBLENDVPD    Y10, Y8, Y7, Y7
 	VMINPD       Y6, Y9, Y6
-	VPADDQ       c69<>+0(SB), Y8, Y8
+	VPADDQ       c74<>+0(SB), Y8, Y8
 	ADDQ         $+48, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -56909,19 +60446,19 @@ l146:
 	VCMPPD       $0x11, Y7, Y10, Y14
 	VBLENDVPD    Y14, Y9, Y8, Y8
 	VMINPD       Y7, Y10, Y7
-	VPADDQ       c69<>+0(SB), Y9, Y9
+	VPADDQ       c74<>+0(SB), Y9, Y9
 	VCMPPD       $0x11, Y7, Y11, Y14
 	VBLENDVPD    Y14, Y9, Y8, Y8
 	VMINPD       Y7, Y11, Y7
-	VPADDQ       c69<>+0(SB), Y9, Y9
+	VPADDQ       c74<>+0(SB), Y9, Y9
 	VCMPPD       $0x11, Y7, Y12, Y14
 	VBLENDVPD    Y14, Y9, Y8, Y8
 	VMINPD       Y7, Y12, Y7
-	VPADDQ       c69<>+0(SB), Y9, Y9
+	VPADDQ       c74<>+0(SB), Y9, Y9
 	VCMPPD       $0x11, Y7, Y13, Y14
 	VBLENDVPD    Y14, Y9, Y8, Y8
 	VMINPD       Y7, Y13, Y7
-	VPADDQ       c69<>+0(SB), Y9, Y9
+	VPADDQ       c74<>+0(SB), Y9, Y9
 	ADDQ         $+224, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -56956,7 +60493,7 @@ l148:
 	VCMPPD       $0x11, Y7, Y10, Y11
 	VBLENDVPD    Y11, Y9, Y8, Y8
 	VMINPD       Y7, Y10, Y7
-	VPADDQ       c69<>+0(SB), Y9, Y9
+	VPADDQ       c74<>+0(SB), Y9, Y9
 	ADDQ         $+56, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -57347,19 +60884,19 @@ l168:
 	VCMPPD       $0x11, Y8, Y11, Y15
 	VBLENDVPD    Y15, Y10, Y9, Y9
 	VMINPD       Y8, Y11, Y8
-	VPADDQ       c69<>+0(SB), Y10, Y10
+	VPADDQ       c74<>+0(SB), Y10, Y10
 	VCMPPD       $0x11, Y8, Y12, Y15
 	VBLENDVPD    Y15, Y10, Y9, Y9
 	VMINPD       Y8, Y12, Y8
-	VPADDQ       c69<>+0(SB), Y10, Y10
+	VPADDQ       c74<>+0(SB), Y10, Y10
 	VCMPPD       $0x11, Y8, Y13, Y15
 	VBLENDVPD    Y15, Y10, Y9, Y9
 	VMINPD       Y8, Y13, Y8
-	VPADDQ       c69<>+0(SB), Y10, Y10
+	VPADDQ       c74<>+0(SB), Y10, Y10
 	VCMPPD       $0x11, Y8, Y14, Y15
 	VBLENDVPD    Y15, Y10, Y9, Y9
 	VMINPD       Y8, Y14, Y8
-	VPADDQ       c69<>+0(SB), Y10, Y10
+	VPADDQ       c74<>+0(SB), Y10, Y10
 	ADDQ         $+256, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -57397,7 +60934,7 @@ l170:
 	VCMPPD       $0x11, Y8, Y11, Y12
 	VBLENDVPD    Y12, Y10, Y9, Y9
 	VMINPD       Y8, Y11, Y8
-	VPADDQ       c69<>+0(SB), Y10, Y10
+	VPADDQ       c74<>+0(SB), Y10, Y10
 	ADDQ         $+64, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -57735,8 +61272,8 @@ TEXT ·extentF64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    columns+24(FP), DX
 
 l1:
-	VMOVUPS c64<>+0(SB), Y0
-	VMOVUPS c64<>+0(SB), Y1
+	VMOVUPS c69<>+0(SB), Y0
+	VMOVUPS c69<>+0(SB), Y1
 	MOVQ    CX, BX
 	MOVQ    n+16(FP), SI
 	CMPQ    SI, $+0
@@ -58004,7 +61541,7 @@ l1:
 	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y3
 	VCMPPD       $0x12, Y3, Y0, Y5
-	VCMPPD       $0x11, c64<>+0(SB), Y0, Y6
+	VCMPPD       $0x11, c69<>+0(SB), Y0, Y6
 	VANDPD       Y6, Y5, Y5
 	VMOVMSKPD    Y5, AX
 	MOVQ         AX, ret+80(FP)
@@ -58063,7 +61600,7 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c32<>+0(SB), Y10
+	VMOVUPS      c37<>+0(SB), Y10
 	VCMPPD       $0x12, Y1, Y2, Y11
 	VANDPD       Y10, Y11, Y2
 	VCMPPD       $0x12, Y1, Y3, Y11
@@ -58101,7 +61638,7 @@ l2:
 // func treeRankLeafSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeRankLeafSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c64<>+0(SB), Y0
+	VMOVUPS c69<>+0(SB), Y0
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
@@ -58177,7 +61714,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c64<>+0(SB), Y3
+	VMOVUPS      c69<>+0(SB), Y3
 	VMOVUPS      Y3, Y4
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -58295,8 +61832,8 @@ l3:
 // func treeGapsAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeGapsAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
-	VMOVUPS c32<>+0(SB), Y1
+	VMOVUPS c36<>+0(SB), Y0
+	VMOVUPS c37<>+0(SB), Y1
 	MOVQ    span+40(FP), AX
 	VXORPS  X6, X6, X6
 	VXORPS  X2, X2, X2
@@ -58378,8 +61915,8 @@ l1:
 // func treeLeafAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
-	VMOVUPS c32<>+0(SB), Y1
+	VMOVUPS c36<>+0(SB), Y0
+	VMOVUPS c37<>+0(SB), Y1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -58478,8 +62015,8 @@ l1:
 // func treeReachesAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeReachesAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
-	VMOVUPS c32<>+0(SB), Y1
+	VMOVUPS c36<>+0(SB), Y0
+	VMOVUPS c37<>+0(SB), Y1
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -58522,8 +62059,8 @@ l1:
 // func treeCoversAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeCoversAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
-	VMOVUPS c32<>+0(SB), Y1
+	VMOVUPS c36<>+0(SB), Y0
+	VMOVUPS c37<>+0(SB), Y1
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -58547,7 +62084,7 @@ l1:
 	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y5
 	VCMPPD       $0x12, Y5, Y2, Y7
-	VCMPPD       $0x11, c64<>+0(SB), Y2, Y8
+	VCMPPD       $0x11, c69<>+0(SB), Y2, Y8
 	VANDPD       Y8, Y7, Y7
 	VMOVMSKPD    Y7, AX
 	MOVQ         AX, ret+80(FP)
@@ -58557,8 +62094,8 @@ l1:
 // func treeCountLeafAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeCountLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
-	VMOVUPS c32<>+0(SB), Y1
+	VMOVUPS c36<>+0(SB), Y0
+	VMOVUPS c37<>+0(SB), Y1
 	VXORPS  X2, X2, X2
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Y3
@@ -58616,7 +62153,7 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c32<>+0(SB), Y12
+	VMOVUPS      c37<>+0(SB), Y12
 	VCMPPD       $0x12, Y3, Y4, Y13
 	VANDPD       Y12, Y13, Y4
 	VCMPPD       $0x12, Y3, Y5, Y13
@@ -58654,9 +62191,9 @@ l2:
 // func treeRankLeafAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeRankLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
-	VMOVUPS c32<>+0(SB), Y1
-	VMOVUPS c64<>+0(SB), Y2
+	VMOVUPS c36<>+0(SB), Y0
+	VMOVUPS c37<>+0(SB), Y1
+	VMOVUPS c69<>+0(SB), Y2
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
@@ -58740,7 +62277,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c64<>+0(SB), Y5
+	VMOVUPS      c69<>+0(SB), Y5
 	VMOVUPS      Y5, Y6
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -58858,7 +62395,7 @@ l3:
 // func treeGapsMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeGapsMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	VXORPS  X5, X5, X5
 	VXORPS  X1, X1, X1
@@ -58944,7 +62481,7 @@ l1:
 // func treeLeafMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -59051,7 +62588,7 @@ l1:
 // func treeReachesMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeReachesMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	VXORPS  X1, X1, X1
 	MOVQ    queries+0(FP), AX
@@ -59095,7 +62632,7 @@ l1:
 // func treeCoversMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeCoversMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	VXORPS  X1, X1, X1
 	MOVQ    queries+0(FP), AX
@@ -59120,7 +62657,7 @@ l1:
 	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y4
 	VCMPPD       $0x12, Y4, Y1, Y6
-	VCMPPD       $0x11, c64<>+0(SB), Y1, Y7
+	VCMPPD       $0x11, c69<>+0(SB), Y1, Y7
 	VANDPD       Y7, Y6, Y6
 	VMOVMSKPD    Y6, AX
 	MOVQ         AX, ret+80(FP)
@@ -59130,7 +62667,7 @@ l1:
 // func treeCountLeafMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeCountLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X1, X1, X1
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Y2
@@ -59196,7 +62733,7 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c32<>+0(SB), Y11
+	VMOVUPS      c37<>+0(SB), Y11
 	VCMPPD       $0x12, Y2, Y3, Y12
 	VANDPD       Y11, Y12, Y3
 	VCMPPD       $0x12, Y2, Y4, Y12
@@ -59234,8 +62771,8 @@ l2:
 // func treeRankLeafMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeRankLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
-	VMOVUPS c64<>+0(SB), Y1
+	VMOVUPS c36<>+0(SB), Y0
+	VMOVUPS c69<>+0(SB), Y1
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
@@ -59327,7 +62864,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c64<>+0(SB), Y4
+	VMOVUPS      c69<>+0(SB), Y4
 	VMOVUPS      Y4, Y5
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -59445,7 +62982,7 @@ l3:
 // func treeGapsWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeGapsWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	VXORPS  X6, X6, X6
 	VXORPS  X2, X2, X2
@@ -59554,7 +63091,7 @@ l1:
 // func treeLeafWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeLeafWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -59672,7 +63209,7 @@ l1:
 // func treeReachesWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeReachesWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -59724,7 +63261,7 @@ l1:
 // func treeCoversWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeCoversWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -59741,7 +63278,7 @@ l1:
 	VSUBPD       Y5, Y4, Y5
 	VSUBPD       Y4, Y6, Y6
 	VMAXPD       Y6, Y5, Y5
-	VMULPD       c63<>+0(SB), Y1, Y6
+	VMULPD       c68<>+0(SB), Y1, Y6
 	VMINPD       Y5, Y6, Y5
 	VSUBPD       Y3, Y5, Y7
 	VANDPD       Y0, Y7, Y7
@@ -59755,7 +63292,7 @@ l1:
 	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y5
 	VCMPPD       $0x12, Y5, Y2, Y7
-	VCMPPD       $0x11, c64<>+0(SB), Y2, Y8
+	VCMPPD       $0x11, c69<>+0(SB), Y2, Y8
 	VANDPD       Y8, Y7, Y7
 	VMOVMSKPD    Y7, AX
 	MOVQ         AX, ret+80(FP)
@@ -59765,7 +63302,7 @@ l1:
 // func treeCountLeafWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeCountLeafWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Y3
@@ -59814,7 +63351,7 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      c32<>+0(SB), Y8
+	VMOVUPS      c37<>+0(SB), Y8
 	VCMPPD       $0x12, Y3, Y4, Y9
 	VANDPD       Y8, Y9, Y4
 	VCMPPD       $0x12, Y3, Y5, Y9
@@ -59840,8 +63377,8 @@ l2:
 // func treeRankLeafWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeRankLeafWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
-	VMOVUPS c64<>+0(SB), Y2
+	VMOVUPS c36<>+0(SB), Y0
+	VMOVUPS c69<>+0(SB), Y2
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+8, DX
@@ -59908,7 +63445,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c64<>+0(SB), Y5
+	VMOVUPS      c69<>+0(SB), Y5
 	VMOVUPS      Y5, Y6
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -60026,7 +63563,7 @@ l3:
 // func treeGapsWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX
 TEXT ·treeGapsWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	VXORPS  X6, X6, X6
 	VXORPS  X2, X2, X2
@@ -60135,7 +63672,7 @@ l1:
 // func treeLeafWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX
 TEXT ·treeLeafWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -60253,7 +63790,7 @@ l1:
 // func treeReachesWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX
 TEXT ·treeReachesWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -60305,7 +63842,7 @@ l1:
 // func treeCoversWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX
 TEXT ·treeCoversWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -60322,7 +63859,7 @@ l1:
 	VSUBPD       Y5, Y4, Y5
 	VSUBPD       Y4, Y6, Y6
 	VMAXPD       Y6, Y5, Y5
-	VMULPD       c63<>+0(SB), Y1, Y6
+	VMULPD       c68<>+0(SB), Y1, Y6
 	VMINPD       Y5, Y6, Y5
 	VSUBPD       Y3, Y5, Y7
 	VANDPD       Y0, Y7, Y7
@@ -60336,7 +63873,7 @@ l1:
 	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y5
 	VCMPPD       $0x12, Y5, Y2, Y7
-	VCMPPD       $0x11, c64<>+0(SB), Y2, Y8
+	VCMPPD       $0x11, c69<>+0(SB), Y2, Y8
 	VANDPD       Y8, Y7, Y7
 	VMOVMSKPD    Y7, AX
 	MOVQ         AX, ret+80(FP)
@@ -60346,7 +63883,7 @@ l1:
 // func treeCountLeafWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX
 TEXT ·treeCountLeafWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Y3
@@ -60395,7 +63932,7 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      c32<>+0(SB), Y8
+	VMOVUPS      c37<>+0(SB), Y8
 	VCMPPD       $0x12, Y3, Y4, Y9
 	VANDPD       Y8, Y9, Y4
 	VCMPPD       $0x12, Y3, Y5, Y9
@@ -60421,8 +63958,8 @@ l2:
 // func treeRankLeafWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX
 TEXT ·treeRankLeafWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
-	VMOVUPS c64<>+0(SB), Y2
+	VMOVUPS c36<>+0(SB), Y0
+	VMOVUPS c69<>+0(SB), Y2
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+8, DX
@@ -60489,7 +64026,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c64<>+0(SB), Y5
+	VMOVUPS      c69<>+0(SB), Y5
 	VMOVUPS      Y5, Y6
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -60607,7 +64144,7 @@ l3:
 // func treeGapsWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeGapsWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	VXORPS  X6, X6, X6
 	VXORPS  X2, X2, X2
@@ -60720,7 +64257,7 @@ l1:
 // func treeLeafWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeLeafWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -60846,7 +64383,7 @@ l1:
 // func treeReachesWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeReachesWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -60899,7 +64436,7 @@ l1:
 // func treeCoversWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeCoversWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -60916,7 +64453,7 @@ l1:
 	VSUBPD       Y5, Y4, Y5
 	VSUBPD       Y4, Y6, Y6
 	VMAXPD       Y6, Y5, Y5
-	VMULPD       c63<>+0(SB), Y1, Y6
+	VMULPD       c68<>+0(SB), Y1, Y6
 	VMINPD       Y5, Y6, Y5
 	VSUBPD       Y3, Y5, Y7
 	VANDPD       Y0, Y7, Y7
@@ -60931,7 +64468,7 @@ l1:
 	MOVQ         limit+48(FP), AX
 	VMOVUPS      (AX), Y5
 	VCMPPD       $0x12, Y5, Y2, Y7
-	VCMPPD       $0x11, c64<>+0(SB), Y2, Y8
+	VCMPPD       $0x11, c69<>+0(SB), Y2, Y8
 	VANDPD       Y8, Y7, Y7
 	VMOVMSKPD    Y7, AX
 	MOVQ         AX, ret+80(FP)
@@ -60941,7 +64478,7 @@ l1:
 // func treeCountLeafWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeCountLeafWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
+	VMOVUPS c36<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Y3
@@ -60994,7 +64531,7 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      c32<>+0(SB), Y8
+	VMOVUPS      c37<>+0(SB), Y8
 	VCMPPD       $0x12, Y3, Y4, Y9
 	VANDPD       Y8, Y9, Y4
 	VCMPPD       $0x12, Y3, Y5, Y9
@@ -61020,8 +64557,8 @@ l2:
 // func treeRankLeafWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeRankLeafWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c31<>+0(SB), Y0
-	VMOVUPS c64<>+0(SB), Y2
+	VMOVUPS c36<>+0(SB), Y0
+	VMOVUPS c69<>+0(SB), Y2
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+8, DX
@@ -61092,7 +64629,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c64<>+0(SB), Y5
+	VMOVUPS      c69<>+0(SB), Y5
 	VMOVUPS      Y5, Y6
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -61679,7 +65216,7 @@ l4:
 	VMAXPD       X1, X2, X1
 	VMOVSD       X1, (CX)
 	VBROADCASTSD (CX), Y1
-	VMOVUPS      c64<>+0(SB), Y2
+	VMOVUPS      c69<>+0(SB), Y2
 	VMOVUPS      Y2, Y3
 	MOVQ         rows+48(FP), SI
 	CMPQ         SI, $+0
@@ -61835,7 +65372,7 @@ l1:
 	VMAXPD       X0, X1, X0
 	VMOVSD       X0, (AX)
 	VBROADCASTSD (AX), Y0
-	VMOVUPS      c64<>+0(SB), Y1
+	VMOVUPS      c69<>+0(SB), Y1
 	VMOVUPS      Y1, Y2
 	MOVQ         n+24(FP), BX
 	CMPQ         BX, $+0
@@ -61874,6 +65411,3473 @@ l3:
 	VMOVHLPS     X2, X2, X3
 	VMINPD       X2, X3, X2
 	VMOVSD       X2, 128(AX)
+	VZEROUPPER
+	RET
+
+// func interleaveF64AVX2(x Interleaving)
+// Requires: AVX, AVX2, MMX+
+TEXT ·interleaveF64AVX2(SB), NOSPLIT, $48-88
+	MOVQ x_Data+8(FP), AX
+	ADDQ x_Ahead+80(FP), AX
+	CMPQ x_Step+56(FP), $+8
+	JNE  l1
+	CMPQ x_N+40(FP), $+2
+	JLT  l2
+	CMPQ x_Lanes+24(FP), $+0
+	JLE  l3
+
+l4:
+	MOVQ x_Tile+0(FP), CX
+	MOVQ CX, (SP)
+	MOVQ x_Data+8(FP), CX
+	MOVQ CX, 8(SP)
+	MOVQ x_Lines+32(FP), CX
+	MOVQ CX, 16(SP)
+
+l5:
+	MOVQ x_Offsets+16(FP), CX
+	MOVQ 8(SP), DX
+	MOVQ (CX), BX
+	ADDQ DX, BX
+	MOVQ 8(CX), SI
+	ADDQ DX, SI
+	MOVQ 16(CX), DI
+	ADDQ DX, DI
+	MOVQ 24(CX), CX
+	ADDQ DX, CX
+	MOVQ $+0, DX
+	MOVQ x_N+40(FP), R8
+	SUBQ $+2, R8
+
+l6:
+	PREFETCHT0  (AX)
+	ADDQ        $+64, AX
+	MOVQ        DX, R9
+	IMULQ       x_TileStep+72(FP), R9
+	ADDQ        (SP), R9
+	VMOVUPS     (BX)(DX*8), X0
+	VINSERTF128 $0x01, (DI)(DX*8), Y0, Y0
+	VMOVUPS     (SI)(DX*8), X1
+	VINSERTF128 $0x01, (CX)(DX*8), Y1, Y1
+	VPUNPCKLQDQ Y1, Y0, Y2
+	VPUNPCKHQDQ Y1, Y0, Y3
+	VMOVUPS     Y2, (R9)
+	ADDQ        x_TileStep+72(FP), R9
+	VMOVUPS     Y3, (R9)
+	ADDQ        x_TileStep+72(FP), R9
+	ADDQ        $+2, DX
+	CMPQ        DX, R8
+	JLE         l6
+	CMPQ        DX, x_N+40(FP)
+	JGE         l7
+	MOVQ        R8, DX
+	JMP         l6
+
+l7:
+	MOVQ x_TileLine+64(FP), CX
+	ADDQ CX, (SP)
+	MOVQ x_Line+48(FP), CX
+	ADDQ CX, 8(SP)
+	DECQ 16(SP)
+	JNE  l5
+	ADDQ $+32, x_Tile+0(FP)
+	ADDQ $+32, x_Offsets+16(FP)
+	SUBQ $+4, x_Lanes+24(FP)
+	CMPQ x_Lanes+24(FP), $+0
+	JGT  l4
+
+l3:
+	VZEROUPPER
+	RET
+
+l2:
+l1:
+	CMPQ x_Lanes+24(FP), $+0
+	JLE  l8
+
+l9:
+	MOVQ x_Tile+0(FP), CX
+	MOVQ CX, 24(SP)
+	MOVQ x_Data+8(FP), CX
+	MOVQ CX, 32(SP)
+	MOVQ x_Lines+32(FP), CX
+	MOVQ CX, 40(SP)
+
+l10:
+	MOVQ x_Offsets+16(FP), CX
+	MOVQ 32(SP), DX
+	MOVQ (CX), BX
+	ADDQ DX, BX
+	MOVQ 8(CX), SI
+	ADDQ DX, SI
+	MOVQ 16(CX), DI
+	ADDQ DX, DI
+	MOVQ 24(CX), CX
+	ADDQ DX, CX
+	MOVQ 24(SP), DX
+	MOVQ $+0, R8
+	MOVQ x_N+40(FP), R9
+
+l11:
+	PREFETCHT0 (AX)
+	ADDQ       $+32, AX
+	MOVQ       (BX)(R8*1), R10
+	MOVQ       R10, (DX)
+	MOVQ       (SI)(R8*1), R10
+	MOVQ       R10, 8(DX)
+	MOVQ       (DI)(R8*1), R10
+	MOVQ       R10, 16(DX)
+	MOVQ       (CX)(R8*1), R10
+	MOVQ       R10, 24(DX)
+	ADDQ       x_TileStep+72(FP), DX
+	ADDQ       x_Step+56(FP), R8
+	DECQ       R9
+	JNE        l11
+	MOVQ       x_TileLine+64(FP), CX
+	ADDQ       CX, 24(SP)
+	MOVQ       x_Line+48(FP), CX
+	ADDQ       CX, 32(SP)
+	DECQ       40(SP)
+	JNE        l10
+	ADDQ       $+32, x_Tile+0(FP)
+	ADDQ       $+32, x_Offsets+16(FP)
+	SUBQ       $+4, x_Lanes+24(FP)
+	CMPQ       x_Lanes+24(FP), $+0
+	JGT        l9
+
+l8:
+	VZEROUPPER
+	RET
+
+// func deinterleaveF64AVX2(x Interleaving)
+// Requires: AVX, AVX2, MMX+
+TEXT ·deinterleaveF64AVX2(SB), NOSPLIT, $48-88
+	MOVQ x_Data+8(FP), AX
+	ADDQ x_Ahead+80(FP), AX
+	CMPQ x_Step+56(FP), $+8
+	JNE  l1
+	CMPQ x_N+40(FP), $+2
+	JLT  l2
+	CMPQ x_Lanes+24(FP), $+0
+	JLE  l3
+
+l4:
+	MOVQ x_Tile+0(FP), CX
+	MOVQ CX, (SP)
+	MOVQ x_Data+8(FP), CX
+	MOVQ CX, 8(SP)
+	MOVQ x_Lines+32(FP), CX
+	MOVQ CX, 16(SP)
+
+l5:
+	MOVQ x_Offsets+16(FP), CX
+	MOVQ 8(SP), DX
+	MOVQ (CX), BX
+	ADDQ DX, BX
+	MOVQ 8(CX), SI
+	ADDQ DX, SI
+	MOVQ 16(CX), DI
+	ADDQ DX, DI
+	MOVQ 24(CX), CX
+	ADDQ DX, CX
+	MOVQ $+0, DX
+	MOVQ x_N+40(FP), R8
+	SUBQ $+2, R8
+
+l6:
+	PREFETCHT0   (AX)
+	ADDQ         $+64, AX
+	MOVQ         DX, R9
+	IMULQ        x_TileStep+72(FP), R9
+	ADDQ         (SP), R9
+	VMOVUPS      (R9), Y0
+	ADDQ         x_TileStep+72(FP), R9
+	VMOVUPS      (R9), Y1
+	ADDQ         x_TileStep+72(FP), R9
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y3
+	VMOVUPS      X2, (BX)(DX*8)
+	VEXTRACTF128 $0x01, Y2, (DI)(DX*8)
+	VMOVUPS      X3, (SI)(DX*8)
+	VEXTRACTF128 $0x01, Y3, (CX)(DX*8)
+	ADDQ         $+2, DX
+	CMPQ         DX, R8
+	JLE          l6
+	CMPQ         DX, x_N+40(FP)
+	JGE          l7
+	MOVQ         R8, DX
+	JMP          l6
+
+l7:
+	MOVQ x_TileLine+64(FP), CX
+	ADDQ CX, (SP)
+	MOVQ x_Line+48(FP), CX
+	ADDQ CX, 8(SP)
+	DECQ 16(SP)
+	JNE  l5
+	ADDQ $+32, x_Tile+0(FP)
+	ADDQ $+32, x_Offsets+16(FP)
+	SUBQ $+4, x_Lanes+24(FP)
+	CMPQ x_Lanes+24(FP), $+0
+	JGT  l4
+
+l3:
+	VZEROUPPER
+	RET
+
+l2:
+l1:
+	CMPQ x_Lanes+24(FP), $+0
+	JLE  l8
+
+l9:
+	MOVQ x_Tile+0(FP), CX
+	MOVQ CX, 24(SP)
+	MOVQ x_Data+8(FP), CX
+	MOVQ CX, 32(SP)
+	MOVQ x_Lines+32(FP), CX
+	MOVQ CX, 40(SP)
+
+l10:
+	MOVQ x_Offsets+16(FP), CX
+	MOVQ 32(SP), DX
+	MOVQ (CX), BX
+	ADDQ DX, BX
+	MOVQ 8(CX), SI
+	ADDQ DX, SI
+	MOVQ 16(CX), DI
+	ADDQ DX, DI
+	MOVQ 24(CX), CX
+	ADDQ DX, CX
+	MOVQ 24(SP), DX
+	MOVQ $+0, R8
+	MOVQ x_N+40(FP), R9
+
+l11:
+	PREFETCHT0 (AX)
+	ADDQ       $+32, AX
+	MOVQ       (DX), R10
+	MOVQ       R10, (BX)(R8*1)
+	MOVQ       8(DX), R10
+	MOVQ       R10, (SI)(R8*1)
+	MOVQ       16(DX), R10
+	MOVQ       R10, (DI)(R8*1)
+	MOVQ       24(DX), R10
+	MOVQ       R10, (CX)(R8*1)
+	ADDQ       x_TileStep+72(FP), DX
+	ADDQ       x_Step+56(FP), R8
+	DECQ       R9
+	JNE        l11
+	MOVQ       x_TileLine+64(FP), CX
+	ADDQ       CX, 24(SP)
+	MOVQ       x_Line+48(FP), CX
+	ADDQ       CX, 32(SP)
+	DECQ       40(SP)
+	JNE        l10
+	ADDQ       $+32, x_Tile+0(FP)
+	ADDQ       $+32, x_Offsets+16(FP)
+	SUBQ       $+4, x_Lanes+24(FP)
+	CMPQ       x_Lanes+24(FP), $+0
+	JGT        l9
+
+l8:
+	VZEROUPPER
+	RET
+
+// func factorF64x4AVX2(t Tile) uint64
+// Requires: AVX, AVX2, FMA3
+TEXT ·factorF64x4AVX2(SB), NOSPLIT, $8-56
+	MOVQ    t_N+32(FP), AX
+	IMUL3Q  $+32, AX, AX
+	MOVQ    AX, (SP)
+	MOVQ    t_A+0(FP), AX
+	MOVQ    t_Values+24(FP), CX
+	MOVQ    t_N+32(FP), DX
+	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS Y0, (CX)
+
+l1:
+	SUBQ    $+1, DX
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (AX), Y0
+	VXORPS  X1, X1, X1
+	VXORPS  X2, X2, X2
+	VANDPD  c36<>+0(SB), Y0, Y0
+	MOVQ    AX, SI
+	ADDQ    (SP), SI
+	CMPQ    DX, $+0
+	JLE     l2
+	MOVQ    DX, DI
+
+l3:
+	VADDPD    c37<>+0(SB), Y2, Y2
+	VMOVUPS   (SI), Y3
+	VANDPD    c36<>+0(SB), Y3, Y3
+	VCMPPD    $0x1e, Y0, Y3, Y4
+	VBLENDVPD Y4, Y2, Y1, Y1
+	VPCMPGTQ  Y3, Y0, Y5
+	VBLENDVPD Y5, Y0, Y3, Y0
+	ADDQ      (SP), SI
+	DECQ      DI
+	JNE       l3
+
+l2:
+	VMOVUPS Y1, (BX)
+	VMOVUPS (CX), Y3
+	VCMPPD  $0x1e, c3<>+0(SB), Y1, Y5
+	VANDPD  c28<>+0(SB), Y5, Y4
+	VXORPD  Y4, Y3, Y3
+	VCMPPD  $0x04, c3<>+0(SB), Y0, Y6
+	VANDPD  Y3, Y6, Y3
+	VMOVUPS Y3, (CX)
+	CMPQ    DX, $+0
+	JLE     l4
+	VXORPS  X0, X0, X0
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (BX), Y1
+	MOVQ    AX, BX
+	ADDQ    (SP), BX
+	MOVQ    DX, SI
+
+l5:
+	VADDPD    c37<>+0(SB), Y0, Y0
+	VCMPPD    $0x04, Y0, Y1, Y2
+	VMOVMSKPD Y2, DI
+	CMPQ      DI, $+15
+	JEQ       l6
+	MOVQ      AX, DI
+	MOVQ      BX, R8
+	MOVQ      t_N+32(FP), R9
+
+l7:
+	VMOVUPS   (DI), Y3
+	VMOVUPS   (R8), Y4
+	VBLENDVPD Y2, Y3, Y4, Y5
+	VBLENDVPD Y2, Y4, Y3, Y4
+	VMOVUPS   Y5, (DI)
+	VMOVUPS   Y4, (R8)
+	ADDQ      $+32, DI
+	ADDQ      $+32, R8
+	DECQ      R9
+	JNE       l7
+
+l6:
+	ADDQ    (SP), BX
+	DECQ    SI
+	JNE     l5
+	VMOVUPS (AX), Y0
+	MOVQ    AX, BX
+	ADDQ    $+32, BX
+	VXORPD  c28<>+0(SB), Y0, Y0
+	MOVQ    AX, SI
+	ADDQ    (SP), SI
+	MOVQ    DX, DI
+
+l8:
+	VMOVUPS (SI), Y1
+	VDIVPD  Y0, Y1, Y1
+	VMOVUPS Y1, (SI)
+	MOVQ    SI, R8
+	ADDQ    $+32, R8
+	MOVQ    DX, R9
+	MOVQ    BX, R10
+	CMPQ    R9, $+4
+	JLE     l9
+
+l10:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (R10), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPS     Y2, (R8)
+	VMOVUPS     32(R8), Y2
+	VMOVUPS     32(R10), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPS     Y2, 32(R8)
+	VMOVUPS     64(R8), Y2
+	VMOVUPS     64(R10), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPS     Y2, 64(R8)
+	VMOVUPS     96(R8), Y2
+	VMOVUPS     96(R10), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPS     Y2, 96(R8)
+	ADDQ        $+128, R8
+	ADDQ        $+128, R10
+	SUBQ        $+4, R9
+	CMPQ        R9, $+4
+	JGT         l10
+
+l9:
+l11:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (R10), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPS     Y2, (R8)
+	ADDQ        $+32, R8
+	ADDQ        $+32, R10
+	DECQ        R9
+	JNE         l11
+	ADDQ        (SP), SI
+	DECQ        DI
+	JNE         l8
+
+l4:
+	ADDQ      (SP), AX
+	ADDQ      $+32, AX
+	ADDQ      $+32, t_Pivots+16(FP)
+	DECQ      t_N+32(FP)
+	JNE       l1
+	MOVQ      $+0, AX
+	VMOVUPS   (CX), Y0
+	VANDPD    c36<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c37<>+0(SB), Y0, Y1
+	VMOVMSKPD Y1, CX
+	ORQ       CX, AX
+	MOVQ      AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func substituteF64x4AVX2(t Tile)
+// Requires: AVX, FMA3
+TEXT ·substituteF64x4AVX2(SB), NOSPLIT, $40-48
+	MOVQ   t_A+0(FP), AX
+	MOVQ   t_N+32(FP), CX
+	IMUL3Q $+32, CX, CX
+	MOVQ   CX, (SP)
+	MOVQ   t_B+8(FP), CX
+	MOVQ   t_K+40(FP), DX
+	IMUL3Q $+32, DX, DX
+	MOVQ   DX, 8(SP)
+	MOVQ   (SP), DX
+	ADDQ   $+32, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   t_N+32(FP), DX
+	SUBQ   $+1, DX
+	CMPQ   DX, $+0
+	JLE    l1
+
+l2:
+	VXORPS  X0, X0, X0
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (BX), Y1
+	MOVQ    CX, BX
+	ADDQ    8(SP), BX
+	MOVQ    DX, SI
+
+l3:
+	VADDPD    c37<>+0(SB), Y0, Y0
+	VCMPPD    $0x04, Y0, Y1, Y2
+	VMOVMSKPD Y2, DI
+	CMPQ      DI, $+15
+	JEQ       l4
+	MOVQ      CX, DI
+	MOVQ      BX, R8
+	MOVQ      t_K+40(FP), R9
+
+l5:
+	VMOVUPS   (DI), Y3
+	VMOVUPS   (R8), Y4
+	VBLENDVPD Y2, Y3, Y4, Y5
+	VBLENDVPD Y2, Y4, Y3, Y4
+	VMOVUPS   Y5, (DI)
+	VMOVUPS   Y4, (R8)
+	ADDQ      $+32, DI
+	ADDQ      $+32, R8
+	DECQ      R9
+	JNE       l5
+
+l4:
+	ADDQ 8(SP), BX
+	DECQ SI
+	JNE  l3
+	MOVQ AX, BX
+	ADDQ (SP), BX
+	MOVQ CX, SI
+	ADDQ 8(SP), SI
+	MOVQ SI, SI
+	MOVQ DX, DI
+
+l6:
+	VMOVUPS (BX), Y0
+	MOVQ    t_K+40(FP), R8
+	MOVQ    SI, R9
+	MOVQ    CX, R10
+	CMPQ    R8, $+4
+	JLE     l7
+
+l8:
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R10), Y2
+	VFMADD231PD Y2, Y0, Y1
+	VMOVUPS     Y1, (R9)
+	VMOVUPS     32(R9), Y1
+	VMOVUPS     32(R10), Y2
+	VFMADD231PD Y2, Y0, Y1
+	VMOVUPS     Y1, 32(R9)
+	VMOVUPS     64(R9), Y1
+	VMOVUPS     64(R10), Y2
+	VFMADD231PD Y2, Y0, Y1
+	VMOVUPS     Y1, 64(R9)
+	VMOVUPS     96(R9), Y1
+	VMOVUPS     96(R10), Y2
+	VFMADD231PD Y2, Y0, Y1
+	VMOVUPS     Y1, 96(R9)
+	ADDQ        $+128, R9
+	ADDQ        $+128, R10
+	SUBQ        $+4, R8
+	CMPQ        R8, $+4
+	JGT         l8
+
+l7:
+l9:
+	VMOVUPS     (R9), Y1
+	VMOVUPS     (R10), Y2
+	VFMADD231PD Y2, Y0, Y1
+	VMOVUPS     Y1, (R9)
+	ADDQ        $+32, R9
+	ADDQ        $+32, R10
+	DECQ        R8
+	JNE         l9
+	ADDQ        (SP), BX
+	ADDQ        8(SP), SI
+	DECQ        DI
+	JNE         l6
+	ADDQ        16(SP), AX
+	ADDQ        8(SP), CX
+	ADDQ        $+32, t_Pivots+16(FP)
+	DECQ        DX
+	JNE         l2
+
+l1:
+	MOVQ $+0, DX
+	SUBQ (SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	SUBQ 8(SP), DX
+	MOVQ DX, 32(SP)
+
+l10:
+	VMOVUPS (AX), Y0
+	MOVQ    CX, DX
+	MOVQ    t_K+40(FP), BX
+
+l11:
+	VMOVUPS (DX), Y1
+	VDIVPD  Y0, Y1, Y1
+	VMOVUPS Y1, (DX)
+	ADDQ    $+32, DX
+	DECQ    BX
+	JNE     l11
+	MOVQ    t_N+32(FP), DX
+	SUBQ    $+1, DX
+	MOVQ    AX, BX
+	ADDQ    24(SP), BX
+	MOVQ    CX, SI
+	ADDQ    32(SP), SI
+	CMPQ    DX, $+0
+	JLE     l12
+	MOVQ    SI, SI
+
+l13:
+	VMOVUPS (BX), Y1
+	VXORPD  c28<>+0(SB), Y1, Y1
+	MOVQ    t_K+40(FP), DI
+	MOVQ    SI, R8
+	MOVQ    CX, R9
+	CMPQ    DI, $+4
+	JLE     l14
+
+l15:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (R9), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPS     Y2, (R8)
+	VMOVUPS     32(R8), Y2
+	VMOVUPS     32(R9), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPS     Y2, 32(R8)
+	VMOVUPS     64(R8), Y2
+	VMOVUPS     64(R9), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPS     Y2, 64(R8)
+	VMOVUPS     96(R8), Y2
+	VMOVUPS     96(R9), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPS     Y2, 96(R8)
+	ADDQ        $+128, R8
+	ADDQ        $+128, R9
+	SUBQ        $+4, DI
+	CMPQ        DI, $+4
+	JGT         l15
+
+l14:
+l16:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (R9), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPS     Y2, (R8)
+	ADDQ        $+32, R8
+	ADDQ        $+32, R9
+	DECQ        DI
+	JNE         l16
+	ADDQ        24(SP), BX
+	ADDQ        32(SP), SI
+	DECQ        DX
+	JNE         l13
+
+l12:
+	SUBQ 16(SP), AX
+	ADDQ 32(SP), CX
+	DECQ t_N+32(FP)
+	JNE  l10
+	VZEROUPPER
+	RET
+
+// func choleskyF64x4AVX2(t Tile) uint64
+// Requires: AVX, FMA3
+TEXT ·choleskyF64x4AVX2(SB), NOSPLIT, $16-56
+	MOVQ   t_A+0(FP), AX
+	MOVQ   t_N+32(FP), CX
+	IMUL3Q $+32, CX, CX
+	MOVQ   CX, (SP)
+	MOVQ   $+0, CX
+	MOVQ   $+0, 8(SP)
+
+l1:
+	VXORPS X0, X0, X0
+	MOVQ   CX, DX
+	IMUL3Q $+32, DX, DX
+	MOVQ   DX, DX
+	ADDQ   AX, DX
+	CMPQ   CX, $+0
+	JLE    l2
+	MOVQ   AX, BX
+	MOVQ   AX, SI
+	MOVQ   CX, DI
+
+l3:
+	VMOVUPS     (BX), Y1
+	VMOVUPS     (SI), Y2
+	VFMADD231PD Y2, Y1, Y0
+	ADDQ        $+32, BX
+	ADDQ        $+32, SI
+	DECQ        DI
+	JNE         l3
+
+l2:
+	VMOVUPS   (DX), Y1
+	VSUBPD    Y0, Y1, Y0
+	VCMPPD    $0x12, c3<>+0(SB), Y0, Y1
+	VMOVMSKPD Y1, BX
+	ORQ       BX, 8(SP)
+	VSQRTPD   Y0, Y0
+	VMOVUPS   Y0, (DX)
+	MOVQ      t_N+32(FP), BX
+	SUBQ      $+1, BX
+	MOVQ      AX, SI
+	ADDQ      (SP), SI
+	ADDQ      $+32, DX
+	CMPQ      BX, $+0
+	JLE       l4
+	MOVQ      DX, DX
+
+l5:
+	VXORPS X1, X1, X1
+	MOVQ   CX, DI
+	IMUL3Q $+32, DI, DI
+	MOVQ   DI, DI
+	ADDQ   SI, DI
+	CMPQ   CX, $+0
+	JLE    l6
+	MOVQ   SI, R8
+	MOVQ   AX, R9
+	MOVQ   CX, R10
+
+l7:
+	VMOVUPS     (R8), Y2
+	VMOVUPS     (R9), Y3
+	VFMADD231PD Y3, Y2, Y1
+	ADDQ        $+32, R8
+	ADDQ        $+32, R9
+	DECQ        R10
+	JNE         l7
+
+l6:
+	VMOVUPS (DI), Y2
+	VSUBPD  Y1, Y2, Y1
+	VXORPS  X2, X2, X2
+	VDIVPD  Y0, Y1, Y1
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, (DX)
+	ADDQ    (SP), SI
+	ADDQ    $+32, DX
+	DECQ    BX
+	JNE     l5
+
+l4:
+	ADDQ (SP), AX
+	ADDQ $+1, CX
+	DECQ t_N+32(FP)
+	JNE  l1
+	MOVQ 8(SP), AX
+	MOVQ AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func diagonaliseF64x4AVX2(t Tile) uint64
+// Requires: AVX, AVX2, FMA3
+TEXT ·diagonaliseF64x4AVX2(SB), NOSPLIT, $80-56
+	MOVQ    t_N+32(FP), AX
+	IMUL3Q  $+32, AX, AX
+	MOVQ    AX, (SP)
+	VMOVUPS c75<>+0(SB), Y0
+	MOVQ    $+0, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_N+32(FP), DX
+
+l1:
+	ADDQ $+1, AX
+	MOVQ CX, BX
+	MOVQ AX, SI
+
+l2:
+	VMOVUPS   (BX), Y2
+	VANDPD    c36<>+0(SB), Y2, Y2
+	VPCMPGTQ  Y2, Y0, Y3
+	VBLENDVPD Y3, Y0, Y2, Y0
+	ADDQ      $+32, BX
+	DECQ      SI
+	JNE       l2
+	ADDQ      (SP), CX
+	DECQ      DX
+	JNE       l1
+	MOVQ      t_Values+24(FP), AX
+	VANDPD    c69<>+0(SB), Y0, Y2
+	VMOVUPS   Y2, (AX)
+	VMOVUPS   c37<>+0(SB), Y3
+	VDIVPD    Y2, Y3, Y0
+	VMULPD    Y2, Y0, Y1
+	MOVQ      $+0, AX
+	MOVQ      t_A+0(FP), CX
+	MOVQ      t_N+32(FP), DX
+
+l3:
+	ADDQ $+1, AX
+	CMPQ AX, $+0
+	JLE  l4
+	MOVQ CX, BX
+	MOVQ AX, SI
+
+l5:
+	VMOVUPS (BX), Y2
+	VMULPD  Y0, Y2, Y2
+	VMOVUPS Y2, (BX)
+	ADDQ    $+32, BX
+	DECQ    SI
+	JNE     l5
+
+l4:
+	ADDQ   (SP), CX
+	DECQ   DX
+	JNE    l3
+	VSUBPD Y1, Y1, Y0
+	MOVQ   t_K+40(FP), AX
+	IMULQ  t_K+40(FP), AX
+	CMPQ   AX, $+0
+	JLE    l6
+	MOVQ   t_B+8(FP), CX
+
+l7:
+	VMOVUPS Y0, (CX)
+	ADDQ    $+32, CX
+	DECQ    AX
+	JNE     l7
+
+l6:
+	MOVQ (SP), AX
+	ADDQ $+32, AX
+	CMPQ t_K+40(FP), $+0
+	JLE  l8
+	MOVQ t_B+8(FP), CX
+	MOVQ t_K+40(FP), DX
+
+l9:
+	VMOVUPS Y1, (CX)
+	ADDQ    AX, CX
+	DECQ    DX
+	JNE     l9
+
+l8:
+	MOVQ $+0, 8(SP)
+	MOVQ $+60, 16(SP)
+
+l11:
+	MOVQ $+0, 8(SP)
+	MOVQ $+0, 24(SP)
+	MOVQ $+1, 32(SP)
+	MOVQ 32(SP), AX
+	CMPQ 24(SP), AX
+	JGE  l12
+
+l13:
+	MOVQ t_N+32(FP), AX
+	CMPQ 32(SP), AX
+	JGE  l14
+	MOVQ 24(SP), AX
+	MOVQ AX, 40(SP)
+	MOVQ 32(SP), AX
+	MOVQ AX, 48(SP)
+	MOVQ 48(SP), AX
+	CMPQ 40(SP), AX
+	JGE  l15
+
+l16:
+	MOVQ        40(SP), AX
+	IMUL3Q      $+32, AX, AX
+	MOVQ        AX, 56(SP)
+	MOVQ        48(SP), AX
+	IMUL3Q      $+32, AX, AX
+	MOVQ        AX, 64(SP)
+	MOVQ        40(SP), AX
+	IMULQ       (SP), AX
+	ADDQ        t_A+0(FP), AX
+	MOVQ        48(SP), CX
+	IMULQ       (SP), CX
+	ADDQ        t_A+0(FP), CX
+	MOVQ        AX, DX
+	ADDQ        56(SP), DX
+	MOVQ        CX, BX
+	ADDQ        64(SP), BX
+	MOVQ        CX, SI
+	ADDQ        56(SP), SI
+	VMOVUPS     (SI), Y0
+	MOVQ        $+0, DI
+	VMOVUPS     (DX), Y1
+	VMOVUPS     (BX), Y2
+	VMOVUPS     c76<>+0(SB), Y3
+	VANDPD      c36<>+0(SB), Y1, Y1
+	VANDPD      c36<>+0(SB), Y2, Y2
+	VADDPD      Y1, Y2, Y2
+	VFMADD231PD c77<>+0(SB), Y2, Y3
+	VANDPD      c36<>+0(SB), Y0, Y1
+	VCMPPD      $0x1e, Y3, Y1, Y4
+	VANDPD      Y0, Y4, Y0
+	VMOVMSKPD   Y4, R8
+	ORQ         R8, DI
+	CMPQ        DI, $+0
+	JEQ         l17
+	ORQ         DI, 8(SP)
+	VMOVUPS     (DX), Y3
+	VMOVUPS     (BX), Y4
+	VSUBPD      Y3, Y4, Y4
+	VXORPS      X2, X2, X2
+	VFMADD231PD c68<>+0(SB), Y4, Y2
+	VMOVUPS     c75<>+0(SB), Y3
+	VFMADD231PD Y0, Y0, Y3
+	VFMADD231PD Y2, Y2, Y3
+	VSQRTPD     Y3, Y3
+	VANDPD      c28<>+0(SB), Y2, Y4
+	VORPD       Y4, Y3, Y3
+	VADDPD      Y2, Y3, Y3
+	VDIVPD      Y3, Y0, Y2
+	VMOVUPS     c37<>+0(SB), Y4
+	VFMADD231PD Y2, Y2, Y4
+	VSQRTPD     Y4, Y4
+	VMULPD      Y0, Y2, Y3
+	VMOVUPS     c78<>+0(SB), Y5
+	VSUBPD      Y4, Y5, Y1
+	VDIVPD      Y1, Y2, Y1
+	VDIVPD      Y4, Y2, Y2
+	VMOVUPS     (DX), Y5
+	VSUBPD      Y3, Y5, Y5
+	VMOVUPS     Y5, (DX)
+	VMOVUPS     (BX), Y5
+	VADDPD      Y3, Y5, Y5
+	VMOVUPS     Y5, (BX)
+	VMOVUPS     (SI), Y5
+	VSUBPD      Y0, Y5, Y5
+	VMOVUPS     Y5, (SI)
+	CMPQ        40(SP), $+0
+	JLE         l18
+	MOVQ        CX, CX
+	MOVQ        40(SP), DI
+
+l19:
+	VMOVUPS     (AX), Y3
+	VMOVUPS     (CX), Y4
+	VFMADD231PD Y1, Y4, Y3
+	VFMADD231PD Y2, Y3, Y4
+	VFMADD231PD Y1, Y4, Y3
+	VMOVUPS     Y3, (AX)
+	VMOVUPS     Y4, (CX)
+	ADDQ        $+32, AX
+	ADDQ        $+32, CX
+	DECQ        DI
+	JNE         l19
+
+l18:
+	MOVQ 48(SP), AX
+	SUBQ 40(SP), AX
+	SUBQ $+1, AX
+	MOVQ DX, CX
+	ADDQ (SP), CX
+	MOVQ SI, DX
+	ADDQ $+32, DX
+	CMPQ AX, $+0
+	JLE  l20
+	MOVQ DX, DX
+
+l21:
+	VMOVUPS     (CX), Y3
+	VMOVUPS     (DX), Y4
+	VFMADD231PD Y1, Y4, Y3
+	VFMADD231PD Y2, Y3, Y4
+	VFMADD231PD Y1, Y4, Y3
+	VMOVUPS     Y3, (CX)
+	VMOVUPS     Y4, (DX)
+	ADDQ        (SP), CX
+	ADDQ        $+32, DX
+	DECQ        AX
+	JNE         l21
+
+l20:
+	MOVQ t_N+32(FP), AX
+	SUBQ 48(SP), AX
+	SUBQ $+1, AX
+	MOVQ SI, CX
+	ADDQ (SP), CX
+	MOVQ BX, DX
+	ADDQ (SP), DX
+	CMPQ AX, $+0
+	JLE  l22
+	MOVQ DX, DX
+
+l23:
+	VMOVUPS     (CX), Y3
+	VMOVUPS     (DX), Y4
+	VFMADD231PD Y1, Y4, Y3
+	VFMADD231PD Y2, Y3, Y4
+	VFMADD231PD Y1, Y4, Y3
+	VMOVUPS     Y3, (CX)
+	VMOVUPS     Y4, (DX)
+	ADDQ        (SP), CX
+	ADDQ        (SP), DX
+	DECQ        AX
+	JNE         l23
+
+l22:
+	MOVQ 56(SP), AX
+	ADDQ t_B+8(FP), AX
+	MOVQ 64(SP), CX
+	ADDQ t_B+8(FP), CX
+	CMPQ t_K+40(FP), $+0
+	JLE  l24
+	MOVQ CX, CX
+	MOVQ t_K+40(FP), DX
+
+l25:
+	VMOVUPS     (AX), Y3
+	VMOVUPS     (CX), Y4
+	VFMADD231PD Y1, Y4, Y3
+	VFMADD231PD Y2, Y3, Y4
+	VFMADD231PD Y1, Y4, Y3
+	VMOVUPS     Y3, (AX)
+	VMOVUPS     Y4, (CX)
+	ADDQ        (SP), AX
+	ADDQ        (SP), CX
+	DECQ        DX
+	JNE         l25
+
+l24:
+l17:
+	ADDQ $+1, 40(SP)
+	SUBQ $+1, 48(SP)
+	MOVQ 48(SP), AX
+	CMPQ 40(SP), AX
+	JLT  l16
+
+l15:
+l14:
+	ADDQ $+1, 32(SP)
+	MOVQ t_N+32(FP), AX
+	CMPQ 32(SP), AX
+	JLT  l26
+	SUBQ $+1, 32(SP)
+	ADDQ $+1, 24(SP)
+
+l26:
+	MOVQ 32(SP), AX
+	CMPQ 24(SP), AX
+	JLT  l13
+
+l12:
+	CMPQ 8(SP), $+0
+	JEQ  l10
+	DECQ 16(SP)
+	JNE  l11
+
+l10:
+	MOVQ    t_Values+24(FP), AX
+	VMOVUPS (AX), Y0
+	MOVQ    (SP), AX
+	ADDQ    $+32, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_Values+24(FP), DX
+	MOVQ    t_N+32(FP), BX
+
+l27:
+	VXORPS      X1, X1, X1
+	VMOVUPS     (CX), Y2
+	VFMADD231PD Y2, Y0, Y1
+	VMOVUPS     Y1, (DX)
+	ADDQ        AX, CX
+	ADDQ        $+32, DX
+	DECQ        BX
+	JNE         l27
+	MOVQ        t_K+40(FP), AX
+	IMULQ       t_K+40(FP), AX
+	CMPQ        AX, $+0
+	JLE         l28
+	MOVQ        t_B+8(FP), CX
+
+l29:
+	VMOVUPS (CX), Y1
+	VADDPD  c3<>+0(SB), Y1, Y1
+	VMOVUPS Y1, (CX)
+	ADDQ    $+32, CX
+	DECQ    AX
+	JNE     l29
+
+l28:
+	MOVQ t_N+32(FP), AX
+	MOVQ AX, 72(SP)
+	MOVQ t_Values+24(FP), AX
+	MOVQ t_B+8(FP), CX
+	MOVQ t_N+32(FP), DX
+
+l30:
+	SUBQ $+1, 72(SP)
+	MOVQ AX, BX
+	ADDQ $+32, BX
+	MOVQ CX, SI
+	ADDQ $+32, SI
+	CMPQ 72(SP), $+0
+	JLE  l31
+	MOVQ SI, SI
+	MOVQ 72(SP), DI
+
+l32:
+	VMOVUPS   (AX), Y0
+	VMOVUPS   (BX), Y1
+	VCMPPD    $0x12, Y1, Y0, Y2
+	VMOVMSKPD Y2, R8
+	CMPQ      R8, $+15
+	JEQ       l33
+	MOVQ      AX, R8
+	MOVQ      BX, R9
+	MOVQ      $+1, R10
+
+l34:
+	VMOVUPS   (R8), Y3
+	VMOVUPS   (R9), Y4
+	VBLENDVPD Y2, Y3, Y4, Y5
+	VBLENDVPD Y2, Y4, Y3, Y4
+	VMOVUPS   Y5, (R8)
+	VMOVUPS   Y4, (R9)
+	ADDQ      $+32, R8
+	ADDQ      $+32, R9
+	DECQ      R10
+	JNE       l34
+	CMPQ      t_K+40(FP), $+0
+	JLE       l35
+	MOVQ      CX, R8
+	MOVQ      SI, R9
+	MOVQ      t_K+40(FP), R10
+
+l36:
+	VMOVUPS   (R8), Y3
+	VMOVUPS   (R9), Y4
+	VBLENDVPD Y2, Y3, Y4, Y5
+	VBLENDVPD Y2, Y4, Y3, Y4
+	VMOVUPS   Y5, (R8)
+	VMOVUPS   Y4, (R9)
+	ADDQ      (SP), R8
+	ADDQ      (SP), R9
+	DECQ      R10
+	JNE       l36
+
+l35:
+l33:
+	ADDQ $+32, BX
+	ADDQ $+32, SI
+	DECQ DI
+	JNE  l32
+
+l31:
+	ADDQ $+32, AX
+	ADDQ $+32, CX
+	DECQ DX
+	JNE  l30
+	MOVQ 8(SP), AX
+	MOVQ AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+DATA c75<>+0(SB)/8, $0x0010000000000000
+DATA c75<>+8(SB)/8, $0x0010000000000000
+DATA c75<>+16(SB)/8, $0x0010000000000000
+DATA c75<>+24(SB)/8, $0x0010000000000000
+GLOBL c75<>(SB), RODATA|NOPTR, $32
+
+DATA c76<>+0(SB)/8, $0x21f0000000000000
+DATA c76<>+8(SB)/8, $0x21f0000000000000
+DATA c76<>+16(SB)/8, $0x21f0000000000000
+DATA c76<>+24(SB)/8, $0x21f0000000000000
+GLOBL c76<>(SB), RODATA|NOPTR, $32
+
+DATA c77<>+0(SB)/8, $0x3c90000000000000
+DATA c77<>+8(SB)/8, $0x3c90000000000000
+DATA c77<>+16(SB)/8, $0x3c90000000000000
+DATA c77<>+24(SB)/8, $0x3c90000000000000
+GLOBL c77<>(SB), RODATA|NOPTR, $32
+
+DATA c78<>+0(SB)/8, $0xbff0000000000000
+DATA c78<>+8(SB)/8, $0xbff0000000000000
+DATA c78<>+16(SB)/8, $0xbff0000000000000
+DATA c78<>+24(SB)/8, $0xbff0000000000000
+GLOBL c78<>(SB), RODATA|NOPTR, $32
+
+// func factorF64x8AVX2(t Tile) uint64
+// Requires: AVX, AVX2, FMA3
+TEXT ·factorF64x8AVX2(SB), NOSPLIT, $8-56
+	MOVQ    t_N+32(FP), AX
+	IMUL3Q  $+64, AX, AX
+	MOVQ    AX, (SP)
+	MOVQ    t_A+0(FP), AX
+	MOVQ    t_Values+24(FP), CX
+	MOVQ    t_N+32(FP), DX
+	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS Y0, 32(CX)
+
+l1:
+	SUBQ    $+1, DX
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VXORPS  X2, X2, X2
+	VXORPS  X3, X3, X3
+	VXORPS  X4, X4, X4
+	VANDPD  c36<>+0(SB), Y0, Y0
+	VANDPD  c36<>+0(SB), Y1, Y1
+	MOVQ    AX, SI
+	ADDQ    (SP), SI
+	CMPQ    DX, $+0
+	JLE     l2
+	MOVQ    DX, DI
+
+l3:
+	VADDPD    c37<>+0(SB), Y4, Y4
+	VMOVUPS   (SI), Y5
+	VANDPD    c36<>+0(SB), Y5, Y5
+	VCMPPD    $0x1e, Y0, Y5, Y6
+	VBLENDVPD Y6, Y4, Y2, Y2
+	VPCMPGTQ  Y5, Y0, Y7
+	VBLENDVPD Y7, Y0, Y5, Y0
+	VMOVUPS   32(SI), Y5
+	VANDPD    c36<>+0(SB), Y5, Y5
+	VCMPPD    $0x1e, Y1, Y5, Y6
+	VBLENDVPD Y6, Y4, Y3, Y3
+	VPCMPGTQ  Y5, Y1, Y7
+	VBLENDVPD Y7, Y1, Y5, Y1
+	ADDQ      (SP), SI
+	DECQ      DI
+	JNE       l3
+
+l2:
+	VMOVUPS Y2, (BX)
+	VMOVUPS (CX), Y5
+	VCMPPD  $0x1e, c3<>+0(SB), Y2, Y7
+	VANDPD  c28<>+0(SB), Y7, Y6
+	VXORPD  Y6, Y5, Y5
+	VCMPPD  $0x04, c3<>+0(SB), Y0, Y8
+	VANDPD  Y5, Y8, Y5
+	VMOVUPS Y5, (CX)
+	VMOVUPS Y3, 32(BX)
+	VMOVUPS 32(CX), Y5
+	VCMPPD  $0x1e, c3<>+0(SB), Y3, Y7
+	VANDPD  c28<>+0(SB), Y7, Y6
+	VXORPD  Y6, Y5, Y5
+	VCMPPD  $0x04, c3<>+0(SB), Y1, Y8
+	VANDPD  Y5, Y8, Y5
+	VMOVUPS Y5, 32(CX)
+	CMPQ    DX, $+0
+	JLE     l4
+	VXORPS  X0, X0, X0
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y2
+	MOVQ    AX, BX
+	ADDQ    (SP), BX
+	MOVQ    DX, SI
+
+l5:
+	VADDPD    c37<>+0(SB), Y0, Y0
+	VCMPPD    $0x04, Y0, Y1, Y3
+	VCMPPD    $0x04, Y0, Y2, Y4
+	VMOVMSKPD Y3, DI
+	VMOVMSKPD Y4, R8
+	ANDQ      R8, DI
+	CMPQ      DI, $+15
+	JEQ       l6
+	MOVQ      AX, DI
+	MOVQ      BX, R8
+	MOVQ      t_N+32(FP), R9
+
+l7:
+	VMOVUPS   (DI), Y5
+	VMOVUPS   (R8), Y6
+	VBLENDVPD Y3, Y5, Y6, Y7
+	VBLENDVPD Y3, Y6, Y5, Y6
+	VMOVUPS   Y7, (DI)
+	VMOVUPS   Y6, (R8)
+	VMOVUPS   32(DI), Y5
+	VMOVUPS   32(R8), Y6
+	VBLENDVPD Y4, Y5, Y6, Y7
+	VBLENDVPD Y4, Y6, Y5, Y6
+	VMOVUPS   Y7, 32(DI)
+	VMOVUPS   Y6, 32(R8)
+	ADDQ      $+64, DI
+	ADDQ      $+64, R8
+	DECQ      R9
+	JNE       l7
+
+l6:
+	ADDQ    (SP), BX
+	DECQ    SI
+	JNE     l5
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	MOVQ    AX, BX
+	ADDQ    $+64, BX
+	VXORPD  c28<>+0(SB), Y0, Y0
+	VXORPD  c28<>+0(SB), Y1, Y1
+	MOVQ    AX, SI
+	ADDQ    (SP), SI
+	MOVQ    DX, DI
+
+l8:
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y3
+	VDIVPD  Y0, Y2, Y2
+	VMOVUPS Y2, (SI)
+	VDIVPD  Y1, Y3, Y3
+	VMOVUPS Y3, 32(SI)
+	MOVQ    SI, R8
+	ADDQ    $+64, R8
+	MOVQ    DX, R9
+	MOVQ    BX, R10
+
+l9:
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R10), Y5
+	VFMADD231PD Y5, Y2, Y4
+	VMOVUPS     Y4, (R8)
+	VMOVUPS     32(R8), Y4
+	VMOVUPS     32(R10), Y5
+	VFMADD231PD Y5, Y3, Y4
+	VMOVUPS     Y4, 32(R8)
+	ADDQ        $+64, R8
+	ADDQ        $+64, R10
+	DECQ        R9
+	JNE         l9
+	ADDQ        (SP), SI
+	DECQ        DI
+	JNE         l8
+
+l4:
+	ADDQ      (SP), AX
+	ADDQ      $+64, AX
+	ADDQ      $+64, t_Pivots+16(FP)
+	DECQ      t_N+32(FP)
+	JNE       l1
+	MOVQ      $+0, AX
+	VMOVUPS   (CX), Y0
+	VANDPD    c36<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c37<>+0(SB), Y0, Y1
+	VMOVMSKPD Y1, DX
+	ORQ       DX, AX
+	VMOVUPS   32(CX), Y0
+	VANDPD    c36<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c37<>+0(SB), Y0, Y1
+	VMOVMSKPD Y1, CX
+	SHLQ      $0x04, CX
+	ORQ       CX, AX
+	MOVQ      AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func substituteF64x8AVX2(t Tile)
+// Requires: AVX, FMA3
+TEXT ·substituteF64x8AVX2(SB), NOSPLIT, $40-48
+	MOVQ   t_A+0(FP), AX
+	MOVQ   t_N+32(FP), CX
+	IMUL3Q $+64, CX, CX
+	MOVQ   CX, (SP)
+	MOVQ   t_B+8(FP), CX
+	MOVQ   t_K+40(FP), DX
+	IMUL3Q $+64, DX, DX
+	MOVQ   DX, 8(SP)
+	MOVQ   (SP), DX
+	ADDQ   $+64, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   t_N+32(FP), DX
+	SUBQ   $+1, DX
+	CMPQ   DX, $+0
+	JLE    l1
+
+l2:
+	VXORPS  X0, X0, X0
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y2
+	MOVQ    CX, BX
+	ADDQ    8(SP), BX
+	MOVQ    DX, SI
+
+l3:
+	VADDPD    c37<>+0(SB), Y0, Y0
+	VCMPPD    $0x04, Y0, Y1, Y3
+	VCMPPD    $0x04, Y0, Y2, Y4
+	VMOVMSKPD Y3, DI
+	VMOVMSKPD Y4, R8
+	ANDQ      R8, DI
+	CMPQ      DI, $+15
+	JEQ       l4
+	MOVQ      CX, DI
+	MOVQ      BX, R8
+	MOVQ      t_K+40(FP), R9
+
+l5:
+	VMOVUPS   (DI), Y5
+	VMOVUPS   (R8), Y6
+	VBLENDVPD Y3, Y5, Y6, Y7
+	VBLENDVPD Y3, Y6, Y5, Y6
+	VMOVUPS   Y7, (DI)
+	VMOVUPS   Y6, (R8)
+	VMOVUPS   32(DI), Y5
+	VMOVUPS   32(R8), Y6
+	VBLENDVPD Y4, Y5, Y6, Y7
+	VBLENDVPD Y4, Y6, Y5, Y6
+	VMOVUPS   Y7, 32(DI)
+	VMOVUPS   Y6, 32(R8)
+	ADDQ      $+64, DI
+	ADDQ      $+64, R8
+	DECQ      R9
+	JNE       l5
+
+l4:
+	ADDQ 8(SP), BX
+	DECQ SI
+	JNE  l3
+	MOVQ AX, BX
+	ADDQ (SP), BX
+	MOVQ CX, SI
+	ADDQ 8(SP), SI
+	MOVQ SI, SI
+	MOVQ DX, DI
+
+l6:
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	MOVQ    t_K+40(FP), R8
+	MOVQ    SI, R9
+	MOVQ    CX, R10
+
+l7:
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R10), Y3
+	VFMADD231PD Y3, Y0, Y2
+	VMOVUPS     Y2, (R9)
+	VMOVUPS     32(R9), Y2
+	VMOVUPS     32(R10), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPS     Y2, 32(R9)
+	ADDQ        $+64, R9
+	ADDQ        $+64, R10
+	DECQ        R8
+	JNE         l7
+	ADDQ        (SP), BX
+	ADDQ        8(SP), SI
+	DECQ        DI
+	JNE         l6
+	ADDQ        16(SP), AX
+	ADDQ        8(SP), CX
+	ADDQ        $+64, t_Pivots+16(FP)
+	DECQ        DX
+	JNE         l2
+
+l1:
+	MOVQ $+0, DX
+	SUBQ (SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	SUBQ 8(SP), DX
+	MOVQ DX, 32(SP)
+
+l8:
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	MOVQ    CX, DX
+	MOVQ    t_K+40(FP), BX
+
+l9:
+	VMOVUPS (DX), Y2
+	VDIVPD  Y0, Y2, Y2
+	VMOVUPS Y2, (DX)
+	VMOVUPS 32(DX), Y2
+	VDIVPD  Y1, Y2, Y2
+	VMOVUPS Y2, 32(DX)
+	ADDQ    $+64, DX
+	DECQ    BX
+	JNE     l9
+	MOVQ    t_N+32(FP), DX
+	SUBQ    $+1, DX
+	MOVQ    AX, BX
+	ADDQ    24(SP), BX
+	MOVQ    CX, SI
+	ADDQ    32(SP), SI
+	CMPQ    DX, $+0
+	JLE     l10
+	MOVQ    SI, SI
+
+l11:
+	VMOVUPS (BX), Y2
+	VMOVUPS 32(BX), Y3
+	VXORPD  c28<>+0(SB), Y2, Y2
+	VXORPD  c28<>+0(SB), Y3, Y3
+	MOVQ    t_K+40(FP), DI
+	MOVQ    SI, R8
+	MOVQ    CX, R9
+
+l12:
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R9), Y5
+	VFMADD231PD Y5, Y2, Y4
+	VMOVUPS     Y4, (R8)
+	VMOVUPS     32(R8), Y4
+	VMOVUPS     32(R9), Y5
+	VFMADD231PD Y5, Y3, Y4
+	VMOVUPS     Y4, 32(R8)
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	DECQ        DI
+	JNE         l12
+	ADDQ        24(SP), BX
+	ADDQ        32(SP), SI
+	DECQ        DX
+	JNE         l11
+
+l10:
+	SUBQ 16(SP), AX
+	ADDQ 32(SP), CX
+	DECQ t_N+32(FP)
+	JNE  l8
+	VZEROUPPER
+	RET
+
+// func choleskyF64x8AVX2(t Tile) uint64
+// Requires: AVX, FMA3
+TEXT ·choleskyF64x8AVX2(SB), NOSPLIT, $16-56
+	MOVQ   t_A+0(FP), AX
+	MOVQ   t_N+32(FP), CX
+	IMUL3Q $+64, CX, CX
+	MOVQ   CX, (SP)
+	MOVQ   $+0, CX
+	MOVQ   $+0, 8(SP)
+
+l1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	MOVQ   CX, DX
+	IMUL3Q $+64, DX, DX
+	MOVQ   DX, DX
+	ADDQ   AX, DX
+	CMPQ   CX, $+0
+	JLE    l2
+	MOVQ   AX, BX
+	MOVQ   AX, SI
+	MOVQ   CX, DI
+
+l3:
+	VMOVUPS     (BX), Y2
+	VMOVUPS     (SI), Y3
+	VFMADD231PD Y3, Y2, Y0
+	VMOVUPS     32(BX), Y2
+	VMOVUPS     32(SI), Y3
+	VFMADD231PD Y3, Y2, Y1
+	ADDQ        $+64, BX
+	ADDQ        $+64, SI
+	DECQ        DI
+	JNE         l3
+
+l2:
+	VMOVUPS   (DX), Y2
+	VSUBPD    Y0, Y2, Y0
+	VMOVUPS   32(DX), Y2
+	VSUBPD    Y1, Y2, Y1
+	VCMPPD    $0x12, c3<>+0(SB), Y0, Y2
+	VMOVMSKPD Y2, BX
+	ORQ       BX, 8(SP)
+	VSQRTPD   Y0, Y0
+	VMOVUPS   Y0, (DX)
+	VCMPPD    $0x12, c3<>+0(SB), Y1, Y2
+	VMOVMSKPD Y2, BX
+	SHLQ      $0x04, BX
+	ORQ       BX, 8(SP)
+	VSQRTPD   Y1, Y1
+	VMOVUPS   Y1, 32(DX)
+	MOVQ      t_N+32(FP), BX
+	SUBQ      $+1, BX
+	MOVQ      AX, SI
+	ADDQ      (SP), SI
+	ADDQ      $+64, DX
+	CMPQ      BX, $+0
+	JLE       l4
+	MOVQ      DX, DX
+
+l5:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   CX, DI
+	IMUL3Q $+64, DI, DI
+	MOVQ   DI, DI
+	ADDQ   SI, DI
+	CMPQ   CX, $+0
+	JLE    l6
+	MOVQ   SI, R8
+	MOVQ   AX, R9
+	MOVQ   CX, R10
+
+l7:
+	VMOVUPS     (R8), Y4
+	VMOVUPS     (R9), Y5
+	VFMADD231PD Y5, Y4, Y2
+	VMOVUPS     32(R8), Y4
+	VMOVUPS     32(R9), Y5
+	VFMADD231PD Y5, Y4, Y3
+	ADDQ        $+64, R8
+	ADDQ        $+64, R9
+	DECQ        R10
+	JNE         l7
+
+l6:
+	VMOVUPS (DI), Y4
+	VSUBPD  Y2, Y4, Y2
+	VMOVUPS 32(DI), Y4
+	VSUBPD  Y3, Y4, Y3
+	VXORPS  X4, X4, X4
+	VDIVPD  Y0, Y2, Y2
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y4, (DX)
+	VDIVPD  Y1, Y3, Y3
+	VMOVUPS Y3, 32(DI)
+	VMOVUPS Y4, 32(DX)
+	ADDQ    (SP), SI
+	ADDQ    $+64, DX
+	DECQ    BX
+	JNE     l5
+
+l4:
+	ADDQ (SP), AX
+	ADDQ $+1, CX
+	DECQ t_N+32(FP)
+	JNE  l1
+	MOVQ 8(SP), AX
+	MOVQ AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func diagonaliseF64x8AVX2(t Tile) uint64
+// Requires: AVX, AVX2, FMA3
+TEXT ·diagonaliseF64x8AVX2(SB), NOSPLIT, $80-56
+	MOVQ    t_N+32(FP), AX
+	IMUL3Q  $+64, AX, AX
+	MOVQ    AX, (SP)
+	VMOVUPS c75<>+0(SB), Y0
+	VMOVUPS c75<>+0(SB), Y1
+	MOVQ    $+0, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_N+32(FP), DX
+
+l1:
+	ADDQ $+1, AX
+	MOVQ CX, BX
+	MOVQ AX, SI
+
+l2:
+	VMOVUPS   (BX), Y4
+	VANDPD    c36<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y0, Y5
+	VBLENDVPD Y5, Y0, Y4, Y0
+	VMOVUPS   32(BX), Y4
+	VANDPD    c36<>+0(SB), Y4, Y4
+	VPCMPGTQ  Y4, Y1, Y5
+	VBLENDVPD Y5, Y1, Y4, Y1
+	ADDQ      $+64, BX
+	DECQ      SI
+	JNE       l2
+	ADDQ      (SP), CX
+	DECQ      DX
+	JNE       l1
+	MOVQ      t_Values+24(FP), AX
+	VANDPD    c69<>+0(SB), Y0, Y4
+	VMOVUPS   Y4, (AX)
+	VMOVUPS   c37<>+0(SB), Y5
+	VDIVPD    Y4, Y5, Y0
+	VMULPD    Y4, Y0, Y2
+	VANDPD    c69<>+0(SB), Y1, Y4
+	VMOVUPS   Y4, 32(AX)
+	VMOVUPS   c37<>+0(SB), Y5
+	VDIVPD    Y4, Y5, Y1
+	VMULPD    Y4, Y1, Y3
+	MOVQ      $+0, AX
+	MOVQ      t_A+0(FP), CX
+	MOVQ      t_N+32(FP), DX
+
+l3:
+	ADDQ $+1, AX
+	CMPQ AX, $+0
+	JLE  l4
+	MOVQ CX, BX
+	MOVQ AX, SI
+
+l5:
+	VMOVUPS (BX), Y4
+	VMULPD  Y0, Y4, Y4
+	VMOVUPS Y4, (BX)
+	VMOVUPS 32(BX), Y4
+	VMULPD  Y1, Y4, Y4
+	VMOVUPS Y4, 32(BX)
+	ADDQ    $+64, BX
+	DECQ    SI
+	JNE     l5
+
+l4:
+	ADDQ   (SP), CX
+	DECQ   DX
+	JNE    l3
+	VSUBPD Y2, Y2, Y0
+	VSUBPD Y3, Y3, Y1
+	MOVQ   t_K+40(FP), AX
+	IMULQ  t_K+40(FP), AX
+	CMPQ   AX, $+0
+	JLE    l6
+	MOVQ   t_B+8(FP), CX
+
+l7:
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $+64, CX
+	DECQ    AX
+	JNE     l7
+
+l6:
+	MOVQ (SP), AX
+	ADDQ $+64, AX
+	CMPQ t_K+40(FP), $+0
+	JLE  l8
+	MOVQ t_B+8(FP), CX
+	MOVQ t_K+40(FP), DX
+
+l9:
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ    AX, CX
+	DECQ    DX
+	JNE     l9
+
+l8:
+	MOVQ $+0, 8(SP)
+	MOVQ $+60, 16(SP)
+
+l11:
+	MOVQ $+0, 8(SP)
+	MOVQ $+0, 24(SP)
+	MOVQ $+1, 32(SP)
+	MOVQ 32(SP), AX
+	CMPQ 24(SP), AX
+	JGE  l12
+
+l13:
+	MOVQ t_N+32(FP), AX
+	CMPQ 32(SP), AX
+	JGE  l14
+	MOVQ 24(SP), AX
+	MOVQ AX, 40(SP)
+	MOVQ 32(SP), AX
+	MOVQ AX, 48(SP)
+	MOVQ 48(SP), AX
+	CMPQ 40(SP), AX
+	JGE  l15
+
+l16:
+	MOVQ        40(SP), AX
+	IMUL3Q      $+64, AX, AX
+	MOVQ        AX, 56(SP)
+	MOVQ        48(SP), AX
+	IMUL3Q      $+64, AX, AX
+	MOVQ        AX, 64(SP)
+	MOVQ        40(SP), AX
+	IMULQ       (SP), AX
+	ADDQ        t_A+0(FP), AX
+	MOVQ        48(SP), CX
+	IMULQ       (SP), CX
+	ADDQ        t_A+0(FP), CX
+	MOVQ        AX, DX
+	ADDQ        56(SP), DX
+	MOVQ        CX, BX
+	ADDQ        64(SP), BX
+	MOVQ        CX, SI
+	ADDQ        56(SP), SI
+	VMOVUPS     (SI), Y0
+	VMOVUPS     32(SI), Y1
+	MOVQ        $+0, DI
+	VMOVUPS     (DX), Y2
+	VMOVUPS     (BX), Y3
+	VMOVUPS     c76<>+0(SB), Y4
+	VANDPD      c36<>+0(SB), Y2, Y2
+	VANDPD      c36<>+0(SB), Y3, Y3
+	VADDPD      Y2, Y3, Y3
+	VFMADD231PD c77<>+0(SB), Y3, Y4
+	VANDPD      c36<>+0(SB), Y0, Y2
+	VCMPPD      $0x1e, Y4, Y2, Y5
+	VANDPD      Y0, Y5, Y0
+	VMOVMSKPD   Y5, R8
+	ORQ         R8, DI
+	VMOVUPS     32(DX), Y2
+	VMOVUPS     32(BX), Y3
+	VMOVUPS     c76<>+0(SB), Y4
+	VANDPD      c36<>+0(SB), Y2, Y2
+	VANDPD      c36<>+0(SB), Y3, Y3
+	VADDPD      Y2, Y3, Y3
+	VFMADD231PD c77<>+0(SB), Y3, Y4
+	VANDPD      c36<>+0(SB), Y1, Y2
+	VCMPPD      $0x1e, Y4, Y2, Y5
+	VANDPD      Y1, Y5, Y1
+	VMOVMSKPD   Y5, R8
+	SHLQ        $0x04, R8
+	ORQ         R8, DI
+	CMPQ        DI, $+0
+	JEQ         l17
+	ORQ         DI, 8(SP)
+	VMOVUPS     (DX), Y6
+	VMOVUPS     (BX), Y7
+	VSUBPD      Y6, Y7, Y7
+	VXORPS      X4, X4, X4
+	VFMADD231PD c68<>+0(SB), Y7, Y4
+	VMOVUPS     c75<>+0(SB), Y6
+	VFMADD231PD Y0, Y0, Y6
+	VFMADD231PD Y4, Y4, Y6
+	VSQRTPD     Y6, Y6
+	VANDPD      c28<>+0(SB), Y4, Y7
+	VORPD       Y7, Y6, Y6
+	VADDPD      Y4, Y6, Y6
+	VDIVPD      Y6, Y0, Y4
+	VMOVUPS     32(DX), Y6
+	VMOVUPS     32(BX), Y7
+	VSUBPD      Y6, Y7, Y7
+	VXORPS      X5, X5, X5
+	VFMADD231PD c68<>+0(SB), Y7, Y5
+	VMOVUPS     c75<>+0(SB), Y6
+	VFMADD231PD Y1, Y1, Y6
+	VFMADD231PD Y5, Y5, Y6
+	VSQRTPD     Y6, Y6
+	VANDPD      c28<>+0(SB), Y5, Y7
+	VORPD       Y7, Y6, Y6
+	VADDPD      Y5, Y6, Y6
+	VDIVPD      Y6, Y1, Y5
+	VMOVUPS     c37<>+0(SB), Y7
+	VFMADD231PD Y4, Y4, Y7
+	VSQRTPD     Y7, Y7
+	VMULPD      Y0, Y4, Y6
+	VMOVUPS     c78<>+0(SB), Y8
+	VSUBPD      Y7, Y8, Y2
+	VDIVPD      Y2, Y4, Y2
+	VDIVPD      Y7, Y4, Y4
+	VMOVUPS     (DX), Y8
+	VSUBPD      Y6, Y8, Y8
+	VMOVUPS     Y8, (DX)
+	VMOVUPS     (BX), Y8
+	VADDPD      Y6, Y8, Y8
+	VMOVUPS     Y8, (BX)
+	VMOVUPS     (SI), Y8
+	VSUBPD      Y0, Y8, Y8
+	VMOVUPS     Y8, (SI)
+	VMOVUPS     c37<>+0(SB), Y7
+	VFMADD231PD Y5, Y5, Y7
+	VSQRTPD     Y7, Y7
+	VMULPD      Y1, Y5, Y6
+	VMOVUPS     c78<>+0(SB), Y8
+	VSUBPD      Y7, Y8, Y3
+	VDIVPD      Y3, Y5, Y3
+	VDIVPD      Y7, Y5, Y5
+	VMOVUPS     32(DX), Y8
+	VSUBPD      Y6, Y8, Y8
+	VMOVUPS     Y8, 32(DX)
+	VMOVUPS     32(BX), Y8
+	VADDPD      Y6, Y8, Y8
+	VMOVUPS     Y8, 32(BX)
+	VMOVUPS     32(SI), Y8
+	VSUBPD      Y1, Y8, Y8
+	VMOVUPS     Y8, 32(SI)
+	CMPQ        40(SP), $+0
+	JLE         l18
+	MOVQ        CX, CX
+	MOVQ        40(SP), DI
+
+l19:
+	VMOVUPS     (AX), Y6
+	VMOVUPS     (CX), Y7
+	VFMADD231PD Y2, Y7, Y6
+	VFMADD231PD Y4, Y6, Y7
+	VFMADD231PD Y2, Y7, Y6
+	VMOVUPS     Y6, (AX)
+	VMOVUPS     Y7, (CX)
+	VMOVUPS     32(AX), Y6
+	VMOVUPS     32(CX), Y7
+	VFMADD231PD Y3, Y7, Y6
+	VFMADD231PD Y5, Y6, Y7
+	VFMADD231PD Y3, Y7, Y6
+	VMOVUPS     Y6, 32(AX)
+	VMOVUPS     Y7, 32(CX)
+	ADDQ        $+64, AX
+	ADDQ        $+64, CX
+	DECQ        DI
+	JNE         l19
+
+l18:
+	MOVQ 48(SP), AX
+	SUBQ 40(SP), AX
+	SUBQ $+1, AX
+	MOVQ DX, CX
+	ADDQ (SP), CX
+	MOVQ SI, DX
+	ADDQ $+64, DX
+	CMPQ AX, $+0
+	JLE  l20
+	MOVQ DX, DX
+
+l21:
+	VMOVUPS     (CX), Y6
+	VMOVUPS     (DX), Y7
+	VFMADD231PD Y2, Y7, Y6
+	VFMADD231PD Y4, Y6, Y7
+	VFMADD231PD Y2, Y7, Y6
+	VMOVUPS     Y6, (CX)
+	VMOVUPS     Y7, (DX)
+	VMOVUPS     32(CX), Y6
+	VMOVUPS     32(DX), Y7
+	VFMADD231PD Y3, Y7, Y6
+	VFMADD231PD Y5, Y6, Y7
+	VFMADD231PD Y3, Y7, Y6
+	VMOVUPS     Y6, 32(CX)
+	VMOVUPS     Y7, 32(DX)
+	ADDQ        (SP), CX
+	ADDQ        $+64, DX
+	DECQ        AX
+	JNE         l21
+
+l20:
+	MOVQ t_N+32(FP), AX
+	SUBQ 48(SP), AX
+	SUBQ $+1, AX
+	MOVQ SI, CX
+	ADDQ (SP), CX
+	MOVQ BX, DX
+	ADDQ (SP), DX
+	CMPQ AX, $+0
+	JLE  l22
+	MOVQ DX, DX
+
+l23:
+	VMOVUPS     (CX), Y6
+	VMOVUPS     (DX), Y7
+	VFMADD231PD Y2, Y7, Y6
+	VFMADD231PD Y4, Y6, Y7
+	VFMADD231PD Y2, Y7, Y6
+	VMOVUPS     Y6, (CX)
+	VMOVUPS     Y7, (DX)
+	VMOVUPS     32(CX), Y6
+	VMOVUPS     32(DX), Y7
+	VFMADD231PD Y3, Y7, Y6
+	VFMADD231PD Y5, Y6, Y7
+	VFMADD231PD Y3, Y7, Y6
+	VMOVUPS     Y6, 32(CX)
+	VMOVUPS     Y7, 32(DX)
+	ADDQ        (SP), CX
+	ADDQ        (SP), DX
+	DECQ        AX
+	JNE         l23
+
+l22:
+	MOVQ 56(SP), AX
+	ADDQ t_B+8(FP), AX
+	MOVQ 64(SP), CX
+	ADDQ t_B+8(FP), CX
+	CMPQ t_K+40(FP), $+0
+	JLE  l24
+	MOVQ CX, CX
+	MOVQ t_K+40(FP), DX
+
+l25:
+	VMOVUPS     (AX), Y6
+	VMOVUPS     (CX), Y7
+	VFMADD231PD Y2, Y7, Y6
+	VFMADD231PD Y4, Y6, Y7
+	VFMADD231PD Y2, Y7, Y6
+	VMOVUPS     Y6, (AX)
+	VMOVUPS     Y7, (CX)
+	VMOVUPS     32(AX), Y6
+	VMOVUPS     32(CX), Y7
+	VFMADD231PD Y3, Y7, Y6
+	VFMADD231PD Y5, Y6, Y7
+	VFMADD231PD Y3, Y7, Y6
+	VMOVUPS     Y6, 32(AX)
+	VMOVUPS     Y7, 32(CX)
+	ADDQ        (SP), AX
+	ADDQ        (SP), CX
+	DECQ        DX
+	JNE         l25
+
+l24:
+l17:
+	ADDQ $+1, 40(SP)
+	SUBQ $+1, 48(SP)
+	MOVQ 48(SP), AX
+	CMPQ 40(SP), AX
+	JLT  l16
+
+l15:
+l14:
+	ADDQ $+1, 32(SP)
+	MOVQ t_N+32(FP), AX
+	CMPQ 32(SP), AX
+	JLT  l26
+	SUBQ $+1, 32(SP)
+	ADDQ $+1, 24(SP)
+
+l26:
+	MOVQ 32(SP), AX
+	CMPQ 24(SP), AX
+	JLT  l13
+
+l12:
+	CMPQ 8(SP), $+0
+	JEQ  l10
+	DECQ 16(SP)
+	JNE  l11
+
+l10:
+	MOVQ    t_Values+24(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	MOVQ    (SP), AX
+	ADDQ    $+64, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_Values+24(FP), DX
+	MOVQ    t_N+32(FP), BX
+
+l27:
+	VXORPS      X2, X2, X2
+	VMOVUPS     (CX), Y3
+	VFMADD231PD Y3, Y0, Y2
+	VMOVUPS     Y2, (DX)
+	VXORPS      X2, X2, X2
+	VMOVUPS     32(CX), Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMOVUPS     Y2, 32(DX)
+	ADDQ        AX, CX
+	ADDQ        $+64, DX
+	DECQ        BX
+	JNE         l27
+	MOVQ        t_K+40(FP), AX
+	IMULQ       t_K+40(FP), AX
+	CMPQ        AX, $+0
+	JLE         l28
+	MOVQ        t_B+8(FP), CX
+
+l29:
+	VMOVUPS (CX), Y2
+	VADDPD  c3<>+0(SB), Y2, Y2
+	VMOVUPS Y2, (CX)
+	VMOVUPS 32(CX), Y2
+	VADDPD  c3<>+0(SB), Y2, Y2
+	VMOVUPS Y2, 32(CX)
+	ADDQ    $+64, CX
+	DECQ    AX
+	JNE     l29
+
+l28:
+	MOVQ t_N+32(FP), AX
+	MOVQ AX, 72(SP)
+	MOVQ t_Values+24(FP), AX
+	MOVQ t_B+8(FP), CX
+	MOVQ t_N+32(FP), DX
+
+l30:
+	SUBQ $+1, 72(SP)
+	MOVQ AX, BX
+	ADDQ $+64, BX
+	MOVQ CX, SI
+	ADDQ $+64, SI
+	CMPQ 72(SP), $+0
+	JLE  l31
+	MOVQ SI, SI
+	MOVQ 72(SP), DI
+
+l32:
+	VMOVUPS   (AX), Y0
+	VMOVUPS   32(AX), Y1
+	VMOVUPS   (BX), Y2
+	VMOVUPS   32(BX), Y3
+	VCMPPD    $0x12, Y2, Y0, Y4
+	VCMPPD    $0x12, Y3, Y1, Y5
+	VMOVMSKPD Y4, R8
+	VMOVMSKPD Y5, R9
+	ANDQ      R9, R8
+	CMPQ      R8, $+15
+	JEQ       l33
+	MOVQ      AX, R8
+	MOVQ      BX, R9
+	MOVQ      $+1, R10
+
+l34:
+	VMOVUPS   (R8), Y6
+	VMOVUPS   (R9), Y7
+	VBLENDVPD Y4, Y6, Y7, Y8
+	VBLENDVPD Y4, Y7, Y6, Y7
+	VMOVUPS   Y8, (R8)
+	VMOVUPS   Y7, (R9)
+	VMOVUPS   32(R8), Y6
+	VMOVUPS   32(R9), Y7
+	VBLENDVPD Y5, Y6, Y7, Y8
+	VBLENDVPD Y5, Y7, Y6, Y7
+	VMOVUPS   Y8, 32(R8)
+	VMOVUPS   Y7, 32(R9)
+	ADDQ      $+64, R8
+	ADDQ      $+64, R9
+	DECQ      R10
+	JNE       l34
+	CMPQ      t_K+40(FP), $+0
+	JLE       l35
+	MOVQ      CX, R8
+	MOVQ      SI, R9
+	MOVQ      t_K+40(FP), R10
+
+l36:
+	VMOVUPS   (R8), Y6
+	VMOVUPS   (R9), Y7
+	VBLENDVPD Y4, Y6, Y7, Y8
+	VBLENDVPD Y4, Y7, Y6, Y7
+	VMOVUPS   Y8, (R8)
+	VMOVUPS   Y7, (R9)
+	VMOVUPS   32(R8), Y6
+	VMOVUPS   32(R9), Y7
+	VBLENDVPD Y5, Y6, Y7, Y8
+	VBLENDVPD Y5, Y7, Y6, Y7
+	VMOVUPS   Y8, 32(R8)
+	VMOVUPS   Y7, 32(R9)
+	ADDQ      (SP), R8
+	ADDQ      (SP), R9
+	DECQ      R10
+	JNE       l36
+
+l35:
+l33:
+	ADDQ $+64, BX
+	ADDQ $+64, SI
+	DECQ DI
+	JNE  l32
+
+l31:
+	ADDQ $+64, AX
+	ADDQ $+64, CX
+	DECQ DX
+	JNE  l30
+	MOVQ 8(SP), AX
+	MOVQ AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func factorF64x16AVX2(t Tile) uint64
+// Requires: AVX, AVX2, FMA3
+TEXT ·factorF64x16AVX2(SB), NOSPLIT, $8-56
+	MOVQ    t_N+32(FP), AX
+	IMUL3Q  $+128, AX, AX
+	MOVQ    AX, (SP)
+	MOVQ    t_A+0(FP), AX
+	MOVQ    t_Values+24(FP), CX
+	MOVQ    t_N+32(FP), DX
+	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS Y0, 96(CX)
+
+l1:
+	SUBQ    $+1, DX
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	VXORPS  X4, X4, X4
+	VXORPS  X5, X5, X5
+	VXORPS  X6, X6, X6
+	VXORPS  X7, X7, X7
+	VXORPS  X8, X8, X8
+	VANDPD  c36<>+0(SB), Y0, Y0
+	VANDPD  c36<>+0(SB), Y1, Y1
+	VANDPD  c36<>+0(SB), Y2, Y2
+	VANDPD  c36<>+0(SB), Y3, Y3
+	MOVQ    AX, SI
+	ADDQ    (SP), SI
+	CMPQ    DX, $+0
+	JLE     l2
+	MOVQ    DX, DI
+
+l3:
+	VADDPD    c37<>+0(SB), Y8, Y8
+	VMOVUPS   (SI), Y9
+	VANDPD    c36<>+0(SB), Y9, Y9
+	VCMPPD    $0x1e, Y0, Y9, Y10
+	VBLENDVPD Y10, Y8, Y4, Y4
+	VPCMPGTQ  Y9, Y0, Y11
+	VBLENDVPD Y11, Y0, Y9, Y0
+	VMOVUPS   32(SI), Y9
+	VANDPD    c36<>+0(SB), Y9, Y9
+	VCMPPD    $0x1e, Y1, Y9, Y10
+	VBLENDVPD Y10, Y8, Y5, Y5
+	VPCMPGTQ  Y9, Y1, Y11
+	VBLENDVPD Y11, Y1, Y9, Y1
+	VMOVUPS   64(SI), Y9
+	VANDPD    c36<>+0(SB), Y9, Y9
+	VCMPPD    $0x1e, Y2, Y9, Y10
+	VBLENDVPD Y10, Y8, Y6, Y6
+	VPCMPGTQ  Y9, Y2, Y11
+	VBLENDVPD Y11, Y2, Y9, Y2
+	VMOVUPS   96(SI), Y9
+	VANDPD    c36<>+0(SB), Y9, Y9
+	VCMPPD    $0x1e, Y3, Y9, Y10
+	VBLENDVPD Y10, Y8, Y7, Y7
+	VPCMPGTQ  Y9, Y3, Y11
+	VBLENDVPD Y11, Y3, Y9, Y3
+	ADDQ      (SP), SI
+	DECQ      DI
+	JNE       l3
+
+l2:
+	VMOVUPS Y4, (BX)
+	VMOVUPS (CX), Y9
+	VCMPPD  $0x1e, c3<>+0(SB), Y4, Y11
+	VANDPD  c28<>+0(SB), Y11, Y10
+	VXORPD  Y10, Y9, Y9
+	VCMPPD  $0x04, c3<>+0(SB), Y0, Y12
+	VANDPD  Y9, Y12, Y9
+	VMOVUPS Y9, (CX)
+	VMOVUPS Y5, 32(BX)
+	VMOVUPS 32(CX), Y9
+	VCMPPD  $0x1e, c3<>+0(SB), Y5, Y11
+	VANDPD  c28<>+0(SB), Y11, Y10
+	VXORPD  Y10, Y9, Y9
+	VCMPPD  $0x04, c3<>+0(SB), Y1, Y12
+	VANDPD  Y9, Y12, Y9
+	VMOVUPS Y9, 32(CX)
+	VMOVUPS Y6, 64(BX)
+	VMOVUPS 64(CX), Y9
+	VCMPPD  $0x1e, c3<>+0(SB), Y6, Y11
+	VANDPD  c28<>+0(SB), Y11, Y10
+	VXORPD  Y10, Y9, Y9
+	VCMPPD  $0x04, c3<>+0(SB), Y2, Y12
+	VANDPD  Y9, Y12, Y9
+	VMOVUPS Y9, 64(CX)
+	VMOVUPS Y7, 96(BX)
+	VMOVUPS 96(CX), Y9
+	VCMPPD  $0x1e, c3<>+0(SB), Y7, Y11
+	VANDPD  c28<>+0(SB), Y11, Y10
+	VXORPD  Y10, Y9, Y9
+	VCMPPD  $0x04, c3<>+0(SB), Y3, Y12
+	VANDPD  Y9, Y12, Y9
+	VMOVUPS Y9, 96(CX)
+	CMPQ    DX, $+0
+	JLE     l4
+	VXORPS  X0, X0, X0
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y2
+	VMOVUPS 64(BX), Y3
+	VMOVUPS 96(BX), Y4
+	MOVQ    AX, BX
+	ADDQ    (SP), BX
+	MOVQ    DX, SI
+
+l5:
+	VADDPD    c37<>+0(SB), Y0, Y0
+	VCMPPD    $0x04, Y0, Y1, Y5
+	VCMPPD    $0x04, Y0, Y2, Y6
+	VCMPPD    $0x04, Y0, Y3, Y7
+	VCMPPD    $0x04, Y0, Y4, Y8
+	VMOVMSKPD Y5, DI
+	VMOVMSKPD Y6, R8
+	ANDQ      R8, DI
+	VMOVMSKPD Y7, R8
+	ANDQ      R8, DI
+	VMOVMSKPD Y8, R8
+	ANDQ      R8, DI
+	CMPQ      DI, $+15
+	JEQ       l6
+	MOVQ      AX, DI
+	MOVQ      BX, R8
+	MOVQ      t_N+32(FP), R9
+
+l7:
+	VMOVUPS   (DI), Y9
+	VMOVUPS   (R8), Y10
+	VBLENDVPD Y5, Y9, Y10, Y11
+	VBLENDVPD Y5, Y10, Y9, Y10
+	VMOVUPS   Y11, (DI)
+	VMOVUPS   Y10, (R8)
+	VMOVUPS   32(DI), Y9
+	VMOVUPS   32(R8), Y10
+	VBLENDVPD Y6, Y9, Y10, Y11
+	VBLENDVPD Y6, Y10, Y9, Y10
+	VMOVUPS   Y11, 32(DI)
+	VMOVUPS   Y10, 32(R8)
+	VMOVUPS   64(DI), Y9
+	VMOVUPS   64(R8), Y10
+	VBLENDVPD Y7, Y9, Y10, Y11
+	VBLENDVPD Y7, Y10, Y9, Y10
+	VMOVUPS   Y11, 64(DI)
+	VMOVUPS   Y10, 64(R8)
+	VMOVUPS   96(DI), Y9
+	VMOVUPS   96(R8), Y10
+	VBLENDVPD Y8, Y9, Y10, Y11
+	VBLENDVPD Y8, Y10, Y9, Y10
+	VMOVUPS   Y11, 96(DI)
+	VMOVUPS   Y10, 96(R8)
+	ADDQ      $+128, DI
+	ADDQ      $+128, R8
+	DECQ      R9
+	JNE       l7
+
+l6:
+	ADDQ    (SP), BX
+	DECQ    SI
+	JNE     l5
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	MOVQ    AX, BX
+	ADDQ    $+128, BX
+	VXORPD  c28<>+0(SB), Y0, Y0
+	VXORPD  c28<>+0(SB), Y1, Y1
+	VXORPD  c28<>+0(SB), Y2, Y2
+	VXORPD  c28<>+0(SB), Y3, Y3
+	MOVQ    AX, SI
+	ADDQ    (SP), SI
+	MOVQ    DX, DI
+
+l8:
+	VMOVUPS (SI), Y4
+	VMOVUPS 32(SI), Y5
+	VMOVUPS 64(SI), Y6
+	VMOVUPS 96(SI), Y7
+	VDIVPD  Y0, Y4, Y4
+	VMOVUPS Y4, (SI)
+	VDIVPD  Y1, Y5, Y5
+	VMOVUPS Y5, 32(SI)
+	VDIVPD  Y2, Y6, Y6
+	VMOVUPS Y6, 64(SI)
+	VDIVPD  Y3, Y7, Y7
+	VMOVUPS Y7, 96(SI)
+	MOVQ    SI, R8
+	ADDQ    $+128, R8
+	MOVQ    DX, R9
+	MOVQ    BX, R10
+
+l9:
+	VMOVUPS     (R8), Y8
+	VMOVUPS     (R10), Y9
+	VFMADD231PD Y9, Y4, Y8
+	VMOVUPS     Y8, (R8)
+	VMOVUPS     32(R8), Y8
+	VMOVUPS     32(R10), Y9
+	VFMADD231PD Y9, Y5, Y8
+	VMOVUPS     Y8, 32(R8)
+	VMOVUPS     64(R8), Y8
+	VMOVUPS     64(R10), Y9
+	VFMADD231PD Y9, Y6, Y8
+	VMOVUPS     Y8, 64(R8)
+	VMOVUPS     96(R8), Y8
+	VMOVUPS     96(R10), Y9
+	VFMADD231PD Y9, Y7, Y8
+	VMOVUPS     Y8, 96(R8)
+	ADDQ        $+128, R8
+	ADDQ        $+128, R10
+	DECQ        R9
+	JNE         l9
+	ADDQ        (SP), SI
+	DECQ        DI
+	JNE         l8
+
+l4:
+	ADDQ      (SP), AX
+	ADDQ      $+128, AX
+	ADDQ      $+128, t_Pivots+16(FP)
+	DECQ      t_N+32(FP)
+	JNE       l1
+	MOVQ      $+0, AX
+	VMOVUPS   (CX), Y0
+	VANDPD    c36<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c37<>+0(SB), Y0, Y1
+	VMOVMSKPD Y1, DX
+	ORQ       DX, AX
+	VMOVUPS   32(CX), Y0
+	VANDPD    c36<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c37<>+0(SB), Y0, Y1
+	VMOVMSKPD Y1, DX
+	SHLQ      $0x04, DX
+	ORQ       DX, AX
+	VMOVUPS   64(CX), Y0
+	VANDPD    c36<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c37<>+0(SB), Y0, Y1
+	VMOVMSKPD Y1, DX
+	SHLQ      $0x08, DX
+	ORQ       DX, AX
+	VMOVUPS   96(CX), Y0
+	VANDPD    c36<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c37<>+0(SB), Y0, Y1
+	VMOVMSKPD Y1, CX
+	SHLQ      $0x0c, CX
+	ORQ       CX, AX
+	MOVQ      AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func substituteF64x16AVX2(t Tile)
+// Requires: AVX, FMA3
+TEXT ·substituteF64x16AVX2(SB), NOSPLIT, $40-48
+	MOVQ   t_A+0(FP), AX
+	MOVQ   t_N+32(FP), CX
+	IMUL3Q $+128, CX, CX
+	MOVQ   CX, (SP)
+	MOVQ   t_B+8(FP), CX
+	MOVQ   t_K+40(FP), DX
+	IMUL3Q $+128, DX, DX
+	MOVQ   DX, 8(SP)
+	MOVQ   (SP), DX
+	ADDQ   $+128, DX
+	MOVQ   DX, 16(SP)
+	MOVQ   t_N+32(FP), DX
+	SUBQ   $+1, DX
+	CMPQ   DX, $+0
+	JLE    l1
+
+l2:
+	VXORPS  X0, X0, X0
+	MOVQ    t_Pivots+16(FP), BX
+	VMOVUPS (BX), Y1
+	VMOVUPS 32(BX), Y2
+	VMOVUPS 64(BX), Y3
+	VMOVUPS 96(BX), Y4
+	MOVQ    CX, BX
+	ADDQ    8(SP), BX
+	MOVQ    DX, SI
+
+l3:
+	VADDPD    c37<>+0(SB), Y0, Y0
+	VCMPPD    $0x04, Y0, Y1, Y5
+	VCMPPD    $0x04, Y0, Y2, Y6
+	VCMPPD    $0x04, Y0, Y3, Y7
+	VCMPPD    $0x04, Y0, Y4, Y8
+	VMOVMSKPD Y5, DI
+	VMOVMSKPD Y6, R8
+	ANDQ      R8, DI
+	VMOVMSKPD Y7, R8
+	ANDQ      R8, DI
+	VMOVMSKPD Y8, R8
+	ANDQ      R8, DI
+	CMPQ      DI, $+15
+	JEQ       l4
+	MOVQ      CX, DI
+	MOVQ      BX, R8
+	MOVQ      t_K+40(FP), R9
+
+l5:
+	VMOVUPS   (DI), Y9
+	VMOVUPS   (R8), Y10
+	VBLENDVPD Y5, Y9, Y10, Y11
+	VBLENDVPD Y5, Y10, Y9, Y10
+	VMOVUPS   Y11, (DI)
+	VMOVUPS   Y10, (R8)
+	VMOVUPS   32(DI), Y9
+	VMOVUPS   32(R8), Y10
+	VBLENDVPD Y6, Y9, Y10, Y11
+	VBLENDVPD Y6, Y10, Y9, Y10
+	VMOVUPS   Y11, 32(DI)
+	VMOVUPS   Y10, 32(R8)
+	VMOVUPS   64(DI), Y9
+	VMOVUPS   64(R8), Y10
+	VBLENDVPD Y7, Y9, Y10, Y11
+	VBLENDVPD Y7, Y10, Y9, Y10
+	VMOVUPS   Y11, 64(DI)
+	VMOVUPS   Y10, 64(R8)
+	VMOVUPS   96(DI), Y9
+	VMOVUPS   96(R8), Y10
+	VBLENDVPD Y8, Y9, Y10, Y11
+	VBLENDVPD Y8, Y10, Y9, Y10
+	VMOVUPS   Y11, 96(DI)
+	VMOVUPS   Y10, 96(R8)
+	ADDQ      $+128, DI
+	ADDQ      $+128, R8
+	DECQ      R9
+	JNE       l5
+
+l4:
+	ADDQ 8(SP), BX
+	DECQ SI
+	JNE  l3
+	MOVQ AX, BX
+	ADDQ (SP), BX
+	MOVQ CX, SI
+	ADDQ 8(SP), SI
+	MOVQ SI, SI
+	MOVQ DX, DI
+
+l6:
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+	MOVQ    t_K+40(FP), R8
+	MOVQ    SI, R9
+	MOVQ    CX, R10
+
+l7:
+	VMOVUPS     (R9), Y4
+	VMOVUPS     (R10), Y5
+	VFMADD231PD Y5, Y0, Y4
+	VMOVUPS     Y4, (R9)
+	VMOVUPS     32(R9), Y4
+	VMOVUPS     32(R10), Y5
+	VFMADD231PD Y5, Y1, Y4
+	VMOVUPS     Y4, 32(R9)
+	VMOVUPS     64(R9), Y4
+	VMOVUPS     64(R10), Y5
+	VFMADD231PD Y5, Y2, Y4
+	VMOVUPS     Y4, 64(R9)
+	VMOVUPS     96(R9), Y4
+	VMOVUPS     96(R10), Y5
+	VFMADD231PD Y5, Y3, Y4
+	VMOVUPS     Y4, 96(R9)
+	ADDQ        $+128, R9
+	ADDQ        $+128, R10
+	DECQ        R8
+	JNE         l7
+	ADDQ        (SP), BX
+	ADDQ        8(SP), SI
+	DECQ        DI
+	JNE         l6
+	ADDQ        16(SP), AX
+	ADDQ        8(SP), CX
+	ADDQ        $+128, t_Pivots+16(FP)
+	DECQ        DX
+	JNE         l2
+
+l1:
+	MOVQ $+0, DX
+	SUBQ (SP), DX
+	MOVQ DX, 24(SP)
+	MOVQ $+0, DX
+	SUBQ 8(SP), DX
+	MOVQ DX, 32(SP)
+
+l8:
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	MOVQ    CX, DX
+	MOVQ    t_K+40(FP), BX
+
+l9:
+	VMOVUPS (DX), Y4
+	VDIVPD  Y0, Y4, Y4
+	VMOVUPS Y4, (DX)
+	VMOVUPS 32(DX), Y4
+	VDIVPD  Y1, Y4, Y4
+	VMOVUPS Y4, 32(DX)
+	VMOVUPS 64(DX), Y4
+	VDIVPD  Y2, Y4, Y4
+	VMOVUPS Y4, 64(DX)
+	VMOVUPS 96(DX), Y4
+	VDIVPD  Y3, Y4, Y4
+	VMOVUPS Y4, 96(DX)
+	ADDQ    $+128, DX
+	DECQ    BX
+	JNE     l9
+	MOVQ    t_N+32(FP), DX
+	SUBQ    $+1, DX
+	MOVQ    AX, BX
+	ADDQ    24(SP), BX
+	MOVQ    CX, SI
+	ADDQ    32(SP), SI
+	CMPQ    DX, $+0
+	JLE     l10
+	MOVQ    SI, SI
+
+l11:
+	VMOVUPS (BX), Y4
+	VMOVUPS 32(BX), Y5
+	VMOVUPS 64(BX), Y6
+	VMOVUPS 96(BX), Y7
+	VXORPD  c28<>+0(SB), Y4, Y4
+	VXORPD  c28<>+0(SB), Y5, Y5
+	VXORPD  c28<>+0(SB), Y6, Y6
+	VXORPD  c28<>+0(SB), Y7, Y7
+	MOVQ    t_K+40(FP), DI
+	MOVQ    SI, R8
+	MOVQ    CX, R9
+
+l12:
+	VMOVUPS     (R8), Y8
+	VMOVUPS     (R9), Y9
+	VFMADD231PD Y9, Y4, Y8
+	VMOVUPS     Y8, (R8)
+	VMOVUPS     32(R8), Y8
+	VMOVUPS     32(R9), Y9
+	VFMADD231PD Y9, Y5, Y8
+	VMOVUPS     Y8, 32(R8)
+	VMOVUPS     64(R8), Y8
+	VMOVUPS     64(R9), Y9
+	VFMADD231PD Y9, Y6, Y8
+	VMOVUPS     Y8, 64(R8)
+	VMOVUPS     96(R8), Y8
+	VMOVUPS     96(R9), Y9
+	VFMADD231PD Y9, Y7, Y8
+	VMOVUPS     Y8, 96(R8)
+	ADDQ        $+128, R8
+	ADDQ        $+128, R9
+	DECQ        DI
+	JNE         l12
+	ADDQ        24(SP), BX
+	ADDQ        32(SP), SI
+	DECQ        DX
+	JNE         l11
+
+l10:
+	SUBQ 16(SP), AX
+	ADDQ 32(SP), CX
+	DECQ t_N+32(FP)
+	JNE  l8
+	VZEROUPPER
+	RET
+
+// func choleskyF64x16AVX2(t Tile) uint64
+// Requires: AVX, FMA3
+TEXT ·choleskyF64x16AVX2(SB), NOSPLIT, $16-56
+	MOVQ   t_A+0(FP), AX
+	MOVQ   t_N+32(FP), CX
+	IMUL3Q $+128, CX, CX
+	MOVQ   CX, (SP)
+	MOVQ   $+0, CX
+	MOVQ   $+0, 8(SP)
+
+l1:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   CX, DX
+	IMUL3Q $+128, DX, DX
+	MOVQ   DX, DX
+	ADDQ   AX, DX
+	CMPQ   CX, $+0
+	JLE    l2
+	MOVQ   AX, BX
+	MOVQ   AX, SI
+	MOVQ   CX, DI
+
+l3:
+	VMOVUPS     (BX), Y4
+	VMOVUPS     (SI), Y5
+	VFMADD231PD Y5, Y4, Y0
+	VMOVUPS     32(BX), Y4
+	VMOVUPS     32(SI), Y5
+	VFMADD231PD Y5, Y4, Y1
+	VMOVUPS     64(BX), Y4
+	VMOVUPS     64(SI), Y5
+	VFMADD231PD Y5, Y4, Y2
+	VMOVUPS     96(BX), Y4
+	VMOVUPS     96(SI), Y5
+	VFMADD231PD Y5, Y4, Y3
+	ADDQ        $+128, BX
+	ADDQ        $+128, SI
+	DECQ        DI
+	JNE         l3
+
+l2:
+	VMOVUPS   (DX), Y4
+	VSUBPD    Y0, Y4, Y0
+	VMOVUPS   32(DX), Y4
+	VSUBPD    Y1, Y4, Y1
+	VMOVUPS   64(DX), Y4
+	VSUBPD    Y2, Y4, Y2
+	VMOVUPS   96(DX), Y4
+	VSUBPD    Y3, Y4, Y3
+	VCMPPD    $0x12, c3<>+0(SB), Y0, Y4
+	VMOVMSKPD Y4, BX
+	ORQ       BX, 8(SP)
+	VSQRTPD   Y0, Y0
+	VMOVUPS   Y0, (DX)
+	VCMPPD    $0x12, c3<>+0(SB), Y1, Y4
+	VMOVMSKPD Y4, BX
+	SHLQ      $0x04, BX
+	ORQ       BX, 8(SP)
+	VSQRTPD   Y1, Y1
+	VMOVUPS   Y1, 32(DX)
+	VCMPPD    $0x12, c3<>+0(SB), Y2, Y4
+	VMOVMSKPD Y4, BX
+	SHLQ      $0x08, BX
+	ORQ       BX, 8(SP)
+	VSQRTPD   Y2, Y2
+	VMOVUPS   Y2, 64(DX)
+	VCMPPD    $0x12, c3<>+0(SB), Y3, Y4
+	VMOVMSKPD Y4, BX
+	SHLQ      $0x0c, BX
+	ORQ       BX, 8(SP)
+	VSQRTPD   Y3, Y3
+	VMOVUPS   Y3, 96(DX)
+	MOVQ      t_N+32(FP), BX
+	SUBQ      $+1, BX
+	MOVQ      AX, SI
+	ADDQ      (SP), SI
+	ADDQ      $+128, DX
+	CMPQ      BX, $+0
+	JLE       l4
+	MOVQ      DX, DX
+
+l5:
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	VXORPS X6, X6, X6
+	VXORPS X7, X7, X7
+	MOVQ   CX, DI
+	IMUL3Q $+128, DI, DI
+	MOVQ   DI, DI
+	ADDQ   SI, DI
+	CMPQ   CX, $+0
+	JLE    l6
+	MOVQ   SI, R8
+	MOVQ   AX, R9
+	MOVQ   CX, R10
+
+l7:
+	VMOVUPS     (R8), Y8
+	VMOVUPS     (R9), Y9
+	VFMADD231PD Y9, Y8, Y4
+	VMOVUPS     32(R8), Y8
+	VMOVUPS     32(R9), Y9
+	VFMADD231PD Y9, Y8, Y5
+	VMOVUPS     64(R8), Y8
+	VMOVUPS     64(R9), Y9
+	VFMADD231PD Y9, Y8, Y6
+	VMOVUPS     96(R8), Y8
+	VMOVUPS     96(R9), Y9
+	VFMADD231PD Y9, Y8, Y7
+	ADDQ        $+128, R8
+	ADDQ        $+128, R9
+	DECQ        R10
+	JNE         l7
+
+l6:
+	VMOVUPS (DI), Y8
+	VSUBPD  Y4, Y8, Y4
+	VMOVUPS 32(DI), Y8
+	VSUBPD  Y5, Y8, Y5
+	VMOVUPS 64(DI), Y8
+	VSUBPD  Y6, Y8, Y6
+	VMOVUPS 96(DI), Y8
+	VSUBPD  Y7, Y8, Y7
+	VXORPS  X8, X8, X8
+	VDIVPD  Y0, Y4, Y4
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y8, (DX)
+	VDIVPD  Y1, Y5, Y5
+	VMOVUPS Y5, 32(DI)
+	VMOVUPS Y8, 32(DX)
+	VDIVPD  Y2, Y6, Y6
+	VMOVUPS Y6, 64(DI)
+	VMOVUPS Y8, 64(DX)
+	VDIVPD  Y3, Y7, Y7
+	VMOVUPS Y7, 96(DI)
+	VMOVUPS Y8, 96(DX)
+	ADDQ    (SP), SI
+	ADDQ    $+128, DX
+	DECQ    BX
+	JNE     l5
+
+l4:
+	ADDQ (SP), AX
+	ADDQ $+1, CX
+	DECQ t_N+32(FP)
+	JNE  l1
+	MOVQ 8(SP), AX
+	MOVQ AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func diagonaliseF64x16AVX2(t Tile) uint64
+// Requires: AVX, AVX2, FMA3
+TEXT ·diagonaliseF64x16AVX2(SB), NOSPLIT, $80-56
+	MOVQ    t_N+32(FP), AX
+	IMUL3Q  $+128, AX, AX
+	MOVQ    AX, (SP)
+	VMOVUPS c75<>+0(SB), Y0
+	VMOVUPS c75<>+0(SB), Y1
+	VMOVUPS c75<>+0(SB), Y2
+	VMOVUPS c75<>+0(SB), Y3
+	MOVQ    $+0, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_N+32(FP), DX
+
+l1:
+	ADDQ $+1, AX
+	MOVQ CX, BX
+	MOVQ AX, SI
+
+l2:
+	VMOVUPS   (BX), Y8
+	VANDPD    c36<>+0(SB), Y8, Y8
+	VPCMPGTQ  Y8, Y0, Y9
+	VBLENDVPD Y9, Y0, Y8, Y0
+	VMOVUPS   32(BX), Y8
+	VANDPD    c36<>+0(SB), Y8, Y8
+	VPCMPGTQ  Y8, Y1, Y9
+	VBLENDVPD Y9, Y1, Y8, Y1
+	VMOVUPS   64(BX), Y8
+	VANDPD    c36<>+0(SB), Y8, Y8
+	VPCMPGTQ  Y8, Y2, Y9
+	VBLENDVPD Y9, Y2, Y8, Y2
+	VMOVUPS   96(BX), Y8
+	VANDPD    c36<>+0(SB), Y8, Y8
+	VPCMPGTQ  Y8, Y3, Y9
+	VBLENDVPD Y9, Y3, Y8, Y3
+	ADDQ      $+128, BX
+	DECQ      SI
+	JNE       l2
+	ADDQ      (SP), CX
+	DECQ      DX
+	JNE       l1
+	MOVQ      t_Values+24(FP), AX
+	VANDPD    c69<>+0(SB), Y0, Y8
+	VMOVUPS   Y8, (AX)
+	VMOVUPS   c37<>+0(SB), Y9
+	VDIVPD    Y8, Y9, Y0
+	VMULPD    Y8, Y0, Y4
+	VANDPD    c69<>+0(SB), Y1, Y8
+	VMOVUPS   Y8, 32(AX)
+	VMOVUPS   c37<>+0(SB), Y9
+	VDIVPD    Y8, Y9, Y1
+	VMULPD    Y8, Y1, Y5
+	VANDPD    c69<>+0(SB), Y2, Y8
+	VMOVUPS   Y8, 64(AX)
+	VMOVUPS   c37<>+0(SB), Y9
+	VDIVPD    Y8, Y9, Y2
+	VMULPD    Y8, Y2, Y6
+	VANDPD    c69<>+0(SB), Y3, Y8
+	VMOVUPS   Y8, 96(AX)
+	VMOVUPS   c37<>+0(SB), Y9
+	VDIVPD    Y8, Y9, Y3
+	VMULPD    Y8, Y3, Y7
+	MOVQ      $+0, AX
+	MOVQ      t_A+0(FP), CX
+	MOVQ      t_N+32(FP), DX
+
+l3:
+	ADDQ $+1, AX
+	CMPQ AX, $+0
+	JLE  l4
+	MOVQ CX, BX
+	MOVQ AX, SI
+
+l5:
+	VMOVUPS (BX), Y8
+	VMULPD  Y0, Y8, Y8
+	VMOVUPS Y8, (BX)
+	VMOVUPS 32(BX), Y8
+	VMULPD  Y1, Y8, Y8
+	VMOVUPS Y8, 32(BX)
+	VMOVUPS 64(BX), Y8
+	VMULPD  Y2, Y8, Y8
+	VMOVUPS Y8, 64(BX)
+	VMOVUPS 96(BX), Y8
+	VMULPD  Y3, Y8, Y8
+	VMOVUPS Y8, 96(BX)
+	ADDQ    $+128, BX
+	DECQ    SI
+	JNE     l5
+
+l4:
+	ADDQ   (SP), CX
+	DECQ   DX
+	JNE    l3
+	VSUBPD Y4, Y4, Y0
+	VSUBPD Y5, Y5, Y1
+	VSUBPD Y6, Y6, Y2
+	VSUBPD Y7, Y7, Y3
+	MOVQ   t_K+40(FP), AX
+	IMULQ  t_K+40(FP), AX
+	CMPQ   AX, $+0
+	JLE    l6
+	MOVQ   t_B+8(FP), CX
+
+l7:
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	VMOVUPS Y2, 64(CX)
+	VMOVUPS Y3, 96(CX)
+	ADDQ    $+128, CX
+	DECQ    AX
+	JNE     l7
+
+l6:
+	MOVQ (SP), AX
+	ADDQ $+128, AX
+	CMPQ t_K+40(FP), $+0
+	JLE  l8
+	MOVQ t_B+8(FP), CX
+	MOVQ t_K+40(FP), DX
+
+l9:
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	VMOVUPS Y6, 64(CX)
+	VMOVUPS Y7, 96(CX)
+	ADDQ    AX, CX
+	DECQ    DX
+	JNE     l9
+
+l8:
+	MOVQ $+0, 8(SP)
+	MOVQ $+60, 16(SP)
+
+l11:
+	MOVQ $+0, 8(SP)
+	MOVQ $+0, 24(SP)
+	MOVQ $+1, 32(SP)
+	MOVQ 32(SP), AX
+	CMPQ 24(SP), AX
+	JGE  l12
+
+l13:
+	MOVQ t_N+32(FP), AX
+	CMPQ 32(SP), AX
+	JGE  l14
+	MOVQ 24(SP), AX
+	MOVQ AX, 40(SP)
+	MOVQ 32(SP), AX
+	MOVQ AX, 48(SP)
+	MOVQ 48(SP), AX
+	CMPQ 40(SP), AX
+	JGE  l15
+
+l16:
+	MOVQ        40(SP), AX
+	IMUL3Q      $+128, AX, AX
+	MOVQ        AX, 56(SP)
+	MOVQ        48(SP), AX
+	IMUL3Q      $+128, AX, AX
+	MOVQ        AX, 64(SP)
+	MOVQ        40(SP), AX
+	IMULQ       (SP), AX
+	ADDQ        t_A+0(FP), AX
+	MOVQ        48(SP), CX
+	IMULQ       (SP), CX
+	ADDQ        t_A+0(FP), CX
+	MOVQ        AX, DX
+	ADDQ        56(SP), DX
+	MOVQ        CX, BX
+	ADDQ        64(SP), BX
+	MOVQ        CX, SI
+	ADDQ        56(SP), SI
+	VMOVUPS     (SI), Y0
+	VMOVUPS     32(SI), Y1
+	VMOVUPS     64(SI), Y2
+	VMOVUPS     96(SI), Y3
+	MOVQ        $+0, DI
+	VMOVUPS     (DX), Y4
+	VMOVUPS     (BX), Y5
+	VMOVUPS     c76<>+0(SB), Y6
+	VANDPD      c36<>+0(SB), Y4, Y4
+	VANDPD      c36<>+0(SB), Y5, Y5
+	VADDPD      Y4, Y5, Y5
+	VFMADD231PD c77<>+0(SB), Y5, Y6
+	VANDPD      c36<>+0(SB), Y0, Y4
+	VCMPPD      $0x1e, Y6, Y4, Y7
+	VANDPD      Y0, Y7, Y0
+	VMOVMSKPD   Y7, R8
+	ORQ         R8, DI
+	VMOVUPS     32(DX), Y4
+	VMOVUPS     32(BX), Y5
+	VMOVUPS     c76<>+0(SB), Y6
+	VANDPD      c36<>+0(SB), Y4, Y4
+	VANDPD      c36<>+0(SB), Y5, Y5
+	VADDPD      Y4, Y5, Y5
+	VFMADD231PD c77<>+0(SB), Y5, Y6
+	VANDPD      c36<>+0(SB), Y1, Y4
+	VCMPPD      $0x1e, Y6, Y4, Y7
+	VANDPD      Y1, Y7, Y1
+	VMOVMSKPD   Y7, R8
+	SHLQ        $0x04, R8
+	ORQ         R8, DI
+	VMOVUPS     64(DX), Y4
+	VMOVUPS     64(BX), Y5
+	VMOVUPS     c76<>+0(SB), Y6
+	VANDPD      c36<>+0(SB), Y4, Y4
+	VANDPD      c36<>+0(SB), Y5, Y5
+	VADDPD      Y4, Y5, Y5
+	VFMADD231PD c77<>+0(SB), Y5, Y6
+	VANDPD      c36<>+0(SB), Y2, Y4
+	VCMPPD      $0x1e, Y6, Y4, Y7
+	VANDPD      Y2, Y7, Y2
+	VMOVMSKPD   Y7, R8
+	SHLQ        $0x08, R8
+	ORQ         R8, DI
+	VMOVUPS     96(DX), Y4
+	VMOVUPS     96(BX), Y5
+	VMOVUPS     c76<>+0(SB), Y6
+	VANDPD      c36<>+0(SB), Y4, Y4
+	VANDPD      c36<>+0(SB), Y5, Y5
+	VADDPD      Y4, Y5, Y5
+	VFMADD231PD c77<>+0(SB), Y5, Y6
+	VANDPD      c36<>+0(SB), Y3, Y4
+	VCMPPD      $0x1e, Y6, Y4, Y7
+	VANDPD      Y3, Y7, Y3
+	VMOVMSKPD   Y7, R8
+	SHLQ        $0x0c, R8
+	ORQ         R8, DI
+	CMPQ        DI, $+0
+	JEQ         l17
+	ORQ         DI, 8(SP)
+	VMOVUPS     (DX), Y12
+	VMOVUPS     (BX), Y13
+	VSUBPD      Y12, Y13, Y13
+	VXORPS      X8, X8, X8
+	VFMADD231PD c68<>+0(SB), Y13, Y8
+	VMOVUPS     c75<>+0(SB), Y12
+	VFMADD231PD Y0, Y0, Y12
+	VFMADD231PD Y8, Y8, Y12
+	VSQRTPD     Y12, Y12
+	VANDPD      c28<>+0(SB), Y8, Y13
+	VORPD       Y13, Y12, Y12
+	VADDPD      Y8, Y12, Y12
+	VDIVPD      Y12, Y0, Y8
+	VMOVUPS     32(DX), Y12
+	VMOVUPS     32(BX), Y13
+	VSUBPD      Y12, Y13, Y13
+	VXORPS      X9, X9, X9
+	VFMADD231PD c68<>+0(SB), Y13, Y9
+	VMOVUPS     c75<>+0(SB), Y12
+	VFMADD231PD Y1, Y1, Y12
+	VFMADD231PD Y9, Y9, Y12
+	VSQRTPD     Y12, Y12
+	VANDPD      c28<>+0(SB), Y9, Y13
+	VORPD       Y13, Y12, Y12
+	VADDPD      Y9, Y12, Y12
+	VDIVPD      Y12, Y1, Y9
+	VMOVUPS     64(DX), Y12
+	VMOVUPS     64(BX), Y13
+	VSUBPD      Y12, Y13, Y13
+	VXORPS      X10, X10, X10
+	VFMADD231PD c68<>+0(SB), Y13, Y10
+	VMOVUPS     c75<>+0(SB), Y12
+	VFMADD231PD Y2, Y2, Y12
+	VFMADD231PD Y10, Y10, Y12
+	VSQRTPD     Y12, Y12
+	VANDPD      c28<>+0(SB), Y10, Y13
+	VORPD       Y13, Y12, Y12
+	VADDPD      Y10, Y12, Y12
+	VDIVPD      Y12, Y2, Y10
+	VMOVUPS     96(DX), Y12
+	VMOVUPS     96(BX), Y13
+	VSUBPD      Y12, Y13, Y13
+	VXORPS      X11, X11, X11
+	VFMADD231PD c68<>+0(SB), Y13, Y11
+	VMOVUPS     c75<>+0(SB), Y12
+	VFMADD231PD Y3, Y3, Y12
+	VFMADD231PD Y11, Y11, Y12
+	VSQRTPD     Y12, Y12
+	VANDPD      c28<>+0(SB), Y11, Y13
+	VORPD       Y13, Y12, Y12
+	VADDPD      Y11, Y12, Y12
+	VDIVPD      Y12, Y3, Y11
+	VMOVUPS     c37<>+0(SB), Y13
+	VFMADD231PD Y8, Y8, Y13
+	VSQRTPD     Y13, Y13
+	VMULPD      Y0, Y8, Y12
+	VMOVUPS     c78<>+0(SB), Y14
+	VSUBPD      Y13, Y14, Y4
+	VDIVPD      Y4, Y8, Y4
+	VDIVPD      Y13, Y8, Y8
+	VMOVUPS     (DX), Y14
+	VSUBPD      Y12, Y14, Y14
+	VMOVUPS     Y14, (DX)
+	VMOVUPS     (BX), Y14
+	VADDPD      Y12, Y14, Y14
+	VMOVUPS     Y14, (BX)
+	VMOVUPS     (SI), Y14
+	VSUBPD      Y0, Y14, Y14
+	VMOVUPS     Y14, (SI)
+	VMOVUPS     c37<>+0(SB), Y13
+	VFMADD231PD Y9, Y9, Y13
+	VSQRTPD     Y13, Y13
+	VMULPD      Y1, Y9, Y12
+	VMOVUPS     c78<>+0(SB), Y14
+	VSUBPD      Y13, Y14, Y5
+	VDIVPD      Y5, Y9, Y5
+	VDIVPD      Y13, Y9, Y9
+	VMOVUPS     32(DX), Y14
+	VSUBPD      Y12, Y14, Y14
+	VMOVUPS     Y14, 32(DX)
+	VMOVUPS     32(BX), Y14
+	VADDPD      Y12, Y14, Y14
+	VMOVUPS     Y14, 32(BX)
+	VMOVUPS     32(SI), Y14
+	VSUBPD      Y1, Y14, Y14
+	VMOVUPS     Y14, 32(SI)
+	VMOVUPS     c37<>+0(SB), Y13
+	VFMADD231PD Y10, Y10, Y13
+	VSQRTPD     Y13, Y13
+	VMULPD      Y2, Y10, Y12
+	VMOVUPS     c78<>+0(SB), Y14
+	VSUBPD      Y13, Y14, Y6
+	VDIVPD      Y6, Y10, Y6
+	VDIVPD      Y13, Y10, Y10
+	VMOVUPS     64(DX), Y14
+	VSUBPD      Y12, Y14, Y14
+	VMOVUPS     Y14, 64(DX)
+	VMOVUPS     64(BX), Y14
+	VADDPD      Y12, Y14, Y14
+	VMOVUPS     Y14, 64(BX)
+	VMOVUPS     64(SI), Y14
+	VSUBPD      Y2, Y14, Y14
+	VMOVUPS     Y14, 64(SI)
+	VMOVUPS     c37<>+0(SB), Y13
+	VFMADD231PD Y11, Y11, Y13
+	VSQRTPD     Y13, Y13
+	VMULPD      Y3, Y11, Y12
+	VMOVUPS     c78<>+0(SB), Y14
+	VSUBPD      Y13, Y14, Y7
+	VDIVPD      Y7, Y11, Y7
+	VDIVPD      Y13, Y11, Y11
+	VMOVUPS     96(DX), Y14
+	VSUBPD      Y12, Y14, Y14
+	VMOVUPS     Y14, 96(DX)
+	VMOVUPS     96(BX), Y14
+	VADDPD      Y12, Y14, Y14
+	VMOVUPS     Y14, 96(BX)
+	VMOVUPS     96(SI), Y14
+	VSUBPD      Y3, Y14, Y14
+	VMOVUPS     Y14, 96(SI)
+	CMPQ        40(SP), $+0
+	JLE         l18
+	MOVQ        CX, CX
+	MOVQ        40(SP), DI
+
+l19:
+	VMOVUPS     (AX), Y12
+	VMOVUPS     (CX), Y13
+	VFMADD231PD Y4, Y13, Y12
+	VFMADD231PD Y8, Y12, Y13
+	VFMADD231PD Y4, Y13, Y12
+	VMOVUPS     Y12, (AX)
+	VMOVUPS     Y13, (CX)
+	VMOVUPS     32(AX), Y12
+	VMOVUPS     32(CX), Y13
+	VFMADD231PD Y5, Y13, Y12
+	VFMADD231PD Y9, Y12, Y13
+	VFMADD231PD Y5, Y13, Y12
+	VMOVUPS     Y12, 32(AX)
+	VMOVUPS     Y13, 32(CX)
+	VMOVUPS     64(AX), Y12
+	VMOVUPS     64(CX), Y13
+	VFMADD231PD Y6, Y13, Y12
+	VFMADD231PD Y10, Y12, Y13
+	VFMADD231PD Y6, Y13, Y12
+	VMOVUPS     Y12, 64(AX)
+	VMOVUPS     Y13, 64(CX)
+	VMOVUPS     96(AX), Y12
+	VMOVUPS     96(CX), Y13
+	VFMADD231PD Y7, Y13, Y12
+	VFMADD231PD Y11, Y12, Y13
+	VFMADD231PD Y7, Y13, Y12
+	VMOVUPS     Y12, 96(AX)
+	VMOVUPS     Y13, 96(CX)
+	ADDQ        $+128, AX
+	ADDQ        $+128, CX
+	DECQ        DI
+	JNE         l19
+
+l18:
+	MOVQ 48(SP), AX
+	SUBQ 40(SP), AX
+	SUBQ $+1, AX
+	MOVQ DX, CX
+	ADDQ (SP), CX
+	MOVQ SI, DX
+	ADDQ $+128, DX
+	CMPQ AX, $+0
+	JLE  l20
+	MOVQ DX, DX
+
+l21:
+	VMOVUPS     (CX), Y12
+	VMOVUPS     (DX), Y13
+	VFMADD231PD Y4, Y13, Y12
+	VFMADD231PD Y8, Y12, Y13
+	VFMADD231PD Y4, Y13, Y12
+	VMOVUPS     Y12, (CX)
+	VMOVUPS     Y13, (DX)
+	VMOVUPS     32(CX), Y12
+	VMOVUPS     32(DX), Y13
+	VFMADD231PD Y5, Y13, Y12
+	VFMADD231PD Y9, Y12, Y13
+	VFMADD231PD Y5, Y13, Y12
+	VMOVUPS     Y12, 32(CX)
+	VMOVUPS     Y13, 32(DX)
+	VMOVUPS     64(CX), Y12
+	VMOVUPS     64(DX), Y13
+	VFMADD231PD Y6, Y13, Y12
+	VFMADD231PD Y10, Y12, Y13
+	VFMADD231PD Y6, Y13, Y12
+	VMOVUPS     Y12, 64(CX)
+	VMOVUPS     Y13, 64(DX)
+	VMOVUPS     96(CX), Y12
+	VMOVUPS     96(DX), Y13
+	VFMADD231PD Y7, Y13, Y12
+	VFMADD231PD Y11, Y12, Y13
+	VFMADD231PD Y7, Y13, Y12
+	VMOVUPS     Y12, 96(CX)
+	VMOVUPS     Y13, 96(DX)
+	ADDQ        (SP), CX
+	ADDQ        $+128, DX
+	DECQ        AX
+	JNE         l21
+
+l20:
+	MOVQ t_N+32(FP), AX
+	SUBQ 48(SP), AX
+	SUBQ $+1, AX
+	MOVQ SI, CX
+	ADDQ (SP), CX
+	MOVQ BX, DX
+	ADDQ (SP), DX
+	CMPQ AX, $+0
+	JLE  l22
+	MOVQ DX, DX
+
+l23:
+	VMOVUPS     (CX), Y12
+	VMOVUPS     (DX), Y13
+	VFMADD231PD Y4, Y13, Y12
+	VFMADD231PD Y8, Y12, Y13
+	VFMADD231PD Y4, Y13, Y12
+	VMOVUPS     Y12, (CX)
+	VMOVUPS     Y13, (DX)
+	VMOVUPS     32(CX), Y12
+	VMOVUPS     32(DX), Y13
+	VFMADD231PD Y5, Y13, Y12
+	VFMADD231PD Y9, Y12, Y13
+	VFMADD231PD Y5, Y13, Y12
+	VMOVUPS     Y12, 32(CX)
+	VMOVUPS     Y13, 32(DX)
+	VMOVUPS     64(CX), Y12
+	VMOVUPS     64(DX), Y13
+	VFMADD231PD Y6, Y13, Y12
+	VFMADD231PD Y10, Y12, Y13
+	VFMADD231PD Y6, Y13, Y12
+	VMOVUPS     Y12, 64(CX)
+	VMOVUPS     Y13, 64(DX)
+	VMOVUPS     96(CX), Y12
+	VMOVUPS     96(DX), Y13
+	VFMADD231PD Y7, Y13, Y12
+	VFMADD231PD Y11, Y12, Y13
+	VFMADD231PD Y7, Y13, Y12
+	VMOVUPS     Y12, 96(CX)
+	VMOVUPS     Y13, 96(DX)
+	ADDQ        (SP), CX
+	ADDQ        (SP), DX
+	DECQ        AX
+	JNE         l23
+
+l22:
+	MOVQ 56(SP), AX
+	ADDQ t_B+8(FP), AX
+	MOVQ 64(SP), CX
+	ADDQ t_B+8(FP), CX
+	CMPQ t_K+40(FP), $+0
+	JLE  l24
+	MOVQ CX, CX
+	MOVQ t_K+40(FP), DX
+
+l25:
+	VMOVUPS     (AX), Y12
+	VMOVUPS     (CX), Y13
+	VFMADD231PD Y4, Y13, Y12
+	VFMADD231PD Y8, Y12, Y13
+	VFMADD231PD Y4, Y13, Y12
+	VMOVUPS     Y12, (AX)
+	VMOVUPS     Y13, (CX)
+	VMOVUPS     32(AX), Y12
+	VMOVUPS     32(CX), Y13
+	VFMADD231PD Y5, Y13, Y12
+	VFMADD231PD Y9, Y12, Y13
+	VFMADD231PD Y5, Y13, Y12
+	VMOVUPS     Y12, 32(AX)
+	VMOVUPS     Y13, 32(CX)
+	VMOVUPS     64(AX), Y12
+	VMOVUPS     64(CX), Y13
+	VFMADD231PD Y6, Y13, Y12
+	VFMADD231PD Y10, Y12, Y13
+	VFMADD231PD Y6, Y13, Y12
+	VMOVUPS     Y12, 64(AX)
+	VMOVUPS     Y13, 64(CX)
+	VMOVUPS     96(AX), Y12
+	VMOVUPS     96(CX), Y13
+	VFMADD231PD Y7, Y13, Y12
+	VFMADD231PD Y11, Y12, Y13
+	VFMADD231PD Y7, Y13, Y12
+	VMOVUPS     Y12, 96(AX)
+	VMOVUPS     Y13, 96(CX)
+	ADDQ        (SP), AX
+	ADDQ        (SP), CX
+	DECQ        DX
+	JNE         l25
+
+l24:
+l17:
+	ADDQ $+1, 40(SP)
+	SUBQ $+1, 48(SP)
+	MOVQ 48(SP), AX
+	CMPQ 40(SP), AX
+	JLT  l16
+
+l15:
+l14:
+	ADDQ $+1, 32(SP)
+	MOVQ t_N+32(FP), AX
+	CMPQ 32(SP), AX
+	JLT  l26
+	SUBQ $+1, 32(SP)
+	ADDQ $+1, 24(SP)
+
+l26:
+	MOVQ 32(SP), AX
+	CMPQ 24(SP), AX
+	JLT  l13
+
+l12:
+	CMPQ 8(SP), $+0
+	JEQ  l10
+	DECQ 16(SP)
+	JNE  l11
+
+l10:
+	MOVQ    t_Values+24(FP), AX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	VMOVUPS 64(AX), Y2
+	VMOVUPS 96(AX), Y3
+	MOVQ    (SP), AX
+	ADDQ    $+128, AX
+	MOVQ    t_A+0(FP), CX
+	MOVQ    t_Values+24(FP), DX
+	MOVQ    t_N+32(FP), BX
+
+l27:
+	VXORPS      X4, X4, X4
+	VMOVUPS     (CX), Y5
+	VFMADD231PD Y5, Y0, Y4
+	VMOVUPS     Y4, (DX)
+	VXORPS      X4, X4, X4
+	VMOVUPS     32(CX), Y5
+	VFMADD231PD Y5, Y1, Y4
+	VMOVUPS     Y4, 32(DX)
+	VXORPS      X4, X4, X4
+	VMOVUPS     64(CX), Y5
+	VFMADD231PD Y5, Y2, Y4
+	VMOVUPS     Y4, 64(DX)
+	VXORPS      X4, X4, X4
+	VMOVUPS     96(CX), Y5
+	VFMADD231PD Y5, Y3, Y4
+	VMOVUPS     Y4, 96(DX)
+	ADDQ        AX, CX
+	ADDQ        $+128, DX
+	DECQ        BX
+	JNE         l27
+	MOVQ        t_K+40(FP), AX
+	IMULQ       t_K+40(FP), AX
+	CMPQ        AX, $+0
+	JLE         l28
+	MOVQ        t_B+8(FP), CX
+
+l29:
+	VMOVUPS (CX), Y4
+	VADDPD  c3<>+0(SB), Y4, Y4
+	VMOVUPS Y4, (CX)
+	VMOVUPS 32(CX), Y4
+	VADDPD  c3<>+0(SB), Y4, Y4
+	VMOVUPS Y4, 32(CX)
+	VMOVUPS 64(CX), Y4
+	VADDPD  c3<>+0(SB), Y4, Y4
+	VMOVUPS Y4, 64(CX)
+	VMOVUPS 96(CX), Y4
+	VADDPD  c3<>+0(SB), Y4, Y4
+	VMOVUPS Y4, 96(CX)
+	ADDQ    $+128, CX
+	DECQ    AX
+	JNE     l29
+
+l28:
+	MOVQ t_N+32(FP), AX
+	MOVQ AX, 72(SP)
+	MOVQ t_Values+24(FP), AX
+	MOVQ t_B+8(FP), CX
+	MOVQ t_N+32(FP), DX
+
+l30:
+	SUBQ $+1, 72(SP)
+	MOVQ AX, BX
+	ADDQ $+128, BX
+	MOVQ CX, SI
+	ADDQ $+128, SI
+	CMPQ 72(SP), $+0
+	JLE  l31
+	MOVQ SI, SI
+	MOVQ 72(SP), DI
+
+l32:
+	VMOVUPS   (AX), Y0
+	VMOVUPS   32(AX), Y1
+	VMOVUPS   64(AX), Y2
+	VMOVUPS   96(AX), Y3
+	VMOVUPS   (BX), Y4
+	VMOVUPS   32(BX), Y5
+	VMOVUPS   64(BX), Y6
+	VMOVUPS   96(BX), Y7
+	VCMPPD    $0x12, Y4, Y0, Y8
+	VCMPPD    $0x12, Y5, Y1, Y9
+	VCMPPD    $0x12, Y6, Y2, Y10
+	VCMPPD    $0x12, Y7, Y3, Y11
+	VMOVMSKPD Y8, R8
+	VMOVMSKPD Y9, R9
+	ANDQ      R9, R8
+	VMOVMSKPD Y10, R9
+	ANDQ      R9, R8
+	VMOVMSKPD Y11, R9
+	ANDQ      R9, R8
+	CMPQ      R8, $+15
+	JEQ       l33
+	MOVQ      AX, R8
+	MOVQ      BX, R9
+	MOVQ      $+1, R10
+
+l34:
+	VMOVUPS   (R8), Y12
+	VMOVUPS   (R9), Y13
+	VBLENDVPD Y8, Y12, Y13, Y14
+	VBLENDVPD Y8, Y13, Y12, Y13
+	VMOVUPS   Y14, (R8)
+	VMOVUPS   Y13, (R9)
+	VMOVUPS   32(R8), Y12
+	VMOVUPS   32(R9), Y13
+	VBLENDVPD Y9, Y12, Y13, Y14
+	VBLENDVPD Y9, Y13, Y12, Y13
+	VMOVUPS   Y14, 32(R8)
+	VMOVUPS   Y13, 32(R9)
+	VMOVUPS   64(R8), Y12
+	VMOVUPS   64(R9), Y13
+	VBLENDVPD Y10, Y12, Y13, Y14
+	VBLENDVPD Y10, Y13, Y12, Y13
+	VMOVUPS   Y14, 64(R8)
+	VMOVUPS   Y13, 64(R9)
+	VMOVUPS   96(R8), Y12
+	VMOVUPS   96(R9), Y13
+	VBLENDVPD Y11, Y12, Y13, Y14
+	VBLENDVPD Y11, Y13, Y12, Y13
+	VMOVUPS   Y14, 96(R8)
+	VMOVUPS   Y13, 96(R9)
+	ADDQ      $+128, R8
+	ADDQ      $+128, R9
+	DECQ      R10
+	JNE       l34
+	CMPQ      t_K+40(FP), $+0
+	JLE       l35
+	MOVQ      CX, R8
+	MOVQ      SI, R9
+	MOVQ      t_K+40(FP), R10
+
+l36:
+	VMOVUPS   (R8), Y12
+	VMOVUPS   (R9), Y13
+	VBLENDVPD Y8, Y12, Y13, Y14
+	VBLENDVPD Y8, Y13, Y12, Y13
+	VMOVUPS   Y14, (R8)
+	VMOVUPS   Y13, (R9)
+	VMOVUPS   32(R8), Y12
+	VMOVUPS   32(R9), Y13
+	VBLENDVPD Y9, Y12, Y13, Y14
+	VBLENDVPD Y9, Y13, Y12, Y13
+	VMOVUPS   Y14, 32(R8)
+	VMOVUPS   Y13, 32(R9)
+	VMOVUPS   64(R8), Y12
+	VMOVUPS   64(R9), Y13
+	VBLENDVPD Y10, Y12, Y13, Y14
+	VBLENDVPD Y10, Y13, Y12, Y13
+	VMOVUPS   Y14, 64(R8)
+	VMOVUPS   Y13, 64(R9)
+	VMOVUPS   96(R8), Y12
+	VMOVUPS   96(R9), Y13
+	VBLENDVPD Y11, Y12, Y13, Y14
+	VBLENDVPD Y11, Y13, Y12, Y13
+	VMOVUPS   Y14, 96(R8)
+	VMOVUPS   Y13, 96(R9)
+	ADDQ      (SP), R8
+	ADDQ      (SP), R9
+	DECQ      R10
+	JNE       l36
+
+l35:
+l33:
+	ADDQ $+128, BX
+	ADDQ $+128, SI
+	DECQ DI
+	JNE  l32
+
+l31:
+	ADDQ $+128, AX
+	ADDQ $+128, CX
+	DECQ DX
+	JNE  l30
+	MOVQ 8(SP), AX
+	MOVQ AX, ret+48(FP)
 	VZEROUPPER
 	RET
 
@@ -66531,7 +73535,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y0, Y0
@@ -66540,7 +73544,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y1, Y1
@@ -66549,7 +73553,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y2, Y2
@@ -66558,7 +73562,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y3, Y3
@@ -66567,7 +73571,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y4, Y4
@@ -66576,7 +73580,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y5, Y5
@@ -66585,7 +73589,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y6, Y6
@@ -66594,7 +73598,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y7, Y7
@@ -66798,7 +73802,7 @@ l21:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c70<>+0(SB), Y9, Y9
+	VPAND        c79<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y0, Y0
@@ -66807,7 +73811,7 @@ l21:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c70<>+0(SB), Y9, Y9
+	VPAND        c79<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y1, Y1
@@ -66816,7 +73820,7 @@ l21:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c70<>+0(SB), Y9, Y9
+	VPAND        c79<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y2, Y2
@@ -66825,7 +73829,7 @@ l21:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c70<>+0(SB), Y9, Y9
+	VPAND        c79<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y3, Y3
@@ -66834,7 +73838,7 @@ l21:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c70<>+0(SB), Y9, Y9
+	VPAND        c79<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y4, Y4
@@ -66843,7 +73847,7 @@ l21:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c70<>+0(SB), Y9, Y9
+	VPAND        c79<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y5, Y5
@@ -67031,7 +74035,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y0, Y0
@@ -67039,7 +74043,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y1, Y1
@@ -67048,7 +74052,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y2, Y2
@@ -67056,7 +74060,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y3, Y3
@@ -67065,7 +74069,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y4, Y4
@@ -67073,7 +74077,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y5, Y5
@@ -67082,7 +74086,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y6, Y6
@@ -67090,7 +74094,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y7, Y7
@@ -67214,7 +74218,7 @@ l41:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c70<>+0(SB), Y7, Y7
+	VPAND        c79<>+0(SB), Y7, Y7
 	VPMULUDQ     Y4, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y0, Y0
@@ -67223,7 +74227,7 @@ l41:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c70<>+0(SB), Y7, Y7
+	VPAND        c79<>+0(SB), Y7, Y7
 	VPMULUDQ     Y4, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y1, Y1
@@ -67232,7 +74236,7 @@ l41:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c70<>+0(SB), Y7, Y7
+	VPAND        c79<>+0(SB), Y7, Y7
 	VPMULUDQ     Y4, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y2, Y2
@@ -67241,7 +74245,7 @@ l41:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c70<>+0(SB), Y7, Y7
+	VPAND        c79<>+0(SB), Y7, Y7
 	VPMULUDQ     Y4, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y3, Y3
@@ -67378,7 +74382,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y0, Y0
@@ -67386,7 +74390,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y1, Y1
@@ -67395,7 +74399,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y2, Y2
@@ -67403,7 +74407,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y3, Y3
@@ -67412,7 +74416,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y4, Y4
@@ -67420,7 +74424,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y5, Y5
@@ -67429,7 +74433,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y6, Y6
@@ -67437,7 +74441,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c70<>+0(SB), Y12, Y12
+	VPAND        c79<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y7, Y7
@@ -67596,7 +74600,7 @@ l61:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c70<>+0(SB), Y8, Y8
+	VPAND        c79<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y0, Y0
@@ -67604,7 +74608,7 @@ l61:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c70<>+0(SB), Y8, Y8
+	VPAND        c79<>+0(SB), Y8, Y8
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y1, Y1
@@ -67613,7 +74617,7 @@ l61:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c70<>+0(SB), Y8, Y8
+	VPAND        c79<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y2, Y2
@@ -67621,7 +74625,7 @@ l61:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c70<>+0(SB), Y8, Y8
+	VPAND        c79<>+0(SB), Y8, Y8
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y3, Y3
@@ -67701,7 +74705,7 @@ l68:
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
 	VPADDD       Y4, Y5, Y5
-	VPAND        c70<>+0(SB), Y5, Y5
+	VPAND        c79<>+0(SB), Y5, Y5
 	VPMULUDQ     Y2, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y0, Y0
@@ -67710,7 +74714,7 @@ l68:
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
 	VPADDD       Y4, Y5, Y5
-	VPAND        c70<>+0(SB), Y5, Y5
+	VPAND        c79<>+0(SB), Y5, Y5
 	VPMULUDQ     Y2, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y1, Y1
@@ -67801,7 +74805,7 @@ l76:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c70<>+0(SB), Y8, Y8
+	VPAND        c79<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y0, Y0
@@ -67809,7 +74813,7 @@ l76:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c70<>+0(SB), Y8, Y8
+	VPAND        c79<>+0(SB), Y8, Y8
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y1, Y1
@@ -67818,7 +74822,7 @@ l76:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c70<>+0(SB), Y8, Y8
+	VPAND        c79<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y2, Y2
@@ -67826,7 +74830,7 @@ l76:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c70<>+0(SB), Y8, Y8
+	VPAND        c79<>+0(SB), Y8, Y8
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y3, Y3
@@ -67946,7 +74950,7 @@ l88:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c70<>+0(SB), Y6, Y6
+	VPAND        c79<>+0(SB), Y6, Y6
 	VPMULUDQ     Y2, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y0, Y0
@@ -67954,7 +74958,7 @@ l88:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c70<>+0(SB), Y6, Y6
+	VPAND        c79<>+0(SB), Y6, Y6
 	VPMULUDQ     Y3, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y1, Y1
@@ -68020,7 +75024,7 @@ l95:
 	VPMULLD      Y3, Y2, Y3
 	VPSLLQ       $0x20, Y3, Y4
 	VPADDD       Y3, Y4, Y4
-	VPAND        c70<>+0(SB), Y4, Y4
+	VPAND        c79<>+0(SB), Y4, Y4
 	VPMULUDQ     Y1, Y2, Y3
 	VPADDQ       Y4, Y3, Y3
 	VPADDQ       Y3, Y0, Y0
@@ -68096,7 +75100,7 @@ l103:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c70<>+0(SB), Y6, Y6
+	VPAND        c79<>+0(SB), Y6, Y6
 	VPMULUDQ     Y2, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y0, Y0
@@ -68104,7 +75108,7 @@ l103:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c70<>+0(SB), Y6, Y6
+	VPAND        c79<>+0(SB), Y6, Y6
 	VPMULUDQ     Y3, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y1, Y1
@@ -68190,11 +75194,11 @@ l84:
 	VZEROUPPER
 	RET
 
-DATA c70<>+0(SB)/8, $0xffffffff00000000
-DATA c70<>+8(SB)/8, $0xffffffff00000000
-DATA c70<>+16(SB)/8, $0xffffffff00000000
-DATA c70<>+24(SB)/8, $0xffffffff00000000
-GLOBL c70<>(SB), RODATA|NOPTR, $32
+DATA c79<>+0(SB)/8, $0xffffffff00000000
+DATA c79<>+8(SB)/8, $0xffffffff00000000
+DATA c79<>+16(SB)/8, $0xffffffff00000000
+DATA c79<>+24(SB)/8, $0xffffffff00000000
+GLOBL c79<>(SB), RODATA|NOPTR, $32
 
 // func dotProductI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
@@ -68255,7 +75259,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y0, Y0
@@ -68263,7 +75267,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y2, Y2
@@ -68273,7 +75277,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y1, Y1
@@ -68281,7 +75285,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y3, Y3
@@ -68292,7 +75296,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y4, Y4
@@ -68300,7 +75304,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y6, Y6
@@ -68309,7 +75313,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y5, Y5
@@ -68317,7 +75321,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y7, Y7
@@ -68338,7 +75342,7 @@ l7:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y0, Y0
@@ -68346,7 +75350,7 @@ l7:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y2, Y2
@@ -68356,7 +75360,7 @@ l7:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y1, Y1
@@ -68364,7 +75368,7 @@ l7:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y3, Y3
@@ -68386,7 +75390,7 @@ l9:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y4, Y4
@@ -68394,7 +75398,7 @@ l9:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y6, Y6
@@ -68405,7 +75409,7 @@ l9:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y5, Y5
@@ -68413,7 +75417,7 @@ l9:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c70<>+0(SB), Y12, Y12
+	VPAND      c79<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y7, Y7
@@ -68544,7 +75548,7 @@ l20:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c70<>+0(SB), Y7, Y7
+	VPAND      c79<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y0, Y0
@@ -68554,7 +75558,7 @@ l20:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c70<>+0(SB), Y7, Y7
+	VPAND      c79<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y1, Y1
@@ -68564,7 +75568,7 @@ l20:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c70<>+0(SB), Y7, Y7
+	VPAND      c79<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y2, Y2
@@ -68573,7 +75577,7 @@ l20:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c70<>+0(SB), Y7, Y7
+	VPAND      c79<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y3, Y3
@@ -68593,7 +75597,7 @@ l19:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c70<>+0(SB), Y7, Y7
+	VPAND      c79<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y0, Y0
@@ -68603,7 +75607,7 @@ l19:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c70<>+0(SB), Y7, Y7
+	VPAND      c79<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y1, Y1
@@ -68623,7 +75627,7 @@ l21:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c70<>+0(SB), Y7, Y7
+	VPAND      c79<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y2, Y2
@@ -68634,7 +75638,7 @@ l21:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c70<>+0(SB), Y7, Y7
+	VPAND      c79<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y3, Y3
@@ -68741,7 +75745,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y0, Y0
@@ -68751,7 +75755,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y1, Y1
@@ -68761,7 +75765,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y2, Y2
@@ -68771,7 +75775,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y3, Y3
@@ -68781,7 +75785,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y4, Y4
@@ -68790,7 +75794,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y5, Y5
@@ -68799,7 +75803,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y6, Y6
@@ -68808,7 +75812,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y7, Y7
@@ -68828,7 +75832,7 @@ l30:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y0, Y0
@@ -68838,7 +75842,7 @@ l30:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y1, Y1
@@ -68848,7 +75852,7 @@ l30:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y2, Y2
@@ -68858,7 +75862,7 @@ l30:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y3, Y3
@@ -68878,7 +75882,7 @@ l32:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y4, Y4
@@ -68889,7 +75893,7 @@ l32:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y5, Y5
@@ -68900,7 +75904,7 @@ l32:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y6, Y6
@@ -68911,7 +75915,7 @@ l32:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c70<>+0(SB), Y11, Y11
+	VPAND      c79<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y7, Y7
@@ -69032,7 +76036,7 @@ l42:
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
 	VPADDD     Y4, Y5, Y5
-	VPAND      c70<>+0(SB), Y5, Y5
+	VPAND      c79<>+0(SB), Y5, Y5
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y0, Y0
@@ -69042,7 +76046,7 @@ l42:
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
 	VPADDD     Y4, Y5, Y5
-	VPAND      c70<>+0(SB), Y5, Y5
+	VPAND      c79<>+0(SB), Y5, Y5
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y1, Y1
@@ -69063,7 +76067,7 @@ l41:
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
 	VPADDD     Y4, Y5, Y5
-	VPAND      c70<>+0(SB), Y5, Y5
+	VPAND      c79<>+0(SB), Y5, Y5
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y0, Y0
@@ -69084,7 +76088,7 @@ l43:
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
 	VPADDD     Y4, Y5, Y5
-	VPAND      c70<>+0(SB), Y5, Y5
+	VPAND      c79<>+0(SB), Y5, Y5
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y1, Y1
@@ -69191,7 +76195,7 @@ l6:
 	VPMULLD    X3, X2, X3
 	VPSLLQ     $0x20, X3, X4
 	VPADDD     X3, X4, X4
-	VPAND      c70<>+0(SB), X4, X4
+	VPAND      c79<>+0(SB), X4, X4
 	VPMULUDQ   X0, X2, X3
 	VPADDQ     X4, X3, X3
 	VPADDQ     X3, X1, X1
@@ -69273,7 +76277,7 @@ l15:
 	VPMULLD    X4, X3, X4
 	VPSLLQ     $0x20, X4, X5
 	VPADDD     X4, X5, X5
-	VPAND      c70<>+0(SB), X5, X5
+	VPAND      c79<>+0(SB), X5, X5
 	VPMULUDQ   X0, X3, X4
 	VPADDQ     X5, X4, X4
 	VPADDQ     X4, X2, X2
@@ -69282,7 +76286,7 @@ l15:
 	VPMULLD    X4, X3, X4
 	VPSLLQ     $0x20, X4, X5
 	VPADDD     X4, X5, X5
-	VPAND      c70<>+0(SB), X5, X5
+	VPAND      c79<>+0(SB), X5, X5
 	VPMULUDQ   X1, X3, X4
 	VPADDQ     X5, X4, X4
 	VPADDQ     X4, X2, X2
@@ -69366,7 +76370,7 @@ l24:
 	VPMULLD    X5, X4, X5
 	VPSLLQ     $0x20, X5, X6
 	VPADDD     X5, X6, X6
-	VPAND      c70<>+0(SB), X6, X6
+	VPAND      c79<>+0(SB), X6, X6
 	VPMULUDQ   X0, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
@@ -69375,7 +76379,7 @@ l24:
 	VPMULLD    X5, X4, X5
 	VPSLLQ     $0x20, X5, X6
 	VPADDD     X5, X6, X6
-	VPAND      c70<>+0(SB), X6, X6
+	VPAND      c79<>+0(SB), X6, X6
 	VPMULUDQ   X1, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
@@ -69384,7 +76388,7 @@ l24:
 	VPMULLD    X5, X4, X5
 	VPSLLQ     $0x20, X5, X6
 	VPADDD     X5, X6, X6
-	VPAND      c70<>+0(SB), X6, X6
+	VPAND      c79<>+0(SB), X6, X6
 	VPMULUDQ   X2, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
@@ -69472,7 +76476,7 @@ l33:
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
 	VPADDD     X6, X7, X7
-	VPAND      c70<>+0(SB), X7, X7
+	VPAND      c79<>+0(SB), X7, X7
 	VPMULUDQ   X0, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
@@ -69481,7 +76485,7 @@ l33:
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
 	VPADDD     X6, X7, X7
-	VPAND      c70<>+0(SB), X7, X7
+	VPAND      c79<>+0(SB), X7, X7
 	VPMULUDQ   X1, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
@@ -69490,7 +76494,7 @@ l33:
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
 	VPADDD     X6, X7, X7
-	VPAND      c70<>+0(SB), X7, X7
+	VPAND      c79<>+0(SB), X7, X7
 	VPMULUDQ   X2, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
@@ -69499,7 +76503,7 @@ l33:
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
 	VPADDD     X6, X7, X7
-	VPAND      c70<>+0(SB), X7, X7
+	VPAND      c79<>+0(SB), X7, X7
 	VPMULUDQ   X3, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
@@ -69592,7 +76596,7 @@ l42:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c70<>+0(SB), X8, X8
+	VPAND      c79<>+0(SB), X8, X8
 	VPMULUDQ   X0, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -69601,7 +76605,7 @@ l42:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c70<>+0(SB), X8, X8
+	VPAND      c79<>+0(SB), X8, X8
 	VPMULUDQ   X1, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -69610,7 +76614,7 @@ l42:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c70<>+0(SB), X8, X8
+	VPAND      c79<>+0(SB), X8, X8
 	VPMULUDQ   X2, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -69619,7 +76623,7 @@ l42:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c70<>+0(SB), X8, X8
+	VPAND      c79<>+0(SB), X8, X8
 	VPMULUDQ   X3, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -69628,7 +76632,7 @@ l42:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c70<>+0(SB), X8, X8
+	VPAND      c79<>+0(SB), X8, X8
 	VPMULUDQ   X4, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -69724,7 +76728,7 @@ l51:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c70<>+0(SB), X9, X9
+	VPAND      c79<>+0(SB), X9, X9
 	VPMULUDQ   X0, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -69733,7 +76737,7 @@ l51:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c70<>+0(SB), X9, X9
+	VPAND      c79<>+0(SB), X9, X9
 	VPMULUDQ   X1, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -69742,7 +76746,7 @@ l51:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c70<>+0(SB), X9, X9
+	VPAND      c79<>+0(SB), X9, X9
 	VPMULUDQ   X2, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -69751,7 +76755,7 @@ l51:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c70<>+0(SB), X9, X9
+	VPAND      c79<>+0(SB), X9, X9
 	VPMULUDQ   X3, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -69760,7 +76764,7 @@ l51:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c70<>+0(SB), X9, X9
+	VPAND      c79<>+0(SB), X9, X9
 	VPMULUDQ   X4, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -69769,7 +76773,7 @@ l51:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c70<>+0(SB), X9, X9
+	VPAND      c79<>+0(SB), X9, X9
 	VPMULUDQ   X5, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -69867,7 +76871,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c70<>+0(SB), X10, X10
+	VPAND      c79<>+0(SB), X10, X10
 	VPMULUDQ   X0, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -69876,7 +76880,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c70<>+0(SB), X10, X10
+	VPAND      c79<>+0(SB), X10, X10
 	VPMULUDQ   X1, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -69885,7 +76889,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c70<>+0(SB), X10, X10
+	VPAND      c79<>+0(SB), X10, X10
 	VPMULUDQ   X2, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -69894,7 +76898,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c70<>+0(SB), X10, X10
+	VPAND      c79<>+0(SB), X10, X10
 	VPMULUDQ   X3, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -69903,7 +76907,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c70<>+0(SB), X10, X10
+	VPAND      c79<>+0(SB), X10, X10
 	VPMULUDQ   X4, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -69912,7 +76916,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c70<>+0(SB), X10, X10
+	VPAND      c79<>+0(SB), X10, X10
 	VPMULUDQ   X5, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -69921,7 +76925,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c70<>+0(SB), X10, X10
+	VPAND      c79<>+0(SB), X10, X10
 	VPMULUDQ   X6, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -70019,7 +77023,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c70<>+0(SB), X11, X11
+	VPAND      c79<>+0(SB), X11, X11
 	VPMULUDQ   X0, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -70028,7 +77032,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c70<>+0(SB), X11, X11
+	VPAND      c79<>+0(SB), X11, X11
 	VPMULUDQ   X1, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -70037,7 +77041,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c70<>+0(SB), X11, X11
+	VPAND      c79<>+0(SB), X11, X11
 	VPMULUDQ   X2, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -70046,7 +77050,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c70<>+0(SB), X11, X11
+	VPAND      c79<>+0(SB), X11, X11
 	VPMULUDQ   X3, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -70055,7 +77059,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c70<>+0(SB), X11, X11
+	VPAND      c79<>+0(SB), X11, X11
 	VPMULUDQ   X4, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -70064,7 +77068,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c70<>+0(SB), X11, X11
+	VPAND      c79<>+0(SB), X11, X11
 	VPMULUDQ   X5, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -70073,7 +77077,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c70<>+0(SB), X11, X11
+	VPAND      c79<>+0(SB), X11, X11
 	VPMULUDQ   X6, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -70082,7 +77086,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c70<>+0(SB), X11, X11
+	VPAND      c79<>+0(SB), X11, X11
 	VPMULUDQ   X7, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -70169,7 +77173,7 @@ l78:
 	VPMULLD      Y3, Y2, Y3
 	VPSLLQ       $0x20, Y3, Y4
 	VPADDD       Y3, Y4, Y4
-	VPAND        c70<>+0(SB), Y4, Y4
+	VPAND        c79<>+0(SB), Y4, Y4
 	VPMULUDQ     Y0, Y2, Y3
 	VPADDQ       Y4, Y3, Y3
 	VPADDQ       Y3, Y1, Y1
@@ -70258,7 +77262,7 @@ l88:
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
 	VPADDD       Y4, Y5, Y5
-	VPAND        c70<>+0(SB), Y5, Y5
+	VPAND        c79<>+0(SB), Y5, Y5
 	VPMULUDQ     Y0, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y2, Y2
@@ -70267,7 +77271,7 @@ l88:
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
 	VPADDD       Y4, Y5, Y5
-	VPAND        c70<>+0(SB), Y5, Y5
+	VPAND        c79<>+0(SB), Y5, Y5
 	VPMULUDQ     Y1, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y2, Y2
@@ -70359,7 +77363,7 @@ l98:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c70<>+0(SB), Y6, Y6
+	VPAND        c79<>+0(SB), Y6, Y6
 	VPMULUDQ     Y0, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
@@ -70368,7 +77372,7 @@ l98:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c70<>+0(SB), Y6, Y6
+	VPAND        c79<>+0(SB), Y6, Y6
 	VPMULUDQ     Y1, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
@@ -70377,7 +77381,7 @@ l98:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c70<>+0(SB), Y6, Y6
+	VPAND        c79<>+0(SB), Y6, Y6
 	VPMULUDQ     Y2, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
@@ -70473,7 +77477,7 @@ l108:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c70<>+0(SB), Y7, Y7
+	VPAND        c79<>+0(SB), Y7, Y7
 	VPMULUDQ     Y0, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
@@ -70482,7 +77486,7 @@ l108:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c70<>+0(SB), Y7, Y7
+	VPAND        c79<>+0(SB), Y7, Y7
 	VPMULUDQ     Y1, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
@@ -70491,7 +77495,7 @@ l108:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c70<>+0(SB), Y7, Y7
+	VPAND        c79<>+0(SB), Y7, Y7
 	VPMULUDQ     Y2, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
@@ -70500,7 +77504,7 @@ l108:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c70<>+0(SB), Y7, Y7
+	VPAND        c79<>+0(SB), Y7, Y7
 	VPMULUDQ     Y3, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
@@ -70601,7 +77605,7 @@ l118:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c70<>+0(SB), Y8, Y8
+	VPAND        c79<>+0(SB), Y8, Y8
 	VPMULUDQ     Y0, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -70610,7 +77614,7 @@ l118:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c70<>+0(SB), Y8, Y8
+	VPAND        c79<>+0(SB), Y8, Y8
 	VPMULUDQ     Y1, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -70619,7 +77623,7 @@ l118:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c70<>+0(SB), Y8, Y8
+	VPAND        c79<>+0(SB), Y8, Y8
 	VPMULUDQ     Y2, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -70628,7 +77632,7 @@ l118:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c70<>+0(SB), Y8, Y8
+	VPAND        c79<>+0(SB), Y8, Y8
 	VPMULUDQ     Y3, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -70637,7 +77641,7 @@ l118:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c70<>+0(SB), Y8, Y8
+	VPAND        c79<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -70741,7 +77745,7 @@ l128:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c70<>+0(SB), Y9, Y9
+	VPAND        c79<>+0(SB), Y9, Y9
 	VPMULUDQ     Y0, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -70750,7 +77754,7 @@ l128:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c70<>+0(SB), Y9, Y9
+	VPAND        c79<>+0(SB), Y9, Y9
 	VPMULUDQ     Y1, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -70759,7 +77763,7 @@ l128:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c70<>+0(SB), Y9, Y9
+	VPAND        c79<>+0(SB), Y9, Y9
 	VPMULUDQ     Y2, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -70768,7 +77772,7 @@ l128:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c70<>+0(SB), Y9, Y9
+	VPAND        c79<>+0(SB), Y9, Y9
 	VPMULUDQ     Y3, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -70777,7 +77781,7 @@ l128:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c70<>+0(SB), Y9, Y9
+	VPAND        c79<>+0(SB), Y9, Y9
 	VPMULUDQ     Y4, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -70786,7 +77790,7 @@ l128:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c70<>+0(SB), Y9, Y9
+	VPAND        c79<>+0(SB), Y9, Y9
 	VPMULUDQ     Y5, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -70893,7 +77897,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c70<>+0(SB), Y10, Y10
+	VPAND        c79<>+0(SB), Y10, Y10
 	VPMULUDQ     Y0, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -70902,7 +77906,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c70<>+0(SB), Y10, Y10
+	VPAND        c79<>+0(SB), Y10, Y10
 	VPMULUDQ     Y1, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -70911,7 +77915,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c70<>+0(SB), Y10, Y10
+	VPAND        c79<>+0(SB), Y10, Y10
 	VPMULUDQ     Y2, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -70920,7 +77924,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c70<>+0(SB), Y10, Y10
+	VPAND        c79<>+0(SB), Y10, Y10
 	VPMULUDQ     Y3, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -70929,7 +77933,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c70<>+0(SB), Y10, Y10
+	VPAND        c79<>+0(SB), Y10, Y10
 	VPMULUDQ     Y4, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -70938,7 +77942,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c70<>+0(SB), Y10, Y10
+	VPAND        c79<>+0(SB), Y10, Y10
 	VPMULUDQ     Y5, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -70947,7 +77951,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c70<>+0(SB), Y10, Y10
+	VPAND        c79<>+0(SB), Y10, Y10
 	VPMULUDQ     Y6, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -71054,7 +78058,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y0, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -71063,7 +78067,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y1, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -71072,7 +78076,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y2, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -71081,7 +78085,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y3, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -71090,7 +78094,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y4, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -71099,7 +78103,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y5, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -71108,7 +78112,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y6, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -71117,7 +78121,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c70<>+0(SB), Y11, Y11
+	VPAND        c79<>+0(SB), Y11, Y11
 	VPMULUDQ     Y7, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -71252,10 +78256,10 @@ l8:
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
 	VANDPD       Y6, Y7, Y8
-	VMOVUPS      c71<>+0(SB), Y9
+	VMOVUPS      c80<>+0(SB), Y9
 	VPSRLQ       $0x04, Y8, Y10
-	VANDPD       c72<>+0(SB), Y10, Y10
-	VANDPD       c72<>+0(SB), Y8, Y8
+	VANDPD       c81<>+0(SB), Y10, Y10
+	VANDPD       c81<>+0(SB), Y8, Y8
 	VPSHUFB      Y10, Y9, Y10
 	VPSHUFB      Y8, Y9, Y8
 	VPADDB       Y10, Y8, Y8
@@ -71263,10 +78267,10 @@ l8:
 	VPADDQ       Y8, Y0, Y0
 	VBROADCASTSD (SI)(DI*1), Y7
 	VANDPD       Y6, Y7, Y8
-	VMOVUPS      c71<>+0(SB), Y9
+	VMOVUPS      c80<>+0(SB), Y9
 	VPSRLQ       $0x04, Y8, Y10
-	VANDPD       c72<>+0(SB), Y10, Y10
-	VANDPD       c72<>+0(SB), Y8, Y8
+	VANDPD       c81<>+0(SB), Y10, Y10
+	VANDPD       c81<>+0(SB), Y8, Y8
 	VPSHUFB      Y10, Y9, Y10
 	VPSHUFB      Y8, Y9, Y8
 	VPADDB       Y10, Y8, Y8
@@ -71274,10 +78278,10 @@ l8:
 	VPADDQ       Y8, Y1, Y1
 	VBROADCASTSD (SI)(DI*2), Y7
 	VANDPD       Y6, Y7, Y8
-	VMOVUPS      c71<>+0(SB), Y9
+	VMOVUPS      c80<>+0(SB), Y9
 	VPSRLQ       $0x04, Y8, Y10
-	VANDPD       c72<>+0(SB), Y10, Y10
-	VANDPD       c72<>+0(SB), Y8, Y8
+	VANDPD       c81<>+0(SB), Y10, Y10
+	VANDPD       c81<>+0(SB), Y8, Y8
 	VPSHUFB      Y10, Y9, Y10
 	VPSHUFB      Y8, Y9, Y8
 	VPADDB       Y10, Y8, Y8
@@ -71285,10 +78289,10 @@ l8:
 	VPADDQ       Y8, Y2, Y2
 	VBROADCASTSD (SI)(R8*1), Y7
 	VANDPD       Y6, Y7, Y8
-	VMOVUPS      c71<>+0(SB), Y9
+	VMOVUPS      c80<>+0(SB), Y9
 	VPSRLQ       $0x04, Y8, Y10
-	VANDPD       c72<>+0(SB), Y10, Y10
-	VANDPD       c72<>+0(SB), Y8, Y8
+	VANDPD       c81<>+0(SB), Y10, Y10
+	VANDPD       c81<>+0(SB), Y8, Y8
 	VPSHUFB      Y10, Y9, Y10
 	VPSHUFB      Y8, Y9, Y8
 	VPADDB       Y10, Y8, Y8
@@ -71296,10 +78300,10 @@ l8:
 	VPADDQ       Y8, Y3, Y3
 	VBROADCASTSD (R9), Y7
 	VANDPD       Y6, Y7, Y8
-	VMOVUPS      c71<>+0(SB), Y9
+	VMOVUPS      c80<>+0(SB), Y9
 	VPSRLQ       $0x04, Y8, Y10
-	VANDPD       c72<>+0(SB), Y10, Y10
-	VANDPD       c72<>+0(SB), Y8, Y8
+	VANDPD       c81<>+0(SB), Y10, Y10
+	VANDPD       c81<>+0(SB), Y8, Y8
 	VPSHUFB      Y10, Y9, Y10
 	VPSHUFB      Y8, Y9, Y8
 	VPADDB       Y10, Y8, Y8
@@ -71307,10 +78311,10 @@ l8:
 	VPADDQ       Y8, Y4, Y4
 	VBROADCASTSD (R9)(DI*1), Y7
 	VANDPD       Y6, Y7, Y8
-	VMOVUPS      c71<>+0(SB), Y9
+	VMOVUPS      c80<>+0(SB), Y9
 	VPSRLQ       $0x04, Y8, Y10
-	VANDPD       c72<>+0(SB), Y10, Y10
-	VANDPD       c72<>+0(SB), Y8, Y8
+	VANDPD       c81<>+0(SB), Y10, Y10
+	VANDPD       c81<>+0(SB), Y8, Y8
 	VPSHUFB      Y10, Y9, Y10
 	VPSHUFB      Y8, Y9, Y8
 	VPADDB       Y10, Y8, Y8
@@ -71464,20 +78468,20 @@ l20:
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSD (DI), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y0, Y0
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -71485,20 +78489,20 @@ l20:
 	VPADDQ       Y11, Y1, Y1
 	VBROADCASTSD (DI)(R8*1), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y2, Y2
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -71506,20 +78510,20 @@ l20:
 	VPADDQ       Y11, Y3, Y3
 	VBROADCASTSD (DI)(R8*2), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y4, Y4
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -71527,20 +78531,20 @@ l20:
 	VPADDQ       Y11, Y5, Y5
 	VBROADCASTSD (DI)(R9*1), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y6, Y6
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -71633,10 +78637,10 @@ l26:
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (SI), Y5
 	VANDPD       Y4, Y5, Y6
-	VMOVUPS      c71<>+0(SB), Y7
+	VMOVUPS      c80<>+0(SB), Y7
 	VPSRLQ       $0x04, Y6, Y8
-	VANDPD       c72<>+0(SB), Y8, Y8
-	VANDPD       c72<>+0(SB), Y6, Y6
+	VANDPD       c81<>+0(SB), Y8, Y8
+	VANDPD       c81<>+0(SB), Y6, Y6
 	VPSHUFB      Y8, Y7, Y8
 	VPSHUFB      Y6, Y7, Y6
 	VPADDB       Y8, Y6, Y6
@@ -71644,10 +78648,10 @@ l26:
 	VPADDQ       Y6, Y0, Y0
 	VBROADCASTSD (SI)(DI*1), Y5
 	VANDPD       Y4, Y5, Y6
-	VMOVUPS      c71<>+0(SB), Y7
+	VMOVUPS      c80<>+0(SB), Y7
 	VPSRLQ       $0x04, Y6, Y8
-	VANDPD       c72<>+0(SB), Y8, Y8
-	VANDPD       c72<>+0(SB), Y6, Y6
+	VANDPD       c81<>+0(SB), Y8, Y8
+	VANDPD       c81<>+0(SB), Y6, Y6
 	VPSHUFB      Y8, Y7, Y8
 	VPSHUFB      Y6, Y7, Y6
 	VPADDB       Y8, Y6, Y6
@@ -71655,10 +78659,10 @@ l26:
 	VPADDQ       Y6, Y1, Y1
 	VBROADCASTSD (SI)(DI*2), Y5
 	VANDPD       Y4, Y5, Y6
-	VMOVUPS      c71<>+0(SB), Y7
+	VMOVUPS      c80<>+0(SB), Y7
 	VPSRLQ       $0x04, Y6, Y8
-	VANDPD       c72<>+0(SB), Y8, Y8
-	VANDPD       c72<>+0(SB), Y6, Y6
+	VANDPD       c81<>+0(SB), Y8, Y8
+	VANDPD       c81<>+0(SB), Y6, Y6
 	VPSHUFB      Y8, Y7, Y8
 	VPSHUFB      Y6, Y7, Y6
 	VPADDB       Y8, Y6, Y6
@@ -71666,10 +78670,10 @@ l26:
 	VPADDQ       Y6, Y2, Y2
 	VBROADCASTSD (SI)(R8*1), Y5
 	VANDPD       Y4, Y5, Y6
-	VMOVUPS      c71<>+0(SB), Y7
+	VMOVUPS      c80<>+0(SB), Y7
 	VPSRLQ       $0x04, Y6, Y8
-	VANDPD       c72<>+0(SB), Y8, Y8
-	VANDPD       c72<>+0(SB), Y6, Y6
+	VANDPD       c81<>+0(SB), Y8, Y8
+	VANDPD       c81<>+0(SB), Y6, Y6
 	VPSHUFB      Y8, Y7, Y8
 	VPSHUFB      Y6, Y7, Y6
 	VPADDB       Y8, Y6, Y6
@@ -71779,20 +78783,20 @@ l33:
 	VMASKMOVPD   32(AX), Y9, Y9
 	VBROADCASTSD (SI), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y0, Y0
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -71800,20 +78804,20 @@ l33:
 	VPADDQ       Y11, Y1, Y1
 	VBROADCASTSD (SI)(DI*1), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y2, Y2
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -71821,20 +78825,20 @@ l33:
 	VPADDQ       Y11, Y3, Y3
 	VBROADCASTSD (SI)(DI*2), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y4, Y4
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -71842,20 +78846,20 @@ l33:
 	VPADDQ       Y11, Y5, Y5
 	VBROADCASTSD (SI)(R8*1), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y6, Y6
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c71<>+0(SB), Y12
+	VMOVUPS      c80<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c72<>+0(SB), Y13, Y13
-	VANDPD       c72<>+0(SB), Y11, Y11
+	VANDPD       c81<>+0(SB), Y13, Y13
+	VANDPD       c81<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -71979,20 +78983,20 @@ l44:
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSD (SI), Y6
 	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c71<>+0(SB), Y8
+	VMOVUPS      c80<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c72<>+0(SB), Y9, Y9
-	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c81<>+0(SB), Y9, Y9
+	VANDPD       c81<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y0, Y0
 	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c71<>+0(SB), Y8
+	VMOVUPS      c80<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c72<>+0(SB), Y9, Y9
-	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c81<>+0(SB), Y9, Y9
+	VANDPD       c81<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
@@ -72000,20 +79004,20 @@ l44:
 	VPADDQ       Y7, Y1, Y1
 	VBROADCASTSD (SI)(DI*1), Y6
 	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c71<>+0(SB), Y8
+	VMOVUPS      c80<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c72<>+0(SB), Y9, Y9
-	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c81<>+0(SB), Y9, Y9
+	VANDPD       c81<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y2, Y2
 	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c71<>+0(SB), Y8
+	VMOVUPS      c80<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c72<>+0(SB), Y9, Y9
-	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c81<>+0(SB), Y9, Y9
+	VANDPD       c81<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
@@ -72071,10 +79075,10 @@ l50:
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
 	VANDPD       Y2, Y3, Y4
-	VMOVUPS      c71<>+0(SB), Y5
+	VMOVUPS      c80<>+0(SB), Y5
 	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c72<>+0(SB), Y6, Y6
-	VANDPD       c72<>+0(SB), Y4, Y4
+	VANDPD       c81<>+0(SB), Y6, Y6
+	VANDPD       c81<>+0(SB), Y4, Y4
 	VPSHUFB      Y6, Y5, Y6
 	VPSHUFB      Y4, Y5, Y4
 	VPADDB       Y6, Y4, Y4
@@ -72082,10 +79086,10 @@ l50:
 	VPADDQ       Y4, Y0, Y0
 	VBROADCASTSD (BX)(SI*1), Y3
 	VANDPD       Y2, Y3, Y4
-	VMOVUPS      c71<>+0(SB), Y5
+	VMOVUPS      c80<>+0(SB), Y5
 	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c72<>+0(SB), Y6, Y6
-	VANDPD       c72<>+0(SB), Y4, Y4
+	VANDPD       c81<>+0(SB), Y6, Y6
+	VANDPD       c81<>+0(SB), Y4, Y4
 	VPSHUFB      Y6, Y5, Y6
 	VPSHUFB      Y4, Y5, Y4
 	VPADDB       Y6, Y4, Y4
@@ -72156,20 +79160,20 @@ l57:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (BX), Y6
 	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c71<>+0(SB), Y8
+	VMOVUPS      c80<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c72<>+0(SB), Y9, Y9
-	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c81<>+0(SB), Y9, Y9
+	VANDPD       c81<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y0, Y0
 	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c71<>+0(SB), Y8
+	VMOVUPS      c80<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c72<>+0(SB), Y9, Y9
-	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c81<>+0(SB), Y9, Y9
+	VANDPD       c81<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
@@ -72177,20 +79181,20 @@ l57:
 	VPADDQ       Y7, Y1, Y1
 	VBROADCASTSD (BX)(SI*1), Y6
 	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c71<>+0(SB), Y8
+	VMOVUPS      c80<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c72<>+0(SB), Y9, Y9
-	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c81<>+0(SB), Y9, Y9
+	VANDPD       c81<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y2, Y2
 	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c71<>+0(SB), Y8
+	VMOVUPS      c80<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c72<>+0(SB), Y9, Y9
-	VANDPD       c72<>+0(SB), Y7, Y7
+	VANDPD       c81<>+0(SB), Y9, Y9
+	VANDPD       c81<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
@@ -72286,20 +79290,20 @@ l68:
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSD (SI), Y4
 	VANDPD       Y2, Y4, Y5
-	VMOVUPS      c71<>+0(SB), Y6
+	VMOVUPS      c80<>+0(SB), Y6
 	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c72<>+0(SB), Y7, Y7
-	VANDPD       c72<>+0(SB), Y5, Y5
+	VANDPD       c81<>+0(SB), Y7, Y7
+	VANDPD       c81<>+0(SB), Y5, Y5
 	VPSHUFB      Y7, Y6, Y7
 	VPSHUFB      Y5, Y6, Y5
 	VPADDB       Y7, Y5, Y5
 	VPSADBW      c3<>+0(SB), Y5, Y5
 	VPADDQ       Y5, Y0, Y0
 	VANDPD       Y3, Y4, Y5
-	VMOVUPS      c71<>+0(SB), Y6
+	VMOVUPS      c80<>+0(SB), Y6
 	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c72<>+0(SB), Y7, Y7
-	VANDPD       c72<>+0(SB), Y5, Y5
+	VANDPD       c81<>+0(SB), Y7, Y7
+	VANDPD       c81<>+0(SB), Y5, Y5
 	VPSHUFB      Y7, Y6, Y7
 	VPSHUFB      Y5, Y6, Y5
 	VPADDB       Y7, Y5, Y5
@@ -72348,10 +79352,10 @@ l74:
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (BX), Y2
 	VANDPD       Y1, Y2, Y3
-	VMOVUPS      c71<>+0(SB), Y4
+	VMOVUPS      c80<>+0(SB), Y4
 	VPSRLQ       $0x04, Y3, Y5
-	VANDPD       c72<>+0(SB), Y5, Y5
-	VANDPD       c72<>+0(SB), Y3, Y3
+	VANDPD       c81<>+0(SB), Y5, Y5
+	VANDPD       c81<>+0(SB), Y3, Y3
 	VPSHUFB      Y5, Y4, Y5
 	VPSHUFB      Y3, Y4, Y3
 	VPADDB       Y5, Y3, Y3
@@ -72411,20 +79415,20 @@ l81:
 	VMASKMOVPD   32(AX), Y3, Y3
 	VBROADCASTSD (BX), Y4
 	VANDPD       Y2, Y4, Y5
-	VMOVUPS      c71<>+0(SB), Y6
+	VMOVUPS      c80<>+0(SB), Y6
 	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c72<>+0(SB), Y7, Y7
-	VANDPD       c72<>+0(SB), Y5, Y5
+	VANDPD       c81<>+0(SB), Y7, Y7
+	VANDPD       c81<>+0(SB), Y5, Y5
 	VPSHUFB      Y7, Y6, Y7
 	VPSHUFB      Y5, Y6, Y5
 	VPADDB       Y7, Y5, Y5
 	VPSADBW      c3<>+0(SB), Y5, Y5
 	VPADDQ       Y5, Y0, Y0
 	VANDPD       Y3, Y4, Y5
-	VMOVUPS      c71<>+0(SB), Y6
+	VMOVUPS      c80<>+0(SB), Y6
 	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c72<>+0(SB), Y7, Y7
-	VANDPD       c72<>+0(SB), Y5, Y5
+	VANDPD       c81<>+0(SB), Y7, Y7
+	VANDPD       c81<>+0(SB), Y5, Y5
 	VPSHUFB      Y7, Y6, Y7
 	VPSHUFB      Y5, Y6, Y5
 	VPADDB       Y7, Y5, Y5
@@ -72493,17 +79497,17 @@ l64:
 	VZEROUPPER
 	RET
 
-DATA c71<>+0(SB)/8, $0x0302020102010100
-DATA c71<>+8(SB)/8, $0x0403030203020201
-DATA c71<>+16(SB)/8, $0x0302020102010100
-DATA c71<>+24(SB)/8, $0x0403030203020201
-GLOBL c71<>(SB), RODATA|NOPTR, $32
+DATA c80<>+0(SB)/8, $0x0302020102010100
+DATA c80<>+8(SB)/8, $0x0403030203020201
+DATA c80<>+16(SB)/8, $0x0302020102010100
+DATA c80<>+24(SB)/8, $0x0403030203020201
+GLOBL c80<>(SB), RODATA|NOPTR, $32
 
-DATA c72<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c72<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c72<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c72<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
-GLOBL c72<>(SB), RODATA|NOPTR, $32
+DATA c81<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c81<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c81<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c81<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL c81<>(SB), RODATA|NOPTR, $32
 
 // func dotCommonBitsI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
@@ -72561,20 +79565,20 @@ l8:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y0, Y0
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -72583,20 +79587,20 @@ l8:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y1, Y1
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -72606,20 +79610,20 @@ l8:
 	VMOVUPS    32(SI)(DI*1), Y10
 	VMOVUPS    32(DX), Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y4, Y4
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -72627,20 +79631,20 @@ l8:
 	VPADDQ     Y11, Y6, Y6
 	VMOVUPS    32(DX)(BX*1), Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y5, Y5
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -72660,20 +79664,20 @@ l7:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y0, Y0
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -72682,20 +79686,20 @@ l7:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y1, Y1
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -72716,20 +79720,20 @@ l9:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (DX), Y8, Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y4, Y4
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -72739,20 +79743,20 @@ l9:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (DX)(BX*1), Y8, Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y5, Y5
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c71<>+0(SB), Y12
+	VMOVUPS    c80<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c72<>+0(SB), Y13, Y13
-	VANDPD     c72<>+0(SB), Y11, Y11
+	VANDPD     c81<>+0(SB), Y13, Y13
+	VANDPD     c81<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -72844,10 +79848,10 @@ l18:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c71<>+0(SB), Y7
+	VMOVUPS    c80<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c72<>+0(SB), Y8, Y8
-	VANDPD     c72<>+0(SB), Y6, Y6
+	VANDPD     c81<>+0(SB), Y8, Y8
+	VANDPD     c81<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -72856,10 +79860,10 @@ l18:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c71<>+0(SB), Y7
+	VMOVUPS    c80<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c72<>+0(SB), Y8, Y8
-	VANDPD     c72<>+0(SB), Y6, Y6
+	VANDPD     c81<>+0(SB), Y8, Y8
+	VANDPD     c81<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -72868,10 +79872,10 @@ l18:
 	VMOVUPS    32(SI), Y5
 	VMOVUPS    32(DX), Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c71<>+0(SB), Y7
+	VMOVUPS    c80<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c72<>+0(SB), Y8, Y8
-	VANDPD     c72<>+0(SB), Y6, Y6
+	VANDPD     c81<>+0(SB), Y8, Y8
+	VANDPD     c81<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -72879,10 +79883,10 @@ l18:
 	VPADDQ     Y6, Y2, Y2
 	VMOVUPS    32(DX)(BX*1), Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c71<>+0(SB), Y7
+	VMOVUPS    c80<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c72<>+0(SB), Y8, Y8
-	VANDPD     c72<>+0(SB), Y6, Y6
+	VANDPD     c81<>+0(SB), Y8, Y8
+	VANDPD     c81<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -72901,10 +79905,10 @@ l17:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c71<>+0(SB), Y7
+	VMOVUPS    c80<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c72<>+0(SB), Y8, Y8
-	VANDPD     c72<>+0(SB), Y6, Y6
+	VANDPD     c81<>+0(SB), Y8, Y8
+	VANDPD     c81<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -72913,10 +79917,10 @@ l17:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c71<>+0(SB), Y7
+	VMOVUPS    c80<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c72<>+0(SB), Y8, Y8
-	VANDPD     c72<>+0(SB), Y6, Y6
+	VANDPD     c81<>+0(SB), Y8, Y8
+	VANDPD     c81<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -72935,10 +79939,10 @@ l19:
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPD (DX), Y4, Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c71<>+0(SB), Y7
+	VMOVUPS    c80<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c72<>+0(SB), Y8, Y8
-	VANDPD     c72<>+0(SB), Y6, Y6
+	VANDPD     c81<>+0(SB), Y8, Y8
+	VANDPD     c81<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -72948,10 +79952,10 @@ l19:
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPD (DX)(BX*1), Y4, Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c71<>+0(SB), Y7
+	VMOVUPS    c80<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c72<>+0(SB), Y8, Y8
-	VANDPD     c72<>+0(SB), Y6, Y6
+	VANDPD     c81<>+0(SB), Y8, Y8
+	VANDPD     c81<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -73038,10 +80042,10 @@ l28:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73050,10 +80054,10 @@ l28:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73062,10 +80066,10 @@ l28:
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73074,10 +80078,10 @@ l28:
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73086,10 +80090,10 @@ l28:
 	VMOVUPS    32(DI), Y9
 	VMOVUPS    32(DX), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73097,10 +80101,10 @@ l28:
 	VPADDQ     Y10, Y4, Y4
 	VMOVUPS    32(DX)(BX*1), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73108,10 +80112,10 @@ l28:
 	VPADDQ     Y10, Y5, Y5
 	VMOVUPS    32(DX)(BX*2), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73119,10 +80123,10 @@ l28:
 	VPADDQ     Y10, Y6, Y6
 	VMOVUPS    32(DX)(SI*1), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73141,10 +80145,10 @@ l27:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73153,10 +80157,10 @@ l27:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73165,10 +80169,10 @@ l27:
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73177,10 +80181,10 @@ l27:
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73199,10 +80203,10 @@ l29:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (DX), Y8, Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73212,10 +80216,10 @@ l29:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (DX)(BX*1), Y8, Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73225,10 +80229,10 @@ l29:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (DX)(BX*2), Y8, Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73238,10 +80242,10 @@ l29:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (DX)(SI*1), Y8, Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c71<>+0(SB), Y11
+	VMOVUPS    c80<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c72<>+0(SB), Y12, Y12
-	VANDPD     c72<>+0(SB), Y10, Y10
+	VANDPD     c81<>+0(SB), Y12, Y12
+	VANDPD     c81<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -73337,10 +80341,10 @@ l38:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y2
 	VANDPD     Y3, Y2, Y4
-	VMOVUPS    c71<>+0(SB), Y5
+	VMOVUPS    c80<>+0(SB), Y5
 	VPSRLQ     $0x04, Y4, Y6
-	VANDPD     c72<>+0(SB), Y6, Y6
-	VANDPD     c72<>+0(SB), Y4, Y4
+	VANDPD     c81<>+0(SB), Y6, Y6
+	VANDPD     c81<>+0(SB), Y4, Y4
 	VPSHUFB    Y6, Y5, Y6
 	VPSHUFB    Y4, Y5, Y4
 	VPADDB     Y6, Y4, Y4
@@ -73349,10 +80353,10 @@ l38:
 	VMOVUPS    32(BX), Y3
 	VMOVUPS    32(DX), Y2
 	VANDPD     Y3, Y2, Y4
-	VMOVUPS    c71<>+0(SB), Y5
+	VMOVUPS    c80<>+0(SB), Y5
 	VPSRLQ     $0x04, Y4, Y6
-	VANDPD     c72<>+0(SB), Y6, Y6
-	VANDPD     c72<>+0(SB), Y4, Y4
+	VANDPD     c81<>+0(SB), Y6, Y6
+	VANDPD     c81<>+0(SB), Y4, Y4
 	VPSHUFB    Y6, Y5, Y6
 	VPSHUFB    Y4, Y5, Y4
 	VPADDB     Y6, Y4, Y4
@@ -73372,10 +80376,10 @@ l37:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y2
 	VANDPD     Y3, Y2, Y4
-	VMOVUPS    c71<>+0(SB), Y5
+	VMOVUPS    c80<>+0(SB), Y5
 	VPSRLQ     $0x04, Y4, Y6
-	VANDPD     c72<>+0(SB), Y6, Y6
-	VANDPD     c72<>+0(SB), Y4, Y4
+	VANDPD     c81<>+0(SB), Y6, Y6
+	VANDPD     c81<>+0(SB), Y4, Y4
 	VPSHUFB    Y6, Y5, Y6
 	VPSHUFB    Y4, Y5, Y4
 	VPADDB     Y6, Y4, Y4
@@ -73395,10 +80399,10 @@ l39:
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPD (DX), Y2, Y2
 	VANDPD     Y3, Y2, Y4
-	VMOVUPS    c71<>+0(SB), Y5
+	VMOVUPS    c80<>+0(SB), Y5
 	VPSRLQ     $0x04, Y4, Y6
-	VANDPD     c72<>+0(SB), Y6, Y6
-	VANDPD     c72<>+0(SB), Y4, Y4
+	VANDPD     c81<>+0(SB), Y6, Y6
+	VANDPD     c81<>+0(SB), Y4, Y4
 	VPSHUFB    Y6, Y5, Y6
 	VPSHUFB    Y4, Y5, Y4
 	VPADDB     Y6, Y4, Y4
@@ -73454,7 +80458,7 @@ l33:
 // func quotientAVX2(s Sheet)
 // Requires: AVX, AVX2, FMA3
 TEXT ·quotientAVX2(SB), NOSPLIT, $48-96
-	VMOVUPS      c34<>+0(SB), Y7
+	VMOVUPS      c39<>+0(SB), Y7
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Y0
 	MOVQ         s_P+80(FP), AX
@@ -73567,13 +80571,13 @@ l4:
 // func divModAVX2(quo unsafe.Pointer, rem unsafe.Pointer, src unsafe.Pointer, n int, divisor float64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·divModAVX2(SB), NOSPLIT, $48-40
-	VMOVUPS      c73<>+0(SB), Y0
+	VMOVUPS      c82<>+0(SB), Y0
 	VMOVQ        divisor+32(FP), X1
 	VPBROADCASTQ X1, Y1
-	VMOVUPS      c32<>+0(SB), Y7
+	VMOVUPS      c37<>+0(SB), Y7
 	VDIVPD       Y1, Y7, Y2
-	VSUBPD       c32<>+0(SB), Y1, Y3
-	VMULPD       c63<>+0(SB), Y3, Y3
+	VSUBPD       c37<>+0(SB), Y1, Y3
+	VMULPD       c68<>+0(SB), Y3, Y3
 	MOVQ         quo+0(FP), AX
 	MOVQ         rem+8(FP), CX
 	MOVQ         src+16(FP), DX
@@ -73656,11 +80660,11 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c73<>+0(SB)/8, $0x4338000000000000
-DATA c73<>+8(SB)/8, $0x4338000000000000
-DATA c73<>+16(SB)/8, $0x4338000000000000
-DATA c73<>+24(SB)/8, $0x4338000000000000
-GLOBL c73<>(SB), RODATA|NOPTR, $32
+DATA c82<>+0(SB)/8, $0x4338000000000000
+DATA c82<>+8(SB)/8, $0x4338000000000000
+DATA c82<>+16(SB)/8, $0x4338000000000000
+DATA c82<>+24(SB)/8, $0x4338000000000000
+GLOBL c82<>(SB), RODATA|NOPTR, $32
 
 // func bits8AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -73778,7 +80782,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c74<>+0(SB), Y2, Y2
+	VPSHUFB    c83<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VPAND      128(CX), Y0, Y3
 	VPCMPEQD   Y1, Y3, Y3
@@ -73792,7 +80796,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c74<>+0(SB), Y3, Y3
+	VPSHUFB    c83<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -73813,11 +80817,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c74<>+0(SB)/8, $0x0b0a090803020100
-DATA c74<>+8(SB)/8, $0x0f0e0d0c07060504
-DATA c74<>+16(SB)/8, $0x0b0a090803020100
-DATA c74<>+24(SB)/8, $0x0f0e0d0c07060504
-GLOBL c74<>(SB), RODATA|NOPTR, $32
+DATA c83<>+0(SB)/8, $0x0b0a090803020100
+DATA c83<>+8(SB)/8, $0x0f0e0d0c07060504
+DATA c83<>+16(SB)/8, $0x0b0a090803020100
+DATA c83<>+24(SB)/8, $0x0f0e0d0c07060504
+GLOBL c83<>(SB), RODATA|NOPTR, $32
 
 // func bits64AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -73864,7 +80868,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c75<>+0(SB), Y2, Y2
+	VPSHUFB    c84<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VPAND      256(CX), Y0, Y3
 	VPCMPEQQ   Y1, Y3, Y3
@@ -73890,7 +80894,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c75<>+0(SB), Y3, Y3
+	VPSHUFB    c84<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -73911,11 +80915,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c75<>+0(SB)/8, $0x0b0a030209080100
-DATA c75<>+8(SB)/8, $0x0f0e07060d0c0504
-DATA c75<>+16(SB)/8, $0x0b0a030209080100
-DATA c75<>+24(SB)/8, $0x0f0e07060d0c0504
-GLOBL c75<>(SB), RODATA|NOPTR, $32
+DATA c84<>+0(SB)/8, $0x0b0a030209080100
+DATA c84<>+8(SB)/8, $0x0f0e07060d0c0504
+DATA c84<>+16(SB)/8, $0x0b0a030209080100
+DATA c84<>+24(SB)/8, $0x0f0e07060d0c0504
+GLOBL c84<>(SB), RODATA|NOPTR, $32
 
 // func bits128AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -74010,7 +81014,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c75<>+0(SB), Y2, Y2
+	VPSHUFB    c84<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VMOVUPS    512(CX), Y4
 	VUNPCKHPD  544(CX), Y4, Y5
@@ -74076,7 +81080,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c75<>+0(SB), Y3, Y3
+	VPSHUFB    c84<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -74144,8 +81148,8 @@ TEXT ·countColumnsAVX2(SB), NOSPLIT, $0-32
 	MOVQ    src+8(FP), CX
 	MOVQ    words+16(FP), DX
 	SHLQ    $0x03, DX
-	VMOVUPS c76<>+0(SB), Y3
-	VMOVUPS c77<>+0(SB), Y4
+	VMOVUPS c85<>+0(SB), Y3
+	VMOVUPS c86<>+0(SB), Y4
 	MOVQ    words+16(FP), BX
 
 l1:
@@ -74177,17 +81181,17 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c76<>+0(SB)/8, $0x0000000000000000
-DATA c76<>+8(SB)/8, $0x0101010101010101
-DATA c76<>+16(SB)/8, $0x0202020202020202
-DATA c76<>+24(SB)/8, $0x0303030303030303
-GLOBL c76<>(SB), RODATA|NOPTR, $32
+DATA c85<>+0(SB)/8, $0x0000000000000000
+DATA c85<>+8(SB)/8, $0x0101010101010101
+DATA c85<>+16(SB)/8, $0x0202020202020202
+DATA c85<>+24(SB)/8, $0x0303030303030303
+GLOBL c85<>(SB), RODATA|NOPTR, $32
 
-DATA c77<>+0(SB)/8, $0x8040201008040201
-DATA c77<>+8(SB)/8, $0x8040201008040201
-DATA c77<>+16(SB)/8, $0x8040201008040201
-DATA c77<>+24(SB)/8, $0x8040201008040201
-GLOBL c77<>(SB), RODATA|NOPTR, $32
+DATA c86<>+0(SB)/8, $0x8040201008040201
+DATA c86<>+8(SB)/8, $0x8040201008040201
+DATA c86<>+16(SB)/8, $0x8040201008040201
+DATA c86<>+24(SB)/8, $0x8040201008040201
+GLOBL c86<>(SB), RODATA|NOPTR, $32
 
 // func fieldsAVX2(dst unsafe.Pointer, src *uint64, width int, groups int)
 // Requires: AVX, AVX2, BMI2
@@ -74197,8 +81201,8 @@ TEXT ·fieldsAVX2(SB), NOSPLIT, $0-32
 	MOVQ         width+16(FP), DX
 	VMOVQ        DX, X4
 	VPBROADCASTQ X4, Y4
-	VPMULUDQ     c78<>+0(SB), Y4, Y0
-	VPMULUDQ     c79<>+0(SB), Y4, Y1
+	VPMULUDQ     c87<>+0(SB), Y4, Y0
+	VPMULUDQ     c88<>+0(SB), Y4, Y1
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	VMOVQ        BX, X2
@@ -74209,10 +81213,10 @@ l1:
 	VBROADCASTSD (CX), Y3
 	VPSRLVQ      Y0, Y3, Y4
 	VANDPD       Y2, Y4, Y4
-	VMOVUPS      c71<>+0(SB), Y5
+	VMOVUPS      c80<>+0(SB), Y5
 	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c72<>+0(SB), Y6, Y6
-	VANDPD       c72<>+0(SB), Y4, Y4
+	VANDPD       c81<>+0(SB), Y6, Y6
+	VANDPD       c81<>+0(SB), Y4, Y4
 	VPSHUFB      Y6, Y5, Y6
 	VPSHUFB      Y4, Y5, Y4
 	VPADDB       Y6, Y4, Y4
@@ -74220,10 +81224,10 @@ l1:
 	VMOVUPS      Y4, (AX)
 	VPSRLVQ      Y1, Y3, Y4
 	VANDPD       Y2, Y4, Y4
-	VMOVUPS      c71<>+0(SB), Y5
+	VMOVUPS      c80<>+0(SB), Y5
 	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c72<>+0(SB), Y6, Y6
-	VANDPD       c72<>+0(SB), Y4, Y4
+	VANDPD       c81<>+0(SB), Y6, Y6
+	VANDPD       c81<>+0(SB), Y4, Y4
 	VPSHUFB      Y6, Y5, Y6
 	VPSHUFB      Y4, Y5, Y4
 	VPADDB       Y6, Y4, Y4
@@ -74236,17 +81240,17 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c78<>+0(SB)/8, $0x0000000000000000
-DATA c78<>+8(SB)/8, $0x0000000000000001
-DATA c78<>+16(SB)/8, $0x0000000000000002
-DATA c78<>+24(SB)/8, $0x0000000000000003
-GLOBL c78<>(SB), RODATA|NOPTR, $32
+DATA c87<>+0(SB)/8, $0x0000000000000000
+DATA c87<>+8(SB)/8, $0x0000000000000001
+DATA c87<>+16(SB)/8, $0x0000000000000002
+DATA c87<>+24(SB)/8, $0x0000000000000003
+GLOBL c87<>(SB), RODATA|NOPTR, $32
 
-DATA c79<>+0(SB)/8, $0x0000000000000004
-DATA c79<>+8(SB)/8, $0x0000000000000005
-DATA c79<>+16(SB)/8, $0x0000000000000006
-DATA c79<>+24(SB)/8, $0x0000000000000007
-GLOBL c79<>(SB), RODATA|NOPTR, $32
+DATA c88<>+0(SB)/8, $0x0000000000000004
+DATA c88<>+8(SB)/8, $0x0000000000000005
+DATA c88<>+16(SB)/8, $0x0000000000000006
+DATA c88<>+24(SB)/8, $0x0000000000000007
+GLOBL c88<>(SB), RODATA|NOPTR, $32
 
 // func betweenI8AVX2(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -74257,8 +81261,8 @@ TEXT ·betweenI8AVX2(SB), NOSPLIT, $0-48
 	VMOVQ        high+32(FP), X1
 	VPBROADCASTQ X1, Y1
 	VPSUBB       Y0, Y1, Y1
-	VPXOR        c80<>+0(SB), Y0, Y0
-	VPXOR        c80<>+0(SB), Y1, Y1
+	VPXOR        c89<>+0(SB), Y0, Y0
+	VPXOR        c89<>+0(SB), Y1, Y1
 	MOVQ         dst+0(FP), CX
 	MOVQ         $+0, DX
 	MOVQ         $+0, BX
@@ -74288,11 +81292,11 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c80<>+0(SB)/8, $0x8080808080808080
-DATA c80<>+8(SB)/8, $0x8080808080808080
-DATA c80<>+16(SB)/8, $0x8080808080808080
-DATA c80<>+24(SB)/8, $0x8080808080808080
-GLOBL c80<>(SB), RODATA|NOPTR, $32
+DATA c89<>+0(SB)/8, $0x8080808080808080
+DATA c89<>+8(SB)/8, $0x8080808080808080
+DATA c89<>+16(SB)/8, $0x8080808080808080
+DATA c89<>+24(SB)/8, $0x8080808080808080
+GLOBL c89<>(SB), RODATA|NOPTR, $32
 
 // func compareLessI8AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -74411,8 +81415,8 @@ TEXT ·betweenI16AVX2(SB), NOSPLIT, $0-48
 	VMOVQ        high+32(FP), X1
 	VPBROADCASTQ X1, Y1
 	VPSUBW       Y0, Y1, Y1
-	VPXOR        c81<>+0(SB), Y0, Y0
-	VPXOR        c81<>+0(SB), Y1, Y1
+	VPXOR        c90<>+0(SB), Y0, Y0
+	VPXOR        c90<>+0(SB), Y1, Y1
 	MOVQ         dst+0(FP), CX
 	MOVQ         $+0, DX
 	MOVQ         $+0, BX
@@ -74453,11 +81457,11 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c81<>+0(SB)/8, $0x8000800080008000
-DATA c81<>+8(SB)/8, $0x8000800080008000
-DATA c81<>+16(SB)/8, $0x8000800080008000
-DATA c81<>+24(SB)/8, $0x8000800080008000
-GLOBL c81<>(SB), RODATA|NOPTR, $32
+DATA c90<>+0(SB)/8, $0x8000800080008000
+DATA c90<>+8(SB)/8, $0x8000800080008000
+DATA c90<>+16(SB)/8, $0x8000800080008000
+DATA c90<>+24(SB)/8, $0x8000800080008000
+GLOBL c90<>(SB), RODATA|NOPTR, $32
 
 // func compareLessI16AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -74638,7 +81642,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c74<>+0(SB), Y2, Y2
+	VPSHUFB    c83<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VMOVUPS    128(AX), Y4
 	VPSUBD     Y0, Y4, Y4
@@ -74656,7 +81660,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c74<>+0(SB), Y3, Y3
+	VPSHUFB    c83<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -74709,7 +81713,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c74<>+0(SB), Y1, Y1
+	VPSHUFB    c83<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, SI
 	VXORPS     128(AX), Y0, Y3
 	VXORPS     128(CX), Y0, Y4
@@ -74727,7 +81731,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c74<>+0(SB), Y2, Y2
+	VPSHUFB    c83<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -74780,7 +81784,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c74<>+0(SB), Y1, Y1
+	VPSHUFB    c83<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, SI
 	VXORPS     128(AX), Y0, Y3
 	VXORPS     128(CX), Y0, Y4
@@ -74798,7 +81802,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c74<>+0(SB), Y2, Y2
+	VPSHUFB    c83<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -74846,7 +81850,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c74<>+0(SB), Y0, Y0
+	VPSHUFB    c83<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    128(AX), Y2
 	VPCMPEQD   128(CX), Y2, Y1
@@ -74860,7 +81864,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c74<>+0(SB), Y1, Y1
+	VPSHUFB    c83<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -74933,7 +81937,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c75<>+0(SB), Y2, Y2
+	VPSHUFB    c84<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VMOVUPS    256(AX), Y4
 	VPSUBQ     Y0, Y4, Y4
@@ -74967,7 +81971,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c75<>+0(SB), Y3, Y3
+	VPSHUFB    c84<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -75044,7 +82048,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c75<>+0(SB), Y1, Y1
+	VPSHUFB    c84<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, SI
 	VXORPS     256(AX), Y0, Y3
 	VXORPS     256(CX), Y0, Y4
@@ -75078,7 +82082,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c75<>+0(SB), Y2, Y2
+	VPSHUFB    c84<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -75155,7 +82159,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c75<>+0(SB), Y1, Y1
+	VPSHUFB    c84<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, SI
 	VXORPS     256(AX), Y0, Y3
 	VXORPS     256(CX), Y0, Y4
@@ -75189,7 +82193,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c75<>+0(SB), Y2, Y2
+	VPSHUFB    c84<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -75257,7 +82261,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c75<>+0(SB), Y0, Y0
+	VPSHUFB    c84<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    256(AX), Y2
 	VPCMPEQQ   256(CX), Y2, Y1
@@ -75283,7 +82287,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c75<>+0(SB), Y1, Y1
+	VPSHUFB    c84<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -75337,7 +82341,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c74<>+0(SB), Y2, Y2
+	VPSHUFB    c83<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VMOVUPS    128(AX), Y4
 	VCMPPS     $0x12, Y4, Y0, Y3
@@ -75359,7 +82363,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c74<>+0(SB), Y3, Y3
+	VPSHUFB    c83<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -75405,7 +82409,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c74<>+0(SB), Y0, Y0
+	VPSHUFB    c83<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    128(AX), Y2
 	VCMPPS     $0x11, 128(CX), Y2, Y1
@@ -75419,7 +82423,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c74<>+0(SB), Y1, Y1
+	VPSHUFB    c83<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -75466,7 +82470,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c74<>+0(SB), Y0, Y0
+	VPSHUFB    c83<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    128(AX), Y2
 	VCMPPS     $0x12, 128(CX), Y2, Y1
@@ -75480,7 +82484,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c74<>+0(SB), Y1, Y1
+	VPSHUFB    c83<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -75527,7 +82531,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c74<>+0(SB), Y0, Y0
+	VPSHUFB    c83<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    128(AX), Y2
 	VCMPPS     $0x00, 128(CX), Y2, Y1
@@ -75541,7 +82545,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c74<>+0(SB), Y1, Y1
+	VPSHUFB    c83<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -75619,7 +82623,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c75<>+0(SB), Y2, Y2
+	VPSHUFB    c84<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VMOVUPS    256(AX), Y4
 	VCMPPD     $0x12, Y4, Y0, Y3
@@ -75661,7 +82665,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c75<>+0(SB), Y3, Y3
+	VPSHUFB    c84<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -75727,7 +82731,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c75<>+0(SB), Y0, Y0
+	VPSHUFB    c84<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    256(AX), Y2
 	VCMPPD     $0x11, 256(CX), Y2, Y1
@@ -75753,7 +82757,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c75<>+0(SB), Y1, Y1
+	VPSHUFB    c84<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -75820,7 +82824,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c75<>+0(SB), Y0, Y0
+	VPSHUFB    c84<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    256(AX), Y2
 	VCMPPD     $0x12, 256(CX), Y2, Y1
@@ -75846,7 +82850,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c75<>+0(SB), Y1, Y1
+	VPSHUFB    c84<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -75913,7 +82917,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c75<>+0(SB), Y0, Y0
+	VPSHUFB    c84<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    256(AX), Y2
 	VCMPPD     $0x00, 256(CX), Y2, Y1
@@ -75939,7 +82943,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c75<>+0(SB), Y1, Y1
+	VPSHUFB    c84<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -75963,7 +82967,7 @@ TEXT ·compress8AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c82<>+0(SB), DI
+	LEAQ c91<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -76056,263 +83060,263 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c82<>+0(SB)/8, $0x0000000000000000
-DATA c82<>+8(SB)/8, $0x0000000000000000
-DATA c82<>+16(SB)/8, $0x0000000000000001
-DATA c82<>+24(SB)/8, $0x0000000000000100
-DATA c82<>+32(SB)/8, $0x0000000000000002
-DATA c82<>+40(SB)/8, $0x0000000000000200
-DATA c82<>+48(SB)/8, $0x0000000000000201
-DATA c82<>+56(SB)/8, $0x0000000000020100
-DATA c82<>+64(SB)/8, $0x0000000000000003
-DATA c82<>+72(SB)/8, $0x0000000000000300
-DATA c82<>+80(SB)/8, $0x0000000000000301
-DATA c82<>+88(SB)/8, $0x0000000000030100
-DATA c82<>+96(SB)/8, $0x0000000000000302
-DATA c82<>+104(SB)/8, $0x0000000000030200
-DATA c82<>+112(SB)/8, $0x0000000000030201
-DATA c82<>+120(SB)/8, $0x0000000003020100
-DATA c82<>+128(SB)/8, $0x0000000000000004
-DATA c82<>+136(SB)/8, $0x0000000000000400
-DATA c82<>+144(SB)/8, $0x0000000000000401
-DATA c82<>+152(SB)/8, $0x0000000000040100
-DATA c82<>+160(SB)/8, $0x0000000000000402
-DATA c82<>+168(SB)/8, $0x0000000000040200
-DATA c82<>+176(SB)/8, $0x0000000000040201
-DATA c82<>+184(SB)/8, $0x0000000004020100
-DATA c82<>+192(SB)/8, $0x0000000000000403
-DATA c82<>+200(SB)/8, $0x0000000000040300
-DATA c82<>+208(SB)/8, $0x0000000000040301
-DATA c82<>+216(SB)/8, $0x0000000004030100
-DATA c82<>+224(SB)/8, $0x0000000000040302
-DATA c82<>+232(SB)/8, $0x0000000004030200
-DATA c82<>+240(SB)/8, $0x0000000004030201
-DATA c82<>+248(SB)/8, $0x0000000403020100
-DATA c82<>+256(SB)/8, $0x0000000000000005
-DATA c82<>+264(SB)/8, $0x0000000000000500
-DATA c82<>+272(SB)/8, $0x0000000000000501
-DATA c82<>+280(SB)/8, $0x0000000000050100
-DATA c82<>+288(SB)/8, $0x0000000000000502
-DATA c82<>+296(SB)/8, $0x0000000000050200
-DATA c82<>+304(SB)/8, $0x0000000000050201
-DATA c82<>+312(SB)/8, $0x0000000005020100
-DATA c82<>+320(SB)/8, $0x0000000000000503
-DATA c82<>+328(SB)/8, $0x0000000000050300
-DATA c82<>+336(SB)/8, $0x0000000000050301
-DATA c82<>+344(SB)/8, $0x0000000005030100
-DATA c82<>+352(SB)/8, $0x0000000000050302
-DATA c82<>+360(SB)/8, $0x0000000005030200
-DATA c82<>+368(SB)/8, $0x0000000005030201
-DATA c82<>+376(SB)/8, $0x0000000503020100
-DATA c82<>+384(SB)/8, $0x0000000000000504
-DATA c82<>+392(SB)/8, $0x0000000000050400
-DATA c82<>+400(SB)/8, $0x0000000000050401
-DATA c82<>+408(SB)/8, $0x0000000005040100
-DATA c82<>+416(SB)/8, $0x0000000000050402
-DATA c82<>+424(SB)/8, $0x0000000005040200
-DATA c82<>+432(SB)/8, $0x0000000005040201
-DATA c82<>+440(SB)/8, $0x0000000504020100
-DATA c82<>+448(SB)/8, $0x0000000000050403
-DATA c82<>+456(SB)/8, $0x0000000005040300
-DATA c82<>+464(SB)/8, $0x0000000005040301
-DATA c82<>+472(SB)/8, $0x0000000504030100
-DATA c82<>+480(SB)/8, $0x0000000005040302
-DATA c82<>+488(SB)/8, $0x0000000504030200
-DATA c82<>+496(SB)/8, $0x0000000504030201
-DATA c82<>+504(SB)/8, $0x0000050403020100
-DATA c82<>+512(SB)/8, $0x0000000000000006
-DATA c82<>+520(SB)/8, $0x0000000000000600
-DATA c82<>+528(SB)/8, $0x0000000000000601
-DATA c82<>+536(SB)/8, $0x0000000000060100
-DATA c82<>+544(SB)/8, $0x0000000000000602
-DATA c82<>+552(SB)/8, $0x0000000000060200
-DATA c82<>+560(SB)/8, $0x0000000000060201
-DATA c82<>+568(SB)/8, $0x0000000006020100
-DATA c82<>+576(SB)/8, $0x0000000000000603
-DATA c82<>+584(SB)/8, $0x0000000000060300
-DATA c82<>+592(SB)/8, $0x0000000000060301
-DATA c82<>+600(SB)/8, $0x0000000006030100
-DATA c82<>+608(SB)/8, $0x0000000000060302
-DATA c82<>+616(SB)/8, $0x0000000006030200
-DATA c82<>+624(SB)/8, $0x0000000006030201
-DATA c82<>+632(SB)/8, $0x0000000603020100
-DATA c82<>+640(SB)/8, $0x0000000000000604
-DATA c82<>+648(SB)/8, $0x0000000000060400
-DATA c82<>+656(SB)/8, $0x0000000000060401
-DATA c82<>+664(SB)/8, $0x0000000006040100
-DATA c82<>+672(SB)/8, $0x0000000000060402
-DATA c82<>+680(SB)/8, $0x0000000006040200
-DATA c82<>+688(SB)/8, $0x0000000006040201
-DATA c82<>+696(SB)/8, $0x0000000604020100
-DATA c82<>+704(SB)/8, $0x0000000000060403
-DATA c82<>+712(SB)/8, $0x0000000006040300
-DATA c82<>+720(SB)/8, $0x0000000006040301
-DATA c82<>+728(SB)/8, $0x0000000604030100
-DATA c82<>+736(SB)/8, $0x0000000006040302
-DATA c82<>+744(SB)/8, $0x0000000604030200
-DATA c82<>+752(SB)/8, $0x0000000604030201
-DATA c82<>+760(SB)/8, $0x0000060403020100
-DATA c82<>+768(SB)/8, $0x0000000000000605
-DATA c82<>+776(SB)/8, $0x0000000000060500
-DATA c82<>+784(SB)/8, $0x0000000000060501
-DATA c82<>+792(SB)/8, $0x0000000006050100
-DATA c82<>+800(SB)/8, $0x0000000000060502
-DATA c82<>+808(SB)/8, $0x0000000006050200
-DATA c82<>+816(SB)/8, $0x0000000006050201
-DATA c82<>+824(SB)/8, $0x0000000605020100
-DATA c82<>+832(SB)/8, $0x0000000000060503
-DATA c82<>+840(SB)/8, $0x0000000006050300
-DATA c82<>+848(SB)/8, $0x0000000006050301
-DATA c82<>+856(SB)/8, $0x0000000605030100
-DATA c82<>+864(SB)/8, $0x0000000006050302
-DATA c82<>+872(SB)/8, $0x0000000605030200
-DATA c82<>+880(SB)/8, $0x0000000605030201
-DATA c82<>+888(SB)/8, $0x0000060503020100
-DATA c82<>+896(SB)/8, $0x0000000000060504
-DATA c82<>+904(SB)/8, $0x0000000006050400
-DATA c82<>+912(SB)/8, $0x0000000006050401
-DATA c82<>+920(SB)/8, $0x0000000605040100
-DATA c82<>+928(SB)/8, $0x0000000006050402
-DATA c82<>+936(SB)/8, $0x0000000605040200
-DATA c82<>+944(SB)/8, $0x0000000605040201
-DATA c82<>+952(SB)/8, $0x0000060504020100
-DATA c82<>+960(SB)/8, $0x0000000006050403
-DATA c82<>+968(SB)/8, $0x0000000605040300
-DATA c82<>+976(SB)/8, $0x0000000605040301
-DATA c82<>+984(SB)/8, $0x0000060504030100
-DATA c82<>+992(SB)/8, $0x0000000605040302
-DATA c82<>+1000(SB)/8, $0x0000060504030200
-DATA c82<>+1008(SB)/8, $0x0000060504030201
-DATA c82<>+1016(SB)/8, $0x0006050403020100
-DATA c82<>+1024(SB)/8, $0x0000000000000007
-DATA c82<>+1032(SB)/8, $0x0000000000000700
-DATA c82<>+1040(SB)/8, $0x0000000000000701
-DATA c82<>+1048(SB)/8, $0x0000000000070100
-DATA c82<>+1056(SB)/8, $0x0000000000000702
-DATA c82<>+1064(SB)/8, $0x0000000000070200
-DATA c82<>+1072(SB)/8, $0x0000000000070201
-DATA c82<>+1080(SB)/8, $0x0000000007020100
-DATA c82<>+1088(SB)/8, $0x0000000000000703
-DATA c82<>+1096(SB)/8, $0x0000000000070300
-DATA c82<>+1104(SB)/8, $0x0000000000070301
-DATA c82<>+1112(SB)/8, $0x0000000007030100
-DATA c82<>+1120(SB)/8, $0x0000000000070302
-DATA c82<>+1128(SB)/8, $0x0000000007030200
-DATA c82<>+1136(SB)/8, $0x0000000007030201
-DATA c82<>+1144(SB)/8, $0x0000000703020100
-DATA c82<>+1152(SB)/8, $0x0000000000000704
-DATA c82<>+1160(SB)/8, $0x0000000000070400
-DATA c82<>+1168(SB)/8, $0x0000000000070401
-DATA c82<>+1176(SB)/8, $0x0000000007040100
-DATA c82<>+1184(SB)/8, $0x0000000000070402
-DATA c82<>+1192(SB)/8, $0x0000000007040200
-DATA c82<>+1200(SB)/8, $0x0000000007040201
-DATA c82<>+1208(SB)/8, $0x0000000704020100
-DATA c82<>+1216(SB)/8, $0x0000000000070403
-DATA c82<>+1224(SB)/8, $0x0000000007040300
-DATA c82<>+1232(SB)/8, $0x0000000007040301
-DATA c82<>+1240(SB)/8, $0x0000000704030100
-DATA c82<>+1248(SB)/8, $0x0000000007040302
-DATA c82<>+1256(SB)/8, $0x0000000704030200
-DATA c82<>+1264(SB)/8, $0x0000000704030201
-DATA c82<>+1272(SB)/8, $0x0000070403020100
-DATA c82<>+1280(SB)/8, $0x0000000000000705
-DATA c82<>+1288(SB)/8, $0x0000000000070500
-DATA c82<>+1296(SB)/8, $0x0000000000070501
-DATA c82<>+1304(SB)/8, $0x0000000007050100
-DATA c82<>+1312(SB)/8, $0x0000000000070502
-DATA c82<>+1320(SB)/8, $0x0000000007050200
-DATA c82<>+1328(SB)/8, $0x0000000007050201
-DATA c82<>+1336(SB)/8, $0x0000000705020100
-DATA c82<>+1344(SB)/8, $0x0000000000070503
-DATA c82<>+1352(SB)/8, $0x0000000007050300
-DATA c82<>+1360(SB)/8, $0x0000000007050301
-DATA c82<>+1368(SB)/8, $0x0000000705030100
-DATA c82<>+1376(SB)/8, $0x0000000007050302
-DATA c82<>+1384(SB)/8, $0x0000000705030200
-DATA c82<>+1392(SB)/8, $0x0000000705030201
-DATA c82<>+1400(SB)/8, $0x0000070503020100
-DATA c82<>+1408(SB)/8, $0x0000000000070504
-DATA c82<>+1416(SB)/8, $0x0000000007050400
-DATA c82<>+1424(SB)/8, $0x0000000007050401
-DATA c82<>+1432(SB)/8, $0x0000000705040100
-DATA c82<>+1440(SB)/8, $0x0000000007050402
-DATA c82<>+1448(SB)/8, $0x0000000705040200
-DATA c82<>+1456(SB)/8, $0x0000000705040201
-DATA c82<>+1464(SB)/8, $0x0000070504020100
-DATA c82<>+1472(SB)/8, $0x0000000007050403
-DATA c82<>+1480(SB)/8, $0x0000000705040300
-DATA c82<>+1488(SB)/8, $0x0000000705040301
-DATA c82<>+1496(SB)/8, $0x0000070504030100
-DATA c82<>+1504(SB)/8, $0x0000000705040302
-DATA c82<>+1512(SB)/8, $0x0000070504030200
-DATA c82<>+1520(SB)/8, $0x0000070504030201
-DATA c82<>+1528(SB)/8, $0x0007050403020100
-DATA c82<>+1536(SB)/8, $0x0000000000000706
-DATA c82<>+1544(SB)/8, $0x0000000000070600
-DATA c82<>+1552(SB)/8, $0x0000000000070601
-DATA c82<>+1560(SB)/8, $0x0000000007060100
-DATA c82<>+1568(SB)/8, $0x0000000000070602
-DATA c82<>+1576(SB)/8, $0x0000000007060200
-DATA c82<>+1584(SB)/8, $0x0000000007060201
-DATA c82<>+1592(SB)/8, $0x0000000706020100
-DATA c82<>+1600(SB)/8, $0x0000000000070603
-DATA c82<>+1608(SB)/8, $0x0000000007060300
-DATA c82<>+1616(SB)/8, $0x0000000007060301
-DATA c82<>+1624(SB)/8, $0x0000000706030100
-DATA c82<>+1632(SB)/8, $0x0000000007060302
-DATA c82<>+1640(SB)/8, $0x0000000706030200
-DATA c82<>+1648(SB)/8, $0x0000000706030201
-DATA c82<>+1656(SB)/8, $0x0000070603020100
-DATA c82<>+1664(SB)/8, $0x0000000000070604
-DATA c82<>+1672(SB)/8, $0x0000000007060400
-DATA c82<>+1680(SB)/8, $0x0000000007060401
-DATA c82<>+1688(SB)/8, $0x0000000706040100
-DATA c82<>+1696(SB)/8, $0x0000000007060402
-DATA c82<>+1704(SB)/8, $0x0000000706040200
-DATA c82<>+1712(SB)/8, $0x0000000706040201
-DATA c82<>+1720(SB)/8, $0x0000070604020100
-DATA c82<>+1728(SB)/8, $0x0000000007060403
-DATA c82<>+1736(SB)/8, $0x0000000706040300
-DATA c82<>+1744(SB)/8, $0x0000000706040301
-DATA c82<>+1752(SB)/8, $0x0000070604030100
-DATA c82<>+1760(SB)/8, $0x0000000706040302
-DATA c82<>+1768(SB)/8, $0x0000070604030200
-DATA c82<>+1776(SB)/8, $0x0000070604030201
-DATA c82<>+1784(SB)/8, $0x0007060403020100
-DATA c82<>+1792(SB)/8, $0x0000000000070605
-DATA c82<>+1800(SB)/8, $0x0000000007060500
-DATA c82<>+1808(SB)/8, $0x0000000007060501
-DATA c82<>+1816(SB)/8, $0x0000000706050100
-DATA c82<>+1824(SB)/8, $0x0000000007060502
-DATA c82<>+1832(SB)/8, $0x0000000706050200
-DATA c82<>+1840(SB)/8, $0x0000000706050201
-DATA c82<>+1848(SB)/8, $0x0000070605020100
-DATA c82<>+1856(SB)/8, $0x0000000007060503
-DATA c82<>+1864(SB)/8, $0x0000000706050300
-DATA c82<>+1872(SB)/8, $0x0000000706050301
-DATA c82<>+1880(SB)/8, $0x0000070605030100
-DATA c82<>+1888(SB)/8, $0x0000000706050302
-DATA c82<>+1896(SB)/8, $0x0000070605030200
-DATA c82<>+1904(SB)/8, $0x0000070605030201
-DATA c82<>+1912(SB)/8, $0x0007060503020100
-DATA c82<>+1920(SB)/8, $0x0000000007060504
-DATA c82<>+1928(SB)/8, $0x0000000706050400
-DATA c82<>+1936(SB)/8, $0x0000000706050401
-DATA c82<>+1944(SB)/8, $0x0000070605040100
-DATA c82<>+1952(SB)/8, $0x0000000706050402
-DATA c82<>+1960(SB)/8, $0x0000070605040200
-DATA c82<>+1968(SB)/8, $0x0000070605040201
-DATA c82<>+1976(SB)/8, $0x0007060504020100
-DATA c82<>+1984(SB)/8, $0x0000000706050403
-DATA c82<>+1992(SB)/8, $0x0000070605040300
-DATA c82<>+2000(SB)/8, $0x0000070605040301
-DATA c82<>+2008(SB)/8, $0x0007060504030100
-DATA c82<>+2016(SB)/8, $0x0000070605040302
-DATA c82<>+2024(SB)/8, $0x0007060504030200
-DATA c82<>+2032(SB)/8, $0x0007060504030201
-DATA c82<>+2040(SB)/8, $0x0706050403020100
-GLOBL c82<>(SB), RODATA|NOPTR, $2048
+DATA c91<>+0(SB)/8, $0x0000000000000000
+DATA c91<>+8(SB)/8, $0x0000000000000000
+DATA c91<>+16(SB)/8, $0x0000000000000001
+DATA c91<>+24(SB)/8, $0x0000000000000100
+DATA c91<>+32(SB)/8, $0x0000000000000002
+DATA c91<>+40(SB)/8, $0x0000000000000200
+DATA c91<>+48(SB)/8, $0x0000000000000201
+DATA c91<>+56(SB)/8, $0x0000000000020100
+DATA c91<>+64(SB)/8, $0x0000000000000003
+DATA c91<>+72(SB)/8, $0x0000000000000300
+DATA c91<>+80(SB)/8, $0x0000000000000301
+DATA c91<>+88(SB)/8, $0x0000000000030100
+DATA c91<>+96(SB)/8, $0x0000000000000302
+DATA c91<>+104(SB)/8, $0x0000000000030200
+DATA c91<>+112(SB)/8, $0x0000000000030201
+DATA c91<>+120(SB)/8, $0x0000000003020100
+DATA c91<>+128(SB)/8, $0x0000000000000004
+DATA c91<>+136(SB)/8, $0x0000000000000400
+DATA c91<>+144(SB)/8, $0x0000000000000401
+DATA c91<>+152(SB)/8, $0x0000000000040100
+DATA c91<>+160(SB)/8, $0x0000000000000402
+DATA c91<>+168(SB)/8, $0x0000000000040200
+DATA c91<>+176(SB)/8, $0x0000000000040201
+DATA c91<>+184(SB)/8, $0x0000000004020100
+DATA c91<>+192(SB)/8, $0x0000000000000403
+DATA c91<>+200(SB)/8, $0x0000000000040300
+DATA c91<>+208(SB)/8, $0x0000000000040301
+DATA c91<>+216(SB)/8, $0x0000000004030100
+DATA c91<>+224(SB)/8, $0x0000000000040302
+DATA c91<>+232(SB)/8, $0x0000000004030200
+DATA c91<>+240(SB)/8, $0x0000000004030201
+DATA c91<>+248(SB)/8, $0x0000000403020100
+DATA c91<>+256(SB)/8, $0x0000000000000005
+DATA c91<>+264(SB)/8, $0x0000000000000500
+DATA c91<>+272(SB)/8, $0x0000000000000501
+DATA c91<>+280(SB)/8, $0x0000000000050100
+DATA c91<>+288(SB)/8, $0x0000000000000502
+DATA c91<>+296(SB)/8, $0x0000000000050200
+DATA c91<>+304(SB)/8, $0x0000000000050201
+DATA c91<>+312(SB)/8, $0x0000000005020100
+DATA c91<>+320(SB)/8, $0x0000000000000503
+DATA c91<>+328(SB)/8, $0x0000000000050300
+DATA c91<>+336(SB)/8, $0x0000000000050301
+DATA c91<>+344(SB)/8, $0x0000000005030100
+DATA c91<>+352(SB)/8, $0x0000000000050302
+DATA c91<>+360(SB)/8, $0x0000000005030200
+DATA c91<>+368(SB)/8, $0x0000000005030201
+DATA c91<>+376(SB)/8, $0x0000000503020100
+DATA c91<>+384(SB)/8, $0x0000000000000504
+DATA c91<>+392(SB)/8, $0x0000000000050400
+DATA c91<>+400(SB)/8, $0x0000000000050401
+DATA c91<>+408(SB)/8, $0x0000000005040100
+DATA c91<>+416(SB)/8, $0x0000000000050402
+DATA c91<>+424(SB)/8, $0x0000000005040200
+DATA c91<>+432(SB)/8, $0x0000000005040201
+DATA c91<>+440(SB)/8, $0x0000000504020100
+DATA c91<>+448(SB)/8, $0x0000000000050403
+DATA c91<>+456(SB)/8, $0x0000000005040300
+DATA c91<>+464(SB)/8, $0x0000000005040301
+DATA c91<>+472(SB)/8, $0x0000000504030100
+DATA c91<>+480(SB)/8, $0x0000000005040302
+DATA c91<>+488(SB)/8, $0x0000000504030200
+DATA c91<>+496(SB)/8, $0x0000000504030201
+DATA c91<>+504(SB)/8, $0x0000050403020100
+DATA c91<>+512(SB)/8, $0x0000000000000006
+DATA c91<>+520(SB)/8, $0x0000000000000600
+DATA c91<>+528(SB)/8, $0x0000000000000601
+DATA c91<>+536(SB)/8, $0x0000000000060100
+DATA c91<>+544(SB)/8, $0x0000000000000602
+DATA c91<>+552(SB)/8, $0x0000000000060200
+DATA c91<>+560(SB)/8, $0x0000000000060201
+DATA c91<>+568(SB)/8, $0x0000000006020100
+DATA c91<>+576(SB)/8, $0x0000000000000603
+DATA c91<>+584(SB)/8, $0x0000000000060300
+DATA c91<>+592(SB)/8, $0x0000000000060301
+DATA c91<>+600(SB)/8, $0x0000000006030100
+DATA c91<>+608(SB)/8, $0x0000000000060302
+DATA c91<>+616(SB)/8, $0x0000000006030200
+DATA c91<>+624(SB)/8, $0x0000000006030201
+DATA c91<>+632(SB)/8, $0x0000000603020100
+DATA c91<>+640(SB)/8, $0x0000000000000604
+DATA c91<>+648(SB)/8, $0x0000000000060400
+DATA c91<>+656(SB)/8, $0x0000000000060401
+DATA c91<>+664(SB)/8, $0x0000000006040100
+DATA c91<>+672(SB)/8, $0x0000000000060402
+DATA c91<>+680(SB)/8, $0x0000000006040200
+DATA c91<>+688(SB)/8, $0x0000000006040201
+DATA c91<>+696(SB)/8, $0x0000000604020100
+DATA c91<>+704(SB)/8, $0x0000000000060403
+DATA c91<>+712(SB)/8, $0x0000000006040300
+DATA c91<>+720(SB)/8, $0x0000000006040301
+DATA c91<>+728(SB)/8, $0x0000000604030100
+DATA c91<>+736(SB)/8, $0x0000000006040302
+DATA c91<>+744(SB)/8, $0x0000000604030200
+DATA c91<>+752(SB)/8, $0x0000000604030201
+DATA c91<>+760(SB)/8, $0x0000060403020100
+DATA c91<>+768(SB)/8, $0x0000000000000605
+DATA c91<>+776(SB)/8, $0x0000000000060500
+DATA c91<>+784(SB)/8, $0x0000000000060501
+DATA c91<>+792(SB)/8, $0x0000000006050100
+DATA c91<>+800(SB)/8, $0x0000000000060502
+DATA c91<>+808(SB)/8, $0x0000000006050200
+DATA c91<>+816(SB)/8, $0x0000000006050201
+DATA c91<>+824(SB)/8, $0x0000000605020100
+DATA c91<>+832(SB)/8, $0x0000000000060503
+DATA c91<>+840(SB)/8, $0x0000000006050300
+DATA c91<>+848(SB)/8, $0x0000000006050301
+DATA c91<>+856(SB)/8, $0x0000000605030100
+DATA c91<>+864(SB)/8, $0x0000000006050302
+DATA c91<>+872(SB)/8, $0x0000000605030200
+DATA c91<>+880(SB)/8, $0x0000000605030201
+DATA c91<>+888(SB)/8, $0x0000060503020100
+DATA c91<>+896(SB)/8, $0x0000000000060504
+DATA c91<>+904(SB)/8, $0x0000000006050400
+DATA c91<>+912(SB)/8, $0x0000000006050401
+DATA c91<>+920(SB)/8, $0x0000000605040100
+DATA c91<>+928(SB)/8, $0x0000000006050402
+DATA c91<>+936(SB)/8, $0x0000000605040200
+DATA c91<>+944(SB)/8, $0x0000000605040201
+DATA c91<>+952(SB)/8, $0x0000060504020100
+DATA c91<>+960(SB)/8, $0x0000000006050403
+DATA c91<>+968(SB)/8, $0x0000000605040300
+DATA c91<>+976(SB)/8, $0x0000000605040301
+DATA c91<>+984(SB)/8, $0x0000060504030100
+DATA c91<>+992(SB)/8, $0x0000000605040302
+DATA c91<>+1000(SB)/8, $0x0000060504030200
+DATA c91<>+1008(SB)/8, $0x0000060504030201
+DATA c91<>+1016(SB)/8, $0x0006050403020100
+DATA c91<>+1024(SB)/8, $0x0000000000000007
+DATA c91<>+1032(SB)/8, $0x0000000000000700
+DATA c91<>+1040(SB)/8, $0x0000000000000701
+DATA c91<>+1048(SB)/8, $0x0000000000070100
+DATA c91<>+1056(SB)/8, $0x0000000000000702
+DATA c91<>+1064(SB)/8, $0x0000000000070200
+DATA c91<>+1072(SB)/8, $0x0000000000070201
+DATA c91<>+1080(SB)/8, $0x0000000007020100
+DATA c91<>+1088(SB)/8, $0x0000000000000703
+DATA c91<>+1096(SB)/8, $0x0000000000070300
+DATA c91<>+1104(SB)/8, $0x0000000000070301
+DATA c91<>+1112(SB)/8, $0x0000000007030100
+DATA c91<>+1120(SB)/8, $0x0000000000070302
+DATA c91<>+1128(SB)/8, $0x0000000007030200
+DATA c91<>+1136(SB)/8, $0x0000000007030201
+DATA c91<>+1144(SB)/8, $0x0000000703020100
+DATA c91<>+1152(SB)/8, $0x0000000000000704
+DATA c91<>+1160(SB)/8, $0x0000000000070400
+DATA c91<>+1168(SB)/8, $0x0000000000070401
+DATA c91<>+1176(SB)/8, $0x0000000007040100
+DATA c91<>+1184(SB)/8, $0x0000000000070402
+DATA c91<>+1192(SB)/8, $0x0000000007040200
+DATA c91<>+1200(SB)/8, $0x0000000007040201
+DATA c91<>+1208(SB)/8, $0x0000000704020100
+DATA c91<>+1216(SB)/8, $0x0000000000070403
+DATA c91<>+1224(SB)/8, $0x0000000007040300
+DATA c91<>+1232(SB)/8, $0x0000000007040301
+DATA c91<>+1240(SB)/8, $0x0000000704030100
+DATA c91<>+1248(SB)/8, $0x0000000007040302
+DATA c91<>+1256(SB)/8, $0x0000000704030200
+DATA c91<>+1264(SB)/8, $0x0000000704030201
+DATA c91<>+1272(SB)/8, $0x0000070403020100
+DATA c91<>+1280(SB)/8, $0x0000000000000705
+DATA c91<>+1288(SB)/8, $0x0000000000070500
+DATA c91<>+1296(SB)/8, $0x0000000000070501
+DATA c91<>+1304(SB)/8, $0x0000000007050100
+DATA c91<>+1312(SB)/8, $0x0000000000070502
+DATA c91<>+1320(SB)/8, $0x0000000007050200
+DATA c91<>+1328(SB)/8, $0x0000000007050201
+DATA c91<>+1336(SB)/8, $0x0000000705020100
+DATA c91<>+1344(SB)/8, $0x0000000000070503
+DATA c91<>+1352(SB)/8, $0x0000000007050300
+DATA c91<>+1360(SB)/8, $0x0000000007050301
+DATA c91<>+1368(SB)/8, $0x0000000705030100
+DATA c91<>+1376(SB)/8, $0x0000000007050302
+DATA c91<>+1384(SB)/8, $0x0000000705030200
+DATA c91<>+1392(SB)/8, $0x0000000705030201
+DATA c91<>+1400(SB)/8, $0x0000070503020100
+DATA c91<>+1408(SB)/8, $0x0000000000070504
+DATA c91<>+1416(SB)/8, $0x0000000007050400
+DATA c91<>+1424(SB)/8, $0x0000000007050401
+DATA c91<>+1432(SB)/8, $0x0000000705040100
+DATA c91<>+1440(SB)/8, $0x0000000007050402
+DATA c91<>+1448(SB)/8, $0x0000000705040200
+DATA c91<>+1456(SB)/8, $0x0000000705040201
+DATA c91<>+1464(SB)/8, $0x0000070504020100
+DATA c91<>+1472(SB)/8, $0x0000000007050403
+DATA c91<>+1480(SB)/8, $0x0000000705040300
+DATA c91<>+1488(SB)/8, $0x0000000705040301
+DATA c91<>+1496(SB)/8, $0x0000070504030100
+DATA c91<>+1504(SB)/8, $0x0000000705040302
+DATA c91<>+1512(SB)/8, $0x0000070504030200
+DATA c91<>+1520(SB)/8, $0x0000070504030201
+DATA c91<>+1528(SB)/8, $0x0007050403020100
+DATA c91<>+1536(SB)/8, $0x0000000000000706
+DATA c91<>+1544(SB)/8, $0x0000000000070600
+DATA c91<>+1552(SB)/8, $0x0000000000070601
+DATA c91<>+1560(SB)/8, $0x0000000007060100
+DATA c91<>+1568(SB)/8, $0x0000000000070602
+DATA c91<>+1576(SB)/8, $0x0000000007060200
+DATA c91<>+1584(SB)/8, $0x0000000007060201
+DATA c91<>+1592(SB)/8, $0x0000000706020100
+DATA c91<>+1600(SB)/8, $0x0000000000070603
+DATA c91<>+1608(SB)/8, $0x0000000007060300
+DATA c91<>+1616(SB)/8, $0x0000000007060301
+DATA c91<>+1624(SB)/8, $0x0000000706030100
+DATA c91<>+1632(SB)/8, $0x0000000007060302
+DATA c91<>+1640(SB)/8, $0x0000000706030200
+DATA c91<>+1648(SB)/8, $0x0000000706030201
+DATA c91<>+1656(SB)/8, $0x0000070603020100
+DATA c91<>+1664(SB)/8, $0x0000000000070604
+DATA c91<>+1672(SB)/8, $0x0000000007060400
+DATA c91<>+1680(SB)/8, $0x0000000007060401
+DATA c91<>+1688(SB)/8, $0x0000000706040100
+DATA c91<>+1696(SB)/8, $0x0000000007060402
+DATA c91<>+1704(SB)/8, $0x0000000706040200
+DATA c91<>+1712(SB)/8, $0x0000000706040201
+DATA c91<>+1720(SB)/8, $0x0000070604020100
+DATA c91<>+1728(SB)/8, $0x0000000007060403
+DATA c91<>+1736(SB)/8, $0x0000000706040300
+DATA c91<>+1744(SB)/8, $0x0000000706040301
+DATA c91<>+1752(SB)/8, $0x0000070604030100
+DATA c91<>+1760(SB)/8, $0x0000000706040302
+DATA c91<>+1768(SB)/8, $0x0000070604030200
+DATA c91<>+1776(SB)/8, $0x0000070604030201
+DATA c91<>+1784(SB)/8, $0x0007060403020100
+DATA c91<>+1792(SB)/8, $0x0000000000070605
+DATA c91<>+1800(SB)/8, $0x0000000007060500
+DATA c91<>+1808(SB)/8, $0x0000000007060501
+DATA c91<>+1816(SB)/8, $0x0000000706050100
+DATA c91<>+1824(SB)/8, $0x0000000007060502
+DATA c91<>+1832(SB)/8, $0x0000000706050200
+DATA c91<>+1840(SB)/8, $0x0000000706050201
+DATA c91<>+1848(SB)/8, $0x0000070605020100
+DATA c91<>+1856(SB)/8, $0x0000000007060503
+DATA c91<>+1864(SB)/8, $0x0000000706050300
+DATA c91<>+1872(SB)/8, $0x0000000706050301
+DATA c91<>+1880(SB)/8, $0x0000070605030100
+DATA c91<>+1888(SB)/8, $0x0000000706050302
+DATA c91<>+1896(SB)/8, $0x0000070605030200
+DATA c91<>+1904(SB)/8, $0x0000070605030201
+DATA c91<>+1912(SB)/8, $0x0007060503020100
+DATA c91<>+1920(SB)/8, $0x0000000007060504
+DATA c91<>+1928(SB)/8, $0x0000000706050400
+DATA c91<>+1936(SB)/8, $0x0000000706050401
+DATA c91<>+1944(SB)/8, $0x0000070605040100
+DATA c91<>+1952(SB)/8, $0x0000000706050402
+DATA c91<>+1960(SB)/8, $0x0000070605040200
+DATA c91<>+1968(SB)/8, $0x0000070605040201
+DATA c91<>+1976(SB)/8, $0x0007060504020100
+DATA c91<>+1984(SB)/8, $0x0000000706050403
+DATA c91<>+1992(SB)/8, $0x0000070605040300
+DATA c91<>+2000(SB)/8, $0x0000070605040301
+DATA c91<>+2008(SB)/8, $0x0007060504030100
+DATA c91<>+2016(SB)/8, $0x0000070605040302
+DATA c91<>+2024(SB)/8, $0x0007060504030200
+DATA c91<>+2032(SB)/8, $0x0007060504030201
+DATA c91<>+2040(SB)/8, $0x0706050403020100
+GLOBL c91<>(SB), RODATA|NOPTR, $2048
 
 // func compress16AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, MMX+, POPCNT
@@ -76322,7 +83326,7 @@ TEXT ·compress16AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c83<>+0(SB), DI
+	LEAQ c92<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -76416,519 +83420,519 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c83<>+0(SB)/8, $0x0000000000000000
-DATA c83<>+8(SB)/8, $0x0000000000000000
-DATA c83<>+16(SB)/8, $0x0000000000000100
-DATA c83<>+24(SB)/8, $0x0000000000000000
-DATA c83<>+32(SB)/8, $0x0000000000000302
-DATA c83<>+40(SB)/8, $0x0000000000000000
-DATA c83<>+48(SB)/8, $0x0000000003020100
-DATA c83<>+56(SB)/8, $0x0000000000000000
-DATA c83<>+64(SB)/8, $0x0000000000000504
-DATA c83<>+72(SB)/8, $0x0000000000000000
-DATA c83<>+80(SB)/8, $0x0000000005040100
-DATA c83<>+88(SB)/8, $0x0000000000000000
-DATA c83<>+96(SB)/8, $0x0000000005040302
-DATA c83<>+104(SB)/8, $0x0000000000000000
-DATA c83<>+112(SB)/8, $0x0000050403020100
-DATA c83<>+120(SB)/8, $0x0000000000000000
-DATA c83<>+128(SB)/8, $0x0000000000000706
-DATA c83<>+136(SB)/8, $0x0000000000000000
-DATA c83<>+144(SB)/8, $0x0000000007060100
-DATA c83<>+152(SB)/8, $0x0000000000000000
-DATA c83<>+160(SB)/8, $0x0000000007060302
-DATA c83<>+168(SB)/8, $0x0000000000000000
-DATA c83<>+176(SB)/8, $0x0000070603020100
-DATA c83<>+184(SB)/8, $0x0000000000000000
-DATA c83<>+192(SB)/8, $0x0000000007060504
-DATA c83<>+200(SB)/8, $0x0000000000000000
-DATA c83<>+208(SB)/8, $0x0000070605040100
-DATA c83<>+216(SB)/8, $0x0000000000000000
-DATA c83<>+224(SB)/8, $0x0000070605040302
-DATA c83<>+232(SB)/8, $0x0000000000000000
-DATA c83<>+240(SB)/8, $0x0706050403020100
-DATA c83<>+248(SB)/8, $0x0000000000000000
-DATA c83<>+256(SB)/8, $0x0000000000000908
-DATA c83<>+264(SB)/8, $0x0000000000000000
-DATA c83<>+272(SB)/8, $0x0000000009080100
-DATA c83<>+280(SB)/8, $0x0000000000000000
-DATA c83<>+288(SB)/8, $0x0000000009080302
-DATA c83<>+296(SB)/8, $0x0000000000000000
-DATA c83<>+304(SB)/8, $0x0000090803020100
-DATA c83<>+312(SB)/8, $0x0000000000000000
-DATA c83<>+320(SB)/8, $0x0000000009080504
-DATA c83<>+328(SB)/8, $0x0000000000000000
-DATA c83<>+336(SB)/8, $0x0000090805040100
-DATA c83<>+344(SB)/8, $0x0000000000000000
-DATA c83<>+352(SB)/8, $0x0000090805040302
-DATA c83<>+360(SB)/8, $0x0000000000000000
-DATA c83<>+368(SB)/8, $0x0908050403020100
-DATA c83<>+376(SB)/8, $0x0000000000000000
-DATA c83<>+384(SB)/8, $0x0000000009080706
-DATA c83<>+392(SB)/8, $0x0000000000000000
-DATA c83<>+400(SB)/8, $0x0000090807060100
-DATA c83<>+408(SB)/8, $0x0000000000000000
-DATA c83<>+416(SB)/8, $0x0000090807060302
-DATA c83<>+424(SB)/8, $0x0000000000000000
-DATA c83<>+432(SB)/8, $0x0908070603020100
-DATA c83<>+440(SB)/8, $0x0000000000000000
-DATA c83<>+448(SB)/8, $0x0000090807060504
-DATA c83<>+456(SB)/8, $0x0000000000000000
-DATA c83<>+464(SB)/8, $0x0908070605040100
-DATA c83<>+472(SB)/8, $0x0000000000000000
-DATA c83<>+480(SB)/8, $0x0908070605040302
-DATA c83<>+488(SB)/8, $0x0000000000000000
-DATA c83<>+496(SB)/8, $0x0706050403020100
-DATA c83<>+504(SB)/8, $0x0000000000000908
-DATA c83<>+512(SB)/8, $0x0000000000000b0a
-DATA c83<>+520(SB)/8, $0x0000000000000000
-DATA c83<>+528(SB)/8, $0x000000000b0a0100
-DATA c83<>+536(SB)/8, $0x0000000000000000
-DATA c83<>+544(SB)/8, $0x000000000b0a0302
-DATA c83<>+552(SB)/8, $0x0000000000000000
-DATA c83<>+560(SB)/8, $0x00000b0a03020100
-DATA c83<>+568(SB)/8, $0x0000000000000000
-DATA c83<>+576(SB)/8, $0x000000000b0a0504
-DATA c83<>+584(SB)/8, $0x0000000000000000
-DATA c83<>+592(SB)/8, $0x00000b0a05040100
-DATA c83<>+600(SB)/8, $0x0000000000000000
-DATA c83<>+608(SB)/8, $0x00000b0a05040302
-DATA c83<>+616(SB)/8, $0x0000000000000000
-DATA c83<>+624(SB)/8, $0x0b0a050403020100
-DATA c83<>+632(SB)/8, $0x0000000000000000
-DATA c83<>+640(SB)/8, $0x000000000b0a0706
-DATA c83<>+648(SB)/8, $0x0000000000000000
-DATA c83<>+656(SB)/8, $0x00000b0a07060100
-DATA c83<>+664(SB)/8, $0x0000000000000000
-DATA c83<>+672(SB)/8, $0x00000b0a07060302
-DATA c83<>+680(SB)/8, $0x0000000000000000
-DATA c83<>+688(SB)/8, $0x0b0a070603020100
-DATA c83<>+696(SB)/8, $0x0000000000000000
-DATA c83<>+704(SB)/8, $0x00000b0a07060504
-DATA c83<>+712(SB)/8, $0x0000000000000000
-DATA c83<>+720(SB)/8, $0x0b0a070605040100
-DATA c83<>+728(SB)/8, $0x0000000000000000
-DATA c83<>+736(SB)/8, $0x0b0a070605040302
-DATA c83<>+744(SB)/8, $0x0000000000000000
-DATA c83<>+752(SB)/8, $0x0706050403020100
-DATA c83<>+760(SB)/8, $0x0000000000000b0a
-DATA c83<>+768(SB)/8, $0x000000000b0a0908
-DATA c83<>+776(SB)/8, $0x0000000000000000
-DATA c83<>+784(SB)/8, $0x00000b0a09080100
-DATA c83<>+792(SB)/8, $0x0000000000000000
-DATA c83<>+800(SB)/8, $0x00000b0a09080302
-DATA c83<>+808(SB)/8, $0x0000000000000000
-DATA c83<>+816(SB)/8, $0x0b0a090803020100
-DATA c83<>+824(SB)/8, $0x0000000000000000
-DATA c83<>+832(SB)/8, $0x00000b0a09080504
-DATA c83<>+840(SB)/8, $0x0000000000000000
-DATA c83<>+848(SB)/8, $0x0b0a090805040100
-DATA c83<>+856(SB)/8, $0x0000000000000000
-DATA c83<>+864(SB)/8, $0x0b0a090805040302
-DATA c83<>+872(SB)/8, $0x0000000000000000
-DATA c83<>+880(SB)/8, $0x0908050403020100
-DATA c83<>+888(SB)/8, $0x0000000000000b0a
-DATA c83<>+896(SB)/8, $0x00000b0a09080706
-DATA c83<>+904(SB)/8, $0x0000000000000000
-DATA c83<>+912(SB)/8, $0x0b0a090807060100
-DATA c83<>+920(SB)/8, $0x0000000000000000
-DATA c83<>+928(SB)/8, $0x0b0a090807060302
-DATA c83<>+936(SB)/8, $0x0000000000000000
-DATA c83<>+944(SB)/8, $0x0908070603020100
-DATA c83<>+952(SB)/8, $0x0000000000000b0a
-DATA c83<>+960(SB)/8, $0x0b0a090807060504
-DATA c83<>+968(SB)/8, $0x0000000000000000
-DATA c83<>+976(SB)/8, $0x0908070605040100
-DATA c83<>+984(SB)/8, $0x0000000000000b0a
-DATA c83<>+992(SB)/8, $0x0908070605040302
-DATA c83<>+1000(SB)/8, $0x0000000000000b0a
-DATA c83<>+1008(SB)/8, $0x0706050403020100
-DATA c83<>+1016(SB)/8, $0x000000000b0a0908
-DATA c83<>+1024(SB)/8, $0x0000000000000d0c
-DATA c83<>+1032(SB)/8, $0x0000000000000000
-DATA c83<>+1040(SB)/8, $0x000000000d0c0100
-DATA c83<>+1048(SB)/8, $0x0000000000000000
-DATA c83<>+1056(SB)/8, $0x000000000d0c0302
-DATA c83<>+1064(SB)/8, $0x0000000000000000
-DATA c83<>+1072(SB)/8, $0x00000d0c03020100
-DATA c83<>+1080(SB)/8, $0x0000000000000000
-DATA c83<>+1088(SB)/8, $0x000000000d0c0504
-DATA c83<>+1096(SB)/8, $0x0000000000000000
-DATA c83<>+1104(SB)/8, $0x00000d0c05040100
-DATA c83<>+1112(SB)/8, $0x0000000000000000
-DATA c83<>+1120(SB)/8, $0x00000d0c05040302
-DATA c83<>+1128(SB)/8, $0x0000000000000000
-DATA c83<>+1136(SB)/8, $0x0d0c050403020100
-DATA c83<>+1144(SB)/8, $0x0000000000000000
-DATA c83<>+1152(SB)/8, $0x000000000d0c0706
-DATA c83<>+1160(SB)/8, $0x0000000000000000
-DATA c83<>+1168(SB)/8, $0x00000d0c07060100
-DATA c83<>+1176(SB)/8, $0x0000000000000000
-DATA c83<>+1184(SB)/8, $0x00000d0c07060302
-DATA c83<>+1192(SB)/8, $0x0000000000000000
-DATA c83<>+1200(SB)/8, $0x0d0c070603020100
-DATA c83<>+1208(SB)/8, $0x0000000000000000
-DATA c83<>+1216(SB)/8, $0x00000d0c07060504
-DATA c83<>+1224(SB)/8, $0x0000000000000000
-DATA c83<>+1232(SB)/8, $0x0d0c070605040100
-DATA c83<>+1240(SB)/8, $0x0000000000000000
-DATA c83<>+1248(SB)/8, $0x0d0c070605040302
-DATA c83<>+1256(SB)/8, $0x0000000000000000
-DATA c83<>+1264(SB)/8, $0x0706050403020100
-DATA c83<>+1272(SB)/8, $0x0000000000000d0c
-DATA c83<>+1280(SB)/8, $0x000000000d0c0908
-DATA c83<>+1288(SB)/8, $0x0000000000000000
-DATA c83<>+1296(SB)/8, $0x00000d0c09080100
-DATA c83<>+1304(SB)/8, $0x0000000000000000
-DATA c83<>+1312(SB)/8, $0x00000d0c09080302
-DATA c83<>+1320(SB)/8, $0x0000000000000000
-DATA c83<>+1328(SB)/8, $0x0d0c090803020100
-DATA c83<>+1336(SB)/8, $0x0000000000000000
-DATA c83<>+1344(SB)/8, $0x00000d0c09080504
-DATA c83<>+1352(SB)/8, $0x0000000000000000
-DATA c83<>+1360(SB)/8, $0x0d0c090805040100
-DATA c83<>+1368(SB)/8, $0x0000000000000000
-DATA c83<>+1376(SB)/8, $0x0d0c090805040302
-DATA c83<>+1384(SB)/8, $0x0000000000000000
-DATA c83<>+1392(SB)/8, $0x0908050403020100
-DATA c83<>+1400(SB)/8, $0x0000000000000d0c
-DATA c83<>+1408(SB)/8, $0x00000d0c09080706
-DATA c83<>+1416(SB)/8, $0x0000000000000000
-DATA c83<>+1424(SB)/8, $0x0d0c090807060100
-DATA c83<>+1432(SB)/8, $0x0000000000000000
-DATA c83<>+1440(SB)/8, $0x0d0c090807060302
-DATA c83<>+1448(SB)/8, $0x0000000000000000
-DATA c83<>+1456(SB)/8, $0x0908070603020100
-DATA c83<>+1464(SB)/8, $0x0000000000000d0c
-DATA c83<>+1472(SB)/8, $0x0d0c090807060504
-DATA c83<>+1480(SB)/8, $0x0000000000000000
-DATA c83<>+1488(SB)/8, $0x0908070605040100
-DATA c83<>+1496(SB)/8, $0x0000000000000d0c
-DATA c83<>+1504(SB)/8, $0x0908070605040302
-DATA c83<>+1512(SB)/8, $0x0000000000000d0c
-DATA c83<>+1520(SB)/8, $0x0706050403020100
-DATA c83<>+1528(SB)/8, $0x000000000d0c0908
-DATA c83<>+1536(SB)/8, $0x000000000d0c0b0a
-DATA c83<>+1544(SB)/8, $0x0000000000000000
-DATA c83<>+1552(SB)/8, $0x00000d0c0b0a0100
-DATA c83<>+1560(SB)/8, $0x0000000000000000
-DATA c83<>+1568(SB)/8, $0x00000d0c0b0a0302
-DATA c83<>+1576(SB)/8, $0x0000000000000000
-DATA c83<>+1584(SB)/8, $0x0d0c0b0a03020100
-DATA c83<>+1592(SB)/8, $0x0000000000000000
-DATA c83<>+1600(SB)/8, $0x00000d0c0b0a0504
-DATA c83<>+1608(SB)/8, $0x0000000000000000
-DATA c83<>+1616(SB)/8, $0x0d0c0b0a05040100
-DATA c83<>+1624(SB)/8, $0x0000000000000000
-DATA c83<>+1632(SB)/8, $0x0d0c0b0a05040302
-DATA c83<>+1640(SB)/8, $0x0000000000000000
-DATA c83<>+1648(SB)/8, $0x0b0a050403020100
-DATA c83<>+1656(SB)/8, $0x0000000000000d0c
-DATA c83<>+1664(SB)/8, $0x00000d0c0b0a0706
-DATA c83<>+1672(SB)/8, $0x0000000000000000
-DATA c83<>+1680(SB)/8, $0x0d0c0b0a07060100
-DATA c83<>+1688(SB)/8, $0x0000000000000000
-DATA c83<>+1696(SB)/8, $0x0d0c0b0a07060302
-DATA c83<>+1704(SB)/8, $0x0000000000000000
-DATA c83<>+1712(SB)/8, $0x0b0a070603020100
-DATA c83<>+1720(SB)/8, $0x0000000000000d0c
-DATA c83<>+1728(SB)/8, $0x0d0c0b0a07060504
-DATA c83<>+1736(SB)/8, $0x0000000000000000
-DATA c83<>+1744(SB)/8, $0x0b0a070605040100
-DATA c83<>+1752(SB)/8, $0x0000000000000d0c
-DATA c83<>+1760(SB)/8, $0x0b0a070605040302
-DATA c83<>+1768(SB)/8, $0x0000000000000d0c
-DATA c83<>+1776(SB)/8, $0x0706050403020100
-DATA c83<>+1784(SB)/8, $0x000000000d0c0b0a
-DATA c83<>+1792(SB)/8, $0x00000d0c0b0a0908
-DATA c83<>+1800(SB)/8, $0x0000000000000000
-DATA c83<>+1808(SB)/8, $0x0d0c0b0a09080100
-DATA c83<>+1816(SB)/8, $0x0000000000000000
-DATA c83<>+1824(SB)/8, $0x0d0c0b0a09080302
-DATA c83<>+1832(SB)/8, $0x0000000000000000
-DATA c83<>+1840(SB)/8, $0x0b0a090803020100
-DATA c83<>+1848(SB)/8, $0x0000000000000d0c
-DATA c83<>+1856(SB)/8, $0x0d0c0b0a09080504
-DATA c83<>+1864(SB)/8, $0x0000000000000000
-DATA c83<>+1872(SB)/8, $0x0b0a090805040100
-DATA c83<>+1880(SB)/8, $0x0000000000000d0c
-DATA c83<>+1888(SB)/8, $0x0b0a090805040302
-DATA c83<>+1896(SB)/8, $0x0000000000000d0c
-DATA c83<>+1904(SB)/8, $0x0908050403020100
-DATA c83<>+1912(SB)/8, $0x000000000d0c0b0a
-DATA c83<>+1920(SB)/8, $0x0d0c0b0a09080706
-DATA c83<>+1928(SB)/8, $0x0000000000000000
-DATA c83<>+1936(SB)/8, $0x0b0a090807060100
-DATA c83<>+1944(SB)/8, $0x0000000000000d0c
-DATA c83<>+1952(SB)/8, $0x0b0a090807060302
-DATA c83<>+1960(SB)/8, $0x0000000000000d0c
-DATA c83<>+1968(SB)/8, $0x0908070603020100
-DATA c83<>+1976(SB)/8, $0x000000000d0c0b0a
-DATA c83<>+1984(SB)/8, $0x0b0a090807060504
-DATA c83<>+1992(SB)/8, $0x0000000000000d0c
-DATA c83<>+2000(SB)/8, $0x0908070605040100
-DATA c83<>+2008(SB)/8, $0x000000000d0c0b0a
-DATA c83<>+2016(SB)/8, $0x0908070605040302
-DATA c83<>+2024(SB)/8, $0x000000000d0c0b0a
-DATA c83<>+2032(SB)/8, $0x0706050403020100
-DATA c83<>+2040(SB)/8, $0x00000d0c0b0a0908
-DATA c83<>+2048(SB)/8, $0x0000000000000f0e
-DATA c83<>+2056(SB)/8, $0x0000000000000000
-DATA c83<>+2064(SB)/8, $0x000000000f0e0100
-DATA c83<>+2072(SB)/8, $0x0000000000000000
-DATA c83<>+2080(SB)/8, $0x000000000f0e0302
-DATA c83<>+2088(SB)/8, $0x0000000000000000
-DATA c83<>+2096(SB)/8, $0x00000f0e03020100
-DATA c83<>+2104(SB)/8, $0x0000000000000000
-DATA c83<>+2112(SB)/8, $0x000000000f0e0504
-DATA c83<>+2120(SB)/8, $0x0000000000000000
-DATA c83<>+2128(SB)/8, $0x00000f0e05040100
-DATA c83<>+2136(SB)/8, $0x0000000000000000
-DATA c83<>+2144(SB)/8, $0x00000f0e05040302
-DATA c83<>+2152(SB)/8, $0x0000000000000000
-DATA c83<>+2160(SB)/8, $0x0f0e050403020100
-DATA c83<>+2168(SB)/8, $0x0000000000000000
-DATA c83<>+2176(SB)/8, $0x000000000f0e0706
-DATA c83<>+2184(SB)/8, $0x0000000000000000
-DATA c83<>+2192(SB)/8, $0x00000f0e07060100
-DATA c83<>+2200(SB)/8, $0x0000000000000000
-DATA c83<>+2208(SB)/8, $0x00000f0e07060302
-DATA c83<>+2216(SB)/8, $0x0000000000000000
-DATA c83<>+2224(SB)/8, $0x0f0e070603020100
-DATA c83<>+2232(SB)/8, $0x0000000000000000
-DATA c83<>+2240(SB)/8, $0x00000f0e07060504
-DATA c83<>+2248(SB)/8, $0x0000000000000000
-DATA c83<>+2256(SB)/8, $0x0f0e070605040100
-DATA c83<>+2264(SB)/8, $0x0000000000000000
-DATA c83<>+2272(SB)/8, $0x0f0e070605040302
-DATA c83<>+2280(SB)/8, $0x0000000000000000
-DATA c83<>+2288(SB)/8, $0x0706050403020100
-DATA c83<>+2296(SB)/8, $0x0000000000000f0e
-DATA c83<>+2304(SB)/8, $0x000000000f0e0908
-DATA c83<>+2312(SB)/8, $0x0000000000000000
-DATA c83<>+2320(SB)/8, $0x00000f0e09080100
-DATA c83<>+2328(SB)/8, $0x0000000000000000
-DATA c83<>+2336(SB)/8, $0x00000f0e09080302
-DATA c83<>+2344(SB)/8, $0x0000000000000000
-DATA c83<>+2352(SB)/8, $0x0f0e090803020100
-DATA c83<>+2360(SB)/8, $0x0000000000000000
-DATA c83<>+2368(SB)/8, $0x00000f0e09080504
-DATA c83<>+2376(SB)/8, $0x0000000000000000
-DATA c83<>+2384(SB)/8, $0x0f0e090805040100
-DATA c83<>+2392(SB)/8, $0x0000000000000000
-DATA c83<>+2400(SB)/8, $0x0f0e090805040302
-DATA c83<>+2408(SB)/8, $0x0000000000000000
-DATA c83<>+2416(SB)/8, $0x0908050403020100
-DATA c83<>+2424(SB)/8, $0x0000000000000f0e
-DATA c83<>+2432(SB)/8, $0x00000f0e09080706
-DATA c83<>+2440(SB)/8, $0x0000000000000000
-DATA c83<>+2448(SB)/8, $0x0f0e090807060100
-DATA c83<>+2456(SB)/8, $0x0000000000000000
-DATA c83<>+2464(SB)/8, $0x0f0e090807060302
-DATA c83<>+2472(SB)/8, $0x0000000000000000
-DATA c83<>+2480(SB)/8, $0x0908070603020100
-DATA c83<>+2488(SB)/8, $0x0000000000000f0e
-DATA c83<>+2496(SB)/8, $0x0f0e090807060504
-DATA c83<>+2504(SB)/8, $0x0000000000000000
-DATA c83<>+2512(SB)/8, $0x0908070605040100
-DATA c83<>+2520(SB)/8, $0x0000000000000f0e
-DATA c83<>+2528(SB)/8, $0x0908070605040302
-DATA c83<>+2536(SB)/8, $0x0000000000000f0e
-DATA c83<>+2544(SB)/8, $0x0706050403020100
-DATA c83<>+2552(SB)/8, $0x000000000f0e0908
-DATA c83<>+2560(SB)/8, $0x000000000f0e0b0a
-DATA c83<>+2568(SB)/8, $0x0000000000000000
-DATA c83<>+2576(SB)/8, $0x00000f0e0b0a0100
-DATA c83<>+2584(SB)/8, $0x0000000000000000
-DATA c83<>+2592(SB)/8, $0x00000f0e0b0a0302
-DATA c83<>+2600(SB)/8, $0x0000000000000000
-DATA c83<>+2608(SB)/8, $0x0f0e0b0a03020100
-DATA c83<>+2616(SB)/8, $0x0000000000000000
-DATA c83<>+2624(SB)/8, $0x00000f0e0b0a0504
-DATA c83<>+2632(SB)/8, $0x0000000000000000
-DATA c83<>+2640(SB)/8, $0x0f0e0b0a05040100
-DATA c83<>+2648(SB)/8, $0x0000000000000000
-DATA c83<>+2656(SB)/8, $0x0f0e0b0a05040302
-DATA c83<>+2664(SB)/8, $0x0000000000000000
-DATA c83<>+2672(SB)/8, $0x0b0a050403020100
-DATA c83<>+2680(SB)/8, $0x0000000000000f0e
-DATA c83<>+2688(SB)/8, $0x00000f0e0b0a0706
-DATA c83<>+2696(SB)/8, $0x0000000000000000
-DATA c83<>+2704(SB)/8, $0x0f0e0b0a07060100
-DATA c83<>+2712(SB)/8, $0x0000000000000000
-DATA c83<>+2720(SB)/8, $0x0f0e0b0a07060302
-DATA c83<>+2728(SB)/8, $0x0000000000000000
-DATA c83<>+2736(SB)/8, $0x0b0a070603020100
-DATA c83<>+2744(SB)/8, $0x0000000000000f0e
-DATA c83<>+2752(SB)/8, $0x0f0e0b0a07060504
-DATA c83<>+2760(SB)/8, $0x0000000000000000
-DATA c83<>+2768(SB)/8, $0x0b0a070605040100
-DATA c83<>+2776(SB)/8, $0x0000000000000f0e
-DATA c83<>+2784(SB)/8, $0x0b0a070605040302
-DATA c83<>+2792(SB)/8, $0x0000000000000f0e
-DATA c83<>+2800(SB)/8, $0x0706050403020100
-DATA c83<>+2808(SB)/8, $0x000000000f0e0b0a
-DATA c83<>+2816(SB)/8, $0x00000f0e0b0a0908
-DATA c83<>+2824(SB)/8, $0x0000000000000000
-DATA c83<>+2832(SB)/8, $0x0f0e0b0a09080100
-DATA c83<>+2840(SB)/8, $0x0000000000000000
-DATA c83<>+2848(SB)/8, $0x0f0e0b0a09080302
-DATA c83<>+2856(SB)/8, $0x0000000000000000
-DATA c83<>+2864(SB)/8, $0x0b0a090803020100
-DATA c83<>+2872(SB)/8, $0x0000000000000f0e
-DATA c83<>+2880(SB)/8, $0x0f0e0b0a09080504
-DATA c83<>+2888(SB)/8, $0x0000000000000000
-DATA c83<>+2896(SB)/8, $0x0b0a090805040100
-DATA c83<>+2904(SB)/8, $0x0000000000000f0e
-DATA c83<>+2912(SB)/8, $0x0b0a090805040302
-DATA c83<>+2920(SB)/8, $0x0000000000000f0e
-DATA c83<>+2928(SB)/8, $0x0908050403020100
-DATA c83<>+2936(SB)/8, $0x000000000f0e0b0a
-DATA c83<>+2944(SB)/8, $0x0f0e0b0a09080706
-DATA c83<>+2952(SB)/8, $0x0000000000000000
-DATA c83<>+2960(SB)/8, $0x0b0a090807060100
-DATA c83<>+2968(SB)/8, $0x0000000000000f0e
-DATA c83<>+2976(SB)/8, $0x0b0a090807060302
-DATA c83<>+2984(SB)/8, $0x0000000000000f0e
-DATA c83<>+2992(SB)/8, $0x0908070603020100
-DATA c83<>+3000(SB)/8, $0x000000000f0e0b0a
-DATA c83<>+3008(SB)/8, $0x0b0a090807060504
-DATA c83<>+3016(SB)/8, $0x0000000000000f0e
-DATA c83<>+3024(SB)/8, $0x0908070605040100
-DATA c83<>+3032(SB)/8, $0x000000000f0e0b0a
-DATA c83<>+3040(SB)/8, $0x0908070605040302
-DATA c83<>+3048(SB)/8, $0x000000000f0e0b0a
-DATA c83<>+3056(SB)/8, $0x0706050403020100
-DATA c83<>+3064(SB)/8, $0x00000f0e0b0a0908
-DATA c83<>+3072(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+3080(SB)/8, $0x0000000000000000
-DATA c83<>+3088(SB)/8, $0x00000f0e0d0c0100
-DATA c83<>+3096(SB)/8, $0x0000000000000000
-DATA c83<>+3104(SB)/8, $0x00000f0e0d0c0302
-DATA c83<>+3112(SB)/8, $0x0000000000000000
-DATA c83<>+3120(SB)/8, $0x0f0e0d0c03020100
-DATA c83<>+3128(SB)/8, $0x0000000000000000
-DATA c83<>+3136(SB)/8, $0x00000f0e0d0c0504
-DATA c83<>+3144(SB)/8, $0x0000000000000000
-DATA c83<>+3152(SB)/8, $0x0f0e0d0c05040100
-DATA c83<>+3160(SB)/8, $0x0000000000000000
-DATA c83<>+3168(SB)/8, $0x0f0e0d0c05040302
-DATA c83<>+3176(SB)/8, $0x0000000000000000
-DATA c83<>+3184(SB)/8, $0x0d0c050403020100
-DATA c83<>+3192(SB)/8, $0x0000000000000f0e
-DATA c83<>+3200(SB)/8, $0x00000f0e0d0c0706
-DATA c83<>+3208(SB)/8, $0x0000000000000000
-DATA c83<>+3216(SB)/8, $0x0f0e0d0c07060100
-DATA c83<>+3224(SB)/8, $0x0000000000000000
-DATA c83<>+3232(SB)/8, $0x0f0e0d0c07060302
-DATA c83<>+3240(SB)/8, $0x0000000000000000
-DATA c83<>+3248(SB)/8, $0x0d0c070603020100
-DATA c83<>+3256(SB)/8, $0x0000000000000f0e
-DATA c83<>+3264(SB)/8, $0x0f0e0d0c07060504
-DATA c83<>+3272(SB)/8, $0x0000000000000000
-DATA c83<>+3280(SB)/8, $0x0d0c070605040100
-DATA c83<>+3288(SB)/8, $0x0000000000000f0e
-DATA c83<>+3296(SB)/8, $0x0d0c070605040302
-DATA c83<>+3304(SB)/8, $0x0000000000000f0e
-DATA c83<>+3312(SB)/8, $0x0706050403020100
-DATA c83<>+3320(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+3328(SB)/8, $0x00000f0e0d0c0908
-DATA c83<>+3336(SB)/8, $0x0000000000000000
-DATA c83<>+3344(SB)/8, $0x0f0e0d0c09080100
-DATA c83<>+3352(SB)/8, $0x0000000000000000
-DATA c83<>+3360(SB)/8, $0x0f0e0d0c09080302
-DATA c83<>+3368(SB)/8, $0x0000000000000000
-DATA c83<>+3376(SB)/8, $0x0d0c090803020100
-DATA c83<>+3384(SB)/8, $0x0000000000000f0e
-DATA c83<>+3392(SB)/8, $0x0f0e0d0c09080504
-DATA c83<>+3400(SB)/8, $0x0000000000000000
-DATA c83<>+3408(SB)/8, $0x0d0c090805040100
-DATA c83<>+3416(SB)/8, $0x0000000000000f0e
-DATA c83<>+3424(SB)/8, $0x0d0c090805040302
-DATA c83<>+3432(SB)/8, $0x0000000000000f0e
-DATA c83<>+3440(SB)/8, $0x0908050403020100
-DATA c83<>+3448(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+3456(SB)/8, $0x0f0e0d0c09080706
-DATA c83<>+3464(SB)/8, $0x0000000000000000
-DATA c83<>+3472(SB)/8, $0x0d0c090807060100
-DATA c83<>+3480(SB)/8, $0x0000000000000f0e
-DATA c83<>+3488(SB)/8, $0x0d0c090807060302
-DATA c83<>+3496(SB)/8, $0x0000000000000f0e
-DATA c83<>+3504(SB)/8, $0x0908070603020100
-DATA c83<>+3512(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+3520(SB)/8, $0x0d0c090807060504
-DATA c83<>+3528(SB)/8, $0x0000000000000f0e
-DATA c83<>+3536(SB)/8, $0x0908070605040100
-DATA c83<>+3544(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+3552(SB)/8, $0x0908070605040302
-DATA c83<>+3560(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+3568(SB)/8, $0x0706050403020100
-DATA c83<>+3576(SB)/8, $0x00000f0e0d0c0908
-DATA c83<>+3584(SB)/8, $0x00000f0e0d0c0b0a
-DATA c83<>+3592(SB)/8, $0x0000000000000000
-DATA c83<>+3600(SB)/8, $0x0f0e0d0c0b0a0100
-DATA c83<>+3608(SB)/8, $0x0000000000000000
-DATA c83<>+3616(SB)/8, $0x0f0e0d0c0b0a0302
-DATA c83<>+3624(SB)/8, $0x0000000000000000
-DATA c83<>+3632(SB)/8, $0x0d0c0b0a03020100
-DATA c83<>+3640(SB)/8, $0x0000000000000f0e
-DATA c83<>+3648(SB)/8, $0x0f0e0d0c0b0a0504
-DATA c83<>+3656(SB)/8, $0x0000000000000000
-DATA c83<>+3664(SB)/8, $0x0d0c0b0a05040100
-DATA c83<>+3672(SB)/8, $0x0000000000000f0e
-DATA c83<>+3680(SB)/8, $0x0d0c0b0a05040302
-DATA c83<>+3688(SB)/8, $0x0000000000000f0e
-DATA c83<>+3696(SB)/8, $0x0b0a050403020100
-DATA c83<>+3704(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+3712(SB)/8, $0x0f0e0d0c0b0a0706
-DATA c83<>+3720(SB)/8, $0x0000000000000000
-DATA c83<>+3728(SB)/8, $0x0d0c0b0a07060100
-DATA c83<>+3736(SB)/8, $0x0000000000000f0e
-DATA c83<>+3744(SB)/8, $0x0d0c0b0a07060302
-DATA c83<>+3752(SB)/8, $0x0000000000000f0e
-DATA c83<>+3760(SB)/8, $0x0b0a070603020100
-DATA c83<>+3768(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+3776(SB)/8, $0x0d0c0b0a07060504
-DATA c83<>+3784(SB)/8, $0x0000000000000f0e
-DATA c83<>+3792(SB)/8, $0x0b0a070605040100
-DATA c83<>+3800(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+3808(SB)/8, $0x0b0a070605040302
-DATA c83<>+3816(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+3824(SB)/8, $0x0706050403020100
-DATA c83<>+3832(SB)/8, $0x00000f0e0d0c0b0a
-DATA c83<>+3840(SB)/8, $0x0f0e0d0c0b0a0908
-DATA c83<>+3848(SB)/8, $0x0000000000000000
-DATA c83<>+3856(SB)/8, $0x0d0c0b0a09080100
-DATA c83<>+3864(SB)/8, $0x0000000000000f0e
-DATA c83<>+3872(SB)/8, $0x0d0c0b0a09080302
-DATA c83<>+3880(SB)/8, $0x0000000000000f0e
-DATA c83<>+3888(SB)/8, $0x0b0a090803020100
-DATA c83<>+3896(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+3904(SB)/8, $0x0d0c0b0a09080504
-DATA c83<>+3912(SB)/8, $0x0000000000000f0e
-DATA c83<>+3920(SB)/8, $0x0b0a090805040100
-DATA c83<>+3928(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+3936(SB)/8, $0x0b0a090805040302
-DATA c83<>+3944(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+3952(SB)/8, $0x0908050403020100
-DATA c83<>+3960(SB)/8, $0x00000f0e0d0c0b0a
-DATA c83<>+3968(SB)/8, $0x0d0c0b0a09080706
-DATA c83<>+3976(SB)/8, $0x0000000000000f0e
-DATA c83<>+3984(SB)/8, $0x0b0a090807060100
-DATA c83<>+3992(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+4000(SB)/8, $0x0b0a090807060302
-DATA c83<>+4008(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+4016(SB)/8, $0x0908070603020100
-DATA c83<>+4024(SB)/8, $0x00000f0e0d0c0b0a
-DATA c83<>+4032(SB)/8, $0x0b0a090807060504
-DATA c83<>+4040(SB)/8, $0x000000000f0e0d0c
-DATA c83<>+4048(SB)/8, $0x0908070605040100
-DATA c83<>+4056(SB)/8, $0x00000f0e0d0c0b0a
-DATA c83<>+4064(SB)/8, $0x0908070605040302
-DATA c83<>+4072(SB)/8, $0x00000f0e0d0c0b0a
-DATA c83<>+4080(SB)/8, $0x0706050403020100
-DATA c83<>+4088(SB)/8, $0x0f0e0d0c0b0a0908
-GLOBL c83<>(SB), RODATA|NOPTR, $4096
+DATA c92<>+0(SB)/8, $0x0000000000000000
+DATA c92<>+8(SB)/8, $0x0000000000000000
+DATA c92<>+16(SB)/8, $0x0000000000000100
+DATA c92<>+24(SB)/8, $0x0000000000000000
+DATA c92<>+32(SB)/8, $0x0000000000000302
+DATA c92<>+40(SB)/8, $0x0000000000000000
+DATA c92<>+48(SB)/8, $0x0000000003020100
+DATA c92<>+56(SB)/8, $0x0000000000000000
+DATA c92<>+64(SB)/8, $0x0000000000000504
+DATA c92<>+72(SB)/8, $0x0000000000000000
+DATA c92<>+80(SB)/8, $0x0000000005040100
+DATA c92<>+88(SB)/8, $0x0000000000000000
+DATA c92<>+96(SB)/8, $0x0000000005040302
+DATA c92<>+104(SB)/8, $0x0000000000000000
+DATA c92<>+112(SB)/8, $0x0000050403020100
+DATA c92<>+120(SB)/8, $0x0000000000000000
+DATA c92<>+128(SB)/8, $0x0000000000000706
+DATA c92<>+136(SB)/8, $0x0000000000000000
+DATA c92<>+144(SB)/8, $0x0000000007060100
+DATA c92<>+152(SB)/8, $0x0000000000000000
+DATA c92<>+160(SB)/8, $0x0000000007060302
+DATA c92<>+168(SB)/8, $0x0000000000000000
+DATA c92<>+176(SB)/8, $0x0000070603020100
+DATA c92<>+184(SB)/8, $0x0000000000000000
+DATA c92<>+192(SB)/8, $0x0000000007060504
+DATA c92<>+200(SB)/8, $0x0000000000000000
+DATA c92<>+208(SB)/8, $0x0000070605040100
+DATA c92<>+216(SB)/8, $0x0000000000000000
+DATA c92<>+224(SB)/8, $0x0000070605040302
+DATA c92<>+232(SB)/8, $0x0000000000000000
+DATA c92<>+240(SB)/8, $0x0706050403020100
+DATA c92<>+248(SB)/8, $0x0000000000000000
+DATA c92<>+256(SB)/8, $0x0000000000000908
+DATA c92<>+264(SB)/8, $0x0000000000000000
+DATA c92<>+272(SB)/8, $0x0000000009080100
+DATA c92<>+280(SB)/8, $0x0000000000000000
+DATA c92<>+288(SB)/8, $0x0000000009080302
+DATA c92<>+296(SB)/8, $0x0000000000000000
+DATA c92<>+304(SB)/8, $0x0000090803020100
+DATA c92<>+312(SB)/8, $0x0000000000000000
+DATA c92<>+320(SB)/8, $0x0000000009080504
+DATA c92<>+328(SB)/8, $0x0000000000000000
+DATA c92<>+336(SB)/8, $0x0000090805040100
+DATA c92<>+344(SB)/8, $0x0000000000000000
+DATA c92<>+352(SB)/8, $0x0000090805040302
+DATA c92<>+360(SB)/8, $0x0000000000000000
+DATA c92<>+368(SB)/8, $0x0908050403020100
+DATA c92<>+376(SB)/8, $0x0000000000000000
+DATA c92<>+384(SB)/8, $0x0000000009080706
+DATA c92<>+392(SB)/8, $0x0000000000000000
+DATA c92<>+400(SB)/8, $0x0000090807060100
+DATA c92<>+408(SB)/8, $0x0000000000000000
+DATA c92<>+416(SB)/8, $0x0000090807060302
+DATA c92<>+424(SB)/8, $0x0000000000000000
+DATA c92<>+432(SB)/8, $0x0908070603020100
+DATA c92<>+440(SB)/8, $0x0000000000000000
+DATA c92<>+448(SB)/8, $0x0000090807060504
+DATA c92<>+456(SB)/8, $0x0000000000000000
+DATA c92<>+464(SB)/8, $0x0908070605040100
+DATA c92<>+472(SB)/8, $0x0000000000000000
+DATA c92<>+480(SB)/8, $0x0908070605040302
+DATA c92<>+488(SB)/8, $0x0000000000000000
+DATA c92<>+496(SB)/8, $0x0706050403020100
+DATA c92<>+504(SB)/8, $0x0000000000000908
+DATA c92<>+512(SB)/8, $0x0000000000000b0a
+DATA c92<>+520(SB)/8, $0x0000000000000000
+DATA c92<>+528(SB)/8, $0x000000000b0a0100
+DATA c92<>+536(SB)/8, $0x0000000000000000
+DATA c92<>+544(SB)/8, $0x000000000b0a0302
+DATA c92<>+552(SB)/8, $0x0000000000000000
+DATA c92<>+560(SB)/8, $0x00000b0a03020100
+DATA c92<>+568(SB)/8, $0x0000000000000000
+DATA c92<>+576(SB)/8, $0x000000000b0a0504
+DATA c92<>+584(SB)/8, $0x0000000000000000
+DATA c92<>+592(SB)/8, $0x00000b0a05040100
+DATA c92<>+600(SB)/8, $0x0000000000000000
+DATA c92<>+608(SB)/8, $0x00000b0a05040302
+DATA c92<>+616(SB)/8, $0x0000000000000000
+DATA c92<>+624(SB)/8, $0x0b0a050403020100
+DATA c92<>+632(SB)/8, $0x0000000000000000
+DATA c92<>+640(SB)/8, $0x000000000b0a0706
+DATA c92<>+648(SB)/8, $0x0000000000000000
+DATA c92<>+656(SB)/8, $0x00000b0a07060100
+DATA c92<>+664(SB)/8, $0x0000000000000000
+DATA c92<>+672(SB)/8, $0x00000b0a07060302
+DATA c92<>+680(SB)/8, $0x0000000000000000
+DATA c92<>+688(SB)/8, $0x0b0a070603020100
+DATA c92<>+696(SB)/8, $0x0000000000000000
+DATA c92<>+704(SB)/8, $0x00000b0a07060504
+DATA c92<>+712(SB)/8, $0x0000000000000000
+DATA c92<>+720(SB)/8, $0x0b0a070605040100
+DATA c92<>+728(SB)/8, $0x0000000000000000
+DATA c92<>+736(SB)/8, $0x0b0a070605040302
+DATA c92<>+744(SB)/8, $0x0000000000000000
+DATA c92<>+752(SB)/8, $0x0706050403020100
+DATA c92<>+760(SB)/8, $0x0000000000000b0a
+DATA c92<>+768(SB)/8, $0x000000000b0a0908
+DATA c92<>+776(SB)/8, $0x0000000000000000
+DATA c92<>+784(SB)/8, $0x00000b0a09080100
+DATA c92<>+792(SB)/8, $0x0000000000000000
+DATA c92<>+800(SB)/8, $0x00000b0a09080302
+DATA c92<>+808(SB)/8, $0x0000000000000000
+DATA c92<>+816(SB)/8, $0x0b0a090803020100
+DATA c92<>+824(SB)/8, $0x0000000000000000
+DATA c92<>+832(SB)/8, $0x00000b0a09080504
+DATA c92<>+840(SB)/8, $0x0000000000000000
+DATA c92<>+848(SB)/8, $0x0b0a090805040100
+DATA c92<>+856(SB)/8, $0x0000000000000000
+DATA c92<>+864(SB)/8, $0x0b0a090805040302
+DATA c92<>+872(SB)/8, $0x0000000000000000
+DATA c92<>+880(SB)/8, $0x0908050403020100
+DATA c92<>+888(SB)/8, $0x0000000000000b0a
+DATA c92<>+896(SB)/8, $0x00000b0a09080706
+DATA c92<>+904(SB)/8, $0x0000000000000000
+DATA c92<>+912(SB)/8, $0x0b0a090807060100
+DATA c92<>+920(SB)/8, $0x0000000000000000
+DATA c92<>+928(SB)/8, $0x0b0a090807060302
+DATA c92<>+936(SB)/8, $0x0000000000000000
+DATA c92<>+944(SB)/8, $0x0908070603020100
+DATA c92<>+952(SB)/8, $0x0000000000000b0a
+DATA c92<>+960(SB)/8, $0x0b0a090807060504
+DATA c92<>+968(SB)/8, $0x0000000000000000
+DATA c92<>+976(SB)/8, $0x0908070605040100
+DATA c92<>+984(SB)/8, $0x0000000000000b0a
+DATA c92<>+992(SB)/8, $0x0908070605040302
+DATA c92<>+1000(SB)/8, $0x0000000000000b0a
+DATA c92<>+1008(SB)/8, $0x0706050403020100
+DATA c92<>+1016(SB)/8, $0x000000000b0a0908
+DATA c92<>+1024(SB)/8, $0x0000000000000d0c
+DATA c92<>+1032(SB)/8, $0x0000000000000000
+DATA c92<>+1040(SB)/8, $0x000000000d0c0100
+DATA c92<>+1048(SB)/8, $0x0000000000000000
+DATA c92<>+1056(SB)/8, $0x000000000d0c0302
+DATA c92<>+1064(SB)/8, $0x0000000000000000
+DATA c92<>+1072(SB)/8, $0x00000d0c03020100
+DATA c92<>+1080(SB)/8, $0x0000000000000000
+DATA c92<>+1088(SB)/8, $0x000000000d0c0504
+DATA c92<>+1096(SB)/8, $0x0000000000000000
+DATA c92<>+1104(SB)/8, $0x00000d0c05040100
+DATA c92<>+1112(SB)/8, $0x0000000000000000
+DATA c92<>+1120(SB)/8, $0x00000d0c05040302
+DATA c92<>+1128(SB)/8, $0x0000000000000000
+DATA c92<>+1136(SB)/8, $0x0d0c050403020100
+DATA c92<>+1144(SB)/8, $0x0000000000000000
+DATA c92<>+1152(SB)/8, $0x000000000d0c0706
+DATA c92<>+1160(SB)/8, $0x0000000000000000
+DATA c92<>+1168(SB)/8, $0x00000d0c07060100
+DATA c92<>+1176(SB)/8, $0x0000000000000000
+DATA c92<>+1184(SB)/8, $0x00000d0c07060302
+DATA c92<>+1192(SB)/8, $0x0000000000000000
+DATA c92<>+1200(SB)/8, $0x0d0c070603020100
+DATA c92<>+1208(SB)/8, $0x0000000000000000
+DATA c92<>+1216(SB)/8, $0x00000d0c07060504
+DATA c92<>+1224(SB)/8, $0x0000000000000000
+DATA c92<>+1232(SB)/8, $0x0d0c070605040100
+DATA c92<>+1240(SB)/8, $0x0000000000000000
+DATA c92<>+1248(SB)/8, $0x0d0c070605040302
+DATA c92<>+1256(SB)/8, $0x0000000000000000
+DATA c92<>+1264(SB)/8, $0x0706050403020100
+DATA c92<>+1272(SB)/8, $0x0000000000000d0c
+DATA c92<>+1280(SB)/8, $0x000000000d0c0908
+DATA c92<>+1288(SB)/8, $0x0000000000000000
+DATA c92<>+1296(SB)/8, $0x00000d0c09080100
+DATA c92<>+1304(SB)/8, $0x0000000000000000
+DATA c92<>+1312(SB)/8, $0x00000d0c09080302
+DATA c92<>+1320(SB)/8, $0x0000000000000000
+DATA c92<>+1328(SB)/8, $0x0d0c090803020100
+DATA c92<>+1336(SB)/8, $0x0000000000000000
+DATA c92<>+1344(SB)/8, $0x00000d0c09080504
+DATA c92<>+1352(SB)/8, $0x0000000000000000
+DATA c92<>+1360(SB)/8, $0x0d0c090805040100
+DATA c92<>+1368(SB)/8, $0x0000000000000000
+DATA c92<>+1376(SB)/8, $0x0d0c090805040302
+DATA c92<>+1384(SB)/8, $0x0000000000000000
+DATA c92<>+1392(SB)/8, $0x0908050403020100
+DATA c92<>+1400(SB)/8, $0x0000000000000d0c
+DATA c92<>+1408(SB)/8, $0x00000d0c09080706
+DATA c92<>+1416(SB)/8, $0x0000000000000000
+DATA c92<>+1424(SB)/8, $0x0d0c090807060100
+DATA c92<>+1432(SB)/8, $0x0000000000000000
+DATA c92<>+1440(SB)/8, $0x0d0c090807060302
+DATA c92<>+1448(SB)/8, $0x0000000000000000
+DATA c92<>+1456(SB)/8, $0x0908070603020100
+DATA c92<>+1464(SB)/8, $0x0000000000000d0c
+DATA c92<>+1472(SB)/8, $0x0d0c090807060504
+DATA c92<>+1480(SB)/8, $0x0000000000000000
+DATA c92<>+1488(SB)/8, $0x0908070605040100
+DATA c92<>+1496(SB)/8, $0x0000000000000d0c
+DATA c92<>+1504(SB)/8, $0x0908070605040302
+DATA c92<>+1512(SB)/8, $0x0000000000000d0c
+DATA c92<>+1520(SB)/8, $0x0706050403020100
+DATA c92<>+1528(SB)/8, $0x000000000d0c0908
+DATA c92<>+1536(SB)/8, $0x000000000d0c0b0a
+DATA c92<>+1544(SB)/8, $0x0000000000000000
+DATA c92<>+1552(SB)/8, $0x00000d0c0b0a0100
+DATA c92<>+1560(SB)/8, $0x0000000000000000
+DATA c92<>+1568(SB)/8, $0x00000d0c0b0a0302
+DATA c92<>+1576(SB)/8, $0x0000000000000000
+DATA c92<>+1584(SB)/8, $0x0d0c0b0a03020100
+DATA c92<>+1592(SB)/8, $0x0000000000000000
+DATA c92<>+1600(SB)/8, $0x00000d0c0b0a0504
+DATA c92<>+1608(SB)/8, $0x0000000000000000
+DATA c92<>+1616(SB)/8, $0x0d0c0b0a05040100
+DATA c92<>+1624(SB)/8, $0x0000000000000000
+DATA c92<>+1632(SB)/8, $0x0d0c0b0a05040302
+DATA c92<>+1640(SB)/8, $0x0000000000000000
+DATA c92<>+1648(SB)/8, $0x0b0a050403020100
+DATA c92<>+1656(SB)/8, $0x0000000000000d0c
+DATA c92<>+1664(SB)/8, $0x00000d0c0b0a0706
+DATA c92<>+1672(SB)/8, $0x0000000000000000
+DATA c92<>+1680(SB)/8, $0x0d0c0b0a07060100
+DATA c92<>+1688(SB)/8, $0x0000000000000000
+DATA c92<>+1696(SB)/8, $0x0d0c0b0a07060302
+DATA c92<>+1704(SB)/8, $0x0000000000000000
+DATA c92<>+1712(SB)/8, $0x0b0a070603020100
+DATA c92<>+1720(SB)/8, $0x0000000000000d0c
+DATA c92<>+1728(SB)/8, $0x0d0c0b0a07060504
+DATA c92<>+1736(SB)/8, $0x0000000000000000
+DATA c92<>+1744(SB)/8, $0x0b0a070605040100
+DATA c92<>+1752(SB)/8, $0x0000000000000d0c
+DATA c92<>+1760(SB)/8, $0x0b0a070605040302
+DATA c92<>+1768(SB)/8, $0x0000000000000d0c
+DATA c92<>+1776(SB)/8, $0x0706050403020100
+DATA c92<>+1784(SB)/8, $0x000000000d0c0b0a
+DATA c92<>+1792(SB)/8, $0x00000d0c0b0a0908
+DATA c92<>+1800(SB)/8, $0x0000000000000000
+DATA c92<>+1808(SB)/8, $0x0d0c0b0a09080100
+DATA c92<>+1816(SB)/8, $0x0000000000000000
+DATA c92<>+1824(SB)/8, $0x0d0c0b0a09080302
+DATA c92<>+1832(SB)/8, $0x0000000000000000
+DATA c92<>+1840(SB)/8, $0x0b0a090803020100
+DATA c92<>+1848(SB)/8, $0x0000000000000d0c
+DATA c92<>+1856(SB)/8, $0x0d0c0b0a09080504
+DATA c92<>+1864(SB)/8, $0x0000000000000000
+DATA c92<>+1872(SB)/8, $0x0b0a090805040100
+DATA c92<>+1880(SB)/8, $0x0000000000000d0c
+DATA c92<>+1888(SB)/8, $0x0b0a090805040302
+DATA c92<>+1896(SB)/8, $0x0000000000000d0c
+DATA c92<>+1904(SB)/8, $0x0908050403020100
+DATA c92<>+1912(SB)/8, $0x000000000d0c0b0a
+DATA c92<>+1920(SB)/8, $0x0d0c0b0a09080706
+DATA c92<>+1928(SB)/8, $0x0000000000000000
+DATA c92<>+1936(SB)/8, $0x0b0a090807060100
+DATA c92<>+1944(SB)/8, $0x0000000000000d0c
+DATA c92<>+1952(SB)/8, $0x0b0a090807060302
+DATA c92<>+1960(SB)/8, $0x0000000000000d0c
+DATA c92<>+1968(SB)/8, $0x0908070603020100
+DATA c92<>+1976(SB)/8, $0x000000000d0c0b0a
+DATA c92<>+1984(SB)/8, $0x0b0a090807060504
+DATA c92<>+1992(SB)/8, $0x0000000000000d0c
+DATA c92<>+2000(SB)/8, $0x0908070605040100
+DATA c92<>+2008(SB)/8, $0x000000000d0c0b0a
+DATA c92<>+2016(SB)/8, $0x0908070605040302
+DATA c92<>+2024(SB)/8, $0x000000000d0c0b0a
+DATA c92<>+2032(SB)/8, $0x0706050403020100
+DATA c92<>+2040(SB)/8, $0x00000d0c0b0a0908
+DATA c92<>+2048(SB)/8, $0x0000000000000f0e
+DATA c92<>+2056(SB)/8, $0x0000000000000000
+DATA c92<>+2064(SB)/8, $0x000000000f0e0100
+DATA c92<>+2072(SB)/8, $0x0000000000000000
+DATA c92<>+2080(SB)/8, $0x000000000f0e0302
+DATA c92<>+2088(SB)/8, $0x0000000000000000
+DATA c92<>+2096(SB)/8, $0x00000f0e03020100
+DATA c92<>+2104(SB)/8, $0x0000000000000000
+DATA c92<>+2112(SB)/8, $0x000000000f0e0504
+DATA c92<>+2120(SB)/8, $0x0000000000000000
+DATA c92<>+2128(SB)/8, $0x00000f0e05040100
+DATA c92<>+2136(SB)/8, $0x0000000000000000
+DATA c92<>+2144(SB)/8, $0x00000f0e05040302
+DATA c92<>+2152(SB)/8, $0x0000000000000000
+DATA c92<>+2160(SB)/8, $0x0f0e050403020100
+DATA c92<>+2168(SB)/8, $0x0000000000000000
+DATA c92<>+2176(SB)/8, $0x000000000f0e0706
+DATA c92<>+2184(SB)/8, $0x0000000000000000
+DATA c92<>+2192(SB)/8, $0x00000f0e07060100
+DATA c92<>+2200(SB)/8, $0x0000000000000000
+DATA c92<>+2208(SB)/8, $0x00000f0e07060302
+DATA c92<>+2216(SB)/8, $0x0000000000000000
+DATA c92<>+2224(SB)/8, $0x0f0e070603020100
+DATA c92<>+2232(SB)/8, $0x0000000000000000
+DATA c92<>+2240(SB)/8, $0x00000f0e07060504
+DATA c92<>+2248(SB)/8, $0x0000000000000000
+DATA c92<>+2256(SB)/8, $0x0f0e070605040100
+DATA c92<>+2264(SB)/8, $0x0000000000000000
+DATA c92<>+2272(SB)/8, $0x0f0e070605040302
+DATA c92<>+2280(SB)/8, $0x0000000000000000
+DATA c92<>+2288(SB)/8, $0x0706050403020100
+DATA c92<>+2296(SB)/8, $0x0000000000000f0e
+DATA c92<>+2304(SB)/8, $0x000000000f0e0908
+DATA c92<>+2312(SB)/8, $0x0000000000000000
+DATA c92<>+2320(SB)/8, $0x00000f0e09080100
+DATA c92<>+2328(SB)/8, $0x0000000000000000
+DATA c92<>+2336(SB)/8, $0x00000f0e09080302
+DATA c92<>+2344(SB)/8, $0x0000000000000000
+DATA c92<>+2352(SB)/8, $0x0f0e090803020100
+DATA c92<>+2360(SB)/8, $0x0000000000000000
+DATA c92<>+2368(SB)/8, $0x00000f0e09080504
+DATA c92<>+2376(SB)/8, $0x0000000000000000
+DATA c92<>+2384(SB)/8, $0x0f0e090805040100
+DATA c92<>+2392(SB)/8, $0x0000000000000000
+DATA c92<>+2400(SB)/8, $0x0f0e090805040302
+DATA c92<>+2408(SB)/8, $0x0000000000000000
+DATA c92<>+2416(SB)/8, $0x0908050403020100
+DATA c92<>+2424(SB)/8, $0x0000000000000f0e
+DATA c92<>+2432(SB)/8, $0x00000f0e09080706
+DATA c92<>+2440(SB)/8, $0x0000000000000000
+DATA c92<>+2448(SB)/8, $0x0f0e090807060100
+DATA c92<>+2456(SB)/8, $0x0000000000000000
+DATA c92<>+2464(SB)/8, $0x0f0e090807060302
+DATA c92<>+2472(SB)/8, $0x0000000000000000
+DATA c92<>+2480(SB)/8, $0x0908070603020100
+DATA c92<>+2488(SB)/8, $0x0000000000000f0e
+DATA c92<>+2496(SB)/8, $0x0f0e090807060504
+DATA c92<>+2504(SB)/8, $0x0000000000000000
+DATA c92<>+2512(SB)/8, $0x0908070605040100
+DATA c92<>+2520(SB)/8, $0x0000000000000f0e
+DATA c92<>+2528(SB)/8, $0x0908070605040302
+DATA c92<>+2536(SB)/8, $0x0000000000000f0e
+DATA c92<>+2544(SB)/8, $0x0706050403020100
+DATA c92<>+2552(SB)/8, $0x000000000f0e0908
+DATA c92<>+2560(SB)/8, $0x000000000f0e0b0a
+DATA c92<>+2568(SB)/8, $0x0000000000000000
+DATA c92<>+2576(SB)/8, $0x00000f0e0b0a0100
+DATA c92<>+2584(SB)/8, $0x0000000000000000
+DATA c92<>+2592(SB)/8, $0x00000f0e0b0a0302
+DATA c92<>+2600(SB)/8, $0x0000000000000000
+DATA c92<>+2608(SB)/8, $0x0f0e0b0a03020100
+DATA c92<>+2616(SB)/8, $0x0000000000000000
+DATA c92<>+2624(SB)/8, $0x00000f0e0b0a0504
+DATA c92<>+2632(SB)/8, $0x0000000000000000
+DATA c92<>+2640(SB)/8, $0x0f0e0b0a05040100
+DATA c92<>+2648(SB)/8, $0x0000000000000000
+DATA c92<>+2656(SB)/8, $0x0f0e0b0a05040302
+DATA c92<>+2664(SB)/8, $0x0000000000000000
+DATA c92<>+2672(SB)/8, $0x0b0a050403020100
+DATA c92<>+2680(SB)/8, $0x0000000000000f0e
+DATA c92<>+2688(SB)/8, $0x00000f0e0b0a0706
+DATA c92<>+2696(SB)/8, $0x0000000000000000
+DATA c92<>+2704(SB)/8, $0x0f0e0b0a07060100
+DATA c92<>+2712(SB)/8, $0x0000000000000000
+DATA c92<>+2720(SB)/8, $0x0f0e0b0a07060302
+DATA c92<>+2728(SB)/8, $0x0000000000000000
+DATA c92<>+2736(SB)/8, $0x0b0a070603020100
+DATA c92<>+2744(SB)/8, $0x0000000000000f0e
+DATA c92<>+2752(SB)/8, $0x0f0e0b0a07060504
+DATA c92<>+2760(SB)/8, $0x0000000000000000
+DATA c92<>+2768(SB)/8, $0x0b0a070605040100
+DATA c92<>+2776(SB)/8, $0x0000000000000f0e
+DATA c92<>+2784(SB)/8, $0x0b0a070605040302
+DATA c92<>+2792(SB)/8, $0x0000000000000f0e
+DATA c92<>+2800(SB)/8, $0x0706050403020100
+DATA c92<>+2808(SB)/8, $0x000000000f0e0b0a
+DATA c92<>+2816(SB)/8, $0x00000f0e0b0a0908
+DATA c92<>+2824(SB)/8, $0x0000000000000000
+DATA c92<>+2832(SB)/8, $0x0f0e0b0a09080100
+DATA c92<>+2840(SB)/8, $0x0000000000000000
+DATA c92<>+2848(SB)/8, $0x0f0e0b0a09080302
+DATA c92<>+2856(SB)/8, $0x0000000000000000
+DATA c92<>+2864(SB)/8, $0x0b0a090803020100
+DATA c92<>+2872(SB)/8, $0x0000000000000f0e
+DATA c92<>+2880(SB)/8, $0x0f0e0b0a09080504
+DATA c92<>+2888(SB)/8, $0x0000000000000000
+DATA c92<>+2896(SB)/8, $0x0b0a090805040100
+DATA c92<>+2904(SB)/8, $0x0000000000000f0e
+DATA c92<>+2912(SB)/8, $0x0b0a090805040302
+DATA c92<>+2920(SB)/8, $0x0000000000000f0e
+DATA c92<>+2928(SB)/8, $0x0908050403020100
+DATA c92<>+2936(SB)/8, $0x000000000f0e0b0a
+DATA c92<>+2944(SB)/8, $0x0f0e0b0a09080706
+DATA c92<>+2952(SB)/8, $0x0000000000000000
+DATA c92<>+2960(SB)/8, $0x0b0a090807060100
+DATA c92<>+2968(SB)/8, $0x0000000000000f0e
+DATA c92<>+2976(SB)/8, $0x0b0a090807060302
+DATA c92<>+2984(SB)/8, $0x0000000000000f0e
+DATA c92<>+2992(SB)/8, $0x0908070603020100
+DATA c92<>+3000(SB)/8, $0x000000000f0e0b0a
+DATA c92<>+3008(SB)/8, $0x0b0a090807060504
+DATA c92<>+3016(SB)/8, $0x0000000000000f0e
+DATA c92<>+3024(SB)/8, $0x0908070605040100
+DATA c92<>+3032(SB)/8, $0x000000000f0e0b0a
+DATA c92<>+3040(SB)/8, $0x0908070605040302
+DATA c92<>+3048(SB)/8, $0x000000000f0e0b0a
+DATA c92<>+3056(SB)/8, $0x0706050403020100
+DATA c92<>+3064(SB)/8, $0x00000f0e0b0a0908
+DATA c92<>+3072(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+3080(SB)/8, $0x0000000000000000
+DATA c92<>+3088(SB)/8, $0x00000f0e0d0c0100
+DATA c92<>+3096(SB)/8, $0x0000000000000000
+DATA c92<>+3104(SB)/8, $0x00000f0e0d0c0302
+DATA c92<>+3112(SB)/8, $0x0000000000000000
+DATA c92<>+3120(SB)/8, $0x0f0e0d0c03020100
+DATA c92<>+3128(SB)/8, $0x0000000000000000
+DATA c92<>+3136(SB)/8, $0x00000f0e0d0c0504
+DATA c92<>+3144(SB)/8, $0x0000000000000000
+DATA c92<>+3152(SB)/8, $0x0f0e0d0c05040100
+DATA c92<>+3160(SB)/8, $0x0000000000000000
+DATA c92<>+3168(SB)/8, $0x0f0e0d0c05040302
+DATA c92<>+3176(SB)/8, $0x0000000000000000
+DATA c92<>+3184(SB)/8, $0x0d0c050403020100
+DATA c92<>+3192(SB)/8, $0x0000000000000f0e
+DATA c92<>+3200(SB)/8, $0x00000f0e0d0c0706
+DATA c92<>+3208(SB)/8, $0x0000000000000000
+DATA c92<>+3216(SB)/8, $0x0f0e0d0c07060100
+DATA c92<>+3224(SB)/8, $0x0000000000000000
+DATA c92<>+3232(SB)/8, $0x0f0e0d0c07060302
+DATA c92<>+3240(SB)/8, $0x0000000000000000
+DATA c92<>+3248(SB)/8, $0x0d0c070603020100
+DATA c92<>+3256(SB)/8, $0x0000000000000f0e
+DATA c92<>+3264(SB)/8, $0x0f0e0d0c07060504
+DATA c92<>+3272(SB)/8, $0x0000000000000000
+DATA c92<>+3280(SB)/8, $0x0d0c070605040100
+DATA c92<>+3288(SB)/8, $0x0000000000000f0e
+DATA c92<>+3296(SB)/8, $0x0d0c070605040302
+DATA c92<>+3304(SB)/8, $0x0000000000000f0e
+DATA c92<>+3312(SB)/8, $0x0706050403020100
+DATA c92<>+3320(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+3328(SB)/8, $0x00000f0e0d0c0908
+DATA c92<>+3336(SB)/8, $0x0000000000000000
+DATA c92<>+3344(SB)/8, $0x0f0e0d0c09080100
+DATA c92<>+3352(SB)/8, $0x0000000000000000
+DATA c92<>+3360(SB)/8, $0x0f0e0d0c09080302
+DATA c92<>+3368(SB)/8, $0x0000000000000000
+DATA c92<>+3376(SB)/8, $0x0d0c090803020100
+DATA c92<>+3384(SB)/8, $0x0000000000000f0e
+DATA c92<>+3392(SB)/8, $0x0f0e0d0c09080504
+DATA c92<>+3400(SB)/8, $0x0000000000000000
+DATA c92<>+3408(SB)/8, $0x0d0c090805040100
+DATA c92<>+3416(SB)/8, $0x0000000000000f0e
+DATA c92<>+3424(SB)/8, $0x0d0c090805040302
+DATA c92<>+3432(SB)/8, $0x0000000000000f0e
+DATA c92<>+3440(SB)/8, $0x0908050403020100
+DATA c92<>+3448(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+3456(SB)/8, $0x0f0e0d0c09080706
+DATA c92<>+3464(SB)/8, $0x0000000000000000
+DATA c92<>+3472(SB)/8, $0x0d0c090807060100
+DATA c92<>+3480(SB)/8, $0x0000000000000f0e
+DATA c92<>+3488(SB)/8, $0x0d0c090807060302
+DATA c92<>+3496(SB)/8, $0x0000000000000f0e
+DATA c92<>+3504(SB)/8, $0x0908070603020100
+DATA c92<>+3512(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+3520(SB)/8, $0x0d0c090807060504
+DATA c92<>+3528(SB)/8, $0x0000000000000f0e
+DATA c92<>+3536(SB)/8, $0x0908070605040100
+DATA c92<>+3544(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+3552(SB)/8, $0x0908070605040302
+DATA c92<>+3560(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+3568(SB)/8, $0x0706050403020100
+DATA c92<>+3576(SB)/8, $0x00000f0e0d0c0908
+DATA c92<>+3584(SB)/8, $0x00000f0e0d0c0b0a
+DATA c92<>+3592(SB)/8, $0x0000000000000000
+DATA c92<>+3600(SB)/8, $0x0f0e0d0c0b0a0100
+DATA c92<>+3608(SB)/8, $0x0000000000000000
+DATA c92<>+3616(SB)/8, $0x0f0e0d0c0b0a0302
+DATA c92<>+3624(SB)/8, $0x0000000000000000
+DATA c92<>+3632(SB)/8, $0x0d0c0b0a03020100
+DATA c92<>+3640(SB)/8, $0x0000000000000f0e
+DATA c92<>+3648(SB)/8, $0x0f0e0d0c0b0a0504
+DATA c92<>+3656(SB)/8, $0x0000000000000000
+DATA c92<>+3664(SB)/8, $0x0d0c0b0a05040100
+DATA c92<>+3672(SB)/8, $0x0000000000000f0e
+DATA c92<>+3680(SB)/8, $0x0d0c0b0a05040302
+DATA c92<>+3688(SB)/8, $0x0000000000000f0e
+DATA c92<>+3696(SB)/8, $0x0b0a050403020100
+DATA c92<>+3704(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+3712(SB)/8, $0x0f0e0d0c0b0a0706
+DATA c92<>+3720(SB)/8, $0x0000000000000000
+DATA c92<>+3728(SB)/8, $0x0d0c0b0a07060100
+DATA c92<>+3736(SB)/8, $0x0000000000000f0e
+DATA c92<>+3744(SB)/8, $0x0d0c0b0a07060302
+DATA c92<>+3752(SB)/8, $0x0000000000000f0e
+DATA c92<>+3760(SB)/8, $0x0b0a070603020100
+DATA c92<>+3768(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+3776(SB)/8, $0x0d0c0b0a07060504
+DATA c92<>+3784(SB)/8, $0x0000000000000f0e
+DATA c92<>+3792(SB)/8, $0x0b0a070605040100
+DATA c92<>+3800(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+3808(SB)/8, $0x0b0a070605040302
+DATA c92<>+3816(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+3824(SB)/8, $0x0706050403020100
+DATA c92<>+3832(SB)/8, $0x00000f0e0d0c0b0a
+DATA c92<>+3840(SB)/8, $0x0f0e0d0c0b0a0908
+DATA c92<>+3848(SB)/8, $0x0000000000000000
+DATA c92<>+3856(SB)/8, $0x0d0c0b0a09080100
+DATA c92<>+3864(SB)/8, $0x0000000000000f0e
+DATA c92<>+3872(SB)/8, $0x0d0c0b0a09080302
+DATA c92<>+3880(SB)/8, $0x0000000000000f0e
+DATA c92<>+3888(SB)/8, $0x0b0a090803020100
+DATA c92<>+3896(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+3904(SB)/8, $0x0d0c0b0a09080504
+DATA c92<>+3912(SB)/8, $0x0000000000000f0e
+DATA c92<>+3920(SB)/8, $0x0b0a090805040100
+DATA c92<>+3928(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+3936(SB)/8, $0x0b0a090805040302
+DATA c92<>+3944(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+3952(SB)/8, $0x0908050403020100
+DATA c92<>+3960(SB)/8, $0x00000f0e0d0c0b0a
+DATA c92<>+3968(SB)/8, $0x0d0c0b0a09080706
+DATA c92<>+3976(SB)/8, $0x0000000000000f0e
+DATA c92<>+3984(SB)/8, $0x0b0a090807060100
+DATA c92<>+3992(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+4000(SB)/8, $0x0b0a090807060302
+DATA c92<>+4008(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+4016(SB)/8, $0x0908070603020100
+DATA c92<>+4024(SB)/8, $0x00000f0e0d0c0b0a
+DATA c92<>+4032(SB)/8, $0x0b0a090807060504
+DATA c92<>+4040(SB)/8, $0x000000000f0e0d0c
+DATA c92<>+4048(SB)/8, $0x0908070605040100
+DATA c92<>+4056(SB)/8, $0x00000f0e0d0c0b0a
+DATA c92<>+4064(SB)/8, $0x0908070605040302
+DATA c92<>+4072(SB)/8, $0x00000f0e0d0c0b0a
+DATA c92<>+4080(SB)/8, $0x0706050403020100
+DATA c92<>+4088(SB)/8, $0x0f0e0d0c0b0a0908
+GLOBL c92<>(SB), RODATA|NOPTR, $4096
 
 // func compress32AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -76938,7 +83942,7 @@ TEXT ·compress32AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c82<>+0(SB), DI
+	LEAQ c91<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -77034,7 +84038,7 @@ TEXT ·compress64AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c84<>+0(SB), DI
+	LEAQ c93<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -77190,23 +84194,23 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c84<>+0(SB)/8, $0x0000000000000000
-DATA c84<>+8(SB)/8, $0x0000000000000100
-DATA c84<>+16(SB)/8, $0x0000000000000302
-DATA c84<>+24(SB)/8, $0x0000000003020100
-DATA c84<>+32(SB)/8, $0x0000000000000504
-DATA c84<>+40(SB)/8, $0x0000000005040100
-DATA c84<>+48(SB)/8, $0x0000000005040302
-DATA c84<>+56(SB)/8, $0x0000050403020100
-DATA c84<>+64(SB)/8, $0x0000000000000706
-DATA c84<>+72(SB)/8, $0x0000000007060100
-DATA c84<>+80(SB)/8, $0x0000000007060302
-DATA c84<>+88(SB)/8, $0x0000070603020100
-DATA c84<>+96(SB)/8, $0x0000000007060504
-DATA c84<>+104(SB)/8, $0x0000070605040100
-DATA c84<>+112(SB)/8, $0x0000070605040302
-DATA c84<>+120(SB)/8, $0x0706050403020100
-GLOBL c84<>(SB), RODATA|NOPTR, $128
+DATA c93<>+0(SB)/8, $0x0000000000000000
+DATA c93<>+8(SB)/8, $0x0000000000000100
+DATA c93<>+16(SB)/8, $0x0000000000000302
+DATA c93<>+24(SB)/8, $0x0000000003020100
+DATA c93<>+32(SB)/8, $0x0000000000000504
+DATA c93<>+40(SB)/8, $0x0000000005040100
+DATA c93<>+48(SB)/8, $0x0000000005040302
+DATA c93<>+56(SB)/8, $0x0000050403020100
+DATA c93<>+64(SB)/8, $0x0000000000000706
+DATA c93<>+72(SB)/8, $0x0000000007060100
+DATA c93<>+80(SB)/8, $0x0000000007060302
+DATA c93<>+88(SB)/8, $0x0000070603020100
+DATA c93<>+96(SB)/8, $0x0000000007060504
+DATA c93<>+104(SB)/8, $0x0000070605040100
+DATA c93<>+112(SB)/8, $0x0000070605040302
+DATA c93<>+120(SB)/8, $0x0706050403020100
+GLOBL c93<>(SB), RODATA|NOPTR, $128
 
 // func indicesAVX2(dst unsafe.Pointer, src *uint64, words int, base int, limit int) (done int, count int)
 // Requires: AVX, AVX2, BMI, POPCNT
@@ -77217,9 +84221,9 @@ TEXT ·indicesAVX2(SB), NOSPLIT, $0-56
 	MOVQ         $+0, BX
 	VMOVQ        base+24(FP), X0
 	VPBROADCASTQ X0, Y0
-	LEAQ         c82<>+0(SB), SI
+	LEAQ         c91<>+0(SB), SI
 	MOVQ         base+24(FP), DI
-	VMOVUPS      c85<>+0(SB), Y2
+	VMOVUPS      c94<>+0(SB), Y2
 	MOVQ         words+16(FP), R8
 	MOVQ         limit+32(FP), R9
 	MOVQ         $+0, R10
@@ -77232,7 +84236,7 @@ l1:
 	VPTEST  Y3, Y3
 	JNE     l2
 	MOVQ    R10, DX
-	VPADDQ  c86<>+0(SB), Y0, Y0
+	VPADDQ  c95<>+0(SB), Y0, Y0
 	ADDQ    $+256, DI
 	JMP     l1
 
@@ -77389,7 +84393,7 @@ l5:
 	ADDQ      R11, BX
 
 l7:
-	VPADDQ c87<>+0(SB), Y0, Y0
+	VPADDQ c96<>+0(SB), Y0, Y0
 	ADDQ   $+64, DI
 	ADDQ   $+1, DX
 	CMPQ   DX, R10
@@ -77402,23 +84406,23 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c85<>+0(SB)/8, $0x0000000000000008
-DATA c85<>+8(SB)/8, $0x0000000000000008
-DATA c85<>+16(SB)/8, $0x0000000000000008
-DATA c85<>+24(SB)/8, $0x0000000000000008
-GLOBL c85<>(SB), RODATA|NOPTR, $32
+DATA c94<>+0(SB)/8, $0x0000000000000008
+DATA c94<>+8(SB)/8, $0x0000000000000008
+DATA c94<>+16(SB)/8, $0x0000000000000008
+DATA c94<>+24(SB)/8, $0x0000000000000008
+GLOBL c94<>(SB), RODATA|NOPTR, $32
 
-DATA c86<>+0(SB)/8, $0x0000000000000100
-DATA c86<>+8(SB)/8, $0x0000000000000100
-DATA c86<>+16(SB)/8, $0x0000000000000100
-DATA c86<>+24(SB)/8, $0x0000000000000100
-GLOBL c86<>(SB), RODATA|NOPTR, $32
+DATA c95<>+0(SB)/8, $0x0000000000000100
+DATA c95<>+8(SB)/8, $0x0000000000000100
+DATA c95<>+16(SB)/8, $0x0000000000000100
+DATA c95<>+24(SB)/8, $0x0000000000000100
+GLOBL c95<>(SB), RODATA|NOPTR, $32
 
-DATA c87<>+0(SB)/8, $0x0000000000000040
-DATA c87<>+8(SB)/8, $0x0000000000000040
-DATA c87<>+16(SB)/8, $0x0000000000000040
-DATA c87<>+24(SB)/8, $0x0000000000000040
-GLOBL c87<>(SB), RODATA|NOPTR, $32
+DATA c96<>+0(SB)/8, $0x0000000000000040
+DATA c96<>+8(SB)/8, $0x0000000000000040
+DATA c96<>+16(SB)/8, $0x0000000000000040
+DATA c96<>+24(SB)/8, $0x0000000000000040
+GLOBL c96<>(SB), RODATA|NOPTR, $32
 
 // func copyRowsAVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, bytes int)
 // Requires: AVX, MMX+
@@ -79421,7 +86425,7 @@ l2:
 TEXT ·pick32AVX2(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Y0
-	VPMULLD      c88<>+0(SB), Y0, Y0
+	VPMULLD      c97<>+0(SB), Y0, Y0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Y1
 	VPADDD       Y1, Y0, Y0
@@ -79446,7 +86450,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c89<>+0(SB), Y0, Y3
+	VPCMPGTD c98<>+0(SB), Y0, Y3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -79466,8 +86470,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c89<>+0(SB), Y0, Y3
-	VPCMPGTD c90<>+0(SB), Y0, Y4
+	VPCMPGTD c98<>+0(SB), Y0, Y3
+	VPCMPGTD c99<>+0(SB), Y0, Y4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -79490,9 +86494,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c89<>+0(SB), Y0, Y3
-	VPCMPGTD c90<>+0(SB), Y0, Y4
-	VPCMPGTD c91<>+0(SB), Y0, Y5
+	VPCMPGTD c98<>+0(SB), Y0, Y3
+	VPCMPGTD c99<>+0(SB), Y0, Y4
+	VPCMPGTD c100<>+0(SB), Y0, Y5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -79517,10 +86521,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c89<>+0(SB), Y0, Y3
-	VPCMPGTD c90<>+0(SB), Y0, Y4
-	VPCMPGTD c91<>+0(SB), Y0, Y5
-	VPCMPGTD c92<>+0(SB), Y0, Y6
+	VPCMPGTD c98<>+0(SB), Y0, Y3
+	VPCMPGTD c99<>+0(SB), Y0, Y4
+	VPCMPGTD c100<>+0(SB), Y0, Y5
+	VPCMPGTD c101<>+0(SB), Y0, Y6
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -79546,11 +86550,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c89<>+0(SB), Y0, Y3
-	VPCMPGTD c90<>+0(SB), Y0, Y4
-	VPCMPGTD c91<>+0(SB), Y0, Y5
-	VPCMPGTD c92<>+0(SB), Y0, Y6
-	VPCMPGTD c93<>+0(SB), Y0, Y7
+	VPCMPGTD c98<>+0(SB), Y0, Y3
+	VPCMPGTD c99<>+0(SB), Y0, Y4
+	VPCMPGTD c100<>+0(SB), Y0, Y5
+	VPCMPGTD c101<>+0(SB), Y0, Y6
+	VPCMPGTD c102<>+0(SB), Y0, Y7
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -79580,53 +86584,53 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c88<>+0(SB)/8, $0x0000000100000000
-DATA c88<>+8(SB)/8, $0x0000000300000002
-DATA c88<>+16(SB)/8, $0x0000000500000004
-DATA c88<>+24(SB)/8, $0x0000000700000006
-GLOBL c88<>(SB), RODATA|NOPTR, $32
+DATA c97<>+0(SB)/8, $0x0000000100000000
+DATA c97<>+8(SB)/8, $0x0000000300000002
+DATA c97<>+16(SB)/8, $0x0000000500000004
+DATA c97<>+24(SB)/8, $0x0000000700000006
+GLOBL c97<>(SB), RODATA|NOPTR, $32
 
-DATA c89<>+0(SB)/8, $0x0000000700000007
-DATA c89<>+8(SB)/8, $0x0000000700000007
-DATA c89<>+16(SB)/8, $0x0000000700000007
-DATA c89<>+24(SB)/8, $0x0000000700000007
-GLOBL c89<>(SB), RODATA|NOPTR, $32
+DATA c98<>+0(SB)/8, $0x0000000700000007
+DATA c98<>+8(SB)/8, $0x0000000700000007
+DATA c98<>+16(SB)/8, $0x0000000700000007
+DATA c98<>+24(SB)/8, $0x0000000700000007
+GLOBL c98<>(SB), RODATA|NOPTR, $32
 
-DATA c90<>+0(SB)/8, $0x0000000f0000000f
-DATA c90<>+8(SB)/8, $0x0000000f0000000f
-DATA c90<>+16(SB)/8, $0x0000000f0000000f
-DATA c90<>+24(SB)/8, $0x0000000f0000000f
-GLOBL c90<>(SB), RODATA|NOPTR, $32
+DATA c99<>+0(SB)/8, $0x0000000f0000000f
+DATA c99<>+8(SB)/8, $0x0000000f0000000f
+DATA c99<>+16(SB)/8, $0x0000000f0000000f
+DATA c99<>+24(SB)/8, $0x0000000f0000000f
+GLOBL c99<>(SB), RODATA|NOPTR, $32
 
-DATA c91<>+0(SB)/8, $0x0000001700000017
-DATA c91<>+8(SB)/8, $0x0000001700000017
-DATA c91<>+16(SB)/8, $0x0000001700000017
-DATA c91<>+24(SB)/8, $0x0000001700000017
-GLOBL c91<>(SB), RODATA|NOPTR, $32
+DATA c100<>+0(SB)/8, $0x0000001700000017
+DATA c100<>+8(SB)/8, $0x0000001700000017
+DATA c100<>+16(SB)/8, $0x0000001700000017
+DATA c100<>+24(SB)/8, $0x0000001700000017
+GLOBL c100<>(SB), RODATA|NOPTR, $32
 
-DATA c92<>+0(SB)/8, $0x0000001f0000001f
-DATA c92<>+8(SB)/8, $0x0000001f0000001f
-DATA c92<>+16(SB)/8, $0x0000001f0000001f
-DATA c92<>+24(SB)/8, $0x0000001f0000001f
-GLOBL c92<>(SB), RODATA|NOPTR, $32
+DATA c101<>+0(SB)/8, $0x0000001f0000001f
+DATA c101<>+8(SB)/8, $0x0000001f0000001f
+DATA c101<>+16(SB)/8, $0x0000001f0000001f
+DATA c101<>+24(SB)/8, $0x0000001f0000001f
+GLOBL c101<>(SB), RODATA|NOPTR, $32
 
-DATA c93<>+0(SB)/8, $0x0000002700000027
-DATA c93<>+8(SB)/8, $0x0000002700000027
-DATA c93<>+16(SB)/8, $0x0000002700000027
-DATA c93<>+24(SB)/8, $0x0000002700000027
-GLOBL c93<>(SB), RODATA|NOPTR, $32
+DATA c102<>+0(SB)/8, $0x0000002700000027
+DATA c102<>+8(SB)/8, $0x0000002700000027
+DATA c102<>+16(SB)/8, $0x0000002700000027
+DATA c102<>+24(SB)/8, $0x0000002700000027
+GLOBL c102<>(SB), RODATA|NOPTR, $32
 
 // func pick64AVX2(dst unsafe.Pointer, src unsafe.Pointer, srcStep int, n int, vectors int, first int, step int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·pick64AVX2(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Y0
-	VPMULLD      c94<>+0(SB), Y0, Y0
+	VPMULLD      c103<>+0(SB), Y0, Y0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Y1
 	VPADDD       Y1, Y0, Y0
 	VPSLLD       $0x01, Y0, Y0
-	VPADDD       c95<>+0(SB), Y0, Y0
+	VPADDD       c104<>+0(SB), Y0, Y0
 	CMPQ         vectors+32(FP), $+1
 	JGT          l2
 	MOVQ         dst+0(FP), AX
@@ -79646,7 +86650,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c89<>+0(SB), Y0, Y3
+	VPCMPGTD c98<>+0(SB), Y0, Y3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -79666,8 +86670,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c89<>+0(SB), Y0, Y3
-	VPCMPGTD c90<>+0(SB), Y0, Y4
+	VPCMPGTD c98<>+0(SB), Y0, Y3
+	VPCMPGTD c99<>+0(SB), Y0, Y4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -79690,9 +86694,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c89<>+0(SB), Y0, Y3
-	VPCMPGTD c90<>+0(SB), Y0, Y4
-	VPCMPGTD c91<>+0(SB), Y0, Y5
+	VPCMPGTD c98<>+0(SB), Y0, Y3
+	VPCMPGTD c99<>+0(SB), Y0, Y4
+	VPCMPGTD c100<>+0(SB), Y0, Y5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -79717,10 +86721,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c89<>+0(SB), Y0, Y3
-	VPCMPGTD c90<>+0(SB), Y0, Y4
-	VPCMPGTD c91<>+0(SB), Y0, Y5
-	VPCMPGTD c92<>+0(SB), Y0, Y6
+	VPCMPGTD c98<>+0(SB), Y0, Y3
+	VPCMPGTD c99<>+0(SB), Y0, Y4
+	VPCMPGTD c100<>+0(SB), Y0, Y5
+	VPCMPGTD c101<>+0(SB), Y0, Y6
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -79746,11 +86750,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c89<>+0(SB), Y0, Y3
-	VPCMPGTD c90<>+0(SB), Y0, Y4
-	VPCMPGTD c91<>+0(SB), Y0, Y5
-	VPCMPGTD c92<>+0(SB), Y0, Y6
-	VPCMPGTD c93<>+0(SB), Y0, Y7
+	VPCMPGTD c98<>+0(SB), Y0, Y3
+	VPCMPGTD c99<>+0(SB), Y0, Y4
+	VPCMPGTD c100<>+0(SB), Y0, Y5
+	VPCMPGTD c101<>+0(SB), Y0, Y6
+	VPCMPGTD c102<>+0(SB), Y0, Y7
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -79780,17 +86784,17 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c94<>+0(SB)/8, $0x0000000000000000
-DATA c94<>+8(SB)/8, $0x0000000100000001
-DATA c94<>+16(SB)/8, $0x0000000200000002
-DATA c94<>+24(SB)/8, $0x0000000300000003
-GLOBL c94<>(SB), RODATA|NOPTR, $32
+DATA c103<>+0(SB)/8, $0x0000000000000000
+DATA c103<>+8(SB)/8, $0x0000000100000001
+DATA c103<>+16(SB)/8, $0x0000000200000002
+DATA c103<>+24(SB)/8, $0x0000000300000003
+GLOBL c103<>(SB), RODATA|NOPTR, $32
 
-DATA c95<>+0(SB)/8, $0x0000000100000000
-DATA c95<>+8(SB)/8, $0x0000000100000000
-DATA c95<>+16(SB)/8, $0x0000000100000000
-DATA c95<>+24(SB)/8, $0x0000000100000000
-GLOBL c95<>(SB), RODATA|NOPTR, $32
+DATA c104<>+0(SB)/8, $0x0000000100000000
+DATA c104<>+8(SB)/8, $0x0000000100000000
+DATA c104<>+16(SB)/8, $0x0000000100000000
+DATA c104<>+24(SB)/8, $0x0000000100000000
+GLOBL c104<>(SB), RODATA|NOPTR, $32
 
 // func convertInt8ToInt32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
@@ -80260,7 +87264,7 @@ l1:
 	VPERMPD      $0xd8, Y1, Y1
 	VORPS        Y1, Y0, Y0
 	VPMINUD      c29<>+0(SB), Y0, Y0
-	VANDPS       c96<>+0(SB), Y0, Y0
+	VANDPS       c105<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VPACKUSDW    X2, X0, X0
 	VPACKUSWB    X0, X0, X0
@@ -80277,11 +87281,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c96<>+0(SB)/8, $0x000000ff000000ff
-DATA c96<>+8(SB)/8, $0x000000ff000000ff
-DATA c96<>+16(SB)/8, $0x000000ff000000ff
-DATA c96<>+24(SB)/8, $0x000000ff000000ff
-GLOBL c96<>(SB), RODATA|NOPTR, $32
+DATA c105<>+0(SB)/8, $0x000000ff000000ff
+DATA c105<>+8(SB)/8, $0x000000ff000000ff
+DATA c105<>+16(SB)/8, $0x000000ff000000ff
+DATA c105<>+24(SB)/8, $0x000000ff000000ff
+GLOBL c105<>(SB), RODATA|NOPTR, $32
 
 // func convertBoolToInt32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
@@ -80344,7 +87348,7 @@ TEXT ·convertInt32ToInt8AVX2(SB), NOSPLIT, $0-24
 
 l1:
 	VMOVUPS      (CX)(DX*4), Y0
-	VANDPS       c96<>+0(SB), Y0, Y0
+	VANDPS       c105<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X0
 	VPACKUSWB    X0, X0, X0
@@ -80372,7 +87376,7 @@ TEXT ·convertInt32ToInt16AVX2(SB), NOSPLIT, $0-24
 
 l1:
 	VMOVUPS      (CX)(DX*4), Y0
-	VANDPS       c97<>+0(SB), Y0, Y0
+	VANDPS       c106<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X0
 	VMOVUPS      X0, (AX)(DX*2)
@@ -80388,11 +87392,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c97<>+0(SB)/8, $0x0000ffff0000ffff
-DATA c97<>+8(SB)/8, $0x0000ffff0000ffff
-DATA c97<>+16(SB)/8, $0x0000ffff0000ffff
-DATA c97<>+24(SB)/8, $0x0000ffff0000ffff
-GLOBL c97<>(SB), RODATA|NOPTR, $32
+DATA c106<>+0(SB)/8, $0x0000ffff0000ffff
+DATA c106<>+8(SB)/8, $0x0000ffff0000ffff
+DATA c106<>+16(SB)/8, $0x0000ffff0000ffff
+DATA c106<>+24(SB)/8, $0x0000ffff0000ffff
+GLOBL c106<>(SB), RODATA|NOPTR, $32
 
 // func convertFloat32ToBoolAVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
@@ -80407,7 +87411,7 @@ l1:
 	VMOVUPS      (CX)(DX*4), Y0
 	VCMPPS       $0x04, c3<>+0(SB), Y0, Y1
 	VPSRLD       $0x1f, Y1, Y0
-	VANDPS       c96<>+0(SB), Y0, Y0
+	VANDPS       c105<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VPACKUSDW    X2, X0, X0
 	VPACKUSWB    X0, X0, X0
@@ -80463,11 +87467,11 @@ l1:
 	VCMPPS       $0x04, Y0, Y0, Y1
 	VPSRLD       $0x10, Y0, Y2
 	VANDPS       c29<>+0(SB), Y2, Y2
-	VPADDD       c98<>+0(SB), Y0, Y0
+	VPADDD       c107<>+0(SB), Y0, Y0
 	VPADDD       Y2, Y0, Y0
 	VPSRLD       $0x10, Y0, Y0
-	VBLENDVPS    Y1, c99<>+0(SB), Y0, Y0
-	VANDPS       c97<>+0(SB), Y0, Y0
+	VBLENDVPS    Y1, c108<>+0(SB), Y0, Y0
+	VANDPS       c106<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X3
 	VPACKUSDW    X3, X0, X0
 	VMOVUPS      X0, (AX)(DX*2)
@@ -80483,17 +87487,17 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c98<>+0(SB)/8, $0x00007fff00007fff
-DATA c98<>+8(SB)/8, $0x00007fff00007fff
-DATA c98<>+16(SB)/8, $0x00007fff00007fff
-DATA c98<>+24(SB)/8, $0x00007fff00007fff
-GLOBL c98<>(SB), RODATA|NOPTR, $32
+DATA c107<>+0(SB)/8, $0x00007fff00007fff
+DATA c107<>+8(SB)/8, $0x00007fff00007fff
+DATA c107<>+16(SB)/8, $0x00007fff00007fff
+DATA c107<>+24(SB)/8, $0x00007fff00007fff
+GLOBL c107<>(SB), RODATA|NOPTR, $32
 
-DATA c99<>+0(SB)/8, $0x00007fc000007fc0
-DATA c99<>+8(SB)/8, $0x00007fc000007fc0
-DATA c99<>+16(SB)/8, $0x00007fc000007fc0
-DATA c99<>+24(SB)/8, $0x00007fc000007fc0
-GLOBL c99<>(SB), RODATA|NOPTR, $32
+DATA c108<>+0(SB)/8, $0x00007fc000007fc0
+DATA c108<>+8(SB)/8, $0x00007fc000007fc0
+DATA c108<>+16(SB)/8, $0x00007fc000007fc0
+DATA c108<>+24(SB)/8, $0x00007fc000007fc0
+GLOBL c108<>(SB), RODATA|NOPTR, $32
 
 // func streamInt8ToFloat32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2, MMX+
@@ -82492,35 +89496,35 @@ l8:
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (SI), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c100<>+0(SB), Y10, Y10
+	VPMADDWD     c109<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y0, Y0
 	VBROADCASTSS (SI)(DI*1), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c100<>+0(SB), Y10, Y10
+	VPMADDWD     c109<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y1, Y1
 	VBROADCASTSS (SI)(DI*2), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c100<>+0(SB), Y10, Y10
+	VPMADDWD     c109<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y2, Y2
 	VBROADCASTSS (SI)(R8*1), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c100<>+0(SB), Y10, Y10
+	VPMADDWD     c109<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y3, Y3
 	VBROADCASTSS (R9), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c100<>+0(SB), Y10, Y10
+	VPMADDWD     c109<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y4, Y4
 	VBROADCASTSS (R9)(DI*1), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c100<>+0(SB), Y10, Y10
+	VPMADDWD     c109<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y5, Y5
 	VBROADCASTSS (R9)(DI*2), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c100<>+0(SB), Y10, Y10
+	VPMADDWD     c109<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y6, Y6
 	VBROADCASTSS (R9)(R8*1), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c100<>+0(SB), Y10, Y10
+	VPMADDWD     c109<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y7, Y7
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
@@ -82714,45 +89718,45 @@ l21:
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (DI), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y1, Y1
 	VBROADCASTSS (DI)(R8*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y3, Y3
 	VBROADCASTSS (DI)(R8*2), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y5, Y5
 	VBROADCASTSS (DI)(R9*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y7, Y7
 	VBROADCASTSS (R10), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y9, Y9
 	VBROADCASTSS (R10)(R8*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y10, Y10
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y11, Y11
 	PREFETCHT0   (BX)
 	ADDQ         R13, BX
@@ -82861,27 +89865,27 @@ l27:
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c100<>+0(SB), Y8, Y8
+	VPMADDWD     c109<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y0, Y0
 	VBROADCASTSS (SI)(DI*1), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c100<>+0(SB), Y8, Y8
+	VPMADDWD     c109<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y1, Y1
 	VBROADCASTSS (SI)(DI*2), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c100<>+0(SB), Y8, Y8
+	VPMADDWD     c109<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y2, Y2
 	VBROADCASTSS (SI)(R8*1), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c100<>+0(SB), Y8, Y8
+	VPMADDWD     c109<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y3, Y3
 	VBROADCASTSS (R9), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c100<>+0(SB), Y8, Y8
+	VPMADDWD     c109<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y4, Y4
 	VBROADCASTSS (R9)(DI*1), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c100<>+0(SB), Y8, Y8
+	VPMADDWD     c109<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y5, Y5
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
@@ -83031,45 +90035,45 @@ l35:
 	VMASKMOVPS   32(AX), Y13, Y13
 	VBROADCASTSS (SI), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y1, Y1
 	VBROADCASTSS (SI)(DI*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y3, Y3
 	VBROADCASTSS (SI)(DI*2), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y5, Y5
 	VBROADCASTSS (SI)(R8*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y7, Y7
 	VBROADCASTSS (R9), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y9, Y9
 	VBROADCASTSS (R9)(DI*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y10, Y10
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c100<>+0(SB), Y15, Y15
+	VPMADDWD     c109<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y11, Y11
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
@@ -83251,31 +90255,31 @@ l47:
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (DI), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y1, Y1
 	VBROADCASTSS (DI)(R8*1), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y3, Y3
 	VBROADCASTSS (DI)(R8*2), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y5, Y5
 	VBROADCASTSS (DI)(R9*1), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y6, Y6
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y7, Y7
 	PREFETCHT0   (BX)
 	ADDQ         $+16, BX
@@ -83364,19 +90368,19 @@ l53:
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (SI), Y5
 	VPMADDUBSW   Y4, Y5, Y6
-	VPMADDWD     c100<>+0(SB), Y6, Y6
+	VPMADDWD     c109<>+0(SB), Y6, Y6
 	VPADDD       Y6, Y0, Y0
 	VBROADCASTSS (SI)(DI*1), Y5
 	VPMADDUBSW   Y4, Y5, Y6
-	VPMADDWD     c100<>+0(SB), Y6, Y6
+	VPMADDWD     c109<>+0(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
 	VBROADCASTSS (SI)(DI*2), Y5
 	VPMADDUBSW   Y4, Y5, Y6
-	VPMADDWD     c100<>+0(SB), Y6, Y6
+	VPMADDWD     c109<>+0(SB), Y6, Y6
 	VPADDD       Y6, Y2, Y2
 	VBROADCASTSS (SI)(R8*1), Y5
 	VPMADDUBSW   Y4, Y5, Y6
-	VPMADDWD     c100<>+0(SB), Y6, Y6
+	VPMADDWD     c109<>+0(SB), Y6, Y6
 	VPADDD       Y6, Y3, Y3
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
@@ -83495,31 +90499,31 @@ l61:
 	VMASKMOVPS   32(AX), Y9, Y9
 	VBROADCASTSS (SI), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y1, Y1
 	VBROADCASTSS (SI)(DI*1), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y3, Y3
 	VBROADCASTSS (SI)(DI*2), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y5, Y5
 	VBROADCASTSS (SI)(R8*1), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y6, Y6
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c100<>+0(SB), Y11, Y11
+	VPMADDWD     c109<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y7, Y7
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
@@ -83652,17 +90656,17 @@ l73:
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (SI), Y6
 	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     c100<>+0(SB), Y7, Y7
+	VPMADDWD     c109<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y7
-	VPMADDWD     c100<>+0(SB), Y7, Y7
+	VPMADDWD     c109<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
 	VBROADCASTSS (SI)(DI*1), Y6
 	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     c100<>+0(SB), Y7, Y7
+	VPMADDWD     c109<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
 	VPMADDUBSW   Y5, Y6, Y7
-	VPMADDWD     c100<>+0(SB), Y7, Y7
+	VPMADDWD     c109<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
 	PREFETCHT0   (R8)(BX*1)
 	ADDQ         R10, SI
@@ -83716,11 +90720,11 @@ l79:
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
 	VPMADDUBSW   Y2, Y3, Y4
-	VPMADDWD     c100<>+0(SB), Y4, Y4
+	VPMADDWD     c109<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y0, Y0
 	VBROADCASTSS (BX)(SI*1), Y3
 	VPMADDUBSW   Y2, Y3, Y4
-	VPMADDWD     c100<>+0(SB), Y4, Y4
+	VPMADDWD     c109<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         R8, BX
@@ -83796,17 +90800,17 @@ l87:
 	VMASKMOVPS   32(AX), Y5, Y5
 	VBROADCASTSS (BX), Y6
 	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     c100<>+0(SB), Y7, Y7
+	VPMADDWD     c109<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y7
-	VPMADDWD     c100<>+0(SB), Y7, Y7
+	VPMADDWD     c109<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
 	VBROADCASTSS (BX)(SI*1), Y6
 	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     c100<>+0(SB), Y7, Y7
+	VPMADDWD     c109<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
 	VPMADDUBSW   Y5, Y6, Y7
-	VPMADDWD     c100<>+0(SB), Y7, Y7
+	VPMADDWD     c109<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         R8, BX
@@ -83907,10 +90911,10 @@ l99:
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
 	VPMADDUBSW   Y2, Y4, Y5
-	VPMADDWD     c100<>+0(SB), Y5, Y5
+	VPMADDWD     c109<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
 	VPMADDUBSW   Y3, Y4, Y5
-	VPMADDWD     c100<>+0(SB), Y5, Y5
+	VPMADDWD     c109<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
 	PREFETCHT0   (DI)(BX*1)
 	ADDQ         R9, SI
@@ -83955,7 +90959,7 @@ l105:
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (BX), Y2
 	VPMADDUBSW   Y1, Y2, Y3
-	VPMADDWD     c100<>+0(SB), Y3, Y3
+	VPMADDWD     c109<>+0(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         DI, BX
@@ -84018,10 +91022,10 @@ l113:
 	VMASKMOVPS   32(AX), Y3, Y3
 	VBROADCASTSS (BX), Y4
 	VPMADDUBSW   Y2, Y4, Y5
-	VPMADDWD     c100<>+0(SB), Y5, Y5
+	VPMADDWD     c109<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
 	VPMADDUBSW   Y3, Y4, Y5
-	VPMADDWD     c100<>+0(SB), Y5, Y5
+	VPMADDWD     c109<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         DI, BX
@@ -84093,11 +91097,11 @@ l95:
 	VZEROUPPER
 	RET
 
-DATA c100<>+0(SB)/8, $0x0001000100010001
-DATA c100<>+8(SB)/8, $0x0001000100010001
-DATA c100<>+16(SB)/8, $0x0001000100010001
-DATA c100<>+24(SB)/8, $0x0001000100010001
-GLOBL c100<>(SB), RODATA|NOPTR, $32
+DATA c109<>+0(SB)/8, $0x0001000100010001
+DATA c109<>+8(SB)/8, $0x0001000100010001
+DATA c109<>+16(SB)/8, $0x0001000100010001
+DATA c109<>+24(SB)/8, $0x0001000100010001
+GLOBL c109<>(SB), RODATA|NOPTR, $32
 
 // func dotQuadProductAVX2(b Block)
 // Requires: AVX, AVX2, MMX+
@@ -84155,34 +91159,34 @@ l8:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y0, Y0
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y2, Y2
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y1, Y1
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y3, Y3
 	VMOVUPS    32(SI), Y9
 	VMOVUPS    32(SI)(DI*1), Y10
 	VMOVUPS    32(DX), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y4, Y4
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y6, Y6
 	VMOVUPS    32(DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y5, Y5
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y7, Y7
 	ADDQ       $+64, DX
 	ADDQ       $+64, SI
@@ -84198,18 +91202,18 @@ l7:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y0, Y0
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y2, Y2
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y1, Y1
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y3, Y3
 	ADDQ       $+32, DX
 	ADDQ       $+32, SI
@@ -84226,19 +91230,19 @@ l9:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y4, Y4
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y6, Y6
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX)(BX*1), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y5, Y5
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c100<>+0(SB), Y11, Y11
+	VPMADDWD   c109<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y7, Y7
 
 l10:
@@ -84334,21 +91338,21 @@ l18:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c100<>+0(SB), Y6, Y6
+	VPMADDWD   c109<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y0, Y0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c100<>+0(SB), Y6, Y6
+	VPMADDWD   c109<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y1, Y1
 	VMOVUPS    32(SI), Y5
 	VMOVUPS    32(DX), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c100<>+0(SB), Y6, Y6
+	VPMADDWD   c109<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y2, Y2
 	VMOVUPS    32(DX)(BX*1), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c100<>+0(SB), Y6, Y6
+	VPMADDWD   c109<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y3, Y3
 	ADDQ       $+64, DX
 	ADDQ       $+64, SI
@@ -84363,12 +91367,12 @@ l17:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c100<>+0(SB), Y6, Y6
+	VPMADDWD   c109<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y0, Y0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c100<>+0(SB), Y6, Y6
+	VPMADDWD   c109<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y1, Y1
 	ADDQ       $+32, DX
 	ADDQ       $+32, SI
@@ -84383,13 +91387,13 @@ l19:
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPS (DX), Y4, Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c100<>+0(SB), Y6, Y6
+	VPMADDWD   c109<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y2, Y2
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPS (DX)(BX*1), Y4, Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c100<>+0(SB), Y6, Y6
+	VPMADDWD   c109<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y3, Y3
 
 l20:
@@ -84476,39 +91480,39 @@ l28:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y0, Y0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y1, Y1
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y2, Y2
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y3, Y3
 	VMOVUPS    32(DI), Y9
 	VMOVUPS    32(DX), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y4, Y4
 	VMOVUPS    32(DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y5, Y5
 	VMOVUPS    32(DX)(BX*2), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y6, Y6
 	VMOVUPS    32(DX)(SI*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y7, Y7
 	ADDQ       $+64, DX
 	ADDQ       $+64, DI
@@ -84523,22 +91527,22 @@ l27:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y0, Y0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y1, Y1
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y2, Y2
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y3, Y3
 	ADDQ       $+32, DX
 	ADDQ       $+32, DI
@@ -84553,25 +91557,25 @@ l29:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y4, Y4
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX)(BX*1), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y5, Y5
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX)(BX*2), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y6, Y6
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX)(SI*1), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c100<>+0(SB), Y10, Y10
+	VPMADDWD   c109<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y7, Y7
 
 l30:
@@ -84671,12 +91675,12 @@ l38:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y2
 	VPMADDUBSW Y3, Y2, Y4
-	VPMADDWD   c100<>+0(SB), Y4, Y4
+	VPMADDWD   c109<>+0(SB), Y4, Y4
 	VPADDD     Y4, Y0, Y0
 	VMOVUPS    32(BX), Y3
 	VMOVUPS    32(DX), Y2
 	VPMADDUBSW Y3, Y2, Y4
-	VPMADDWD   c100<>+0(SB), Y4, Y4
+	VPMADDWD   c109<>+0(SB), Y4, Y4
 	VPADDD     Y4, Y1, Y1
 	ADDQ       $+64, DX
 	ADDQ       $+64, BX
@@ -84692,7 +91696,7 @@ l37:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y2
 	VPMADDUBSW Y3, Y2, Y4
-	VPMADDWD   c100<>+0(SB), Y4, Y4
+	VPMADDWD   c109<>+0(SB), Y4, Y4
 	VPADDD     Y4, Y0, Y0
 	ADDQ       $+32, DX
 	ADDQ       $+32, BX
@@ -84708,7 +91712,7 @@ l39:
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPS (DX), Y2, Y2
 	VPMADDUBSW Y3, Y2, Y4
-	VPMADDWD   c100<>+0(SB), Y4, Y4
+	VPMADDWD   c109<>+0(SB), Y4, Y4
 	VPADDD     Y4, Y1, Y1
 
 l40:
@@ -84935,8 +91939,8 @@ l6:
 // func roundToBytesAVX2(s Sheet, losses *float32, flip int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·roundToBytesAVX2(SB), NOSPLIT, $48-112
-	VMOVUPS      c101<>+0(SB), Y9
-	VMOVUPS      c102<>+0(SB), Y10
+	VMOVUPS      c110<>+0(SB), Y9
+	VMOVUPS      c111<>+0(SB), Y10
 	MOVQ         flip+104(FP), AX
 	VMOVQ        AX, X5
 	VPBROADCASTD X5, Y5
@@ -85104,17 +92108,17 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c101<>+0(SB)/8, $0x4b4000804b400080
-DATA c101<>+8(SB)/8, $0x4b4000804b400080
-DATA c101<>+16(SB)/8, $0x4b4000804b400080
-DATA c101<>+24(SB)/8, $0x4b4000804b400080
-GLOBL c101<>(SB), RODATA|NOPTR, $32
+DATA c110<>+0(SB)/8, $0x4b4000804b400080
+DATA c110<>+8(SB)/8, $0x4b4000804b400080
+DATA c110<>+16(SB)/8, $0x4b4000804b400080
+DATA c110<>+24(SB)/8, $0x4b4000804b400080
+GLOBL c110<>(SB), RODATA|NOPTR, $32
 
-DATA c102<>+0(SB)/8, $0x8b4000008b400000
-DATA c102<>+8(SB)/8, $0x8b4000008b400000
-DATA c102<>+16(SB)/8, $0x8b4000008b400000
-DATA c102<>+24(SB)/8, $0x8b4000008b400000
-GLOBL c102<>(SB), RODATA|NOPTR, $32
+DATA c111<>+0(SB)/8, $0x8b4000008b400000
+DATA c111<>+8(SB)/8, $0x8b4000008b400000
+DATA c111<>+16(SB)/8, $0x8b4000008b400000
+DATA c111<>+24(SB)/8, $0x8b4000008b400000
+GLOBL c111<>(SB), RODATA|NOPTR, $32
 
 // func integerAffineF32AVX2(s Sheet)
 // Requires: AVX, FMA3
@@ -88761,13 +95765,13 @@ TEXT ·triplesF32AVX2(SB), NOSPLIT, $0-96
 	MOVQ         s_A+0(FP), AX
 	MOVQ         s_B+8(FP), CX
 	MOVQ         s_C+16(FP), DX
-	VMOVUPS      c103<>+0(SB), Y3
+	VMOVUPS      c112<>+0(SB), Y3
 	VBROADCASTSS (CX), Y0
 	ADDQ         s_BRow+56(FP), CX
-	VMOVUPS      c104<>+0(SB), Y4
+	VMOVUPS      c113<>+0(SB), Y4
 	VBROADCASTSS (CX), Y1
 	ADDQ         s_BRow+56(FP), CX
-	VMOVUPS      c105<>+0(SB), Y5
+	VMOVUPS      c114<>+0(SB), Y5
 	VBROADCASTSS (CX), Y2
 	ADDQ         s_BRow+56(FP), CX
 	MOVQ         s_M+32(FP), CX
@@ -88799,23 +95803,23 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c103<>+0(SB)/8, $0x0000000300000000
-DATA c103<>+8(SB)/8, $0x0000000100000006
-DATA c103<>+16(SB)/8, $0x0000000700000004
-DATA c103<>+24(SB)/8, $0x0000000500000002
-GLOBL c103<>(SB), RODATA|NOPTR, $32
+DATA c112<>+0(SB)/8, $0x0000000300000000
+DATA c112<>+8(SB)/8, $0x0000000100000006
+DATA c112<>+16(SB)/8, $0x0000000700000004
+DATA c112<>+24(SB)/8, $0x0000000500000002
+GLOBL c112<>(SB), RODATA|NOPTR, $32
 
-DATA c104<>+0(SB)/8, $0x0000000400000001
-DATA c104<>+8(SB)/8, $0x0000000200000007
-DATA c104<>+16(SB)/8, $0x0000000000000005
-DATA c104<>+24(SB)/8, $0x0000000600000003
-GLOBL c104<>(SB), RODATA|NOPTR, $32
+DATA c113<>+0(SB)/8, $0x0000000400000001
+DATA c113<>+8(SB)/8, $0x0000000200000007
+DATA c113<>+16(SB)/8, $0x0000000000000005
+DATA c113<>+24(SB)/8, $0x0000000600000003
+GLOBL c113<>(SB), RODATA|NOPTR, $32
 
-DATA c105<>+0(SB)/8, $0x0000000500000002
-DATA c105<>+8(SB)/8, $0x0000000300000000
-DATA c105<>+16(SB)/8, $0x0000000100000006
-DATA c105<>+24(SB)/8, $0x0000000700000004
-GLOBL c105<>(SB), RODATA|NOPTR, $32
+DATA c114<>+0(SB)/8, $0x0000000500000002
+DATA c114<>+8(SB)/8, $0x0000000300000000
+DATA c114<>+16(SB)/8, $0x0000000100000006
+DATA c114<>+24(SB)/8, $0x0000000700000004
+GLOBL c114<>(SB), RODATA|NOPTR, $32
 
 // func triplesF64AVX2(s Sheet)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -88823,13 +95827,13 @@ TEXT ·triplesF64AVX2(SB), NOSPLIT, $0-96
 	MOVQ         s_A+0(FP), AX
 	MOVQ         s_B+8(FP), CX
 	MOVQ         s_C+16(FP), DX
-	VMOVUPS      c106<>+0(SB), Y3
+	VMOVUPS      c115<>+0(SB), Y3
 	VBROADCASTSD (CX), Y0
 	ADDQ         s_BRow+56(FP), CX
-	VMOVUPS      c107<>+0(SB), Y4
+	VMOVUPS      c116<>+0(SB), Y4
 	VBROADCASTSD (CX), Y1
 	ADDQ         s_BRow+56(FP), CX
-	VMOVUPS      c108<>+0(SB), Y5
+	VMOVUPS      c117<>+0(SB), Y5
 	VBROADCASTSD (CX), Y2
 	ADDQ         s_BRow+56(FP), CX
 	MOVQ         s_M+32(FP), CX
@@ -88861,23 +95865,23 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c106<>+0(SB)/8, $0x0000000100000000
-DATA c106<>+8(SB)/8, $0x0000000700000006
-DATA c106<>+16(SB)/8, $0x0000000500000004
-DATA c106<>+24(SB)/8, $0x0000000300000002
-GLOBL c106<>(SB), RODATA|NOPTR, $32
+DATA c115<>+0(SB)/8, $0x0000000100000000
+DATA c115<>+8(SB)/8, $0x0000000700000006
+DATA c115<>+16(SB)/8, $0x0000000500000004
+DATA c115<>+24(SB)/8, $0x0000000300000002
+GLOBL c115<>(SB), RODATA|NOPTR, $32
 
-DATA c107<>+0(SB)/8, $0x0000000300000002
-DATA c107<>+8(SB)/8, $0x0000000100000000
-DATA c107<>+16(SB)/8, $0x0000000700000006
-DATA c107<>+24(SB)/8, $0x0000000500000004
-GLOBL c107<>(SB), RODATA|NOPTR, $32
+DATA c116<>+0(SB)/8, $0x0000000300000002
+DATA c116<>+8(SB)/8, $0x0000000100000000
+DATA c116<>+16(SB)/8, $0x0000000700000006
+DATA c116<>+24(SB)/8, $0x0000000500000004
+GLOBL c116<>(SB), RODATA|NOPTR, $32
 
-DATA c108<>+0(SB)/8, $0x0000000500000004
-DATA c108<>+8(SB)/8, $0x0000000300000002
-DATA c108<>+16(SB)/8, $0x0000000100000000
-DATA c108<>+24(SB)/8, $0x0000000700000006
-GLOBL c108<>(SB), RODATA|NOPTR, $32
+DATA c117<>+0(SB)/8, $0x0000000500000004
+DATA c117<>+8(SB)/8, $0x0000000300000002
+DATA c117<>+16(SB)/8, $0x0000000100000000
+DATA c117<>+24(SB)/8, $0x0000000700000006
+GLOBL c117<>(SB), RODATA|NOPTR, $32
 
 // func makeKeys8AVX2(keys *uint32, labels unsafe.Pointer, n int, radix int) (greatest uint64)
 // Requires: AVX, AVX2, MMX+
@@ -89030,9 +96034,9 @@ TEXT ·countEightAVX2(SB), NOSPLIT, $0-32
 	VMOVQ        first+24(FP), X13
 	VPBROADCASTB X13, Y13
 	VPADDB       c3<>+0(SB), Y13, Y8
-	VPADDB       c109<>+0(SB), Y13, Y9
-	VPADDB       c110<>+0(SB), Y13, Y10
-	VPADDB       c111<>+0(SB), Y13, Y11
+	VPADDB       c118<>+0(SB), Y13, Y9
+	VPADDB       c119<>+0(SB), Y13, Y10
+	VPADDB       c120<>+0(SB), Y13, Y11
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -89041,7 +96045,7 @@ TEXT ·countEightAVX2(SB), NOSPLIT, $0-32
 	VXORPS       X5, X5, X5
 	VXORPS       X6, X6, X6
 	VXORPS       X7, X7, X7
-	VMOVUPS      c112<>+0(SB), Y14
+	VMOVUPS      c121<>+0(SB), Y14
 	MOVQ         src+8(FP), AX
 	MOVQ         n+16(FP), CX
 	SHRQ         $0x05, CX
@@ -89121,29 +96125,29 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c109<>+0(SB)/8, $0x0101010101010101
-DATA c109<>+8(SB)/8, $0x0101010101010101
-DATA c109<>+16(SB)/8, $0x0101010101010101
-DATA c109<>+24(SB)/8, $0x0101010101010101
-GLOBL c109<>(SB), RODATA|NOPTR, $32
+DATA c118<>+0(SB)/8, $0x0101010101010101
+DATA c118<>+8(SB)/8, $0x0101010101010101
+DATA c118<>+16(SB)/8, $0x0101010101010101
+DATA c118<>+24(SB)/8, $0x0101010101010101
+GLOBL c118<>(SB), RODATA|NOPTR, $32
 
-DATA c110<>+0(SB)/8, $0x0202020202020202
-DATA c110<>+8(SB)/8, $0x0202020202020202
-DATA c110<>+16(SB)/8, $0x0202020202020202
-DATA c110<>+24(SB)/8, $0x0202020202020202
-GLOBL c110<>(SB), RODATA|NOPTR, $32
+DATA c119<>+0(SB)/8, $0x0202020202020202
+DATA c119<>+8(SB)/8, $0x0202020202020202
+DATA c119<>+16(SB)/8, $0x0202020202020202
+DATA c119<>+24(SB)/8, $0x0202020202020202
+GLOBL c119<>(SB), RODATA|NOPTR, $32
 
-DATA c111<>+0(SB)/8, $0x0303030303030303
-DATA c111<>+8(SB)/8, $0x0303030303030303
-DATA c111<>+16(SB)/8, $0x0303030303030303
-DATA c111<>+24(SB)/8, $0x0303030303030303
-GLOBL c111<>(SB), RODATA|NOPTR, $32
+DATA c120<>+0(SB)/8, $0x0303030303030303
+DATA c120<>+8(SB)/8, $0x0303030303030303
+DATA c120<>+16(SB)/8, $0x0303030303030303
+DATA c120<>+24(SB)/8, $0x0303030303030303
+GLOBL c120<>(SB), RODATA|NOPTR, $32
 
-DATA c112<>+0(SB)/8, $0x0404040404040404
-DATA c112<>+8(SB)/8, $0x0404040404040404
-DATA c112<>+16(SB)/8, $0x0404040404040404
-DATA c112<>+24(SB)/8, $0x0404040404040404
-GLOBL c112<>(SB), RODATA|NOPTR, $32
+DATA c121<>+0(SB)/8, $0x0404040404040404
+DATA c121<>+8(SB)/8, $0x0404040404040404
+DATA c121<>+16(SB)/8, $0x0404040404040404
+DATA c121<>+24(SB)/8, $0x0404040404040404
+GLOBL c121<>(SB), RODATA|NOPTR, $32
 
 // func addRowsF32AVX2(table unsafe.Pointer, src unsafe.Pointer, keys *uint32, rows *int, n int, columns int, tableRow int, srcRow int)
 // Requires: AVX, MMX+

@@ -99,6 +99,16 @@ func installAVX512(s *Set) {
 	s.F32.Farthest.Relax = farthestRelaxF32AVX512
 	s.F32.Farthest.Nearer = farthestNearerF32AVX512
 	s.F32.Farthest.Greatest = farthestGreatestF32AVX512
+	s.F32.Matrices.Widths[1].Lanes = 16
+	s.F32.Matrices.Widths[1].Factor = factorF32x16AVX512
+	s.F32.Matrices.Widths[1].Substitute = substituteF32x16AVX512
+	s.F32.Matrices.Widths[1].Cholesky = choleskyF32x16AVX512
+	s.F32.Matrices.Widths[1].Diagonalise = diagonaliseF32x16AVX512
+	s.F32.Matrices.Widths[2].Lanes = 64
+	s.F32.Matrices.Widths[2].Factor = factorF32x64AVX512
+	s.F32.Matrices.Widths[2].Substitute = substituteF32x64AVX512
+	s.F32.Matrices.Widths[2].Cholesky = choleskyF32x64AVX512
+	s.F32.Matrices.Widths[2].Diagonalise = diagonaliseF32x64AVX512
 	s.F64.Lanes = 8
 	s.F64.Panel = 32
 	s.F64.Steps[Product].Rows = 6
@@ -219,6 +229,16 @@ func installAVX512(s *Set) {
 	s.F64.Farthest.Relax = farthestRelaxF64AVX512
 	s.F64.Farthest.Nearer = farthestNearerF64AVX512
 	s.F64.Farthest.Greatest = farthestGreatestF64AVX512
+	s.F64.Matrices.Widths[1].Lanes = 8
+	s.F64.Matrices.Widths[1].Factor = factorF64x8AVX512
+	s.F64.Matrices.Widths[1].Substitute = substituteF64x8AVX512
+	s.F64.Matrices.Widths[1].Cholesky = choleskyF64x8AVX512
+	s.F64.Matrices.Widths[1].Diagonalise = diagonaliseF64x8AVX512
+	s.F64.Matrices.Widths[2].Lanes = 32
+	s.F64.Matrices.Widths[2].Factor = factorF64x32AVX512
+	s.F64.Matrices.Widths[2].Substitute = substituteF64x32AVX512
+	s.F64.Matrices.Widths[2].Cholesky = choleskyF64x32AVX512
+	s.F64.Matrices.Widths[2].Diagonalise = diagonaliseF64x32AVX512
 	s.I32.Lanes = 16
 	s.I32.Panel = 64
 	s.I32.Steps[Product].Rows = 6
@@ -369,6 +389,14 @@ func treeRankLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, poin
 func farthestRelaxF32AVX512(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
 func farthestNearerF32AVX512(standings, boxes unsafe.Pointer, depth int, sample, scale unsafe.Pointer) int
 func farthestGreatestF32AVX512(standing, scores, indices unsafe.Pointer, n int)
+func factorF32x16AVX512(t Tile) uint64
+func substituteF32x16AVX512(t Tile)
+func choleskyF32x16AVX512(t Tile) uint64
+func diagonaliseF32x16AVX512(t Tile) uint64
+func factorF32x64AVX512(t Tile) uint64
+func substituteF32x64AVX512(t Tile)
+func choleskyF32x64AVX512(t Tile) uint64
+func diagonaliseF32x64AVX512(t Tile) uint64
 func tileProductF64AVX512(b Block)
 func dotProductF64AVX512(b Block)
 func pairsProductF64AVX512(b Block)
@@ -464,6 +492,14 @@ func treeRankLeafWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRo
 func farthestRelaxF64AVX512(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
 func farthestNearerF64AVX512(standings, boxes unsafe.Pointer, depth int, sample, scale unsafe.Pointer) int
 func farthestGreatestF64AVX512(standing, scores, indices unsafe.Pointer, n int)
+func factorF64x8AVX512(t Tile) uint64
+func substituteF64x8AVX512(t Tile)
+func choleskyF64x8AVX512(t Tile) uint64
+func diagonaliseF64x8AVX512(t Tile) uint64
+func factorF64x32AVX512(t Tile) uint64
+func substituteF64x32AVX512(t Tile)
+func choleskyF64x32AVX512(t Tile) uint64
+func diagonaliseF64x32AVX512(t Tile) uint64
 func tileProductI32AVX512(b Block)
 func dotProductI32AVX512(b Block)
 func tinyProductI32AVX512(b Block)

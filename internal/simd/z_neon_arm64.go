@@ -99,6 +99,23 @@ func installNEON(s *Set) {
 	s.F32.Farthest.Relax = farthestRelaxF32NEON
 	s.F32.Farthest.Nearer = farthestNearerF32NEON
 	s.F32.Farthest.Greatest = farthestGreatestF32NEON
+	s.F32.Matrices.Interleave = interleaveF32NEON
+	s.F32.Matrices.Deinterleave = deinterleaveF32NEON
+	s.F32.Matrices.Widths[0].Lanes = 4
+	s.F32.Matrices.Widths[0].Factor = factorF32x4NEON
+	s.F32.Matrices.Widths[0].Substitute = substituteF32x4NEON
+	s.F32.Matrices.Widths[0].Cholesky = choleskyF32x4NEON
+	s.F32.Matrices.Widths[0].Diagonalise = diagonaliseF32x4NEON
+	s.F32.Matrices.Widths[1].Lanes = 8
+	s.F32.Matrices.Widths[1].Factor = factorF32x8NEON
+	s.F32.Matrices.Widths[1].Substitute = substituteF32x8NEON
+	s.F32.Matrices.Widths[1].Cholesky = choleskyF32x8NEON
+	s.F32.Matrices.Widths[1].Diagonalise = diagonaliseF32x8NEON
+	s.F32.Matrices.Widths[2].Lanes = 16
+	s.F32.Matrices.Widths[2].Factor = factorF32x16NEON
+	s.F32.Matrices.Widths[2].Substitute = substituteF32x16NEON
+	s.F32.Matrices.Widths[2].Cholesky = choleskyF32x16NEON
+	s.F32.Matrices.Widths[2].Diagonalise = diagonaliseF32x16NEON
 	s.F64.Lanes = 2
 	s.F64.Panel = 8
 	s.F64.Steps[Product].Rows = 6
@@ -219,6 +236,23 @@ func installNEON(s *Set) {
 	s.F64.Farthest.Relax = farthestRelaxF64NEON
 	s.F64.Farthest.Nearer = farthestNearerF64NEON
 	s.F64.Farthest.Greatest = farthestGreatestF64NEON
+	s.F64.Matrices.Interleave = interleaveF64NEON
+	s.F64.Matrices.Deinterleave = deinterleaveF64NEON
+	s.F64.Matrices.Widths[0].Lanes = 2
+	s.F64.Matrices.Widths[0].Factor = factorF64x2NEON
+	s.F64.Matrices.Widths[0].Substitute = substituteF64x2NEON
+	s.F64.Matrices.Widths[0].Cholesky = choleskyF64x2NEON
+	s.F64.Matrices.Widths[0].Diagonalise = diagonaliseF64x2NEON
+	s.F64.Matrices.Widths[1].Lanes = 4
+	s.F64.Matrices.Widths[1].Factor = factorF64x4NEON
+	s.F64.Matrices.Widths[1].Substitute = substituteF64x4NEON
+	s.F64.Matrices.Widths[1].Cholesky = choleskyF64x4NEON
+	s.F64.Matrices.Widths[1].Diagonalise = diagonaliseF64x4NEON
+	s.F64.Matrices.Widths[2].Lanes = 8
+	s.F64.Matrices.Widths[2].Factor = factorF64x8NEON
+	s.F64.Matrices.Widths[2].Substitute = substituteF64x8NEON
+	s.F64.Matrices.Widths[2].Cholesky = choleskyF64x8NEON
+	s.F64.Matrices.Widths[2].Diagonalise = diagonaliseF64x8NEON
 	s.I32.Lanes = 4
 	s.I32.Panel = 16
 	s.I32.Steps[Product].Rows = 6
@@ -401,6 +435,20 @@ func treeRankLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointR
 func farthestRelaxF32NEON(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
 func farthestNearerF32NEON(standings, boxes unsafe.Pointer, depth int, sample, scale unsafe.Pointer) int
 func farthestGreatestF32NEON(standing, scores, indices unsafe.Pointer, n int)
+func interleaveF32NEON(x Interleaving)
+func deinterleaveF32NEON(x Interleaving)
+func factorF32x4NEON(t Tile) uint64
+func substituteF32x4NEON(t Tile)
+func choleskyF32x4NEON(t Tile) uint64
+func diagonaliseF32x4NEON(t Tile) uint64
+func factorF32x8NEON(t Tile) uint64
+func substituteF32x8NEON(t Tile)
+func choleskyF32x8NEON(t Tile) uint64
+func diagonaliseF32x8NEON(t Tile) uint64
+func factorF32x16NEON(t Tile) uint64
+func substituteF32x16NEON(t Tile)
+func choleskyF32x16NEON(t Tile) uint64
+func diagonaliseF32x16NEON(t Tile) uint64
 func tileProductF64NEON(b Block)
 func dotProductF64NEON(b Block)
 func pairsProductF64NEON(b Block)
@@ -496,6 +544,20 @@ func treeRankLeafWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow,
 func farthestRelaxF64NEON(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
 func farthestNearerF64NEON(standings, boxes unsafe.Pointer, depth int, sample, scale unsafe.Pointer) int
 func farthestGreatestF64NEON(standing, scores, indices unsafe.Pointer, n int)
+func interleaveF64NEON(x Interleaving)
+func deinterleaveF64NEON(x Interleaving)
+func factorF64x2NEON(t Tile) uint64
+func substituteF64x2NEON(t Tile)
+func choleskyF64x2NEON(t Tile) uint64
+func diagonaliseF64x2NEON(t Tile) uint64
+func factorF64x4NEON(t Tile) uint64
+func substituteF64x4NEON(t Tile)
+func choleskyF64x4NEON(t Tile) uint64
+func diagonaliseF64x4NEON(t Tile) uint64
+func factorF64x8NEON(t Tile) uint64
+func substituteF64x8NEON(t Tile)
+func choleskyF64x8NEON(t Tile) uint64
+func diagonaliseF64x8NEON(t Tile) uint64
 func tileProductI32NEON(b Block)
 func dotProductI32NEON(b Block)
 func tinyProductI32NEON(b Block)

@@ -53600,6 +53600,3471 @@ l3:
 	FMOVS F2, 64(R0)
 	RET
 
+TEXT ·interleaveF32NEON(SB), NOSPLIT, $0-88
+	MOVD x_Data+8(FP), R0
+	MOVD x_Ahead+80(FP), R1
+	ADD R1, R0, R0
+	MOVD x_Step+56(FP), R1
+	CMP $4, R1
+	BNE l1
+	MOVD x_N+40(FP), R1
+	CMP $4, R1
+	BLT l2
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BLE l3
+l4:
+	MOVD x_Tile+0(FP), R1
+	MOVD x_Data+8(FP), R2
+	MOVD x_Lines+32(FP), R3
+l5:
+	MOVD x_Offsets+16(FP), R4
+	MOVD R2, R5
+	MOVD (R4), R6
+	ADD R5, R6, R6
+	MOVD 8(R4), R7
+	ADD R5, R7, R7
+	MOVD 16(R4), R8
+	ADD R5, R8, R8
+	MOVD 24(R4), R4
+	ADD R5, R4, R4
+	MOVD $0, R5
+	MOVD x_N+40(FP), R9
+	SUB $4, R9, R9
+l6:
+	PRFM (R0), PLDL1KEEP
+	ADD $64, R0, R0
+	MOVD R5, R10
+	MOVD x_TileStep+72(FP), R11
+	MUL R11, R10, R10
+	ADD R1, R10, R10
+	ADD R5<<2, R6, R11
+	FMOVQ (R11), F0
+	ADD R5<<2, R7, R11
+	FMOVQ (R11), F1
+	ADD R5<<2, R8, R11
+	FMOVQ (R11), F2
+	ADD R5<<2, R4, R11
+	FMOVQ (R11), F3
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827805 // zip2 v5.4s, v0.4s, v2.4s
+	WORD $0x4e833826 // zip1 v6.4s, v1.4s, v3.4s
+	WORD $0x4e837827 // zip2 v7.4s, v1.4s, v3.4s
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867881 // zip2 v1.4s, v4.4s, v6.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a3 // zip2 v3.4s, v5.4s, v7.4s
+	FMOVQ F0, (R10)
+	MOVD x_TileStep+72(FP), R11
+	ADD R11, R10, R10
+	FMOVQ F1, (R10)
+	MOVD x_TileStep+72(FP), R11
+	ADD R11, R10, R10
+	FMOVQ F2, (R10)
+	MOVD x_TileStep+72(FP), R11
+	ADD R11, R10, R10
+	FMOVQ F3, (R10)
+	MOVD x_TileStep+72(FP), R11
+	ADD R11, R10, R10
+	ADD $4, R5, R5
+	CMP R9, R5
+	BLE l6
+	MOVD x_N+40(FP), R10
+	CMP R10, R5
+	BGE l7
+	MOVD R9, R5
+	B l6
+l7:
+	MOVD x_TileLine+64(FP), R4
+	ADD R4, R1, R1
+	MOVD x_Line+48(FP), R4
+	ADD R4, R2, R2
+	SUBS $1, R3, R3
+	BNE l5
+	MOVD x_Tile+0(FP), R1
+	ADD $16, R1, R1
+	MOVD R1, x_Tile+0(FP)
+	MOVD x_Offsets+16(FP), R1
+	ADD $32, R1, R1
+	MOVD R1, x_Offsets+16(FP)
+	MOVD x_Lanes+24(FP), R1
+	SUB $4, R1, R1
+	MOVD R1, x_Lanes+24(FP)
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BGT l4
+l3:
+	RET
+l2:
+l1:
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BLE l8
+l9:
+	MOVD x_Tile+0(FP), R1
+	MOVD x_Data+8(FP), R2
+	MOVD x_Lines+32(FP), R3
+l10:
+	MOVD x_Offsets+16(FP), R4
+	MOVD R2, R5
+	MOVD (R4), R6
+	ADD R5, R6, R6
+	MOVD 8(R4), R7
+	ADD R5, R7, R7
+	MOVD 16(R4), R8
+	ADD R5, R8, R8
+	MOVD 24(R4), R4
+	ADD R5, R4, R4
+	MOVD R1, R5
+	MOVD $0, R9
+	MOVD x_N+40(FP), R10
+	MOVD x_TileStep+72(FP), R12
+	MOVD x_Step+56(FP), R13
+l11:
+	PRFM (R0), PLDL1KEEP
+	ADD $16, R0, R0
+	MOVWU (R6)(R9), R11
+	MOVW R11, (R5)
+	MOVWU (R7)(R9), R11
+	MOVW R11, 4(R5)
+	MOVWU (R8)(R9), R11
+	MOVW R11, 8(R5)
+	MOVWU (R4)(R9), R11
+	MOVW R11, 12(R5)
+	ADD R12, R5, R5
+	ADD R13, R9, R9
+	SUBS $1, R10, R10
+	BNE l11
+	MOVD x_TileLine+64(FP), R4
+	ADD R4, R1, R1
+	MOVD x_Line+48(FP), R4
+	ADD R4, R2, R2
+	SUBS $1, R3, R3
+	BNE l10
+	MOVD x_Tile+0(FP), R1
+	ADD $16, R1, R1
+	MOVD R1, x_Tile+0(FP)
+	MOVD x_Offsets+16(FP), R1
+	ADD $32, R1, R1
+	MOVD R1, x_Offsets+16(FP)
+	MOVD x_Lanes+24(FP), R1
+	SUB $4, R1, R1
+	MOVD R1, x_Lanes+24(FP)
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BGT l9
+l8:
+	RET
+
+TEXT ·deinterleaveF32NEON(SB), NOSPLIT, $0-88
+	MOVD x_Data+8(FP), R0
+	MOVD x_Ahead+80(FP), R1
+	ADD R1, R0, R0
+	MOVD x_Step+56(FP), R1
+	CMP $4, R1
+	BNE l1
+	MOVD x_N+40(FP), R1
+	CMP $4, R1
+	BLT l2
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BLE l3
+l4:
+	MOVD x_Tile+0(FP), R1
+	MOVD x_Data+8(FP), R2
+	MOVD x_Lines+32(FP), R3
+l5:
+	MOVD x_Offsets+16(FP), R4
+	MOVD R2, R5
+	MOVD (R4), R6
+	ADD R5, R6, R6
+	MOVD 8(R4), R7
+	ADD R5, R7, R7
+	MOVD 16(R4), R8
+	ADD R5, R8, R8
+	MOVD 24(R4), R4
+	ADD R5, R4, R4
+	MOVD $0, R5
+	MOVD x_N+40(FP), R9
+	SUB $4, R9, R9
+l6:
+	PRFM (R0), PLDL1KEEP
+	ADD $64, R0, R0
+	MOVD R5, R10
+	MOVD x_TileStep+72(FP), R11
+	MUL R11, R10, R10
+	ADD R1, R10, R10
+	FMOVQ (R10), F0
+	MOVD x_TileStep+72(FP), R11
+	ADD R11, R10, R10
+	FMOVQ (R10), F1
+	MOVD x_TileStep+72(FP), R11
+	ADD R11, R10, R10
+	FMOVQ (R10), F2
+	MOVD x_TileStep+72(FP), R11
+	ADD R11, R10, R10
+	FMOVQ (R10), F3
+	MOVD x_TileStep+72(FP), R11
+	ADD R11, R10, R10
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827805 // zip2 v5.4s, v0.4s, v2.4s
+	WORD $0x4e833826 // zip1 v6.4s, v1.4s, v3.4s
+	WORD $0x4e837827 // zip2 v7.4s, v1.4s, v3.4s
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867881 // zip2 v1.4s, v4.4s, v6.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a3 // zip2 v3.4s, v5.4s, v7.4s
+	ADD R5<<2, R6, R10
+	FMOVQ F0, (R10)
+	ADD R5<<2, R7, R10
+	FMOVQ F1, (R10)
+	ADD R5<<2, R8, R10
+	FMOVQ F2, (R10)
+	ADD R5<<2, R4, R10
+	FMOVQ F3, (R10)
+	ADD $4, R5, R5
+	CMP R9, R5
+	BLE l6
+	MOVD x_N+40(FP), R10
+	CMP R10, R5
+	BGE l7
+	MOVD R9, R5
+	B l6
+l7:
+	MOVD x_TileLine+64(FP), R4
+	ADD R4, R1, R1
+	MOVD x_Line+48(FP), R4
+	ADD R4, R2, R2
+	SUBS $1, R3, R3
+	BNE l5
+	MOVD x_Tile+0(FP), R1
+	ADD $16, R1, R1
+	MOVD R1, x_Tile+0(FP)
+	MOVD x_Offsets+16(FP), R1
+	ADD $32, R1, R1
+	MOVD R1, x_Offsets+16(FP)
+	MOVD x_Lanes+24(FP), R1
+	SUB $4, R1, R1
+	MOVD R1, x_Lanes+24(FP)
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BGT l4
+l3:
+	RET
+l2:
+l1:
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BLE l8
+l9:
+	MOVD x_Tile+0(FP), R1
+	MOVD x_Data+8(FP), R2
+	MOVD x_Lines+32(FP), R3
+l10:
+	MOVD x_Offsets+16(FP), R4
+	MOVD R2, R5
+	MOVD (R4), R6
+	ADD R5, R6, R6
+	MOVD 8(R4), R7
+	ADD R5, R7, R7
+	MOVD 16(R4), R8
+	ADD R5, R8, R8
+	MOVD 24(R4), R4
+	ADD R5, R4, R4
+	MOVD R1, R5
+	MOVD $0, R9
+	MOVD x_N+40(FP), R10
+	MOVD x_TileStep+72(FP), R12
+	MOVD x_Step+56(FP), R13
+l11:
+	PRFM (R0), PLDL1KEEP
+	ADD $16, R0, R0
+	MOVWU (R5), R11
+	MOVW R11, (R6)(R9)
+	MOVWU 4(R5), R11
+	MOVW R11, (R7)(R9)
+	MOVWU 8(R5), R11
+	MOVW R11, (R8)(R9)
+	MOVWU 12(R5), R11
+	MOVW R11, (R4)(R9)
+	ADD R12, R5, R5
+	ADD R13, R9, R9
+	SUBS $1, R10, R10
+	BNE l11
+	MOVD x_TileLine+64(FP), R4
+	ADD R4, R1, R1
+	MOVD x_Line+48(FP), R4
+	ADD R4, R2, R2
+	SUBS $1, R3, R3
+	BNE l10
+	MOVD x_Tile+0(FP), R1
+	ADD $16, R1, R1
+	MOVD R1, x_Tile+0(FP)
+	MOVD x_Offsets+16(FP), R1
+	ADD $32, R1, R1
+	MOVD R1, x_Offsets+16(FP)
+	MOVD x_Lanes+24(FP), R1
+	SUB $4, R1, R1
+	MOVD R1, x_Lanes+24(FP)
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BGT l9
+l8:
+	RET
+
+TEXT ·factorF32x4NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	FLDPQ (R0), (F31, F30)
+	WORD $0x6f00e41d // movi v29.2d, #0x0
+	FMOVQ 448(R0), F28
+	FMOVQ 480(R0), F27
+	MOVD t_N+32(FP), R1
+	LSL $4, R1, R1
+	MOVD R1, R1
+	MOVD t_A+0(FP), R2
+	MOVD t_Values+24(FP), R3
+	MOVD t_N+32(FP), R4
+	FMOVQ 16(R0), F0
+	FMOVQ F0, (R3)
+l1:
+	SUB $1, R4, R4
+	MOVD t_Pivots+16(FP), R0
+	FMOVQ (R2), F0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	MOVD R2, R5
+	ADD R1, R5, R5
+	CMP $0, R4
+	BLE l2
+	MOVD R5, R5
+	MOVD R4, R6
+l3:
+	WORD $0x4e3ed442 // fadd v2.4s, v2.4s, v30.4s
+	FMOVQ (R5), F3
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x6ea0e464 // fcmgt v4.4s, v3.4s, v0.4s
+	WORD $0x6ea41c41 // bit v1.16b, v2.16b, v4.16b
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
+	ADD R1, R5, R5
+	SUBS $1, R6, R6
+	BNE l3
+l2:
+	FMOVQ F1, (R0)
+	FMOVQ (R3), F3
+	WORD $0x6ebde425 // fcmgt v5.4s, v1.4s, v29.4s
+	WORD $0x4e251f64 // and v4.16b, v27.16b, v5.16b
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x4e3de406 // fcmeq v6.4s, v0.4s, v29.4s
+	WORD $0x4e661c63 // bic v3.16b, v3.16b, v6.16b
+	FMOVQ F3, (R3)
+	CMP $0, R4
+	BLE l4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD t_Pivots+16(FP), R0
+	FMOVQ (R0), F1
+	MOVD R2, R0
+	ADD R1, R0, R0
+	MOVD R0, R0
+	MOVD R4, R5
+l5:
+	WORD $0x4e3ed400 // fadd v0.4s, v0.4s, v30.4s
+	WORD $0x4e20e422 // fcmeq v2.4s, v1.4s, v0.4s
+	WORD $0x4e621f83 // bic v3.16b, v28.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R6
+	CMP $15, R6
+	BEQ l6
+	MOVD R2, R6
+	MOVD R0, R7
+	MOVD t_N+32(FP), R8
+l7:
+	FMOVQ (R6), F3
+	FMOVQ (R7), F4
+	WORD $0x4ea31c65 // mov v5.16b, v3.16b
+	WORD $0x6ea21c85 // bit v5.16b, v4.16b, v2.16b
+	WORD $0x6ea21c64 // bit v4.16b, v3.16b, v2.16b
+	FMOVQ F5, (R6)
+	FMOVQ F4, (R7)
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUBS $1, R8, R8
+	BNE l7
+l6:
+	ADD R1, R0, R0
+	SUBS $1, R5, R5
+	BNE l5
+	FMOVQ (R2), F0
+	MOVD R2, R0
+	ADD $16, R0, R0
+	WORD $0x6e3b1c00 // eor v0.16b, v0.16b, v27.16b
+	MOVD R2, R5
+	ADD R1, R5, R5
+	MOVD R5, R5
+	MOVD R4, R6
+l8:
+	FMOVQ (R5), F1
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	FMOVQ F1, (R5)
+	MOVD R5, R7
+	ADD $16, R7, R7
+	MOVD R4, R8
+	MOVD R7, R7
+	MOVD R0, R9
+	CMP $4, R8
+	BLE l9
+l10:
+	FMOVQ (R7), F2
+	FMOVQ (R9), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ F2, (R7)
+	FMOVQ 16(R7), F2
+	FMOVQ 16(R9), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ F2, 16(R7)
+	FMOVQ 32(R7), F2
+	FMOVQ 32(R9), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ F2, 32(R7)
+	FMOVQ 48(R7), F2
+	FMOVQ 48(R9), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ F2, 48(R7)
+	ADD $64, R7, R7
+	ADD $64, R9, R9
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGT l10
+l9:
+l11:
+	FMOVQ (R7), F2
+	FMOVQ (R9), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ F2, (R7)
+	ADD $16, R7, R7
+	ADD $16, R9, R9
+	SUBS $1, R8, R8
+	BNE l11
+	ADD R1, R5, R5
+	SUBS $1, R6, R6
+	BNE l8
+l4:
+	ADD R1, R2, R2
+	ADD $16, R2, R2
+	MOVD t_Pivots+16(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, t_Pivots+16(FP)
+	MOVD t_N+32(FP), R0
+	SUBS $1, R0, R0
+	MOVD R0, t_N+32(FP)
+	BNE l1
+	MOVD $0, R0
+	FMOVQ (R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x4e211f82 // and v2.16b, v28.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+48(FP)
+	RET
+
+TEXT ·substituteF32x4NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 16(R0), F31
+	FMOVQ 448(R0), F30
+	FMOVQ 480(R0), F29
+	MOVD t_A+0(FP), R0
+	MOVD t_N+32(FP), R1
+	LSL $4, R1, R1
+	MOVD R1, R1
+	MOVD t_B+8(FP), R2
+	MOVD t_K+40(FP), R3
+	LSL $4, R3, R3
+	MOVD R3, R3
+	MOVD R1, R4
+	ADD $16, R4, R4
+	MOVD R4, R4
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	CMP $0, R5
+	BLE l1
+l2:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD t_Pivots+16(FP), R6
+	FMOVQ (R6), F1
+	MOVD R2, R6
+	ADD R3, R6, R6
+	MOVD R6, R6
+	MOVD R5, R7
+l3:
+	WORD $0x4e3fd400 // fadd v0.4s, v0.4s, v31.4s
+	WORD $0x4e20e422 // fcmeq v2.4s, v1.4s, v0.4s
+	WORD $0x4e621fc3 // bic v3.16b, v30.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R8
+	CMP $15, R8
+	BEQ l4
+	MOVD R2, R8
+	MOVD R6, R9
+	MOVD t_K+40(FP), R10
+l5:
+	FMOVQ (R8), F3
+	FMOVQ (R9), F4
+	WORD $0x4ea31c65 // mov v5.16b, v3.16b
+	WORD $0x6ea21c85 // bit v5.16b, v4.16b, v2.16b
+	WORD $0x6ea21c64 // bit v4.16b, v3.16b, v2.16b
+	FMOVQ F5, (R8)
+	FMOVQ F4, (R9)
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	SUBS $1, R10, R10
+	BNE l5
+l4:
+	ADD R3, R6, R6
+	SUBS $1, R7, R7
+	BNE l3
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R2, R7
+	ADD R3, R7, R7
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R5, R8
+l6:
+	FMOVQ (R6), F0
+	MOVD t_K+40(FP), R9
+	MOVD R7, R10
+	MOVD R2, R11
+	CMP $4, R9
+	BLE l7
+l8:
+	FMOVQ (R10), F1
+	FMOVQ (R11), F2
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ F1, (R10)
+	FMOVQ 16(R10), F1
+	FMOVQ 16(R11), F2
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ F1, 16(R10)
+	FMOVQ 32(R10), F1
+	FMOVQ 32(R11), F2
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ F1, 32(R10)
+	FMOVQ 48(R10), F1
+	FMOVQ 48(R11), F2
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ F1, 48(R10)
+	ADD $64, R10, R10
+	ADD $64, R11, R11
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGT l8
+l7:
+l9:
+	FMOVQ (R10), F1
+	FMOVQ (R11), F2
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ F1, (R10)
+	ADD $16, R10, R10
+	ADD $16, R11, R11
+	SUBS $1, R9, R9
+	BNE l9
+	ADD R1, R6, R6
+	ADD R3, R7, R7
+	SUBS $1, R8, R8
+	BNE l6
+	ADD R4, R0, R0
+	ADD R3, R2, R2
+	MOVD t_Pivots+16(FP), R6
+	ADD $16, R6, R6
+	MOVD R6, t_Pivots+16(FP)
+	SUBS $1, R5, R5
+	BNE l2
+l1:
+	MOVD $0, R5
+	SUB R1, R5, R5
+	MOVD R5, R1
+	MOVD $0, R5
+	SUB R3, R5, R5
+	MOVD R5, R3
+l10:
+	FMOVQ (R0), F0
+	MOVD R2, R5
+	MOVD t_K+40(FP), R6
+l11:
+	FMOVQ (R5), F1
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	FMOVQ F1, (R5)
+	ADD $16, R5, R5
+	SUBS $1, R6, R6
+	BNE l11
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R2, R7
+	ADD R3, R7, R7
+	CMP $0, R5
+	BLE l12
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R5, R5
+l13:
+	FMOVQ (R6), F1
+	WORD $0x6e3d1c21 // eor v1.16b, v1.16b, v29.16b
+	MOVD t_K+40(FP), R8
+	MOVD R7, R9
+	MOVD R2, R10
+	CMP $4, R8
+	BLE l14
+l15:
+	FMOVQ (R9), F2
+	FMOVQ (R10), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ F2, (R9)
+	FMOVQ 16(R9), F2
+	FMOVQ 16(R10), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ F2, 16(R9)
+	FMOVQ 32(R9), F2
+	FMOVQ 32(R10), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ F2, 32(R9)
+	FMOVQ 48(R9), F2
+	FMOVQ 48(R10), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ F2, 48(R9)
+	ADD $64, R9, R9
+	ADD $64, R10, R10
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGT l15
+l14:
+l16:
+	FMOVQ (R9), F2
+	FMOVQ (R10), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ F2, (R9)
+	ADD $16, R9, R9
+	ADD $16, R10, R10
+	SUBS $1, R8, R8
+	BNE l16
+	ADD R1, R6, R6
+	ADD R3, R7, R7
+	SUBS $1, R5, R5
+	BNE l13
+l12:
+	SUB R4, R0, R0
+	ADD R3, R2, R2
+	MOVD t_N+32(FP), R5
+	SUBS $1, R5, R5
+	MOVD R5, t_N+32(FP)
+	BNE l10
+	RET
+
+TEXT ·choleskyF32x4NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	WORD $0x6f00e41f // movi v31.2d, #0x0
+	FMOVQ 448(R0), F30
+	MOVD t_A+0(FP), R0
+	MOVD t_N+32(FP), R1
+	LSL $4, R1, R1
+	MOVD R1, R1
+	MOVD $0, R2
+	MOVD $0, R3
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD R2, R4
+	LSL $4, R4, R4
+	MOVD R4, R4
+	ADD R0, R4, R4
+	CMP $0, R2
+	BLE l2
+	MOVD R0, R5
+	MOVD R0, R6
+	MOVD R2, R7
+l3:
+	FMOVQ (R5), F1
+	FMOVQ (R6), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	SUBS $1, R7, R7
+	BNE l3
+l2:
+	FMOVQ (R4), F1
+	WORD $0x4ea0d420 // fsub v0.4s, v1.4s, v0.4s
+	WORD $0x6e20e7e1 // fcmge v1.4s, v31.4s, v0.4s
+	WORD $0x4e211fc2 // and v2.16b, v30.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R5
+	ORR R5, R3, R3
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	FMOVQ F0, (R4)
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R4, R4
+	ADD $16, R4, R4
+	CMP $0, R5
+	BLE l4
+	MOVD R6, R6
+	MOVD R4, R4
+	MOVD R5, R5
+l5:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R2, R7
+	LSL $4, R7, R7
+	MOVD R7, R7
+	ADD R6, R7, R7
+	CMP $0, R2
+	BLE l6
+	MOVD R6, R8
+	MOVD R0, R9
+	MOVD R2, R10
+l7:
+	FMOVQ (R8), F2
+	FMOVQ (R9), F3
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	SUBS $1, R10, R10
+	BNE l7
+l6:
+	FMOVQ (R7), F2
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	FMOVQ F1, (R7)
+	FMOVQ F2, (R4)
+	ADD R1, R6, R6
+	ADD $16, R4, R4
+	SUBS $1, R5, R5
+	BNE l5
+l4:
+	ADD R1, R0, R0
+	ADD $1, R2, R2
+	MOVD t_N+32(FP), R4
+	SUBS $1, R4, R4
+	MOVD R4, t_N+32(FP)
+	BNE l1
+	MOVD R3, ret+48(FP)
+	RET
+
+TEXT ·diagonaliseF32x4NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	FMOVQ (R0), F31
+	FMOVQ 448(R0), F30
+	FMOVQ 16(R0), F29
+	WORD $0x6f00e41c // movi v28.2d, #0x0
+	FMOVQ 368(R0), F27
+	FMOVQ 480(R0), F26
+	FLDPQ 528(R0), (F25, F24)
+	FMOVQ 560(R0), F23
+	MOVD t_N+32(FP), R1
+	LSL $4, R1, R1
+	MOVD R1, R1
+	FMOVQ 496(R0), F0
+	MOVD $0, R2
+	MOVD t_A+0(FP), R3
+	MOVD t_N+32(FP), R4
+l1:
+	ADD $1, R2, R2
+	MOVD R3, R5
+	MOVD R2, R6
+l2:
+	FMOVQ (R5), F2
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
+	ADD $16, R5, R5
+	SUBS $1, R6, R6
+	BNE l2
+	ADD R1, R3, R3
+	SUBS $1, R4, R4
+	BNE l1
+	MOVD t_Values+24(FP), R2
+	WORD $0x4e3b1c02 // and v2.16b, v0.16b, v27.16b
+	FMOVQ F2, (R2)
+	WORD $0x6e22ffa0 // fdiv v0.4s, v29.4s, v2.4s
+	WORD $0x6e22dc01 // fmul v1.4s, v0.4s, v2.4s
+	MOVD $0, R2
+	MOVD t_A+0(FP), R3
+	MOVD t_N+32(FP), R4
+l3:
+	ADD $1, R2, R2
+	CMP $0, R2
+	BLE l4
+	MOVD R3, R5
+	MOVD R2, R6
+l5:
+	FMOVQ (R5), F2
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVQ F2, (R5)
+	ADD $16, R5, R5
+	SUBS $1, R6, R6
+	BNE l5
+l4:
+	ADD R1, R3, R3
+	SUBS $1, R4, R4
+	BNE l3
+	WORD $0x4ea1d420 // fsub v0.4s, v1.4s, v1.4s
+	MOVD t_K+40(FP), R2
+	MOVD t_K+40(FP), R3
+	MUL R3, R2, R2
+	CMP $0, R2
+	BLE l6
+	MOVD t_B+8(FP), R3
+	MOVD R2, R2
+l7:
+	FMOVQ F0, (R3)
+	ADD $16, R3, R3
+	SUBS $1, R2, R2
+	BNE l7
+l6:
+	MOVD R1, R2
+	ADD $16, R2, R2
+	MOVD t_K+40(FP), R3
+	CMP $0, R3
+	BLE l8
+	MOVD t_B+8(FP), R3
+	MOVD t_K+40(FP), R4
+l9:
+	FMOVQ F1, (R3)
+	ADD R2, R3, R3
+	SUBS $1, R4, R4
+	BNE l9
+l8:
+	MOVD $0, R2
+	MOVD $60, R3
+l11:
+	MOVD $0, R2
+	MOVD $0, R4
+	MOVD $1, R5
+	CMP R5, R4
+	BGE l12
+l13:
+	MOVD t_N+32(FP), R6
+	CMP R6, R5
+	BGE l14
+	MOVD R4, R6
+	MOVD R5, R7
+	CMP R7, R6
+	BGE l15
+l16:
+	MOVD R6, R8
+	LSL $4, R8, R8
+	MOVD R8, R8
+	MOVD R7, R9
+	LSL $4, R9, R9
+	MOVD R9, R9
+	MOVD R6, R10
+	MUL R1, R10, R10
+	MOVD R10, R10
+	MOVD t_A+0(FP), R11
+	ADD R11, R10, R10
+	MOVD R7, R11
+	MUL R1, R11, R11
+	MOVD R11, R11
+	MOVD t_A+0(FP), R12
+	ADD R12, R11, R11
+	MOVD R10, R12
+	ADD R8, R12, R12
+	MOVD R11, R13
+	ADD R9, R13, R13
+	MOVD R11, R14
+	ADD R8, R14, R14
+	FMOVQ (R14), F0
+	MOVD $0, R15
+	FMOVQ (R12), F1
+	FMOVQ (R13), F2
+	FMOVQ 512(R0), F3
+	WORD $0x4e3f1c21 // and v1.16b, v1.16b, v31.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x4e39cc43 // fmla v3.4s, v2.4s, v25.4s
+	WORD $0x4e3f1c01 // and v1.16b, v0.16b, v31.16b
+	WORD $0x6ea3e424 // fcmgt v4.4s, v1.4s, v3.4s
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4e241fc5 // and v5.16b, v30.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R16
+	ORR R16, R15, R15
+	CBZ R15, l17
+	ORR R15, R2, R2
+	FMOVQ (R12), F3
+	FMOVQ (R13), F4
+	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x4e38cc82 // fmla v2.4s, v4.4s, v24.4s
+	FMOVQ 496(R0), F3
+	WORD $0x4e20cc03 // fmla v3.4s, v0.4s, v0.4s
+	WORD $0x4e22cc43 // fmla v3.4s, v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x4e3a1c44 // and v4.16b, v2.16b, v26.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x6e23fc02 // fdiv v2.4s, v0.4s, v3.4s
+	FMOVQ 16(R0), F4
+	WORD $0x4e22cc44 // fmla v4.4s, v2.4s, v2.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6e20dc43 // fmul v3.4s, v2.4s, v0.4s
+	WORD $0x4ea4d6e1 // fsub v1.4s, v23.4s, v4.4s
+	WORD $0x6e21fc41 // fdiv v1.4s, v2.4s, v1.4s
+	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
+	FMOVQ (R12), F5
+	WORD $0x4ea3d4a5 // fsub v5.4s, v5.4s, v3.4s
+	FMOVQ F5, (R12)
+	FMOVQ (R13), F5
+	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
+	FMOVQ F5, (R13)
+	FMOVQ (R14), F5
+	WORD $0x4ea0d4a5 // fsub v5.4s, v5.4s, v0.4s
+	FMOVQ F5, (R14)
+	CMP $0, R6
+	BLE l18
+	MOVD R10, R10
+	MOVD R11, R11
+	MOVD R6, R15
+l19:
+	FMOVQ (R10), F3
+	FMOVQ (R11), F4
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ F3, (R10)
+	FMOVQ F4, (R11)
+	ADD $16, R10, R10
+	ADD $16, R11, R11
+	SUBS $1, R15, R15
+	BNE l19
+l18:
+	MOVD R7, R10
+	SUB R6, R10, R10
+	MOVD R10, R10
+	SUB $1, R10, R10
+	MOVD R12, R11
+	ADD R1, R11, R11
+	MOVD R14, R12
+	ADD $16, R12, R12
+	CMP $0, R10
+	BLE l20
+	MOVD R11, R11
+	MOVD R12, R12
+	MOVD R10, R10
+l21:
+	FMOVQ (R11), F3
+	FMOVQ (R12), F4
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ F3, (R11)
+	FMOVQ F4, (R12)
+	ADD R1, R11, R11
+	ADD $16, R12, R12
+	SUBS $1, R10, R10
+	BNE l21
+l20:
+	MOVD t_N+32(FP), R10
+	SUB R7, R10, R10
+	MOVD R10, R10
+	SUB $1, R10, R10
+	MOVD R14, R11
+	ADD R1, R11, R11
+	MOVD R13, R12
+	ADD R1, R12, R12
+	CMP $0, R10
+	BLE l22
+	MOVD R11, R11
+	MOVD R12, R12
+	MOVD R10, R10
+l23:
+	FMOVQ (R11), F3
+	FMOVQ (R12), F4
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ F3, (R11)
+	FMOVQ F4, (R12)
+	ADD R1, R11, R11
+	ADD R1, R12, R12
+	SUBS $1, R10, R10
+	BNE l23
+l22:
+	MOVD R8, R8
+	MOVD t_B+8(FP), R10
+	ADD R10, R8, R8
+	MOVD R9, R9
+	MOVD t_B+8(FP), R10
+	ADD R10, R9, R9
+	MOVD t_K+40(FP), R10
+	CMP $0, R10
+	BLE l24
+	MOVD R8, R8
+	MOVD R9, R9
+	MOVD t_K+40(FP), R10
+l25:
+	FMOVQ (R8), F3
+	FMOVQ (R9), F4
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVQ F3, (R8)
+	FMOVQ F4, (R9)
+	ADD R1, R8, R8
+	ADD R1, R9, R9
+	SUBS $1, R10, R10
+	BNE l25
+l24:
+l17:
+	ADD $1, R6, R6
+	SUB $1, R7, R7
+	CMP R7, R6
+	BLT l16
+l15:
+l14:
+	ADD $1, R5, R5
+	MOVD t_N+32(FP), R6
+	CMP R6, R5
+	BLT l26
+	SUB $1, R5, R5
+	ADD $1, R4, R4
+l26:
+	CMP R5, R4
+	BLT l13
+l12:
+	CBZ R2, l10
+	SUBS $1, R3, R3
+	BNE l11
+l10:
+	MOVD t_Values+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD R1, R0
+	ADD $16, R0, R0
+	MOVD t_A+0(FP), R3
+	MOVD t_Values+24(FP), R4
+	MOVD t_N+32(FP), R5
+l27:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	FMOVQ (R3), F2
+	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
+	FMOVQ F1, (R4)
+	ADD R0, R3, R3
+	ADD $16, R4, R4
+	SUBS $1, R5, R5
+	BNE l27
+	MOVD t_K+40(FP), R0
+	MOVD t_K+40(FP), R3
+	MUL R3, R0, R0
+	CMP $0, R0
+	BLE l28
+	MOVD t_B+8(FP), R3
+	MOVD R0, R0
+l29:
+	FMOVQ (R3), F1
+	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
+	FMOVQ F1, (R3)
+	ADD $16, R3, R3
+	SUBS $1, R0, R0
+	BNE l29
+l28:
+	MOVD t_N+32(FP), R0
+	MOVD t_Values+24(FP), R3
+	MOVD t_B+8(FP), R4
+	MOVD t_N+32(FP), R5
+l30:
+	SUB $1, R0, R0
+	MOVD R3, R6
+	ADD $16, R6, R6
+	MOVD R4, R7
+	ADD $16, R7, R7
+	CMP $0, R0
+	BLE l31
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R0, R8
+l32:
+	FMOVQ (R3), F0
+	FMOVQ (R6), F1
+	WORD $0x6e20e422 // fcmge v2.4s, v1.4s, v0.4s
+	WORD $0x4e221fc3 // and v3.16b, v30.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R9
+	CMP $15, R9
+	BEQ l33
+	MOVD R3, R9
+	MOVD R6, R10
+	MOVD $1, R11
+l34:
+	FMOVQ (R9), F3
+	FMOVQ (R10), F4
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x6ea21c65 // bit v5.16b, v3.16b, v2.16b
+	WORD $0x6ee21c64 // bif v4.16b, v3.16b, v2.16b
+	FMOVQ F5, (R9)
+	FMOVQ F4, (R10)
+	ADD $16, R9, R9
+	ADD $16, R10, R10
+	SUBS $1, R11, R11
+	BNE l34
+	MOVD t_K+40(FP), R9
+	CMP $0, R9
+	BLE l35
+	MOVD R4, R9
+	MOVD R7, R10
+	MOVD t_K+40(FP), R11
+l36:
+	FMOVQ (R9), F3
+	FMOVQ (R10), F4
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x6ea21c65 // bit v5.16b, v3.16b, v2.16b
+	WORD $0x6ee21c64 // bif v4.16b, v3.16b, v2.16b
+	FMOVQ F5, (R9)
+	FMOVQ F4, (R10)
+	ADD R1, R9, R9
+	ADD R1, R10, R10
+	SUBS $1, R11, R11
+	BNE l36
+l35:
+l33:
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUBS $1, R8, R8
+	BNE l32
+l31:
+	ADD $16, R3, R3
+	ADD $16, R4, R4
+	SUBS $1, R5, R5
+	BNE l30
+	MOVD R2, ret+48(FP)
+	RET
+
+TEXT ·factorF32x8NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	FLDPQ (R0), (F31, F30)
+	WORD $0x6f00e41d // movi v29.2d, #0x0
+	FMOVQ 448(R0), F28
+	FMOVQ 480(R0), F27
+	MOVD t_N+32(FP), R1
+	LSL $5, R1, R1
+	MOVD R1, R1
+	MOVD t_A+0(FP), R2
+	MOVD t_Values+24(FP), R3
+	MOVD t_N+32(FP), R4
+	FMOVQ 16(R0), F0
+	FMOVQ F0, (R3)
+	FMOVQ 16(R0), F0
+	FMOVQ F0, 16(R3)
+l1:
+	SUB $1, R4, R4
+	MOVD t_Pivots+16(FP), R0
+	FLDPQ (R2), (F0, F1)
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x4e3f1c21 // and v1.16b, v1.16b, v31.16b
+	MOVD R2, R5
+	ADD R1, R5, R5
+	CMP $0, R4
+	BLE l2
+	MOVD R5, R5
+	MOVD R4, R6
+l3:
+	WORD $0x4e3ed484 // fadd v4.4s, v4.4s, v30.4s
+	FMOVQ (R5), F5
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x6ea0e4a6 // fcmgt v6.4s, v5.4s, v0.4s
+	WORD $0x6ea61c82 // bit v2.16b, v4.16b, v6.16b
+	WORD $0x4e25f400 // fmax v0.4s, v0.4s, v5.4s
+	FMOVQ 16(R5), F5
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6ea61c83 // bit v3.16b, v4.16b, v6.16b
+	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
+	ADD R1, R5, R5
+	SUBS $1, R6, R6
+	BNE l3
+l2:
+	FMOVQ F2, (R0)
+	FMOVQ (R3), F5
+	WORD $0x6ebde447 // fcmgt v7.4s, v2.4s, v29.4s
+	WORD $0x4e271f66 // and v6.16b, v27.16b, v7.16b
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x4e3de408 // fcmeq v8.4s, v0.4s, v29.4s
+	WORD $0x4e681ca5 // bic v5.16b, v5.16b, v8.16b
+	FMOVQ F5, (R3)
+	FMOVQ F3, 16(R0)
+	FMOVQ 16(R3), F5
+	WORD $0x6ebde467 // fcmgt v7.4s, v3.4s, v29.4s
+	WORD $0x4e271f66 // and v6.16b, v27.16b, v7.16b
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x4e3de428 // fcmeq v8.4s, v1.4s, v29.4s
+	WORD $0x4e681ca5 // bic v5.16b, v5.16b, v8.16b
+	FMOVQ F5, 16(R3)
+	CMP $0, R4
+	BLE l4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD t_Pivots+16(FP), R0
+	FLDPQ (R0), (F1, F2)
+	MOVD R2, R0
+	ADD R1, R0, R0
+	MOVD R0, R0
+	MOVD R4, R5
+l5:
+	WORD $0x4e3ed400 // fadd v0.4s, v0.4s, v30.4s
+	WORD $0x4e20e423 // fcmeq v3.4s, v1.4s, v0.4s
+	WORD $0x4e20e444 // fcmeq v4.4s, v2.4s, v0.4s
+	WORD $0x4e631f85 // bic v5.16b, v28.16b, v3.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R6
+	WORD $0x4e641f85 // bic v5.16b, v28.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R7
+	AND R7, R6, R6
+	CMP $15, R6
+	BEQ l6
+	MOVD R2, R6
+	MOVD R0, R7
+	MOVD t_N+32(FP), R8
+l7:
+	FMOVQ (R6), F5
+	FMOVQ (R7), F6
+	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
+	WORD $0x6ea31cc7 // bit v7.16b, v6.16b, v3.16b
+	WORD $0x6ea31ca6 // bit v6.16b, v5.16b, v3.16b
+	FMOVQ F7, (R6)
+	FMOVQ F6, (R7)
+	FMOVQ 16(R6), F5
+	FMOVQ 16(R7), F6
+	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
+	WORD $0x6ea41cc7 // bit v7.16b, v6.16b, v4.16b
+	WORD $0x6ea41ca6 // bit v6.16b, v5.16b, v4.16b
+	FMOVQ F7, 16(R6)
+	FMOVQ F6, 16(R7)
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	SUBS $1, R8, R8
+	BNE l7
+l6:
+	ADD R1, R0, R0
+	SUBS $1, R5, R5
+	BNE l5
+	FLDPQ (R2), (F0, F1)
+	MOVD R2, R0
+	ADD $32, R0, R0
+	WORD $0x6e3b1c00 // eor v0.16b, v0.16b, v27.16b
+	WORD $0x6e3b1c21 // eor v1.16b, v1.16b, v27.16b
+	MOVD R2, R5
+	ADD R1, R5, R5
+	MOVD R5, R5
+	MOVD R4, R6
+l8:
+	FLDPQ (R5), (F2, F3)
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	FMOVQ F2, (R5)
+	WORD $0x6e21fc63 // fdiv v3.4s, v3.4s, v1.4s
+	FMOVQ F3, 16(R5)
+	MOVD R5, R7
+	ADD $32, R7, R7
+	MOVD R4, R8
+	MOVD R7, R7
+	MOVD R0, R9
+l9:
+	FMOVQ (R7), F4
+	FMOVQ (R9), F5
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	FMOVQ F4, (R7)
+	FMOVQ 16(R7), F4
+	FMOVQ 16(R9), F5
+	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
+	FMOVQ F4, 16(R7)
+	ADD $32, R7, R7
+	ADD $32, R9, R9
+	SUBS $1, R8, R8
+	BNE l9
+	ADD R1, R5, R5
+	SUBS $1, R6, R6
+	BNE l8
+l4:
+	ADD R1, R2, R2
+	ADD $32, R2, R2
+	MOVD t_Pivots+16(FP), R0
+	ADD $32, R0, R0
+	MOVD R0, t_Pivots+16(FP)
+	MOVD t_N+32(FP), R0
+	SUBS $1, R0, R0
+	MOVD R0, t_N+32(FP)
+	BNE l1
+	MOVD $0, R0
+	FMOVQ (R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x4e211f82 // and v2.16b, v28.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	ORR R1, R0, R0
+	FMOVQ 16(R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ea0e7c1 // fcmgt v1.4s, v30.4s, v0.4s
+	WORD $0x4e211f82 // and v2.16b, v28.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+48(FP)
+	RET
+
+TEXT ·substituteF32x8NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	FMOVQ 480(R0), F30
+	FMOVQ 16(R0), F29
+	MOVD t_A+0(FP), R0
+	MOVD t_N+32(FP), R1
+	LSL $5, R1, R1
+	MOVD R1, R1
+	MOVD t_B+8(FP), R2
+	MOVD t_K+40(FP), R3
+	LSL $5, R3, R3
+	MOVD R3, R3
+	MOVD R1, R4
+	ADD $32, R4, R4
+	MOVD R4, R4
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	CMP $0, R5
+	BLE l1
+l2:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD t_Pivots+16(FP), R6
+	FLDPQ (R6), (F1, F2)
+	MOVD R2, R6
+	ADD R3, R6, R6
+	MOVD R6, R6
+	MOVD R5, R7
+l3:
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+	WORD $0x4e20e423 // fcmeq v3.4s, v1.4s, v0.4s
+	WORD $0x4e20e444 // fcmeq v4.4s, v2.4s, v0.4s
+	WORD $0x4e631fe5 // bic v5.16b, v31.16b, v3.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R8
+	WORD $0x4e641fe5 // bic v5.16b, v31.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R9
+	AND R9, R8, R8
+	CMP $15, R8
+	BEQ l4
+	MOVD R2, R8
+	MOVD R6, R9
+	MOVD t_K+40(FP), R10
+l5:
+	FMOVQ (R8), F5
+	FMOVQ (R9), F6
+	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
+	WORD $0x6ea31cc7 // bit v7.16b, v6.16b, v3.16b
+	WORD $0x6ea31ca6 // bit v6.16b, v5.16b, v3.16b
+	FMOVQ F7, (R8)
+	FMOVQ F6, (R9)
+	FMOVQ 16(R8), F5
+	FMOVQ 16(R9), F6
+	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
+	WORD $0x6ea41cc7 // bit v7.16b, v6.16b, v4.16b
+	WORD $0x6ea41ca6 // bit v6.16b, v5.16b, v4.16b
+	FMOVQ F7, 16(R8)
+	FMOVQ F6, 16(R9)
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	SUBS $1, R10, R10
+	BNE l5
+l4:
+	ADD R3, R6, R6
+	SUBS $1, R7, R7
+	BNE l3
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R2, R7
+	ADD R3, R7, R7
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R5, R8
+l6:
+	FLDPQ (R6), (F0, F1)
+	MOVD t_K+40(FP), R9
+	MOVD R7, R10
+	MOVD R2, R11
+l7:
+	FMOVQ (R10), F2
+	FMOVQ (R11), F3
+	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
+	FMOVQ F2, (R10)
+	FMOVQ 16(R10), F2
+	FMOVQ 16(R11), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ F2, 16(R10)
+	ADD $32, R10, R10
+	ADD $32, R11, R11
+	SUBS $1, R9, R9
+	BNE l7
+	ADD R1, R6, R6
+	ADD R3, R7, R7
+	SUBS $1, R8, R8
+	BNE l6
+	ADD R4, R0, R0
+	ADD R3, R2, R2
+	MOVD t_Pivots+16(FP), R6
+	ADD $32, R6, R6
+	MOVD R6, t_Pivots+16(FP)
+	SUBS $1, R5, R5
+	BNE l2
+l1:
+	MOVD $0, R5
+	SUB R1, R5, R5
+	MOVD R5, R1
+	MOVD $0, R5
+	SUB R3, R5, R5
+	MOVD R5, R3
+l8:
+	FLDPQ (R0), (F0, F1)
+	MOVD R2, R5
+	MOVD t_K+40(FP), R6
+l9:
+	FMOVQ (R5), F2
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	FMOVQ F2, (R5)
+	FMOVQ 16(R5), F2
+	WORD $0x6e21fc42 // fdiv v2.4s, v2.4s, v1.4s
+	FMOVQ F2, 16(R5)
+	ADD $32, R5, R5
+	SUBS $1, R6, R6
+	BNE l9
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R2, R7
+	ADD R3, R7, R7
+	CMP $0, R5
+	BLE l10
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R5, R5
+l11:
+	FLDPQ (R6), (F2, F3)
+	WORD $0x6e3e1c42 // eor v2.16b, v2.16b, v30.16b
+	WORD $0x6e3e1c63 // eor v3.16b, v3.16b, v30.16b
+	MOVD t_K+40(FP), R8
+	MOVD R7, R9
+	MOVD R2, R10
+l12:
+	FMOVQ (R9), F4
+	FMOVQ (R10), F5
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	FMOVQ F4, (R9)
+	FMOVQ 16(R9), F4
+	FMOVQ 16(R10), F5
+	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
+	FMOVQ F4, 16(R9)
+	ADD $32, R9, R9
+	ADD $32, R10, R10
+	SUBS $1, R8, R8
+	BNE l12
+	ADD R1, R6, R6
+	ADD R3, R7, R7
+	SUBS $1, R5, R5
+	BNE l11
+l10:
+	SUB R4, R0, R0
+	ADD R3, R2, R2
+	MOVD t_N+32(FP), R5
+	SUBS $1, R5, R5
+	MOVD R5, t_N+32(FP)
+	BNE l8
+	RET
+
+TEXT ·choleskyF32x8NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	WORD $0x6f00e41f // movi v31.2d, #0x0
+	FMOVQ 448(R0), F30
+	MOVD t_A+0(FP), R0
+	MOVD t_N+32(FP), R1
+	LSL $5, R1, R1
+	MOVD R1, R1
+	MOVD $0, R2
+	MOVD $0, R3
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R2, R4
+	LSL $5, R4, R4
+	MOVD R4, R4
+	ADD R0, R4, R4
+	CMP $0, R2
+	BLE l2
+	MOVD R0, R5
+	MOVD R0, R6
+	MOVD R2, R7
+l3:
+	FMOVQ (R5), F2
+	FMOVQ (R6), F3
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	FMOVQ 16(R5), F2
+	FMOVQ 16(R6), F3
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	SUBS $1, R7, R7
+	BNE l3
+l2:
+	FMOVQ (R4), F2
+	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
+	FMOVQ 16(R4), F2
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x6e20e7e2 // fcmge v2.4s, v31.4s, v0.4s
+	WORD $0x4e221fc3 // and v3.16b, v30.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R5
+	ORR R5, R3, R3
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	FMOVQ F0, (R4)
+	WORD $0x6e21e7e2 // fcmge v2.4s, v31.4s, v1.4s
+	WORD $0x4e221fc3 // and v3.16b, v30.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R5
+	LSL $4, R5, R5
+	ORR R5, R3, R3
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	FMOVQ F1, 16(R4)
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R4, R4
+	ADD $32, R4, R4
+	CMP $0, R5
+	BLE l4
+	MOVD R6, R6
+	MOVD R4, R4
+	MOVD R5, R5
+l5:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R2, R7
+	LSL $5, R7, R7
+	MOVD R7, R7
+	ADD R6, R7, R7
+	CMP $0, R2
+	BLE l6
+	MOVD R6, R8
+	MOVD R0, R9
+	MOVD R2, R10
+l7:
+	FMOVQ (R8), F4
+	FMOVQ (R9), F5
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	FMOVQ 16(R8), F4
+	FMOVQ 16(R9), F5
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	SUBS $1, R10, R10
+	BNE l7
+l6:
+	FMOVQ (R7), F4
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
+	FMOVQ 16(R7), F4
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	FMOVQ F2, (R7)
+	FMOVQ F4, (R4)
+	WORD $0x6e21fc63 // fdiv v3.4s, v3.4s, v1.4s
+	FMOVQ F3, 16(R7)
+	FMOVQ F4, 16(R4)
+	ADD R1, R6, R6
+	ADD $32, R4, R4
+	SUBS $1, R5, R5
+	BNE l5
+l4:
+	ADD R1, R0, R0
+	ADD $1, R2, R2
+	MOVD t_N+32(FP), R4
+	SUBS $1, R4, R4
+	MOVD R4, t_N+32(FP)
+	BNE l1
+	MOVD R3, ret+48(FP)
+	RET
+
+TEXT ·diagonaliseF32x8NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	FMOVQ (R0), F31
+	FMOVQ 448(R0), F30
+	FMOVQ 16(R0), F29
+	WORD $0x6f00e41c // movi v28.2d, #0x0
+	FMOVQ 368(R0), F27
+	FMOVQ 480(R0), F26
+	FLDPQ 528(R0), (F25, F24)
+	FMOVQ 560(R0), F23
+	MOVD t_N+32(FP), R1
+	LSL $5, R1, R1
+	MOVD R1, R1
+	FMOVQ 496(R0), F0
+	FMOVQ 496(R0), F1
+	MOVD $0, R2
+	MOVD t_A+0(FP), R3
+	MOVD t_N+32(FP), R4
+l1:
+	ADD $1, R2, R2
+	MOVD R3, R5
+	MOVD R2, R6
+l2:
+	FMOVQ (R5), F4
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R5), F4
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	ADD $32, R5, R5
+	SUBS $1, R6, R6
+	BNE l2
+	ADD R1, R3, R3
+	SUBS $1, R4, R4
+	BNE l1
+	MOVD t_Values+24(FP), R2
+	WORD $0x4e3b1c04 // and v4.16b, v0.16b, v27.16b
+	FMOVQ F4, (R2)
+	WORD $0x6e24ffa0 // fdiv v0.4s, v29.4s, v4.4s
+	WORD $0x6e24dc02 // fmul v2.4s, v0.4s, v4.4s
+	WORD $0x4e3b1c24 // and v4.16b, v1.16b, v27.16b
+	FMOVQ F4, 16(R2)
+	WORD $0x6e24ffa1 // fdiv v1.4s, v29.4s, v4.4s
+	WORD $0x6e24dc23 // fmul v3.4s, v1.4s, v4.4s
+	MOVD $0, R2
+	MOVD t_A+0(FP), R3
+	MOVD t_N+32(FP), R4
+l3:
+	ADD $1, R2, R2
+	CMP $0, R2
+	BLE l4
+	MOVD R3, R5
+	MOVD R2, R6
+l5:
+	FMOVQ (R5), F4
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	FMOVQ F4, (R5)
+	FMOVQ 16(R5), F4
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVQ F4, 16(R5)
+	ADD $32, R5, R5
+	SUBS $1, R6, R6
+	BNE l5
+l4:
+	ADD R1, R3, R3
+	SUBS $1, R4, R4
+	BNE l3
+	WORD $0x4ea2d440 // fsub v0.4s, v2.4s, v2.4s
+	WORD $0x4ea3d461 // fsub v1.4s, v3.4s, v3.4s
+	MOVD t_K+40(FP), R2
+	MOVD t_K+40(FP), R3
+	MUL R3, R2, R2
+	CMP $0, R2
+	BLE l6
+	MOVD t_B+8(FP), R3
+	MOVD R2, R2
+l7:
+	FSTPQ (F0, F1), (R3)
+	ADD $32, R3, R3
+	SUBS $1, R2, R2
+	BNE l7
+l6:
+	MOVD R1, R2
+	ADD $32, R2, R2
+	MOVD t_K+40(FP), R3
+	CMP $0, R3
+	BLE l8
+	MOVD t_B+8(FP), R3
+	MOVD t_K+40(FP), R4
+l9:
+	FSTPQ (F2, F3), (R3)
+	ADD R2, R3, R3
+	SUBS $1, R4, R4
+	BNE l9
+l8:
+	MOVD $0, R2
+	MOVD $60, R3
+l11:
+	MOVD $0, R2
+	MOVD $0, R4
+	MOVD $1, R5
+	CMP R5, R4
+	BGE l12
+l13:
+	MOVD t_N+32(FP), R6
+	CMP R6, R5
+	BGE l14
+	MOVD R4, R6
+	MOVD R5, R7
+	CMP R7, R6
+	BGE l15
+l16:
+	MOVD R6, R8
+	LSL $5, R8, R8
+	MOVD R8, R8
+	MOVD R7, R9
+	LSL $5, R9, R9
+	MOVD R9, R9
+	MOVD R6, R10
+	MUL R1, R10, R10
+	MOVD R10, R10
+	MOVD t_A+0(FP), R11
+	ADD R11, R10, R10
+	MOVD R7, R11
+	MUL R1, R11, R11
+	MOVD R11, R11
+	MOVD t_A+0(FP), R12
+	ADD R12, R11, R11
+	MOVD R10, R12
+	ADD R8, R12, R12
+	MOVD R11, R13
+	ADD R9, R13, R13
+	MOVD R11, R14
+	ADD R8, R14, R14
+	FLDPQ (R14), (F0, F1)
+	MOVD $0, R15
+	FMOVQ (R12), F2
+	FMOVQ (R13), F3
+	FMOVQ 512(R0), F4
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e39cc64 // fmla v4.4s, v3.4s, v25.4s
+	WORD $0x4e3f1c02 // and v2.16b, v0.16b, v31.16b
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
+	WORD $0x4e251fc6 // and v6.16b, v30.16b, v5.16b
+	WORD $0x6e3038c6 // uaddlv h6, v6.16b
+	FMOVD F6, R16
+	ORR R16, R15, R15
+	FMOVQ 16(R12), F2
+	FMOVQ 16(R13), F3
+	FMOVQ 512(R0), F4
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e22d463 // fadd v3.4s, v3.4s, v2.4s
+	WORD $0x4e39cc64 // fmla v4.4s, v3.4s, v25.4s
+	WORD $0x4e3f1c22 // and v2.16b, v1.16b, v31.16b
+	WORD $0x6ea4e445 // fcmgt v5.4s, v2.4s, v4.4s
+	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
+	WORD $0x4e251fc6 // and v6.16b, v30.16b, v5.16b
+	WORD $0x6e3038c6 // uaddlv h6, v6.16b
+	FMOVD F6, R16
+	LSL $4, R16, R16
+	ORR R16, R15, R15
+	CBZ R15, l17
+	ORR R15, R2, R2
+	FMOVQ (R12), F6
+	FMOVQ (R13), F7
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x4e38cce4 // fmla v4.4s, v7.4s, v24.4s
+	FMOVQ 496(R0), F6
+	WORD $0x4e20cc06 // fmla v6.4s, v0.4s, v0.4s
+	WORD $0x4e24cc86 // fmla v6.4s, v4.4s, v4.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x4e3a1c87 // and v7.16b, v4.16b, v26.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e24d4c6 // fadd v6.4s, v6.4s, v4.4s
+	WORD $0x6e26fc04 // fdiv v4.4s, v0.4s, v6.4s
+	FMOVQ 16(R12), F6
+	FMOVQ 16(R13), F7
+	WORD $0x4ea6d4e7 // fsub v7.4s, v7.4s, v6.4s
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x4e38cce5 // fmla v5.4s, v7.4s, v24.4s
+	FMOVQ 496(R0), F6
+	WORD $0x4e21cc26 // fmla v6.4s, v1.4s, v1.4s
+	WORD $0x4e25cca6 // fmla v6.4s, v5.4s, v5.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	WORD $0x4e3a1ca7 // and v7.16b, v5.16b, v26.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e25d4c6 // fadd v6.4s, v6.4s, v5.4s
+	WORD $0x6e26fc25 // fdiv v5.4s, v1.4s, v6.4s
+	FMOVQ 16(R0), F7
+	WORD $0x4e24cc87 // fmla v7.4s, v4.4s, v4.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+	WORD $0x6e20dc86 // fmul v6.4s, v4.4s, v0.4s
+	WORD $0x4ea7d6e2 // fsub v2.4s, v23.4s, v7.4s
+	WORD $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
+	WORD $0x6e27fc84 // fdiv v4.4s, v4.4s, v7.4s
+	FMOVQ (R12), F8
+	WORD $0x4ea6d508 // fsub v8.4s, v8.4s, v6.4s
+	FMOVQ F8, (R12)
+	FMOVQ (R13), F8
+	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
+	FMOVQ F8, (R13)
+	FMOVQ (R14), F8
+	WORD $0x4ea0d508 // fsub v8.4s, v8.4s, v0.4s
+	FMOVQ F8, (R14)
+	FMOVQ 16(R0), F7
+	WORD $0x4e25cca7 // fmla v7.4s, v5.4s, v5.4s
+	WORD $0x6ea1f8e7 // fsqrt v7.4s, v7.4s
+	WORD $0x6e21dca6 // fmul v6.4s, v5.4s, v1.4s
+	WORD $0x4ea7d6e3 // fsub v3.4s, v23.4s, v7.4s
+	WORD $0x6e23fca3 // fdiv v3.4s, v5.4s, v3.4s
+	WORD $0x6e27fca5 // fdiv v5.4s, v5.4s, v7.4s
+	FMOVQ 16(R12), F8
+	WORD $0x4ea6d508 // fsub v8.4s, v8.4s, v6.4s
+	FMOVQ F8, 16(R12)
+	FMOVQ 16(R13), F8
+	WORD $0x4e26d508 // fadd v8.4s, v8.4s, v6.4s
+	FMOVQ F8, 16(R13)
+	FMOVQ 16(R14), F8
+	WORD $0x4ea1d508 // fsub v8.4s, v8.4s, v1.4s
+	FMOVQ F8, 16(R14)
+	CMP $0, R6
+	BLE l18
+	MOVD R10, R10
+	MOVD R11, R11
+	MOVD R6, R15
+l19:
+	FMOVQ (R10), F6
+	FMOVQ (R11), F7
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	FMOVQ F6, (R10)
+	FMOVQ F7, (R11)
+	FMOVQ 16(R10), F6
+	FMOVQ 16(R11), F7
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ F6, 16(R10)
+	FMOVQ F7, 16(R11)
+	ADD $32, R10, R10
+	ADD $32, R11, R11
+	SUBS $1, R15, R15
+	BNE l19
+l18:
+	MOVD R7, R10
+	SUB R6, R10, R10
+	MOVD R10, R10
+	SUB $1, R10, R10
+	MOVD R12, R11
+	ADD R1, R11, R11
+	MOVD R14, R12
+	ADD $32, R12, R12
+	CMP $0, R10
+	BLE l20
+	MOVD R11, R11
+	MOVD R12, R12
+	MOVD R10, R10
+l21:
+	FMOVQ (R11), F6
+	FMOVQ (R12), F7
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	FMOVQ F6, (R11)
+	FMOVQ F7, (R12)
+	FMOVQ 16(R11), F6
+	FMOVQ 16(R12), F7
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ F6, 16(R11)
+	FMOVQ F7, 16(R12)
+	ADD R1, R11, R11
+	ADD $32, R12, R12
+	SUBS $1, R10, R10
+	BNE l21
+l20:
+	MOVD t_N+32(FP), R10
+	SUB R7, R10, R10
+	MOVD R10, R10
+	SUB $1, R10, R10
+	MOVD R14, R11
+	ADD R1, R11, R11
+	MOVD R13, R12
+	ADD R1, R12, R12
+	CMP $0, R10
+	BLE l22
+	MOVD R11, R11
+	MOVD R12, R12
+	MOVD R10, R10
+l23:
+	FMOVQ (R11), F6
+	FMOVQ (R12), F7
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	FMOVQ F6, (R11)
+	FMOVQ F7, (R12)
+	FMOVQ 16(R11), F6
+	FMOVQ 16(R12), F7
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ F6, 16(R11)
+	FMOVQ F7, 16(R12)
+	ADD R1, R11, R11
+	ADD R1, R12, R12
+	SUBS $1, R10, R10
+	BNE l23
+l22:
+	MOVD R8, R8
+	MOVD t_B+8(FP), R10
+	ADD R10, R8, R8
+	MOVD R9, R9
+	MOVD t_B+8(FP), R10
+	ADD R10, R9, R9
+	MOVD t_K+40(FP), R10
+	CMP $0, R10
+	BLE l24
+	MOVD R8, R8
+	MOVD R9, R9
+	MOVD t_K+40(FP), R10
+l25:
+	FMOVQ (R8), F6
+	FMOVQ (R9), F7
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	FMOVQ F6, (R8)
+	FMOVQ F7, (R9)
+	FMOVQ 16(R8), F6
+	FMOVQ 16(R9), F7
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	WORD $0x4e25ccc7 // fmla v7.4s, v6.4s, v5.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVQ F6, 16(R8)
+	FMOVQ F7, 16(R9)
+	ADD R1, R8, R8
+	ADD R1, R9, R9
+	SUBS $1, R10, R10
+	BNE l25
+l24:
+l17:
+	ADD $1, R6, R6
+	SUB $1, R7, R7
+	CMP R7, R6
+	BLT l16
+l15:
+l14:
+	ADD $1, R5, R5
+	MOVD t_N+32(FP), R6
+	CMP R6, R5
+	BLT l26
+	SUB $1, R5, R5
+	ADD $1, R4, R4
+l26:
+	CMP R5, R4
+	BLT l13
+l12:
+	CBZ R2, l10
+	SUBS $1, R3, R3
+	BNE l11
+l10:
+	MOVD t_Values+24(FP), R0
+	FLDPQ (R0), (F0, F1)
+	MOVD R1, R0
+	ADD $32, R0, R0
+	MOVD t_A+0(FP), R3
+	MOVD t_Values+24(FP), R4
+	MOVD t_N+32(FP), R5
+l27:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	FMOVQ (R3), F3
+	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
+	FMOVQ F2, (R4)
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	FMOVQ 16(R3), F3
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	FMOVQ F2, 16(R4)
+	ADD R0, R3, R3
+	ADD $32, R4, R4
+	SUBS $1, R5, R5
+	BNE l27
+	MOVD t_K+40(FP), R0
+	MOVD t_K+40(FP), R3
+	MUL R3, R0, R0
+	CMP $0, R0
+	BLE l28
+	MOVD t_B+8(FP), R3
+	MOVD R0, R0
+l29:
+	FMOVQ (R3), F2
+	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
+	FMOVQ F2, (R3)
+	FMOVQ 16(R3), F2
+	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
+	FMOVQ F2, 16(R3)
+	ADD $32, R3, R3
+	SUBS $1, R0, R0
+	BNE l29
+l28:
+	MOVD t_N+32(FP), R0
+	MOVD t_Values+24(FP), R3
+	MOVD t_B+8(FP), R4
+	MOVD t_N+32(FP), R5
+l30:
+	SUB $1, R0, R0
+	MOVD R3, R6
+	ADD $32, R6, R6
+	MOVD R4, R7
+	ADD $32, R7, R7
+	CMP $0, R0
+	BLE l31
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R0, R8
+l32:
+	FLDPQ (R3), (F0, F1)
+	FLDPQ (R6), (F2, F3)
+	WORD $0x6e20e444 // fcmge v4.4s, v2.4s, v0.4s
+	WORD $0x6e21e465 // fcmge v5.4s, v3.4s, v1.4s
+	WORD $0x4e241fc6 // and v6.16b, v30.16b, v4.16b
+	WORD $0x6e3038c6 // uaddlv h6, v6.16b
+	FMOVD F6, R9
+	WORD $0x4e251fc6 // and v6.16b, v30.16b, v5.16b
+	WORD $0x6e3038c6 // uaddlv h6, v6.16b
+	FMOVD F6, R10
+	AND R10, R9, R9
+	CMP $15, R9
+	BEQ l33
+	MOVD R3, R9
+	MOVD R6, R10
+	MOVD $1, R11
+l34:
+	FMOVQ (R9), F6
+	FMOVQ (R10), F7
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x6ea41cc8 // bit v8.16b, v6.16b, v4.16b
+	WORD $0x6ee41cc7 // bif v7.16b, v6.16b, v4.16b
+	FMOVQ F8, (R9)
+	FMOVQ F7, (R10)
+	FMOVQ 16(R9), F6
+	FMOVQ 16(R10), F7
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x6ea51cc8 // bit v8.16b, v6.16b, v5.16b
+	WORD $0x6ee51cc7 // bif v7.16b, v6.16b, v5.16b
+	FMOVQ F8, 16(R9)
+	FMOVQ F7, 16(R10)
+	ADD $32, R9, R9
+	ADD $32, R10, R10
+	SUBS $1, R11, R11
+	BNE l34
+	MOVD t_K+40(FP), R9
+	CMP $0, R9
+	BLE l35
+	MOVD R4, R9
+	MOVD R7, R10
+	MOVD t_K+40(FP), R11
+l36:
+	FMOVQ (R9), F6
+	FMOVQ (R10), F7
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x6ea41cc8 // bit v8.16b, v6.16b, v4.16b
+	WORD $0x6ee41cc7 // bif v7.16b, v6.16b, v4.16b
+	FMOVQ F8, (R9)
+	FMOVQ F7, (R10)
+	FMOVQ 16(R9), F6
+	FMOVQ 16(R10), F7
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x6ea51cc8 // bit v8.16b, v6.16b, v5.16b
+	WORD $0x6ee51cc7 // bif v7.16b, v6.16b, v5.16b
+	FMOVQ F8, 16(R9)
+	FMOVQ F7, 16(R10)
+	ADD R1, R9, R9
+	ADD R1, R10, R10
+	SUBS $1, R11, R11
+	BNE l36
+l35:
+l33:
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	SUBS $1, R8, R8
+	BNE l32
+l31:
+	ADD $32, R3, R3
+	ADD $32, R4, R4
+	SUBS $1, R5, R5
+	BNE l30
+	MOVD R2, ret+48(FP)
+	RET
+
+TEXT ·factorF32x16NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	FMOVQ (R0), F31
+	WORD $0x6f00e41e // movi v30.2d, #0x0
+	FMOVQ 448(R0), F29
+	FMOVQ 480(R0), F28
+	FMOVQ 16(R0), F27
+	MOVD t_N+32(FP), R1
+	LSL $6, R1, R1
+	MOVD R1, R1
+	MOVD t_A+0(FP), R2
+	MOVD t_Values+24(FP), R3
+	MOVD t_N+32(FP), R4
+	FMOVQ 16(R0), F0
+	FMOVQ F0, (R3)
+	FMOVQ 16(R0), F0
+	FMOVQ F0, 16(R3)
+	FMOVQ 16(R0), F0
+	FMOVQ F0, 32(R3)
+	FMOVQ 16(R0), F0
+	FMOVQ F0, 48(R3)
+l1:
+	SUB $1, R4, R4
+	MOVD t_Pivots+16(FP), R0
+	FLDPQ (R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x4e3f1c21 // and v1.16b, v1.16b, v31.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	MOVD R2, R5
+	ADD R1, R5, R5
+	CMP $0, R4
+	BLE l2
+	MOVD R5, R5
+	MOVD R4, R6
+l3:
+	WORD $0x4e3bd508 // fadd v8.4s, v8.4s, v27.4s
+	FMOVQ (R5), F9
+	WORD $0x4e3f1d29 // and v9.16b, v9.16b, v31.16b
+	WORD $0x6ea0e52a // fcmgt v10.4s, v9.4s, v0.4s
+	WORD $0x6eaa1d04 // bit v4.16b, v8.16b, v10.16b
+	WORD $0x4e29f400 // fmax v0.4s, v0.4s, v9.4s
+	FMOVQ 16(R5), F9
+	WORD $0x4e3f1d29 // and v9.16b, v9.16b, v31.16b
+	WORD $0x6ea1e52a // fcmgt v10.4s, v9.4s, v1.4s
+	WORD $0x6eaa1d05 // bit v5.16b, v8.16b, v10.16b
+	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
+	FMOVQ 32(R5), F9
+	WORD $0x4e3f1d29 // and v9.16b, v9.16b, v31.16b
+	WORD $0x6ea2e52a // fcmgt v10.4s, v9.4s, v2.4s
+	WORD $0x6eaa1d06 // bit v6.16b, v8.16b, v10.16b
+	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
+	FMOVQ 48(R5), F9
+	WORD $0x4e3f1d29 // and v9.16b, v9.16b, v31.16b
+	WORD $0x6ea3e52a // fcmgt v10.4s, v9.4s, v3.4s
+	WORD $0x6eaa1d07 // bit v7.16b, v8.16b, v10.16b
+	WORD $0x4e29f463 // fmax v3.4s, v3.4s, v9.4s
+	ADD R1, R5, R5
+	SUBS $1, R6, R6
+	BNE l3
+l2:
+	FMOVQ F4, (R0)
+	FMOVQ (R3), F9
+	WORD $0x6ebee48b // fcmgt v11.4s, v4.4s, v30.4s
+	WORD $0x4e2b1f8a // and v10.16b, v28.16b, v11.16b
+	WORD $0x6e2a1d29 // eor v9.16b, v9.16b, v10.16b
+	WORD $0x4e3ee40c // fcmeq v12.4s, v0.4s, v30.4s
+	WORD $0x4e6c1d29 // bic v9.16b, v9.16b, v12.16b
+	FMOVQ F9, (R3)
+	FMOVQ F5, 16(R0)
+	FMOVQ 16(R3), F9
+	WORD $0x6ebee4ab // fcmgt v11.4s, v5.4s, v30.4s
+	WORD $0x4e2b1f8a // and v10.16b, v28.16b, v11.16b
+	WORD $0x6e2a1d29 // eor v9.16b, v9.16b, v10.16b
+	WORD $0x4e3ee42c // fcmeq v12.4s, v1.4s, v30.4s
+	WORD $0x4e6c1d29 // bic v9.16b, v9.16b, v12.16b
+	FMOVQ F9, 16(R3)
+	FMOVQ F6, 32(R0)
+	FMOVQ 32(R3), F9
+	WORD $0x6ebee4cb // fcmgt v11.4s, v6.4s, v30.4s
+	WORD $0x4e2b1f8a // and v10.16b, v28.16b, v11.16b
+	WORD $0x6e2a1d29 // eor v9.16b, v9.16b, v10.16b
+	WORD $0x4e3ee44c // fcmeq v12.4s, v2.4s, v30.4s
+	WORD $0x4e6c1d29 // bic v9.16b, v9.16b, v12.16b
+	FMOVQ F9, 32(R3)
+	FMOVQ F7, 48(R0)
+	FMOVQ 48(R3), F9
+	WORD $0x6ebee4eb // fcmgt v11.4s, v7.4s, v30.4s
+	WORD $0x4e2b1f8a // and v10.16b, v28.16b, v11.16b
+	WORD $0x6e2a1d29 // eor v9.16b, v9.16b, v10.16b
+	WORD $0x4e3ee46c // fcmeq v12.4s, v3.4s, v30.4s
+	WORD $0x4e6c1d29 // bic v9.16b, v9.16b, v12.16b
+	FMOVQ F9, 48(R3)
+	CMP $0, R4
+	BLE l4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD t_Pivots+16(FP), R0
+	FLDPQ (R0), (F1, F2)
+	FLDPQ 32(R0), (F3, F4)
+	MOVD R2, R0
+	ADD R1, R0, R0
+	MOVD R0, R0
+	MOVD R4, R5
+l5:
+	WORD $0x4e3bd400 // fadd v0.4s, v0.4s, v27.4s
+	WORD $0x4e20e425 // fcmeq v5.4s, v1.4s, v0.4s
+	WORD $0x4e20e446 // fcmeq v6.4s, v2.4s, v0.4s
+	WORD $0x4e20e467 // fcmeq v7.4s, v3.4s, v0.4s
+	WORD $0x4e20e488 // fcmeq v8.4s, v4.4s, v0.4s
+	WORD $0x4e651fa9 // bic v9.16b, v29.16b, v5.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R6
+	WORD $0x4e661fa9 // bic v9.16b, v29.16b, v6.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R7
+	AND R7, R6, R6
+	WORD $0x4e671fa9 // bic v9.16b, v29.16b, v7.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R7
+	AND R7, R6, R6
+	WORD $0x4e681fa9 // bic v9.16b, v29.16b, v8.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R7
+	AND R7, R6, R6
+	CMP $15, R6
+	BEQ l6
+	MOVD R2, R6
+	MOVD R0, R7
+	MOVD t_N+32(FP), R8
+l7:
+	FMOVQ (R6), F9
+	FMOVQ (R7), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea51d4b // bit v11.16b, v10.16b, v5.16b
+	WORD $0x6ea51d2a // bit v10.16b, v9.16b, v5.16b
+	FMOVQ F11, (R6)
+	FMOVQ F10, (R7)
+	FMOVQ 16(R6), F9
+	FMOVQ 16(R7), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea61d4b // bit v11.16b, v10.16b, v6.16b
+	WORD $0x6ea61d2a // bit v10.16b, v9.16b, v6.16b
+	FMOVQ F11, 16(R6)
+	FMOVQ F10, 16(R7)
+	FMOVQ 32(R6), F9
+	FMOVQ 32(R7), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea71d4b // bit v11.16b, v10.16b, v7.16b
+	WORD $0x6ea71d2a // bit v10.16b, v9.16b, v7.16b
+	FMOVQ F11, 32(R6)
+	FMOVQ F10, 32(R7)
+	FMOVQ 48(R6), F9
+	FMOVQ 48(R7), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea81d4b // bit v11.16b, v10.16b, v8.16b
+	WORD $0x6ea81d2a // bit v10.16b, v9.16b, v8.16b
+	FMOVQ F11, 48(R6)
+	FMOVQ F10, 48(R7)
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	SUBS $1, R8, R8
+	BNE l7
+l6:
+	ADD R1, R0, R0
+	SUBS $1, R5, R5
+	BNE l5
+	FLDPQ (R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	MOVD R2, R0
+	ADD $64, R0, R0
+	WORD $0x6e3c1c00 // eor v0.16b, v0.16b, v28.16b
+	WORD $0x6e3c1c21 // eor v1.16b, v1.16b, v28.16b
+	WORD $0x6e3c1c42 // eor v2.16b, v2.16b, v28.16b
+	WORD $0x6e3c1c63 // eor v3.16b, v3.16b, v28.16b
+	MOVD R2, R5
+	ADD R1, R5, R5
+	MOVD R5, R5
+	MOVD R4, R6
+l8:
+	FLDPQ (R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	WORD $0x6e20fc84 // fdiv v4.4s, v4.4s, v0.4s
+	FMOVQ F4, (R5)
+	WORD $0x6e21fca5 // fdiv v5.4s, v5.4s, v1.4s
+	FMOVQ F5, 16(R5)
+	WORD $0x6e22fcc6 // fdiv v6.4s, v6.4s, v2.4s
+	FMOVQ F6, 32(R5)
+	WORD $0x6e23fce7 // fdiv v7.4s, v7.4s, v3.4s
+	FMOVQ F7, 48(R5)
+	MOVD R5, R7
+	ADD $64, R7, R7
+	MOVD R4, R8
+	MOVD R7, R7
+	MOVD R0, R9
+l9:
+	FMOVQ (R7), F8
+	FMOVQ (R9), F9
+	WORD $0x4e29cc88 // fmla v8.4s, v4.4s, v9.4s
+	FMOVQ F8, (R7)
+	FMOVQ 16(R7), F8
+	FMOVQ 16(R9), F9
+	WORD $0x4e29cca8 // fmla v8.4s, v5.4s, v9.4s
+	FMOVQ F8, 16(R7)
+	FMOVQ 32(R7), F8
+	FMOVQ 32(R9), F9
+	WORD $0x4e29ccc8 // fmla v8.4s, v6.4s, v9.4s
+	FMOVQ F8, 32(R7)
+	FMOVQ 48(R7), F8
+	FMOVQ 48(R9), F9
+	WORD $0x4e29cce8 // fmla v8.4s, v7.4s, v9.4s
+	FMOVQ F8, 48(R7)
+	ADD $64, R7, R7
+	ADD $64, R9, R9
+	SUBS $1, R8, R8
+	BNE l9
+	ADD R1, R5, R5
+	SUBS $1, R6, R6
+	BNE l8
+l4:
+	ADD R1, R2, R2
+	ADD $64, R2, R2
+	MOVD t_Pivots+16(FP), R0
+	ADD $64, R0, R0
+	MOVD R0, t_Pivots+16(FP)
+	MOVD t_N+32(FP), R0
+	SUBS $1, R0, R0
+	MOVD R0, t_N+32(FP)
+	BNE l1
+	MOVD $0, R0
+	FMOVQ (R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x4e211fa2 // and v2.16b, v29.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	ORR R1, R0, R0
+	FMOVQ 16(R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x4e211fa2 // and v2.16b, v29.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	FMOVQ 32(R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x4e211fa2 // and v2.16b, v29.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	LSL $8, R1, R1
+	ORR R1, R0, R0
+	FMOVQ 48(R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ea0e761 // fcmgt v1.4s, v27.4s, v0.4s
+	WORD $0x4e211fa2 // and v2.16b, v29.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	LSL $12, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+48(FP)
+	RET
+
+TEXT ·substituteF32x16NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 448(R0), F31
+	FMOVQ 480(R0), F30
+	FMOVQ 16(R0), F29
+	MOVD t_A+0(FP), R0
+	MOVD t_N+32(FP), R1
+	LSL $6, R1, R1
+	MOVD R1, R1
+	MOVD t_B+8(FP), R2
+	MOVD t_K+40(FP), R3
+	LSL $6, R3, R3
+	MOVD R3, R3
+	MOVD R1, R4
+	ADD $64, R4, R4
+	MOVD R4, R4
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	CMP $0, R5
+	BLE l1
+l2:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD t_Pivots+16(FP), R6
+	FLDPQ (R6), (F1, F2)
+	FLDPQ 32(R6), (F3, F4)
+	MOVD R2, R6
+	ADD R3, R6, R6
+	MOVD R6, R6
+	MOVD R5, R7
+l3:
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+	WORD $0x4e20e425 // fcmeq v5.4s, v1.4s, v0.4s
+	WORD $0x4e20e446 // fcmeq v6.4s, v2.4s, v0.4s
+	WORD $0x4e20e467 // fcmeq v7.4s, v3.4s, v0.4s
+	WORD $0x4e20e488 // fcmeq v8.4s, v4.4s, v0.4s
+	WORD $0x4e651fe9 // bic v9.16b, v31.16b, v5.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R8
+	WORD $0x4e661fe9 // bic v9.16b, v31.16b, v6.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R9
+	AND R9, R8, R8
+	WORD $0x4e671fe9 // bic v9.16b, v31.16b, v7.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R9
+	AND R9, R8, R8
+	WORD $0x4e681fe9 // bic v9.16b, v31.16b, v8.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R9
+	AND R9, R8, R8
+	CMP $15, R8
+	BEQ l4
+	MOVD R2, R8
+	MOVD R6, R9
+	MOVD t_K+40(FP), R10
+l5:
+	FMOVQ (R8), F9
+	FMOVQ (R9), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea51d4b // bit v11.16b, v10.16b, v5.16b
+	WORD $0x6ea51d2a // bit v10.16b, v9.16b, v5.16b
+	FMOVQ F11, (R8)
+	FMOVQ F10, (R9)
+	FMOVQ 16(R8), F9
+	FMOVQ 16(R9), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea61d4b // bit v11.16b, v10.16b, v6.16b
+	WORD $0x6ea61d2a // bit v10.16b, v9.16b, v6.16b
+	FMOVQ F11, 16(R8)
+	FMOVQ F10, 16(R9)
+	FMOVQ 32(R8), F9
+	FMOVQ 32(R9), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea71d4b // bit v11.16b, v10.16b, v7.16b
+	WORD $0x6ea71d2a // bit v10.16b, v9.16b, v7.16b
+	FMOVQ F11, 32(R8)
+	FMOVQ F10, 32(R9)
+	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea81d4b // bit v11.16b, v10.16b, v8.16b
+	WORD $0x6ea81d2a // bit v10.16b, v9.16b, v8.16b
+	FMOVQ F11, 48(R8)
+	FMOVQ F10, 48(R9)
+	ADD $64, R8, R8
+	ADD $64, R9, R9
+	SUBS $1, R10, R10
+	BNE l5
+l4:
+	ADD R3, R6, R6
+	SUBS $1, R7, R7
+	BNE l3
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R2, R7
+	ADD R3, R7, R7
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R5, R8
+l6:
+	FLDPQ (R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	MOVD t_K+40(FP), R9
+	MOVD R7, R10
+	MOVD R2, R11
+l7:
+	FMOVQ (R10), F4
+	FMOVQ (R11), F5
+	WORD $0x4e25cc04 // fmla v4.4s, v0.4s, v5.4s
+	FMOVQ F4, (R10)
+	FMOVQ 16(R10), F4
+	FMOVQ 16(R11), F5
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	FMOVQ F4, 16(R10)
+	FMOVQ 32(R10), F4
+	FMOVQ 32(R11), F5
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	FMOVQ F4, 32(R10)
+	FMOVQ 48(R10), F4
+	FMOVQ 48(R11), F5
+	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
+	FMOVQ F4, 48(R10)
+	ADD $64, R10, R10
+	ADD $64, R11, R11
+	SUBS $1, R9, R9
+	BNE l7
+	ADD R1, R6, R6
+	ADD R3, R7, R7
+	SUBS $1, R8, R8
+	BNE l6
+	ADD R4, R0, R0
+	ADD R3, R2, R2
+	MOVD t_Pivots+16(FP), R6
+	ADD $64, R6, R6
+	MOVD R6, t_Pivots+16(FP)
+	SUBS $1, R5, R5
+	BNE l2
+l1:
+	MOVD $0, R5
+	SUB R1, R5, R5
+	MOVD R5, R1
+	MOVD $0, R5
+	SUB R3, R5, R5
+	MOVD R5, R3
+l8:
+	FLDPQ (R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	MOVD R2, R5
+	MOVD t_K+40(FP), R6
+l9:
+	FMOVQ (R5), F4
+	WORD $0x6e20fc84 // fdiv v4.4s, v4.4s, v0.4s
+	FMOVQ F4, (R5)
+	FMOVQ 16(R5), F4
+	WORD $0x6e21fc84 // fdiv v4.4s, v4.4s, v1.4s
+	FMOVQ F4, 16(R5)
+	FMOVQ 32(R5), F4
+	WORD $0x6e22fc84 // fdiv v4.4s, v4.4s, v2.4s
+	FMOVQ F4, 32(R5)
+	FMOVQ 48(R5), F4
+	WORD $0x6e23fc84 // fdiv v4.4s, v4.4s, v3.4s
+	FMOVQ F4, 48(R5)
+	ADD $64, R5, R5
+	SUBS $1, R6, R6
+	BNE l9
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R2, R7
+	ADD R3, R7, R7
+	CMP $0, R5
+	BLE l10
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R5, R5
+l11:
+	FLDPQ (R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+	WORD $0x6e3e1c84 // eor v4.16b, v4.16b, v30.16b
+	WORD $0x6e3e1ca5 // eor v5.16b, v5.16b, v30.16b
+	WORD $0x6e3e1cc6 // eor v6.16b, v6.16b, v30.16b
+	WORD $0x6e3e1ce7 // eor v7.16b, v7.16b, v30.16b
+	MOVD t_K+40(FP), R8
+	MOVD R7, R9
+	MOVD R2, R10
+l12:
+	FMOVQ (R9), F8
+	FMOVQ (R10), F9
+	WORD $0x4e29cc88 // fmla v8.4s, v4.4s, v9.4s
+	FMOVQ F8, (R9)
+	FMOVQ 16(R9), F8
+	FMOVQ 16(R10), F9
+	WORD $0x4e29cca8 // fmla v8.4s, v5.4s, v9.4s
+	FMOVQ F8, 16(R9)
+	FMOVQ 32(R9), F8
+	FMOVQ 32(R10), F9
+	WORD $0x4e29ccc8 // fmla v8.4s, v6.4s, v9.4s
+	FMOVQ F8, 32(R9)
+	FMOVQ 48(R9), F8
+	FMOVQ 48(R10), F9
+	WORD $0x4e29cce8 // fmla v8.4s, v7.4s, v9.4s
+	FMOVQ F8, 48(R9)
+	ADD $64, R9, R9
+	ADD $64, R10, R10
+	SUBS $1, R8, R8
+	BNE l12
+	ADD R1, R6, R6
+	ADD R3, R7, R7
+	SUBS $1, R5, R5
+	BNE l11
+l10:
+	SUB R4, R0, R0
+	ADD R3, R2, R2
+	MOVD t_N+32(FP), R5
+	SUBS $1, R5, R5
+	MOVD R5, t_N+32(FP)
+	BNE l8
+	RET
+
+TEXT ·choleskyF32x16NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	WORD $0x6f00e41f // movi v31.2d, #0x0
+	FMOVQ 448(R0), F30
+	MOVD t_A+0(FP), R0
+	MOVD t_N+32(FP), R1
+	LSL $6, R1, R1
+	MOVD R1, R1
+	MOVD $0, R2
+	MOVD $0, R3
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R2, R4
+	LSL $6, R4, R4
+	MOVD R4, R4
+	ADD R0, R4, R4
+	CMP $0, R2
+	BLE l2
+	MOVD R0, R5
+	MOVD R0, R6
+	MOVD R2, R7
+l3:
+	FMOVQ (R5), F4
+	FMOVQ (R6), F5
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	FMOVQ 16(R5), F4
+	FMOVQ 16(R6), F5
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	FMOVQ 32(R5), F4
+	FMOVQ 32(R6), F5
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	FMOVQ 48(R5), F4
+	FMOVQ 48(R6), F5
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUBS $1, R7, R7
+	BNE l3
+l2:
+	FMOVQ (R4), F4
+	WORD $0x4ea0d480 // fsub v0.4s, v4.4s, v0.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4ea1d481 // fsub v1.4s, v4.4s, v1.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
+	FMOVQ 48(R4), F4
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
+	WORD $0x6e20e7e4 // fcmge v4.4s, v31.4s, v0.4s
+	WORD $0x4e241fc5 // and v5.16b, v30.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R5
+	ORR R5, R3, R3
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	FMOVQ F0, (R4)
+	WORD $0x6e21e7e4 // fcmge v4.4s, v31.4s, v1.4s
+	WORD $0x4e241fc5 // and v5.16b, v30.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R5
+	LSL $4, R5, R5
+	ORR R5, R3, R3
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	FMOVQ F1, 16(R4)
+	WORD $0x6e22e7e4 // fcmge v4.4s, v31.4s, v2.4s
+	WORD $0x4e241fc5 // and v5.16b, v30.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R5
+	LSL $8, R5, R5
+	ORR R5, R3, R3
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	FMOVQ F2, 32(R4)
+	WORD $0x6e23e7e4 // fcmge v4.4s, v31.4s, v3.4s
+	WORD $0x4e241fc5 // and v5.16b, v30.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R5
+	LSL $12, R5, R5
+	ORR R5, R3, R3
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	FMOVQ F3, 48(R4)
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R4, R4
+	ADD $64, R4, R4
+	CMP $0, R5
+	BLE l4
+	MOVD R6, R6
+	MOVD R4, R4
+	MOVD R5, R5
+l5:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R2, R7
+	LSL $6, R7, R7
+	MOVD R7, R7
+	ADD R6, R7, R7
+	CMP $0, R2
+	BLE l6
+	MOVD R6, R8
+	MOVD R0, R9
+	MOVD R2, R10
+l7:
+	FMOVQ (R8), F8
+	FMOVQ (R9), F9
+	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
+	FMOVQ 16(R8), F8
+	FMOVQ 16(R9), F9
+	WORD $0x4e29cd05 // fmla v5.4s, v8.4s, v9.4s
+	FMOVQ 32(R8), F8
+	FMOVQ 32(R9), F9
+	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
+	FMOVQ 48(R8), F8
+	FMOVQ 48(R9), F9
+	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	ADD $64, R8, R8
+	ADD $64, R9, R9
+	SUBS $1, R10, R10
+	BNE l7
+l6:
+	FMOVQ (R7), F8
+	WORD $0x4ea4d504 // fsub v4.4s, v8.4s, v4.4s
+	FMOVQ 16(R7), F8
+	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
+	FMOVQ 32(R7), F8
+	WORD $0x4ea6d506 // fsub v6.4s, v8.4s, v6.4s
+	FMOVQ 48(R7), F8
+	WORD $0x4ea7d507 // fsub v7.4s, v8.4s, v7.4s
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6e20fc84 // fdiv v4.4s, v4.4s, v0.4s
+	FMOVQ F4, (R7)
+	FMOVQ F8, (R4)
+	WORD $0x6e21fca5 // fdiv v5.4s, v5.4s, v1.4s
+	FMOVQ F5, 16(R7)
+	FMOVQ F8, 16(R4)
+	WORD $0x6e22fcc6 // fdiv v6.4s, v6.4s, v2.4s
+	FMOVQ F6, 32(R7)
+	FMOVQ F8, 32(R4)
+	WORD $0x6e23fce7 // fdiv v7.4s, v7.4s, v3.4s
+	FMOVQ F7, 48(R7)
+	FMOVQ F8, 48(R4)
+	ADD R1, R6, R6
+	ADD $64, R4, R4
+	SUBS $1, R5, R5
+	BNE l5
+l4:
+	ADD R1, R0, R0
+	ADD $1, R2, R2
+	MOVD t_N+32(FP), R4
+	SUBS $1, R4, R4
+	MOVD R4, t_N+32(FP)
+	BNE l1
+	MOVD R3, ret+48(FP)
+	RET
+
+TEXT ·diagonaliseF32x16NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	FMOVQ (R0), F31
+	FMOVQ 448(R0), F30
+	FMOVQ 16(R0), F29
+	WORD $0x6f00e41c // movi v28.2d, #0x0
+	FMOVQ 368(R0), F27
+	FMOVQ 480(R0), F26
+	FLDPQ 528(R0), (F25, F24)
+	FMOVQ 560(R0), F23
+	MOVD t_N+32(FP), R1
+	LSL $6, R1, R1
+	MOVD R1, R1
+	FMOVQ 496(R0), F0
+	FMOVQ 496(R0), F1
+	FMOVQ 496(R0), F2
+	FMOVQ 496(R0), F3
+	MOVD $0, R2
+	MOVD t_A+0(FP), R3
+	MOVD t_N+32(FP), R4
+l1:
+	ADD $1, R2, R2
+	MOVD R3, R5
+	MOVD R2, R6
+l2:
+	FMOVQ (R5), F8
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R5), F8
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R5), F8
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	ADD $64, R5, R5
+	SUBS $1, R6, R6
+	BNE l2
+	ADD R1, R3, R3
+	SUBS $1, R4, R4
+	BNE l1
+	MOVD t_Values+24(FP), R2
+	WORD $0x4e3b1c08 // and v8.16b, v0.16b, v27.16b
+	FMOVQ F8, (R2)
+	WORD $0x6e28ffa0 // fdiv v0.4s, v29.4s, v8.4s
+	WORD $0x6e28dc04 // fmul v4.4s, v0.4s, v8.4s
+	WORD $0x4e3b1c28 // and v8.16b, v1.16b, v27.16b
+	FMOVQ F8, 16(R2)
+	WORD $0x6e28ffa1 // fdiv v1.4s, v29.4s, v8.4s
+	WORD $0x6e28dc25 // fmul v5.4s, v1.4s, v8.4s
+	WORD $0x4e3b1c48 // and v8.16b, v2.16b, v27.16b
+	FMOVQ F8, 32(R2)
+	WORD $0x6e28ffa2 // fdiv v2.4s, v29.4s, v8.4s
+	WORD $0x6e28dc46 // fmul v6.4s, v2.4s, v8.4s
+	WORD $0x4e3b1c68 // and v8.16b, v3.16b, v27.16b
+	FMOVQ F8, 48(R2)
+	WORD $0x6e28ffa3 // fdiv v3.4s, v29.4s, v8.4s
+	WORD $0x6e28dc67 // fmul v7.4s, v3.4s, v8.4s
+	MOVD $0, R2
+	MOVD t_A+0(FP), R3
+	MOVD t_N+32(FP), R4
+l3:
+	ADD $1, R2, R2
+	CMP $0, R2
+	BLE l4
+	MOVD R3, R5
+	MOVD R2, R6
+l5:
+	FMOVQ (R5), F8
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	FMOVQ F8, (R5)
+	FMOVQ 16(R5), F8
+	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	FMOVQ F8, 16(R5)
+	FMOVQ 32(R5), F8
+	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	FMOVQ F8, 32(R5)
+	FMOVQ 48(R5), F8
+	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
+	FMOVQ F8, 48(R5)
+	ADD $64, R5, R5
+	SUBS $1, R6, R6
+	BNE l5
+l4:
+	ADD R1, R3, R3
+	SUBS $1, R4, R4
+	BNE l3
+	WORD $0x4ea4d480 // fsub v0.4s, v4.4s, v4.4s
+	WORD $0x4ea5d4a1 // fsub v1.4s, v5.4s, v5.4s
+	WORD $0x4ea6d4c2 // fsub v2.4s, v6.4s, v6.4s
+	WORD $0x4ea7d4e3 // fsub v3.4s, v7.4s, v7.4s
+	MOVD t_K+40(FP), R2
+	MOVD t_K+40(FP), R3
+	MUL R3, R2, R2
+	CMP $0, R2
+	BLE l6
+	MOVD t_B+8(FP), R3
+	MOVD R2, R2
+l7:
+	FSTPQ (F0, F1), (R3)
+	FSTPQ (F2, F3), 32(R3)
+	ADD $64, R3, R3
+	SUBS $1, R2, R2
+	BNE l7
+l6:
+	MOVD R1, R2
+	ADD $64, R2, R2
+	MOVD t_K+40(FP), R3
+	CMP $0, R3
+	BLE l8
+	MOVD t_B+8(FP), R3
+	MOVD t_K+40(FP), R4
+l9:
+	FSTPQ (F4, F5), (R3)
+	FSTPQ (F6, F7), 32(R3)
+	ADD R2, R3, R3
+	SUBS $1, R4, R4
+	BNE l9
+l8:
+	MOVD $0, R2
+	MOVD $60, R3
+l11:
+	MOVD $0, R2
+	MOVD $0, R4
+	MOVD $1, R5
+	CMP R5, R4
+	BGE l12
+l13:
+	MOVD t_N+32(FP), R6
+	CMP R6, R5
+	BGE l14
+	MOVD R4, R6
+	MOVD R5, R7
+	CMP R7, R6
+	BGE l15
+l16:
+	MOVD R6, R8
+	LSL $6, R8, R8
+	MOVD R8, R8
+	MOVD R7, R9
+	LSL $6, R9, R9
+	MOVD R9, R9
+	MOVD R6, R10
+	MUL R1, R10, R10
+	MOVD R10, R10
+	MOVD t_A+0(FP), R11
+	ADD R11, R10, R10
+	MOVD R7, R11
+	MUL R1, R11, R11
+	MOVD R11, R11
+	MOVD t_A+0(FP), R12
+	ADD R12, R11, R11
+	MOVD R10, R12
+	ADD R8, R12, R12
+	MOVD R11, R13
+	ADD R9, R13, R13
+	MOVD R11, R14
+	ADD R8, R14, R14
+	FLDPQ (R14), (F0, F1)
+	FLDPQ 32(R14), (F2, F3)
+	MOVD $0, R15
+	FMOVQ (R12), F4
+	FMOVQ (R13), F5
+	FMOVQ 512(R0), F6
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
+	WORD $0x4e39cca6 // fmla v6.4s, v5.4s, v25.4s
+	WORD $0x4e3f1c04 // and v4.16b, v0.16b, v31.16b
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x4e271c00 // and v0.16b, v0.16b, v7.16b
+	WORD $0x4e271fc8 // and v8.16b, v30.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R16
+	ORR R16, R15, R15
+	FMOVQ 16(R12), F4
+	FMOVQ 16(R13), F5
+	FMOVQ 512(R0), F6
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
+	WORD $0x4e39cca6 // fmla v6.4s, v5.4s, v25.4s
+	WORD $0x4e3f1c24 // and v4.16b, v1.16b, v31.16b
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271fc8 // and v8.16b, v30.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R16
+	LSL $4, R16, R16
+	ORR R16, R15, R15
+	FMOVQ 32(R12), F4
+	FMOVQ 32(R13), F5
+	FMOVQ 512(R0), F6
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
+	WORD $0x4e39cca6 // fmla v6.4s, v5.4s, v25.4s
+	WORD $0x4e3f1c44 // and v4.16b, v2.16b, v31.16b
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e271fc8 // and v8.16b, v30.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R16
+	LSL $8, R16, R16
+	ORR R16, R15, R15
+	FMOVQ 48(R12), F4
+	FMOVQ 48(R13), F5
+	FMOVQ 512(R0), F6
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
+	WORD $0x4e39cca6 // fmla v6.4s, v5.4s, v25.4s
+	WORD $0x4e3f1c64 // and v4.16b, v3.16b, v31.16b
+	WORD $0x6ea6e487 // fcmgt v7.4s, v4.4s, v6.4s
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4e271fc8 // and v8.16b, v30.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R16
+	LSL $12, R16, R16
+	ORR R16, R15, R15
+	CBZ R15, l17
+	ORR R15, R2, R2
+	FMOVQ (R12), F12
+	FMOVQ (R13), F13
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x4e38cda8 // fmla v8.4s, v13.4s, v24.4s
+	FMOVQ 496(R0), F12
+	WORD $0x4e20cc0c // fmla v12.4s, v0.4s, v0.4s
+	WORD $0x4e28cd0c // fmla v12.4s, v8.4s, v8.4s
+	WORD $0x6ea1f98c // fsqrt v12.4s, v12.4s
+	WORD $0x4e3a1d0d // and v13.16b, v8.16b, v26.16b
+	WORD $0x4ead1d8c // orr v12.16b, v12.16b, v13.16b
+	WORD $0x4e28d58c // fadd v12.4s, v12.4s, v8.4s
+	WORD $0x6e2cfc08 // fdiv v8.4s, v0.4s, v12.4s
+	FMOVQ 16(R12), F12
+	FMOVQ 16(R13), F13
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x4e38cda9 // fmla v9.4s, v13.4s, v24.4s
+	FMOVQ 496(R0), F12
+	WORD $0x4e21cc2c // fmla v12.4s, v1.4s, v1.4s
+	WORD $0x4e29cd2c // fmla v12.4s, v9.4s, v9.4s
+	WORD $0x6ea1f98c // fsqrt v12.4s, v12.4s
+	WORD $0x4e3a1d2d // and v13.16b, v9.16b, v26.16b
+	WORD $0x4ead1d8c // orr v12.16b, v12.16b, v13.16b
+	WORD $0x4e29d58c // fadd v12.4s, v12.4s, v9.4s
+	WORD $0x6e2cfc29 // fdiv v9.4s, v1.4s, v12.4s
+	FMOVQ 32(R12), F12
+	FMOVQ 32(R13), F13
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x4e38cdaa // fmla v10.4s, v13.4s, v24.4s
+	FMOVQ 496(R0), F12
+	WORD $0x4e22cc4c // fmla v12.4s, v2.4s, v2.4s
+	WORD $0x4e2acd4c // fmla v12.4s, v10.4s, v10.4s
+	WORD $0x6ea1f98c // fsqrt v12.4s, v12.4s
+	WORD $0x4e3a1d4d // and v13.16b, v10.16b, v26.16b
+	WORD $0x4ead1d8c // orr v12.16b, v12.16b, v13.16b
+	WORD $0x4e2ad58c // fadd v12.4s, v12.4s, v10.4s
+	WORD $0x6e2cfc4a // fdiv v10.4s, v2.4s, v12.4s
+	FMOVQ 48(R12), F12
+	FMOVQ 48(R13), F13
+	WORD $0x4eacd5ad // fsub v13.4s, v13.4s, v12.4s
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x4e38cdab // fmla v11.4s, v13.4s, v24.4s
+	FMOVQ 496(R0), F12
+	WORD $0x4e23cc6c // fmla v12.4s, v3.4s, v3.4s
+	WORD $0x4e2bcd6c // fmla v12.4s, v11.4s, v11.4s
+	WORD $0x6ea1f98c // fsqrt v12.4s, v12.4s
+	WORD $0x4e3a1d6d // and v13.16b, v11.16b, v26.16b
+	WORD $0x4ead1d8c // orr v12.16b, v12.16b, v13.16b
+	WORD $0x4e2bd58c // fadd v12.4s, v12.4s, v11.4s
+	WORD $0x6e2cfc6b // fdiv v11.4s, v3.4s, v12.4s
+	FMOVQ 16(R0), F13
+	WORD $0x4e28cd0d // fmla v13.4s, v8.4s, v8.4s
+	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
+	WORD $0x6e20dd0c // fmul v12.4s, v8.4s, v0.4s
+	WORD $0x4eadd6e4 // fsub v4.4s, v23.4s, v13.4s
+	WORD $0x6e24fd04 // fdiv v4.4s, v8.4s, v4.4s
+	WORD $0x6e2dfd08 // fdiv v8.4s, v8.4s, v13.4s
+	FMOVQ (R12), F14
+	WORD $0x4eacd5ce // fsub v14.4s, v14.4s, v12.4s
+	FMOVQ F14, (R12)
+	FMOVQ (R13), F14
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	FMOVQ F14, (R13)
+	FMOVQ (R14), F14
+	WORD $0x4ea0d5ce // fsub v14.4s, v14.4s, v0.4s
+	FMOVQ F14, (R14)
+	FMOVQ 16(R0), F13
+	WORD $0x4e29cd2d // fmla v13.4s, v9.4s, v9.4s
+	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
+	WORD $0x6e21dd2c // fmul v12.4s, v9.4s, v1.4s
+	WORD $0x4eadd6e5 // fsub v5.4s, v23.4s, v13.4s
+	WORD $0x6e25fd25 // fdiv v5.4s, v9.4s, v5.4s
+	WORD $0x6e2dfd29 // fdiv v9.4s, v9.4s, v13.4s
+	FMOVQ 16(R12), F14
+	WORD $0x4eacd5ce // fsub v14.4s, v14.4s, v12.4s
+	FMOVQ F14, 16(R12)
+	FMOVQ 16(R13), F14
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	FMOVQ F14, 16(R13)
+	FMOVQ 16(R14), F14
+	WORD $0x4ea1d5ce // fsub v14.4s, v14.4s, v1.4s
+	FMOVQ F14, 16(R14)
+	FMOVQ 16(R0), F13
+	WORD $0x4e2acd4d // fmla v13.4s, v10.4s, v10.4s
+	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
+	WORD $0x6e22dd4c // fmul v12.4s, v10.4s, v2.4s
+	WORD $0x4eadd6e6 // fsub v6.4s, v23.4s, v13.4s
+	WORD $0x6e26fd46 // fdiv v6.4s, v10.4s, v6.4s
+	WORD $0x6e2dfd4a // fdiv v10.4s, v10.4s, v13.4s
+	FMOVQ 32(R12), F14
+	WORD $0x4eacd5ce // fsub v14.4s, v14.4s, v12.4s
+	FMOVQ F14, 32(R12)
+	FMOVQ 32(R13), F14
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	FMOVQ F14, 32(R13)
+	FMOVQ 32(R14), F14
+	WORD $0x4ea2d5ce // fsub v14.4s, v14.4s, v2.4s
+	FMOVQ F14, 32(R14)
+	FMOVQ 16(R0), F13
+	WORD $0x4e2bcd6d // fmla v13.4s, v11.4s, v11.4s
+	WORD $0x6ea1f9ad // fsqrt v13.4s, v13.4s
+	WORD $0x6e23dd6c // fmul v12.4s, v11.4s, v3.4s
+	WORD $0x4eadd6e7 // fsub v7.4s, v23.4s, v13.4s
+	WORD $0x6e27fd67 // fdiv v7.4s, v11.4s, v7.4s
+	WORD $0x6e2dfd6b // fdiv v11.4s, v11.4s, v13.4s
+	FMOVQ 48(R12), F14
+	WORD $0x4eacd5ce // fsub v14.4s, v14.4s, v12.4s
+	FMOVQ F14, 48(R12)
+	FMOVQ 48(R13), F14
+	WORD $0x4e2cd5ce // fadd v14.4s, v14.4s, v12.4s
+	FMOVQ F14, 48(R13)
+	FMOVQ 48(R14), F14
+	WORD $0x4ea3d5ce // fsub v14.4s, v14.4s, v3.4s
+	FMOVQ F14, 48(R14)
+	CMP $0, R6
+	BLE l18
+	MOVD R10, R10
+	MOVD R11, R11
+	MOVD R6, R15
+l19:
+	FMOVQ (R10), F12
+	FMOVQ (R11), F13
+	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
+	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
+	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
+	FMOVQ F12, (R10)
+	FMOVQ F13, (R11)
+	FMOVQ 16(R10), F12
+	FMOVQ 16(R11), F13
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	WORD $0x4e29cd8d // fmla v13.4s, v12.4s, v9.4s
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	FMOVQ F12, 16(R10)
+	FMOVQ F13, 16(R11)
+	FMOVQ 32(R10), F12
+	FMOVQ 32(R11), F13
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	FMOVQ F12, 32(R10)
+	FMOVQ F13, 32(R11)
+	FMOVQ 48(R10), F12
+	FMOVQ 48(R11), F13
+	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
+	FMOVQ F12, 48(R10)
+	FMOVQ F13, 48(R11)
+	ADD $64, R10, R10
+	ADD $64, R11, R11
+	SUBS $1, R15, R15
+	BNE l19
+l18:
+	MOVD R7, R10
+	SUB R6, R10, R10
+	MOVD R10, R10
+	SUB $1, R10, R10
+	MOVD R12, R11
+	ADD R1, R11, R11
+	MOVD R14, R12
+	ADD $64, R12, R12
+	CMP $0, R10
+	BLE l20
+	MOVD R11, R11
+	MOVD R12, R12
+	MOVD R10, R10
+l21:
+	FMOVQ (R11), F12
+	FMOVQ (R12), F13
+	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
+	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
+	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
+	FMOVQ F12, (R11)
+	FMOVQ F13, (R12)
+	FMOVQ 16(R11), F12
+	FMOVQ 16(R12), F13
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	WORD $0x4e29cd8d // fmla v13.4s, v12.4s, v9.4s
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	FMOVQ F12, 16(R11)
+	FMOVQ F13, 16(R12)
+	FMOVQ 32(R11), F12
+	FMOVQ 32(R12), F13
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	FMOVQ F12, 32(R11)
+	FMOVQ F13, 32(R12)
+	FMOVQ 48(R11), F12
+	FMOVQ 48(R12), F13
+	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
+	FMOVQ F12, 48(R11)
+	FMOVQ F13, 48(R12)
+	ADD R1, R11, R11
+	ADD $64, R12, R12
+	SUBS $1, R10, R10
+	BNE l21
+l20:
+	MOVD t_N+32(FP), R10
+	SUB R7, R10, R10
+	MOVD R10, R10
+	SUB $1, R10, R10
+	MOVD R14, R11
+	ADD R1, R11, R11
+	MOVD R13, R12
+	ADD R1, R12, R12
+	CMP $0, R10
+	BLE l22
+	MOVD R11, R11
+	MOVD R12, R12
+	MOVD R10, R10
+l23:
+	FMOVQ (R11), F12
+	FMOVQ (R12), F13
+	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
+	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
+	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
+	FMOVQ F12, (R11)
+	FMOVQ F13, (R12)
+	FMOVQ 16(R11), F12
+	FMOVQ 16(R12), F13
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	WORD $0x4e29cd8d // fmla v13.4s, v12.4s, v9.4s
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	FMOVQ F12, 16(R11)
+	FMOVQ F13, 16(R12)
+	FMOVQ 32(R11), F12
+	FMOVQ 32(R12), F13
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	FMOVQ F12, 32(R11)
+	FMOVQ F13, 32(R12)
+	FMOVQ 48(R11), F12
+	FMOVQ 48(R12), F13
+	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
+	FMOVQ F12, 48(R11)
+	FMOVQ F13, 48(R12)
+	ADD R1, R11, R11
+	ADD R1, R12, R12
+	SUBS $1, R10, R10
+	BNE l23
+l22:
+	MOVD R8, R8
+	MOVD t_B+8(FP), R10
+	ADD R10, R8, R8
+	MOVD R9, R9
+	MOVD t_B+8(FP), R10
+	ADD R10, R9, R9
+	MOVD t_K+40(FP), R10
+	CMP $0, R10
+	BLE l24
+	MOVD R8, R8
+	MOVD R9, R9
+	MOVD t_K+40(FP), R10
+l25:
+	FMOVQ (R8), F12
+	FMOVQ (R9), F13
+	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
+	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
+	WORD $0x4e24cdac // fmla v12.4s, v13.4s, v4.4s
+	FMOVQ F12, (R8)
+	FMOVQ F13, (R9)
+	FMOVQ 16(R8), F12
+	FMOVQ 16(R9), F13
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	WORD $0x4e29cd8d // fmla v13.4s, v12.4s, v9.4s
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	FMOVQ F12, 16(R8)
+	FMOVQ F13, 16(R9)
+	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F13
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e2acd8d // fmla v13.4s, v12.4s, v10.4s
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	FMOVQ F12, 32(R8)
+	FMOVQ F13, 32(R9)
+	FMOVQ 48(R8), F12
+	FMOVQ 48(R9), F13
+	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
+	WORD $0x4e2bcd8d // fmla v13.4s, v12.4s, v11.4s
+	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
+	FMOVQ F12, 48(R8)
+	FMOVQ F13, 48(R9)
+	ADD R1, R8, R8
+	ADD R1, R9, R9
+	SUBS $1, R10, R10
+	BNE l25
+l24:
+l17:
+	ADD $1, R6, R6
+	SUB $1, R7, R7
+	CMP R7, R6
+	BLT l16
+l15:
+l14:
+	ADD $1, R5, R5
+	MOVD t_N+32(FP), R6
+	CMP R6, R5
+	BLT l26
+	SUB $1, R5, R5
+	ADD $1, R4, R4
+l26:
+	CMP R5, R4
+	BLT l13
+l12:
+	CBZ R2, l10
+	SUBS $1, R3, R3
+	BNE l11
+l10:
+	MOVD t_Values+24(FP), R0
+	FLDPQ (R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	MOVD R1, R0
+	ADD $64, R0, R0
+	MOVD t_A+0(FP), R3
+	MOVD t_Values+24(FP), R4
+	MOVD t_N+32(FP), R5
+l27:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	FMOVQ (R3), F5
+	WORD $0x4e25cc04 // fmla v4.4s, v0.4s, v5.4s
+	FMOVQ F4, (R4)
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	FMOVQ 16(R3), F5
+	WORD $0x4e25cc24 // fmla v4.4s, v1.4s, v5.4s
+	FMOVQ F4, 16(R4)
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	FMOVQ 32(R3), F5
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	FMOVQ F4, 32(R4)
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	FMOVQ 48(R3), F5
+	WORD $0x4e25cc64 // fmla v4.4s, v3.4s, v5.4s
+	FMOVQ F4, 48(R4)
+	ADD R0, R3, R3
+	ADD $64, R4, R4
+	SUBS $1, R5, R5
+	BNE l27
+	MOVD t_K+40(FP), R0
+	MOVD t_K+40(FP), R3
+	MUL R3, R0, R0
+	CMP $0, R0
+	BLE l28
+	MOVD t_B+8(FP), R3
+	MOVD R0, R0
+l29:
+	FMOVQ (R3), F4
+	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
+	FMOVQ F4, (R3)
+	FMOVQ 16(R3), F4
+	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
+	FMOVQ F4, 16(R3)
+	FMOVQ 32(R3), F4
+	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
+	FMOVQ F4, 32(R3)
+	FMOVQ 48(R3), F4
+	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
+	FMOVQ F4, 48(R3)
+	ADD $64, R3, R3
+	SUBS $1, R0, R0
+	BNE l29
+l28:
+	MOVD t_N+32(FP), R0
+	MOVD t_Values+24(FP), R3
+	MOVD t_B+8(FP), R4
+	MOVD t_N+32(FP), R5
+l30:
+	SUB $1, R0, R0
+	MOVD R3, R6
+	ADD $64, R6, R6
+	MOVD R4, R7
+	ADD $64, R7, R7
+	CMP $0, R0
+	BLE l31
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R0, R8
+l32:
+	FLDPQ (R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ (R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+	WORD $0x6e20e488 // fcmge v8.4s, v4.4s, v0.4s
+	WORD $0x6e21e4a9 // fcmge v9.4s, v5.4s, v1.4s
+	WORD $0x6e22e4ca // fcmge v10.4s, v6.4s, v2.4s
+	WORD $0x6e23e4eb // fcmge v11.4s, v7.4s, v3.4s
+	WORD $0x4e281fcc // and v12.16b, v30.16b, v8.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R9
+	WORD $0x4e291fcc // and v12.16b, v30.16b, v9.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R10
+	AND R10, R9, R9
+	WORD $0x4e2a1fcc // and v12.16b, v30.16b, v10.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R10
+	AND R10, R9, R9
+	WORD $0x4e2b1fcc // and v12.16b, v30.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R10
+	AND R10, R9, R9
+	CMP $15, R9
+	BEQ l33
+	MOVD R3, R9
+	MOVD R6, R10
+	MOVD $1, R11
+l34:
+	FMOVQ (R9), F12
+	FMOVQ (R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6ea81d8e // bit v14.16b, v12.16b, v8.16b
+	WORD $0x6ee81d8d // bif v13.16b, v12.16b, v8.16b
+	FMOVQ F14, (R9)
+	FMOVQ F13, (R10)
+	FMOVQ 16(R9), F12
+	FMOVQ 16(R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6ea91d8e // bit v14.16b, v12.16b, v9.16b
+	WORD $0x6ee91d8d // bif v13.16b, v12.16b, v9.16b
+	FMOVQ F14, 16(R9)
+	FMOVQ F13, 16(R10)
+	FMOVQ 32(R9), F12
+	FMOVQ 32(R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6eaa1d8e // bit v14.16b, v12.16b, v10.16b
+	WORD $0x6eea1d8d // bif v13.16b, v12.16b, v10.16b
+	FMOVQ F14, 32(R9)
+	FMOVQ F13, 32(R10)
+	FMOVQ 48(R9), F12
+	FMOVQ 48(R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6eab1d8e // bit v14.16b, v12.16b, v11.16b
+	WORD $0x6eeb1d8d // bif v13.16b, v12.16b, v11.16b
+	FMOVQ F14, 48(R9)
+	FMOVQ F13, 48(R10)
+	ADD $64, R9, R9
+	ADD $64, R10, R10
+	SUBS $1, R11, R11
+	BNE l34
+	MOVD t_K+40(FP), R9
+	CMP $0, R9
+	BLE l35
+	MOVD R4, R9
+	MOVD R7, R10
+	MOVD t_K+40(FP), R11
+l36:
+	FMOVQ (R9), F12
+	FMOVQ (R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6ea81d8e // bit v14.16b, v12.16b, v8.16b
+	WORD $0x6ee81d8d // bif v13.16b, v12.16b, v8.16b
+	FMOVQ F14, (R9)
+	FMOVQ F13, (R10)
+	FMOVQ 16(R9), F12
+	FMOVQ 16(R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6ea91d8e // bit v14.16b, v12.16b, v9.16b
+	WORD $0x6ee91d8d // bif v13.16b, v12.16b, v9.16b
+	FMOVQ F14, 16(R9)
+	FMOVQ F13, 16(R10)
+	FMOVQ 32(R9), F12
+	FMOVQ 32(R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6eaa1d8e // bit v14.16b, v12.16b, v10.16b
+	WORD $0x6eea1d8d // bif v13.16b, v12.16b, v10.16b
+	FMOVQ F14, 32(R9)
+	FMOVQ F13, 32(R10)
+	FMOVQ 48(R9), F12
+	FMOVQ 48(R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6eab1d8e // bit v14.16b, v12.16b, v11.16b
+	WORD $0x6eeb1d8d // bif v13.16b, v12.16b, v11.16b
+	FMOVQ F14, 48(R9)
+	FMOVQ F13, 48(R10)
+	ADD R1, R9, R9
+	ADD R1, R10, R10
+	SUBS $1, R11, R11
+	BNE l36
+l35:
+l33:
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	SUBS $1, R8, R8
+	BNE l32
+l31:
+	ADD $64, R3, R3
+	ADD $64, R4, R4
+	SUBS $1, R5, R5
+	BNE l30
+	MOVD R2, ret+48(FP)
+	RET
+
 TEXT ·tileProductF64NEON(SB), NOSPLIT, $0-216
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
@@ -67733,7 +71198,7 @@ l1:
 
 TEXT ·tileAbsDiffF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FLDPQ 496(R0), (F0, F1)
+	FLDPQ 576(R0), (F0, F1)
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -70714,7 +74179,7 @@ l307:
 
 TEXT ·dotAbsDiffF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FLDPQ 496(R0), (F0, F1)
+	FLDPQ 576(R0), (F0, F1)
 	MOVD b_K+64(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -71318,7 +74783,7 @@ l58:
 
 TEXT ·pairsAbsDiffF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FLDPQ 496(R0), (F0, F1)
+	FLDPQ 576(R0), (F0, F1)
 	MOVD b_M+48(FP), R0
 	CMP $0, R0
 	BLE l1
@@ -71453,7 +74918,7 @@ l1:
 
 TEXT ·tileMaxDiffF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -74434,7 +77899,7 @@ l307:
 
 TEXT ·dotMaxDiffF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	MOVD b_K+64(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -75038,7 +78503,7 @@ l58:
 
 TEXT ·pairsMaxDiffF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	MOVD b_M+48(FP), R0
 	CMP $0, R0
 	BLE l1
@@ -76065,7 +79530,7 @@ l79:
 
 TEXT ·tileWeightedAbsDiffF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -76918,7 +80383,7 @@ l79:
 TEXT ·tileWeightedMaxDiffF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -77854,7 +81319,7 @@ l79:
 
 TEXT ·tileWeightedAbsSumF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -79641,7 +83106,7 @@ l79:
 TEXT ·tileCanberraF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -80089,7 +83554,7 @@ l2:
 
 TEXT ·tileWrappedSqDiffF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -81929,7 +85394,7 @@ l180:
 
 TEXT ·tileWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -83769,7 +87234,7 @@ l180:
 
 TEXT ·tileWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -85609,13 +89074,13 @@ l180:
 
 TEXT ·tileWrappedPowerF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FMOVQ 512(R0), F31
-	FMOVQ 800(R0), F30
+	FMOVQ 592(R0), F31
+	FMOVQ 880(R0), F30
 	WORD $0x6f00e41d // movi v29.2d, #0x0
-	FLDPQ 528(R0), (F28, F27)
-	FLDPQ 560(R0), (F26, F25)
-	FMOVQ 592(R0), F24
-	FLDPQ 768(R0), (F23, F22)
+	FLDPQ 608(R0), (F28, F27)
+	FLDPQ 640(R0), (F26, F25)
+	FMOVQ 672(R0), F24
+	FLDPQ 848(R0), (F23, F22)
 	MOVD b_P+32(FP), R1
 	VLD1R (R1), [V1.D2]
 	MOVD b_N+56(FP), R1
@@ -85675,22 +89140,7 @@ l6:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -85702,6 +89152,21 @@ l6:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -85710,22 +89175,7 @@ l6:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -85743,7 +89193,22 @@ l6:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -85766,22 +89231,7 @@ l6:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -85793,6 +89243,21 @@ l6:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -85801,22 +89266,7 @@ l6:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -85834,7 +89284,22 @@ l6:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -85857,22 +89322,7 @@ l6:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -85884,6 +89334,21 @@ l6:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -85892,22 +89357,7 @@ l6:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -85925,7 +89375,22 @@ l6:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -85948,22 +89413,7 @@ l6:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -85975,6 +89425,21 @@ l6:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -85983,22 +89448,7 @@ l6:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -86016,7 +89466,22 @@ l6:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -86106,22 +89571,7 @@ l17:
 	WORD $0x4e7fd4c6 // fadd v6.2d, v6.2d, v31.2d
 	WORD $0x6e66fd29 // fdiv v9.2d, v9.2d, v6.2d
 	WORD $0x6e69dd26 // fmul v6.2d, v9.2d, v9.2d
-	FLDPQ 608(R0), (F10, F11)
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 640(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 656(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 672(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 688(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 704(R0), F11
+	FLDPQ 688(R0), (F10, F11)
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 720(R0), F11
@@ -86133,6 +89583,21 @@ l17:
 	FMOVQ 752(R0), F11
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 768(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 784(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 800(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 816(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 832(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
 	WORD $0x4ea81d06 // mov v6.16b, v8.16b
 	WORD $0x6e61dcc6 // fmul v6.2d, v6.2d, v1.2d
@@ -86141,22 +89606,7 @@ l17:
 	WORD $0x4e7ed4c8 // fadd v8.2d, v6.2d, v30.2d
 	WORD $0x4efed509 // fsub v9.2d, v8.2d, v30.2d
 	WORD $0x4ee9d4c6 // fsub v6.2d, v6.2d, v9.2d
-	FLDPQ 816(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 848(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 864(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 880(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 896(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 912(R0), F10
+	FLDPQ 896(R0), (F9, F10)
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 928(R0), F10
@@ -86174,7 +89624,22 @@ l17:
 	FMOVQ 992(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 512(R0), F10
+	FMOVQ 1008(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1024(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1040(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1056(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1072(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 592(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	WORD $0x4f745508 // shl v8.2d, v8.2d, #52
@@ -86261,22 +89726,7 @@ l34:
 	WORD $0x4e7fd529 // fadd v9.2d, v9.2d, v31.2d
 	WORD $0x6e69fd8c // fdiv v12.2d, v12.2d, v9.2d
 	WORD $0x6e6cdd89 // fmul v9.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
+	FLDPQ 688(R0), (F13, F14)
 	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 720(R0), F14
@@ -86288,6 +89738,21 @@ l34:
 	FMOVQ 752(R0), F14
 	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 768(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 784(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 800(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 816(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 832(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
 	WORD $0x4eab1d69 // mov v9.16b, v11.16b
 	WORD $0x6e61dd29 // fmul v9.2d, v9.2d, v1.2d
@@ -86296,22 +89761,7 @@ l34:
 	WORD $0x4e7ed52b // fadd v11.2d, v9.2d, v30.2d
 	WORD $0x4efed56c // fsub v12.2d, v11.2d, v30.2d
 	WORD $0x4eecd529 // fsub v9.2d, v9.2d, v12.2d
-	FLDPQ 816(R0), (F12, F13)
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 848(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 864(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 880(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 896(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 912(R0), F13
+	FLDPQ 896(R0), (F12, F13)
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 928(R0), F13
@@ -86329,7 +89779,22 @@ l34:
 	FMOVQ 992(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 512(R0), F13
+	FMOVQ 1008(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1024(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1040(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1056(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1072(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 592(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4f74556b // shl v11.2d, v11.2d, #52
@@ -86352,22 +89817,7 @@ l34:
 	WORD $0x4e7fd529 // fadd v9.2d, v9.2d, v31.2d
 	WORD $0x6e69fd8c // fdiv v12.2d, v12.2d, v9.2d
 	WORD $0x6e6cdd89 // fmul v9.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
+	FLDPQ 688(R0), (F13, F14)
 	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 720(R0), F14
@@ -86379,6 +89829,21 @@ l34:
 	FMOVQ 752(R0), F14
 	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 768(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 784(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 800(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 816(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 832(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
 	WORD $0x4eab1d69 // mov v9.16b, v11.16b
 	WORD $0x6e61dd29 // fmul v9.2d, v9.2d, v1.2d
@@ -86387,22 +89852,7 @@ l34:
 	WORD $0x4e7ed52b // fadd v11.2d, v9.2d, v30.2d
 	WORD $0x4efed56c // fsub v12.2d, v11.2d, v30.2d
 	WORD $0x4eecd529 // fsub v9.2d, v9.2d, v12.2d
-	FLDPQ 816(R0), (F12, F13)
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 848(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 864(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 880(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 896(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 912(R0), F13
+	FLDPQ 896(R0), (F12, F13)
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 928(R0), F13
@@ -86420,7 +89870,22 @@ l34:
 	FMOVQ 992(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 512(R0), F13
+	FMOVQ 1008(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1024(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1040(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1056(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1072(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 592(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4f74556b // shl v11.2d, v11.2d, #52
@@ -86512,22 +89977,7 @@ l51:
 	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
 	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
 	WORD $0x6e6fddec // fmul v12.2d, v15.2d, v15.2d
-	FLDPQ 608(R0), (F16, F17)
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 640(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 656(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 672(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 688(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 704(R0), F17
+	FLDPQ 688(R0), (F16, F17)
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	FMOVQ 720(R0), F17
@@ -86539,6 +89989,21 @@ l51:
 	FMOVQ 752(R0), F17
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 768(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 784(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 800(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 816(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 832(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	WORD $0x4e6fce0e // fmla v14.2d, v16.2d, v15.2d
 	WORD $0x4eae1dcc // mov v12.16b, v14.16b
 	WORD $0x6e61dd8c // fmul v12.2d, v12.2d, v1.2d
@@ -86547,22 +90012,7 @@ l51:
 	WORD $0x4e7ed58e // fadd v14.2d, v12.2d, v30.2d
 	WORD $0x4efed5cf // fsub v15.2d, v14.2d, v30.2d
 	WORD $0x4eefd58c // fsub v12.2d, v12.2d, v15.2d
-	FLDPQ 816(R0), (F15, F16)
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 848(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 864(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 880(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 896(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 912(R0), F16
+	FLDPQ 896(R0), (F15, F16)
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	FMOVQ 928(R0), F16
@@ -86580,7 +90030,22 @@ l51:
 	FMOVQ 992(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 512(R0), F16
+	FMOVQ 1008(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1024(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1040(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1056(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1072(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 592(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
@@ -86603,22 +90068,7 @@ l51:
 	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
 	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
 	WORD $0x6e6fddec // fmul v12.2d, v15.2d, v15.2d
-	FLDPQ 608(R0), (F16, F17)
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 640(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 656(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 672(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 688(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 704(R0), F17
+	FLDPQ 688(R0), (F16, F17)
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	FMOVQ 720(R0), F17
@@ -86630,6 +90080,21 @@ l51:
 	FMOVQ 752(R0), F17
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 768(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 784(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 800(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 816(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 832(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	WORD $0x4e6fce0e // fmla v14.2d, v16.2d, v15.2d
 	WORD $0x4eae1dcc // mov v12.16b, v14.16b
 	WORD $0x6e61dd8c // fmul v12.2d, v12.2d, v1.2d
@@ -86638,22 +90103,7 @@ l51:
 	WORD $0x4e7ed58e // fadd v14.2d, v12.2d, v30.2d
 	WORD $0x4efed5cf // fsub v15.2d, v14.2d, v30.2d
 	WORD $0x4eefd58c // fsub v12.2d, v12.2d, v15.2d
-	FLDPQ 816(R0), (F15, F16)
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 848(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 864(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 880(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 896(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 912(R0), F16
+	FLDPQ 896(R0), (F15, F16)
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	FMOVQ 928(R0), F16
@@ -86671,7 +90121,22 @@ l51:
 	FMOVQ 992(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 512(R0), F16
+	FMOVQ 1008(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1024(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1040(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1056(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1072(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 592(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
@@ -86694,22 +90159,7 @@ l51:
 	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
 	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
 	WORD $0x6e6fddec // fmul v12.2d, v15.2d, v15.2d
-	FLDPQ 608(R0), (F16, F17)
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 640(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 656(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 672(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 688(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 704(R0), F17
+	FLDPQ 688(R0), (F16, F17)
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	FMOVQ 720(R0), F17
@@ -86721,6 +90171,21 @@ l51:
 	FMOVQ 752(R0), F17
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 768(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 784(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 800(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 816(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 832(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	WORD $0x4e6fce0e // fmla v14.2d, v16.2d, v15.2d
 	WORD $0x4eae1dcc // mov v12.16b, v14.16b
 	WORD $0x6e61dd8c // fmul v12.2d, v12.2d, v1.2d
@@ -86729,22 +90194,7 @@ l51:
 	WORD $0x4e7ed58e // fadd v14.2d, v12.2d, v30.2d
 	WORD $0x4efed5cf // fsub v15.2d, v14.2d, v30.2d
 	WORD $0x4eefd58c // fsub v12.2d, v12.2d, v15.2d
-	FLDPQ 816(R0), (F15, F16)
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 848(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 864(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 880(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 896(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 912(R0), F16
+	FLDPQ 896(R0), (F15, F16)
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	FMOVQ 928(R0), F16
@@ -86762,7 +90212,22 @@ l51:
 	FMOVQ 992(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 512(R0), F16
+	FMOVQ 1008(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1024(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1040(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1056(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1072(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 592(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
@@ -86858,22 +90323,7 @@ l67:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -86885,6 +90335,21 @@ l67:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -86893,22 +90358,7 @@ l67:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -86926,7 +90376,22 @@ l67:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -86949,22 +90414,7 @@ l67:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -86976,6 +90426,21 @@ l67:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -86984,22 +90449,7 @@ l67:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -87017,7 +90467,22 @@ l67:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -87040,22 +90505,7 @@ l67:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -87067,6 +90517,21 @@ l67:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -87075,22 +90540,7 @@ l67:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -87108,7 +90558,22 @@ l67:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -87131,22 +90596,7 @@ l67:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -87158,6 +90608,21 @@ l67:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -87166,22 +90631,7 @@ l67:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -87199,7 +90649,22 @@ l67:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -87277,13 +90742,13 @@ l2:
 
 TEXT ·tilePowerF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FMOVQ 512(R0), F31
-	FMOVQ 800(R0), F30
+	FMOVQ 592(R0), F31
+	FMOVQ 880(R0), F30
 	WORD $0x6f00e41d // movi v29.2d, #0x0
-	FLDPQ 528(R0), (F28, F27)
-	FLDPQ 560(R0), (F26, F25)
-	FMOVQ 592(R0), F24
-	FLDPQ 768(R0), (F23, F22)
+	FLDPQ 608(R0), (F28, F27)
+	FLDPQ 640(R0), (F26, F25)
+	FMOVQ 672(R0), F24
+	FLDPQ 848(R0), (F23, F22)
 	MOVD b_P+32(FP), R1
 	VLD1R (R1), [V1.D2]
 	MOVD b_N+56(FP), R1
@@ -87341,22 +90806,7 @@ l6:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -87368,6 +90818,21 @@ l6:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -87376,22 +90841,7 @@ l6:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -87409,7 +90859,22 @@ l6:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -87430,22 +90895,7 @@ l6:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -87457,6 +90907,21 @@ l6:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -87465,22 +90930,7 @@ l6:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -87498,7 +90948,22 @@ l6:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -87519,22 +90984,7 @@ l6:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -87546,6 +90996,21 @@ l6:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -87554,22 +91019,7 @@ l6:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -87587,7 +91037,22 @@ l6:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -87608,22 +91073,7 @@ l6:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -87635,6 +91085,21 @@ l6:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -87643,22 +91108,7 @@ l6:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -87676,7 +91126,22 @@ l6:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -87764,22 +91229,7 @@ l17:
 	WORD $0x4e7fd4c6 // fadd v6.2d, v6.2d, v31.2d
 	WORD $0x6e66fd29 // fdiv v9.2d, v9.2d, v6.2d
 	WORD $0x6e69dd26 // fmul v6.2d, v9.2d, v9.2d
-	FLDPQ 608(R0), (F10, F11)
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 640(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 656(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 672(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 688(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 704(R0), F11
+	FLDPQ 688(R0), (F10, F11)
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 720(R0), F11
@@ -87791,6 +91241,21 @@ l17:
 	FMOVQ 752(R0), F11
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 768(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 784(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 800(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 816(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 832(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
 	WORD $0x4ea81d06 // mov v6.16b, v8.16b
 	WORD $0x6e61dcc6 // fmul v6.2d, v6.2d, v1.2d
@@ -87799,22 +91264,7 @@ l17:
 	WORD $0x4e7ed4c8 // fadd v8.2d, v6.2d, v30.2d
 	WORD $0x4efed509 // fsub v9.2d, v8.2d, v30.2d
 	WORD $0x4ee9d4c6 // fsub v6.2d, v6.2d, v9.2d
-	FLDPQ 816(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 848(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 864(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 880(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 896(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 912(R0), F10
+	FLDPQ 896(R0), (F9, F10)
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 928(R0), F10
@@ -87832,7 +91282,22 @@ l17:
 	FMOVQ 992(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 512(R0), F10
+	FMOVQ 1008(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1024(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1040(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1056(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1072(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 592(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	WORD $0x4f745508 // shl v8.2d, v8.2d, #52
@@ -87917,22 +91382,7 @@ l34:
 	WORD $0x4e7fd529 // fadd v9.2d, v9.2d, v31.2d
 	WORD $0x6e69fd8c // fdiv v12.2d, v12.2d, v9.2d
 	WORD $0x6e6cdd89 // fmul v9.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
+	FLDPQ 688(R0), (F13, F14)
 	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 720(R0), F14
@@ -87944,6 +91394,21 @@ l34:
 	FMOVQ 752(R0), F14
 	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 768(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 784(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 800(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 816(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 832(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
 	WORD $0x4eab1d69 // mov v9.16b, v11.16b
 	WORD $0x6e61dd29 // fmul v9.2d, v9.2d, v1.2d
@@ -87952,22 +91417,7 @@ l34:
 	WORD $0x4e7ed52b // fadd v11.2d, v9.2d, v30.2d
 	WORD $0x4efed56c // fsub v12.2d, v11.2d, v30.2d
 	WORD $0x4eecd529 // fsub v9.2d, v9.2d, v12.2d
-	FLDPQ 816(R0), (F12, F13)
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 848(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 864(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 880(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 896(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 912(R0), F13
+	FLDPQ 896(R0), (F12, F13)
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 928(R0), F13
@@ -87985,7 +91435,22 @@ l34:
 	FMOVQ 992(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 512(R0), F13
+	FMOVQ 1008(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1024(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1040(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1056(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1072(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 592(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4f74556b // shl v11.2d, v11.2d, #52
@@ -88006,22 +91471,7 @@ l34:
 	WORD $0x4e7fd529 // fadd v9.2d, v9.2d, v31.2d
 	WORD $0x6e69fd8c // fdiv v12.2d, v12.2d, v9.2d
 	WORD $0x6e6cdd89 // fmul v9.2d, v12.2d, v12.2d
-	FLDPQ 608(R0), (F13, F14)
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 640(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 656(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 672(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 688(R0), F14
-	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
-	WORD $0x4eae1dcd // mov v13.16b, v14.16b
-	FMOVQ 704(R0), F14
+	FLDPQ 688(R0), (F13, F14)
 	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	FMOVQ 720(R0), F14
@@ -88033,6 +91483,21 @@ l34:
 	FMOVQ 752(R0), F14
 	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
 	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 768(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 784(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 800(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 816(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
+	FMOVQ 832(R0), F14
+	WORD $0x4e69cdae // fmla v14.2d, v13.2d, v9.2d
+	WORD $0x4eae1dcd // mov v13.16b, v14.16b
 	WORD $0x4e6ccdab // fmla v11.2d, v13.2d, v12.2d
 	WORD $0x4eab1d69 // mov v9.16b, v11.16b
 	WORD $0x6e61dd29 // fmul v9.2d, v9.2d, v1.2d
@@ -88041,22 +91506,7 @@ l34:
 	WORD $0x4e7ed52b // fadd v11.2d, v9.2d, v30.2d
 	WORD $0x4efed56c // fsub v12.2d, v11.2d, v30.2d
 	WORD $0x4eecd529 // fsub v9.2d, v9.2d, v12.2d
-	FLDPQ 816(R0), (F12, F13)
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 848(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 864(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 880(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 896(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 912(R0), F13
+	FLDPQ 896(R0), (F12, F13)
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 928(R0), F13
@@ -88074,7 +91524,22 @@ l34:
 	FMOVQ 992(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 512(R0), F13
+	FMOVQ 1008(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1024(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1040(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1056(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 1072(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 592(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4f74556b // shl v11.2d, v11.2d, #52
@@ -88164,22 +91629,7 @@ l51:
 	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
 	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
 	WORD $0x6e6fddec // fmul v12.2d, v15.2d, v15.2d
-	FLDPQ 608(R0), (F16, F17)
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 640(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 656(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 672(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 688(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 704(R0), F17
+	FLDPQ 688(R0), (F16, F17)
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	FMOVQ 720(R0), F17
@@ -88191,6 +91641,21 @@ l51:
 	FMOVQ 752(R0), F17
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 768(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 784(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 800(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 816(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 832(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	WORD $0x4e6fce0e // fmla v14.2d, v16.2d, v15.2d
 	WORD $0x4eae1dcc // mov v12.16b, v14.16b
 	WORD $0x6e61dd8c // fmul v12.2d, v12.2d, v1.2d
@@ -88199,22 +91664,7 @@ l51:
 	WORD $0x4e7ed58e // fadd v14.2d, v12.2d, v30.2d
 	WORD $0x4efed5cf // fsub v15.2d, v14.2d, v30.2d
 	WORD $0x4eefd58c // fsub v12.2d, v12.2d, v15.2d
-	FLDPQ 816(R0), (F15, F16)
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 848(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 864(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 880(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 896(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 912(R0), F16
+	FLDPQ 896(R0), (F15, F16)
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	FMOVQ 928(R0), F16
@@ -88232,7 +91682,22 @@ l51:
 	FMOVQ 992(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 512(R0), F16
+	FMOVQ 1008(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1024(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1040(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1056(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1072(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 592(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
@@ -88253,22 +91718,7 @@ l51:
 	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
 	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
 	WORD $0x6e6fddec // fmul v12.2d, v15.2d, v15.2d
-	FLDPQ 608(R0), (F16, F17)
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 640(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 656(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 672(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 688(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 704(R0), F17
+	FLDPQ 688(R0), (F16, F17)
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	FMOVQ 720(R0), F17
@@ -88280,6 +91730,21 @@ l51:
 	FMOVQ 752(R0), F17
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 768(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 784(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 800(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 816(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 832(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	WORD $0x4e6fce0e // fmla v14.2d, v16.2d, v15.2d
 	WORD $0x4eae1dcc // mov v12.16b, v14.16b
 	WORD $0x6e61dd8c // fmul v12.2d, v12.2d, v1.2d
@@ -88288,22 +91753,7 @@ l51:
 	WORD $0x4e7ed58e // fadd v14.2d, v12.2d, v30.2d
 	WORD $0x4efed5cf // fsub v15.2d, v14.2d, v30.2d
 	WORD $0x4eefd58c // fsub v12.2d, v12.2d, v15.2d
-	FLDPQ 816(R0), (F15, F16)
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 848(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 864(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 880(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 896(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 912(R0), F16
+	FLDPQ 896(R0), (F15, F16)
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	FMOVQ 928(R0), F16
@@ -88321,7 +91771,22 @@ l51:
 	FMOVQ 992(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 512(R0), F16
+	FMOVQ 1008(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1024(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1040(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1056(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1072(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 592(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
@@ -88342,22 +91807,7 @@ l51:
 	WORD $0x4e7fd58c // fadd v12.2d, v12.2d, v31.2d
 	WORD $0x6e6cfdef // fdiv v15.2d, v15.2d, v12.2d
 	WORD $0x6e6fddec // fmul v12.2d, v15.2d, v15.2d
-	FLDPQ 608(R0), (F16, F17)
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 640(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 656(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 672(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 688(R0), F17
-	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
-	WORD $0x4eb11e30 // mov v16.16b, v17.16b
-	FMOVQ 704(R0), F17
+	FLDPQ 688(R0), (F16, F17)
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	FMOVQ 720(R0), F17
@@ -88369,6 +91819,21 @@ l51:
 	FMOVQ 752(R0), F17
 	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
 	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 768(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 784(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 800(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 816(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
+	FMOVQ 832(R0), F17
+	WORD $0x4e6cce11 // fmla v17.2d, v16.2d, v12.2d
+	WORD $0x4eb11e30 // mov v16.16b, v17.16b
 	WORD $0x4e6fce0e // fmla v14.2d, v16.2d, v15.2d
 	WORD $0x4eae1dcc // mov v12.16b, v14.16b
 	WORD $0x6e61dd8c // fmul v12.2d, v12.2d, v1.2d
@@ -88377,22 +91842,7 @@ l51:
 	WORD $0x4e7ed58e // fadd v14.2d, v12.2d, v30.2d
 	WORD $0x4efed5cf // fsub v15.2d, v14.2d, v30.2d
 	WORD $0x4eefd58c // fsub v12.2d, v12.2d, v15.2d
-	FLDPQ 816(R0), (F15, F16)
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 848(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 864(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 880(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 896(R0), F16
-	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 912(R0), F16
+	FLDPQ 896(R0), (F15, F16)
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	FMOVQ 928(R0), F16
@@ -88410,7 +91860,22 @@ l51:
 	FMOVQ 992(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 512(R0), F16
+	FMOVQ 1008(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1024(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1040(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1056(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 1072(R0), F16
+	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 592(R0), F16
 	WORD $0x4e6ccdf0 // fmla v16.2d, v15.2d, v12.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4f7455ce // shl v14.2d, v14.2d, #52
@@ -88504,22 +91969,7 @@ l67:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -88531,6 +91981,21 @@ l67:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -88539,22 +92004,7 @@ l67:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -88572,7 +92022,22 @@ l67:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -88593,22 +92058,7 @@ l67:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -88620,6 +92070,21 @@ l67:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -88628,22 +92093,7 @@ l67:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -88661,7 +92111,22 @@ l67:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -88682,22 +92147,7 @@ l67:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -88709,6 +92159,21 @@ l67:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -88717,22 +92182,7 @@ l67:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -88750,7 +92200,22 @@ l67:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -88771,22 +92236,7 @@ l67:
 	WORD $0x4e7fd5ef // fadd v15.2d, v15.2d, v31.2d
 	WORD $0x6e6ffe52 // fdiv v18.2d, v18.2d, v15.2d
 	WORD $0x6e72de4f // fmul v15.2d, v18.2d, v18.2d
-	FLDPQ 608(R0), (F19, F20)
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 640(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 656(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 672(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 688(R0), F20
-	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
-	WORD $0x4eb41e93 // mov v19.16b, v20.16b
-	FMOVQ 704(R0), F20
+	FLDPQ 688(R0), (F19, F20)
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	FMOVQ 720(R0), F20
@@ -88798,6 +92248,21 @@ l67:
 	FMOVQ 752(R0), F20
 	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
 	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 768(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 784(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 800(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 816(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
+	FMOVQ 832(R0), F20
+	WORD $0x4e6fce74 // fmla v20.2d, v19.2d, v15.2d
+	WORD $0x4eb41e93 // mov v19.16b, v20.16b
 	WORD $0x4e72ce71 // fmla v17.2d, v19.2d, v18.2d
 	WORD $0x4eb11e2f // mov v15.16b, v17.16b
 	WORD $0x6e61ddef // fmul v15.2d, v15.2d, v1.2d
@@ -88806,22 +92271,7 @@ l67:
 	WORD $0x4e7ed5f1 // fadd v17.2d, v15.2d, v30.2d
 	WORD $0x4efed632 // fsub v18.2d, v17.2d, v30.2d
 	WORD $0x4ef2d5ef // fsub v15.2d, v15.2d, v18.2d
-	FLDPQ 816(R0), (F18, F19)
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 848(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 896(R0), F19
-	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 912(R0), F19
+	FLDPQ 896(R0), (F18, F19)
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 928(R0), F19
@@ -88839,7 +92289,22 @@ l67:
 	FMOVQ 992(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 512(R0), F19
+	FMOVQ 1008(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1024(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1040(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1056(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 1072(R0), F19
+	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 592(R0), F19
 	WORD $0x4e6fce53 // fmla v19.2d, v18.2d, v15.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4f745631 // shl v17.2d, v17.2d, #52
@@ -88917,7 +92382,7 @@ l2:
 
 TEXT ·tileThreeHalvesF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -89294,7 +92759,7 @@ l2:
 
 TEXT ·tileCubeF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	MOVD b_N+56(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -91021,10 +94486,10 @@ l79:
 TEXT ·tileEntropyF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FLDPQ 512(R0), (F30, F29)
-	FLDPQ 544(R0), (F28, F27)
-	FLDPQ 576(R0), (F26, F25)
-	FMOVQ 1008(R0), F24
+	FLDPQ 592(R0), (F30, F29)
+	FLDPQ 624(R0), (F28, F27)
+	FLDPQ 656(R0), (F26, F25)
+	FMOVQ 1088(R0), F24
 	MOVD b_N+56(FP), R1
 	SUB $1, R1, R1
 	AND $1, R1, R1
@@ -91071,22 +94536,7 @@ l6:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -91096,6 +94546,21 @@ l6:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -91116,22 +94581,7 @@ l6:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -91141,6 +94591,21 @@ l6:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -91165,22 +94630,7 @@ l6:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -91190,6 +94640,21 @@ l6:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -91210,22 +94675,7 @@ l6:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -91235,6 +94685,21 @@ l6:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -91259,22 +94724,7 @@ l6:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -91284,6 +94734,21 @@ l6:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -91304,22 +94769,7 @@ l6:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -91329,6 +94779,21 @@ l6:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -91353,22 +94818,7 @@ l6:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -91378,6 +94828,21 @@ l6:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -91398,22 +94863,7 @@ l6:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -91423,6 +94873,21 @@ l6:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -91501,22 +94966,7 @@ l14:
 	WORD $0x4e7ed4a5 // fadd v5.2d, v5.2d, v30.2d
 	WORD $0x6e65fce7 // fdiv v7.2d, v7.2d, v5.2d
 	WORD $0x6e67dce5 // fmul v5.2d, v7.2d, v7.2d
-	FLDPQ 608(R0), (F8, F9)
-	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	FMOVQ 640(R0), F9
-	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	FMOVQ 656(R0), F9
-	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	FMOVQ 672(R0), F9
-	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	FMOVQ 688(R0), F9
-	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	FMOVQ 704(R0), F9
+	FLDPQ 688(R0), (F8, F9)
 	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
 	WORD $0x4ea91d28 // mov v8.16b, v9.16b
 	FMOVQ 720(R0), F9
@@ -91526,6 +94976,21 @@ l14:
 	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
 	WORD $0x4ea91d28 // mov v8.16b, v9.16b
 	FMOVQ 752(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 768(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 784(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 800(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 816(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 832(R0), F9
 	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
 	WORD $0x4ea91d28 // mov v8.16b, v9.16b
 	WORD $0x4e67cd06 // fmla v6.2d, v8.2d, v7.2d
@@ -91546,22 +95011,7 @@ l14:
 	WORD $0x4e7ed4a5 // fadd v5.2d, v5.2d, v30.2d
 	WORD $0x6e65fce7 // fdiv v7.2d, v7.2d, v5.2d
 	WORD $0x6e67dce5 // fmul v5.2d, v7.2d, v7.2d
-	FLDPQ 608(R0), (F8, F9)
-	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	FMOVQ 640(R0), F9
-	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	FMOVQ 656(R0), F9
-	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	FMOVQ 672(R0), F9
-	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	FMOVQ 688(R0), F9
-	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
-	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	FMOVQ 704(R0), F9
+	FLDPQ 688(R0), (F8, F9)
 	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
 	WORD $0x4ea91d28 // mov v8.16b, v9.16b
 	FMOVQ 720(R0), F9
@@ -91571,6 +95021,21 @@ l14:
 	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
 	WORD $0x4ea91d28 // mov v8.16b, v9.16b
 	FMOVQ 752(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 768(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 784(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 800(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 816(R0), F9
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x4ea91d28 // mov v8.16b, v9.16b
+	FMOVQ 832(R0), F9
 	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
 	WORD $0x4ea91d28 // mov v8.16b, v9.16b
 	WORD $0x4e67cd06 // fmla v6.2d, v8.2d, v7.2d
@@ -91645,22 +95110,7 @@ l28:
 	WORD $0x4e7ed4e7 // fadd v7.2d, v7.2d, v30.2d
 	WORD $0x6e67fd29 // fdiv v9.2d, v9.2d, v7.2d
 	WORD $0x6e69dd27 // fmul v7.2d, v9.2d, v9.2d
-	FLDPQ 608(R0), (F10, F11)
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 640(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 656(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 672(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 688(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 704(R0), F11
+	FLDPQ 688(R0), (F10, F11)
 	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 720(R0), F11
@@ -91670,6 +95120,21 @@ l28:
 	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 752(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 768(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 784(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 800(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 816(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 832(R0), F11
 	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
@@ -91690,22 +95155,7 @@ l28:
 	WORD $0x4e7ed4e7 // fadd v7.2d, v7.2d, v30.2d
 	WORD $0x6e67fd29 // fdiv v9.2d, v9.2d, v7.2d
 	WORD $0x6e69dd27 // fmul v7.2d, v9.2d, v9.2d
-	FLDPQ 608(R0), (F10, F11)
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 640(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 656(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 672(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 688(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 704(R0), F11
+	FLDPQ 688(R0), (F10, F11)
 	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 720(R0), F11
@@ -91715,6 +95165,21 @@ l28:
 	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 752(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 768(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 784(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 800(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 816(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 832(R0), F11
 	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
@@ -91739,22 +95204,7 @@ l28:
 	WORD $0x4e7ed4e7 // fadd v7.2d, v7.2d, v30.2d
 	WORD $0x6e67fd29 // fdiv v9.2d, v9.2d, v7.2d
 	WORD $0x6e69dd27 // fmul v7.2d, v9.2d, v9.2d
-	FLDPQ 608(R0), (F10, F11)
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 640(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 656(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 672(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 688(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 704(R0), F11
+	FLDPQ 688(R0), (F10, F11)
 	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 720(R0), F11
@@ -91764,6 +95214,21 @@ l28:
 	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 752(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 768(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 784(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 800(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 816(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 832(R0), F11
 	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
@@ -91784,22 +95249,7 @@ l28:
 	WORD $0x4e7ed4e7 // fadd v7.2d, v7.2d, v30.2d
 	WORD $0x6e67fd29 // fdiv v9.2d, v9.2d, v7.2d
 	WORD $0x6e69dd27 // fmul v7.2d, v9.2d, v9.2d
-	FLDPQ 608(R0), (F10, F11)
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 640(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 656(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 672(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 688(R0), F11
-	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 704(R0), F11
+	FLDPQ 688(R0), (F10, F11)
 	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 720(R0), F11
@@ -91809,6 +95259,21 @@ l28:
 	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 752(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 768(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 784(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 800(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 816(R0), F11
+	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 832(R0), F11
 	WORD $0x4e67cd4b // fmla v11.2d, v10.2d, v7.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
@@ -91888,22 +95353,7 @@ l42:
 	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
 	WORD $0x6e69fd6b // fdiv v11.2d, v11.2d, v9.2d
 	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
-	FLDPQ 608(R0), (F12, F13)
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 640(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 656(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 672(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 688(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 704(R0), F13
+	FLDPQ 688(R0), (F12, F13)
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 720(R0), F13
@@ -91913,6 +95363,21 @@ l42:
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 752(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 768(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 784(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 800(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 816(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 832(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
@@ -91933,22 +95398,7 @@ l42:
 	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
 	WORD $0x6e69fd6b // fdiv v11.2d, v11.2d, v9.2d
 	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
-	FLDPQ 608(R0), (F12, F13)
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 640(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 656(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 672(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 688(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 704(R0), F13
+	FLDPQ 688(R0), (F12, F13)
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 720(R0), F13
@@ -91958,6 +95408,21 @@ l42:
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 752(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 768(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 784(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 800(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 816(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 832(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
@@ -91982,22 +95447,7 @@ l42:
 	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
 	WORD $0x6e69fd6b // fdiv v11.2d, v11.2d, v9.2d
 	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
-	FLDPQ 608(R0), (F12, F13)
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 640(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 656(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 672(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 688(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 704(R0), F13
+	FLDPQ 688(R0), (F12, F13)
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 720(R0), F13
@@ -92007,6 +95457,21 @@ l42:
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 752(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 768(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 784(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 800(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 816(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 832(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
@@ -92027,22 +95492,7 @@ l42:
 	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
 	WORD $0x6e69fd6b // fdiv v11.2d, v11.2d, v9.2d
 	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
-	FLDPQ 608(R0), (F12, F13)
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 640(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 656(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 672(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 688(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 704(R0), F13
+	FLDPQ 688(R0), (F12, F13)
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 720(R0), F13
@@ -92052,6 +95502,21 @@ l42:
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 752(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 768(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 784(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 800(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 816(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 832(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
@@ -92076,22 +95541,7 @@ l42:
 	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
 	WORD $0x6e69fd6b // fdiv v11.2d, v11.2d, v9.2d
 	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
-	FLDPQ 608(R0), (F12, F13)
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 640(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 656(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 672(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 688(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 704(R0), F13
+	FLDPQ 688(R0), (F12, F13)
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 720(R0), F13
@@ -92101,6 +95551,21 @@ l42:
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 752(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 768(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 784(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 800(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 816(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 832(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
@@ -92121,22 +95586,7 @@ l42:
 	WORD $0x4e7ed529 // fadd v9.2d, v9.2d, v30.2d
 	WORD $0x6e69fd6b // fdiv v11.2d, v11.2d, v9.2d
 	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
-	FLDPQ 608(R0), (F12, F13)
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 640(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 656(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 672(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 688(R0), F13
-	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 704(R0), F13
+	FLDPQ 688(R0), (F12, F13)
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 720(R0), F13
@@ -92146,6 +95596,21 @@ l42:
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 752(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 768(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 784(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 800(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 816(R0), F13
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 832(R0), F13
 	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
@@ -92228,22 +95693,7 @@ l55:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -92253,6 +95703,21 @@ l55:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -92273,22 +95738,7 @@ l55:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -92298,6 +95748,21 @@ l55:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -92322,22 +95787,7 @@ l55:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -92347,6 +95797,21 @@ l55:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -92367,22 +95832,7 @@ l55:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -92392,6 +95842,21 @@ l55:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -92416,22 +95881,7 @@ l55:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -92441,6 +95891,21 @@ l55:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -92461,22 +95926,7 @@ l55:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -92486,6 +95936,21 @@ l55:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -92510,22 +95975,7 @@ l55:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -92535,6 +95985,21 @@ l55:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -92555,22 +96020,7 @@ l55:
 	WORD $0x4e7ed56b // fadd v11.2d, v11.2d, v30.2d
 	WORD $0x6e6bfdad // fdiv v13.2d, v13.2d, v11.2d
 	WORD $0x6e6dddab // fmul v11.2d, v13.2d, v13.2d
-	FLDPQ 608(R0), (F14, F15)
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 640(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 656(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 672(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 688(R0), F15
-	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 704(R0), F15
+	FLDPQ 688(R0), (F14, F15)
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 720(R0), F15
@@ -92580,6 +96030,21 @@ l55:
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 752(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 768(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 784(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 800(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 816(R0), F15
+	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 832(R0), F15
 	WORD $0x4e6bcdcf // fmla v15.2d, v14.2d, v11.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4e6dcdcc // fmla v12.2d, v14.2d, v13.2d
@@ -94497,89 +97962,89 @@ l33:
 l32:
 	FMOVD (R6), F9
 	WORD $0x4ee8d552 // fsub v18.2d, v10.2d, v8.2d
-	FMOVQ 496(R16), F20
+	FMOVQ 576(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 512(R16), F21
+	FMOVQ 592(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91240 // fmla v0.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R7), F9
 	WORD $0x4ee8d572 // fsub v18.2d, v11.2d, v8.2d
-	FMOVQ 496(R16), F20
+	FMOVQ 576(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 512(R16), F21
+	FMOVQ 592(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91241 // fmla v1.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R8), F9
 	WORD $0x4ee8d592 // fsub v18.2d, v12.2d, v8.2d
-	FMOVQ 496(R16), F20
+	FMOVQ 576(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 512(R16), F21
+	FMOVQ 592(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91242 // fmla v2.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R9), F9
 	WORD $0x4ee8d5b2 // fsub v18.2d, v13.2d, v8.2d
-	FMOVQ 496(R16), F20
+	FMOVQ 576(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 512(R16), F21
+	FMOVQ 592(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91243 // fmla v3.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R10), F9
 	WORD $0x4ee8d5d2 // fsub v18.2d, v14.2d, v8.2d
-	FMOVQ 496(R16), F20
+	FMOVQ 576(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 512(R16), F21
+	FMOVQ 592(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91244 // fmla v4.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R11), F9
 	WORD $0x4ee8d5f2 // fsub v18.2d, v15.2d, v8.2d
-	FMOVQ 496(R16), F20
+	FMOVQ 576(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 512(R16), F21
+	FMOVQ 592(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91245 // fmla v5.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R12), F9
 	WORD $0x4ee8d612 // fsub v18.2d, v16.2d, v8.2d
-	FMOVQ 496(R16), F20
+	FMOVQ 576(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 512(R16), F21
+	FMOVQ 592(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91246 // fmla v6.2d, v18.2d, v9.d[0]
 	FMOVD (R6)(R13), F9
 	WORD $0x4ee8d632 // fsub v18.2d, v17.2d, v8.2d
-	FMOVQ 496(R16), F20
+	FMOVQ 576(R16), F20
 	WORD $0x4e341e53 // and v19.16b, v18.16b, v20.16b
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6ef5e674 // fcmgt v20.2d, v19.2d, v21.2d
 	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVQ 512(R16), F21
+	FMOVQ 592(R16), F21
 	WORD $0x4eb51e52 // orr v18.16b, v18.16b, v21.16b
 	WORD $0x4e341e52 // and v18.16b, v18.16b, v20.16b
 	WORD $0x4fc91247 // fmla v7.2d, v18.2d, v9.d[0]
@@ -94767,45 +98232,45 @@ l85:
 l84:
 	FMOVD (R6), F5
 	WORD $0x4ee4d4ca // fsub v10.2d, v6.2d, v4.2d
-	FMOVQ 496(R16), F12
+	FMOVQ 576(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 512(R16), F13
+	FMOVQ 592(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc51140 // fmla v0.2d, v10.2d, v5.d[0]
 	FMOVD (R6)(R7), F5
 	WORD $0x4ee4d4ea // fsub v10.2d, v7.2d, v4.2d
-	FMOVQ 496(R16), F12
+	FMOVQ 576(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 512(R16), F13
+	FMOVQ 592(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc51141 // fmla v1.2d, v10.2d, v5.d[0]
 	FMOVD (R6)(R8), F5
 	WORD $0x4ee4d50a // fsub v10.2d, v8.2d, v4.2d
-	FMOVQ 496(R16), F12
+	FMOVQ 576(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 512(R16), F13
+	FMOVQ 592(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc51142 // fmla v2.2d, v10.2d, v5.d[0]
 	FMOVD (R6)(R9), F5
 	WORD $0x4ee4d52a // fsub v10.2d, v9.2d, v4.2d
-	FMOVQ 496(R16), F12
+	FMOVQ 576(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 512(R16), F13
+	FMOVQ 592(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc51143 // fmla v3.2d, v10.2d, v5.d[0]
@@ -94943,85 +98408,85 @@ l120:
 l119:
 	FMOVD (R6), F10
 	WORD $0x4ee8d573 // fsub v19.2d, v11.2d, v8.2d
-	FMOVQ 496(R16), F21
+	FMOVQ 576(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 512(R16), F22
+	FMOVQ 592(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1260 // fmla v0.2d, v19.2d, v10.d[0]
 	WORD $0x4ee9d593 // fsub v19.2d, v12.2d, v9.2d
-	FMOVQ 496(R16), F21
+	FMOVQ 576(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 512(R16), F22
+	FMOVQ 592(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1261 // fmla v1.2d, v19.2d, v10.d[0]
 	FMOVD (R6)(R7), F10
 	WORD $0x4ee8d5b3 // fsub v19.2d, v13.2d, v8.2d
-	FMOVQ 496(R16), F21
+	FMOVQ 576(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 512(R16), F22
+	FMOVQ 592(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1262 // fmla v2.2d, v19.2d, v10.d[0]
 	WORD $0x4ee9d5d3 // fsub v19.2d, v14.2d, v9.2d
-	FMOVQ 496(R16), F21
+	FMOVQ 576(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 512(R16), F22
+	FMOVQ 592(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1263 // fmla v3.2d, v19.2d, v10.d[0]
 	FMOVD (R6)(R8), F10
 	WORD $0x4ee8d5f3 // fsub v19.2d, v15.2d, v8.2d
-	FMOVQ 496(R16), F21
+	FMOVQ 576(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 512(R16), F22
+	FMOVQ 592(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1264 // fmla v4.2d, v19.2d, v10.d[0]
 	WORD $0x4ee9d613 // fsub v19.2d, v16.2d, v9.2d
-	FMOVQ 496(R16), F21
+	FMOVQ 576(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 512(R16), F22
+	FMOVQ 592(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1265 // fmla v5.2d, v19.2d, v10.d[0]
 	FMOVD (R6)(R9), F10
 	WORD $0x4ee8d633 // fsub v19.2d, v17.2d, v8.2d
-	FMOVQ 496(R16), F21
+	FMOVQ 576(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 512(R16), F22
+	FMOVQ 592(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1266 // fmla v6.2d, v19.2d, v10.d[0]
 	WORD $0x4ee9d653 // fsub v19.2d, v18.2d, v9.2d
-	FMOVQ 496(R16), F21
+	FMOVQ 576(R16), F21
 	WORD $0x4e351e74 // and v20.16b, v19.16b, v21.16b
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6ef6e695 // fcmgt v21.2d, v20.2d, v22.2d
 	WORD $0x6e341e73 // eor v19.16b, v19.16b, v20.16b
-	FMOVQ 512(R16), F22
+	FMOVQ 592(R16), F22
 	WORD $0x4eb61e73 // orr v19.16b, v19.16b, v22.16b
 	WORD $0x4e351e73 // and v19.16b, v19.16b, v21.16b
 	WORD $0x4fca1267 // fmla v7.2d, v19.2d, v10.d[0]
@@ -95189,125 +98654,125 @@ l154:
 l153:
 	FMOVD (R6), F15
 	WORD $0x4eecd61c // fsub v28.2d, v16.2d, v12.2d
-	FMOVQ 496(R16), F30
+	FMOVQ 576(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 512(R16), F31
+	FMOVQ 592(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1380 // fmla v0.2d, v28.2d, v15.d[0]
 	WORD $0x4eedd63c // fsub v28.2d, v17.2d, v13.2d
-	FMOVQ 496(R16), F30
+	FMOVQ 576(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 512(R16), F31
+	FMOVQ 592(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1381 // fmla v1.2d, v28.2d, v15.d[0]
 	WORD $0x4eeed65c // fsub v28.2d, v18.2d, v14.2d
-	FMOVQ 496(R16), F30
+	FMOVQ 576(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 512(R16), F31
+	FMOVQ 592(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1382 // fmla v2.2d, v28.2d, v15.d[0]
 	FMOVD (R6)(R7), F15
 	WORD $0x4eecd67c // fsub v28.2d, v19.2d, v12.2d
-	FMOVQ 496(R16), F30
+	FMOVQ 576(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 512(R16), F31
+	FMOVQ 592(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1383 // fmla v3.2d, v28.2d, v15.d[0]
 	WORD $0x4eedd69c // fsub v28.2d, v20.2d, v13.2d
-	FMOVQ 496(R16), F30
+	FMOVQ 576(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 512(R16), F31
+	FMOVQ 592(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1384 // fmla v4.2d, v28.2d, v15.d[0]
 	WORD $0x4eeed6bc // fsub v28.2d, v21.2d, v14.2d
-	FMOVQ 496(R16), F30
+	FMOVQ 576(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 512(R16), F31
+	FMOVQ 592(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1385 // fmla v5.2d, v28.2d, v15.d[0]
 	FMOVD (R6)(R8), F15
 	WORD $0x4eecd6dc // fsub v28.2d, v22.2d, v12.2d
-	FMOVQ 496(R16), F30
+	FMOVQ 576(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 512(R16), F31
+	FMOVQ 592(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1386 // fmla v6.2d, v28.2d, v15.d[0]
 	WORD $0x4eedd6fc // fsub v28.2d, v23.2d, v13.2d
-	FMOVQ 496(R16), F30
+	FMOVQ 576(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 512(R16), F31
+	FMOVQ 592(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1387 // fmla v7.2d, v28.2d, v15.d[0]
 	WORD $0x4eeed71c // fsub v28.2d, v24.2d, v14.2d
-	FMOVQ 496(R16), F30
+	FMOVQ 576(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 512(R16), F31
+	FMOVQ 592(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1388 // fmla v8.2d, v28.2d, v15.d[0]
 	FMOVD (R6)(R9), F15
 	WORD $0x4eecd73c // fsub v28.2d, v25.2d, v12.2d
-	FMOVQ 496(R16), F30
+	FMOVQ 576(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 512(R16), F31
+	FMOVQ 592(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf1389 // fmla v9.2d, v28.2d, v15.d[0]
 	WORD $0x4eedd75c // fsub v28.2d, v26.2d, v13.2d
-	FMOVQ 496(R16), F30
+	FMOVQ 576(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 512(R16), F31
+	FMOVQ 592(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf138a // fmla v10.2d, v28.2d, v15.d[0]
 	WORD $0x4eeed77c // fsub v28.2d, v27.2d, v14.2d
-	FMOVQ 496(R16), F30
+	FMOVQ 576(R16), F30
 	WORD $0x4e3e1f9d // and v29.16b, v28.16b, v30.16b
 	WORD $0x6f00e41f // movi v31.2d, #0x0
 	WORD $0x6effe7be // fcmgt v30.2d, v29.2d, v31.2d
 	WORD $0x6e3d1f9c // eor v28.16b, v28.16b, v29.16b
-	FMOVQ 512(R16), F31
+	FMOVQ 592(R16), F31
 	WORD $0x4ebf1f9c // orr v28.16b, v28.16b, v31.16b
 	WORD $0x4e3e1f9c // and v28.16b, v28.16b, v30.16b
 	WORD $0x4fcf138b // fmla v11.2d, v28.2d, v15.d[0]
@@ -95466,83 +98931,83 @@ l178:
 	FLDPQ 32(R9), (F10, F11)
 	FMOVD (R7), F12
 	WORD $0x4ee8d5b5 // fsub v21.2d, v13.2d, v8.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a0 // fmla v0.2d, v21.2d, v12.d[0]
 	WORD $0x4ee9d5d5 // fsub v21.2d, v14.2d, v9.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a1 // fmla v1.2d, v21.2d, v12.d[0]
 	WORD $0x4eead5f5 // fsub v21.2d, v15.2d, v10.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a2 // fmla v2.2d, v21.2d, v12.d[0]
 	WORD $0x4eebd615 // fsub v21.2d, v16.2d, v11.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a3 // fmla v3.2d, v21.2d, v12.d[0]
 	FMOVD (R7)(R8), F12
 	WORD $0x4ee8d635 // fsub v21.2d, v17.2d, v8.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a4 // fmla v4.2d, v21.2d, v12.d[0]
 	WORD $0x4ee9d655 // fsub v21.2d, v18.2d, v9.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a5 // fmla v5.2d, v21.2d, v12.d[0]
 	WORD $0x4eead675 // fsub v21.2d, v19.2d, v10.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a6 // fmla v6.2d, v21.2d, v12.d[0]
 	WORD $0x4eebd695 // fsub v21.2d, v20.2d, v11.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a7 // fmla v7.2d, v21.2d, v12.d[0]
@@ -95637,23 +99102,23 @@ l193:
 l192:
 	FMOVD (R6), F3
 	WORD $0x4ee2d486 // fsub v6.2d, v4.2d, v2.2d
-	FMOVQ 496(R16), F8
+	FMOVQ 576(R16), F8
 	WORD $0x4e281cc7 // and v7.16b, v6.16b, v8.16b
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6ee9e4e8 // fcmgt v8.2d, v7.2d, v9.2d
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVQ 512(R16), F9
+	FMOVQ 592(R16), F9
 	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4fc310c0 // fmla v0.2d, v6.2d, v3.d[0]
 	FMOVD (R6)(R7), F3
 	WORD $0x4ee2d4a6 // fsub v6.2d, v5.2d, v2.2d
-	FMOVQ 496(R16), F8
+	FMOVQ 576(R16), F8
 	WORD $0x4e281cc7 // and v7.16b, v6.16b, v8.16b
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6ee9e4e8 // fcmgt v8.2d, v7.2d, v9.2d
 	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVQ 512(R16), F9
+	FMOVQ 592(R16), F9
 	WORD $0x4ea91cc6 // orr v6.16b, v6.16b, v9.16b
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4fc310c1 // fmla v1.2d, v6.2d, v3.d[0]
@@ -95743,43 +99208,43 @@ l216:
 l215:
 	FMOVD (R6), F6
 	WORD $0x4ee4d4eb // fsub v11.2d, v7.2d, v4.2d
-	FMOVQ 496(R16), F13
+	FMOVQ 576(R16), F13
 	WORD $0x4e2d1d6c // and v12.16b, v11.16b, v13.16b
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6eeee58d // fcmgt v13.2d, v12.2d, v14.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
-	FMOVQ 512(R16), F14
+	FMOVQ 592(R16), F14
 	WORD $0x4eae1d6b // orr v11.16b, v11.16b, v14.16b
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4fc61160 // fmla v0.2d, v11.2d, v6.d[0]
 	WORD $0x4ee5d50b // fsub v11.2d, v8.2d, v5.2d
-	FMOVQ 496(R16), F13
+	FMOVQ 576(R16), F13
 	WORD $0x4e2d1d6c // and v12.16b, v11.16b, v13.16b
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6eeee58d // fcmgt v13.2d, v12.2d, v14.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
-	FMOVQ 512(R16), F14
+	FMOVQ 592(R16), F14
 	WORD $0x4eae1d6b // orr v11.16b, v11.16b, v14.16b
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4fc61161 // fmla v1.2d, v11.2d, v6.d[0]
 	FMOVD (R6)(R7), F6
 	WORD $0x4ee4d52b // fsub v11.2d, v9.2d, v4.2d
-	FMOVQ 496(R16), F13
+	FMOVQ 576(R16), F13
 	WORD $0x4e2d1d6c // and v12.16b, v11.16b, v13.16b
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6eeee58d // fcmgt v13.2d, v12.2d, v14.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
-	FMOVQ 512(R16), F14
+	FMOVQ 592(R16), F14
 	WORD $0x4eae1d6b // orr v11.16b, v11.16b, v14.16b
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4fc61162 // fmla v2.2d, v11.2d, v6.d[0]
 	WORD $0x4ee5d54b // fsub v11.2d, v10.2d, v5.2d
-	FMOVQ 496(R16), F13
+	FMOVQ 576(R16), F13
 	WORD $0x4e2d1d6c // and v12.16b, v11.16b, v13.16b
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6eeee58d // fcmgt v13.2d, v12.2d, v14.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
-	FMOVQ 512(R16), F14
+	FMOVQ 592(R16), F14
 	WORD $0x4eae1d6b // orr v11.16b, v11.16b, v14.16b
 	WORD $0x4e2d1d6b // and v11.16b, v11.16b, v13.16b
 	WORD $0x4fc61163 // fmla v3.2d, v11.2d, v6.d[0]
@@ -95883,63 +99348,63 @@ l239:
 l238:
 	FMOVD (R6), F9
 	WORD $0x4ee6d550 // fsub v16.2d, v10.2d, v6.2d
-	FMOVQ 496(R16), F18
+	FMOVQ 576(R16), F18
 	WORD $0x4e321e11 // and v17.16b, v16.16b, v18.16b
 	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6ef3e632 // fcmgt v18.2d, v17.2d, v19.2d
 	WORD $0x6e311e10 // eor v16.16b, v16.16b, v17.16b
-	FMOVQ 512(R16), F19
+	FMOVQ 592(R16), F19
 	WORD $0x4eb31e10 // orr v16.16b, v16.16b, v19.16b
 	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
 	WORD $0x4fc91200 // fmla v0.2d, v16.2d, v9.d[0]
 	WORD $0x4ee7d570 // fsub v16.2d, v11.2d, v7.2d
-	FMOVQ 496(R16), F18
+	FMOVQ 576(R16), F18
 	WORD $0x4e321e11 // and v17.16b, v16.16b, v18.16b
 	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6ef3e632 // fcmgt v18.2d, v17.2d, v19.2d
 	WORD $0x6e311e10 // eor v16.16b, v16.16b, v17.16b
-	FMOVQ 512(R16), F19
+	FMOVQ 592(R16), F19
 	WORD $0x4eb31e10 // orr v16.16b, v16.16b, v19.16b
 	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
 	WORD $0x4fc91201 // fmla v1.2d, v16.2d, v9.d[0]
 	WORD $0x4ee8d590 // fsub v16.2d, v12.2d, v8.2d
-	FMOVQ 496(R16), F18
+	FMOVQ 576(R16), F18
 	WORD $0x4e321e11 // and v17.16b, v16.16b, v18.16b
 	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6ef3e632 // fcmgt v18.2d, v17.2d, v19.2d
 	WORD $0x6e311e10 // eor v16.16b, v16.16b, v17.16b
-	FMOVQ 512(R16), F19
+	FMOVQ 592(R16), F19
 	WORD $0x4eb31e10 // orr v16.16b, v16.16b, v19.16b
 	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
 	WORD $0x4fc91202 // fmla v2.2d, v16.2d, v9.d[0]
 	FMOVD (R6)(R7), F9
 	WORD $0x4ee6d5b0 // fsub v16.2d, v13.2d, v6.2d
-	FMOVQ 496(R16), F18
+	FMOVQ 576(R16), F18
 	WORD $0x4e321e11 // and v17.16b, v16.16b, v18.16b
 	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6ef3e632 // fcmgt v18.2d, v17.2d, v19.2d
 	WORD $0x6e311e10 // eor v16.16b, v16.16b, v17.16b
-	FMOVQ 512(R16), F19
+	FMOVQ 592(R16), F19
 	WORD $0x4eb31e10 // orr v16.16b, v16.16b, v19.16b
 	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
 	WORD $0x4fc91203 // fmla v3.2d, v16.2d, v9.d[0]
 	WORD $0x4ee7d5d0 // fsub v16.2d, v14.2d, v7.2d
-	FMOVQ 496(R16), F18
+	FMOVQ 576(R16), F18
 	WORD $0x4e321e11 // and v17.16b, v16.16b, v18.16b
 	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6ef3e632 // fcmgt v18.2d, v17.2d, v19.2d
 	WORD $0x6e311e10 // eor v16.16b, v16.16b, v17.16b
-	FMOVQ 512(R16), F19
+	FMOVQ 592(R16), F19
 	WORD $0x4eb31e10 // orr v16.16b, v16.16b, v19.16b
 	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
 	WORD $0x4fc91204 // fmla v4.2d, v16.2d, v9.d[0]
 	WORD $0x4ee8d5f0 // fsub v16.2d, v15.2d, v8.2d
-	FMOVQ 496(R16), F18
+	FMOVQ 576(R16), F18
 	WORD $0x4e321e11 // and v17.16b, v16.16b, v18.16b
 	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6ef3e632 // fcmgt v18.2d, v17.2d, v19.2d
 	WORD $0x6e311e10 // eor v16.16b, v16.16b, v17.16b
-	FMOVQ 512(R16), F19
+	FMOVQ 592(R16), F19
 	WORD $0x4eb31e10 // orr v16.16b, v16.16b, v19.16b
 	WORD $0x4e321e10 // and v16.16b, v16.16b, v18.16b
 	WORD $0x4fc91205 // fmla v5.2d, v16.2d, v9.d[0]
@@ -96052,83 +99517,83 @@ l261:
 l260:
 	FMOVD (R6), F12
 	WORD $0x4ee8d5b5 // fsub v21.2d, v13.2d, v8.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a0 // fmla v0.2d, v21.2d, v12.d[0]
 	WORD $0x4ee9d5d5 // fsub v21.2d, v14.2d, v9.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a1 // fmla v1.2d, v21.2d, v12.d[0]
 	WORD $0x4eead5f5 // fsub v21.2d, v15.2d, v10.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a2 // fmla v2.2d, v21.2d, v12.d[0]
 	WORD $0x4eebd615 // fsub v21.2d, v16.2d, v11.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a3 // fmla v3.2d, v21.2d, v12.d[0]
 	FMOVD (R6)(R7), F12
 	WORD $0x4ee8d635 // fsub v21.2d, v17.2d, v8.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a4 // fmla v4.2d, v21.2d, v12.d[0]
 	WORD $0x4ee9d655 // fsub v21.2d, v18.2d, v9.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a5 // fmla v5.2d, v21.2d, v12.d[0]
 	WORD $0x4eead675 // fsub v21.2d, v19.2d, v10.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a6 // fmla v6.2d, v21.2d, v12.d[0]
 	WORD $0x4eebd695 // fsub v21.2d, v20.2d, v11.2d
-	FMOVQ 496(R16), F23
+	FMOVQ 576(R16), F23
 	WORD $0x4e371eb6 // and v22.16b, v21.16b, v23.16b
 	WORD $0x6f00e418 // movi v24.2d, #0x0
 	WORD $0x6ef8e6d7 // fcmgt v23.2d, v22.2d, v24.2d
 	WORD $0x6e361eb5 // eor v21.16b, v21.16b, v22.16b
-	FMOVQ 512(R16), F24
+	FMOVQ 592(R16), F24
 	WORD $0x4eb81eb5 // orr v21.16b, v21.16b, v24.16b
 	WORD $0x4e371eb5 // and v21.16b, v21.16b, v23.16b
 	WORD $0x4fcc12a7 // fmla v7.2d, v21.2d, v12.d[0]
@@ -96241,42 +99706,42 @@ l279:
 	FLDPQ 32(R8), (F6, F7)
 	FMOVD (R7), F8
 	WORD $0x4ee4d52d // fsub v13.2d, v9.2d, v4.2d
-	FMOVQ 496(R16), F15
+	FMOVQ 576(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 512(R16), F16
+	FMOVQ 592(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a0 // fmla v0.2d, v13.2d, v8.d[0]
 	WORD $0x4ee5d54d // fsub v13.2d, v10.2d, v5.2d
-	FMOVQ 496(R16), F15
+	FMOVQ 576(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 512(R16), F16
+	FMOVQ 592(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a1 // fmla v1.2d, v13.2d, v8.d[0]
 	WORD $0x4ee6d56d // fsub v13.2d, v11.2d, v6.2d
-	FMOVQ 496(R16), F15
+	FMOVQ 576(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 512(R16), F16
+	FMOVQ 592(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a2 // fmla v2.2d, v13.2d, v8.d[0]
 	WORD $0x4ee7d58d // fsub v13.2d, v12.2d, v7.2d
-	FMOVQ 496(R16), F15
+	FMOVQ 576(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 512(R16), F16
+	FMOVQ 592(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a3 // fmla v3.2d, v13.2d, v8.d[0]
@@ -96345,12 +99810,12 @@ l291:
 l290:
 	FMOVD (R6), F2
 	WORD $0x4ee1d464 // fsub v4.2d, v3.2d, v1.2d
-	FMOVQ 496(R16), F6
+	FMOVQ 576(R16), F6
 	WORD $0x4e261c85 // and v5.16b, v4.16b, v6.16b
 	WORD $0x6f00e407 // movi v7.2d, #0x0
 	WORD $0x6ee7e4a6 // fcmgt v6.2d, v5.2d, v7.2d
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
-	FMOVQ 512(R16), F7
+	FMOVQ 592(R16), F7
 	WORD $0x4ea71c84 // orr v4.16b, v4.16b, v7.16b
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
 	WORD $0x4fc21080 // fmla v0.2d, v4.2d, v2.d[0]
@@ -96416,22 +99881,22 @@ l308:
 l307:
 	FMOVD (R6), F4
 	WORD $0x4ee2d4a7 // fsub v7.2d, v5.2d, v2.2d
-	FMOVQ 496(R16), F9
+	FMOVQ 576(R16), F9
 	WORD $0x4e291ce8 // and v8.16b, v7.16b, v9.16b
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6eeae509 // fcmgt v9.2d, v8.2d, v10.2d
 	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
-	FMOVQ 512(R16), F10
+	FMOVQ 592(R16), F10
 	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4fc410e0 // fmla v0.2d, v7.2d, v4.d[0]
 	WORD $0x4ee3d4c7 // fsub v7.2d, v6.2d, v3.2d
-	FMOVQ 496(R16), F9
+	FMOVQ 576(R16), F9
 	WORD $0x4e291ce8 // and v8.16b, v7.16b, v9.16b
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6eeae509 // fcmgt v9.2d, v8.2d, v10.2d
 	WORD $0x6e281ce7 // eor v7.16b, v7.16b, v8.16b
-	FMOVQ 512(R16), F10
+	FMOVQ 592(R16), F10
 	WORD $0x4eaa1ce7 // orr v7.16b, v7.16b, v10.16b
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
 	WORD $0x4fc410e1 // fmla v1.2d, v7.2d, v4.d[0]
@@ -96502,32 +99967,32 @@ l325:
 l324:
 	FMOVD (R6), F6
 	WORD $0x4ee3d4ea // fsub v10.2d, v7.2d, v3.2d
-	FMOVQ 496(R16), F12
+	FMOVQ 576(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 512(R16), F13
+	FMOVQ 592(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc61140 // fmla v0.2d, v10.2d, v6.d[0]
 	WORD $0x4ee4d50a // fsub v10.2d, v8.2d, v4.2d
-	FMOVQ 496(R16), F12
+	FMOVQ 576(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 512(R16), F13
+	FMOVQ 592(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc61141 // fmla v1.2d, v10.2d, v6.d[0]
 	WORD $0x4ee5d52a // fsub v10.2d, v9.2d, v5.2d
-	FMOVQ 496(R16), F12
+	FMOVQ 576(R16), F12
 	WORD $0x4e2c1d4b // and v11.16b, v10.16b, v12.16b
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6eede56c // fcmgt v12.2d, v11.2d, v13.2d
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVQ 512(R16), F13
+	FMOVQ 592(R16), F13
 	WORD $0x4ead1d4a // orr v10.16b, v10.16b, v13.16b
 	WORD $0x4e2c1d4a // and v10.16b, v10.16b, v12.16b
 	WORD $0x4fc61142 // fmla v2.2d, v10.2d, v6.d[0]
@@ -96602,42 +100067,42 @@ l341:
 l340:
 	FMOVD (R6), F8
 	WORD $0x4ee4d52d // fsub v13.2d, v9.2d, v4.2d
-	FMOVQ 496(R16), F15
+	FMOVQ 576(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 512(R16), F16
+	FMOVQ 592(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a0 // fmla v0.2d, v13.2d, v8.d[0]
 	WORD $0x4ee5d54d // fsub v13.2d, v10.2d, v5.2d
-	FMOVQ 496(R16), F15
+	FMOVQ 576(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 512(R16), F16
+	FMOVQ 592(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a1 // fmla v1.2d, v13.2d, v8.d[0]
 	WORD $0x4ee6d56d // fsub v13.2d, v11.2d, v6.2d
-	FMOVQ 496(R16), F15
+	FMOVQ 576(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 512(R16), F16
+	FMOVQ 592(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a2 // fmla v2.2d, v13.2d, v8.d[0]
 	WORD $0x4ee7d58d // fsub v13.2d, v12.2d, v7.2d
-	FMOVQ 496(R16), F15
+	FMOVQ 576(R16), F15
 	WORD $0x4e2f1dae // and v14.16b, v13.16b, v15.16b
 	WORD $0x6f00e410 // movi v16.2d, #0x0
 	WORD $0x6ef0e5cf // fcmgt v15.2d, v14.2d, v16.2d
 	WORD $0x6e2e1dad // eor v13.16b, v13.16b, v14.16b
-	FMOVQ 512(R16), F16
+	FMOVQ 592(R16), F16
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4e2f1dad // and v13.16b, v13.16b, v15.16b
 	WORD $0x4fc811a3 // fmla v3.2d, v13.2d, v8.d[0]
@@ -96713,7 +100178,7 @@ l275:
 TEXT ·tileGradientMaxF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 496(R0), F30
+	FMOVQ 576(R0), F30
 	MOVD b_N+56(FP), R1
 	SUB $1, R1, R1
 	AND $1, R1, R1
@@ -96760,7 +100225,7 @@ l6:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 512(R0), F18
+	FMOVQ 592(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -96771,7 +100236,7 @@ l6:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 512(R0), F18
+	FMOVQ 592(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -96782,7 +100247,7 @@ l6:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 512(R0), F18
+	FMOVQ 592(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -96793,7 +100258,7 @@ l6:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 512(R0), F18
+	FMOVQ 592(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -96871,7 +100336,7 @@ l17:
 	WORD $0x6effe4c7 // fcmgt v7.2d, v6.2d, v31.2d
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	WORD $0x4e60e4c8 // fcmeq v8.2d, v6.2d, v0.2d
-	FMOVQ 512(R0), F9
+	FMOVQ 592(R0), F9
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6ea81d26 // bit v6.16b, v9.16b, v8.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
@@ -96946,7 +100411,7 @@ l34:
 	WORD $0x6effe52a // fcmgt v10.2d, v9.2d, v31.2d
 	WORD $0x6e291d08 // eor v8.16b, v8.16b, v9.16b
 	WORD $0x4e60e52b // fcmeq v11.2d, v9.2d, v0.2d
-	FMOVQ 512(R0), F12
+	FMOVQ 592(R0), F12
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6eab1d89 // bit v9.16b, v12.16b, v11.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
@@ -96957,7 +100422,7 @@ l34:
 	WORD $0x6effe52a // fcmgt v10.2d, v9.2d, v31.2d
 	WORD $0x6e291d08 // eor v8.16b, v8.16b, v9.16b
 	WORD $0x4e60e52b // fcmeq v11.2d, v9.2d, v0.2d
-	FMOVQ 512(R0), F12
+	FMOVQ 592(R0), F12
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6eab1d89 // bit v9.16b, v12.16b, v11.16b
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
@@ -97037,7 +100502,7 @@ l51:
 	WORD $0x6effe58d // fcmgt v13.2d, v12.2d, v31.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
 	WORD $0x4e60e58e // fcmeq v14.2d, v12.2d, v0.2d
-	FMOVQ 512(R0), F15
+	FMOVQ 592(R0), F15
 	WORD $0x6f00e40c // movi v12.2d, #0x0
 	WORD $0x6eae1dec // bit v12.16b, v15.16b, v14.16b
 	WORD $0x4eac1d6b // orr v11.16b, v11.16b, v12.16b
@@ -97048,7 +100513,7 @@ l51:
 	WORD $0x6effe58d // fcmgt v13.2d, v12.2d, v31.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
 	WORD $0x4e60e58e // fcmeq v14.2d, v12.2d, v0.2d
-	FMOVQ 512(R0), F15
+	FMOVQ 592(R0), F15
 	WORD $0x6f00e40c // movi v12.2d, #0x0
 	WORD $0x6eae1dec // bit v12.16b, v15.16b, v14.16b
 	WORD $0x4eac1d6b // orr v11.16b, v11.16b, v12.16b
@@ -97059,7 +100524,7 @@ l51:
 	WORD $0x6effe58d // fcmgt v13.2d, v12.2d, v31.2d
 	WORD $0x6e2c1d6b // eor v11.16b, v11.16b, v12.16b
 	WORD $0x4e60e58e // fcmeq v14.2d, v12.2d, v0.2d
-	FMOVQ 512(R0), F15
+	FMOVQ 592(R0), F15
 	WORD $0x6f00e40c // movi v12.2d, #0x0
 	WORD $0x6eae1dec // bit v12.16b, v15.16b, v14.16b
 	WORD $0x4eac1d6b // orr v11.16b, v11.16b, v12.16b
@@ -97143,7 +100608,7 @@ l67:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 512(R0), F18
+	FMOVQ 592(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -97154,7 +100619,7 @@ l67:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 512(R0), F18
+	FMOVQ 592(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -97165,7 +100630,7 @@ l67:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 512(R0), F18
+	FMOVQ 592(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -97176,7 +100641,7 @@ l67:
 	WORD $0x6effe5f0 // fcmgt v16.2d, v15.2d, v31.2d
 	WORD $0x6e2f1dce // eor v14.16b, v14.16b, v15.16b
 	WORD $0x4e60e5f1 // fcmeq v17.2d, v15.2d, v0.2d
-	FMOVQ 512(R0), F18
+	FMOVQ 592(R0), F18
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6eb11e4f // bit v15.16b, v18.16b, v17.16b
 	WORD $0x4eaf1dce // orr v14.16b, v14.16b, v15.16b
@@ -97254,12 +100719,12 @@ l2:
 TEXT ·tileGradientPowerF64NEON(SB), NOSPLIT, $0-216
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 512(R0), F30
-	FMOVQ 800(R0), F29
-	FMOVQ 496(R0), F28
-	FLDPQ 528(R0), (F27, F26)
-	FLDPQ 560(R0), (F25, F24)
-	FMOVQ 592(R0), F23
+	FMOVQ 592(R0), F30
+	FMOVQ 880(R0), F29
+	FMOVQ 576(R0), F28
+	FLDPQ 608(R0), (F27, F26)
+	FLDPQ 640(R0), (F25, F24)
+	FMOVQ 672(R0), F23
 	MOVD b_P+32(FP), R1
 	VLD1R (R1), [V1.D2]
 	MOVD b_N+56(FP), R1
@@ -97319,22 +100784,7 @@ l6:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 608(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 640(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 656(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 672(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 688(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 704(R0), F22
+	FLDPQ 688(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 720(R0), F22
@@ -97346,32 +100796,32 @@ l6:
 	FMOVQ 752(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 768(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 784(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 800(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 816(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 832(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 768(R0), F21
+	FMOVQ 848(R0), F21
 	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
-	FMOVQ 784(R0), F21
+	FMOVQ 864(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 816(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 848(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 864(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 880(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 896(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 912(R0), F21
+	FLDPQ 896(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 928(R0), F21
@@ -97389,7 +100839,22 @@ l6:
 	FMOVQ 992(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 512(R0), F21
+	FMOVQ 1008(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1024(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1040(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1056(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1072(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 592(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -97414,22 +100879,7 @@ l6:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 608(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 640(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 656(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 672(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 688(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 704(R0), F22
+	FLDPQ 688(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 720(R0), F22
@@ -97441,32 +100891,32 @@ l6:
 	FMOVQ 752(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 768(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 784(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 800(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 816(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 832(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 768(R0), F21
+	FMOVQ 848(R0), F21
 	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
-	FMOVQ 784(R0), F21
+	FMOVQ 864(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 816(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 848(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 864(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 880(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 896(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 912(R0), F21
+	FLDPQ 896(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 928(R0), F21
@@ -97484,7 +100934,22 @@ l6:
 	FMOVQ 992(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 512(R0), F21
+	FMOVQ 1008(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1024(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1040(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1056(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1072(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 592(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -97509,22 +100974,7 @@ l6:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 608(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 640(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 656(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 672(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 688(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 704(R0), F22
+	FLDPQ 688(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 720(R0), F22
@@ -97536,32 +100986,32 @@ l6:
 	FMOVQ 752(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 768(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 784(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 800(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 816(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 832(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 768(R0), F21
+	FMOVQ 848(R0), F21
 	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
-	FMOVQ 784(R0), F21
+	FMOVQ 864(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 816(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 848(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 864(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 880(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 896(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 912(R0), F21
+	FLDPQ 896(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 928(R0), F21
@@ -97579,7 +101029,22 @@ l6:
 	FMOVQ 992(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 512(R0), F21
+	FMOVQ 1008(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1024(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1040(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1056(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1072(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 592(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -97604,22 +101069,7 @@ l6:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 608(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 640(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 656(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 672(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 688(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 704(R0), F22
+	FLDPQ 688(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 720(R0), F22
@@ -97631,32 +101081,32 @@ l6:
 	FMOVQ 752(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 768(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 784(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 800(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 816(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 832(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 768(R0), F21
+	FMOVQ 848(R0), F21
 	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
-	FMOVQ 784(R0), F21
+	FMOVQ 864(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 816(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 848(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 864(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 880(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 896(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 912(R0), F21
+	FLDPQ 896(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 928(R0), F21
@@ -97674,7 +101124,22 @@ l6:
 	FMOVQ 992(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 512(R0), F21
+	FMOVQ 1008(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1024(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1040(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1056(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1072(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 592(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -97766,22 +101231,7 @@ l17:
 	WORD $0x4e7ed4e7 // fadd v7.2d, v7.2d, v30.2d
 	WORD $0x6e67fd6b // fdiv v11.2d, v11.2d, v7.2d
 	WORD $0x6e6bdd67 // fmul v7.2d, v11.2d, v11.2d
-	FLDPQ 608(R0), (F12, F13)
-	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 640(R0), F13
-	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 656(R0), F13
-	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 672(R0), F13
-	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 688(R0), F13
-	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
-	WORD $0x4ead1dac // mov v12.16b, v13.16b
-	FMOVQ 704(R0), F13
+	FLDPQ 688(R0), (F12, F13)
 	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	FMOVQ 720(R0), F13
@@ -97793,32 +101243,32 @@ l17:
 	FMOVQ 752(R0), F13
 	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
 	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 768(R0), F13
+	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 784(R0), F13
+	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 800(R0), F13
+	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 816(R0), F13
+	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
+	FMOVQ 832(R0), F13
+	WORD $0x4e67cd8d // fmla v13.2d, v12.2d, v7.2d
+	WORD $0x4ead1dac // mov v12.16b, v13.16b
 	WORD $0x4e6bcd8a // fmla v10.2d, v12.2d, v11.2d
 	WORD $0x4eaa1d47 // mov v7.16b, v10.16b
 	WORD $0x6e61dce7 // fmul v7.2d, v7.2d, v1.2d
-	FMOVQ 768(R0), F12
+	FMOVQ 848(R0), F12
 	WORD $0x4e6cf4e7 // fmax v7.2d, v7.2d, v12.2d
-	FMOVQ 784(R0), F12
+	FMOVQ 864(R0), F12
 	WORD $0x4eecf4e7 // fmin v7.2d, v7.2d, v12.2d
 	WORD $0x4e7dd4ea // fadd v10.2d, v7.2d, v29.2d
 	WORD $0x4efdd54b // fsub v11.2d, v10.2d, v29.2d
 	WORD $0x4eebd4e7 // fsub v7.2d, v7.2d, v11.2d
-	FLDPQ 816(R0), (F11, F12)
-	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 848(R0), F12
-	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 864(R0), F12
-	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 880(R0), F12
-	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 896(R0), F12
-	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
-	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 912(R0), F12
+	FLDPQ 896(R0), (F11, F12)
 	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	FMOVQ 928(R0), F12
@@ -97836,7 +101286,22 @@ l17:
 	FMOVQ 992(R0), F12
 	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
-	FMOVQ 512(R0), F12
+	FMOVQ 1008(R0), F12
+	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	FMOVQ 1024(R0), F12
+	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	FMOVQ 1040(R0), F12
+	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	FMOVQ 1056(R0), F12
+	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	FMOVQ 1072(R0), F12
+	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
+	WORD $0x4eac1d8b // mov v11.16b, v12.16b
+	FMOVQ 592(R0), F12
 	WORD $0x4e67cd6c // fmla v12.2d, v11.2d, v7.2d
 	WORD $0x4eac1d8b // mov v11.16b, v12.16b
 	WORD $0x4f74554a // shl v10.2d, v10.2d, #52
@@ -97925,22 +101390,7 @@ l34:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afdce // fdiv v14.2d, v14.2d, v10.2d
 	WORD $0x6e6eddca // fmul v10.2d, v14.2d, v14.2d
-	FLDPQ 608(R0), (F15, F16)
-	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 640(R0), F16
-	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 656(R0), F16
-	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 672(R0), F16
-	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 688(R0), F16
-	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 704(R0), F16
+	FLDPQ 688(R0), (F15, F16)
 	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	FMOVQ 720(R0), F16
@@ -97952,32 +101402,32 @@ l34:
 	FMOVQ 752(R0), F16
 	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 768(R0), F16
+	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 784(R0), F16
+	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 800(R0), F16
+	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 816(R0), F16
+	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 832(R0), F16
+	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4e6ecded // fmla v13.2d, v15.2d, v14.2d
 	WORD $0x4ead1daa // mov v10.16b, v13.16b
 	WORD $0x6e61dd4a // fmul v10.2d, v10.2d, v1.2d
-	FMOVQ 768(R0), F15
+	FMOVQ 848(R0), F15
 	WORD $0x4e6ff54a // fmax v10.2d, v10.2d, v15.2d
-	FMOVQ 784(R0), F15
+	FMOVQ 864(R0), F15
 	WORD $0x4eeff54a // fmin v10.2d, v10.2d, v15.2d
 	WORD $0x4e7dd54d // fadd v13.2d, v10.2d, v29.2d
 	WORD $0x4efdd5ae // fsub v14.2d, v13.2d, v29.2d
 	WORD $0x4eeed54a // fsub v10.2d, v10.2d, v14.2d
-	FLDPQ 816(R0), (F14, F15)
-	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 848(R0), F15
-	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 864(R0), F15
-	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 880(R0), F15
-	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 896(R0), F15
-	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 912(R0), F15
+	FLDPQ 896(R0), (F14, F15)
 	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 928(R0), F15
@@ -97995,7 +101445,22 @@ l34:
 	FMOVQ 992(R0), F15
 	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 512(R0), F15
+	FMOVQ 1008(R0), F15
+	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 1024(R0), F15
+	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 1040(R0), F15
+	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 1056(R0), F15
+	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 1072(R0), F15
+	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 592(R0), F15
 	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4f7455ad // shl v13.2d, v13.2d, #52
@@ -98020,22 +101485,7 @@ l34:
 	WORD $0x4e7ed54a // fadd v10.2d, v10.2d, v30.2d
 	WORD $0x6e6afdce // fdiv v14.2d, v14.2d, v10.2d
 	WORD $0x6e6eddca // fmul v10.2d, v14.2d, v14.2d
-	FLDPQ 608(R0), (F15, F16)
-	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 640(R0), F16
-	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 656(R0), F16
-	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 672(R0), F16
-	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 688(R0), F16
-	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
-	WORD $0x4eb01e0f // mov v15.16b, v16.16b
-	FMOVQ 704(R0), F16
+	FLDPQ 688(R0), (F15, F16)
 	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	FMOVQ 720(R0), F16
@@ -98047,32 +101497,32 @@ l34:
 	FMOVQ 752(R0), F16
 	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
 	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 768(R0), F16
+	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 784(R0), F16
+	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 800(R0), F16
+	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 816(R0), F16
+	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
+	FMOVQ 832(R0), F16
+	WORD $0x4e6acdf0 // fmla v16.2d, v15.2d, v10.2d
+	WORD $0x4eb01e0f // mov v15.16b, v16.16b
 	WORD $0x4e6ecded // fmla v13.2d, v15.2d, v14.2d
 	WORD $0x4ead1daa // mov v10.16b, v13.16b
 	WORD $0x6e61dd4a // fmul v10.2d, v10.2d, v1.2d
-	FMOVQ 768(R0), F15
+	FMOVQ 848(R0), F15
 	WORD $0x4e6ff54a // fmax v10.2d, v10.2d, v15.2d
-	FMOVQ 784(R0), F15
+	FMOVQ 864(R0), F15
 	WORD $0x4eeff54a // fmin v10.2d, v10.2d, v15.2d
 	WORD $0x4e7dd54d // fadd v13.2d, v10.2d, v29.2d
 	WORD $0x4efdd5ae // fsub v14.2d, v13.2d, v29.2d
 	WORD $0x4eeed54a // fsub v10.2d, v10.2d, v14.2d
-	FLDPQ 816(R0), (F14, F15)
-	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 848(R0), F15
-	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 864(R0), F15
-	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 880(R0), F15
-	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 896(R0), F15
-	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
-	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 912(R0), F15
+	FLDPQ 896(R0), (F14, F15)
 	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	FMOVQ 928(R0), F15
@@ -98090,7 +101540,22 @@ l34:
 	FMOVQ 992(R0), F15
 	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
-	FMOVQ 512(R0), F15
+	FMOVQ 1008(R0), F15
+	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 1024(R0), F15
+	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 1040(R0), F15
+	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 1056(R0), F15
+	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 1072(R0), F15
+	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
+	WORD $0x4eaf1dee // mov v14.16b, v15.16b
+	FMOVQ 592(R0), F15
 	WORD $0x4e6acdcf // fmla v15.2d, v14.2d, v10.2d
 	WORD $0x4eaf1dee // mov v14.16b, v15.16b
 	WORD $0x4f7455ad // shl v13.2d, v13.2d, #52
@@ -98184,22 +101649,7 @@ l51:
 	WORD $0x4e7ed5ad // fadd v13.2d, v13.2d, v30.2d
 	WORD $0x6e6dfe31 // fdiv v17.2d, v17.2d, v13.2d
 	WORD $0x6e71de2d // fmul v13.2d, v17.2d, v17.2d
-	FLDPQ 608(R0), (F18, F19)
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 640(R0), F19
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 656(R0), F19
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 672(R0), F19
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 688(R0), F19
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 704(R0), F19
+	FLDPQ 688(R0), (F18, F19)
 	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 720(R0), F19
@@ -98211,32 +101661,32 @@ l51:
 	FMOVQ 752(R0), F19
 	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 768(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 784(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 800(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 816(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 832(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4e71ce50 // fmla v16.2d, v18.2d, v17.2d
 	WORD $0x4eb01e0d // mov v13.16b, v16.16b
 	WORD $0x6e61ddad // fmul v13.2d, v13.2d, v1.2d
-	FMOVQ 768(R0), F18
+	FMOVQ 848(R0), F18
 	WORD $0x4e72f5ad // fmax v13.2d, v13.2d, v18.2d
-	FMOVQ 784(R0), F18
+	FMOVQ 864(R0), F18
 	WORD $0x4ef2f5ad // fmin v13.2d, v13.2d, v18.2d
 	WORD $0x4e7dd5b0 // fadd v16.2d, v13.2d, v29.2d
 	WORD $0x4efdd611 // fsub v17.2d, v16.2d, v29.2d
 	WORD $0x4ef1d5ad // fsub v13.2d, v13.2d, v17.2d
-	FLDPQ 816(R0), (F17, F18)
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 848(R0), F18
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 864(R0), F18
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 880(R0), F18
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 896(R0), F18
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 912(R0), F18
+	FLDPQ 896(R0), (F17, F18)
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 	FMOVQ 928(R0), F18
@@ -98254,7 +101704,22 @@ l51:
 	FMOVQ 992(R0), F18
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 512(R0), F18
+	FMOVQ 1008(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 1024(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 1040(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 1056(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 1072(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 592(R0), F18
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 	WORD $0x4f745610 // shl v16.2d, v16.2d, #52
@@ -98279,22 +101744,7 @@ l51:
 	WORD $0x4e7ed5ad // fadd v13.2d, v13.2d, v30.2d
 	WORD $0x6e6dfe31 // fdiv v17.2d, v17.2d, v13.2d
 	WORD $0x6e71de2d // fmul v13.2d, v17.2d, v17.2d
-	FLDPQ 608(R0), (F18, F19)
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 640(R0), F19
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 656(R0), F19
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 672(R0), F19
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 688(R0), F19
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 704(R0), F19
+	FLDPQ 688(R0), (F18, F19)
 	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 720(R0), F19
@@ -98306,32 +101756,32 @@ l51:
 	FMOVQ 752(R0), F19
 	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 768(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 784(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 800(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 816(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 832(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4e71ce50 // fmla v16.2d, v18.2d, v17.2d
 	WORD $0x4eb01e0d // mov v13.16b, v16.16b
 	WORD $0x6e61ddad // fmul v13.2d, v13.2d, v1.2d
-	FMOVQ 768(R0), F18
+	FMOVQ 848(R0), F18
 	WORD $0x4e72f5ad // fmax v13.2d, v13.2d, v18.2d
-	FMOVQ 784(R0), F18
+	FMOVQ 864(R0), F18
 	WORD $0x4ef2f5ad // fmin v13.2d, v13.2d, v18.2d
 	WORD $0x4e7dd5b0 // fadd v16.2d, v13.2d, v29.2d
 	WORD $0x4efdd611 // fsub v17.2d, v16.2d, v29.2d
 	WORD $0x4ef1d5ad // fsub v13.2d, v13.2d, v17.2d
-	FLDPQ 816(R0), (F17, F18)
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 848(R0), F18
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 864(R0), F18
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 880(R0), F18
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 896(R0), F18
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 912(R0), F18
+	FLDPQ 896(R0), (F17, F18)
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 	FMOVQ 928(R0), F18
@@ -98349,7 +101799,22 @@ l51:
 	FMOVQ 992(R0), F18
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 512(R0), F18
+	FMOVQ 1008(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 1024(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 1040(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 1056(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 1072(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 592(R0), F18
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 	WORD $0x4f745610 // shl v16.2d, v16.2d, #52
@@ -98374,22 +101839,7 @@ l51:
 	WORD $0x4e7ed5ad // fadd v13.2d, v13.2d, v30.2d
 	WORD $0x6e6dfe31 // fdiv v17.2d, v17.2d, v13.2d
 	WORD $0x6e71de2d // fmul v13.2d, v17.2d, v17.2d
-	FLDPQ 608(R0), (F18, F19)
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 640(R0), F19
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 656(R0), F19
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 672(R0), F19
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 688(R0), F19
-	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
-	WORD $0x4eb31e72 // mov v18.16b, v19.16b
-	FMOVQ 704(R0), F19
+	FLDPQ 688(R0), (F18, F19)
 	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	FMOVQ 720(R0), F19
@@ -98401,32 +101851,32 @@ l51:
 	FMOVQ 752(R0), F19
 	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
 	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 768(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 784(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 800(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 816(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
+	FMOVQ 832(R0), F19
+	WORD $0x4e6dce53 // fmla v19.2d, v18.2d, v13.2d
+	WORD $0x4eb31e72 // mov v18.16b, v19.16b
 	WORD $0x4e71ce50 // fmla v16.2d, v18.2d, v17.2d
 	WORD $0x4eb01e0d // mov v13.16b, v16.16b
 	WORD $0x6e61ddad // fmul v13.2d, v13.2d, v1.2d
-	FMOVQ 768(R0), F18
+	FMOVQ 848(R0), F18
 	WORD $0x4e72f5ad // fmax v13.2d, v13.2d, v18.2d
-	FMOVQ 784(R0), F18
+	FMOVQ 864(R0), F18
 	WORD $0x4ef2f5ad // fmin v13.2d, v13.2d, v18.2d
 	WORD $0x4e7dd5b0 // fadd v16.2d, v13.2d, v29.2d
 	WORD $0x4efdd611 // fsub v17.2d, v16.2d, v29.2d
 	WORD $0x4ef1d5ad // fsub v13.2d, v13.2d, v17.2d
-	FLDPQ 816(R0), (F17, F18)
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 848(R0), F18
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 864(R0), F18
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 880(R0), F18
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 896(R0), F18
-	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
-	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 912(R0), F18
+	FLDPQ 896(R0), (F17, F18)
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 	FMOVQ 928(R0), F18
@@ -98444,7 +101894,22 @@ l51:
 	FMOVQ 992(R0), F18
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
-	FMOVQ 512(R0), F18
+	FMOVQ 1008(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 1024(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 1040(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 1056(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 1072(R0), F18
+	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
+	WORD $0x4eb21e51 // mov v17.16b, v18.16b
+	FMOVQ 592(R0), F18
 	WORD $0x4e6dce32 // fmla v18.2d, v17.2d, v13.2d
 	WORD $0x4eb21e51 // mov v17.16b, v18.16b
 	WORD $0x4f745610 // shl v16.2d, v16.2d, #52
@@ -98542,22 +102007,7 @@ l67:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 608(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 640(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 656(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 672(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 688(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 704(R0), F22
+	FLDPQ 688(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 720(R0), F22
@@ -98569,32 +102019,32 @@ l67:
 	FMOVQ 752(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 768(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 784(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 800(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 816(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 832(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 768(R0), F21
+	FMOVQ 848(R0), F21
 	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
-	FMOVQ 784(R0), F21
+	FMOVQ 864(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 816(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 848(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 864(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 880(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 896(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 912(R0), F21
+	FLDPQ 896(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 928(R0), F21
@@ -98612,7 +102062,22 @@ l67:
 	FMOVQ 992(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 512(R0), F21
+	FMOVQ 1008(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1024(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1040(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1056(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1072(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 592(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -98637,22 +102102,7 @@ l67:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 608(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 640(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 656(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 672(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 688(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 704(R0), F22
+	FLDPQ 688(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 720(R0), F22
@@ -98664,32 +102114,32 @@ l67:
 	FMOVQ 752(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 768(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 784(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 800(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 816(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 832(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 768(R0), F21
+	FMOVQ 848(R0), F21
 	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
-	FMOVQ 784(R0), F21
+	FMOVQ 864(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 816(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 848(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 864(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 880(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 896(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 912(R0), F21
+	FLDPQ 896(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 928(R0), F21
@@ -98707,7 +102157,22 @@ l67:
 	FMOVQ 992(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 512(R0), F21
+	FMOVQ 1008(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1024(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1040(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1056(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1072(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 592(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -98732,22 +102197,7 @@ l67:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 608(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 640(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 656(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 672(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 688(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 704(R0), F22
+	FLDPQ 688(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 720(R0), F22
@@ -98759,32 +102209,32 @@ l67:
 	FMOVQ 752(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 768(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 784(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 800(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 816(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 832(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 768(R0), F21
+	FMOVQ 848(R0), F21
 	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
-	FMOVQ 784(R0), F21
+	FMOVQ 864(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 816(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 848(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 864(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 880(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 896(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 912(R0), F21
+	FLDPQ 896(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 928(R0), F21
@@ -98802,7 +102252,22 @@ l67:
 	FMOVQ 992(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 512(R0), F21
+	FMOVQ 1008(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1024(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1040(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1056(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1072(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 592(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -98827,22 +102292,7 @@ l67:
 	WORD $0x4e7ed610 // fadd v16.2d, v16.2d, v30.2d
 	WORD $0x6e70fe94 // fdiv v20.2d, v20.2d, v16.2d
 	WORD $0x6e74de90 // fmul v16.2d, v20.2d, v20.2d
-	FLDPQ 608(R0), (F21, F22)
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 640(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 656(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 672(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 688(R0), F22
-	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
-	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
-	FMOVQ 704(R0), F22
+	FLDPQ 688(R0), (F21, F22)
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	FMOVQ 720(R0), F22
@@ -98854,32 +102304,32 @@ l67:
 	FMOVQ 752(R0), F22
 	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
 	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 768(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 784(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 800(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 816(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
+	FMOVQ 832(R0), F22
+	WORD $0x4e70ceb6 // fmla v22.2d, v21.2d, v16.2d
+	WORD $0x4eb61ed5 // mov v21.16b, v22.16b
 	WORD $0x4e74ceb3 // fmla v19.2d, v21.2d, v20.2d
 	WORD $0x4eb31e70 // mov v16.16b, v19.16b
 	WORD $0x6e61de10 // fmul v16.2d, v16.2d, v1.2d
-	FMOVQ 768(R0), F21
+	FMOVQ 848(R0), F21
 	WORD $0x4e75f610 // fmax v16.2d, v16.2d, v21.2d
-	FMOVQ 784(R0), F21
+	FMOVQ 864(R0), F21
 	WORD $0x4ef5f610 // fmin v16.2d, v16.2d, v21.2d
 	WORD $0x4e7dd613 // fadd v19.2d, v16.2d, v29.2d
 	WORD $0x4efdd674 // fsub v20.2d, v19.2d, v29.2d
 	WORD $0x4ef4d610 // fsub v16.2d, v16.2d, v20.2d
-	FLDPQ 816(R0), (F20, F21)
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 848(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 864(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 880(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 896(R0), F21
-	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
-	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 912(R0), F21
+	FLDPQ 896(R0), (F20, F21)
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	FMOVQ 928(R0), F21
@@ -98897,7 +102347,22 @@ l67:
 	FMOVQ 992(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
-	FMOVQ 512(R0), F21
+	FMOVQ 1008(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1024(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1040(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1056(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 1072(R0), F21
+	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
+	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
+	FMOVQ 592(R0), F21
 	WORD $0x4e70ce95 // fmla v21.2d, v20.2d, v16.2d
 	WORD $0x4eb51eb4 // mov v20.16b, v21.16b
 	WORD $0x4f745673 // shl v19.2d, v19.2d, #52
@@ -99837,13 +103302,13 @@ l4:
 TEXT ·mapUnscaleF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 512(R0), F30
-	FMOVQ 800(R0), F29
-	FMOVQ 1024(R0), F28
-	FLDPQ 528(R0), (F27, F26)
-	FLDPQ 560(R0), (F25, F24)
-	FMOVQ 592(R0), F23
-	FLDPQ 768(R0), (F22, F21)
+	FMOVQ 592(R0), F30
+	FMOVQ 880(R0), F29
+	FMOVQ 1104(R0), F28
+	FLDPQ 608(R0), (F27, F26)
+	FLDPQ 640(R0), (F25, F24)
+	FMOVQ 672(R0), F23
+	FLDPQ 848(R0), (F22, F21)
 	MOVD s_P+80(FP), R1
 	VLD1R (R1), [V3.D2]
 	MOVD s_N+40(FP), R1
@@ -99880,22 +103345,7 @@ l3:
 	WORD $0x4e7ed4c6 // fadd v6.2d, v6.2d, v30.2d
 	WORD $0x6e66fd29 // fdiv v9.2d, v9.2d, v6.2d
 	WORD $0x6e69dd26 // fmul v6.2d, v9.2d, v9.2d
-	FLDPQ 608(R0), (F10, F11)
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 640(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 656(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 672(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 688(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 704(R0), F11
+	FLDPQ 688(R0), (F10, F11)
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 720(R0), F11
@@ -99907,6 +103357,21 @@ l3:
 	FMOVQ 752(R0), F11
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 768(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 784(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 800(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 816(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 832(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
 	WORD $0x4ea81d06 // mov v6.16b, v8.16b
 	WORD $0x6e63dcc6 // fmul v6.2d, v6.2d, v3.2d
@@ -99915,22 +103380,7 @@ l3:
 	WORD $0x4e7dd4c8 // fadd v8.2d, v6.2d, v29.2d
 	WORD $0x4efdd509 // fsub v9.2d, v8.2d, v29.2d
 	WORD $0x4ee9d4c6 // fsub v6.2d, v6.2d, v9.2d
-	FLDPQ 816(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 848(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 864(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 880(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 896(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 912(R0), F10
+	FLDPQ 896(R0), (F9, F10)
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 928(R0), F10
@@ -99948,7 +103398,22 @@ l3:
 	FMOVQ 992(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 512(R0), F10
+	FMOVQ 1008(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1024(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1040(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1056(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1072(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 592(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	WORD $0x4f745508 // shl v8.2d, v8.2d, #52
@@ -99992,22 +103457,7 @@ l8:
 	WORD $0x4e7ed4c6 // fadd v6.2d, v6.2d, v30.2d
 	WORD $0x6e66fd29 // fdiv v9.2d, v9.2d, v6.2d
 	WORD $0x6e69dd26 // fmul v6.2d, v9.2d, v9.2d
-	FLDPQ 608(R0), (F10, F11)
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 640(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 656(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 672(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 688(R0), F11
-	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
-	WORD $0x4eab1d6a // mov v10.16b, v11.16b
-	FMOVQ 704(R0), F11
+	FLDPQ 688(R0), (F10, F11)
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	FMOVQ 720(R0), F11
@@ -100019,6 +103469,21 @@ l8:
 	FMOVQ 752(R0), F11
 	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
 	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 768(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 784(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 800(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 816(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
+	FMOVQ 832(R0), F11
+	WORD $0x4e66cd4b // fmla v11.2d, v10.2d, v6.2d
+	WORD $0x4eab1d6a // mov v10.16b, v11.16b
 	WORD $0x4e69cd48 // fmla v8.2d, v10.2d, v9.2d
 	WORD $0x4ea81d06 // mov v6.16b, v8.16b
 	WORD $0x6e63dcc6 // fmul v6.2d, v6.2d, v3.2d
@@ -100027,22 +103492,7 @@ l8:
 	WORD $0x4e7dd4c8 // fadd v8.2d, v6.2d, v29.2d
 	WORD $0x4efdd509 // fsub v9.2d, v8.2d, v29.2d
 	WORD $0x4ee9d4c6 // fsub v6.2d, v6.2d, v9.2d
-	FLDPQ 816(R0), (F9, F10)
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 848(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 864(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 880(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 896(R0), F10
-	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
-	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 912(R0), F10
+	FLDPQ 896(R0), (F9, F10)
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	FMOVQ 928(R0), F10
@@ -100060,7 +103510,22 @@ l8:
 	FMOVQ 992(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
-	FMOVQ 512(R0), F10
+	FMOVQ 1008(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1024(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1040(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1056(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 1072(R0), F10
+	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
+	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
+	FMOVQ 592(R0), F10
 	WORD $0x4e66cd2a // fmla v10.2d, v9.2d, v6.2d
 	WORD $0x4eaa1d49 // mov v9.16b, v10.16b
 	WORD $0x4f745508 // shl v8.2d, v8.2d, #52
@@ -100092,8 +103557,8 @@ l4:
 TEXT ·mapExpandF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 1040(R0), F30
-	FMOVQ 1056(R0), F29
+	FMOVQ 1120(R0), F30
+	FMOVQ 1136(R0), F29
 	MOVD s_P+80(FP), R0
 	VLD1R (R0), [V3.D2]
 	MOVD s_P+80(FP), R0
@@ -100183,8 +103648,8 @@ l4:
 TEXT ·mapExpandRootF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 1040(R0), F30
-	FMOVQ 1056(R0), F29
+	FMOVQ 1120(R0), F30
+	FMOVQ 1136(R0), F29
 	MOVD s_P+80(FP), R0
 	VLD1R (R0), [V3.D2]
 	MOVD s_P+80(FP), R0
@@ -100275,7 +103740,7 @@ l4:
 
 TEXT ·mapTimesIF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
-	FMOVQ 1072(R0), F31
+	FMOVQ 1152(R0), F31
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -100329,7 +103794,7 @@ l4:
 
 TEXT ·mapConjugateF64NEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
-	FMOVQ 1088(R0), F31
+	FMOVQ 1168(R0), F31
 	MOVD s_N+40(FP), R0
 	SUB $1, R0, R0
 	AND $1, R0, R0
@@ -100381,7 +103846,7 @@ l4:
 
 TEXT ·belowF64NEON(SB), NOSPLIT, $0-120
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
+	FMOVQ 1184(R0), F31
 	MOVD $0, R0
 	MOVD $0, R1
 	MOVD s_N+40(FP), R2
@@ -100497,7 +103962,7 @@ l1:
 
 TEXT ·atMostF64NEON(SB), NOSPLIT, $0-120
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
+	FMOVQ 1184(R0), F31
 	MOVD $0, R0
 	MOVD $0, R1
 	MOVD s_N+40(FP), R2
@@ -100613,8 +104078,8 @@ l1:
 
 TEXT ·outsideF64NEON(SB), NOSPLIT, $0-120
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F2
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F2
 	MOVD s_P+80(FP), R0
 	VLD1R (R0), [V0.D2]
 	MOVD s_P+80(FP), R0
@@ -100734,9 +104199,9 @@ l1:
 TEXT ·complementF64NEON(SB), NOSPLIT, $0-120
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 512(R0), F30
-	FMOVQ 1040(R0), F29
-	FMOVQ 1104(R0), F28
+	FMOVQ 592(R0), F30
+	FMOVQ 1120(R0), F29
+	FMOVQ 1184(R0), F28
 	MOVD $0, R0
 	MOVD $0, R1
 	MOVD s_N+40(FP), R2
@@ -100900,7 +104365,7 @@ l2:
 
 TEXT ·rankF64NEON(SB), NOSPLIT, $0-112
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
+	FMOVQ 1184(R0), F31
 	MOVD places+96(FP), R1
 	CMP $1, R1
 	BGT l2
@@ -100910,7 +104375,7 @@ TEXT ·rankF64NEON(SB), NOSPLIT, $0-112
 	CMP $8, R3
 	BLT l3
 l4:
-	FMOVQ 1120(R0), F11
+	FMOVQ 1200(R0), F11
 	FMOVQ (R1), F0
 	FMOVQ (R2), F4
 	FMOVQ 16(R1), F1
@@ -100977,7 +104442,7 @@ l3:
 	CMP $2, R3
 	BLT l6
 l7:
-	FMOVQ 1120(R0), F5
+	FMOVQ 1200(R0), F5
 	FMOVQ (R1), F0
 	FMOVQ (R2), F1
 	MOVD base+104(FP), R3
@@ -101157,8 +104622,8 @@ l1:
 
 TEXT ·rankShallowF64NEON(SB), NOSPLIT, $0-120
 	MOVD $constants<>(SB), R0
-	FMOVQ 1120(R0), F31
-	FMOVQ 1104(R0), F30
+	FMOVQ 1200(R0), F31
+	FMOVQ 1184(R0), F30
 	MOVD depth+112(FP), R0
 	CMP $1, R0
 	BGT l2
@@ -104239,7 +107704,7 @@ l1:
 
 TEXT ·classifyF64NEON(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
+	FMOVQ 1184(R0), F31
 	MOVD pivot+24(FP), R0
 	VLD1R (R0), [V0.D2]
 	MOVD dst+0(FP), R0
@@ -104362,8 +107827,8 @@ TEXT ·extentF64NEON(SB), NOSPLIT, $0-40
 	MOVD src+8(FP), R2
 	MOVD columns+24(FP), R3
 l1:
-	FMOVQ 1024(R0), F0
-	FMOVQ 1024(R0), F1
+	FMOVQ 1104(R0), F0
+	FMOVQ 1104(R0), F1
 	MOVD R2, R4
 	MOVD n+16(FP), R5
 	CMP $0, R5
@@ -104394,7 +107859,7 @@ l2:
 
 TEXT ·treeGapsSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
+	FMOVQ 1184(R0), F31
 	MOVD span+40(FP), R0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
 	WORD $0x6f00e400 // movi v0.2d, #0x0
@@ -104539,7 +108004,7 @@ l1:
 
 TEXT ·treeLeafSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
+	FMOVQ 1184(R0), F31
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -104725,7 +108190,7 @@ l1:
 
 TEXT ·treeReachesSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
+	FMOVQ 1184(R0), F31
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD queries+0(FP), R0
@@ -104769,8 +108234,8 @@ l1:
 
 TEXT ·treeCoversSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1024(R0), F31
-	FMOVQ 1104(R0), F30
+	FMOVQ 1104(R0), F31
+	FMOVQ 1184(R0), F30
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD queries+0(FP), R0
@@ -104860,7 +108325,7 @@ l2:
 	ADD R6, R3, R3
 	SUBS $1, R4, R4
 	BNE l2
-	FMOVQ 512(R7), F10
+	FMOVQ 592(R7), F10
 	WORD $0x6e62e42b // fcmge v11.2d, v1.2d, v2.2d
 	WORD $0x4e2b1d42 // and v2.16b, v10.16b, v11.16b
 	WORD $0x6e63e42b // fcmge v11.2d, v1.2d, v3.2d
@@ -104896,8 +108361,8 @@ l2:
 
 TEXT ·treeRankLeafSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 1024(R0), F0
+	FMOVQ 1184(R0), F31
+	FMOVQ 1104(R0), F0
 	MOVD scores+64(FP), R1
 	MOVD points+8(FP), R2
 	MOVD $4, R3
@@ -104982,7 +108447,7 @@ l2:
 	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
-	FMOVQ 1024(R0), F3
+	FMOVQ 1104(R0), F3
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	MOVD scores+64(FP), R0
 	MOVD depth+32(FP), R1
@@ -105101,8 +108566,8 @@ l3:
 
 TEXT ·treeGapsAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FLDPQ 496(R0), (F0, F1)
+	FMOVQ 1184(R0), F31
+	FLDPQ 576(R0), (F0, F1)
 	MOVD span+40(FP), R0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -105247,8 +108712,8 @@ l1:
 
 TEXT ·treeLeafAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FLDPQ 496(R0), (F0, F1)
+	FMOVQ 1184(R0), F31
+	FLDPQ 576(R0), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
@@ -105434,8 +108899,8 @@ l1:
 
 TEXT ·treeReachesAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FLDPQ 496(R0), (F0, F1)
+	FMOVQ 1184(R0), F31
+	FLDPQ 576(R0), (F0, F1)
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD queries+0(FP), R0
@@ -105479,9 +108944,9 @@ l1:
 
 TEXT ·treeCoversAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1024(R0), F31
-	FMOVQ 1104(R0), F30
-	FLDPQ 496(R0), (F0, F1)
+	FMOVQ 1104(R0), F31
+	FMOVQ 1184(R0), F30
+	FLDPQ 576(R0), (F0, F1)
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD queries+0(FP), R0
@@ -105515,7 +108980,7 @@ l1:
 
 TEXT ·treeCountLeafAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FLDPQ 496(R0), (F0, F1)
+	FLDPQ 576(R0), (F0, F1)
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD limit+48(FP), R1
 	FMOVQ (R1), F3
@@ -105572,7 +109037,7 @@ l2:
 	ADD R7, R4, R4
 	SUBS $1, R5, R5
 	BNE l2
-	FMOVQ 512(R0), F12
+	FMOVQ 592(R0), F12
 	WORD $0x6e64e46d // fcmge v13.2d, v3.2d, v4.2d
 	WORD $0x4e2d1d84 // and v4.16b, v12.16b, v13.16b
 	WORD $0x6e65e46d // fcmge v13.2d, v3.2d, v5.2d
@@ -105608,9 +109073,9 @@ l2:
 
 TEXT ·treeRankLeafAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FLDPQ 496(R0), (F0, F1)
-	FMOVQ 1024(R0), F2
+	FMOVQ 1184(R0), F31
+	FLDPQ 576(R0), (F0, F1)
+	FMOVQ 1104(R0), F2
 	MOVD scores+64(FP), R1
 	MOVD points+8(FP), R2
 	MOVD $4, R3
@@ -105695,7 +109160,7 @@ l2:
 	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
-	FMOVQ 1024(R0), F5
+	FMOVQ 1104(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	MOVD scores+64(FP), R0
 	MOVD depth+32(FP), R1
@@ -105814,8 +109279,8 @@ l3:
 
 TEXT ·treeGapsMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
 	MOVD span+40(FP), R0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
@@ -105960,8 +109425,8 @@ l1:
 
 TEXT ·treeLeafMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
@@ -106147,8 +109612,8 @@ l1:
 
 TEXT ·treeReachesMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD queries+0(FP), R0
@@ -106192,9 +109657,9 @@ l1:
 
 TEXT ·treeCoversMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1024(R0), F31
-	FMOVQ 1104(R0), F30
-	FMOVQ 496(R0), F0
+	FMOVQ 1104(R0), F31
+	FMOVQ 1184(R0), F30
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD queries+0(FP), R0
@@ -106228,7 +109693,7 @@ l1:
 
 TEXT ·treeCountLeafMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD limit+48(FP), R1
 	FMOVQ (R1), F2
@@ -106285,7 +109750,7 @@ l2:
 	ADD R7, R4, R4
 	SUBS $1, R5, R5
 	BNE l2
-	FMOVQ 512(R0), F11
+	FMOVQ 592(R0), F11
 	WORD $0x6e63e44c // fcmge v12.2d, v2.2d, v3.2d
 	WORD $0x4e2c1d63 // and v3.16b, v11.16b, v12.16b
 	WORD $0x6e64e44c // fcmge v12.2d, v2.2d, v4.2d
@@ -106321,9 +109786,9 @@ l2:
 
 TEXT ·treeRankLeafMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
-	FMOVQ 1024(R0), F1
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
+	FMOVQ 1104(R0), F1
 	MOVD scores+64(FP), R1
 	MOVD points+8(FP), R2
 	MOVD $4, R3
@@ -106408,7 +109873,7 @@ l2:
 	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
-	FMOVQ 1024(R0), F4
+	FMOVQ 1104(R0), F4
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	MOVD scores+64(FP), R0
 	MOVD depth+32(FP), R1
@@ -106527,8 +109992,8 @@ l3:
 
 TEXT ·treeGapsWrappedSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
 	MOVD span+40(FP), R0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -106724,8 +110189,8 @@ l1:
 
 TEXT ·treeLeafWrappedSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
@@ -106946,8 +110411,8 @@ l1:
 
 TEXT ·treeReachesWrappedSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD queries+0(FP), R0
@@ -107000,9 +110465,10 @@ l1:
 
 TEXT ·treeCoversWrappedSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FLDPQ 1008(R0), (F31, F30)
-	FMOVQ 1104(R0), F29
-	FMOVQ 496(R0), F0
+	FMOVQ 1088(R0), F31
+	FMOVQ 1104(R0), F30
+	FMOVQ 1184(R0), F29
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD queries+0(FP), R0
@@ -107043,7 +110509,7 @@ l1:
 
 TEXT ·treeCountLeafWrappedSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD limit+48(FP), R1
 	FMOVQ (R1), F3
@@ -107091,7 +110557,7 @@ l2:
 	ADD R8, R4, R4
 	SUBS $1, R6, R6
 	BNE l2
-	FMOVQ 512(R0), F8
+	FMOVQ 592(R0), F8
 	WORD $0x6e64e469 // fcmge v9.2d, v3.2d, v4.2d
 	WORD $0x4e291d04 // and v4.16b, v8.16b, v9.16b
 	WORD $0x6e65e469 // fcmge v9.2d, v3.2d, v5.2d
@@ -107115,9 +110581,9 @@ l2:
 
 TEXT ·treeRankLeafWrappedSqDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
-	FMOVQ 1024(R0), F2
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
+	FMOVQ 1104(R0), F2
 	MOVD scores+64(FP), R1
 	MOVD points+8(FP), R2
 	MOVD $8, R3
@@ -107185,7 +110651,7 @@ l2:
 	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
-	FMOVQ 1024(R0), F5
+	FMOVQ 1104(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	MOVD scores+64(FP), R0
 	MOVD depth+32(FP), R1
@@ -107304,8 +110770,8 @@ l3:
 
 TEXT ·treeGapsWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
 	MOVD span+40(FP), R0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -107501,8 +110967,8 @@ l1:
 
 TEXT ·treeLeafWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
@@ -107723,8 +111189,8 @@ l1:
 
 TEXT ·treeReachesWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD queries+0(FP), R0
@@ -107777,9 +111243,10 @@ l1:
 
 TEXT ·treeCoversWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FLDPQ 1008(R0), (F31, F30)
-	FMOVQ 1104(R0), F29
-	FMOVQ 496(R0), F0
+	FMOVQ 1088(R0), F31
+	FMOVQ 1104(R0), F30
+	FMOVQ 1184(R0), F29
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD queries+0(FP), R0
@@ -107820,7 +111287,7 @@ l1:
 
 TEXT ·treeCountLeafWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD limit+48(FP), R1
 	FMOVQ (R1), F3
@@ -107868,7 +111335,7 @@ l2:
 	ADD R8, R4, R4
 	SUBS $1, R6, R6
 	BNE l2
-	FMOVQ 512(R0), F8
+	FMOVQ 592(R0), F8
 	WORD $0x6e64e469 // fcmge v9.2d, v3.2d, v4.2d
 	WORD $0x4e291d04 // and v4.16b, v8.16b, v9.16b
 	WORD $0x6e65e469 // fcmge v9.2d, v3.2d, v5.2d
@@ -107892,9 +111359,9 @@ l2:
 
 TEXT ·treeRankLeafWrappedAbsDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
-	FMOVQ 1024(R0), F2
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
+	FMOVQ 1104(R0), F2
 	MOVD scores+64(FP), R1
 	MOVD points+8(FP), R2
 	MOVD $8, R3
@@ -107962,7 +111429,7 @@ l2:
 	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
-	FMOVQ 1024(R0), F5
+	FMOVQ 1104(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	MOVD scores+64(FP), R0
 	MOVD depth+32(FP), R1
@@ -108081,8 +111548,8 @@ l3:
 
 TEXT ·treeGapsWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
 	MOVD span+40(FP), R0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -108278,8 +111745,8 @@ l1:
 
 TEXT ·treeLeafWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
@@ -108500,8 +111967,8 @@ l1:
 
 TEXT ·treeReachesWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD queries+0(FP), R0
@@ -108554,9 +112021,10 @@ l1:
 
 TEXT ·treeCoversWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FLDPQ 1008(R0), (F31, F30)
-	FMOVQ 1104(R0), F29
-	FMOVQ 496(R0), F0
+	FMOVQ 1088(R0), F31
+	FMOVQ 1104(R0), F30
+	FMOVQ 1184(R0), F29
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD queries+0(FP), R0
@@ -108597,7 +112065,7 @@ l1:
 
 TEXT ·treeCountLeafWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 496(R0), F0
+	FMOVQ 576(R0), F0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD limit+48(FP), R1
 	FMOVQ (R1), F3
@@ -108645,7 +112113,7 @@ l2:
 	ADD R8, R4, R4
 	SUBS $1, R6, R6
 	BNE l2
-	FMOVQ 512(R0), F8
+	FMOVQ 592(R0), F8
 	WORD $0x6e64e469 // fcmge v9.2d, v3.2d, v4.2d
 	WORD $0x4e291d04 // and v4.16b, v8.16b, v9.16b
 	WORD $0x6e65e469 // fcmge v9.2d, v3.2d, v5.2d
@@ -108669,9 +112137,9 @@ l2:
 
 TEXT ·treeRankLeafWrappedMaxDiffF64NEON(SB), NOSPLIT, $0-88
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
-	FMOVQ 496(R0), F0
-	FMOVQ 1024(R0), F2
+	FMOVQ 1184(R0), F31
+	FMOVQ 576(R0), F0
+	FMOVQ 1104(R0), F2
 	MOVD scores+64(FP), R1
 	MOVD points+8(FP), R2
 	MOVD $8, R3
@@ -108739,7 +112207,7 @@ l2:
 	MOVD span+40(FP), R1
 	CMP $1, R1
 	BGT l5
-	FMOVQ 1024(R0), F5
+	FMOVQ 1104(R0), F5
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	MOVD scores+64(FP), R0
 	MOVD depth+32(FP), R1
@@ -109340,7 +112808,7 @@ l4:
 	WORD $0x4e61f441 // fmax v1.2d, v2.2d, v1.2d
 	FMOVD F1, (R1)
 	VLD1R (R1), [V1.D2]
-	FMOVQ 1024(R13), F2
+	FMOVQ 1104(R13), F2
 	WORD $0x4ea21c43 // mov v3.16b, v2.16b
 	MOVD rows+48(FP), R4
 	CMP $0, R4
@@ -109401,7 +112869,7 @@ l1:
 
 TEXT ·farthestNearerF64NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1104(R0), F31
+	FMOVQ 1184(R0), F31
 	MOVD scale+32(FP), R0
 	VLD1R (R0), [V0.D2]
 	MOVD sample+24(FP), R0
@@ -109582,7 +113050,7 @@ l1:
 	WORD $0x4e60f420 // fmax v0.2d, v1.2d, v0.2d
 	FMOVD F0, (R0)
 	VLD1R (R0), [V0.D2]
-	FMOVQ 1024(R3), F1
+	FMOVQ 1104(R3), F1
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	MOVD n+24(FP), R3
 	CMP $0, R3
@@ -109637,6 +113105,3419 @@ l3:
 	WORD $0x6e024043 // ext v3.16b, v2.16b, v2.16b, #8
 	WORD $0x4ee2c462 // fminnm v2.2d, v3.2d, v2.2d
 	FMOVD F2, 128(R0)
+	RET
+
+TEXT ·interleaveF64NEON(SB), NOSPLIT, $0-88
+	MOVD x_Data+8(FP), R0
+	MOVD x_Ahead+80(FP), R1
+	ADD R1, R0, R0
+	MOVD x_Step+56(FP), R1
+	CMP $8, R1
+	BNE l1
+	MOVD x_N+40(FP), R1
+	CMP $2, R1
+	BLT l2
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BLE l3
+l4:
+	MOVD x_Tile+0(FP), R1
+	MOVD x_Data+8(FP), R2
+	MOVD x_Lines+32(FP), R3
+l5:
+	MOVD x_Offsets+16(FP), R4
+	MOVD R2, R5
+	MOVD (R4), R6
+	ADD R5, R6, R6
+	MOVD 8(R4), R4
+	ADD R5, R4, R4
+	MOVD $0, R5
+	MOVD x_N+40(FP), R7
+	SUB $2, R7, R7
+l6:
+	PRFM (R0), PLDL1KEEP
+	ADD $32, R0, R0
+	MOVD R5, R8
+	MOVD x_TileStep+72(FP), R9
+	MUL R9, R8, R8
+	ADD R1, R8, R8
+	ADD R5<<3, R6, R9
+	FMOVQ (R9), F0
+	ADD R5<<3, R4, R9
+	FMOVQ (R9), F1
+	WORD $0x4ec13802 // zip1 v2.2d, v0.2d, v1.2d
+	WORD $0x4ec17803 // zip2 v3.2d, v0.2d, v1.2d
+	FMOVQ F2, (R8)
+	MOVD x_TileStep+72(FP), R9
+	ADD R9, R8, R8
+	FMOVQ F3, (R8)
+	MOVD x_TileStep+72(FP), R9
+	ADD R9, R8, R8
+	ADD $2, R5, R5
+	CMP R7, R5
+	BLE l6
+	MOVD x_N+40(FP), R8
+	CMP R8, R5
+	BGE l7
+	MOVD R7, R5
+	B l6
+l7:
+	MOVD x_TileLine+64(FP), R4
+	ADD R4, R1, R1
+	MOVD x_Line+48(FP), R4
+	ADD R4, R2, R2
+	SUBS $1, R3, R3
+	BNE l5
+	MOVD x_Tile+0(FP), R1
+	ADD $16, R1, R1
+	MOVD R1, x_Tile+0(FP)
+	MOVD x_Offsets+16(FP), R1
+	ADD $16, R1, R1
+	MOVD R1, x_Offsets+16(FP)
+	MOVD x_Lanes+24(FP), R1
+	SUB $2, R1, R1
+	MOVD R1, x_Lanes+24(FP)
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BGT l4
+l3:
+	RET
+l2:
+l1:
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BLE l8
+l9:
+	MOVD x_Tile+0(FP), R1
+	MOVD x_Data+8(FP), R2
+	MOVD x_Lines+32(FP), R3
+l10:
+	MOVD x_Offsets+16(FP), R4
+	MOVD R2, R5
+	MOVD (R4), R6
+	ADD R5, R6, R6
+	MOVD 8(R4), R4
+	ADD R5, R4, R4
+	MOVD R1, R5
+	MOVD $0, R7
+	MOVD x_N+40(FP), R8
+	MOVD x_TileStep+72(FP), R10
+	MOVD x_Step+56(FP), R11
+l11:
+	PRFM (R0), PLDL1KEEP
+	ADD $16, R0, R0
+	MOVD (R6)(R7), R9
+	MOVD R9, (R5)
+	MOVD (R4)(R7), R9
+	MOVD R9, 8(R5)
+	ADD R10, R5, R5
+	ADD R11, R7, R7
+	SUBS $1, R8, R8
+	BNE l11
+	MOVD x_TileLine+64(FP), R4
+	ADD R4, R1, R1
+	MOVD x_Line+48(FP), R4
+	ADD R4, R2, R2
+	SUBS $1, R3, R3
+	BNE l10
+	MOVD x_Tile+0(FP), R1
+	ADD $16, R1, R1
+	MOVD R1, x_Tile+0(FP)
+	MOVD x_Offsets+16(FP), R1
+	ADD $16, R1, R1
+	MOVD R1, x_Offsets+16(FP)
+	MOVD x_Lanes+24(FP), R1
+	SUB $2, R1, R1
+	MOVD R1, x_Lanes+24(FP)
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BGT l9
+l8:
+	RET
+
+TEXT ·deinterleaveF64NEON(SB), NOSPLIT, $0-88
+	MOVD x_Data+8(FP), R0
+	MOVD x_Ahead+80(FP), R1
+	ADD R1, R0, R0
+	MOVD x_Step+56(FP), R1
+	CMP $8, R1
+	BNE l1
+	MOVD x_N+40(FP), R1
+	CMP $2, R1
+	BLT l2
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BLE l3
+l4:
+	MOVD x_Tile+0(FP), R1
+	MOVD x_Data+8(FP), R2
+	MOVD x_Lines+32(FP), R3
+l5:
+	MOVD x_Offsets+16(FP), R4
+	MOVD R2, R5
+	MOVD (R4), R6
+	ADD R5, R6, R6
+	MOVD 8(R4), R4
+	ADD R5, R4, R4
+	MOVD $0, R5
+	MOVD x_N+40(FP), R7
+	SUB $2, R7, R7
+l6:
+	PRFM (R0), PLDL1KEEP
+	ADD $32, R0, R0
+	MOVD R5, R8
+	MOVD x_TileStep+72(FP), R9
+	MUL R9, R8, R8
+	ADD R1, R8, R8
+	FMOVQ (R8), F0
+	MOVD x_TileStep+72(FP), R9
+	ADD R9, R8, R8
+	FMOVQ (R8), F1
+	MOVD x_TileStep+72(FP), R9
+	ADD R9, R8, R8
+	WORD $0x4ec13802 // zip1 v2.2d, v0.2d, v1.2d
+	WORD $0x4ec17803 // zip2 v3.2d, v0.2d, v1.2d
+	ADD R5<<3, R6, R8
+	FMOVQ F2, (R8)
+	ADD R5<<3, R4, R8
+	FMOVQ F3, (R8)
+	ADD $2, R5, R5
+	CMP R7, R5
+	BLE l6
+	MOVD x_N+40(FP), R8
+	CMP R8, R5
+	BGE l7
+	MOVD R7, R5
+	B l6
+l7:
+	MOVD x_TileLine+64(FP), R4
+	ADD R4, R1, R1
+	MOVD x_Line+48(FP), R4
+	ADD R4, R2, R2
+	SUBS $1, R3, R3
+	BNE l5
+	MOVD x_Tile+0(FP), R1
+	ADD $16, R1, R1
+	MOVD R1, x_Tile+0(FP)
+	MOVD x_Offsets+16(FP), R1
+	ADD $16, R1, R1
+	MOVD R1, x_Offsets+16(FP)
+	MOVD x_Lanes+24(FP), R1
+	SUB $2, R1, R1
+	MOVD R1, x_Lanes+24(FP)
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BGT l4
+l3:
+	RET
+l2:
+l1:
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BLE l8
+l9:
+	MOVD x_Tile+0(FP), R1
+	MOVD x_Data+8(FP), R2
+	MOVD x_Lines+32(FP), R3
+l10:
+	MOVD x_Offsets+16(FP), R4
+	MOVD R2, R5
+	MOVD (R4), R6
+	ADD R5, R6, R6
+	MOVD 8(R4), R4
+	ADD R5, R4, R4
+	MOVD R1, R5
+	MOVD $0, R7
+	MOVD x_N+40(FP), R8
+	MOVD x_TileStep+72(FP), R10
+	MOVD x_Step+56(FP), R11
+l11:
+	PRFM (R0), PLDL1KEEP
+	ADD $16, R0, R0
+	MOVD (R5), R9
+	MOVD R9, (R6)(R7)
+	MOVD 8(R5), R9
+	MOVD R9, (R4)(R7)
+	ADD R10, R5, R5
+	ADD R11, R7, R7
+	SUBS $1, R8, R8
+	BNE l11
+	MOVD x_TileLine+64(FP), R4
+	ADD R4, R1, R1
+	MOVD x_Line+48(FP), R4
+	ADD R4, R2, R2
+	SUBS $1, R3, R3
+	BNE l10
+	MOVD x_Tile+0(FP), R1
+	ADD $16, R1, R1
+	MOVD R1, x_Tile+0(FP)
+	MOVD x_Offsets+16(FP), R1
+	ADD $16, R1, R1
+	MOVD R1, x_Offsets+16(FP)
+	MOVD x_Lanes+24(FP), R1
+	SUB $2, R1, R1
+	MOVD R1, x_Lanes+24(FP)
+	MOVD x_Lanes+24(FP), R1
+	CMP $0, R1
+	BGT l9
+l8:
+	RET
+
+TEXT ·factorF64x2NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	FLDPQ 576(R0), (F31, F30)
+	WORD $0x6f00e41d // movi v29.2d, #0x0
+	FMOVQ 432(R0), F28
+	FMOVQ 1184(R0), F27
+	MOVD t_N+32(FP), R1
+	LSL $4, R1, R1
+	MOVD R1, R1
+	MOVD t_A+0(FP), R2
+	MOVD t_Values+24(FP), R3
+	MOVD t_N+32(FP), R4
+	FMOVQ 592(R0), F0
+	FMOVQ F0, (R3)
+l1:
+	SUB $1, R4, R4
+	MOVD t_Pivots+16(FP), R0
+	FMOVQ (R2), F0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	MOVD R2, R5
+	ADD R1, R5, R5
+	CMP $0, R4
+	BLE l2
+	MOVD R5, R5
+	MOVD R4, R6
+l3:
+	WORD $0x4e7ed442 // fadd v2.2d, v2.2d, v30.2d
+	FMOVQ (R5), F3
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x6ee0e464 // fcmgt v4.2d, v3.2d, v0.2d
+	WORD $0x6ea41c41 // bit v1.16b, v2.16b, v4.16b
+	WORD $0x4e63f400 // fmax v0.2d, v0.2d, v3.2d
+	ADD R1, R5, R5
+	SUBS $1, R6, R6
+	BNE l3
+l2:
+	FMOVQ F1, (R0)
+	FMOVQ (R3), F3
+	WORD $0x6efde425 // fcmgt v5.2d, v1.2d, v29.2d
+	WORD $0x4e251f84 // and v4.16b, v28.16b, v5.16b
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x4e7de406 // fcmeq v6.2d, v0.2d, v29.2d
+	WORD $0x4e661c63 // bic v3.16b, v3.16b, v6.16b
+	FMOVQ F3, (R3)
+	CMP $0, R4
+	BLE l4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD t_Pivots+16(FP), R0
+	FMOVQ (R0), F1
+	MOVD R2, R0
+	ADD R1, R0, R0
+	MOVD R0, R0
+	MOVD R4, R5
+l5:
+	WORD $0x4e7ed400 // fadd v0.2d, v0.2d, v30.2d
+	WORD $0x4e60e422 // fcmeq v2.2d, v1.2d, v0.2d
+	WORD $0x4e621f63 // bic v3.16b, v27.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R6
+	CMP $3, R6
+	BEQ l6
+	MOVD R2, R6
+	MOVD R0, R7
+	MOVD t_N+32(FP), R8
+l7:
+	FMOVQ (R6), F3
+	FMOVQ (R7), F4
+	WORD $0x4ea31c65 // mov v5.16b, v3.16b
+	WORD $0x6ea21c85 // bit v5.16b, v4.16b, v2.16b
+	WORD $0x6ea21c64 // bit v4.16b, v3.16b, v2.16b
+	FMOVQ F5, (R6)
+	FMOVQ F4, (R7)
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUBS $1, R8, R8
+	BNE l7
+l6:
+	ADD R1, R0, R0
+	SUBS $1, R5, R5
+	BNE l5
+	FMOVQ (R2), F0
+	MOVD R2, R0
+	ADD $16, R0, R0
+	WORD $0x6e3c1c00 // eor v0.16b, v0.16b, v28.16b
+	MOVD R2, R5
+	ADD R1, R5, R5
+	MOVD R5, R5
+	MOVD R4, R6
+l8:
+	FMOVQ (R5), F1
+	WORD $0x6e60fc21 // fdiv v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R5)
+	MOVD R5, R7
+	ADD $16, R7, R7
+	MOVD R4, R8
+	MOVD R7, R7
+	MOVD R0, R9
+	CMP $4, R8
+	BLE l9
+l10:
+	FMOVQ (R7), F2
+	FMOVQ (R9), F3
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	FMOVQ F2, (R7)
+	FMOVQ 16(R7), F2
+	FMOVQ 16(R9), F3
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	FMOVQ F2, 16(R7)
+	FMOVQ 32(R7), F2
+	FMOVQ 32(R9), F3
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	FMOVQ F2, 32(R7)
+	FMOVQ 48(R7), F2
+	FMOVQ 48(R9), F3
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	FMOVQ F2, 48(R7)
+	ADD $64, R7, R7
+	ADD $64, R9, R9
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGT l10
+l9:
+l11:
+	FMOVQ (R7), F2
+	FMOVQ (R9), F3
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	FMOVQ F2, (R7)
+	ADD $16, R7, R7
+	ADD $16, R9, R9
+	SUBS $1, R8, R8
+	BNE l11
+	ADD R1, R5, R5
+	SUBS $1, R6, R6
+	BNE l8
+l4:
+	ADD R1, R2, R2
+	ADD $16, R2, R2
+	MOVD t_Pivots+16(FP), R0
+	ADD $16, R0, R0
+	MOVD R0, t_Pivots+16(FP)
+	MOVD t_N+32(FP), R0
+	SUBS $1, R0, R0
+	MOVD R0, t_N+32(FP)
+	BNE l1
+	MOVD $0, R0
+	FMOVQ (R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ee0e7c1 // fcmgt v1.2d, v30.2d, v0.2d
+	WORD $0x4e211f62 // and v2.16b, v27.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+48(FP)
+	RET
+
+TEXT ·substituteF64x2NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 432(R0), F31
+	FMOVQ 592(R0), F30
+	FMOVQ 1184(R0), F29
+	MOVD t_A+0(FP), R0
+	MOVD t_N+32(FP), R1
+	LSL $4, R1, R1
+	MOVD R1, R1
+	MOVD t_B+8(FP), R2
+	MOVD t_K+40(FP), R3
+	LSL $4, R3, R3
+	MOVD R3, R3
+	MOVD R1, R4
+	ADD $16, R4, R4
+	MOVD R4, R4
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	CMP $0, R5
+	BLE l1
+l2:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD t_Pivots+16(FP), R6
+	FMOVQ (R6), F1
+	MOVD R2, R6
+	ADD R3, R6, R6
+	MOVD R6, R6
+	MOVD R5, R7
+l3:
+	WORD $0x4e7ed400 // fadd v0.2d, v0.2d, v30.2d
+	WORD $0x4e60e422 // fcmeq v2.2d, v1.2d, v0.2d
+	WORD $0x4e621fa3 // bic v3.16b, v29.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R8
+	CMP $3, R8
+	BEQ l4
+	MOVD R2, R8
+	MOVD R6, R9
+	MOVD t_K+40(FP), R10
+l5:
+	FMOVQ (R8), F3
+	FMOVQ (R9), F4
+	WORD $0x4ea31c65 // mov v5.16b, v3.16b
+	WORD $0x6ea21c85 // bit v5.16b, v4.16b, v2.16b
+	WORD $0x6ea21c64 // bit v4.16b, v3.16b, v2.16b
+	FMOVQ F5, (R8)
+	FMOVQ F4, (R9)
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	SUBS $1, R10, R10
+	BNE l5
+l4:
+	ADD R3, R6, R6
+	SUBS $1, R7, R7
+	BNE l3
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R2, R7
+	ADD R3, R7, R7
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R5, R8
+l6:
+	FMOVQ (R6), F0
+	MOVD t_K+40(FP), R9
+	MOVD R7, R10
+	MOVD R2, R11
+	CMP $4, R9
+	BLE l7
+l8:
+	FMOVQ (R10), F1
+	FMOVQ (R11), F2
+	WORD $0x4e62cc01 // fmla v1.2d, v0.2d, v2.2d
+	FMOVQ F1, (R10)
+	FMOVQ 16(R10), F1
+	FMOVQ 16(R11), F2
+	WORD $0x4e62cc01 // fmla v1.2d, v0.2d, v2.2d
+	FMOVQ F1, 16(R10)
+	FMOVQ 32(R10), F1
+	FMOVQ 32(R11), F2
+	WORD $0x4e62cc01 // fmla v1.2d, v0.2d, v2.2d
+	FMOVQ F1, 32(R10)
+	FMOVQ 48(R10), F1
+	FMOVQ 48(R11), F2
+	WORD $0x4e62cc01 // fmla v1.2d, v0.2d, v2.2d
+	FMOVQ F1, 48(R10)
+	ADD $64, R10, R10
+	ADD $64, R11, R11
+	SUB $4, R9, R9
+	CMP $4, R9
+	BGT l8
+l7:
+l9:
+	FMOVQ (R10), F1
+	FMOVQ (R11), F2
+	WORD $0x4e62cc01 // fmla v1.2d, v0.2d, v2.2d
+	FMOVQ F1, (R10)
+	ADD $16, R10, R10
+	ADD $16, R11, R11
+	SUBS $1, R9, R9
+	BNE l9
+	ADD R1, R6, R6
+	ADD R3, R7, R7
+	SUBS $1, R8, R8
+	BNE l6
+	ADD R4, R0, R0
+	ADD R3, R2, R2
+	MOVD t_Pivots+16(FP), R6
+	ADD $16, R6, R6
+	MOVD R6, t_Pivots+16(FP)
+	SUBS $1, R5, R5
+	BNE l2
+l1:
+	MOVD $0, R5
+	SUB R1, R5, R5
+	MOVD R5, R1
+	MOVD $0, R5
+	SUB R3, R5, R5
+	MOVD R5, R3
+l10:
+	FMOVQ (R0), F0
+	MOVD R2, R5
+	MOVD t_K+40(FP), R6
+l11:
+	FMOVQ (R5), F1
+	WORD $0x6e60fc21 // fdiv v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R5)
+	ADD $16, R5, R5
+	SUBS $1, R6, R6
+	BNE l11
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R2, R7
+	ADD R3, R7, R7
+	CMP $0, R5
+	BLE l12
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R5, R5
+l13:
+	FMOVQ (R6), F1
+	WORD $0x6e3f1c21 // eor v1.16b, v1.16b, v31.16b
+	MOVD t_K+40(FP), R8
+	MOVD R7, R9
+	MOVD R2, R10
+	CMP $4, R8
+	BLE l14
+l15:
+	FMOVQ (R9), F2
+	FMOVQ (R10), F3
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	FMOVQ F2, (R9)
+	FMOVQ 16(R9), F2
+	FMOVQ 16(R10), F3
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	FMOVQ F2, 16(R9)
+	FMOVQ 32(R9), F2
+	FMOVQ 32(R10), F3
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	FMOVQ F2, 32(R9)
+	FMOVQ 48(R9), F2
+	FMOVQ 48(R10), F3
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	FMOVQ F2, 48(R9)
+	ADD $64, R9, R9
+	ADD $64, R10, R10
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGT l15
+l14:
+l16:
+	FMOVQ (R9), F2
+	FMOVQ (R10), F3
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	FMOVQ F2, (R9)
+	ADD $16, R9, R9
+	ADD $16, R10, R10
+	SUBS $1, R8, R8
+	BNE l16
+	ADD R1, R6, R6
+	ADD R3, R7, R7
+	SUBS $1, R5, R5
+	BNE l13
+l12:
+	SUB R4, R0, R0
+	ADD R3, R2, R2
+	MOVD t_N+32(FP), R5
+	SUBS $1, R5, R5
+	MOVD R5, t_N+32(FP)
+	BNE l10
+	RET
+
+TEXT ·choleskyF64x2NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	WORD $0x6f00e41f // movi v31.2d, #0x0
+	FMOVQ 1184(R0), F30
+	MOVD t_A+0(FP), R0
+	MOVD t_N+32(FP), R1
+	LSL $4, R1, R1
+	MOVD R1, R1
+	MOVD $0, R2
+	MOVD $0, R3
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD R2, R4
+	LSL $4, R4, R4
+	MOVD R4, R4
+	ADD R0, R4, R4
+	CMP $0, R2
+	BLE l2
+	MOVD R0, R5
+	MOVD R0, R6
+	MOVD R2, R7
+l3:
+	FMOVQ (R5), F1
+	FMOVQ (R6), F2
+	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	ADD $16, R5, R5
+	ADD $16, R6, R6
+	SUBS $1, R7, R7
+	BNE l3
+l2:
+	FMOVQ (R4), F1
+	WORD $0x4ee0d420 // fsub v0.2d, v1.2d, v0.2d
+	WORD $0x6e60e7e1 // fcmge v1.2d, v31.2d, v0.2d
+	WORD $0x4e211fc2 // and v2.16b, v30.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R5
+	ORR R5, R3, R3
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	FMOVQ F0, (R4)
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R4, R4
+	ADD $16, R4, R4
+	CMP $0, R5
+	BLE l4
+	MOVD R6, R6
+	MOVD R4, R4
+	MOVD R5, R5
+l5:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R2, R7
+	LSL $4, R7, R7
+	MOVD R7, R7
+	ADD R6, R7, R7
+	CMP $0, R2
+	BLE l6
+	MOVD R6, R8
+	MOVD R0, R9
+	MOVD R2, R10
+l7:
+	FMOVQ (R8), F2
+	FMOVQ (R9), F3
+	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	ADD $16, R8, R8
+	ADD $16, R9, R9
+	SUBS $1, R10, R10
+	BNE l7
+l6:
+	FMOVQ (R7), F2
+	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6e60fc21 // fdiv v1.2d, v1.2d, v0.2d
+	FMOVQ F1, (R7)
+	FMOVQ F2, (R4)
+	ADD R1, R6, R6
+	ADD $16, R4, R4
+	SUBS $1, R5, R5
+	BNE l5
+l4:
+	ADD R1, R0, R0
+	ADD $1, R2, R2
+	MOVD t_N+32(FP), R4
+	SUBS $1, R4, R4
+	MOVD R4, t_N+32(FP)
+	BNE l1
+	MOVD R3, ret+48(FP)
+	RET
+
+TEXT ·diagonaliseF64x2NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	FMOVQ 576(R0), F31
+	FMOVQ 1184(R0), F30
+	WORD $0x6f00e41d // movi v29.2d, #0x0
+	FMOVQ 432(R0), F28
+	FMOVQ 592(R0), F27
+	FMOVQ 1088(R0), F26
+	FMOVQ 1104(R0), F25
+	FMOVQ 1248(R0), F24
+	FMOVQ 1264(R0), F23
+	MOVD t_N+32(FP), R1
+	LSL $4, R1, R1
+	MOVD R1, R1
+	FMOVQ 1216(R0), F0
+	MOVD $0, R2
+	MOVD t_A+0(FP), R3
+	MOVD t_N+32(FP), R4
+l1:
+	ADD $1, R2, R2
+	MOVD R3, R5
+	MOVD R2, R6
+l2:
+	FMOVQ (R5), F2
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
+	ADD $16, R5, R5
+	SUBS $1, R6, R6
+	BNE l2
+	ADD R1, R3, R3
+	SUBS $1, R4, R4
+	BNE l1
+	MOVD t_Values+24(FP), R2
+	WORD $0x4e391c02 // and v2.16b, v0.16b, v25.16b
+	FMOVQ F2, (R2)
+	WORD $0x6e62ff60 // fdiv v0.2d, v27.2d, v2.2d
+	WORD $0x6e62dc01 // fmul v1.2d, v0.2d, v2.2d
+	MOVD $0, R2
+	MOVD t_A+0(FP), R3
+	MOVD t_N+32(FP), R4
+l3:
+	ADD $1, R2, R2
+	CMP $0, R2
+	BLE l4
+	MOVD R3, R5
+	MOVD R2, R6
+l5:
+	FMOVQ (R5), F2
+	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
+	FMOVQ F2, (R5)
+	ADD $16, R5, R5
+	SUBS $1, R6, R6
+	BNE l5
+l4:
+	ADD R1, R3, R3
+	SUBS $1, R4, R4
+	BNE l3
+	WORD $0x4ee1d420 // fsub v0.2d, v1.2d, v1.2d
+	MOVD t_K+40(FP), R2
+	MOVD t_K+40(FP), R3
+	MUL R3, R2, R2
+	CMP $0, R2
+	BLE l6
+	MOVD t_B+8(FP), R3
+	MOVD R2, R2
+l7:
+	FMOVQ F0, (R3)
+	ADD $16, R3, R3
+	SUBS $1, R2, R2
+	BNE l7
+l6:
+	MOVD R1, R2
+	ADD $16, R2, R2
+	MOVD t_K+40(FP), R3
+	CMP $0, R3
+	BLE l8
+	MOVD t_B+8(FP), R3
+	MOVD t_K+40(FP), R4
+l9:
+	FMOVQ F1, (R3)
+	ADD R2, R3, R3
+	SUBS $1, R4, R4
+	BNE l9
+l8:
+	MOVD $0, R2
+	MOVD $60, R3
+l11:
+	MOVD $0, R2
+	MOVD $0, R4
+	MOVD $1, R5
+	CMP R5, R4
+	BGE l12
+l13:
+	MOVD t_N+32(FP), R6
+	CMP R6, R5
+	BGE l14
+	MOVD R4, R6
+	MOVD R5, R7
+	CMP R7, R6
+	BGE l15
+l16:
+	MOVD R6, R8
+	LSL $4, R8, R8
+	MOVD R8, R8
+	MOVD R7, R9
+	LSL $4, R9, R9
+	MOVD R9, R9
+	MOVD R6, R10
+	MUL R1, R10, R10
+	MOVD R10, R10
+	MOVD t_A+0(FP), R11
+	ADD R11, R10, R10
+	MOVD R7, R11
+	MUL R1, R11, R11
+	MOVD R11, R11
+	MOVD t_A+0(FP), R12
+	ADD R12, R11, R11
+	MOVD R10, R12
+	ADD R8, R12, R12
+	MOVD R11, R13
+	ADD R9, R13, R13
+	MOVD R11, R14
+	ADD R8, R14, R14
+	FMOVQ (R14), F0
+	MOVD $0, R15
+	FMOVQ (R12), F1
+	FMOVQ (R13), F2
+	FMOVQ 1232(R0), F3
+	WORD $0x4e3f1c21 // and v1.16b, v1.16b, v31.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e61d442 // fadd v2.2d, v2.2d, v1.2d
+	WORD $0x4e78cc43 // fmla v3.2d, v2.2d, v24.2d
+	WORD $0x4e3f1c01 // and v1.16b, v0.16b, v31.16b
+	WORD $0x6ee3e424 // fcmgt v4.2d, v1.2d, v3.2d
+	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
+	WORD $0x4e241fc5 // and v5.16b, v30.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R16
+	ORR R16, R15, R15
+	CBZ R15, l17
+	ORR R15, R2, R2
+	FMOVQ (R12), F3
+	FMOVQ (R13), F4
+	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x4e7acc82 // fmla v2.2d, v4.2d, v26.2d
+	FMOVQ 1216(R0), F3
+	WORD $0x4e60cc03 // fmla v3.2d, v0.2d, v0.2d
+	WORD $0x4e62cc43 // fmla v3.2d, v2.2d, v2.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x4e3c1c44 // and v4.16b, v2.16b, v28.16b
+	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
+	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
+	WORD $0x6e63fc02 // fdiv v2.2d, v0.2d, v3.2d
+	FMOVQ 592(R0), F4
+	WORD $0x4e62cc44 // fmla v4.2d, v2.2d, v2.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6e60dc43 // fmul v3.2d, v2.2d, v0.2d
+	WORD $0x4ee4d6e1 // fsub v1.2d, v23.2d, v4.2d
+	WORD $0x6e61fc41 // fdiv v1.2d, v2.2d, v1.2d
+	WORD $0x6e64fc42 // fdiv v2.2d, v2.2d, v4.2d
+	FMOVQ (R12), F5
+	WORD $0x4ee3d4a5 // fsub v5.2d, v5.2d, v3.2d
+	FMOVQ F5, (R12)
+	FMOVQ (R13), F5
+	WORD $0x4e63d4a5 // fadd v5.2d, v5.2d, v3.2d
+	FMOVQ F5, (R13)
+	FMOVQ (R14), F5
+	WORD $0x4ee0d4a5 // fsub v5.2d, v5.2d, v0.2d
+	FMOVQ F5, (R14)
+	CMP $0, R6
+	BLE l18
+	MOVD R10, R10
+	MOVD R11, R11
+	MOVD R6, R15
+l19:
+	FMOVQ (R10), F3
+	FMOVQ (R11), F4
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ F3, (R10)
+	FMOVQ F4, (R11)
+	ADD $16, R10, R10
+	ADD $16, R11, R11
+	SUBS $1, R15, R15
+	BNE l19
+l18:
+	MOVD R7, R10
+	SUB R6, R10, R10
+	MOVD R10, R10
+	SUB $1, R10, R10
+	MOVD R12, R11
+	ADD R1, R11, R11
+	MOVD R14, R12
+	ADD $16, R12, R12
+	CMP $0, R10
+	BLE l20
+	MOVD R11, R11
+	MOVD R12, R12
+	MOVD R10, R10
+l21:
+	FMOVQ (R11), F3
+	FMOVQ (R12), F4
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ F3, (R11)
+	FMOVQ F4, (R12)
+	ADD R1, R11, R11
+	ADD $16, R12, R12
+	SUBS $1, R10, R10
+	BNE l21
+l20:
+	MOVD t_N+32(FP), R10
+	SUB R7, R10, R10
+	MOVD R10, R10
+	SUB $1, R10, R10
+	MOVD R14, R11
+	ADD R1, R11, R11
+	MOVD R13, R12
+	ADD R1, R12, R12
+	CMP $0, R10
+	BLE l22
+	MOVD R11, R11
+	MOVD R12, R12
+	MOVD R10, R10
+l23:
+	FMOVQ (R11), F3
+	FMOVQ (R12), F4
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ F3, (R11)
+	FMOVQ F4, (R12)
+	ADD R1, R11, R11
+	ADD R1, R12, R12
+	SUBS $1, R10, R10
+	BNE l23
+l22:
+	MOVD R8, R8
+	MOVD t_B+8(FP), R10
+	ADD R10, R8, R8
+	MOVD R9, R9
+	MOVD t_B+8(FP), R10
+	ADD R10, R9, R9
+	MOVD t_K+40(FP), R10
+	CMP $0, R10
+	BLE l24
+	MOVD R8, R8
+	MOVD R9, R9
+	MOVD t_K+40(FP), R10
+l25:
+	FMOVQ (R8), F3
+	FMOVQ (R9), F4
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
+	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
+	FMOVQ F3, (R8)
+	FMOVQ F4, (R9)
+	ADD R1, R8, R8
+	ADD R1, R9, R9
+	SUBS $1, R10, R10
+	BNE l25
+l24:
+l17:
+	ADD $1, R6, R6
+	SUB $1, R7, R7
+	CMP R7, R6
+	BLT l16
+l15:
+l14:
+	ADD $1, R5, R5
+	MOVD t_N+32(FP), R6
+	CMP R6, R5
+	BLT l26
+	SUB $1, R5, R5
+	ADD $1, R4, R4
+l26:
+	CMP R5, R4
+	BLT l13
+l12:
+	CBZ R2, l10
+	SUBS $1, R3, R3
+	BNE l11
+l10:
+	MOVD t_Values+24(FP), R0
+	FMOVQ (R0), F0
+	MOVD R1, R0
+	ADD $16, R0, R0
+	MOVD t_A+0(FP), R3
+	MOVD t_Values+24(FP), R4
+	MOVD t_N+32(FP), R5
+l27:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	FMOVQ (R3), F2
+	WORD $0x4e62cc01 // fmla v1.2d, v0.2d, v2.2d
+	FMOVQ F1, (R4)
+	ADD R0, R3, R3
+	ADD $16, R4, R4
+	SUBS $1, R5, R5
+	BNE l27
+	MOVD t_K+40(FP), R0
+	MOVD t_K+40(FP), R3
+	MUL R3, R0, R0
+	CMP $0, R0
+	BLE l28
+	MOVD t_B+8(FP), R3
+	MOVD R0, R0
+l29:
+	FMOVQ (R3), F1
+	WORD $0x4e7dd421 // fadd v1.2d, v1.2d, v29.2d
+	FMOVQ F1, (R3)
+	ADD $16, R3, R3
+	SUBS $1, R0, R0
+	BNE l29
+l28:
+	MOVD t_N+32(FP), R0
+	MOVD t_Values+24(FP), R3
+	MOVD t_B+8(FP), R4
+	MOVD t_N+32(FP), R5
+l30:
+	SUB $1, R0, R0
+	MOVD R3, R6
+	ADD $16, R6, R6
+	MOVD R4, R7
+	ADD $16, R7, R7
+	CMP $0, R0
+	BLE l31
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R0, R8
+l32:
+	FMOVQ (R3), F0
+	FMOVQ (R6), F1
+	WORD $0x6e60e422 // fcmge v2.2d, v1.2d, v0.2d
+	WORD $0x4e221fc3 // and v3.16b, v30.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R9
+	CMP $3, R9
+	BEQ l33
+	MOVD R3, R9
+	MOVD R6, R10
+	MOVD $1, R11
+l34:
+	FMOVQ (R9), F3
+	FMOVQ (R10), F4
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x6ea21c65 // bit v5.16b, v3.16b, v2.16b
+	WORD $0x6ee21c64 // bif v4.16b, v3.16b, v2.16b
+	FMOVQ F5, (R9)
+	FMOVQ F4, (R10)
+	ADD $16, R9, R9
+	ADD $16, R10, R10
+	SUBS $1, R11, R11
+	BNE l34
+	MOVD t_K+40(FP), R9
+	CMP $0, R9
+	BLE l35
+	MOVD R4, R9
+	MOVD R7, R10
+	MOVD t_K+40(FP), R11
+l36:
+	FMOVQ (R9), F3
+	FMOVQ (R10), F4
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x6ea21c65 // bit v5.16b, v3.16b, v2.16b
+	WORD $0x6ee21c64 // bif v4.16b, v3.16b, v2.16b
+	FMOVQ F5, (R9)
+	FMOVQ F4, (R10)
+	ADD R1, R9, R9
+	ADD R1, R10, R10
+	SUBS $1, R11, R11
+	BNE l36
+l35:
+l33:
+	ADD $16, R6, R6
+	ADD $16, R7, R7
+	SUBS $1, R8, R8
+	BNE l32
+l31:
+	ADD $16, R3, R3
+	ADD $16, R4, R4
+	SUBS $1, R5, R5
+	BNE l30
+	MOVD R2, ret+48(FP)
+	RET
+
+TEXT ·factorF64x4NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	FMOVQ 576(R0), F31
+	WORD $0x6f00e41e // movi v30.2d, #0x0
+	FMOVQ 432(R0), F29
+	FMOVQ 592(R0), F28
+	FMOVQ 1184(R0), F27
+	MOVD t_N+32(FP), R1
+	LSL $5, R1, R1
+	MOVD R1, R1
+	MOVD t_A+0(FP), R2
+	MOVD t_Values+24(FP), R3
+	MOVD t_N+32(FP), R4
+	FMOVQ 592(R0), F0
+	FMOVQ F0, (R3)
+	FMOVQ 592(R0), F0
+	FMOVQ F0, 16(R3)
+l1:
+	SUB $1, R4, R4
+	MOVD t_Pivots+16(FP), R0
+	FLDPQ (R2), (F0, F1)
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x4e3f1c21 // and v1.16b, v1.16b, v31.16b
+	MOVD R2, R5
+	ADD R1, R5, R5
+	CMP $0, R4
+	BLE l2
+	MOVD R5, R5
+	MOVD R4, R6
+l3:
+	WORD $0x4e7cd484 // fadd v4.2d, v4.2d, v28.2d
+	FMOVQ (R5), F5
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x6ee0e4a6 // fcmgt v6.2d, v5.2d, v0.2d
+	WORD $0x6ea61c82 // bit v2.16b, v4.16b, v6.16b
+	WORD $0x4e65f400 // fmax v0.2d, v0.2d, v5.2d
+	FMOVQ 16(R5), F5
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x6ee1e4a6 // fcmgt v6.2d, v5.2d, v1.2d
+	WORD $0x6ea61c83 // bit v3.16b, v4.16b, v6.16b
+	WORD $0x4e65f421 // fmax v1.2d, v1.2d, v5.2d
+	ADD R1, R5, R5
+	SUBS $1, R6, R6
+	BNE l3
+l2:
+	FMOVQ F2, (R0)
+	FMOVQ (R3), F5
+	WORD $0x6efee447 // fcmgt v7.2d, v2.2d, v30.2d
+	WORD $0x4e271fa6 // and v6.16b, v29.16b, v7.16b
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x4e7ee408 // fcmeq v8.2d, v0.2d, v30.2d
+	WORD $0x4e681ca5 // bic v5.16b, v5.16b, v8.16b
+	FMOVQ F5, (R3)
+	FMOVQ F3, 16(R0)
+	FMOVQ 16(R3), F5
+	WORD $0x6efee467 // fcmgt v7.2d, v3.2d, v30.2d
+	WORD $0x4e271fa6 // and v6.16b, v29.16b, v7.16b
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x4e7ee428 // fcmeq v8.2d, v1.2d, v30.2d
+	WORD $0x4e681ca5 // bic v5.16b, v5.16b, v8.16b
+	FMOVQ F5, 16(R3)
+	CMP $0, R4
+	BLE l4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD t_Pivots+16(FP), R0
+	FLDPQ (R0), (F1, F2)
+	MOVD R2, R0
+	ADD R1, R0, R0
+	MOVD R0, R0
+	MOVD R4, R5
+l5:
+	WORD $0x4e7cd400 // fadd v0.2d, v0.2d, v28.2d
+	WORD $0x4e60e423 // fcmeq v3.2d, v1.2d, v0.2d
+	WORD $0x4e60e444 // fcmeq v4.2d, v2.2d, v0.2d
+	WORD $0x4e631f65 // bic v5.16b, v27.16b, v3.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R6
+	WORD $0x4e641f65 // bic v5.16b, v27.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R7
+	AND R7, R6, R6
+	CMP $3, R6
+	BEQ l6
+	MOVD R2, R6
+	MOVD R0, R7
+	MOVD t_N+32(FP), R8
+l7:
+	FMOVQ (R6), F5
+	FMOVQ (R7), F6
+	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
+	WORD $0x6ea31cc7 // bit v7.16b, v6.16b, v3.16b
+	WORD $0x6ea31ca6 // bit v6.16b, v5.16b, v3.16b
+	FMOVQ F7, (R6)
+	FMOVQ F6, (R7)
+	FMOVQ 16(R6), F5
+	FMOVQ 16(R7), F6
+	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
+	WORD $0x6ea41cc7 // bit v7.16b, v6.16b, v4.16b
+	WORD $0x6ea41ca6 // bit v6.16b, v5.16b, v4.16b
+	FMOVQ F7, 16(R6)
+	FMOVQ F6, 16(R7)
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	SUBS $1, R8, R8
+	BNE l7
+l6:
+	ADD R1, R0, R0
+	SUBS $1, R5, R5
+	BNE l5
+	FLDPQ (R2), (F0, F1)
+	MOVD R2, R0
+	ADD $32, R0, R0
+	WORD $0x6e3d1c00 // eor v0.16b, v0.16b, v29.16b
+	WORD $0x6e3d1c21 // eor v1.16b, v1.16b, v29.16b
+	MOVD R2, R5
+	ADD R1, R5, R5
+	MOVD R5, R5
+	MOVD R4, R6
+l8:
+	FLDPQ (R5), (F2, F3)
+	WORD $0x6e60fc42 // fdiv v2.2d, v2.2d, v0.2d
+	FMOVQ F2, (R5)
+	WORD $0x6e61fc63 // fdiv v3.2d, v3.2d, v1.2d
+	FMOVQ F3, 16(R5)
+	MOVD R5, R7
+	ADD $32, R7, R7
+	MOVD R4, R8
+	MOVD R7, R7
+	MOVD R0, R9
+l9:
+	FMOVQ (R7), F4
+	FMOVQ (R9), F5
+	WORD $0x4e65cc44 // fmla v4.2d, v2.2d, v5.2d
+	FMOVQ F4, (R7)
+	FMOVQ 16(R7), F4
+	FMOVQ 16(R9), F5
+	WORD $0x4e65cc64 // fmla v4.2d, v3.2d, v5.2d
+	FMOVQ F4, 16(R7)
+	ADD $32, R7, R7
+	ADD $32, R9, R9
+	SUBS $1, R8, R8
+	BNE l9
+	ADD R1, R5, R5
+	SUBS $1, R6, R6
+	BNE l8
+l4:
+	ADD R1, R2, R2
+	ADD $32, R2, R2
+	MOVD t_Pivots+16(FP), R0
+	ADD $32, R0, R0
+	MOVD R0, t_Pivots+16(FP)
+	MOVD t_N+32(FP), R0
+	SUBS $1, R0, R0
+	MOVD R0, t_N+32(FP)
+	BNE l1
+	MOVD $0, R0
+	FMOVQ (R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ee0e781 // fcmgt v1.2d, v28.2d, v0.2d
+	WORD $0x4e211f62 // and v2.16b, v27.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	ORR R1, R0, R0
+	FMOVQ 16(R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ee0e781 // fcmgt v1.2d, v28.2d, v0.2d
+	WORD $0x4e211f62 // and v2.16b, v27.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+48(FP)
+	RET
+
+TEXT ·substituteF64x4NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 432(R0), F31
+	FMOVQ 1184(R0), F30
+	FMOVQ 592(R0), F29
+	MOVD t_A+0(FP), R0
+	MOVD t_N+32(FP), R1
+	LSL $5, R1, R1
+	MOVD R1, R1
+	MOVD t_B+8(FP), R2
+	MOVD t_K+40(FP), R3
+	LSL $5, R3, R3
+	MOVD R3, R3
+	MOVD R1, R4
+	ADD $32, R4, R4
+	MOVD R4, R4
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	CMP $0, R5
+	BLE l1
+l2:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD t_Pivots+16(FP), R6
+	FLDPQ (R6), (F1, F2)
+	MOVD R2, R6
+	ADD R3, R6, R6
+	MOVD R6, R6
+	MOVD R5, R7
+l3:
+	WORD $0x4e7dd400 // fadd v0.2d, v0.2d, v29.2d
+	WORD $0x4e60e423 // fcmeq v3.2d, v1.2d, v0.2d
+	WORD $0x4e60e444 // fcmeq v4.2d, v2.2d, v0.2d
+	WORD $0x4e631fc5 // bic v5.16b, v30.16b, v3.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R8
+	WORD $0x4e641fc5 // bic v5.16b, v30.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R9
+	AND R9, R8, R8
+	CMP $3, R8
+	BEQ l4
+	MOVD R2, R8
+	MOVD R6, R9
+	MOVD t_K+40(FP), R10
+l5:
+	FMOVQ (R8), F5
+	FMOVQ (R9), F6
+	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
+	WORD $0x6ea31cc7 // bit v7.16b, v6.16b, v3.16b
+	WORD $0x6ea31ca6 // bit v6.16b, v5.16b, v3.16b
+	FMOVQ F7, (R8)
+	FMOVQ F6, (R9)
+	FMOVQ 16(R8), F5
+	FMOVQ 16(R9), F6
+	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
+	WORD $0x6ea41cc7 // bit v7.16b, v6.16b, v4.16b
+	WORD $0x6ea41ca6 // bit v6.16b, v5.16b, v4.16b
+	FMOVQ F7, 16(R8)
+	FMOVQ F6, 16(R9)
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	SUBS $1, R10, R10
+	BNE l5
+l4:
+	ADD R3, R6, R6
+	SUBS $1, R7, R7
+	BNE l3
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R2, R7
+	ADD R3, R7, R7
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R5, R8
+l6:
+	FLDPQ (R6), (F0, F1)
+	MOVD t_K+40(FP), R9
+	MOVD R7, R10
+	MOVD R2, R11
+l7:
+	FMOVQ (R10), F2
+	FMOVQ (R11), F3
+	WORD $0x4e63cc02 // fmla v2.2d, v0.2d, v3.2d
+	FMOVQ F2, (R10)
+	FMOVQ 16(R10), F2
+	FMOVQ 16(R11), F3
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	FMOVQ F2, 16(R10)
+	ADD $32, R10, R10
+	ADD $32, R11, R11
+	SUBS $1, R9, R9
+	BNE l7
+	ADD R1, R6, R6
+	ADD R3, R7, R7
+	SUBS $1, R8, R8
+	BNE l6
+	ADD R4, R0, R0
+	ADD R3, R2, R2
+	MOVD t_Pivots+16(FP), R6
+	ADD $32, R6, R6
+	MOVD R6, t_Pivots+16(FP)
+	SUBS $1, R5, R5
+	BNE l2
+l1:
+	MOVD $0, R5
+	SUB R1, R5, R5
+	MOVD R5, R1
+	MOVD $0, R5
+	SUB R3, R5, R5
+	MOVD R5, R3
+l8:
+	FLDPQ (R0), (F0, F1)
+	MOVD R2, R5
+	MOVD t_K+40(FP), R6
+l9:
+	FMOVQ (R5), F2
+	WORD $0x6e60fc42 // fdiv v2.2d, v2.2d, v0.2d
+	FMOVQ F2, (R5)
+	FMOVQ 16(R5), F2
+	WORD $0x6e61fc42 // fdiv v2.2d, v2.2d, v1.2d
+	FMOVQ F2, 16(R5)
+	ADD $32, R5, R5
+	SUBS $1, R6, R6
+	BNE l9
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R2, R7
+	ADD R3, R7, R7
+	CMP $0, R5
+	BLE l10
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R5, R5
+l11:
+	FLDPQ (R6), (F2, F3)
+	WORD $0x6e3f1c42 // eor v2.16b, v2.16b, v31.16b
+	WORD $0x6e3f1c63 // eor v3.16b, v3.16b, v31.16b
+	MOVD t_K+40(FP), R8
+	MOVD R7, R9
+	MOVD R2, R10
+l12:
+	FMOVQ (R9), F4
+	FMOVQ (R10), F5
+	WORD $0x4e65cc44 // fmla v4.2d, v2.2d, v5.2d
+	FMOVQ F4, (R9)
+	FMOVQ 16(R9), F4
+	FMOVQ 16(R10), F5
+	WORD $0x4e65cc64 // fmla v4.2d, v3.2d, v5.2d
+	FMOVQ F4, 16(R9)
+	ADD $32, R9, R9
+	ADD $32, R10, R10
+	SUBS $1, R8, R8
+	BNE l12
+	ADD R1, R6, R6
+	ADD R3, R7, R7
+	SUBS $1, R5, R5
+	BNE l11
+l10:
+	SUB R4, R0, R0
+	ADD R3, R2, R2
+	MOVD t_N+32(FP), R5
+	SUBS $1, R5, R5
+	MOVD R5, t_N+32(FP)
+	BNE l8
+	RET
+
+TEXT ·choleskyF64x4NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	WORD $0x6f00e41f // movi v31.2d, #0x0
+	FMOVQ 1184(R0), F30
+	MOVD t_A+0(FP), R0
+	MOVD t_N+32(FP), R1
+	LSL $5, R1, R1
+	MOVD R1, R1
+	MOVD $0, R2
+	MOVD $0, R3
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	MOVD R2, R4
+	LSL $5, R4, R4
+	MOVD R4, R4
+	ADD R0, R4, R4
+	CMP $0, R2
+	BLE l2
+	MOVD R0, R5
+	MOVD R0, R6
+	MOVD R2, R7
+l3:
+	FMOVQ (R5), F2
+	FMOVQ (R6), F3
+	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
+	FMOVQ 16(R5), F2
+	FMOVQ 16(R6), F3
+	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	SUBS $1, R7, R7
+	BNE l3
+l2:
+	FMOVQ (R4), F2
+	WORD $0x4ee0d440 // fsub v0.2d, v2.2d, v0.2d
+	FMOVQ 16(R4), F2
+	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
+	WORD $0x6e60e7e2 // fcmge v2.2d, v31.2d, v0.2d
+	WORD $0x4e221fc3 // and v3.16b, v30.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R5
+	ORR R5, R3, R3
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	FMOVQ F0, (R4)
+	WORD $0x6e61e7e2 // fcmge v2.2d, v31.2d, v1.2d
+	WORD $0x4e221fc3 // and v3.16b, v30.16b, v2.16b
+	WORD $0x6e303863 // uaddlv h3, v3.16b
+	FMOVD F3, R5
+	LSL $2, R5, R5
+	ORR R5, R3, R3
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	FMOVQ F1, 16(R4)
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R4, R4
+	ADD $32, R4, R4
+	CMP $0, R5
+	BLE l4
+	MOVD R6, R6
+	MOVD R4, R4
+	MOVD R5, R5
+l5:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R2, R7
+	LSL $5, R7, R7
+	MOVD R7, R7
+	ADD R6, R7, R7
+	CMP $0, R2
+	BLE l6
+	MOVD R6, R8
+	MOVD R0, R9
+	MOVD R2, R10
+l7:
+	FMOVQ (R8), F4
+	FMOVQ (R9), F5
+	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
+	FMOVQ 16(R8), F4
+	FMOVQ 16(R9), F5
+	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	ADD $32, R8, R8
+	ADD $32, R9, R9
+	SUBS $1, R10, R10
+	BNE l7
+l6:
+	FMOVQ (R7), F4
+	WORD $0x4ee2d482 // fsub v2.2d, v4.2d, v2.2d
+	FMOVQ 16(R7), F4
+	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6e60fc42 // fdiv v2.2d, v2.2d, v0.2d
+	FMOVQ F2, (R7)
+	FMOVQ F4, (R4)
+	WORD $0x6e61fc63 // fdiv v3.2d, v3.2d, v1.2d
+	FMOVQ F3, 16(R7)
+	FMOVQ F4, 16(R4)
+	ADD R1, R6, R6
+	ADD $32, R4, R4
+	SUBS $1, R5, R5
+	BNE l5
+l4:
+	ADD R1, R0, R0
+	ADD $1, R2, R2
+	MOVD t_N+32(FP), R4
+	SUBS $1, R4, R4
+	MOVD R4, t_N+32(FP)
+	BNE l1
+	MOVD R3, ret+48(FP)
+	RET
+
+TEXT ·diagonaliseF64x4NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	FMOVQ 576(R0), F31
+	FMOVQ 1184(R0), F30
+	WORD $0x6f00e41d // movi v29.2d, #0x0
+	FMOVQ 432(R0), F28
+	FMOVQ 592(R0), F27
+	FMOVQ 1088(R0), F26
+	FMOVQ 1104(R0), F25
+	FMOVQ 1248(R0), F24
+	FMOVQ 1264(R0), F23
+	MOVD t_N+32(FP), R1
+	LSL $5, R1, R1
+	MOVD R1, R1
+	FMOVQ 1216(R0), F0
+	FMOVQ 1216(R0), F1
+	MOVD $0, R2
+	MOVD t_A+0(FP), R3
+	MOVD t_N+32(FP), R4
+l1:
+	ADD $1, R2, R2
+	MOVD R3, R5
+	MOVD R2, R6
+l2:
+	FMOVQ (R5), F4
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e64f400 // fmax v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R5), F4
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
+	ADD $32, R5, R5
+	SUBS $1, R6, R6
+	BNE l2
+	ADD R1, R3, R3
+	SUBS $1, R4, R4
+	BNE l1
+	MOVD t_Values+24(FP), R2
+	WORD $0x4e391c04 // and v4.16b, v0.16b, v25.16b
+	FMOVQ F4, (R2)
+	WORD $0x6e64ff60 // fdiv v0.2d, v27.2d, v4.2d
+	WORD $0x6e64dc02 // fmul v2.2d, v0.2d, v4.2d
+	WORD $0x4e391c24 // and v4.16b, v1.16b, v25.16b
+	FMOVQ F4, 16(R2)
+	WORD $0x6e64ff61 // fdiv v1.2d, v27.2d, v4.2d
+	WORD $0x6e64dc23 // fmul v3.2d, v1.2d, v4.2d
+	MOVD $0, R2
+	MOVD t_A+0(FP), R3
+	MOVD t_N+32(FP), R4
+l3:
+	ADD $1, R2, R2
+	CMP $0, R2
+	BLE l4
+	MOVD R3, R5
+	MOVD R2, R6
+l5:
+	FMOVQ (R5), F4
+	WORD $0x6e60dc84 // fmul v4.2d, v4.2d, v0.2d
+	FMOVQ F4, (R5)
+	FMOVQ 16(R5), F4
+	WORD $0x6e61dc84 // fmul v4.2d, v4.2d, v1.2d
+	FMOVQ F4, 16(R5)
+	ADD $32, R5, R5
+	SUBS $1, R6, R6
+	BNE l5
+l4:
+	ADD R1, R3, R3
+	SUBS $1, R4, R4
+	BNE l3
+	WORD $0x4ee2d440 // fsub v0.2d, v2.2d, v2.2d
+	WORD $0x4ee3d461 // fsub v1.2d, v3.2d, v3.2d
+	MOVD t_K+40(FP), R2
+	MOVD t_K+40(FP), R3
+	MUL R3, R2, R2
+	CMP $0, R2
+	BLE l6
+	MOVD t_B+8(FP), R3
+	MOVD R2, R2
+l7:
+	FSTPQ (F0, F1), (R3)
+	ADD $32, R3, R3
+	SUBS $1, R2, R2
+	BNE l7
+l6:
+	MOVD R1, R2
+	ADD $32, R2, R2
+	MOVD t_K+40(FP), R3
+	CMP $0, R3
+	BLE l8
+	MOVD t_B+8(FP), R3
+	MOVD t_K+40(FP), R4
+l9:
+	FSTPQ (F2, F3), (R3)
+	ADD R2, R3, R3
+	SUBS $1, R4, R4
+	BNE l9
+l8:
+	MOVD $0, R2
+	MOVD $60, R3
+l11:
+	MOVD $0, R2
+	MOVD $0, R4
+	MOVD $1, R5
+	CMP R5, R4
+	BGE l12
+l13:
+	MOVD t_N+32(FP), R6
+	CMP R6, R5
+	BGE l14
+	MOVD R4, R6
+	MOVD R5, R7
+	CMP R7, R6
+	BGE l15
+l16:
+	MOVD R6, R8
+	LSL $5, R8, R8
+	MOVD R8, R8
+	MOVD R7, R9
+	LSL $5, R9, R9
+	MOVD R9, R9
+	MOVD R6, R10
+	MUL R1, R10, R10
+	MOVD R10, R10
+	MOVD t_A+0(FP), R11
+	ADD R11, R10, R10
+	MOVD R7, R11
+	MUL R1, R11, R11
+	MOVD R11, R11
+	MOVD t_A+0(FP), R12
+	ADD R12, R11, R11
+	MOVD R10, R12
+	ADD R8, R12, R12
+	MOVD R11, R13
+	ADD R9, R13, R13
+	MOVD R11, R14
+	ADD R8, R14, R14
+	FLDPQ (R14), (F0, F1)
+	MOVD $0, R15
+	FMOVQ (R12), F2
+	FMOVQ (R13), F3
+	FMOVQ 1232(R0), F4
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
+	WORD $0x4e78cc64 // fmla v4.2d, v3.2d, v24.2d
+	WORD $0x4e3f1c02 // and v2.16b, v0.16b, v31.16b
+	WORD $0x6ee4e445 // fcmgt v5.2d, v2.2d, v4.2d
+	WORD $0x4e251c00 // and v0.16b, v0.16b, v5.16b
+	WORD $0x4e251fc6 // and v6.16b, v30.16b, v5.16b
+	WORD $0x6e3038c6 // uaddlv h6, v6.16b
+	FMOVD F6, R16
+	ORR R16, R15, R15
+	FMOVQ 16(R12), F2
+	FMOVQ 16(R13), F3
+	FMOVQ 1232(R0), F4
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	WORD $0x4e62d463 // fadd v3.2d, v3.2d, v2.2d
+	WORD $0x4e78cc64 // fmla v4.2d, v3.2d, v24.2d
+	WORD $0x4e3f1c22 // and v2.16b, v1.16b, v31.16b
+	WORD $0x6ee4e445 // fcmgt v5.2d, v2.2d, v4.2d
+	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
+	WORD $0x4e251fc6 // and v6.16b, v30.16b, v5.16b
+	WORD $0x6e3038c6 // uaddlv h6, v6.16b
+	FMOVD F6, R16
+	LSL $2, R16, R16
+	ORR R16, R15, R15
+	CBZ R15, l17
+	ORR R15, R2, R2
+	FMOVQ (R12), F6
+	FMOVQ (R13), F7
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x4e7acce4 // fmla v4.2d, v7.2d, v26.2d
+	FMOVQ 1216(R0), F6
+	WORD $0x4e60cc06 // fmla v6.2d, v0.2d, v0.2d
+	WORD $0x4e64cc86 // fmla v6.2d, v4.2d, v4.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x4e3c1c87 // and v7.16b, v4.16b, v28.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e64d4c6 // fadd v6.2d, v6.2d, v4.2d
+	WORD $0x6e66fc04 // fdiv v4.2d, v0.2d, v6.2d
+	FMOVQ 16(R12), F6
+	FMOVQ 16(R13), F7
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x4e7acce5 // fmla v5.2d, v7.2d, v26.2d
+	FMOVQ 1216(R0), F6
+	WORD $0x4e61cc26 // fmla v6.2d, v1.2d, v1.2d
+	WORD $0x4e65cca6 // fmla v6.2d, v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	WORD $0x4e3c1ca7 // and v7.16b, v5.16b, v28.16b
+	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
+	WORD $0x4e65d4c6 // fadd v6.2d, v6.2d, v5.2d
+	WORD $0x6e66fc25 // fdiv v5.2d, v1.2d, v6.2d
+	FMOVQ 592(R0), F7
+	WORD $0x4e64cc87 // fmla v7.2d, v4.2d, v4.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6e60dc86 // fmul v6.2d, v4.2d, v0.2d
+	WORD $0x4ee7d6e2 // fsub v2.2d, v23.2d, v7.2d
+	WORD $0x6e62fc82 // fdiv v2.2d, v4.2d, v2.2d
+	WORD $0x6e67fc84 // fdiv v4.2d, v4.2d, v7.2d
+	FMOVQ (R12), F8
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	FMOVQ F8, (R12)
+	FMOVQ (R13), F8
+	WORD $0x4e66d508 // fadd v8.2d, v8.2d, v6.2d
+	FMOVQ F8, (R13)
+	FMOVQ (R14), F8
+	WORD $0x4ee0d508 // fsub v8.2d, v8.2d, v0.2d
+	FMOVQ F8, (R14)
+	FMOVQ 592(R0), F7
+	WORD $0x4e65cca7 // fmla v7.2d, v5.2d, v5.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6e61dca6 // fmul v6.2d, v5.2d, v1.2d
+	WORD $0x4ee7d6e3 // fsub v3.2d, v23.2d, v7.2d
+	WORD $0x6e63fca3 // fdiv v3.2d, v5.2d, v3.2d
+	WORD $0x6e67fca5 // fdiv v5.2d, v5.2d, v7.2d
+	FMOVQ 16(R12), F8
+	WORD $0x4ee6d508 // fsub v8.2d, v8.2d, v6.2d
+	FMOVQ F8, 16(R12)
+	FMOVQ 16(R13), F8
+	WORD $0x4e66d508 // fadd v8.2d, v8.2d, v6.2d
+	FMOVQ F8, 16(R13)
+	FMOVQ 16(R14), F8
+	WORD $0x4ee1d508 // fsub v8.2d, v8.2d, v1.2d
+	FMOVQ F8, 16(R14)
+	CMP $0, R6
+	BLE l18
+	MOVD R10, R10
+	MOVD R11, R11
+	MOVD R6, R15
+l19:
+	FMOVQ (R10), F6
+	FMOVQ (R11), F7
+	WORD $0x4e62cce6 // fmla v6.2d, v7.2d, v2.2d
+	WORD $0x4e64ccc7 // fmla v7.2d, v6.2d, v4.2d
+	WORD $0x4e62cce6 // fmla v6.2d, v7.2d, v2.2d
+	FMOVQ F6, (R10)
+	FMOVQ F7, (R11)
+	FMOVQ 16(R10), F6
+	FMOVQ 16(R11), F7
+	WORD $0x4e63cce6 // fmla v6.2d, v7.2d, v3.2d
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	WORD $0x4e63cce6 // fmla v6.2d, v7.2d, v3.2d
+	FMOVQ F6, 16(R10)
+	FMOVQ F7, 16(R11)
+	ADD $32, R10, R10
+	ADD $32, R11, R11
+	SUBS $1, R15, R15
+	BNE l19
+l18:
+	MOVD R7, R10
+	SUB R6, R10, R10
+	MOVD R10, R10
+	SUB $1, R10, R10
+	MOVD R12, R11
+	ADD R1, R11, R11
+	MOVD R14, R12
+	ADD $32, R12, R12
+	CMP $0, R10
+	BLE l20
+	MOVD R11, R11
+	MOVD R12, R12
+	MOVD R10, R10
+l21:
+	FMOVQ (R11), F6
+	FMOVQ (R12), F7
+	WORD $0x4e62cce6 // fmla v6.2d, v7.2d, v2.2d
+	WORD $0x4e64ccc7 // fmla v7.2d, v6.2d, v4.2d
+	WORD $0x4e62cce6 // fmla v6.2d, v7.2d, v2.2d
+	FMOVQ F6, (R11)
+	FMOVQ F7, (R12)
+	FMOVQ 16(R11), F6
+	FMOVQ 16(R12), F7
+	WORD $0x4e63cce6 // fmla v6.2d, v7.2d, v3.2d
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	WORD $0x4e63cce6 // fmla v6.2d, v7.2d, v3.2d
+	FMOVQ F6, 16(R11)
+	FMOVQ F7, 16(R12)
+	ADD R1, R11, R11
+	ADD $32, R12, R12
+	SUBS $1, R10, R10
+	BNE l21
+l20:
+	MOVD t_N+32(FP), R10
+	SUB R7, R10, R10
+	MOVD R10, R10
+	SUB $1, R10, R10
+	MOVD R14, R11
+	ADD R1, R11, R11
+	MOVD R13, R12
+	ADD R1, R12, R12
+	CMP $0, R10
+	BLE l22
+	MOVD R11, R11
+	MOVD R12, R12
+	MOVD R10, R10
+l23:
+	FMOVQ (R11), F6
+	FMOVQ (R12), F7
+	WORD $0x4e62cce6 // fmla v6.2d, v7.2d, v2.2d
+	WORD $0x4e64ccc7 // fmla v7.2d, v6.2d, v4.2d
+	WORD $0x4e62cce6 // fmla v6.2d, v7.2d, v2.2d
+	FMOVQ F6, (R11)
+	FMOVQ F7, (R12)
+	FMOVQ 16(R11), F6
+	FMOVQ 16(R12), F7
+	WORD $0x4e63cce6 // fmla v6.2d, v7.2d, v3.2d
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	WORD $0x4e63cce6 // fmla v6.2d, v7.2d, v3.2d
+	FMOVQ F6, 16(R11)
+	FMOVQ F7, 16(R12)
+	ADD R1, R11, R11
+	ADD R1, R12, R12
+	SUBS $1, R10, R10
+	BNE l23
+l22:
+	MOVD R8, R8
+	MOVD t_B+8(FP), R10
+	ADD R10, R8, R8
+	MOVD R9, R9
+	MOVD t_B+8(FP), R10
+	ADD R10, R9, R9
+	MOVD t_K+40(FP), R10
+	CMP $0, R10
+	BLE l24
+	MOVD R8, R8
+	MOVD R9, R9
+	MOVD t_K+40(FP), R10
+l25:
+	FMOVQ (R8), F6
+	FMOVQ (R9), F7
+	WORD $0x4e62cce6 // fmla v6.2d, v7.2d, v2.2d
+	WORD $0x4e64ccc7 // fmla v7.2d, v6.2d, v4.2d
+	WORD $0x4e62cce6 // fmla v6.2d, v7.2d, v2.2d
+	FMOVQ F6, (R8)
+	FMOVQ F7, (R9)
+	FMOVQ 16(R8), F6
+	FMOVQ 16(R9), F7
+	WORD $0x4e63cce6 // fmla v6.2d, v7.2d, v3.2d
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	WORD $0x4e63cce6 // fmla v6.2d, v7.2d, v3.2d
+	FMOVQ F6, 16(R8)
+	FMOVQ F7, 16(R9)
+	ADD R1, R8, R8
+	ADD R1, R9, R9
+	SUBS $1, R10, R10
+	BNE l25
+l24:
+l17:
+	ADD $1, R6, R6
+	SUB $1, R7, R7
+	CMP R7, R6
+	BLT l16
+l15:
+l14:
+	ADD $1, R5, R5
+	MOVD t_N+32(FP), R6
+	CMP R6, R5
+	BLT l26
+	SUB $1, R5, R5
+	ADD $1, R4, R4
+l26:
+	CMP R5, R4
+	BLT l13
+l12:
+	CBZ R2, l10
+	SUBS $1, R3, R3
+	BNE l11
+l10:
+	MOVD t_Values+24(FP), R0
+	FLDPQ (R0), (F0, F1)
+	MOVD R1, R0
+	ADD $32, R0, R0
+	MOVD t_A+0(FP), R3
+	MOVD t_Values+24(FP), R4
+	MOVD t_N+32(FP), R5
+l27:
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	FMOVQ (R3), F3
+	WORD $0x4e63cc02 // fmla v2.2d, v0.2d, v3.2d
+	FMOVQ F2, (R4)
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	FMOVQ 16(R3), F3
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	FMOVQ F2, 16(R4)
+	ADD R0, R3, R3
+	ADD $32, R4, R4
+	SUBS $1, R5, R5
+	BNE l27
+	MOVD t_K+40(FP), R0
+	MOVD t_K+40(FP), R3
+	MUL R3, R0, R0
+	CMP $0, R0
+	BLE l28
+	MOVD t_B+8(FP), R3
+	MOVD R0, R0
+l29:
+	FMOVQ (R3), F2
+	WORD $0x4e7dd442 // fadd v2.2d, v2.2d, v29.2d
+	FMOVQ F2, (R3)
+	FMOVQ 16(R3), F2
+	WORD $0x4e7dd442 // fadd v2.2d, v2.2d, v29.2d
+	FMOVQ F2, 16(R3)
+	ADD $32, R3, R3
+	SUBS $1, R0, R0
+	BNE l29
+l28:
+	MOVD t_N+32(FP), R0
+	MOVD t_Values+24(FP), R3
+	MOVD t_B+8(FP), R4
+	MOVD t_N+32(FP), R5
+l30:
+	SUB $1, R0, R0
+	MOVD R3, R6
+	ADD $32, R6, R6
+	MOVD R4, R7
+	ADD $32, R7, R7
+	CMP $0, R0
+	BLE l31
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R0, R8
+l32:
+	FLDPQ (R3), (F0, F1)
+	FLDPQ (R6), (F2, F3)
+	WORD $0x6e60e444 // fcmge v4.2d, v2.2d, v0.2d
+	WORD $0x6e61e465 // fcmge v5.2d, v3.2d, v1.2d
+	WORD $0x4e241fc6 // and v6.16b, v30.16b, v4.16b
+	WORD $0x6e3038c6 // uaddlv h6, v6.16b
+	FMOVD F6, R9
+	WORD $0x4e251fc6 // and v6.16b, v30.16b, v5.16b
+	WORD $0x6e3038c6 // uaddlv h6, v6.16b
+	FMOVD F6, R10
+	AND R10, R9, R9
+	CMP $3, R9
+	BEQ l33
+	MOVD R3, R9
+	MOVD R6, R10
+	MOVD $1, R11
+l34:
+	FMOVQ (R9), F6
+	FMOVQ (R10), F7
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x6ea41cc8 // bit v8.16b, v6.16b, v4.16b
+	WORD $0x6ee41cc7 // bif v7.16b, v6.16b, v4.16b
+	FMOVQ F8, (R9)
+	FMOVQ F7, (R10)
+	FMOVQ 16(R9), F6
+	FMOVQ 16(R10), F7
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x6ea51cc8 // bit v8.16b, v6.16b, v5.16b
+	WORD $0x6ee51cc7 // bif v7.16b, v6.16b, v5.16b
+	FMOVQ F8, 16(R9)
+	FMOVQ F7, 16(R10)
+	ADD $32, R9, R9
+	ADD $32, R10, R10
+	SUBS $1, R11, R11
+	BNE l34
+	MOVD t_K+40(FP), R9
+	CMP $0, R9
+	BLE l35
+	MOVD R4, R9
+	MOVD R7, R10
+	MOVD t_K+40(FP), R11
+l36:
+	FMOVQ (R9), F6
+	FMOVQ (R10), F7
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x6ea41cc8 // bit v8.16b, v6.16b, v4.16b
+	WORD $0x6ee41cc7 // bif v7.16b, v6.16b, v4.16b
+	FMOVQ F8, (R9)
+	FMOVQ F7, (R10)
+	FMOVQ 16(R9), F6
+	FMOVQ 16(R10), F7
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x6ea51cc8 // bit v8.16b, v6.16b, v5.16b
+	WORD $0x6ee51cc7 // bif v7.16b, v6.16b, v5.16b
+	FMOVQ F8, 16(R9)
+	FMOVQ F7, 16(R10)
+	ADD R1, R9, R9
+	ADD R1, R10, R10
+	SUBS $1, R11, R11
+	BNE l36
+l35:
+l33:
+	ADD $32, R6, R6
+	ADD $32, R7, R7
+	SUBS $1, R8, R8
+	BNE l32
+l31:
+	ADD $32, R3, R3
+	ADD $32, R4, R4
+	SUBS $1, R5, R5
+	BNE l30
+	MOVD R2, ret+48(FP)
+	RET
+
+TEXT ·factorF64x8NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	FMOVQ 576(R0), F31
+	WORD $0x6f00e41e // movi v30.2d, #0x0
+	FMOVQ 432(R0), F29
+	FMOVQ 1184(R0), F28
+	FMOVQ 592(R0), F27
+	MOVD t_N+32(FP), R1
+	LSL $6, R1, R1
+	MOVD R1, R1
+	MOVD t_A+0(FP), R2
+	MOVD t_Values+24(FP), R3
+	MOVD t_N+32(FP), R4
+	FMOVQ 592(R0), F0
+	FMOVQ F0, (R3)
+	FMOVQ 592(R0), F0
+	FMOVQ F0, 16(R3)
+	FMOVQ 592(R0), F0
+	FMOVQ F0, 32(R3)
+	FMOVQ 592(R0), F0
+	FMOVQ F0, 48(R3)
+l1:
+	SUB $1, R4, R4
+	MOVD t_Pivots+16(FP), R0
+	FLDPQ (R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x4e3f1c21 // and v1.16b, v1.16b, v31.16b
+	WORD $0x4e3f1c42 // and v2.16b, v2.16b, v31.16b
+	WORD $0x4e3f1c63 // and v3.16b, v3.16b, v31.16b
+	MOVD R2, R5
+	ADD R1, R5, R5
+	CMP $0, R4
+	BLE l2
+	MOVD R5, R5
+	MOVD R4, R6
+l3:
+	WORD $0x4e7bd508 // fadd v8.2d, v8.2d, v27.2d
+	FMOVQ (R5), F9
+	WORD $0x4e3f1d29 // and v9.16b, v9.16b, v31.16b
+	WORD $0x6ee0e52a // fcmgt v10.2d, v9.2d, v0.2d
+	WORD $0x6eaa1d04 // bit v4.16b, v8.16b, v10.16b
+	WORD $0x4e69f400 // fmax v0.2d, v0.2d, v9.2d
+	FMOVQ 16(R5), F9
+	WORD $0x4e3f1d29 // and v9.16b, v9.16b, v31.16b
+	WORD $0x6ee1e52a // fcmgt v10.2d, v9.2d, v1.2d
+	WORD $0x6eaa1d05 // bit v5.16b, v8.16b, v10.16b
+	WORD $0x4e69f421 // fmax v1.2d, v1.2d, v9.2d
+	FMOVQ 32(R5), F9
+	WORD $0x4e3f1d29 // and v9.16b, v9.16b, v31.16b
+	WORD $0x6ee2e52a // fcmgt v10.2d, v9.2d, v2.2d
+	WORD $0x6eaa1d06 // bit v6.16b, v8.16b, v10.16b
+	WORD $0x4e69f442 // fmax v2.2d, v2.2d, v9.2d
+	FMOVQ 48(R5), F9
+	WORD $0x4e3f1d29 // and v9.16b, v9.16b, v31.16b
+	WORD $0x6ee3e52a // fcmgt v10.2d, v9.2d, v3.2d
+	WORD $0x6eaa1d07 // bit v7.16b, v8.16b, v10.16b
+	WORD $0x4e69f463 // fmax v3.2d, v3.2d, v9.2d
+	ADD R1, R5, R5
+	SUBS $1, R6, R6
+	BNE l3
+l2:
+	FMOVQ F4, (R0)
+	FMOVQ (R3), F9
+	WORD $0x6efee48b // fcmgt v11.2d, v4.2d, v30.2d
+	WORD $0x4e2b1faa // and v10.16b, v29.16b, v11.16b
+	WORD $0x6e2a1d29 // eor v9.16b, v9.16b, v10.16b
+	WORD $0x4e7ee40c // fcmeq v12.2d, v0.2d, v30.2d
+	WORD $0x4e6c1d29 // bic v9.16b, v9.16b, v12.16b
+	FMOVQ F9, (R3)
+	FMOVQ F5, 16(R0)
+	FMOVQ 16(R3), F9
+	WORD $0x6efee4ab // fcmgt v11.2d, v5.2d, v30.2d
+	WORD $0x4e2b1faa // and v10.16b, v29.16b, v11.16b
+	WORD $0x6e2a1d29 // eor v9.16b, v9.16b, v10.16b
+	WORD $0x4e7ee42c // fcmeq v12.2d, v1.2d, v30.2d
+	WORD $0x4e6c1d29 // bic v9.16b, v9.16b, v12.16b
+	FMOVQ F9, 16(R3)
+	FMOVQ F6, 32(R0)
+	FMOVQ 32(R3), F9
+	WORD $0x6efee4cb // fcmgt v11.2d, v6.2d, v30.2d
+	WORD $0x4e2b1faa // and v10.16b, v29.16b, v11.16b
+	WORD $0x6e2a1d29 // eor v9.16b, v9.16b, v10.16b
+	WORD $0x4e7ee44c // fcmeq v12.2d, v2.2d, v30.2d
+	WORD $0x4e6c1d29 // bic v9.16b, v9.16b, v12.16b
+	FMOVQ F9, 32(R3)
+	FMOVQ F7, 48(R0)
+	FMOVQ 48(R3), F9
+	WORD $0x6efee4eb // fcmgt v11.2d, v7.2d, v30.2d
+	WORD $0x4e2b1faa // and v10.16b, v29.16b, v11.16b
+	WORD $0x6e2a1d29 // eor v9.16b, v9.16b, v10.16b
+	WORD $0x4e7ee46c // fcmeq v12.2d, v3.2d, v30.2d
+	WORD $0x4e6c1d29 // bic v9.16b, v9.16b, v12.16b
+	FMOVQ F9, 48(R3)
+	CMP $0, R4
+	BLE l4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD t_Pivots+16(FP), R0
+	FLDPQ (R0), (F1, F2)
+	FLDPQ 32(R0), (F3, F4)
+	MOVD R2, R0
+	ADD R1, R0, R0
+	MOVD R0, R0
+	MOVD R4, R5
+l5:
+	WORD $0x4e7bd400 // fadd v0.2d, v0.2d, v27.2d
+	WORD $0x4e60e425 // fcmeq v5.2d, v1.2d, v0.2d
+	WORD $0x4e60e446 // fcmeq v6.2d, v2.2d, v0.2d
+	WORD $0x4e60e467 // fcmeq v7.2d, v3.2d, v0.2d
+	WORD $0x4e60e488 // fcmeq v8.2d, v4.2d, v0.2d
+	WORD $0x4e651f89 // bic v9.16b, v28.16b, v5.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R6
+	WORD $0x4e661f89 // bic v9.16b, v28.16b, v6.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R7
+	AND R7, R6, R6
+	WORD $0x4e671f89 // bic v9.16b, v28.16b, v7.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R7
+	AND R7, R6, R6
+	WORD $0x4e681f89 // bic v9.16b, v28.16b, v8.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R7
+	AND R7, R6, R6
+	CMP $3, R6
+	BEQ l6
+	MOVD R2, R6
+	MOVD R0, R7
+	MOVD t_N+32(FP), R8
+l7:
+	FMOVQ (R6), F9
+	FMOVQ (R7), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea51d4b // bit v11.16b, v10.16b, v5.16b
+	WORD $0x6ea51d2a // bit v10.16b, v9.16b, v5.16b
+	FMOVQ F11, (R6)
+	FMOVQ F10, (R7)
+	FMOVQ 16(R6), F9
+	FMOVQ 16(R7), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea61d4b // bit v11.16b, v10.16b, v6.16b
+	WORD $0x6ea61d2a // bit v10.16b, v9.16b, v6.16b
+	FMOVQ F11, 16(R6)
+	FMOVQ F10, 16(R7)
+	FMOVQ 32(R6), F9
+	FMOVQ 32(R7), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea71d4b // bit v11.16b, v10.16b, v7.16b
+	WORD $0x6ea71d2a // bit v10.16b, v9.16b, v7.16b
+	FMOVQ F11, 32(R6)
+	FMOVQ F10, 32(R7)
+	FMOVQ 48(R6), F9
+	FMOVQ 48(R7), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea81d4b // bit v11.16b, v10.16b, v8.16b
+	WORD $0x6ea81d2a // bit v10.16b, v9.16b, v8.16b
+	FMOVQ F11, 48(R6)
+	FMOVQ F10, 48(R7)
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	SUBS $1, R8, R8
+	BNE l7
+l6:
+	ADD R1, R0, R0
+	SUBS $1, R5, R5
+	BNE l5
+	FLDPQ (R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	MOVD R2, R0
+	ADD $64, R0, R0
+	WORD $0x6e3d1c00 // eor v0.16b, v0.16b, v29.16b
+	WORD $0x6e3d1c21 // eor v1.16b, v1.16b, v29.16b
+	WORD $0x6e3d1c42 // eor v2.16b, v2.16b, v29.16b
+	WORD $0x6e3d1c63 // eor v3.16b, v3.16b, v29.16b
+	MOVD R2, R5
+	ADD R1, R5, R5
+	MOVD R5, R5
+	MOVD R4, R6
+l8:
+	FLDPQ (R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	WORD $0x6e60fc84 // fdiv v4.2d, v4.2d, v0.2d
+	FMOVQ F4, (R5)
+	WORD $0x6e61fca5 // fdiv v5.2d, v5.2d, v1.2d
+	FMOVQ F5, 16(R5)
+	WORD $0x6e62fcc6 // fdiv v6.2d, v6.2d, v2.2d
+	FMOVQ F6, 32(R5)
+	WORD $0x6e63fce7 // fdiv v7.2d, v7.2d, v3.2d
+	FMOVQ F7, 48(R5)
+	MOVD R5, R7
+	ADD $64, R7, R7
+	MOVD R4, R8
+	MOVD R7, R7
+	MOVD R0, R9
+l9:
+	FMOVQ (R7), F8
+	FMOVQ (R9), F9
+	WORD $0x4e69cc88 // fmla v8.2d, v4.2d, v9.2d
+	FMOVQ F8, (R7)
+	FMOVQ 16(R7), F8
+	FMOVQ 16(R9), F9
+	WORD $0x4e69cca8 // fmla v8.2d, v5.2d, v9.2d
+	FMOVQ F8, 16(R7)
+	FMOVQ 32(R7), F8
+	FMOVQ 32(R9), F9
+	WORD $0x4e69ccc8 // fmla v8.2d, v6.2d, v9.2d
+	FMOVQ F8, 32(R7)
+	FMOVQ 48(R7), F8
+	FMOVQ 48(R9), F9
+	WORD $0x4e69cce8 // fmla v8.2d, v7.2d, v9.2d
+	FMOVQ F8, 48(R7)
+	ADD $64, R7, R7
+	ADD $64, R9, R9
+	SUBS $1, R8, R8
+	BNE l9
+	ADD R1, R5, R5
+	SUBS $1, R6, R6
+	BNE l8
+l4:
+	ADD R1, R2, R2
+	ADD $64, R2, R2
+	MOVD t_Pivots+16(FP), R0
+	ADD $64, R0, R0
+	MOVD R0, t_Pivots+16(FP)
+	MOVD t_N+32(FP), R0
+	SUBS $1, R0, R0
+	MOVD R0, t_N+32(FP)
+	BNE l1
+	MOVD $0, R0
+	FMOVQ (R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ee0e761 // fcmgt v1.2d, v27.2d, v0.2d
+	WORD $0x4e211f82 // and v2.16b, v28.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	ORR R1, R0, R0
+	FMOVQ 16(R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ee0e761 // fcmgt v1.2d, v27.2d, v0.2d
+	WORD $0x4e211f82 // and v2.16b, v28.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	LSL $2, R1, R1
+	ORR R1, R0, R0
+	FMOVQ 32(R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ee0e761 // fcmgt v1.2d, v27.2d, v0.2d
+	WORD $0x4e211f82 // and v2.16b, v28.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	LSL $4, R1, R1
+	ORR R1, R0, R0
+	FMOVQ 48(R3), F0
+	WORD $0x4e3f1c00 // and v0.16b, v0.16b, v31.16b
+	WORD $0x6ee0e761 // fcmgt v1.2d, v27.2d, v0.2d
+	WORD $0x4e211f82 // and v2.16b, v28.16b, v1.16b
+	WORD $0x6e303842 // uaddlv h2, v2.16b
+	FMOVD F2, R1
+	LSL $6, R1, R1
+	ORR R1, R0, R0
+	MOVD R0, ret+48(FP)
+	RET
+
+TEXT ·substituteF64x8NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	FMOVQ 432(R0), F31
+	FMOVQ 1184(R0), F30
+	FMOVQ 592(R0), F29
+	MOVD t_A+0(FP), R0
+	MOVD t_N+32(FP), R1
+	LSL $6, R1, R1
+	MOVD R1, R1
+	MOVD t_B+8(FP), R2
+	MOVD t_K+40(FP), R3
+	LSL $6, R3, R3
+	MOVD R3, R3
+	MOVD R1, R4
+	ADD $64, R4, R4
+	MOVD R4, R4
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	CMP $0, R5
+	BLE l1
+l2:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	MOVD t_Pivots+16(FP), R6
+	FLDPQ (R6), (F1, F2)
+	FLDPQ 32(R6), (F3, F4)
+	MOVD R2, R6
+	ADD R3, R6, R6
+	MOVD R6, R6
+	MOVD R5, R7
+l3:
+	WORD $0x4e7dd400 // fadd v0.2d, v0.2d, v29.2d
+	WORD $0x4e60e425 // fcmeq v5.2d, v1.2d, v0.2d
+	WORD $0x4e60e446 // fcmeq v6.2d, v2.2d, v0.2d
+	WORD $0x4e60e467 // fcmeq v7.2d, v3.2d, v0.2d
+	WORD $0x4e60e488 // fcmeq v8.2d, v4.2d, v0.2d
+	WORD $0x4e651fc9 // bic v9.16b, v30.16b, v5.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R8
+	WORD $0x4e661fc9 // bic v9.16b, v30.16b, v6.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R9
+	AND R9, R8, R8
+	WORD $0x4e671fc9 // bic v9.16b, v30.16b, v7.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R9
+	AND R9, R8, R8
+	WORD $0x4e681fc9 // bic v9.16b, v30.16b, v8.16b
+	WORD $0x6e303929 // uaddlv h9, v9.16b
+	FMOVD F9, R9
+	AND R9, R8, R8
+	CMP $3, R8
+	BEQ l4
+	MOVD R2, R8
+	MOVD R6, R9
+	MOVD t_K+40(FP), R10
+l5:
+	FMOVQ (R8), F9
+	FMOVQ (R9), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea51d4b // bit v11.16b, v10.16b, v5.16b
+	WORD $0x6ea51d2a // bit v10.16b, v9.16b, v5.16b
+	FMOVQ F11, (R8)
+	FMOVQ F10, (R9)
+	FMOVQ 16(R8), F9
+	FMOVQ 16(R9), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea61d4b // bit v11.16b, v10.16b, v6.16b
+	WORD $0x6ea61d2a // bit v10.16b, v9.16b, v6.16b
+	FMOVQ F11, 16(R8)
+	FMOVQ F10, 16(R9)
+	FMOVQ 32(R8), F9
+	FMOVQ 32(R9), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea71d4b // bit v11.16b, v10.16b, v7.16b
+	WORD $0x6ea71d2a // bit v10.16b, v9.16b, v7.16b
+	FMOVQ F11, 32(R8)
+	FMOVQ F10, 32(R9)
+	FMOVQ 48(R8), F9
+	FMOVQ 48(R9), F10
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x6ea81d4b // bit v11.16b, v10.16b, v8.16b
+	WORD $0x6ea81d2a // bit v10.16b, v9.16b, v8.16b
+	FMOVQ F11, 48(R8)
+	FMOVQ F10, 48(R9)
+	ADD $64, R8, R8
+	ADD $64, R9, R9
+	SUBS $1, R10, R10
+	BNE l5
+l4:
+	ADD R3, R6, R6
+	SUBS $1, R7, R7
+	BNE l3
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R2, R7
+	ADD R3, R7, R7
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R5, R8
+l6:
+	FLDPQ (R6), (F0, F1)
+	FLDPQ 32(R6), (F2, F3)
+	MOVD t_K+40(FP), R9
+	MOVD R7, R10
+	MOVD R2, R11
+l7:
+	FMOVQ (R10), F4
+	FMOVQ (R11), F5
+	WORD $0x4e65cc04 // fmla v4.2d, v0.2d, v5.2d
+	FMOVQ F4, (R10)
+	FMOVQ 16(R10), F4
+	FMOVQ 16(R11), F5
+	WORD $0x4e65cc24 // fmla v4.2d, v1.2d, v5.2d
+	FMOVQ F4, 16(R10)
+	FMOVQ 32(R10), F4
+	FMOVQ 32(R11), F5
+	WORD $0x4e65cc44 // fmla v4.2d, v2.2d, v5.2d
+	FMOVQ F4, 32(R10)
+	FMOVQ 48(R10), F4
+	FMOVQ 48(R11), F5
+	WORD $0x4e65cc64 // fmla v4.2d, v3.2d, v5.2d
+	FMOVQ F4, 48(R10)
+	ADD $64, R10, R10
+	ADD $64, R11, R11
+	SUBS $1, R9, R9
+	BNE l7
+	ADD R1, R6, R6
+	ADD R3, R7, R7
+	SUBS $1, R8, R8
+	BNE l6
+	ADD R4, R0, R0
+	ADD R3, R2, R2
+	MOVD t_Pivots+16(FP), R6
+	ADD $64, R6, R6
+	MOVD R6, t_Pivots+16(FP)
+	SUBS $1, R5, R5
+	BNE l2
+l1:
+	MOVD $0, R5
+	SUB R1, R5, R5
+	MOVD R5, R1
+	MOVD $0, R5
+	SUB R3, R5, R5
+	MOVD R5, R3
+l8:
+	FLDPQ (R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	MOVD R2, R5
+	MOVD t_K+40(FP), R6
+l9:
+	FMOVQ (R5), F4
+	WORD $0x6e60fc84 // fdiv v4.2d, v4.2d, v0.2d
+	FMOVQ F4, (R5)
+	FMOVQ 16(R5), F4
+	WORD $0x6e61fc84 // fdiv v4.2d, v4.2d, v1.2d
+	FMOVQ F4, 16(R5)
+	FMOVQ 32(R5), F4
+	WORD $0x6e62fc84 // fdiv v4.2d, v4.2d, v2.2d
+	FMOVQ F4, 32(R5)
+	FMOVQ 48(R5), F4
+	WORD $0x6e63fc84 // fdiv v4.2d, v4.2d, v3.2d
+	FMOVQ F4, 48(R5)
+	ADD $64, R5, R5
+	SUBS $1, R6, R6
+	BNE l9
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R2, R7
+	ADD R3, R7, R7
+	CMP $0, R5
+	BLE l10
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R5, R5
+l11:
+	FLDPQ (R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+	WORD $0x6e3f1c84 // eor v4.16b, v4.16b, v31.16b
+	WORD $0x6e3f1ca5 // eor v5.16b, v5.16b, v31.16b
+	WORD $0x6e3f1cc6 // eor v6.16b, v6.16b, v31.16b
+	WORD $0x6e3f1ce7 // eor v7.16b, v7.16b, v31.16b
+	MOVD t_K+40(FP), R8
+	MOVD R7, R9
+	MOVD R2, R10
+l12:
+	FMOVQ (R9), F8
+	FMOVQ (R10), F9
+	WORD $0x4e69cc88 // fmla v8.2d, v4.2d, v9.2d
+	FMOVQ F8, (R9)
+	FMOVQ 16(R9), F8
+	FMOVQ 16(R10), F9
+	WORD $0x4e69cca8 // fmla v8.2d, v5.2d, v9.2d
+	FMOVQ F8, 16(R9)
+	FMOVQ 32(R9), F8
+	FMOVQ 32(R10), F9
+	WORD $0x4e69ccc8 // fmla v8.2d, v6.2d, v9.2d
+	FMOVQ F8, 32(R9)
+	FMOVQ 48(R9), F8
+	FMOVQ 48(R10), F9
+	WORD $0x4e69cce8 // fmla v8.2d, v7.2d, v9.2d
+	FMOVQ F8, 48(R9)
+	ADD $64, R9, R9
+	ADD $64, R10, R10
+	SUBS $1, R8, R8
+	BNE l12
+	ADD R1, R6, R6
+	ADD R3, R7, R7
+	SUBS $1, R5, R5
+	BNE l11
+l10:
+	SUB R4, R0, R0
+	ADD R3, R2, R2
+	MOVD t_N+32(FP), R5
+	SUBS $1, R5, R5
+	MOVD R5, t_N+32(FP)
+	BNE l8
+	RET
+
+TEXT ·choleskyF64x8NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	WORD $0x6f00e41f // movi v31.2d, #0x0
+	FMOVQ 1184(R0), F30
+	MOVD t_A+0(FP), R0
+	MOVD t_N+32(FP), R1
+	LSL $6, R1, R1
+	MOVD R1, R1
+	MOVD $0, R2
+	MOVD $0, R3
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R2, R4
+	LSL $6, R4, R4
+	MOVD R4, R4
+	ADD R0, R4, R4
+	CMP $0, R2
+	BLE l2
+	MOVD R0, R5
+	MOVD R0, R6
+	MOVD R2, R7
+l3:
+	FMOVQ (R5), F4
+	FMOVQ (R6), F5
+	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
+	FMOVQ 16(R5), F4
+	FMOVQ 16(R6), F5
+	WORD $0x4e65cc81 // fmla v1.2d, v4.2d, v5.2d
+	FMOVQ 32(R5), F4
+	FMOVQ 32(R6), F5
+	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
+	FMOVQ 48(R5), F4
+	FMOVQ 48(R6), F5
+	WORD $0x4e65cc83 // fmla v3.2d, v4.2d, v5.2d
+	ADD $64, R5, R5
+	ADD $64, R6, R6
+	SUBS $1, R7, R7
+	BNE l3
+l2:
+	FMOVQ (R4), F4
+	WORD $0x4ee0d480 // fsub v0.2d, v4.2d, v0.2d
+	FMOVQ 16(R4), F4
+	WORD $0x4ee1d481 // fsub v1.2d, v4.2d, v1.2d
+	FMOVQ 32(R4), F4
+	WORD $0x4ee2d482 // fsub v2.2d, v4.2d, v2.2d
+	FMOVQ 48(R4), F4
+	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
+	WORD $0x6e60e7e4 // fcmge v4.2d, v31.2d, v0.2d
+	WORD $0x4e241fc5 // and v5.16b, v30.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R5
+	ORR R5, R3, R3
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	FMOVQ F0, (R4)
+	WORD $0x6e61e7e4 // fcmge v4.2d, v31.2d, v1.2d
+	WORD $0x4e241fc5 // and v5.16b, v30.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R5
+	LSL $2, R5, R5
+	ORR R5, R3, R3
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	FMOVQ F1, 16(R4)
+	WORD $0x6e62e7e4 // fcmge v4.2d, v31.2d, v2.2d
+	WORD $0x4e241fc5 // and v5.16b, v30.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R5
+	LSL $4, R5, R5
+	ORR R5, R3, R3
+	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
+	FMOVQ F2, 32(R4)
+	WORD $0x6e63e7e4 // fcmge v4.2d, v31.2d, v3.2d
+	WORD $0x4e241fc5 // and v5.16b, v30.16b, v4.16b
+	WORD $0x6e3038a5 // uaddlv h5, v5.16b
+	FMOVD F5, R5
+	LSL $6, R5, R5
+	ORR R5, R3, R3
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	FMOVQ F3, 48(R4)
+	MOVD t_N+32(FP), R5
+	SUB $1, R5, R5
+	MOVD R0, R6
+	ADD R1, R6, R6
+	MOVD R4, R4
+	ADD $64, R4, R4
+	CMP $0, R5
+	BLE l4
+	MOVD R6, R6
+	MOVD R4, R4
+	MOVD R5, R5
+l5:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD R2, R7
+	LSL $6, R7, R7
+	MOVD R7, R7
+	ADD R6, R7, R7
+	CMP $0, R2
+	BLE l6
+	MOVD R6, R8
+	MOVD R0, R9
+	MOVD R2, R10
+l7:
+	FMOVQ (R8), F8
+	FMOVQ (R9), F9
+	WORD $0x4e69cd04 // fmla v4.2d, v8.2d, v9.2d
+	FMOVQ 16(R8), F8
+	FMOVQ 16(R9), F9
+	WORD $0x4e69cd05 // fmla v5.2d, v8.2d, v9.2d
+	FMOVQ 32(R8), F8
+	FMOVQ 32(R9), F9
+	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
+	FMOVQ 48(R8), F8
+	FMOVQ 48(R9), F9
+	WORD $0x4e69cd07 // fmla v7.2d, v8.2d, v9.2d
+	ADD $64, R8, R8
+	ADD $64, R9, R9
+	SUBS $1, R10, R10
+	BNE l7
+l6:
+	FMOVQ (R7), F8
+	WORD $0x4ee4d504 // fsub v4.2d, v8.2d, v4.2d
+	FMOVQ 16(R7), F8
+	WORD $0x4ee5d505 // fsub v5.2d, v8.2d, v5.2d
+	FMOVQ 32(R7), F8
+	WORD $0x4ee6d506 // fsub v6.2d, v8.2d, v6.2d
+	FMOVQ 48(R7), F8
+	WORD $0x4ee7d507 // fsub v7.2d, v8.2d, v7.2d
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6e60fc84 // fdiv v4.2d, v4.2d, v0.2d
+	FMOVQ F4, (R7)
+	FMOVQ F8, (R4)
+	WORD $0x6e61fca5 // fdiv v5.2d, v5.2d, v1.2d
+	FMOVQ F5, 16(R7)
+	FMOVQ F8, 16(R4)
+	WORD $0x6e62fcc6 // fdiv v6.2d, v6.2d, v2.2d
+	FMOVQ F6, 32(R7)
+	FMOVQ F8, 32(R4)
+	WORD $0x6e63fce7 // fdiv v7.2d, v7.2d, v3.2d
+	FMOVQ F7, 48(R7)
+	FMOVQ F8, 48(R4)
+	ADD R1, R6, R6
+	ADD $64, R4, R4
+	SUBS $1, R5, R5
+	BNE l5
+l4:
+	ADD R1, R0, R0
+	ADD $1, R2, R2
+	MOVD t_N+32(FP), R4
+	SUBS $1, R4, R4
+	MOVD R4, t_N+32(FP)
+	BNE l1
+	MOVD R3, ret+48(FP)
+	RET
+
+TEXT ·diagonaliseF64x8NEON(SB), NOSPLIT, $0-56
+	MOVD $constants<>(SB), R0
+	FMOVQ 576(R0), F31
+	FMOVQ 1184(R0), F30
+	WORD $0x6f00e41d // movi v29.2d, #0x0
+	FMOVQ 432(R0), F28
+	FMOVQ 592(R0), F27
+	FMOVQ 1088(R0), F26
+	FMOVQ 1104(R0), F25
+	FMOVQ 1248(R0), F24
+	FMOVQ 1264(R0), F23
+	MOVD t_N+32(FP), R1
+	LSL $6, R1, R1
+	MOVD R1, R1
+	FMOVQ 1216(R0), F0
+	FMOVQ 1216(R0), F1
+	FMOVQ 1216(R0), F2
+	FMOVQ 1216(R0), F3
+	MOVD $0, R2
+	MOVD t_A+0(FP), R3
+	MOVD t_N+32(FP), R4
+l1:
+	ADD $1, R2, R2
+	MOVD R3, R5
+	MOVD R2, R6
+l2:
+	FMOVQ (R5), F8
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e68f400 // fmax v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R5), F8
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e68f421 // fmax v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R5), F8
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e68f442 // fmax v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R5), F8
+	WORD $0x4e3f1d08 // and v8.16b, v8.16b, v31.16b
+	WORD $0x4e68f463 // fmax v3.2d, v3.2d, v8.2d
+	ADD $64, R5, R5
+	SUBS $1, R6, R6
+	BNE l2
+	ADD R1, R3, R3
+	SUBS $1, R4, R4
+	BNE l1
+	MOVD t_Values+24(FP), R2
+	WORD $0x4e391c08 // and v8.16b, v0.16b, v25.16b
+	FMOVQ F8, (R2)
+	WORD $0x6e68ff60 // fdiv v0.2d, v27.2d, v8.2d
+	WORD $0x6e68dc04 // fmul v4.2d, v0.2d, v8.2d
+	WORD $0x4e391c28 // and v8.16b, v1.16b, v25.16b
+	FMOVQ F8, 16(R2)
+	WORD $0x6e68ff61 // fdiv v1.2d, v27.2d, v8.2d
+	WORD $0x6e68dc25 // fmul v5.2d, v1.2d, v8.2d
+	WORD $0x4e391c48 // and v8.16b, v2.16b, v25.16b
+	FMOVQ F8, 32(R2)
+	WORD $0x6e68ff62 // fdiv v2.2d, v27.2d, v8.2d
+	WORD $0x6e68dc46 // fmul v6.2d, v2.2d, v8.2d
+	WORD $0x4e391c68 // and v8.16b, v3.16b, v25.16b
+	FMOVQ F8, 48(R2)
+	WORD $0x6e68ff63 // fdiv v3.2d, v27.2d, v8.2d
+	WORD $0x6e68dc67 // fmul v7.2d, v3.2d, v8.2d
+	MOVD $0, R2
+	MOVD t_A+0(FP), R3
+	MOVD t_N+32(FP), R4
+l3:
+	ADD $1, R2, R2
+	CMP $0, R2
+	BLE l4
+	MOVD R3, R5
+	MOVD R2, R6
+l5:
+	FMOVQ (R5), F8
+	WORD $0x6e60dd08 // fmul v8.2d, v8.2d, v0.2d
+	FMOVQ F8, (R5)
+	FMOVQ 16(R5), F8
+	WORD $0x6e61dd08 // fmul v8.2d, v8.2d, v1.2d
+	FMOVQ F8, 16(R5)
+	FMOVQ 32(R5), F8
+	WORD $0x6e62dd08 // fmul v8.2d, v8.2d, v2.2d
+	FMOVQ F8, 32(R5)
+	FMOVQ 48(R5), F8
+	WORD $0x6e63dd08 // fmul v8.2d, v8.2d, v3.2d
+	FMOVQ F8, 48(R5)
+	ADD $64, R5, R5
+	SUBS $1, R6, R6
+	BNE l5
+l4:
+	ADD R1, R3, R3
+	SUBS $1, R4, R4
+	BNE l3
+	WORD $0x4ee4d480 // fsub v0.2d, v4.2d, v4.2d
+	WORD $0x4ee5d4a1 // fsub v1.2d, v5.2d, v5.2d
+	WORD $0x4ee6d4c2 // fsub v2.2d, v6.2d, v6.2d
+	WORD $0x4ee7d4e3 // fsub v3.2d, v7.2d, v7.2d
+	MOVD t_K+40(FP), R2
+	MOVD t_K+40(FP), R3
+	MUL R3, R2, R2
+	CMP $0, R2
+	BLE l6
+	MOVD t_B+8(FP), R3
+	MOVD R2, R2
+l7:
+	FSTPQ (F0, F1), (R3)
+	FSTPQ (F2, F3), 32(R3)
+	ADD $64, R3, R3
+	SUBS $1, R2, R2
+	BNE l7
+l6:
+	MOVD R1, R2
+	ADD $64, R2, R2
+	MOVD t_K+40(FP), R3
+	CMP $0, R3
+	BLE l8
+	MOVD t_B+8(FP), R3
+	MOVD t_K+40(FP), R4
+l9:
+	FSTPQ (F4, F5), (R3)
+	FSTPQ (F6, F7), 32(R3)
+	ADD R2, R3, R3
+	SUBS $1, R4, R4
+	BNE l9
+l8:
+	MOVD $0, R2
+	MOVD $60, R3
+l11:
+	MOVD $0, R2
+	MOVD $0, R4
+	MOVD $1, R5
+	CMP R5, R4
+	BGE l12
+l13:
+	MOVD t_N+32(FP), R6
+	CMP R6, R5
+	BGE l14
+	MOVD R4, R6
+	MOVD R5, R7
+	CMP R7, R6
+	BGE l15
+l16:
+	MOVD R6, R8
+	LSL $6, R8, R8
+	MOVD R8, R8
+	MOVD R7, R9
+	LSL $6, R9, R9
+	MOVD R9, R9
+	MOVD R6, R10
+	MUL R1, R10, R10
+	MOVD R10, R10
+	MOVD t_A+0(FP), R11
+	ADD R11, R10, R10
+	MOVD R7, R11
+	MUL R1, R11, R11
+	MOVD R11, R11
+	MOVD t_A+0(FP), R12
+	ADD R12, R11, R11
+	MOVD R10, R12
+	ADD R8, R12, R12
+	MOVD R11, R13
+	ADD R9, R13, R13
+	MOVD R11, R14
+	ADD R8, R14, R14
+	FLDPQ (R14), (F0, F1)
+	FLDPQ 32(R14), (F2, F3)
+	MOVD $0, R15
+	FMOVQ (R12), F4
+	FMOVQ (R13), F5
+	FMOVQ 1232(R0), F6
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e64d4a5 // fadd v5.2d, v5.2d, v4.2d
+	WORD $0x4e78cca6 // fmla v6.2d, v5.2d, v24.2d
+	WORD $0x4e3f1c04 // and v4.16b, v0.16b, v31.16b
+	WORD $0x6ee6e487 // fcmgt v7.2d, v4.2d, v6.2d
+	WORD $0x4e271c00 // and v0.16b, v0.16b, v7.16b
+	WORD $0x4e271fc8 // and v8.16b, v30.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R16
+	ORR R16, R15, R15
+	FMOVQ 16(R12), F4
+	FMOVQ 16(R13), F5
+	FMOVQ 1232(R0), F6
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e64d4a5 // fadd v5.2d, v5.2d, v4.2d
+	WORD $0x4e78cca6 // fmla v6.2d, v5.2d, v24.2d
+	WORD $0x4e3f1c24 // and v4.16b, v1.16b, v31.16b
+	WORD $0x6ee6e487 // fcmgt v7.2d, v4.2d, v6.2d
+	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
+	WORD $0x4e271fc8 // and v8.16b, v30.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R16
+	LSL $2, R16, R16
+	ORR R16, R15, R15
+	FMOVQ 32(R12), F4
+	FMOVQ 32(R13), F5
+	FMOVQ 1232(R0), F6
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e64d4a5 // fadd v5.2d, v5.2d, v4.2d
+	WORD $0x4e78cca6 // fmla v6.2d, v5.2d, v24.2d
+	WORD $0x4e3f1c44 // and v4.16b, v2.16b, v31.16b
+	WORD $0x6ee6e487 // fcmgt v7.2d, v4.2d, v6.2d
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e271fc8 // and v8.16b, v30.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R16
+	LSL $4, R16, R16
+	ORR R16, R15, R15
+	FMOVQ 48(R12), F4
+	FMOVQ 48(R13), F5
+	FMOVQ 1232(R0), F6
+	WORD $0x4e3f1c84 // and v4.16b, v4.16b, v31.16b
+	WORD $0x4e3f1ca5 // and v5.16b, v5.16b, v31.16b
+	WORD $0x4e64d4a5 // fadd v5.2d, v5.2d, v4.2d
+	WORD $0x4e78cca6 // fmla v6.2d, v5.2d, v24.2d
+	WORD $0x4e3f1c64 // and v4.16b, v3.16b, v31.16b
+	WORD $0x6ee6e487 // fcmgt v7.2d, v4.2d, v6.2d
+	WORD $0x4e271c63 // and v3.16b, v3.16b, v7.16b
+	WORD $0x4e271fc8 // and v8.16b, v30.16b, v7.16b
+	WORD $0x6e303908 // uaddlv h8, v8.16b
+	FMOVD F8, R16
+	LSL $6, R16, R16
+	ORR R16, R15, R15
+	CBZ R15, l17
+	ORR R15, R2, R2
+	FMOVQ (R12), F12
+	FMOVQ (R13), F13
+	WORD $0x4eecd5ad // fsub v13.2d, v13.2d, v12.2d
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x4e7acda8 // fmla v8.2d, v13.2d, v26.2d
+	FMOVQ 1216(R0), F12
+	WORD $0x4e60cc0c // fmla v12.2d, v0.2d, v0.2d
+	WORD $0x4e68cd0c // fmla v12.2d, v8.2d, v8.2d
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x4e3c1d0d // and v13.16b, v8.16b, v28.16b
+	WORD $0x4ead1d8c // orr v12.16b, v12.16b, v13.16b
+	WORD $0x4e68d58c // fadd v12.2d, v12.2d, v8.2d
+	WORD $0x6e6cfc08 // fdiv v8.2d, v0.2d, v12.2d
+	FMOVQ 16(R12), F12
+	FMOVQ 16(R13), F13
+	WORD $0x4eecd5ad // fsub v13.2d, v13.2d, v12.2d
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x4e7acda9 // fmla v9.2d, v13.2d, v26.2d
+	FMOVQ 1216(R0), F12
+	WORD $0x4e61cc2c // fmla v12.2d, v1.2d, v1.2d
+	WORD $0x4e69cd2c // fmla v12.2d, v9.2d, v9.2d
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x4e3c1d2d // and v13.16b, v9.16b, v28.16b
+	WORD $0x4ead1d8c // orr v12.16b, v12.16b, v13.16b
+	WORD $0x4e69d58c // fadd v12.2d, v12.2d, v9.2d
+	WORD $0x6e6cfc29 // fdiv v9.2d, v1.2d, v12.2d
+	FMOVQ 32(R12), F12
+	FMOVQ 32(R13), F13
+	WORD $0x4eecd5ad // fsub v13.2d, v13.2d, v12.2d
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x4e7acdaa // fmla v10.2d, v13.2d, v26.2d
+	FMOVQ 1216(R0), F12
+	WORD $0x4e62cc4c // fmla v12.2d, v2.2d, v2.2d
+	WORD $0x4e6acd4c // fmla v12.2d, v10.2d, v10.2d
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x4e3c1d4d // and v13.16b, v10.16b, v28.16b
+	WORD $0x4ead1d8c // orr v12.16b, v12.16b, v13.16b
+	WORD $0x4e6ad58c // fadd v12.2d, v12.2d, v10.2d
+	WORD $0x6e6cfc4a // fdiv v10.2d, v2.2d, v12.2d
+	FMOVQ 48(R12), F12
+	FMOVQ 48(R13), F13
+	WORD $0x4eecd5ad // fsub v13.2d, v13.2d, v12.2d
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x4e7acdab // fmla v11.2d, v13.2d, v26.2d
+	FMOVQ 1216(R0), F12
+	WORD $0x4e63cc6c // fmla v12.2d, v3.2d, v3.2d
+	WORD $0x4e6bcd6c // fmla v12.2d, v11.2d, v11.2d
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x4e3c1d6d // and v13.16b, v11.16b, v28.16b
+	WORD $0x4ead1d8c // orr v12.16b, v12.16b, v13.16b
+	WORD $0x4e6bd58c // fadd v12.2d, v12.2d, v11.2d
+	WORD $0x6e6cfc6b // fdiv v11.2d, v3.2d, v12.2d
+	FMOVQ 592(R0), F13
+	WORD $0x4e68cd0d // fmla v13.2d, v8.2d, v8.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x6e60dd0c // fmul v12.2d, v8.2d, v0.2d
+	WORD $0x4eedd6e4 // fsub v4.2d, v23.2d, v13.2d
+	WORD $0x6e64fd04 // fdiv v4.2d, v8.2d, v4.2d
+	WORD $0x6e6dfd08 // fdiv v8.2d, v8.2d, v13.2d
+	FMOVQ (R12), F14
+	WORD $0x4eecd5ce // fsub v14.2d, v14.2d, v12.2d
+	FMOVQ F14, (R12)
+	FMOVQ (R13), F14
+	WORD $0x4e6cd5ce // fadd v14.2d, v14.2d, v12.2d
+	FMOVQ F14, (R13)
+	FMOVQ (R14), F14
+	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
+	FMOVQ F14, (R14)
+	FMOVQ 592(R0), F13
+	WORD $0x4e69cd2d // fmla v13.2d, v9.2d, v9.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x6e61dd2c // fmul v12.2d, v9.2d, v1.2d
+	WORD $0x4eedd6e5 // fsub v5.2d, v23.2d, v13.2d
+	WORD $0x6e65fd25 // fdiv v5.2d, v9.2d, v5.2d
+	WORD $0x6e6dfd29 // fdiv v9.2d, v9.2d, v13.2d
+	FMOVQ 16(R12), F14
+	WORD $0x4eecd5ce // fsub v14.2d, v14.2d, v12.2d
+	FMOVQ F14, 16(R12)
+	FMOVQ 16(R13), F14
+	WORD $0x4e6cd5ce // fadd v14.2d, v14.2d, v12.2d
+	FMOVQ F14, 16(R13)
+	FMOVQ 16(R14), F14
+	WORD $0x4ee1d5ce // fsub v14.2d, v14.2d, v1.2d
+	FMOVQ F14, 16(R14)
+	FMOVQ 592(R0), F13
+	WORD $0x4e6acd4d // fmla v13.2d, v10.2d, v10.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x6e62dd4c // fmul v12.2d, v10.2d, v2.2d
+	WORD $0x4eedd6e6 // fsub v6.2d, v23.2d, v13.2d
+	WORD $0x6e66fd46 // fdiv v6.2d, v10.2d, v6.2d
+	WORD $0x6e6dfd4a // fdiv v10.2d, v10.2d, v13.2d
+	FMOVQ 32(R12), F14
+	WORD $0x4eecd5ce // fsub v14.2d, v14.2d, v12.2d
+	FMOVQ F14, 32(R12)
+	FMOVQ 32(R13), F14
+	WORD $0x4e6cd5ce // fadd v14.2d, v14.2d, v12.2d
+	FMOVQ F14, 32(R13)
+	FMOVQ 32(R14), F14
+	WORD $0x4ee2d5ce // fsub v14.2d, v14.2d, v2.2d
+	FMOVQ F14, 32(R14)
+	FMOVQ 592(R0), F13
+	WORD $0x4e6bcd6d // fmla v13.2d, v11.2d, v11.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x6e63dd6c // fmul v12.2d, v11.2d, v3.2d
+	WORD $0x4eedd6e7 // fsub v7.2d, v23.2d, v13.2d
+	WORD $0x6e67fd67 // fdiv v7.2d, v11.2d, v7.2d
+	WORD $0x6e6dfd6b // fdiv v11.2d, v11.2d, v13.2d
+	FMOVQ 48(R12), F14
+	WORD $0x4eecd5ce // fsub v14.2d, v14.2d, v12.2d
+	FMOVQ F14, 48(R12)
+	FMOVQ 48(R13), F14
+	WORD $0x4e6cd5ce // fadd v14.2d, v14.2d, v12.2d
+	FMOVQ F14, 48(R13)
+	FMOVQ 48(R14), F14
+	WORD $0x4ee3d5ce // fsub v14.2d, v14.2d, v3.2d
+	FMOVQ F14, 48(R14)
+	CMP $0, R6
+	BLE l18
+	MOVD R10, R10
+	MOVD R11, R11
+	MOVD R6, R15
+l19:
+	FMOVQ (R10), F12
+	FMOVQ (R11), F13
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	WORD $0x4e68cd8d // fmla v13.2d, v12.2d, v8.2d
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	FMOVQ F12, (R10)
+	FMOVQ F13, (R11)
+	FMOVQ 16(R10), F12
+	FMOVQ 16(R11), F13
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	FMOVQ F12, 16(R10)
+	FMOVQ F13, 16(R11)
+	FMOVQ 32(R10), F12
+	FMOVQ 32(R11), F13
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e6acd8d // fmla v13.2d, v12.2d, v10.2d
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	FMOVQ F12, 32(R10)
+	FMOVQ F13, 32(R11)
+	FMOVQ 48(R10), F12
+	FMOVQ 48(R11), F13
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	FMOVQ F12, 48(R10)
+	FMOVQ F13, 48(R11)
+	ADD $64, R10, R10
+	ADD $64, R11, R11
+	SUBS $1, R15, R15
+	BNE l19
+l18:
+	MOVD R7, R10
+	SUB R6, R10, R10
+	MOVD R10, R10
+	SUB $1, R10, R10
+	MOVD R12, R11
+	ADD R1, R11, R11
+	MOVD R14, R12
+	ADD $64, R12, R12
+	CMP $0, R10
+	BLE l20
+	MOVD R11, R11
+	MOVD R12, R12
+	MOVD R10, R10
+l21:
+	FMOVQ (R11), F12
+	FMOVQ (R12), F13
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	WORD $0x4e68cd8d // fmla v13.2d, v12.2d, v8.2d
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	FMOVQ F12, (R11)
+	FMOVQ F13, (R12)
+	FMOVQ 16(R11), F12
+	FMOVQ 16(R12), F13
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	FMOVQ F12, 16(R11)
+	FMOVQ F13, 16(R12)
+	FMOVQ 32(R11), F12
+	FMOVQ 32(R12), F13
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e6acd8d // fmla v13.2d, v12.2d, v10.2d
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	FMOVQ F12, 32(R11)
+	FMOVQ F13, 32(R12)
+	FMOVQ 48(R11), F12
+	FMOVQ 48(R12), F13
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	FMOVQ F12, 48(R11)
+	FMOVQ F13, 48(R12)
+	ADD R1, R11, R11
+	ADD $64, R12, R12
+	SUBS $1, R10, R10
+	BNE l21
+l20:
+	MOVD t_N+32(FP), R10
+	SUB R7, R10, R10
+	MOVD R10, R10
+	SUB $1, R10, R10
+	MOVD R14, R11
+	ADD R1, R11, R11
+	MOVD R13, R12
+	ADD R1, R12, R12
+	CMP $0, R10
+	BLE l22
+	MOVD R11, R11
+	MOVD R12, R12
+	MOVD R10, R10
+l23:
+	FMOVQ (R11), F12
+	FMOVQ (R12), F13
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	WORD $0x4e68cd8d // fmla v13.2d, v12.2d, v8.2d
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	FMOVQ F12, (R11)
+	FMOVQ F13, (R12)
+	FMOVQ 16(R11), F12
+	FMOVQ 16(R12), F13
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	FMOVQ F12, 16(R11)
+	FMOVQ F13, 16(R12)
+	FMOVQ 32(R11), F12
+	FMOVQ 32(R12), F13
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e6acd8d // fmla v13.2d, v12.2d, v10.2d
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	FMOVQ F12, 32(R11)
+	FMOVQ F13, 32(R12)
+	FMOVQ 48(R11), F12
+	FMOVQ 48(R12), F13
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	FMOVQ F12, 48(R11)
+	FMOVQ F13, 48(R12)
+	ADD R1, R11, R11
+	ADD R1, R12, R12
+	SUBS $1, R10, R10
+	BNE l23
+l22:
+	MOVD R8, R8
+	MOVD t_B+8(FP), R10
+	ADD R10, R8, R8
+	MOVD R9, R9
+	MOVD t_B+8(FP), R10
+	ADD R10, R9, R9
+	MOVD t_K+40(FP), R10
+	CMP $0, R10
+	BLE l24
+	MOVD R8, R8
+	MOVD R9, R9
+	MOVD t_K+40(FP), R10
+l25:
+	FMOVQ (R8), F12
+	FMOVQ (R9), F13
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	WORD $0x4e68cd8d // fmla v13.2d, v12.2d, v8.2d
+	WORD $0x4e64cdac // fmla v12.2d, v13.2d, v4.2d
+	FMOVQ F12, (R8)
+	FMOVQ F13, (R9)
+	FMOVQ 16(R8), F12
+	FMOVQ 16(R9), F13
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	WORD $0x4e69cd8d // fmla v13.2d, v12.2d, v9.2d
+	WORD $0x4e65cdac // fmla v12.2d, v13.2d, v5.2d
+	FMOVQ F12, 16(R8)
+	FMOVQ F13, 16(R9)
+	FMOVQ 32(R8), F12
+	FMOVQ 32(R9), F13
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e6acd8d // fmla v13.2d, v12.2d, v10.2d
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	FMOVQ F12, 32(R8)
+	FMOVQ F13, 32(R9)
+	FMOVQ 48(R8), F12
+	FMOVQ 48(R9), F13
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	WORD $0x4e6bcd8d // fmla v13.2d, v12.2d, v11.2d
+	WORD $0x4e67cdac // fmla v12.2d, v13.2d, v7.2d
+	FMOVQ F12, 48(R8)
+	FMOVQ F13, 48(R9)
+	ADD R1, R8, R8
+	ADD R1, R9, R9
+	SUBS $1, R10, R10
+	BNE l25
+l24:
+l17:
+	ADD $1, R6, R6
+	SUB $1, R7, R7
+	CMP R7, R6
+	BLT l16
+l15:
+l14:
+	ADD $1, R5, R5
+	MOVD t_N+32(FP), R6
+	CMP R6, R5
+	BLT l26
+	SUB $1, R5, R5
+	ADD $1, R4, R4
+l26:
+	CMP R5, R4
+	BLT l13
+l12:
+	CBZ R2, l10
+	SUBS $1, R3, R3
+	BNE l11
+l10:
+	MOVD t_Values+24(FP), R0
+	FLDPQ (R0), (F0, F1)
+	FLDPQ 32(R0), (F2, F3)
+	MOVD R1, R0
+	ADD $64, R0, R0
+	MOVD t_A+0(FP), R3
+	MOVD t_Values+24(FP), R4
+	MOVD t_N+32(FP), R5
+l27:
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	FMOVQ (R3), F5
+	WORD $0x4e65cc04 // fmla v4.2d, v0.2d, v5.2d
+	FMOVQ F4, (R4)
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	FMOVQ 16(R3), F5
+	WORD $0x4e65cc24 // fmla v4.2d, v1.2d, v5.2d
+	FMOVQ F4, 16(R4)
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	FMOVQ 32(R3), F5
+	WORD $0x4e65cc44 // fmla v4.2d, v2.2d, v5.2d
+	FMOVQ F4, 32(R4)
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	FMOVQ 48(R3), F5
+	WORD $0x4e65cc64 // fmla v4.2d, v3.2d, v5.2d
+	FMOVQ F4, 48(R4)
+	ADD R0, R3, R3
+	ADD $64, R4, R4
+	SUBS $1, R5, R5
+	BNE l27
+	MOVD t_K+40(FP), R0
+	MOVD t_K+40(FP), R3
+	MUL R3, R0, R0
+	CMP $0, R0
+	BLE l28
+	MOVD t_B+8(FP), R3
+	MOVD R0, R0
+l29:
+	FMOVQ (R3), F4
+	WORD $0x4e7dd484 // fadd v4.2d, v4.2d, v29.2d
+	FMOVQ F4, (R3)
+	FMOVQ 16(R3), F4
+	WORD $0x4e7dd484 // fadd v4.2d, v4.2d, v29.2d
+	FMOVQ F4, 16(R3)
+	FMOVQ 32(R3), F4
+	WORD $0x4e7dd484 // fadd v4.2d, v4.2d, v29.2d
+	FMOVQ F4, 32(R3)
+	FMOVQ 48(R3), F4
+	WORD $0x4e7dd484 // fadd v4.2d, v4.2d, v29.2d
+	FMOVQ F4, 48(R3)
+	ADD $64, R3, R3
+	SUBS $1, R0, R0
+	BNE l29
+l28:
+	MOVD t_N+32(FP), R0
+	MOVD t_Values+24(FP), R3
+	MOVD t_B+8(FP), R4
+	MOVD t_N+32(FP), R5
+l30:
+	SUB $1, R0, R0
+	MOVD R3, R6
+	ADD $64, R6, R6
+	MOVD R4, R7
+	ADD $64, R7, R7
+	CMP $0, R0
+	BLE l31
+	MOVD R6, R6
+	MOVD R7, R7
+	MOVD R0, R8
+l32:
+	FLDPQ (R3), (F0, F1)
+	FLDPQ 32(R3), (F2, F3)
+	FLDPQ (R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+	WORD $0x6e60e488 // fcmge v8.2d, v4.2d, v0.2d
+	WORD $0x6e61e4a9 // fcmge v9.2d, v5.2d, v1.2d
+	WORD $0x6e62e4ca // fcmge v10.2d, v6.2d, v2.2d
+	WORD $0x6e63e4eb // fcmge v11.2d, v7.2d, v3.2d
+	WORD $0x4e281fcc // and v12.16b, v30.16b, v8.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R9
+	WORD $0x4e291fcc // and v12.16b, v30.16b, v9.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R10
+	AND R10, R9, R9
+	WORD $0x4e2a1fcc // and v12.16b, v30.16b, v10.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R10
+	AND R10, R9, R9
+	WORD $0x4e2b1fcc // and v12.16b, v30.16b, v11.16b
+	WORD $0x6e30398c // uaddlv h12, v12.16b
+	FMOVD F12, R10
+	AND R10, R9, R9
+	CMP $3, R9
+	BEQ l33
+	MOVD R3, R9
+	MOVD R6, R10
+	MOVD $1, R11
+l34:
+	FMOVQ (R9), F12
+	FMOVQ (R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6ea81d8e // bit v14.16b, v12.16b, v8.16b
+	WORD $0x6ee81d8d // bif v13.16b, v12.16b, v8.16b
+	FMOVQ F14, (R9)
+	FMOVQ F13, (R10)
+	FMOVQ 16(R9), F12
+	FMOVQ 16(R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6ea91d8e // bit v14.16b, v12.16b, v9.16b
+	WORD $0x6ee91d8d // bif v13.16b, v12.16b, v9.16b
+	FMOVQ F14, 16(R9)
+	FMOVQ F13, 16(R10)
+	FMOVQ 32(R9), F12
+	FMOVQ 32(R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6eaa1d8e // bit v14.16b, v12.16b, v10.16b
+	WORD $0x6eea1d8d // bif v13.16b, v12.16b, v10.16b
+	FMOVQ F14, 32(R9)
+	FMOVQ F13, 32(R10)
+	FMOVQ 48(R9), F12
+	FMOVQ 48(R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6eab1d8e // bit v14.16b, v12.16b, v11.16b
+	WORD $0x6eeb1d8d // bif v13.16b, v12.16b, v11.16b
+	FMOVQ F14, 48(R9)
+	FMOVQ F13, 48(R10)
+	ADD $64, R9, R9
+	ADD $64, R10, R10
+	SUBS $1, R11, R11
+	BNE l34
+	MOVD t_K+40(FP), R9
+	CMP $0, R9
+	BLE l35
+	MOVD R4, R9
+	MOVD R7, R10
+	MOVD t_K+40(FP), R11
+l36:
+	FMOVQ (R9), F12
+	FMOVQ (R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6ea81d8e // bit v14.16b, v12.16b, v8.16b
+	WORD $0x6ee81d8d // bif v13.16b, v12.16b, v8.16b
+	FMOVQ F14, (R9)
+	FMOVQ F13, (R10)
+	FMOVQ 16(R9), F12
+	FMOVQ 16(R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6ea91d8e // bit v14.16b, v12.16b, v9.16b
+	WORD $0x6ee91d8d // bif v13.16b, v12.16b, v9.16b
+	FMOVQ F14, 16(R9)
+	FMOVQ F13, 16(R10)
+	FMOVQ 32(R9), F12
+	FMOVQ 32(R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6eaa1d8e // bit v14.16b, v12.16b, v10.16b
+	WORD $0x6eea1d8d // bif v13.16b, v12.16b, v10.16b
+	FMOVQ F14, 32(R9)
+	FMOVQ F13, 32(R10)
+	FMOVQ 48(R9), F12
+	FMOVQ 48(R10), F13
+	WORD $0x4ead1dae // mov v14.16b, v13.16b
+	WORD $0x6eab1d8e // bit v14.16b, v12.16b, v11.16b
+	WORD $0x6eeb1d8d // bif v13.16b, v12.16b, v11.16b
+	FMOVQ F14, 48(R9)
+	FMOVQ F13, 48(R10)
+	ADD R1, R9, R9
+	ADD R1, R10, R10
+	SUBS $1, R11, R11
+	BNE l36
+l35:
+l33:
+	ADD $64, R6, R6
+	ADD $64, R7, R7
+	SUBS $1, R8, R8
+	BNE l32
+l31:
+	ADD $64, R3, R3
+	ADD $64, R4, R4
+	SUBS $1, R5, R5
+	BNE l30
+	MOVD R2, ret+48(FP)
 	RET
 
 TEXT ·tileProductI32NEON(SB), NOSPLIT, $0-216
@@ -130485,7 +137366,7 @@ l55:
 
 TEXT ·quotientNEON(SB), NOSPLIT, $0-96
 	MOVD $constants<>(SB), R0
-	FMOVQ 544(R0), F7
+	FMOVQ 624(R0), F7
 	MOVD s_P+80(FP), R0
 	VLD1R (R0), [V0.D2]
 	MOVD s_P+80(FP), R0
@@ -130589,9 +137470,9 @@ l4:
 
 TEXT ·divModNEON(SB), NOSPLIT, $0-40
 	MOVD $constants<>(SB), R0
-	FMOVQ 512(R0), F31
-	FMOVQ 1008(R0), F30
-	FMOVQ 1136(R0), F0
+	FMOVQ 592(R0), F31
+	FMOVQ 1088(R0), F30
+	FMOVQ 1280(R0), F0
 	MOVD divisor+32(FP), R0
 	VDUP R0, V1.D2
 	WORD $0x6e61ffe2 // fdiv v2.2d, v31.2d, v1.2d
@@ -130662,7 +137543,7 @@ l3:
 
 TEXT ·bits8NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD mask+24(FP), R2
@@ -130703,7 +137584,7 @@ l2:
 
 TEXT ·bits16NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD mask+24(FP), R2
@@ -130755,7 +137636,7 @@ l2:
 
 TEXT ·bits32NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD mask+24(FP), R2
@@ -130829,7 +137710,7 @@ l2:
 
 TEXT ·bits64NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD mask+24(FP), R2
@@ -130947,7 +137828,7 @@ l2:
 
 TEXT ·bits128NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD mask+24(FP), R2
@@ -131192,11 +138073,11 @@ l3:
 
 TEXT ·countColumnsNEON(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
-	FMOVQ 1168(R0), F30
-	FMOVQ 1184(R0), F29
-	FMOVQ 1200(R0), F28
-	FMOVQ 1216(R0), F27
+	FMOVQ 1296(R0), F31
+	FMOVQ 1312(R0), F30
+	FMOVQ 1328(R0), F29
+	FMOVQ 1344(R0), F28
+	FMOVQ 1360(R0), F27
 	MOVD counters+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD words+16(FP), R2
@@ -131234,11 +138115,11 @@ l2:
 
 TEXT ·fieldsNEON(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R0
-	FMOVQ 1232(R0), F31
-	FMOVQ 1248(R0), F30
-	FMOVQ 1264(R0), F29
-	FMOVQ 1280(R0), F28
-	FMOVQ 1296(R0), F27
+	FMOVQ 1376(R0), F31
+	FMOVQ 1392(R0), F30
+	FMOVQ 1408(R0), F29
+	FMOVQ 1424(R0), F28
+	FMOVQ 1440(R0), F27
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD width+16(FP), R2
@@ -131273,7 +138154,7 @@ l1:
 
 TEXT ·betweenI8NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD src+8(FP), R0
 	MOVD low+24(FP), R1
 	VDUP R1, V0.D2
@@ -131317,7 +138198,7 @@ l1:
 
 TEXT ·compareLessI8NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD flip+32(FP), R2
@@ -131367,7 +138248,7 @@ l1:
 
 TEXT ·compareAtMostI8NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD flip+32(FP), R2
@@ -131417,7 +138298,7 @@ l1:
 
 TEXT ·compareEqualI8NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD dst+0(FP), R2
@@ -131457,7 +138338,7 @@ l1:
 
 TEXT ·betweenI16NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD src+8(FP), R0
 	MOVD low+24(FP), R1
 	VDUP R1, V0.D2
@@ -131516,7 +138397,7 @@ l1:
 
 TEXT ·compareLessI16NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD flip+32(FP), R2
@@ -131588,7 +138469,7 @@ l1:
 
 TEXT ·compareAtMostI16NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD flip+32(FP), R2
@@ -131660,7 +138541,7 @@ l1:
 
 TEXT ·compareEqualI16NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD dst+0(FP), R2
@@ -131714,7 +138595,7 @@ l1:
 
 TEXT ·betweenI32NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD src+8(FP), R0
 	MOVD low+24(FP), R1
 	VDUP R1, V0.D2
@@ -131803,7 +138684,7 @@ l1:
 
 TEXT ·compareLessI32NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD flip+32(FP), R2
@@ -131919,7 +138800,7 @@ l1:
 
 TEXT ·compareAtMostI32NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD flip+32(FP), R2
@@ -132035,7 +138916,7 @@ l1:
 
 TEXT ·compareEqualI32NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD dst+0(FP), R2
@@ -132117,7 +138998,7 @@ l1:
 
 TEXT ·betweenI64NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD src+8(FP), R0
 	MOVD low+24(FP), R1
 	VDUP R1, V0.D2
@@ -132266,7 +139147,7 @@ l1:
 
 TEXT ·compareLessI64NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD flip+32(FP), R2
@@ -132470,7 +139351,7 @@ l1:
 
 TEXT ·compareAtMostI64NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD flip+32(FP), R2
@@ -132674,7 +139555,7 @@ l1:
 
 TEXT ·compareEqualI64NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD dst+0(FP), R2
@@ -132812,7 +139693,7 @@ l1:
 
 TEXT ·betweenF32NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD src+8(FP), R0
 	MOVD low+24(FP), R1
 	VDUP R1, V0.D2
@@ -132916,7 +139797,7 @@ l1:
 
 TEXT ·compareLessF32NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD dst+0(FP), R2
@@ -132998,7 +139879,7 @@ l1:
 
 TEXT ·compareAtMostF32NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD dst+0(FP), R2
@@ -133080,7 +139961,7 @@ l1:
 
 TEXT ·compareEqualF32NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD dst+0(FP), R2
@@ -133162,7 +140043,7 @@ l1:
 
 TEXT ·betweenF64NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD src+8(FP), R0
 	MOVD low+24(FP), R1
 	VDUP R1, V0.D2
@@ -133342,7 +140223,7 @@ l1:
 
 TEXT ·compareLessF64NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD dst+0(FP), R2
@@ -133480,7 +140361,7 @@ l1:
 
 TEXT ·compareAtMostF64NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD dst+0(FP), R2
@@ -133618,7 +140499,7 @@ l1:
 
 TEXT ·compareEqualF64NEON(SB), NOSPLIT, $0-48
 	MOVD $constants<>(SB), R0
-	FMOVQ 1152(R0), F31
+	FMOVQ 1296(R0), F31
 	MOVD a+8(FP), R0
 	MOVD b+16(FP), R1
 	MOVD dst+0(FP), R2
@@ -135625,7 +142506,7 @@ GLOBL table5<>(SB), RODATA|NOPTR, $8192
 
 TEXT ·indicesNEON(SB), NOSPLIT, $0-56
 	MOVD $constants<>(SB), R0
-	FMOVQ 1312(R0), F31
+	FMOVQ 1456(R0), F31
 	MOVD base+24(FP), R0
 	MOVD $table5<>(SB), R1
 	MOVD $table1<>(SB), R2
@@ -137685,7 +144566,7 @@ l2:
 
 TEXT ·convertBoolToInt32NEON(SB), NOSPLIT, $0-24
 	MOVD $constants<>(SB), R0
-	FMOVQ 1328(R0), F31
+	FMOVQ 1472(R0), F31
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD n+16(FP), R2
@@ -138154,7 +145035,7 @@ l2:
 TEXT ·convertFloat32ToBoolNEON(SB), NOSPLIT, $0-24
 	MOVD $constants<>(SB), R0
 	WORD $0x6f00e41f // movi v31.2d, #0x0
-	FMOVQ 1328(R0), F30
+	FMOVQ 1472(R0), F30
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD n+16(FP), R2
@@ -138344,8 +145225,8 @@ l2:
 TEXT ·convertFloat32ToBFloat16NEON(SB), NOSPLIT, $0-24
 	MOVD $constants<>(SB), R0
 	FMOVQ 464(R0), F31
-	FMOVQ 1344(R0), F30
-	FMOVQ 1360(R0), F29
+	FMOVQ 1488(R0), F30
+	FMOVQ 1504(R0), F29
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
 	MOVD n+16(FP), R2
@@ -144391,8 +151272,8 @@ l6:
 
 TEXT ·roundToBytesNEON(SB), NOSPLIT, $0-112
 	MOVD $constants<>(SB), R0
-	FMOVQ 1376(R0), F9
-	FMOVQ 1392(R0), F10
+	FMOVQ 1520(R0), F9
+	FMOVQ 1536(R0), F10
 	MOVD flip+104(FP), R0
 	VDUP R0, V5.S4
 	MOVD s_N+40(FP), R0
@@ -144800,7 +151681,7 @@ l1:
 
 TEXT ·countEightNEON(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R0
-	FMOVQ 1328(R0), F31
+	FMOVQ 1472(R0), F31
 	MOVD first+24(FP), R0
 	VDUP R0, V8.B16
 	WORD $0x6f00e400 // movi v0.2d, #0x0
@@ -145288,8 +152169,8 @@ l1:
 
 TEXT ·permutedF32NEON(SB), NOSPLIT, $0-104
 	MOVD $constants<>(SB), R0
-	FMOVQ 1408(R0), F31
-	FMOVQ 1424(R0), F30
+	FMOVQ 1552(R0), F31
+	FMOVQ 1568(R0), F30
 	MOVD p_Lanes+64(FP), R0
 	MOVD R0, R0
 	MOVD p_K+48(FP), R1
@@ -146572,8 +153453,8 @@ l1:
 
 TEXT ·permutedF64NEON(SB), NOSPLIT, $0-104
 	MOVD $constants<>(SB), R0
-	FMOVQ 1408(R0), F31
-	FMOVQ 1424(R0), F30
+	FMOVQ 1552(R0), F31
+	FMOVQ 1568(R0), F30
 	MOVD p_Lanes+64(FP), R0
 	MOVD R0, R0
 	MOVD p_K+48(FP), R1
@@ -147690,118 +154571,136 @@ DATA constants<>+464(SB)/8, $0x0000000100000001
 DATA constants<>+472(SB)/8, $0x0000000100000001
 DATA constants<>+480(SB)/8, $0x8000000080000000
 DATA constants<>+488(SB)/8, $0x8000000080000000
-DATA constants<>+496(SB)/8, $0x7fffffffffffffff
-DATA constants<>+504(SB)/8, $0x7fffffffffffffff
-DATA constants<>+512(SB)/8, $0x3ff0000000000000
-DATA constants<>+520(SB)/8, $0x3ff0000000000000
-DATA constants<>+528(SB)/8, $0x00095f619980c433
-DATA constants<>+536(SB)/8, $0x00095f619980c433
-DATA constants<>+544(SB)/8, $0x4330000000000000
-DATA constants<>+552(SB)/8, $0x4330000000000000
-DATA constants<>+560(SB)/8, $0x43300000000003ff
-DATA constants<>+568(SB)/8, $0x43300000000003ff
-DATA constants<>+576(SB)/8, $0x000fffffffffffff
-DATA constants<>+584(SB)/8, $0x000fffffffffffff
-DATA constants<>+592(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+600(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+608(SB)/8, $0x3fc3703c1f4d0ffe
-DATA constants<>+616(SB)/8, $0x3fc3703c1f4d0ffe
-DATA constants<>+624(SB)/8, $0x3fc5b9ac9b743f0d
-DATA constants<>+632(SB)/8, $0x3fc5b9ac9b743f0d
-DATA constants<>+640(SB)/8, $0x3fc89f3b1694cffe
-DATA constants<>+648(SB)/8, $0x3fc89f3b1694cffe
-DATA constants<>+656(SB)/8, $0x3fcc68f568d31760
-DATA constants<>+664(SB)/8, $0x3fcc68f568d31760
-DATA constants<>+672(SB)/8, $0x3fd0c9a84994022d
-DATA constants<>+680(SB)/8, $0x3fd0c9a84994022d
-DATA constants<>+688(SB)/8, $0x3fd484b13d7c02a9
-DATA constants<>+696(SB)/8, $0x3fd484b13d7c02a9
-DATA constants<>+704(SB)/8, $0x3fda61762a7aded9
-DATA constants<>+712(SB)/8, $0x3fda61762a7aded9
-DATA constants<>+720(SB)/8, $0x3fe2776c50ef9bfe
-DATA constants<>+728(SB)/8, $0x3fe2776c50ef9bfe
-DATA constants<>+736(SB)/8, $0x3feec709dc3a03fd
-DATA constants<>+744(SB)/8, $0x3feec709dc3a03fd
-DATA constants<>+752(SB)/8, $0x40071547652b82fe
-DATA constants<>+760(SB)/8, $0x40071547652b82fe
-DATA constants<>+768(SB)/8, $0xc08ff80000000000
-DATA constants<>+776(SB)/8, $0xc08ff80000000000
-DATA constants<>+784(SB)/8, $0x4090000000000000
-DATA constants<>+792(SB)/8, $0x4090000000000000
-DATA constants<>+800(SB)/8, $0x43380000000003ff
-DATA constants<>+808(SB)/8, $0x43380000000003ff
-DATA constants<>+816(SB)/8, $0x3dbc3bd650fc2981
-DATA constants<>+824(SB)/8, $0x3dbc3bd650fc2981
-DATA constants<>+832(SB)/8, $0x3dfe8cac7351bb20
-DATA constants<>+840(SB)/8, $0x3dfe8cac7351bb20
-DATA constants<>+848(SB)/8, $0x3e3e4cf5158b8ec5
-DATA constants<>+856(SB)/8, $0x3e3e4cf5158b8ec5
-DATA constants<>+864(SB)/8, $0x3e7b5253d395e7c0
-DATA constants<>+872(SB)/8, $0x3e7b5253d395e7c0
-DATA constants<>+880(SB)/8, $0x3eb62c0223a5c821
-DATA constants<>+888(SB)/8, $0x3eb62c0223a5c821
-DATA constants<>+896(SB)/8, $0x3eeffcbfc588b0c2
-DATA constants<>+904(SB)/8, $0x3eeffcbfc588b0c2
-DATA constants<>+912(SB)/8, $0x3f2430912f86c785
-DATA constants<>+920(SB)/8, $0x3f2430912f86c785
-DATA constants<>+928(SB)/8, $0x3f55d87fe78a672f
-DATA constants<>+936(SB)/8, $0x3f55d87fe78a672f
-DATA constants<>+944(SB)/8, $0x3f83b2ab6fba4e76
-DATA constants<>+952(SB)/8, $0x3f83b2ab6fba4e76
-DATA constants<>+960(SB)/8, $0x3fac6b08d704a0be
-DATA constants<>+968(SB)/8, $0x3fac6b08d704a0be
-DATA constants<>+976(SB)/8, $0x3fcebfbdff82c58e
-DATA constants<>+984(SB)/8, $0x3fcebfbdff82c58e
-DATA constants<>+992(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+1000(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+1008(SB)/8, $0x3fe0000000000000
-DATA constants<>+1016(SB)/8, $0x3fe0000000000000
-DATA constants<>+1024(SB)/8, $0x7ff0000000000000
-DATA constants<>+1032(SB)/8, $0x7ff0000000000000
-DATA constants<>+1040(SB)/8, $0x4000000000000000
-DATA constants<>+1048(SB)/8, $0x4000000000000000
-DATA constants<>+1056(SB)/8, $0x7ff8000000000001
-DATA constants<>+1064(SB)/8, $0x7ff8000000000001
-DATA constants<>+1072(SB)/8, $0x8000000000000000
-DATA constants<>+1096(SB)/8, $0x8000000000000000
-DATA constants<>+1104(SB)/8, $0x0000000000000001
-DATA constants<>+1112(SB)/8, $0x0000000000000002
-DATA constants<>+1120(SB)/8, $0x0000000000000001
-DATA constants<>+1128(SB)/8, $0x0000000000000001
-DATA constants<>+1136(SB)/8, $0x4338000000000000
-DATA constants<>+1144(SB)/8, $0x4338000000000000
-DATA constants<>+1152(SB)/8, $0x8040201008040201
-DATA constants<>+1160(SB)/8, $0x8040201008040201
-DATA constants<>+1176(SB)/8, $0x0101010101010101
-DATA constants<>+1184(SB)/8, $0x0202020202020202
-DATA constants<>+1192(SB)/8, $0x0303030303030303
-DATA constants<>+1200(SB)/8, $0x0404040404040404
-DATA constants<>+1208(SB)/8, $0x0505050505050505
-DATA constants<>+1216(SB)/8, $0x0606060606060606
-DATA constants<>+1224(SB)/8, $0x0707070707070707
-DATA constants<>+1240(SB)/8, $0xffffffffffffffff
-DATA constants<>+1248(SB)/8, $0xfffffffffffffffe
-DATA constants<>+1256(SB)/8, $0xfffffffffffffffd
-DATA constants<>+1264(SB)/8, $0xfffffffffffffffc
-DATA constants<>+1272(SB)/8, $0xfffffffffffffffb
-DATA constants<>+1280(SB)/8, $0xfffffffffffffffa
-DATA constants<>+1288(SB)/8, $0xfffffffffffffff9
-DATA constants<>+1296(SB)/8, $0xffffffffffffffff
-DATA constants<>+1304(SB)/8, $0xffffffffffffffff
-DATA constants<>+1312(SB)/8, $0x0000000000000008
-DATA constants<>+1320(SB)/8, $0x0000000000000008
-DATA constants<>+1328(SB)/8, $0x0101010101010101
-DATA constants<>+1336(SB)/8, $0x0101010101010101
-DATA constants<>+1344(SB)/8, $0x00007fff00007fff
-DATA constants<>+1352(SB)/8, $0x00007fff00007fff
-DATA constants<>+1360(SB)/8, $0x00007fc000007fc0
-DATA constants<>+1368(SB)/8, $0x00007fc000007fc0
-DATA constants<>+1376(SB)/8, $0x4b4000804b400080
-DATA constants<>+1384(SB)/8, $0x4b4000804b400080
-DATA constants<>+1392(SB)/8, $0x8b4000008b400000
-DATA constants<>+1400(SB)/8, $0x8b4000008b400000
-DATA constants<>+1408(SB)/8, $0x0404040404040404
-DATA constants<>+1416(SB)/8, $0x0404040404040404
-DATA constants<>+1424(SB)/8, $0x0302010003020100
-DATA constants<>+1432(SB)/8, $0x0302010003020100
-GLOBL constants<>(SB), RODATA|NOPTR, $1440
+DATA constants<>+496(SB)/8, $0x0080000000800000
+DATA constants<>+504(SB)/8, $0x0080000000800000
+DATA constants<>+512(SB)/8, $0x2680000026800000
+DATA constants<>+520(SB)/8, $0x2680000026800000
+DATA constants<>+528(SB)/8, $0x3300000033000000
+DATA constants<>+536(SB)/8, $0x3300000033000000
+DATA constants<>+544(SB)/8, $0x3f0000003f000000
+DATA constants<>+552(SB)/8, $0x3f0000003f000000
+DATA constants<>+560(SB)/8, $0xbf800000bf800000
+DATA constants<>+568(SB)/8, $0xbf800000bf800000
+DATA constants<>+576(SB)/8, $0x7fffffffffffffff
+DATA constants<>+584(SB)/8, $0x7fffffffffffffff
+DATA constants<>+592(SB)/8, $0x3ff0000000000000
+DATA constants<>+600(SB)/8, $0x3ff0000000000000
+DATA constants<>+608(SB)/8, $0x00095f619980c433
+DATA constants<>+616(SB)/8, $0x00095f619980c433
+DATA constants<>+624(SB)/8, $0x4330000000000000
+DATA constants<>+632(SB)/8, $0x4330000000000000
+DATA constants<>+640(SB)/8, $0x43300000000003ff
+DATA constants<>+648(SB)/8, $0x43300000000003ff
+DATA constants<>+656(SB)/8, $0x000fffffffffffff
+DATA constants<>+664(SB)/8, $0x000fffffffffffff
+DATA constants<>+672(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+680(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+688(SB)/8, $0x3fc3703c1f4d0ffe
+DATA constants<>+696(SB)/8, $0x3fc3703c1f4d0ffe
+DATA constants<>+704(SB)/8, $0x3fc5b9ac9b743f0d
+DATA constants<>+712(SB)/8, $0x3fc5b9ac9b743f0d
+DATA constants<>+720(SB)/8, $0x3fc89f3b1694cffe
+DATA constants<>+728(SB)/8, $0x3fc89f3b1694cffe
+DATA constants<>+736(SB)/8, $0x3fcc68f568d31760
+DATA constants<>+744(SB)/8, $0x3fcc68f568d31760
+DATA constants<>+752(SB)/8, $0x3fd0c9a84994022d
+DATA constants<>+760(SB)/8, $0x3fd0c9a84994022d
+DATA constants<>+768(SB)/8, $0x3fd484b13d7c02a9
+DATA constants<>+776(SB)/8, $0x3fd484b13d7c02a9
+DATA constants<>+784(SB)/8, $0x3fda61762a7aded9
+DATA constants<>+792(SB)/8, $0x3fda61762a7aded9
+DATA constants<>+800(SB)/8, $0x3fe2776c50ef9bfe
+DATA constants<>+808(SB)/8, $0x3fe2776c50ef9bfe
+DATA constants<>+816(SB)/8, $0x3feec709dc3a03fd
+DATA constants<>+824(SB)/8, $0x3feec709dc3a03fd
+DATA constants<>+832(SB)/8, $0x40071547652b82fe
+DATA constants<>+840(SB)/8, $0x40071547652b82fe
+DATA constants<>+848(SB)/8, $0xc08ff80000000000
+DATA constants<>+856(SB)/8, $0xc08ff80000000000
+DATA constants<>+864(SB)/8, $0x4090000000000000
+DATA constants<>+872(SB)/8, $0x4090000000000000
+DATA constants<>+880(SB)/8, $0x43380000000003ff
+DATA constants<>+888(SB)/8, $0x43380000000003ff
+DATA constants<>+896(SB)/8, $0x3dbc3bd650fc2981
+DATA constants<>+904(SB)/8, $0x3dbc3bd650fc2981
+DATA constants<>+912(SB)/8, $0x3dfe8cac7351bb20
+DATA constants<>+920(SB)/8, $0x3dfe8cac7351bb20
+DATA constants<>+928(SB)/8, $0x3e3e4cf5158b8ec5
+DATA constants<>+936(SB)/8, $0x3e3e4cf5158b8ec5
+DATA constants<>+944(SB)/8, $0x3e7b5253d395e7c0
+DATA constants<>+952(SB)/8, $0x3e7b5253d395e7c0
+DATA constants<>+960(SB)/8, $0x3eb62c0223a5c821
+DATA constants<>+968(SB)/8, $0x3eb62c0223a5c821
+DATA constants<>+976(SB)/8, $0x3eeffcbfc588b0c2
+DATA constants<>+984(SB)/8, $0x3eeffcbfc588b0c2
+DATA constants<>+992(SB)/8, $0x3f2430912f86c785
+DATA constants<>+1000(SB)/8, $0x3f2430912f86c785
+DATA constants<>+1008(SB)/8, $0x3f55d87fe78a672f
+DATA constants<>+1016(SB)/8, $0x3f55d87fe78a672f
+DATA constants<>+1024(SB)/8, $0x3f83b2ab6fba4e76
+DATA constants<>+1032(SB)/8, $0x3f83b2ab6fba4e76
+DATA constants<>+1040(SB)/8, $0x3fac6b08d704a0be
+DATA constants<>+1048(SB)/8, $0x3fac6b08d704a0be
+DATA constants<>+1056(SB)/8, $0x3fcebfbdff82c58e
+DATA constants<>+1064(SB)/8, $0x3fcebfbdff82c58e
+DATA constants<>+1072(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+1080(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+1088(SB)/8, $0x3fe0000000000000
+DATA constants<>+1096(SB)/8, $0x3fe0000000000000
+DATA constants<>+1104(SB)/8, $0x7ff0000000000000
+DATA constants<>+1112(SB)/8, $0x7ff0000000000000
+DATA constants<>+1120(SB)/8, $0x4000000000000000
+DATA constants<>+1128(SB)/8, $0x4000000000000000
+DATA constants<>+1136(SB)/8, $0x7ff8000000000001
+DATA constants<>+1144(SB)/8, $0x7ff8000000000001
+DATA constants<>+1152(SB)/8, $0x8000000000000000
+DATA constants<>+1176(SB)/8, $0x8000000000000000
+DATA constants<>+1184(SB)/8, $0x0000000000000001
+DATA constants<>+1192(SB)/8, $0x0000000000000002
+DATA constants<>+1200(SB)/8, $0x0000000000000001
+DATA constants<>+1208(SB)/8, $0x0000000000000001
+DATA constants<>+1216(SB)/8, $0x0010000000000000
+DATA constants<>+1224(SB)/8, $0x0010000000000000
+DATA constants<>+1232(SB)/8, $0x21f0000000000000
+DATA constants<>+1240(SB)/8, $0x21f0000000000000
+DATA constants<>+1248(SB)/8, $0x3c90000000000000
+DATA constants<>+1256(SB)/8, $0x3c90000000000000
+DATA constants<>+1264(SB)/8, $0xbff0000000000000
+DATA constants<>+1272(SB)/8, $0xbff0000000000000
+DATA constants<>+1280(SB)/8, $0x4338000000000000
+DATA constants<>+1288(SB)/8, $0x4338000000000000
+DATA constants<>+1296(SB)/8, $0x8040201008040201
+DATA constants<>+1304(SB)/8, $0x8040201008040201
+DATA constants<>+1320(SB)/8, $0x0101010101010101
+DATA constants<>+1328(SB)/8, $0x0202020202020202
+DATA constants<>+1336(SB)/8, $0x0303030303030303
+DATA constants<>+1344(SB)/8, $0x0404040404040404
+DATA constants<>+1352(SB)/8, $0x0505050505050505
+DATA constants<>+1360(SB)/8, $0x0606060606060606
+DATA constants<>+1368(SB)/8, $0x0707070707070707
+DATA constants<>+1384(SB)/8, $0xffffffffffffffff
+DATA constants<>+1392(SB)/8, $0xfffffffffffffffe
+DATA constants<>+1400(SB)/8, $0xfffffffffffffffd
+DATA constants<>+1408(SB)/8, $0xfffffffffffffffc
+DATA constants<>+1416(SB)/8, $0xfffffffffffffffb
+DATA constants<>+1424(SB)/8, $0xfffffffffffffffa
+DATA constants<>+1432(SB)/8, $0xfffffffffffffff9
+DATA constants<>+1440(SB)/8, $0xffffffffffffffff
+DATA constants<>+1448(SB)/8, $0xffffffffffffffff
+DATA constants<>+1456(SB)/8, $0x0000000000000008
+DATA constants<>+1464(SB)/8, $0x0000000000000008
+DATA constants<>+1472(SB)/8, $0x0101010101010101
+DATA constants<>+1480(SB)/8, $0x0101010101010101
+DATA constants<>+1488(SB)/8, $0x00007fff00007fff
+DATA constants<>+1496(SB)/8, $0x00007fff00007fff
+DATA constants<>+1504(SB)/8, $0x00007fc000007fc0
+DATA constants<>+1512(SB)/8, $0x00007fc000007fc0
+DATA constants<>+1520(SB)/8, $0x4b4000804b400080
+DATA constants<>+1528(SB)/8, $0x4b4000804b400080
+DATA constants<>+1536(SB)/8, $0x8b4000008b400000
+DATA constants<>+1544(SB)/8, $0x8b4000008b400000
+DATA constants<>+1552(SB)/8, $0x0404040404040404
+DATA constants<>+1560(SB)/8, $0x0404040404040404
+DATA constants<>+1568(SB)/8, $0x0302010003020100
+DATA constants<>+1576(SB)/8, $0x0302010003020100
+GLOBL constants<>(SB), RODATA|NOPTR, $1584
