@@ -79,6 +79,7 @@ test-pointers:
 
 fuzz:
 	go test ./capi -run '^$$' -fuzz FuzzCalls -fuzztime $(or $(ARGS),60s) -fuzzminimizetime 0
+	go test ./capi -run '^$$' -fuzz FuzzTables -fuzztime $(or $(ARGS),60s) -fuzzminimizetime 0
 
 bench: $(VENV)/ready
 	$(call install,[bench])

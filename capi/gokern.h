@@ -580,6 +580,7 @@ typedef struct gk_metric_info {
     double error32, error64;
     int64_t absolute;
     int64_t wide; /* it is computed, and searches choose, in float64 whatever the result's dtype */
+    int64_t wide_columns; /* searches choose in float64 too if the rows are no longer than this */
 } gk_metric_info;
 
 /* `metric` and `p` are as in gk_cdist_args. */

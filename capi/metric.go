@@ -33,7 +33,7 @@ func describeMetric(m *C.gk_metric, out *C.gk_metric_info) error {
 		return err
 	}
 	full := C.gk_metric_info{size: out.size, p: C.double(d.P), error32: C.double(d.Error32), error64: C.double(d.Error64)}
-	if d.Absolute {
+	if full.wide_columns = C.int64_t(d.WideColumns); d.Absolute {
 		full.absolute = 1
 	}
 	if d.Wide {

@@ -143,6 +143,8 @@ func (c *Change) remove(w *parallel.Worker) {
 		for _, id := range ids {
 			i, point := neighbors.Find(c.Segments, id)
 			switch {
+			case id < 0 && c.removed.Type.DType == array.Uint64:
+				panic(array.BadKey.Errorf("no point has had the id %d; the next is %d", uint64(id), c.NextID))
 			case id < 0 || id >= c.NextID:
 				panic(array.BadKey.Errorf("no point has had the id %d; the next is %d", id, c.NextID))
 			case i < 0 || c.Segments[i].Live[point/64]>>(point%64)&1 == 0:

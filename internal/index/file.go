@@ -35,7 +35,7 @@ const (
 	checksumBlock = 1 << 20
 )
 
-// What a cache holds.
+// What a cache holds. The key of noCache says that none helps, and a key of 0 that it was left out.
 const (
 	noCache = iota
 	treeCache
@@ -111,6 +111,8 @@ func (s *Save) Plan(p *array.Plan, x *Index, notes []byte, cached bool) {
 			s.header.cache = cacheKey(treeCache)
 		} else if cached && b.addCache(codesCache) {
 			s.header.cache = cacheKey(codesCache)
+		} else if cached {
+			s.header.cache = cacheKey(noCache)
 		}
 	}
 	b.end = array.RoundUp(b.end, 8)

@@ -56,7 +56,7 @@ func (l *Load) Plan(arena *array.Arena, p *array.Plan, file *array.View) error {
 		l.record.open(arena, &x.Segments[0], l.file, options.Columns)
 	}
 	l.change.start(arena, x)
-	if cached || h.cache == noCache && !b.wantsTree() && !b.wantsCodes() {
+	if cached || h.cache == cacheKey(noCache) || !b.wantsTree() && !b.wantsCodes() {
 		l.change.plan(p, 0)
 	} else {
 		l.change.kept = 0

@@ -1,11 +1,9 @@
 package kdtree
 
 import (
-	"math"
 	"unsafe"
 
 	"gokern/internal/gemm"
-	"gokern/internal/simd"
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
 )
@@ -13,12 +11,7 @@ import (
 // BuildAlone is Build within one task, for a batch in which each thread has trees of its own.
 func (t *Tree) BuildAlone(w *parallel.Worker, memory unsafe.Pointer, s Shape, source gemm.Rows, via array.DType) {
 	defer w.Release(w.Mark())
-	*(*[2]int)(memory) = [2]int{s.N, int(-(uintptr(memory) + 16) % alignment)}
-	t.Open(memory, s)
-	b := &builder{Tree: t, arith: simd.Active().In(s.DType), granule: s.Granule, source: source, via: via}
-	for k := range t.D + 1 {
-		t.column(k).From(t.N).Fill(3*leafSize, math.NaN())
-	}
+	b := t.startBuild(memory, s, source, via)
 	if b.load(w, 0, t.N); b.hasNaN.Load() {
 		b.moveStrays(w)
 	}

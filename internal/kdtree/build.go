@@ -38,16 +38,7 @@ type node struct{ lo, hi, level int }
 // Build makes t a tree over the rows of source, rounded to via, in memory of s.Bytes.
 // The result does not depend on the number of threads.
 func (t *Tree) Build(ctx *parallel.Context, memory unsafe.Pointer, s Shape, source gemm.Rows, via array.DType) error {
-	address := uintptr(memory)
-	if s.Aligned {
-		address = 0
-	}
-	*(*[2]int)(memory) = [2]int{s.N, int(-(address + 16) % alignment)}
-	t.Open(memory, s)
-	b := &builder{Tree: t, arith: simd.Active().In(s.DType), granule: s.Granule, source: source, via: via}
-	for k := range t.D + 1 {
-		t.column(k).From(t.N).Fill(3*leafSize, math.NaN())
-	}
+	b := t.startBuild(memory, s, source, via)
 	if err := ctx.Split(t.N, blockRows, t.N*(t.D+1), b.load); err != nil {
 		return err
 	}
@@ -60,6 +51,20 @@ func (t *Tree) Build(ctx *parallel.Context, memory unsafe.Pointer, s Shape, sour
 		return nil
 	}
 	return b.divide(ctx, ctx.Threads(s.BuildCost()))
+}
+
+// startBuild writes the header and the padding.
+func (t *Tree) startBuild(memory unsafe.Pointer, s Shape, source gemm.Rows, via array.DType) *builder {
+	address := uintptr(memory)
+	if s.Aligned {
+		address = 0
+	}
+	*(*[2]int)(memory) = [2]int{s.N, int(-(address + 16) % alignment)}
+	t.Open(memory, s)
+	for k := range t.D + 1 {
+		t.column(k).From(t.N).Fill(3*leafSize, math.NaN())
+	}
+	return &builder{Tree: t, arith: simd.Active().In(s.DType), granule: s.Granule, source: source, via: via}
 }
 
 func (b *builder) load(w *parallel.Worker, lo, hi int) {

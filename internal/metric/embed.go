@@ -56,6 +56,14 @@ func (m Metric) Embedding(d int, periodic, searching bool) (Embed, Metric) {
 	return AsTheyAre, m
 }
 
+// MaxEmbedded returns the length of the longest rows that a search embeds without a box, or else 0.
+func (m Metric) MaxEmbedded() int {
+	if m.Embed == AsTheyAre {
+		return 0
+	}
+	return maxChordDepth
+}
+
 // Exact returns the metric whose scores are right over the whole range, for one that goes by squares.
 // They are the distances themselves.
 func (m Metric) Exact() Metric {

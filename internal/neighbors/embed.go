@@ -56,14 +56,38 @@ func (s *Search) openEmbedding(ctx *parallel.Context, filled bool) (err error) {
 	for i := range s.Segments {
 		if g := &s.Segments[i]; g.Tree == nil {
 			if g.Rows.Data = ctx.At(g.embeddedAt); !filled && err == nil {
+				e.Lenient = s.defersPlaces()
 				err = e.Apply(ctx, g.Rows.Data, g.Source, g.loops, s.Box, "points")
 			}
 		}
 	}
 	if !s.Self {
 		if s.X.Data = ctx.At(e.queriesAt); !filled && err == nil {
+			e.Lenient = false
 			err = e.Apply(ctx, s.X.Data, e.queries, e.loops, s.Box, "queries")
 		}
 	}
 	return err
+}
+
+// defersPlaces reports whether a point that is off the globe may yet turn out to be filtered out.
+func (s *Search) defersPlaces() bool {
+	return s.embedded.Kind == metric.OntoSphere && s.Where != nil && !s.Self
+}
+
+// checkPlaces follows openFilter, and fails if such a point is allowed.
+func (s *Search) checkPlaces() error {
+	for i := range s.Segments {
+		g := &s.Segments[i]
+		for matrix := 0; g.Embedded && matrix < s.Batch.Len(); matrix++ {
+			at := s.Batch.At(matrix)
+			rows, allowed := g.Rows.Moved(at.B), g.allowed[at.Out*Words(g.N):]
+			for point := nextAllowed(allowed, 0, g.N); point < g.N; point = nextAllowed(allowed, point+1, g.N) {
+				if err := pairwise.CheckPlace(rows, point, "points"); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
 }

@@ -201,7 +201,10 @@ func (s *Search) open(ctx *parallel.Context, filled bool) error {
 	if err := s.openEmbedding(ctx, filled); err != nil {
 		return err
 	}
-	return s.openFilter(ctx, filled)
+	if err := s.openFilter(ctx, filled); err != nil || filled || !s.defersPlaces() {
+		return err
+	}
+	return s.checkPlaces()
 }
 
 // run follows open, and hands every pair that may matter to the keepers of a goal. It reports

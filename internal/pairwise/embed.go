@@ -16,12 +16,13 @@ type Embedding struct {
 	Kind           metric.Embed
 	Columns, Depth int         // of a row, before and after
 	Via            array.DType // the rows are rounded to this first
+	Lenient        bool        // a place that is off the globe is marked for CheckPlace, and is no error yet
 }
 
 // Embed turns p to the embedded rows, if its metric has any. Its caller then sets X, Y and Box.
 func (p *Problem) Embed(searching bool) Embedding {
 	kind, m := p.Embedding(p.D, p.Periodic, searching)
-	e, o := Embedding{kind, p.D, p.D, p.Result}, p.Operands
+	e, o := Embedding{Kind: kind, Columns: p.D, Depth: p.D, Via: p.Result}, p.Operands
 	if kind == metric.AsTheyAre {
 		return e
 	}
@@ -128,12 +129,28 @@ func wrap(row, box []float64) {
 func (j *embedJob) ontoSphere(row []float64) {
 	const most = math.Pi / 2 * (1 + 0x1p-22) // which allows for rounding to float32
 	if math.Abs(row[0]) > most {
-		panic(array.BadValue.Errorf("%s has the latitude %v, which is beyond ±π/2. The haversine metric takes a latitude and then "+
-			"a longitude, in radians: convert degrees with np.radians", j.name, row[0]))
+		if !j.Lenient {
+			panic(badLatitude(j.name, row[0]))
+		}
+		row[0], row[1], row[2] = math.NaN(), math.NaN(), row[0]
+		return
 	}
 	height, radius := math.Sincos(row[0])
 	sine, cosine := math.Sincos(row[1])
 	row[0], row[1], row[2] = radius*cosine, radius*sine, height
+}
+
+// CheckPlace returns the error that a Lenient embedding has put off for row i, if there is one.
+func CheckPlace(embedded gemm.Matrix, i int, name string) error {
+	if height := floats(embedded, i, 3)[2]; math.Abs(height) > 1 {
+		return badLatitude(name, height)
+	}
+	return nil
+}
+
+func badLatitude(name string, latitude float64) error {
+	return array.BadValue.Errorf("%s has the latitude %v, which is beyond ±π/2. The haversine metric takes a latitude and then "+
+		"a longitude, in radians: convert degrees with np.radians", name, latitude)
 }
 
 // centre takes one coordinate off first: the mean of a row far from the origin would have too few digits.

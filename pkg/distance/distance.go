@@ -33,6 +33,8 @@ type Description struct {
 	Absolute         bool
 
 	Wide bool // it is computed, and searches choose, in float64 whatever the result's dtype
+
+	WideColumns int // searches choose in float64 too if the rows are no longer than this
 }
 
 // Describe says what m comes down to.
@@ -41,7 +43,7 @@ func (m Metric) Describe() (Description, error) {
 	if err != nil {
 		return Description{}, err
 	}
-	return Description{found.Name(), found.Order, found.Error(array.Float32), found.Error(array.Float64), found.Angular(), found.Wide()}, nil
+	return Description{found.Name(), found.Order, found.Error(array.Float32), found.Error(array.Float64), found.Angular(), found.Wide(), found.MaxEmbedded()}, nil
 }
 
 // A pairing is the sizes of two sets of rows, and the dtype that their distances have by default.

@@ -212,3 +212,31 @@ def test_a_callable_searches_the_points_themselves():
 def test_what_is_not_lazy_names_the_way_round(call, message):
     with pytest.raises(NotImplementedError, match=message):
         call(da.from_array(A, 2))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("f4", 1e-25), ("f4", 1e20), ("f8", 1e-200), ("f8", 1e200)]
+)
+def test_neighbours_whose_squares_are_out_of_range(draw, dtype, scale):
+    points = (draw.rng.standard_normal((40, 3)) * scale).astype(dtype)
+    found = gk.nearest(points[:9], da.from_array(points, chunks=(7, 3)), 4)
+    for got, want in zip(da.compute(*found), gk.nearest(points[:9], points, 4), strict=True):
+        assert_equal(got, want)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+def test_angles_that_round_to_one_float32_keep_their_order(draw, metric):
+    points = draw.rng.integers(-6, 7, (300, 3)).astype(np.float32)
+    found = gk.nearest(points[:50], da.from_array(points, chunks=(11, 3)), 30, metric)
+    want = gk.nearest(points[:50], points, 30, metric)
+    assert_equal(found.indices.compute(), want.indices)
+
+
+def test_searches_on_the_globe(draw):
+    places = draw.rng.uniform(-1.5, 1.5, (60, 2))
+    lazy = da.from_array(places, chunks=(13, 2))
+    want = gk.nearest(None, places, 3, "haversine")
+    for got, wanted in zip(da.compute(*gk.nearest(None, lazy, 3, "haversine")), want, strict=True):
+        assert_equal(got, wanted)
+    counts = gk.count_within(lazy, places, 0.5, "haversine")
+    assert_equal(counts.compute(), gk.count_within(places, places, 0.5, "haversine"))

@@ -169,3 +169,17 @@ def test_one_long_row_is_in_order(draw, dtype):
 def test_more_pairs_than_any_memory_holds_are_refused():
     with pytest.raises(MemoryError, match="smaller radius"):
         gk.within(None, np.zeros((3_000_000, 1), "f4"), 1)
+
+
+@pytest.mark.parametrize("padding", [999, np.inf])
+def test_a_place_that_is_filtered_out_may_be_off_the_globe(draw, padding):
+    places = draw.rng.uniform(-1.5, 1.5, (2, 3000, 2))
+    real = np.arange(3000) < [[2000], [2900]]
+    places[~real] = padding
+    found = gk.nearest(places[:, :1500], places, 3, "haversine", where=real)
+    for i in range(2):
+        want = gk.nearest(places[i, :1500], places[i, real[i]], 3, "haversine")
+        np.testing.assert_array_equal(found.indices[i], want.indices)
+    real[1, -1] = True
+    with pytest.raises(ValueError, match=f"points has the latitude .?(?i:{padding})"):
+        gk.nearest(places[:, :5], places, 3, "haversine", where=real)

@@ -165,3 +165,23 @@ def test_a_loaded_index_is_its_mapped_file_and_holds_no_descriptor(draw, tmp_pat
     assert path.name in Path("/proc/self/maps").read_text()
     del index
     assert path.name not in Path("/proc/self/maps").read_text()
+
+
+def test_a_file_is_shared_where_no_cache_helps(draw, tmp_path):
+    path = tmp_path / "index"
+    gk.Index(draw.rng.random((20_000, 16), np.float32)).save(os.fsencode(path))
+    assert gk.Index.load(path).nbytes - path.stat().st_size < 1000
+
+
+def test_the_path_of_a_folder_is_refused(tmp_path):
+    with pytest.raises(IsADirectoryError):
+        gk.Index([[0]]).save(f"{tmp_path}/new/")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_pickle_keeps_the_labels_of_the_rows():
+    pd = optional("pandas")
+    index = pickle.loads(pickle.dumps(gk.Index(pd.DataFrame([[0], [1]], index=["a", "b"]))))
+    assert index.nearest([0], where=pd.Series({"a": False, "b": True})).indices == 1
+    with pytest.raises(gk.MaskError):
+        index.nearest([0], where=pd.Series({"b": True, "a": False}))

@@ -88,7 +88,17 @@ def factoring(draw):
     return partial(getattr(gk.linalg, name), *arrays)
 
 
-OPERATIONS = [counting, finding, masking, scattering, summing, multiplying, measuring, searching, factoring]
+OPERATIONS = [
+    counting,
+    finding,
+    masking,
+    scattering,
+    summing,
+    multiplying,
+    measuring,
+    searching,
+    factoring,
+]
 
 
 def arrays(result):

@@ -168,3 +168,11 @@ def test_nearest_takes_packed_bits():
     points = torch.tensor([[0b1111_0000], [0b1100_0000], [0b0000_1111]], dtype=torch.uint8)
     distances, indices = gt.nearest(None, points, 1, "hamming", packed=True)
     assert distances.tolist() == [[0.25], [0.25], [0.75]] and indices.tolist() == [[1], [0], [1]]
+
+
+def test_the_gradient_of_neighbours_on_the_globe():
+    places = torch.linspace(-1.4, 1.4, 18, dtype=torch.float64).reshape(2, 9).T ** 3 / 2
+    x, y = places[:3].clone().requires_grad_(), places[3:].clone().requires_grad_()
+    want = gt.nearest(x.detach(), y.detach(), 2, "haversine").distances
+    torch.testing.assert_close(gt.nearest(x, y, 2, "haversine").distances, want)
+    assert torch.autograd.gradcheck(lambda *a: gt.nearest(*a, 2, "haversine").distances, (x, y))

@@ -1,5 +1,6 @@
 """PyTorch tensors as arguments of the top-level functions."""
 
+import pickle
 import subprocess
 import sys
 
@@ -254,3 +255,8 @@ def test_a_tensor_that_does_not_hold_its_elements_is_refused():
 def test_what_a_masked_array_hides_is_false_beside_a_tensor():
     hidden = np.ma.array([0, 0, 0], mask=[0, 1, 0])
     assert gk.flatnonzero(gk.lazy(torch.ones(3)) > hidden).tolist() == [0, 2]
+
+
+def test_an_index_of_tensors_gives_tensors_after_a_pickle():
+    index = pickle.loads(pickle.dumps(gk.Index(torch.eye(3))))
+    assert torch.equal(index.nearest([0, 1, 0]).indices, torch.tensor([1]))

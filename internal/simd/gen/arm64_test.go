@@ -95,7 +95,7 @@ func hotLoop(assembly, function, fold string) (loop []string, folds int) {
 }
 
 func TestInnerLoopsAreAsShortAsPublished(t *testing.T) {
-	assembly, page := readText(t, neonAssembly), readText(t, "../../../../docs/platforms.md")
+	assembly, page := readText(t, neonAssembly), readText(t, "../../../docs/platforms.md")
 	// Anything that stores, or that reads a parameter or a constant again.
 	wasted := regexp.MustCompile(`\(FP\)|\(SB\)|\tMOVD|// (str|mov) |\tFSTP|FMOV. F`)
 	for _, c := range []struct {

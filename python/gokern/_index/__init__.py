@@ -1,8 +1,8 @@
 """Points that are prepared once, searched many times, changed, and stored."""
 
+import importlib
 import json
 import os
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self, SupportsFloat, SupportsIndex, final
@@ -246,7 +246,8 @@ class Index:
         return self.__copy__()  # nothing writes to a part
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"version": _PICKLE_VERSION, "file": self._file(bare=True)}
+        state = {"version": _PICKLE_VERSION, "file": self._file(bare=True)}
+        return state | {"rows": [list(axis) for axis in self._rows], "tensors": self._gives_tensors}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] > _PICKLE_VERSION:
@@ -258,6 +259,7 @@ class Index:
             Index.__init__(self, **_arguments_of_format_1(state))
         else:  # a buffer that came out of band may lie anywhere
             self._open(np.require(state["file"].view(np.uint64), None, ["A", "C"]).view(np.uint8))
+            self._rows, self._gives_tensors = labels.from_lists(state["rows"]), state["tensors"]
 
 
 def _arguments_of_format_1(state: dict[str, Any]) -> dict[str, Any]:
@@ -269,4 +271,4 @@ def _arguments_of_format_1(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_tensor(array: Any) -> Any:
-    return sys.modules["torch"].as_tensor(array, device="cpu")
+    return importlib.import_module("torch").as_tensor(array, device="cpu")

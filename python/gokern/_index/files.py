@@ -1,6 +1,7 @@
 """Mapping and replacing the file of an index."""
 
 import contextlib
+import errno
 import os
 import secrets
 import shutil
@@ -20,9 +21,11 @@ def mapped(path: str | os.PathLike[str]) -> Array:
 
 def replace(path: str | os.PathLike[str], content: Array) -> None:
     """Put a new file at `path`, or else leave the old one as it was, and nothing beside it."""
-    target = os.path.realpath(path)
+    target = os.path.realpath(os.fsdecode(path))
     temporary = os.path.join(os.path.dirname(target), f".gokern-{secrets.token_hex(8)}")
     try:
+        if not os.path.basename(path):  # realpath has dropped the slash
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
         if not _write_unnamed(temporary, target, content):
             with open(temporary, "xb") as file:
                 _fill(file, temporary, target, content)

@@ -54,7 +54,7 @@ def columns_of(key: str, axes: Axes) -> list[_Axis]:
 
 
 def from_lists(axes: list[list[Any]]) -> list[_Axis]:
-    """Return those of `columns_of`, after a way through JSON."""
+    """Return axes that were stored as lists."""
     return [_Axis(*axis) for axis in axes]
 
 

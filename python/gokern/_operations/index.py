@@ -90,7 +90,9 @@ def index_add(parts: Parts, points: ArrayInput) -> Any:
 
 
 @operation(
-    shown="Index.remove", instead_on_cuda="move them to the CPU", instead_with_dask="compute them"
+    shown="Index.remove",
+    instead_on_cuda="move them to the CPU",
+    instead_with_dask="remove a computed chunk at a time",
 )
 def index_remove(parts: Parts, ids: ArrayInput) -> Any:
     """Return the part that removes points."""

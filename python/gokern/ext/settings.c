@@ -96,11 +96,12 @@ static PyObject *version(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args))
 
 PyDoc_STRVAR(describe_metric_doc,
     "describe_metric($module, /, metric, p=None)\n--\n\n"
-    "Return ``(name, p, absolute, error32, error64, wide)`` for any spelling of a metric.\n"
+    "Return ``(name, p, absolute, error32, error64, wide, wide_columns)`` for a metric.\n"
     "\n"
     "`name` is SciPy's for what the metric comes down to, and `p` its order as a Minkowski\n"
     "distance, or None. The errors bound a float32 and a float64 distance: as fractions of it,\n"
-    "or if `absolute`, as they are for rows of length 1. A `wide` metric is computed in float64.\n");
+    "or if `absolute`, as they are for rows of length 1. A `wide` metric is computed in float64,\n"
+    "and so is a search of rows that have at most `wide_columns`.\n");
 
 static PyObject *describe_metric(PyObject *Py_UNUSED(module), PyObject *args, PyObject *kwargs) {
     static char *keywords[] = {"metric", "p", NULL};
@@ -115,8 +116,8 @@ static PyObject *describe_metric(PyObject *Py_UNUSED(module), PyObject *args, Py
         return NULL;
     }
     order = isnan(found.p) ? Py_NewRef(Py_None) : PyFloat_FromDouble(found.p);
-    return Py_BuildValue("sNNddN", found.name, order, PyBool_FromLong(found.absolute), found.error32,
-                         found.error64, PyBool_FromLong(found.wide));
+    return Py_BuildValue("sNNddNL", found.name, order, PyBool_FromLong(found.absolute), found.error32,
+                         found.error64, PyBool_FromLong(found.wide), (long long)found.wide_columns);
 }
 
 static PyMethodDef functions[] = {

@@ -41,7 +41,8 @@ def nearest(
         kernel = grid.kernels.bind("nearest", k=k, radius=radius, **options)
         pairs = graph.blockwise(call, "block", kernel, grid.operands, grid.rows, like)
     else:
-        scoring = _scoring(options, like.dtype) if distances.has_kernel(metric, *arrays) else {}
+        by_kernels = distances.has_kernel(metric, *arrays)
+        scoring = _scoring(options, like.dtype, points.shape[-1]) if by_kernels else {}
         search = _Search(grid.kernels, k, radius, queries is None, options, scoring, like.dtype)
         parts = grid.map(search.find, like)
         pairs = graph.reduce(call, parts, search.merge, like, search.finish)
@@ -116,20 +117,20 @@ def _sample(call: Call, queries: Lazy | None, points: Lazy, options: Arguments) 
     """Check the dtypes, and return an array with the dtype and the class of the distances."""
     asked = points if queries is None else queries
     if distances.has_kernel(options["metric"], asked, points):
-        on_host = [None if x is None else np.zeros((1, 1), x.dtype) for x in (queries, points)]
+        on_host = [None if x is None else np.zeros((1, 2), x.dtype) for x in (queries, points)]
         _core.plan(call.name, None, *on_host, radius=0, **options)
     return distances.sample(asked, points, options, {})
 
 
-def _scoring(options: Arguments, dtype: np.dtype[Any]) -> Arguments:
+def _scoring(options: Arguments, dtype: np.dtype[Any], columns: float) -> Arguments:
     """Return the options that give the kernels' scores, or none if those are the distances.
 
     The kernels rank by score, and two scores can round to one distance.
     """
-    name, *_, wide = _core.describe_metric(options["metric"], options["p"])
+    name, *_, wide, wide_columns = _core.describe_metric(options["metric"], options["p"])
     if name == "euclidean":
         return {"metric": "sqeuclidean", "p": None}
-    wide = wide or options["packed"]
+    wide = wide or options["packed"] or columns <= wide_columns
     return {"dtype": np.float64} if wide and dtype == np.float32 else {}
 
 
@@ -147,8 +148,9 @@ def _total(*counts: Array) -> Any:
 
 
 class _Candidates(NamedTuple):
-    """Each query's best among consecutive points. Equal scores are in order of index."""
+    """Each query's best among consecutive points, in order of distance, score and index."""
 
+    distances: Array
     scores: Array
     indices: Array  # from the first of the points, so that no task needs to know where that is
     points: int
@@ -172,33 +174,52 @@ class _Search:
             points = points.astype(self.dtype, copy=False)
             queries = None if queries is None else queries.astype(self.dtype, copy=False)
         count, options = points.shape[-2], self.options | self.scoring
-        if (k := min(self.k, count - (queries is None))) > 0:
-            scores, indices = self.kernels.run("nearest", queries, points, k, **options)
-            return _Candidates(scores, indices, count)
-        asked = points if queries is None else queries
-        rows = asked[None] if asked.ndim == 1 else asked
-        scores = self.kernels.run("cdist", rows, points[..., :0, :], **options)
-        scores = scores[..., 0, :] if asked.ndim == 1 else scores
-        return _Candidates(scores, scores.astype(np.int64), count)
+        if (k := min(self.k, count - (queries is None))) <= 0:
+            asked = points if queries is None else queries
+            rows = asked[None] if asked.ndim == 1 else asked
+            scores = self.kernels.run("cdist", rows, points[..., :0, :], **options)
+            scores = scores[..., 0, :] if asked.ndim == 1 else scores
+            return _Candidates(self._distances(scores), scores, scores.astype(np.int64), count)
+        scores, indices = self.kernels.run("nearest", queries, points, k, **options)
+        lengths = self._distances(scores)
+        if "metric" in self.scoring and _may_have_left_range(scores):
+            exact, found = self.kernels.run("nearest", queries, points, k, **self.options)
+            with np.errstate(over="ignore", under="ignore"):
+                scores = np.where((found == indices) & (exact == lengths), scores, exact * exact)
+            lengths, indices = exact, found
+        return _Candidates(lengths, scores, indices, count)
+
+    def _distances(self, scores: Array) -> Any:
+        if "metric" in self.scoring:
+            return np.sqrt(scores)
+        with np.errstate(over="ignore", under="ignore"):
+            return scores.astype(self.dtype) if self.scoring else scores
 
     def merge(self, *parts: _Candidates) -> _Candidates:
         shifted, count = [], 0
         for part in parts:
-            shifted.append(part.indices + count)
+            shifted.append(part._replace(indices=part.indices + count)[:3])
             count += part.points
-        scores = np.concatenate([part.scores for part in parts], axis=-1)
-        order = np.argsort(scores, axis=-1, kind="stable")[..., : self.k]  # NaN sorts last
-        indices = np.take_along_axis(np.concatenate(shifted, axis=-1), order, -1)
-        return _Candidates(np.take_along_axis(scores, order, -1), indices, count)
+        lengths, scores, indices = (np.concatenate(x, axis=-1) for x in zip(*shifted, strict=True))
+        order = np.argsort(scores, axis=-1, kind="stable")  # NaN sorts last
+        if "metric" in self.scoring:  # only squares can disagree with their distances
+            again = np.argsort(np.take_along_axis(lengths, order, -1), axis=-1, kind="stable")
+            order = np.take_along_axis(order, again, -1)
+        lengths, scores, indices = (
+            np.take_along_axis(x, order[..., : self.k], -1) for x in (lengths, scores, indices)
+        )
+        return _Candidates(lengths, scores, indices, count)
 
     def finish(self, best: _Candidates) -> Neighbors[Array]:
-        scores, indices, count = best
-        if self.scoring:
-            with np.errstate(over="ignore"):
-                scores = np.sqrt(scores) if "metric" in self.scoring else scores.astype(self.dtype)
+        found = Neighbors(best.distances, best.indices)
         if self.radius is not None:
-            return keep_within(Neighbors(scores, indices), self.radius, self.k)
+            return keep_within(found, self.radius, self.k)
         # The number of points may be known only now, and with it whether k is too large.
-        points = np.empty((count, 0))
+        points = np.empty((best.points, 0))
         _core.plan("nearest", None, None if self.of_self else points[:0], points, self.k)
-        return Neighbors(scores, indices)
+        return found
+
+
+def _may_have_left_range(squares: Array) -> bool:
+    limits = np.finfo(squares.dtype)
+    return bool(((squares < limits.tiny / limits.eps**2) | (squares > limits.max)).any())

@@ -148,6 +148,17 @@ def _jensen_shannon(x: Tensor, y: Tensor) -> Tensor:
     return (total / 2).clamp(min=tiny).sqrt()
 
 
+def _haversine(x: Tensor, y: Tensor) -> Tensor:
+    def on_sphere(places: Tensor) -> Tensor:
+        latitude, longitude = places.unbind(-1)
+        radius = latitude.cos()
+        return torch.stack([radius * longitude.cos(), radius * longitude.sin(), latitude.sin()], -1)
+
+    # The chords to a place and to its antipode keep the angle accurate near both 0 and π.
+    u, v = on_sphere(x.double()), on_sphere(y.double())
+    return (2 * torch.atan2(minkowski(u, v, 2), minkowski(u, -v, 2))).to(x.dtype)
+
+
 # By SciPy's names, the metrics outside Minkowski's family that have a derivative.
 OTHER_METRICS: dict[str, Binary] = {
     "dot": _dot,
@@ -156,4 +167,5 @@ OTHER_METRICS: dict[str, Binary] = {
     "jensenshannon": _jensen_shannon,
     "canberra": _canberra,
     "braycurtis": _bray_curtis,
+    "haversine": _haversine,
 }
