@@ -32,7 +32,7 @@ const (
 type permutation struct {
 	Product // of an item. Batch leads to the next
 	kernel  func(simd.Permuted)
-	triples func(simd.Sheet) // if set, it takes the whole vectors of a run
+	triples func(simd.Elementwise) // if set, it takes the whole vectors of a run
 	size    int
 
 	items        int // in a run
@@ -150,7 +150,7 @@ func (q *permutation) compute(w *parallel.Worker, lo, hi int) {
 		lo += end - item
 		if lanes := window / q.vectors / q.size; q.triples != nil && end-item >= lanes {
 			whole := (end - item) / lanes
-			q.triples(simd.Sheet{A: unsafe.Add(a.Data, item*a.Batch), B: b.Data, C: unsafe.Add(c.Data, item*c.Batch), M: whole, BRow: b.Row})
+			q.triples(simd.Elementwise{A: unsafe.Add(a.Data, item*a.Batch), B: b.Data, C: unsafe.Add(c.Data, item*c.Batch), M: whole, BRow: b.Row})
 			item += whole * lanes
 		}
 

@@ -242,7 +242,7 @@ func (p *plan) bindPanels(w *parallel.Worker, b *simd.Block, m Matrix, depth, co
 	packed := Matrix{b.B, p.Work.Type(), p.parts * b.BStep, p.size, b.BBatch}
 	pack(w, p.reading(&m), packed, m, count, depth, cols, panel)
 	if p.parts > 1 {
-		p.arith.Maps[simd.TimesI](simd.Sheet{A: b.B, C: unsafe.Add(b.B, b.BStep),
+		p.arith.Maps[simd.TimesI](simd.Elementwise{A: b.B, C: unsafe.Add(b.B, b.BStep),
 			M: count * panels * depth, N: 2 * width, ARow: packed.Row, CRow: packed.Row})
 	}
 }
@@ -273,7 +273,7 @@ func (p *plan) bindColumns(w *parallel.Worker, b *simd.Block, m Matrix, cols, de
 	}
 	b.B, b.BBatch, b.BPanel = m.Data, m.Batch, m.Row/p.parts
 	if p.parts > 1 { // the columns of z's block are its conjugate, and i times that
-		s := simd.Sheet{A: m.Data, C: m.Data, M: count * cols, N: 2 * depth, ARow: m.Row, CRow: m.Row}
+		s := simd.Elementwise{A: m.Data, C: m.Data, M: count * cols, N: 2 * depth, ARow: m.Row, CRow: m.Row}
 		p.arith.Maps[simd.Conjugate](s)
 		s.C = unsafe.Add(m.Data, b.BPanel)
 		p.arith.Maps[simd.TimesI](s)

@@ -244,7 +244,7 @@ func (p *plan) toWords(w *parallel.Worker, m Matrix, rows, terms int, flip bool)
 		m = words
 	}
 	if flip {
-		simd.Active().Words.FlipSigns(simd.Sheet{A: m.Data, C: words.Data, M: rows, N: n, ARow: m.Row, CRow: words.Row})
+		simd.Active().Words.FlipSigns(simd.Elementwise{A: m.Data, C: words.Data, M: rows, N: n, ARow: m.Row, CRow: words.Row})
 	}
 	return words
 }

@@ -58,7 +58,7 @@ func (s square) factor(w *parallel.Worker) bool {
 			n := min(triangleSide, s.d-j)
 			if w.Pace(m * m * n); i > 0 {
 				block, known := s.from(i, j), multiply(w, s.from(0, i).T(), s.from(0, j), m, n, i)
-				simd.Active().F64.Maps[simd.Subtract](simd.Sheet{A: block.Data, B: known.Data, C: block.Data,
+				simd.Active().F64.Maps[simd.Subtract](simd.Elementwise{A: block.Data, B: known.Data, C: block.Data,
 					M: m, N: n, ARow: block.Row, BRow: known.Row, CRow: block.Row})
 				w.Release(mark)
 			}

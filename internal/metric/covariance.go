@@ -31,7 +31,7 @@ func (s *Sample) blocks(w *parallel.Worker, k, cols int, mean []float64, f func(
 		for lo, end := 0, s.Rows[i]; lo < end && !w.Stopped(); lo += height {
 			n := min(height, end-lo)
 			gemm.Convert(w, buf, src.From(lo, k), n, cols, s.Via)
-			simd.Active().F64.Maps[simd.Subtract](simd.Sheet{A: buf.Data, B: unsafe.Pointer(&mean[k]), C: buf.Data,
+			simd.Active().F64.Maps[simd.Subtract](simd.Elementwise{A: buf.Data, B: unsafe.Pointer(&mean[k]), C: buf.Data,
 				M: n, N: cols, ARow: buf.Row, CRow: buf.Row})
 			f(buf, n)
 		}

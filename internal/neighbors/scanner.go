@@ -213,7 +213,7 @@ func (t *scanner) rank(k *best, s pairwise.Scorer, lo, hi int) {
 	} else {
 		t.slide(lo, hi, t.window(), func() {
 			t.score(s)
-			p.Arith.Rank(simd.Sheet{A: scores.Data, B: r.scores.Data, C: r.indices.Data, U: t.unbiased.Data, M: t.points.Len, N: r.pitch,
+			p.Arith.Rank(simd.Elementwise{A: scores.Data, B: r.scores.Data, C: r.indices.Data, U: t.unbiased.Data, M: t.points.Len, N: r.pitch,
 				ARow: scores.Row, BRow: r.pitch * r.scores.Size, URow: t.unbiased.Size}, r.places, t.points.First-lo)
 		})
 	}
@@ -234,7 +234,7 @@ func (t *scanner) rankShallow(r *ranking, lo, hi int) {
 		for hidden := range eachHidden(t.allowed, i, n) {
 			points.RowOf(hidden).Set(0, math.NaN())
 		}
-		p.Arith.RankShallow(simd.Sheet{A: points.Data, B: r.scores.Data, C: r.indices.Data, U: queries.Data, M: n, N: r.pitch,
+		p.Arith.RankShallow(simd.Elementwise{A: points.Data, B: r.scores.Data, C: r.indices.Data, U: queries.Data, M: n, N: r.pitch,
 			BRow: r.pitch * r.scores.Size, URow: queries.Row}, r.places, i-lo, p.D)
 	}
 }

@@ -19,7 +19,7 @@ func (t *Tiler) countBits(c gemm.Matrix) {
 	t.fold(common, simd.CommonBits, packedBits, packedBits, false)
 	if t.Ratio != nil {
 		t.quotient = t.Ratio.OfCounts(t.Total)
-		simd.Active().Quotient(simd.Sheet{A: common.Data, B: unsafe.Pointer(&t.Across.sums[0]), C: c.Data, U: unsafe.Pointer(&t.Down.sums[0]),
+		simd.Active().Quotient(simd.Elementwise{A: common.Data, B: unsafe.Pointer(&t.Across.sums[0]), C: c.Data, U: unsafe.Pointer(&t.Down.sums[0]),
 			P: unsafe.Pointer(&t.quotient), M: t.Down.Len, N: t.Across.Len, ARow: common.Row, CRow: c.Row, URow: 8})
 		return
 	}

@@ -113,10 +113,10 @@ func (s *floatBounder) Score() {
 }
 
 // bound applies the rows' scales and biases to sums.
-func (s *floatBounder) bound(affine func(simd.Sheet), sums gemm.Matrix) {
+func (s *floatBounder) bound(affine func(simd.Elementwise), sums gemm.Matrix) {
 	// A sum that overflows says only that the score is very large.
 	s.constants.Set(0, s.constants.Next(math.Inf(1), 0)/2)
-	affine(simd.Sheet{A: sums.Data, B: s.across.terms.Data, C: s.Scores.Data, U: s.down.terms.Data, P: s.constants.Data,
+	affine(simd.Elementwise{A: sums.Data, B: s.across.terms.Data, C: s.Scores.Data, U: s.down.terms.Data, P: s.constants.Data,
 		M: s.Down.Len, N: array.RoundUp(s.Across.Len, s.Arith.Lanes), ARow: sums.Row, CRow: s.Scores.Row,
 		URow: s.Work.Size(), Second: s.pitch() * s.Work.Size()})
 }
@@ -191,7 +191,7 @@ func (s *floatBounder) prepare(side *boundedRows) {
 		for i := 0; i < window.Len; i += group {
 			part := piece{window, i, min(group, window.Len-i), 0, s.D}
 			rows := s.measure(side, buf, part, factors)
-			s.Arith.Round16(simd.Sheet{A: rows.Data, C: side.At(i, 0), U: factors.Data,
+			s.Arith.Round16(simd.Elementwise{A: rows.Data, C: side.At(i, 0), U: factors.Data,
 				M: part.rows, N: s.D, ARow: rows.Row, CRow: side.Row, URow: factors.Size})
 		}
 	} else {
@@ -238,8 +238,8 @@ func (s *floatBounder) subtractMeans(side *boundedRows, dst gemm.Matrix, p piece
 	const mostMean = 1e4 // squared, and relative to the variance
 	rows, means, norms := s.read(dst, p), s.vector(p.rows), p.window.norms.From(p.i)
 	p.rowSums(s.Arith, means.Data, rows, gemm.Matrix{Data: s.ones.Data}, sumDepth)
-	s.Arith.Maps[simd.Fraction](simd.Sheet{A: means.Data, C: means.Data, U: s.constants.Fill(1, float64(s.D)).Data, M: 1, N: p.rows})
-	shift := p.sheet(dst, rows)
+	s.Arith.Maps[simd.Fraction](simd.Elementwise{A: means.Data, C: means.Data, U: s.constants.Fill(1, float64(s.D)).Data, M: 1, N: p.rows})
+	shift := p.elementwise(dst, rows)
 	shift.U, shift.URow = means.Data, means.Size
 	s.Arith.Maps[simd.Shift](shift)
 	p.rowSums(s.Arith, norms.Data, dst, dst, normDepth)

@@ -100,7 +100,7 @@ func (s *int8Bounder) bound() {
 	}
 	size, lanes := t.Work.Size(), array.RoundUp(t.Across.Len, t.Arith.Lanes)
 	t.constants.Set(0, 4*mostNorm) // which no bound exceeds
-	t.Arith.IntegerAffine(simd.Sheet{A: s.sums.Data, B: across.Data, C: t.Scores.Data, U: down.Data, P: t.constants.Data,
+	t.Arith.IntegerAffine(simd.Elementwise{A: s.sums.Data, B: across.Data, C: t.Scores.Data, U: down.Data, P: t.constants.Data,
 		M: t.Down.Len, N: lanes, ARow: s.sums.Row, CRow: t.Scores.Row, URow: size, Second: -down.Row})
 	t.Arith.Steps[simd.Product].Tile(simd.Block{A: moreDown.Data, B: moreAcross.Data, C: t.Scores.Data,
 		Batch: 1, M: t.Down.Len, N: lanes, K: 3, ARow: size, AStep: down.Row,
@@ -157,7 +157,7 @@ func (s *int8Bounder) asCodes(rows gemm.Matrix, n int) gemm.Matrix {
 		codes.Data, codes.Row = rows.Data, rows.Row
 		return codes
 	}
-	simd.Active().Words.FlipSigns(simd.Sheet{A: rows.Data, C: codes.Data, M: n, N: array.Ceil(d, 4), ARow: rows.Row, CRow: codes.Row})
+	simd.Active().Words.FlipSigns(simd.Elementwise{A: rows.Data, C: codes.Data, M: n, N: array.Ceil(d, 4), ARow: rows.Row, CRow: codes.Row})
 	return codes
 }
 

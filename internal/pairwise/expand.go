@@ -58,7 +58,7 @@ func (t *Tiler) expand(c gemm.Matrix) bool {
 	}
 	// The products go straight to c: the tile has time to wait for its memory, and the map has not.
 	t.fold(c, simd.Product, centred, centred, false)
-	t.Arith.Maps[finish](simd.Sheet{A: c.Data, B: t.Across.norms.Data, C: c.Data, U: t.Down.norms.Data, P: t.constants.Data,
+	t.Arith.Maps[finish](simd.Elementwise{A: c.Data, B: t.Across.norms.Data, C: c.Data, U: t.Down.norms.Data, P: t.constants.Data,
 		M: t.Down.Len, N: t.Across.Len, ARow: c.Row, CRow: c.Row, URow: c.Col})
 
 	n := t.below(c, t.zeros, t.zeros, t.affordablePairs())

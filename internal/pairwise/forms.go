@@ -27,9 +27,9 @@ var (
 	isFalse    = &form{0, func(t *Tiler, dst gemm.Matrix, p piece) { t.prepareTruth(dst, p, false) }}
 )
 
-// sheet returns the operands for a map from a piece in src to dst.
-func (p piece) sheet(dst, src gemm.Matrix) simd.Sheet {
-	return simd.Sheet{A: src.Data, C: dst.Data, M: p.rows, N: p.cols, ARow: src.Row, CRow: dst.Row}
+// elementwise returns the operands for a map from a piece in src to dst.
+func (p piece) elementwise(dst, src gemm.Matrix) simd.Elementwise {
+	return simd.Elementwise{A: src.Data, C: dst.Data, M: p.rows, N: p.cols, ARow: src.Row, CRow: dst.Row}
 }
 
 // rowSums stores in sums, or adds to them if p does not start its rows, the dot
@@ -53,13 +53,13 @@ func (t *Tiler) wide(p piece, shifts int, columns []float64) gemm.Matrix {
 	rows, maps := t.read(t.matrix(array.Float64, p.rows, p.cols), p), &simd.Active().F64.Maps
 	for _, shift := range [][]float64{p.window.pivots, p.window.means}[:shifts] {
 		shifted := next()
-		s := p.sheet(shifted, rows)
+		s := p.elementwise(shifted, rows)
 		s.U, s.URow, rows = unsafe.Pointer(&shift[p.i]), 8, shifted
 		maps[simd.Shift](s)
 	}
 	if columns != nil {
 		weighted := next()
-		s := p.sheet(weighted, rows)
+		s := p.elementwise(weighted, rows)
 		s.B, rows = unsafe.Pointer(&columns[p.k]), weighted
 		maps[simd.Multiply](s)
 	}
@@ -126,10 +126,10 @@ func (t *Tiler) measureLengths(s *Window, shifts int) {
 		p.rowSums(f64, unsafe.Pointer(&s.scales[p.i]), rows, rows, dotDepth)
 	})
 	scale := unsafe.Pointer(&s.scales[0])
-	f64.Maps[simd.Root](simd.Sheet{A: scale, C: scale, M: 1, N: s.Len})
+	f64.Maps[simd.Root](simd.Elementwise{A: scale, C: scale, M: 1, N: s.Len})
 	for i := 0; i < s.Len; i += len(unit) {
 		part := unsafe.Pointer(&s.scales[i])
-		f64.Maps[simd.Divide](simd.Sheet{A: unsafe.Pointer(&unit), B: part, C: part, M: 1, N: min(len(unit), s.Len-i)})
+		f64.Maps[simd.Divide](simd.Elementwise{A: unsafe.Pointer(&unit), B: part, C: part, M: 1, N: min(len(unit), s.Len-i)})
 	}
 	if t.D > 0 && (s.Rows.Type.DType == array.Float64 || t.Weights != nil) {
 		t.mendScales(s, shifts)
@@ -147,9 +147,9 @@ func (t *Tiler) mendScales(s *Window, shifts int) {
 		for k := 0; k < t.D; k += dotDepth {
 			p := piece{s, i, 1, k, min(dotDepth, t.D-k)}
 			row := t.matrix(array.Float64, 1, p.cols)
-			sheet := p.sheet(row, t.wide(p, shifts, t.Roots))
-			sheet.U = gemm.NewVector(t.w, array.Float64, 1).Fill(1, by).Data
-			f64.Maps[simd.Scale](sheet)
+			elementwise := p.elementwise(row, t.wide(p, shifts, t.Roots))
+			elementwise.U = gemm.NewVector(t.w, array.Float64, 1).Fill(1, by).Data
+			f64.Maps[simd.Scale](elementwise)
 			p.rowSums(f64, unsafe.Pointer(sum), row, row, dotDepth)
 			t.w.Release(mark)
 		}
@@ -165,7 +165,7 @@ func (t *Tiler) prepareScaled(dst gemm.Matrix, p piece, shifts int) {
 	if t.Work != array.Float64 {
 		buf = t.matrix(array.Float64, p.rows, p.cols)
 	}
-	s := p.sheet(buf, t.wide(p, shifts, t.Roots))
+	s := p.elementwise(buf, t.wide(p, shifts, t.Roots))
 	s.U, s.URow = unsafe.Pointer(&p.window.scales[p.i]), 8
 	simd.Active().F64.Maps[simd.Scale](s)
 	if buf != dst {
@@ -175,7 +175,7 @@ func (t *Tiler) prepareScaled(dst gemm.Matrix, p piece, shifts int) {
 
 // subtract stores each row less origin, or the opposite of that.
 func (t *Tiler) subtract(dst gemm.Matrix, p piece, origin unsafe.Pointer, opposite bool) {
-	s := p.sheet(dst, t.read(dst, p))
+	s := p.elementwise(dst, t.read(dst, p))
 	if s.B = origin; opposite {
 		s.A, s.ARow, s.B, s.BRow = s.B, 0, s.A, s.ARow
 	}
@@ -204,7 +204,7 @@ func (t *Tiler) prepareTruth(dst gemm.Matrix, p piece, truth bool) {
 		}
 	}
 	if !p.window.lanes {
-		s := p.sheet(dst, dst)
+		s := p.elementwise(dst, dst)
 		s.B = unsafe.Pointer(&t.Weights[p.k])
 		t.Arith.Maps[simd.Multiply](s)
 	}

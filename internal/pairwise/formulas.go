@@ -111,7 +111,7 @@ func (t *Tiler) angle(c gemm.Matrix, f *form, shifts int) {
 	}
 	unit, _ := t.roundoff()
 	t.constants.Set(0, 2*float64(t.sumRoundings()+4)*unit)
-	near := t.hits[:t.Arith.Complement(simd.Sheet{A: t.spare[0].Data, C: c.Data, U: t.constants.Data,
+	near := t.hits[:t.Arith.Complement(simd.Elementwise{A: t.spare[0].Data, C: c.Data, U: t.constants.Data,
 		M: t.height(), N: t.Across.Len, ARow: t.spare[0].Row, CRow: c.Row}, (*uint32)(&t.hits[0]), len(t.hits))]
 	if near = t.zeroCopies(c, near); len(near) == 0 {
 		return

@@ -132,7 +132,7 @@ func (t *gradientTask) coefficients(j, depth int) gemm.Matrix {
 		gemm.Convert(t.w, a, weights, rows, cols, array.Auto)
 	} else {
 		weights, distances = t.dense(weights, rows, cols), t.dense(distances, rows, cols)
-		simd.Active().In(t.work).Maps[simd.Ratio](simd.Sheet{A: weights.Data, B: distances.Data, C: a.Data,
+		simd.Active().In(t.work).Maps[simd.Ratio](simd.Elementwise{A: weights.Data, B: distances.Data, C: a.Data,
 			M: rows, N: cols, ARow: weights.Row, BRow: distances.Row, CRow: a.Row})
 	}
 	if turned {

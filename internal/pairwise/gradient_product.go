@@ -111,7 +111,7 @@ func (p *productTask) addBlock(j, depth int) {
 	panel := p.arith.Panel
 	centred := gemm.Scratch(p.w, p.work, array.Ceil(p.cols, panel)*depth, panel)
 	for k := 0; k < p.cols; k += panel {
-		p.arith.Maps[simd.Subtract](simd.Sheet{
+		p.arith.Maps[simd.Subtract](simd.Elementwise{
 			A: p.centre.At(0, k), B: y.At(0, k), C: centred.At(k/panel*depth, 0),
 			M: depth, N: min(panel, p.cols-k), BRow: y.Row, CRow: centred.Row,
 		})
@@ -134,15 +134,15 @@ func (p *productTask) addBlock(j, depth int) {
 func (p *productTask) nearPairs(j, depth int) []uint32 {
 	pairs := parallel.Make[uint32](p.w, p.rows*depth)
 	distances := p.distances.From(0, j)
-	sheet := simd.Sheet{M: p.rows, N: depth, U: p.minus.Data, URow: p.size, B: p.zeros.Data}
+	elementwise := simd.Elementwise{M: p.rows, N: depth, U: p.minus.Data, URow: p.size, B: p.zeros.Data}
 	turned := array.Abs(distances.Row) < array.Abs(distances.Col)
 	if turned {
 		distances = distances.T()
-		sheet = simd.Sheet{M: depth, N: p.rows, U: p.zeros.Data, B: p.reach.Data}
+		elementwise = simd.Elementwise{M: depth, N: p.rows, U: p.zeros.Data, B: p.reach.Data}
 	}
-	distances = p.dense(distances, sheet.M, sheet.N)
-	sheet.A, sheet.ARow = distances.Data, distances.Row
-	pairs = pairs[:p.arith.Below(sheet, &pairs[0], len(pairs))]
+	distances = p.dense(distances, elementwise.M, elementwise.N)
+	elementwise.A, elementwise.ARow = distances.Data, distances.Row
+	pairs = pairs[:p.arith.Below(elementwise, &pairs[0], len(pairs))]
 	if turned {
 		for n, pair := range pairs {
 			pairs[n] = pair<<16 | pair>>16

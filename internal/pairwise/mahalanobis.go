@@ -31,8 +31,8 @@ func (t *Tiler) mahalanobis(c gemm.Matrix) {
 	defer t.w.Release(t.w.Mark())
 	margin := func(s *Window, share float64) gemm.Vector {
 		v := t.vector(s.Len)
-		t.Arith.Maps[simd.Root](simd.Sheet{A: s.norms.Data, C: v.Data, M: 1, N: s.Len})
-		t.Arith.Maps[simd.Scale](simd.Sheet{A: v.Data, C: v.Data, U: t.constants.Fill(1, share).Data, M: 1, N: s.Len})
+		t.Arith.Maps[simd.Root](simd.Elementwise{A: s.norms.Data, C: v.Data, M: 1, N: s.Len})
+		t.Arith.Maps[simd.Scale](simd.Elementwise{A: v.Data, C: v.Data, U: t.constants.Fill(1, share).Data, M: 1, N: s.Len})
 		return v
 	}
 	hits := t.hits[:t.below(c, margin(&t.Down, -nearShare), margin(&t.Across, nearShare), len(t.hits))]
@@ -64,7 +64,7 @@ func (t *Tiler) quadratic(c gemm.Matrix, i, j, n int) {
 			p.rowSums(t.Arith, c.At(i, first), image, other, dotDepth)
 		}
 	}
-	t.Arith.Maps[simd.Root](simd.Sheet{A: c.At(i, j), C: c.At(i, j), M: 1, N: n})
+	t.Arith.Maps[simd.Root](simd.Elementwise{A: c.At(i, j), C: c.At(i, j), M: 1, N: n})
 }
 
 // prepareWhitened also finds the norms. Equal rows come out equal, on either side.

@@ -188,7 +188,7 @@ func (z *quantiser) centreGroup(src gemm.Matrix, n int, centre []float32) {
 		rows = z.subtractMeans(rows, n)
 	}
 	factors := z.ones[:1]
-	s := simd.Sheet{A: rows.Data, B: unsafe.Pointer(&centre[0]), C: z.centred.Data, M: n, N: z.D, ARow: rows.Row, CRow: z.centred.Row}
+	s := simd.Elementwise{A: rows.Data, B: unsafe.Pointer(&centre[0]), C: z.centred.Data, M: n, N: z.D, ARow: rows.Row, CRow: z.centred.Row}
 	if z.scalesRows() {
 		factors, s.URow = z.factors[:n], 4
 		z.dots(factors, rows, rows, n)
@@ -212,7 +212,7 @@ func (z *quantiser) subtractMeans(rows gemm.Matrix, n int) gemm.Matrix {
 	for i := range means {
 		means[i] /= float32(z.D)
 	}
-	simd.Active().F32.Maps[simd.Shift](simd.Sheet{A: rows.Data, C: z.rows.Data, U: unsafe.Pointer(&means[0]),
+	simd.Active().F32.Maps[simd.Shift](simd.Elementwise{A: rows.Data, C: z.rows.Data, U: unsafe.Pointer(&means[0]),
 		M: n, N: z.D, ARow: rows.Row, CRow: z.rows.Row, URow: 4})
 	z.dots(z.norms, z.rows, z.rows, n)
 	for i, mean := range means {
@@ -282,7 +282,7 @@ func (z *quantiser) round(dst *Quantised, first, n int, most float32, flip int) 
 		steps[i] = termAbove(largest * (1 / most))
 		z.factors[i] = 1 / steps[i].value()
 	}
-	z.kernels.Round(simd.Sheet{A: z.centred.Data, C: dst.codes.At(first, 0), U: unsafe.Pointer(&z.factors[0]),
+	z.kernels.Round(simd.Elementwise{A: z.centred.Data, C: dst.codes.At(first, 0), U: unsafe.Pointer(&z.factors[0]),
 		M: n, N: array.Ceil(z.D, 4), ARow: z.centred.Row, CRow: dst.codes.Row, URow: 4}, &z.spare[0], flip)
 	for i, loss := range z.spare[:n] {
 		z.spare[i] = steps[i].value() * sqrt32(loss)

@@ -108,13 +108,13 @@ type constants struct {
 	hit    uint32
 }
 
-// sheet returns the operands with which the Outside kernel tests v.
-func (v interval) sheet(room *constants, dtype array.DType) simd.Sheet {
+// elementwise returns the operands with which the Outside kernel tests v.
+func (v interval) elementwise(room *constants, dtype array.DType) simd.Elementwise {
 	values := gemm.Vector{Data: unsafe.Pointer(&room.values), Size: dtype.Size()}
 	values.Set(0, v.least)
 	values.Set(1, v.most)
 	values.Set(2, v.floor)
-	return simd.Sheet{P: values.Data, U: values.At(2)}
+	return simd.Elementwise{P: values.Data, U: values.At(2)}
 }
 
 // An intervalJob looks for an element that is outside an interval.
@@ -133,7 +133,7 @@ const intervalPiece = 4096
 func (p *Problem) allIn(ctx *parallel.Context, v interval, m gemm.Matrix, rows, cols int, batch array.Nest) (bool, error) {
 	if len(batch) == 0 && m.Type == p.Work.Type() && m.Col == m.Type.Size && p.Result == p.Work && 0 < rows*cols && rows*cols <= intervalPiece {
 		room := array.New[constants](ctx.Arena)
-		s := v.sheet(room, p.Work)
+		s := v.elementwise(room, p.Work)
 		if s.A, s.ARow, s.M, s.N = m.Data, m.Row, rows, cols; m.Row == cols*m.Col {
 			s.M, s.N = 1, rows*cols
 		}
@@ -157,7 +157,7 @@ func (p *Problem) allIn(ctx *parallel.Context, v interval, m gemm.Matrix, rows, 
 func (j *intervalJob) test(w *parallel.Worker, lo, hi int) {
 	work := j.conversion.To
 	own := &parallel.Make[constants](w, 1)[0]
-	s, buffer := j.sheet(own, work), w.Alloc(intervalPiece*work.Size())
+	s, buffer := j.elementwise(own, work), w.Alloc(intervalPiece*work.Size())
 	var room [4]array.Loop
 	for ; lo < hi && !j.found.Load(); lo += s.N {
 		at, box := j.nest.Box(room[:0], lo, min(lo+intervalPiece, hi))

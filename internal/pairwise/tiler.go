@@ -218,7 +218,7 @@ func (t *Tiler) read(buf gemm.Matrix, p piece) gemm.Matrix {
 
 // apply stores a map of the tile a, and of b if it takes that, in the tile c.
 func (t *Tiler) apply(m simd.Map, c, a, b gemm.Matrix) {
-	t.Arith.Maps[m](simd.Sheet{A: a.Data, B: b.Data, C: c.Data, U: t.constants.Data, P: t.constants.Data,
+	t.Arith.Maps[m](simd.Elementwise{A: a.Data, B: b.Data, C: c.Data, U: t.constants.Data, P: t.constants.Data,
 		M: t.height(), N: t.Across.Len, ARow: a.Row, BRow: b.Row, CRow: c.Row})
 }
 
@@ -232,14 +232,14 @@ func (h Hit) Col() int { return int(h & 0xffff) }
 // below lists in t.hits the places of the tile c where c + rows >= cols is false.
 // It returns their number, or -1 if there are more than room.
 func (t *Tiler) below(c gemm.Matrix, rows, cols gemm.Vector, room int) int {
-	return t.Arith.Below(simd.Sheet{A: c.Data, B: cols.Data, U: rows.Data, M: t.height(), N: t.Across.Len, ARow: c.Row, URow: rows.Size},
+	return t.Arith.Below(simd.Elementwise{A: c.Data, B: cols.Data, U: rows.Data, M: t.height(), N: t.Across.Len, ARow: c.Row, URow: rows.Size},
 		(*uint32)(&t.hits[0]), room)
 }
 
 // outside lists the places of the tile c that are infinite, or between floor and least.
 func (t *Tiler) outside(c gemm.Matrix, floor, least float64) []Hit {
 	defer t.w.Release(t.w.Mark())
-	s := interval{floor, least, t.largest()}.sheet(&parallel.Make[constants](t.w, 1)[0], t.Work)
+	s := interval{floor, least, t.largest()}.elementwise(&parallel.Make[constants](t.w, 1)[0], t.Work)
 	s.A, s.ARow, s.M, s.N = c.Data, c.Row, t.height(), t.Across.Len
 	return t.hits[:t.Arith.Outside(s, (*uint32)(&t.hits[0]), len(t.hits))]
 }
@@ -268,7 +268,7 @@ func (t *Tiler) zeroCopies(c gemm.Matrix, hits []Hit) []Hit {
 // AtMost lists the places where Scores is at most the limit of its row, and that of its
 // column. ok is false if there are more than room. The list lasts until the next tile.
 func (t *Tiler) AtMost(rows, cols gemm.Vector, room int) (hits []Hit, ok bool) {
-	n := t.Arith.AtMost(simd.Sheet{A: t.Scores.Data, B: cols.Data, U: rows.Data, M: t.Down.Len, N: t.Across.Len,
+	n := t.Arith.AtMost(simd.Elementwise{A: t.Scores.Data, B: cols.Data, U: rows.Data, M: t.Down.Len, N: t.Across.Len,
 		ARow: t.Scores.Row, URow: rows.Size}, (*uint32)(&t.hits[0]), min(room, len(t.hits)))
 	return t.hits[:max(n, 0)], n >= 0
 }
@@ -276,7 +276,7 @@ func (t *Tiler) AtMost(rows, cols gemm.Vector, room int) (hits []Hit, ok bool) {
 // Subtract takes from each score the value of its row, or else that of its column.
 func (t *Tiler) Subtract(values gemm.Vector, byRow bool) {
 	c := t.Scores
-	s, m := simd.Sheet{A: c.Data, B: values.Data, C: c.Data, M: t.Down.Len, N: t.Across.Len, ARow: c.Row, CRow: c.Row}, simd.Subtract
+	s, m := simd.Elementwise{A: c.Data, B: values.Data, C: c.Data, M: t.Down.Len, N: t.Across.Len, ARow: c.Row, CRow: c.Row}, simd.Subtract
 	if byRow {
 		s.B, s.U, s.URow, m = nil, values.Data, values.Size, simd.Shift
 	}

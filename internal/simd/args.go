@@ -140,10 +140,10 @@ const (
 	NumSteps
 )
 
-// A Sheet is an M×N elementwise operation on matrices a and b with contiguous
+// An Elementwise is an M×N operation on matrices a and b with contiguous
 // rows, and on u, which has one value per row. M and N are at least 1. A row
 // stride may be 0, and C may be A.
-type Sheet struct {
+type Elementwise struct {
 	A, B, C, U             unsafe.Pointer
 	M, N                   int
 	ARow, BRow, CRow, URow int
@@ -151,7 +151,7 @@ type Sheet struct {
 	Second                 int            // from each value of b and u to another, for Affine
 }
 
-// A Map is a function that a Sheet stores in C.
+// A Map is a function that an Elementwise stores in C.
 type Map int
 
 // The maps.

@@ -37,7 +37,7 @@ func portableFloat[T float](a *Arithmetic) {
 		}
 	}
 	for m := range NumMaps {
-		a.Maps[m] = func(s Sheet) { apply[T](m, s) }
+		a.Maps[m] = func(s Elementwise) { apply[T](m, s) }
 	}
 	for _, step := range []Step{Product, SqDiff, AbsDiff, MaxDiff} {
 		a.Steps[step].Pairs = func(b Block) { pairs[T](step, &b) }

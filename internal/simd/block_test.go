@@ -144,12 +144,12 @@ func TestBlockKernelsAtEveryEdge(t *testing.T) {
 	})
 }
 
-func testSheets[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena) {
+func testElementwises[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena) {
 	arith, twin, size := set.In(dtypeOf[T]()), portable.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
 	for n := 1; n <= 4*arith.Lanes+3; n++ {
 		m, row := 1+a.Rand.IntN(3), n+a.Rand.IntN(3)
 		matrix := func(least int) []T { return values[T](a, (m-1)*row+n, least, true) }
-		s := simd.Sheet{M: m, N: n, ARow: row * size, BRow: testkit.Pick(a, 0, row*size), CRow: row * size, URow: size,
+		s := simd.Elementwise{M: m, N: n, ARow: row * size, BRow: testkit.Pick(a, 0, row*size), CRow: row * size, URow: size,
 			U: testkit.Pointer(values[T](a, m, -3, true)), P: testkit.Pointer(testkit.Clone(a, []T{0.25, 1}))}
 		for f := range simd.NumMaps {
 			least, ulps := -3, 0.0
@@ -180,11 +180,11 @@ func testSheets[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Are
 		}
 		same(t, listed(got, arith.Below(s, &got[0], room)), listed(want, twin.Below(s, &want[0], room)), "Below")
 		same(t, listed(got, arith.Outside(s, &got[0], room)), listed(want, twin.Outside(s, &want[0], room)), "Outside")
-		gotAll, wantAll, gotSheet := testkit.Slice[uint32](a, m*n), make([]uint32, m*n), matrix(0)
-		wantSheet, twinSheet := slices.Clone(gotSheet), s
-		s.C, twinSheet.C = testkit.Pointer(gotSheet), testkit.Pointer(wantSheet)
-		same(t, listed(gotAll, arith.Complement(s, &gotAll[0], m*n)), listed(wantAll, twin.Complement(twinSheet, &wantAll[0], m*n)), "Complement")
-		near(t, gotSheet, wantSheet, 0, 0, "Complement")
+		gotAll, wantAll, gotElementwise := testkit.Slice[uint32](a, m*n), make([]uint32, m*n), matrix(0)
+		wantElementwise, twinElementwise := slices.Clone(gotElementwise), s
+		s.C, twinElementwise.C = testkit.Pointer(gotElementwise), testkit.Pointer(wantElementwise)
+		same(t, listed(gotAll, arith.Complement(s, &gotAll[0], m*n)), listed(wantAll, twin.Complement(twinElementwise, &wantAll[0], m*n)), "Complement")
+		near(t, gotElementwise, wantElementwise, 0, 0, "Complement")
 		s.B, s.U = testkit.Pointer(values[T](a, (m-1)*row+n, -3, false)), testkit.Pointer(values[T](a, m, -3, false)) // limits, so not NaN
 		same(t, listed(got, arith.AtMost(s, &got[0], room)), listed(want, twin.AtMost(s, &want[0], room)), "AtMost")
 		a.Free()
@@ -198,9 +198,9 @@ func magnitudes[T float32 | float64](s []T) []T {
 	return s
 }
 
-func TestSheetKernelsAtEveryEdge(t *testing.T) {
+func TestElementwiseKernelsAtEveryEdge(t *testing.T) {
 	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
-		testSheets[float32](t, set, a)
-		testSheets[float64](t, set, a)
+		testElementwises[float32](t, set, a)
+		testElementwises[float64](t, set, a)
 	})
 }

@@ -169,7 +169,7 @@ func TestBroadcastFillsEachRowWithItsItem(t *testing.T) {
 				for i := range 3 * n {
 					copy(want[i/n*row+i%n*size:], items[i/n*size:][:size])
 				}
-				broadcast(simd.Sheet{A: ptr(items), C: ptr(got), M: 3, N: n, ARow: size, CRow: row})
+				broadcast(simd.Elementwise{A: ptr(items), C: ptr(got), M: 3, N: n, ARow: size, CRow: row})
 				same(t, got, want, "%d items of size %d", n, size)
 				a.Free()
 			}

@@ -60,7 +60,7 @@ func checkTriples[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.A
 	for i, coordinate := range x {
 		want[i/3] += coordinate * y[i%3*2]
 	}
-	arith.Triples(simd.Sheet{A: testkit.Pointer(x), B: testkit.Pointer(y), C: testkit.Pointer(got), M: vectors, BRow: 2 * int(unsafe.Sizeof(y[0]))})
+	arith.Triples(simd.Elementwise{A: testkit.Pointer(x), B: testkit.Pointer(y), C: testkit.Pointer(got), M: vectors, BRow: 2 * int(unsafe.Sizeof(y[0]))})
 	same(t, got, want, "%v, %d vectors", dtypeOf[T](), vectors)
 }
 

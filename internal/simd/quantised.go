@@ -7,12 +7,12 @@ package simd
 type Quantised struct {
 	// Centre stores a u - b, and for each row its largest magnitude and its sum of squares.
 	// b is one row.
-	Centre func(s Sheet, largest, norms *float32)
+	Centre func(s Elementwise, largest, norms *float32)
 
 	// Round makes N words from each row of 4N floats. A code is 128 plus the integer nearest to
 	// a u, which must be within ±127, and each word is then XORed with flip. It also stores the
 	// sum of the squares of what each row has lost.
-	Round func(s Sheet, losses *float32, flip int)
+	Round func(s Elementwise, losses *float32, flip int)
 
 	// Tile and Dot are those of I32's Product, but a step adds four products of bytes. Those
 	// of B are signed, and within ±MostB. Those of A are signed, but with OffsetA added.

@@ -19,7 +19,7 @@ func testCentre(t *testing.T, q *simd.Quantised, a *testkit.Arena, n int) {
 		wantLargest[i/n] = max(wantLargest[i/n], want[i], -want[i])
 		wantNorms[i/n] += want[i] * want[i]
 	}
-	q.Centre(simd.Sheet{A: testkit.Pointer(x), B: testkit.Pointer(b), C: testkit.Pointer(got), U: testkit.Pointer(u),
+	q.Centre(simd.Elementwise{A: testkit.Pointer(x), B: testkit.Pointer(b), C: testkit.Pointer(got), U: testkit.Pointer(u),
 		M: m, N: n, ARow: 4 * n, CRow: 4 * n, URow: 4}, &largest[0], &norms[0])
 	same(t, got, want, "Centre of %d", n)
 	same(t, largest, wantLargest, "the largest of %d", n)
@@ -37,7 +37,7 @@ func testRound(t *testing.T, q *simd.Quantised, a *testkit.Arena, n int) {
 		want[4*(row*n+k%n)+k/n] = byte(int(code) + 128 ^ flip)
 		wantLosses[row] += (x[i]/4 - float32(code)) * (x[i]/4 - float32(code))
 	}
-	q.Round(simd.Sheet{A: testkit.Pointer(x), C: ptr(got), U: testkit.Pointer(u), M: m, N: n, ARow: 16 * n, CRow: 4 * n, URow: 4},
+	q.Round(simd.Elementwise{A: testkit.Pointer(x), C: ptr(got), U: testkit.Pointer(u), M: m, N: n, ARow: 16 * n, CRow: 4 * n, URow: 4},
 		&losses[0], flip*0x01010101)
 	same(t, got, want, "Round of %d", n)
 	same(t, losses, wantLosses, "the losses of %d", n)
@@ -93,7 +93,7 @@ func TestQuotient(t *testing.T) {
 				x, y := float64(counts[i]), b[i%n]+u[i/n]
 				want[i] = (3 - 2*x + y) / max(x+2*y-40, 1)
 			}
-			set.Quotient(simd.Sheet{A: testkit.Pointer(counts), B: testkit.Pointer(b), C: testkit.Pointer(got), U: testkit.Pointer(u),
+			set.Quotient(simd.Elementwise{A: testkit.Pointer(counts), B: testkit.Pointer(b), C: testkit.Pointer(got), U: testkit.Pointer(u),
 				P: unsafe.Pointer(&q), M: m, N: n, ARow: 8 * n, CRow: 8 * n, URow: 8})
 			same(t, got, want, "Quotient of %d", n)
 		}

@@ -8,7 +8,7 @@ type Quotient struct {
 
 // quotient stores the Quotient at P in float64. a is int64 counts, and b one row. All the terms
 // must be integers, so that only the division rounds.
-func quotient(s Sheet) {
+func quotient(s Elementwise) {
 	q := (*Quotient)(s.P)
 	for i := range s.M {
 		a, b, c := span[int](s.A, i*s.ARow, s.N), span[float64](s.B, 0, s.N), span[float64](s.C, i*s.CRow, s.N)

@@ -11,9 +11,9 @@ import (
 	"gokern/pkg/array"
 )
 
-// checkRank compares kernel, which ranks a sheet's rows in its own way and returns
+// checkRank compares kernel, which ranks the rows of its operand in its own way and returns
 // their scores and biases, with the portable Rank on those.
-func checkRank[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena, kernel func(s simd.Sheet, places, base int) (scores, biases []T)) {
+func checkRank[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena, kernel func(s simd.Elementwise, places, base int) (scores, biases []T)) {
 	arith, size := set.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
 	for range testkit.Trials(200) {
 		places, m, n := testkit.Pick(a, 1, 1, 2, 3, 9), 1+a.Rand.IntN(40), arith.Lanes*(1+a.Rand.IntN(9))
@@ -23,7 +23,7 @@ func checkRank[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Aren
 		}
 		want, wantIndex := slices.Clone(got), slices.Clone(gotIndex)
 		for base := 0; base < 3*m; base += m {
-			s := simd.Sheet{B: testkit.Pointer(got), C: ptr(gotIndex), M: m, N: n, ARow: n * size, BRow: n * size, URow: size}
+			s := simd.Elementwise{B: testkit.Pointer(got), C: ptr(gotIndex), M: m, N: n, ARow: n * size, BRow: n * size, URow: size}
 			scores, biases := kernel(s, places, base)
 			s.A, s.U, s.B, s.C = testkit.Pointer(scores), testkit.Pointer(biases), testkit.Pointer(want), ptr(wantIndex)
 			portable.In(dtypeOf[T]()).Rank(s, places, base)
@@ -36,7 +36,7 @@ func checkRank[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Aren
 
 func testRanks[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena) {
 	arith, size := set.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
-	checkRank(t, set, a, func(s simd.Sheet, places, base int) (scores, biases []T) {
+	checkRank(t, set, a, func(s simd.Elementwise, places, base int) (scores, biases []T) {
 		scores, biases = values[T](a, s.M*s.N, 1, true), values[T](a, s.M, 0, false)
 		s.A, s.U = testkit.Pointer(scores), testkit.Pointer(biases)
 		arith.Rank(s, places, base)
@@ -45,7 +45,7 @@ func testRanks[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Aren
 	if arith.RankShallow == nil {
 		return
 	}
-	checkRank(t, set, a, func(s simd.Sheet, places, base int) (scores, biases []T) {
+	checkRank(t, set, a, func(s simd.Elementwise, places, base int) (scores, biases []T) {
 		depth := 1 + a.Rand.IntN(simd.TinyDepth)
 		rows, columns := values[T](a, s.M*depth, 0, true), values[T](a, depth*s.N, 0, true)
 		for i := range rows {
@@ -78,14 +78,14 @@ func testRounding[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.A
 			x[i] = T(8000*a.Rand.Float64() - 4000)
 			want[i/n*padded+i%n] = int16(math.RoundToEven(float64(x[i] * u[i/n])))
 		}
-		round(simd.Sheet{A: testkit.Pointer(x), C: testkit.Pointer(got), U: testkit.Pointer(u),
+		round(simd.Elementwise{A: testkit.Pointer(x), C: testkit.Pointer(got), U: testkit.Pointer(u),
 			M: m, N: n, ARow: n * size, CRow: 2 * padded, URow: size})
 		same(t, got, want, "Round of %d", n)
 	}
 }
 
 // testAffine uses small integers, whose arithmetic is exact.
-func testAffine[T float32 | float64, A int32 | float32 | float64](t *testing.T, a *testkit.Arena, lanes int, kernel func(simd.Sheet)) {
+func testAffine[T float32 | float64, A int32 | float32 | float64](t *testing.T, a *testkit.Arena, lanes int, kernel func(simd.Elementwise)) {
 	size, small := int(unsafe.Sizeof(T(0))), func() int { return a.Rand.IntN(19) - 9 }
 	for n := lanes; n <= 3*lanes; n += lanes {
 		const m, most = 3, 100
@@ -101,7 +101,7 @@ func testAffine[T float32 | float64, A int32 | float32 | float64](t *testing.T, 
 			x[i] = A(small())
 			want[i] = min(T(x[i])*u[i/n]*b[i%n]+(u[pitch+i/n]+b[pitch+i%n]), most)
 		}
-		kernel(simd.Sheet{A: testkit.Pointer(x), B: testkit.Pointer(b), C: testkit.Pointer(got), U: testkit.Pointer(u), P: testkit.Pointer([]T{most}),
+		kernel(simd.Elementwise{A: testkit.Pointer(x), B: testkit.Pointer(b), C: testkit.Pointer(got), U: testkit.Pointer(u), P: testkit.Pointer([]T{most}),
 			M: m, N: n, ARow: n * int(unsafe.Sizeof(A(0))), CRow: n * size, URow: size, Second: pitch * size})
 		same(t, got, want, "Affine of %d", n)
 	}

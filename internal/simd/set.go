@@ -45,7 +45,7 @@ type Set struct {
 	// takes every step-th item of them, counting from item first.
 	Pick [4]func(dst, src unsafe.Pointer, srcStep, n, vectors, first, step int)
 	// Broadcast fills each row of C with the one item, of 4 or 8 bytes, in that row of A.
-	Broadcast [4]func(Sheet)
+	Broadcast [4]func(Elementwise)
 	// Transpose makes the rows of src the columns of dst. rows and cols are those
 	// of src, and at least TransposeMin.
 	Transpose [4]func(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
@@ -63,7 +63,7 @@ type Set struct {
 
 	F32, F64, I32, I64 Arithmetic
 	Quantised          Quantised
-	Quotient           func(Sheet)
+	Quotient           func(Elementwise)
 	Words              Words
 	Comparisons        Comparisons
 	Labels             Labels
@@ -84,7 +84,7 @@ type Arithmetic struct {
 	Panel int // columns in a full tile
 
 	Steps [NumSteps]Kernels
-	Maps  [NumMaps]func(Sheet)
+	Maps  [NumMaps]func(Elementwise)
 
 	// DotAndSquare is the Dot of Product for an N of 2, whose second column is the row of A itself.
 	DotAndSquare func(Block)
@@ -93,23 +93,23 @@ type Arithmetic struct {
 
 	// Triples stores M >= 1 whole vectors at C: the products of A's contiguous rows of three with
 	// the three elements of B, BRow apart, bit for bit as Tile would. Only AVX2 needs it.
-	Triples func(Sheet)
+	Triples func(Elementwise)
 
-	Below, AtMost, Outside, Complement func(s Sheet, hits *uint32, room int) int
-	Affine                             func(Sheet)
-	Rank                               func(s Sheet, places, base int)
+	Below, AtMost, Outside, Complement func(s Elementwise, hits *uint32, room int) int
+	Affine                             func(Elementwise)
+	Rank                               func(s Elementwise, places, base int)
 
 	// IntegerAffine is Affine for an a of int32. A set has it if it has Quantised.
-	IntegerAffine func(Sheet)
+	IntegerAffine func(Elementwise)
 	// Round16 stores a u as the nearest int16, which must exist. It writes zeros beyond N, to the
 	// next multiple of Lanes. A set has it if it has Int16Tile.
-	Round16 func(Sheet)
+	Round16 func(Elementwise)
 
 	// RankShallow is Rank on squared distances that it computes itself, bit for bit
 	// as a SqDiff tile would: from the rows of the contiguous M × depth matrix A to the
 	// columns of the depth × N matrix U, whose stride is URow. depth is at most
 	// TinyDepth. The portable set lacks it, as it would gain nothing.
-	RankShallow func(s Sheet, places, base, depth int)
+	RankShallow func(s Elementwise, places, base, depth int)
 
 	Classify func(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 	Extent   func(box, src unsafe.Pointer, n, columns, column int)

@@ -9,7 +9,7 @@ type Words struct {
 	ByInt8, ByUint8 ByteKernels // four bytes by four of that type
 
 	// FlipSigns stores a with the top bit of each byte inverted. Its elements are 4 bytes.
-	FlipSigns func(Sheet)
+	FlipSigns func(Elementwise)
 }
 
 // ByteKernels multiply by bytes of one signedness. The instruction decides that of A.

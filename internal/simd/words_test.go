@@ -45,7 +45,7 @@ func TestFlipSignsInvertsTheTopBitOfEachByte(t *testing.T) {
 			for i, b := range src {
 				want[i/(4*n)*row+i%(4*n)] = b ^ 0x80
 			}
-			set.Words.FlipSigns(simd.Sheet{A: ptr(src), C: ptr(got), M: 2, N: n, ARow: 4 * n, CRow: row})
+			set.Words.FlipSigns(simd.Elementwise{A: ptr(src), C: ptr(got), M: 2, N: n, ARow: 4 * n, CRow: row})
 			same(t, got, want, "%d words", n)
 			a.Free()
 		}

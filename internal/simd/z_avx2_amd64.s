@@ -21467,7 +21467,7 @@ l16:
 	VZEROUPPER
 	RET
 
-// func mapSubtractF32AVX2(s Sheet)
+// func mapSubtractF32AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapSubtractF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -21550,7 +21550,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapMultiplyF32AVX2(s Sheet)
+// func mapMultiplyF32AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapMultiplyF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -21633,7 +21633,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapDivideF32AVX2(s Sheet)
+// func mapDivideF32AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapDivideF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -21716,7 +21716,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapRatioF32AVX2(s Sheet)
+// func mapRatioF32AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapRatioF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -21803,7 +21803,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapShiftF32AVX2(s Sheet)
+// func mapShiftF32AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapShiftF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -21884,7 +21884,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapScaleF32AVX2(s Sheet)
+// func mapScaleF32AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapScaleF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -21965,7 +21965,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapFractionF32AVX2(s Sheet)
+// func mapFractionF32AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapFractionF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -22046,7 +22046,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapRootF32AVX2(s Sheet)
+// func mapRootF32AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapRootF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -22124,7 +22124,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapUnscaleF32AVX2(s Sheet)
+// func mapUnscaleF32AVX2(s Elementwise)
 // Requires: AVX, AVX2, FMA3
 TEXT ·mapUnscaleF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ         s_P+80(FP), AX
@@ -22299,7 +22299,7 @@ DATA c24<>+16(SB)/8, $0x7f8000007f800000
 DATA c24<>+24(SB)/8, $0x7f8000007f800000
 GLOBL c24<>(SB), RODATA|NOPTR, $32
 
-// func mapExpandF32AVX2(s Sheet)
+// func mapExpandF32AVX2(s Elementwise)
 // Requires: AVX, FMA3
 TEXT ·mapExpandF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ         s_P+80(FP), AX
@@ -22411,7 +22411,7 @@ DATA c26<>+16(SB)/8, $0x7fc000007fc00000
 DATA c26<>+24(SB)/8, $0x7fc000007fc00000
 GLOBL c26<>(SB), RODATA|NOPTR, $32
 
-// func mapExpandRootF32AVX2(s Sheet)
+// func mapExpandRootF32AVX2(s Elementwise)
 // Requires: AVX, FMA3
 TEXT ·mapExpandRootF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ         s_P+80(FP), AX
@@ -22513,7 +22513,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapTimesIF32AVX2(s Sheet)
+// func mapTimesIF32AVX2(s Elementwise)
 // Requires: AVX, AVX2
 TEXT ·mapTimesIF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -22599,7 +22599,7 @@ DATA c27<>+16(SB)/8, $0x0000000080000000
 DATA c27<>+24(SB)/8, $0x0000000080000000
 GLOBL c27<>(SB), RODATA|NOPTR, $32
 
-// func mapConjugateF32AVX2(s Sheet)
+// func mapConjugateF32AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapConjugateF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -22683,7 +22683,7 @@ DATA c28<>+16(SB)/8, $0x8000000000000000
 DATA c28<>+24(SB)/8, $0x8000000000000000
 GLOBL c28<>(SB), RODATA|NOPTR, $32
 
-// func belowF32AVX2(s Sheet, hits *uint32, room int) int
+// func belowF32AVX2(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
 TEXT ·belowF32AVX2(SB), NOSPLIT, $56-120
 	MOVQ    $+0, AX
@@ -22797,7 +22797,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func atMostF32AVX2(s Sheet, hits *uint32, room int) int
+// func atMostF32AVX2(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
 TEXT ·atMostF32AVX2(SB), NOSPLIT, $56-120
 	MOVQ    $+0, AX
@@ -22911,7 +22911,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func outsideF32AVX2(s Sheet, hits *uint32, room int) int
+// func outsideF32AVX2(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
 TEXT ·outsideF32AVX2(SB), NOSPLIT, $56-120
 	VMOVUPS      c0<>+0(SB), Y2
@@ -23033,7 +23033,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func complementF32AVX2(s Sheet, hits *uint32, room int) int
+// func complementF32AVX2(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
 TEXT ·complementF32AVX2(SB), NOSPLIT, $56-120
 	MOVQ    $+0, AX
@@ -23183,7 +23183,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func affineF32AVX2(s Sheet)
+// func affineF32AVX2(s Elementwise)
 // Requires: AVX, FMA3
 TEXT ·affineF32AVX2(SB), NOSPLIT, $0-96
 	MOVQ         s_P+80(FP), AX
@@ -23229,7 +23229,7 @@ l2:
 	VZEROUPPER
 	RET
 
-// func rankF32AVX2(s Sheet, places int, base int)
+// func rankF32AVX2(s Elementwise, places int, base int)
 // Requires: AVX, AVX2
 TEXT ·rankF32AVX2(SB), NOSPLIT, $0-112
 	CMPQ places+96(FP), $+1
@@ -23466,7 +23466,7 @@ DATA c29<>+16(SB)/8, $0x0000000100000001
 DATA c29<>+24(SB)/8, $0x0000000100000001
 GLOBL c29<>(SB), RODATA|NOPTR, $32
 
-// func rankShallowF32AVX2(s Sheet, places int, base int, depth int)
+// func rankShallowF32AVX2(s Elementwise, places int, base int, depth int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·rankShallowF32AVX2(SB), NOSPLIT, $0-120
 	CMPQ depth+112(FP), $+1
@@ -56556,7 +56556,7 @@ l16:
 	VZEROUPPER
 	RET
 
-// func mapSubtractF64AVX2(s Sheet)
+// func mapSubtractF64AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapSubtractF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -56632,7 +56632,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapMultiplyF64AVX2(s Sheet)
+// func mapMultiplyF64AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapMultiplyF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -56708,7 +56708,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapDivideF64AVX2(s Sheet)
+// func mapDivideF64AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapDivideF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -56784,7 +56784,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapRatioF64AVX2(s Sheet)
+// func mapRatioF64AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapRatioF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -56864,7 +56864,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapShiftF64AVX2(s Sheet)
+// func mapShiftF64AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapShiftF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -56938,7 +56938,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapScaleF64AVX2(s Sheet)
+// func mapScaleF64AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapScaleF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -57012,7 +57012,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapFractionF64AVX2(s Sheet)
+// func mapFractionF64AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapFractionF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -57086,7 +57086,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapRootF64AVX2(s Sheet)
+// func mapRootF64AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapRootF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -57157,7 +57157,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapUnscaleF64AVX2(s Sheet)
+// func mapUnscaleF64AVX2(s Elementwise)
 // Requires: AVX, AVX2, FMA3
 TEXT ·mapUnscaleF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ         s_P+80(FP), AX
@@ -57345,7 +57345,7 @@ DATA c69<>+16(SB)/8, $0x7ff0000000000000
 DATA c69<>+24(SB)/8, $0x7ff0000000000000
 GLOBL c69<>(SB), RODATA|NOPTR, $32
 
-// func mapExpandF64AVX2(s Sheet)
+// func mapExpandF64AVX2(s Elementwise)
 // Requires: AVX, FMA3
 TEXT ·mapExpandF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ         s_P+80(FP), AX
@@ -57450,7 +57450,7 @@ DATA c71<>+16(SB)/8, $0x7ff8000000000001
 DATA c71<>+24(SB)/8, $0x7ff8000000000001
 GLOBL c71<>(SB), RODATA|NOPTR, $32
 
-// func mapExpandRootF64AVX2(s Sheet)
+// func mapExpandRootF64AVX2(s Elementwise)
 // Requires: AVX, FMA3
 TEXT ·mapExpandRootF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ         s_P+80(FP), AX
@@ -57545,7 +57545,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapTimesIF64AVX2(s Sheet)
+// func mapTimesIF64AVX2(s Elementwise)
 // Requires: AVX, AVX2
 TEXT ·mapTimesIF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -57624,7 +57624,7 @@ DATA c72<>+16(SB)/8, $0x8000000000000000
 DATA c72<>+24(SB)/8, $0x0000000000000000
 GLOBL c72<>(SB), RODATA|NOPTR, $32
 
-// func mapConjugateF64AVX2(s Sheet)
+// func mapConjugateF64AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·mapConjugateF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -57701,7 +57701,7 @@ DATA c73<>+16(SB)/8, $0x0000000000000000
 DATA c73<>+24(SB)/8, $0x8000000000000000
 GLOBL c73<>(SB), RODATA|NOPTR, $32
 
-// func belowF64AVX2(s Sheet, hits *uint32, room int) int
+// func belowF64AVX2(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
 TEXT ·belowF64AVX2(SB), NOSPLIT, $56-120
 	MOVQ    $+0, AX
@@ -57815,7 +57815,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func atMostF64AVX2(s Sheet, hits *uint32, room int) int
+// func atMostF64AVX2(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
 TEXT ·atMostF64AVX2(SB), NOSPLIT, $56-120
 	MOVQ    $+0, AX
@@ -57929,7 +57929,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func outsideF64AVX2(s Sheet, hits *uint32, room int) int
+// func outsideF64AVX2(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
 TEXT ·outsideF64AVX2(SB), NOSPLIT, $56-120
 	VMOVUPS      c36<>+0(SB), Y2
@@ -58051,7 +58051,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func complementF64AVX2(s Sheet, hits *uint32, room int) int
+// func complementF64AVX2(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
 TEXT ·complementF64AVX2(SB), NOSPLIT, $56-120
 	MOVQ    $+0, AX
@@ -58194,7 +58194,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func affineF64AVX2(s Sheet)
+// func affineF64AVX2(s Elementwise)
 // Requires: AVX, FMA3
 TEXT ·affineF64AVX2(SB), NOSPLIT, $0-96
 	MOVQ         s_P+80(FP), AX
@@ -58240,7 +58240,7 @@ l2:
 	VZEROUPPER
 	RET
 
-// func rankF64AVX2(s Sheet, places int, base int)
+// func rankF64AVX2(s Elementwise, places int, base int)
 // Requires: AVX, AVX2
 TEXT ·rankF64AVX2(SB), NOSPLIT, $0-112
 	CMPQ places+96(FP), $+1
@@ -58477,7 +58477,7 @@ DATA c74<>+16(SB)/8, $0x0000000000000001
 DATA c74<>+24(SB)/8, $0x0000000000000001
 GLOBL c74<>(SB), RODATA|NOPTR, $32
 
-// func rankShallowF64AVX2(s Sheet, places int, base int, depth int)
+// func rankShallowF64AVX2(s Elementwise, places int, base int, depth int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·rankShallowF64AVX2(SB), NOSPLIT, $0-120
 	CMPQ depth+112(FP), $+1
@@ -80455,7 +80455,7 @@ l33:
 	VZEROUPPER
 	RET
 
-// func quotientAVX2(s Sheet)
+// func quotientAVX2(s Elementwise)
 // Requires: AVX, AVX2, FMA3
 TEXT ·quotientAVX2(SB), NOSPLIT, $48-96
 	VMOVUPS      c39<>+0(SB), Y7
@@ -85741,7 +85741,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func broadcast4AVX2(s Sheet)
+// func broadcast4AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·broadcast4AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -85815,7 +85815,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func broadcast8AVX2(s Sheet)
+// func broadcast8AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·broadcast8AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -89293,7 +89293,7 @@ l113:
 	VZEROUPPER
 	RET
 
-// func roundF32AVX2(s Sheet)
+// func roundF32AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·roundF32AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -89357,7 +89357,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func roundF64AVX2(s Sheet)
+// func roundF64AVX2(s Elementwise)
 // Requires: AVX
 TEXT ·roundF64AVX2(SB), NOSPLIT, $48-96
 	MOVQ    s_N+40(FP), AX
@@ -91763,7 +91763,7 @@ l33:
 	VZEROUPPER
 	RET
 
-// func centreRowsAVX2(s Sheet, largest *float32, norms *float32)
+// func centreRowsAVX2(s Elementwise, largest *float32, norms *float32)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·centreRowsAVX2(SB), NOSPLIT, $40-112
 	VMOVUPS c0<>+0(SB), Y9
@@ -91936,7 +91936,7 @@ l6:
 	VZEROUPPER
 	RET
 
-// func roundToBytesAVX2(s Sheet, losses *float32, flip int)
+// func roundToBytesAVX2(s Elementwise, losses *float32, flip int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·roundToBytesAVX2(SB), NOSPLIT, $48-112
 	VMOVUPS      c110<>+0(SB), Y9
@@ -92120,7 +92120,7 @@ DATA c111<>+16(SB)/8, $0x8b4000008b400000
 DATA c111<>+24(SB)/8, $0x8b4000008b400000
 GLOBL c111<>(SB), RODATA|NOPTR, $32
 
-// func integerAffineF32AVX2(s Sheet)
+// func integerAffineF32AVX2(s Elementwise)
 // Requires: AVX, FMA3
 TEXT ·integerAffineF32AVX2(SB), NOSPLIT, $0-96
 	MOVQ         s_P+80(FP), AX
@@ -92166,7 +92166,7 @@ l2:
 	VZEROUPPER
 	RET
 
-// func integerAffineF64AVX2(s Sheet)
+// func integerAffineF64AVX2(s Elementwise)
 // Requires: AVX, FMA3
 TEXT ·integerAffineF64AVX2(SB), NOSPLIT, $0-96
 	MOVQ         s_P+80(FP), AX
@@ -92828,7 +92828,7 @@ l33:
 	VZEROUPPER
 	RET
 
-// func flipSignsAVX2(s Sheet)
+// func flipSignsAVX2(s Elementwise)
 // Requires: AVX, AVX2, MMX+
 TEXT ·flipSignsAVX2(SB), NOSPLIT, $48-96
 	MOVQ         $-2139062144, AX
@@ -95759,7 +95759,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func triplesF32AVX2(s Sheet)
+// func triplesF32AVX2(s Elementwise)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·triplesF32AVX2(SB), NOSPLIT, $0-96
 	MOVQ         s_A+0(FP), AX
@@ -95821,7 +95821,7 @@ DATA c114<>+16(SB)/8, $0x0000000100000006
 DATA c114<>+24(SB)/8, $0x0000000700000004
 GLOBL c114<>(SB), RODATA|NOPTR, $32
 
-// func triplesF64AVX2(s Sheet)
+// func triplesF64AVX2(s Elementwise)
 // Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·triplesF64AVX2(SB), NOSPLIT, $0-96
 	MOVQ         s_A+0(FP), AX

@@ -33351,7 +33351,7 @@ l16:
 	VZEROUPPER
 	RET
 
-// func mapSubtractF32AVX512(s Sheet)
+// func mapSubtractF32AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapSubtractF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -33406,7 +33406,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapMultiplyF32AVX512(s Sheet)
+// func mapMultiplyF32AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapMultiplyF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -33461,7 +33461,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapDivideF32AVX512(s Sheet)
+// func mapDivideF32AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapDivideF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -33516,7 +33516,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapRatioF32AVX512(s Sheet)
+// func mapRatioF32AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapRatioF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -33575,7 +33575,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapShiftF32AVX512(s Sheet)
+// func mapShiftF32AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapShiftF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -33629,7 +33629,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapScaleF32AVX512(s Sheet)
+// func mapScaleF32AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapScaleF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -33683,7 +33683,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapFractionF32AVX512(s Sheet)
+// func mapFractionF32AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapFractionF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -33737,7 +33737,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapRootF32AVX512(s Sheet)
+// func mapRootF32AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapRootF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -33788,7 +33788,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapUnscaleF32AVX512(s Sheet)
+// func mapUnscaleF32AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·mapUnscaleF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ         s_P+80(FP), AX
@@ -33939,7 +33939,7 @@ DATA c23<>+48(SB)/8, $0x7f8000007f800000
 DATA c23<>+56(SB)/8, $0x7f8000007f800000
 GLOBL c23<>(SB), RODATA|NOPTR, $64
 
-// func mapExpandF32AVX512(s Sheet)
+// func mapExpandF32AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapExpandF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ         s_P+80(FP), AX
@@ -34031,7 +34031,7 @@ DATA c25<>+48(SB)/8, $0x7fc000007fc00000
 DATA c25<>+56(SB)/8, $0x7fc000007fc00000
 GLOBL c25<>(SB), RODATA|NOPTR, $64
 
-// func mapExpandRootF32AVX512(s Sheet)
+// func mapExpandRootF32AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapExpandRootF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ         s_P+80(FP), AX
@@ -34105,7 +34105,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapTimesIF32AVX512(s Sheet)
+// func mapTimesIF32AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·mapTimesIF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -34168,7 +34168,7 @@ DATA c26<>+48(SB)/8, $0x0000000080000000
 DATA c26<>+56(SB)/8, $0x0000000080000000
 GLOBL c26<>(SB), RODATA|NOPTR, $64
 
-// func mapConjugateF32AVX512(s Sheet)
+// func mapConjugateF32AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·mapConjugateF32AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -34229,7 +34229,7 @@ DATA c27<>+48(SB)/8, $0x8000000000000000
 DATA c27<>+56(SB)/8, $0x8000000000000000
 GLOBL c27<>(SB), RODATA|NOPTR, $64
 
-// func belowF32AVX512(s Sheet, hits *uint32, room int) int
+// func belowF32AVX512(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, AVX512BW, AVX512F, BMI, BMI2
 TEXT ·belowF32AVX512(SB), NOSPLIT, $24-120
 	MOVQ   $+0, AX
@@ -34341,7 +34341,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func atMostF32AVX512(s Sheet, hits *uint32, room int) int
+// func atMostF32AVX512(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, AVX512BW, AVX512F, BMI, BMI2
 TEXT ·atMostF32AVX512(SB), NOSPLIT, $24-120
 	MOVQ   $+0, AX
@@ -34453,7 +34453,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func outsideF32AVX512(s Sheet, hits *uint32, room int) int
+// func outsideF32AVX512(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, BMI2
 TEXT ·outsideF32AVX512(SB), NOSPLIT, $24-120
 	VMOVUPS      c0<>+0(SB), Z2
@@ -34574,7 +34574,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func complementF32AVX512(s Sheet, hits *uint32, room int) int
+// func complementF32AVX512(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, AVX512BW, AVX512F, BMI, BMI2
 TEXT ·complementF32AVX512(SB), NOSPLIT, $24-120
 	MOVQ   $+0, AX
@@ -34696,7 +34696,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func affineF32AVX512(s Sheet)
+// func affineF32AVX512(s Elementwise)
 // Requires: AVX, AVX512F
 TEXT ·affineF32AVX512(SB), NOSPLIT, $0-96
 	MOVQ         s_P+80(FP), AX
@@ -34742,7 +34742,7 @@ l2:
 	VZEROUPPER
 	RET
 
-// func rankF32AVX512(s Sheet, places int, base int)
+// func rankF32AVX512(s Elementwise, places int, base int)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·rankF32AVX512(SB), NOSPLIT, $0-112
 	CMPQ places+96(FP), $+1
@@ -35001,7 +35001,7 @@ DATA c28<>+48(SB)/8, $0x0000000100000001
 DATA c28<>+56(SB)/8, $0x0000000100000001
 GLOBL c28<>(SB), RODATA|NOPTR, $64
 
-// func rankShallowF32AVX512(s Sheet, places int, base int, depth int)
+// func rankShallowF32AVX512(s Elementwise, places int, base int, depth int)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·rankShallowF32AVX512(SB), NOSPLIT, $0-120
 	CMPQ depth+112(FP), $+1
@@ -82742,7 +82742,7 @@ l16:
 	VZEROUPPER
 	RET
 
-// func mapSubtractF64AVX512(s Sheet)
+// func mapSubtractF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapSubtractF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -82797,7 +82797,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapMultiplyF64AVX512(s Sheet)
+// func mapMultiplyF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapMultiplyF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -82852,7 +82852,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapDivideF64AVX512(s Sheet)
+// func mapDivideF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapDivideF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -82907,7 +82907,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapRatioF64AVX512(s Sheet)
+// func mapRatioF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapRatioF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -82966,7 +82966,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapShiftF64AVX512(s Sheet)
+// func mapShiftF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapShiftF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -83020,7 +83020,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapScaleF64AVX512(s Sheet)
+// func mapScaleF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapScaleF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -83074,7 +83074,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapFractionF64AVX512(s Sheet)
+// func mapFractionF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapFractionF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -83128,7 +83128,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapRootF64AVX512(s Sheet)
+// func mapRootF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapRootF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -83179,7 +83179,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapUnscaleF64AVX512(s Sheet)
+// func mapUnscaleF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·mapUnscaleF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ         s_P+80(FP), AX
@@ -83350,7 +83350,7 @@ DATA c68<>+48(SB)/8, $0x7ff0000000000000
 DATA c68<>+56(SB)/8, $0x7ff0000000000000
 GLOBL c68<>(SB), RODATA|NOPTR, $64
 
-// func mapExpandF64AVX512(s Sheet)
+// func mapExpandF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapExpandF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ         s_P+80(FP), AX
@@ -83442,7 +83442,7 @@ DATA c70<>+48(SB)/8, $0x7ff8000000000001
 DATA c70<>+56(SB)/8, $0x7ff8000000000001
 GLOBL c70<>(SB), RODATA|NOPTR, $64
 
-// func mapExpandRootF64AVX512(s Sheet)
+// func mapExpandRootF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·mapExpandRootF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ         s_P+80(FP), AX
@@ -83516,7 +83516,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func mapTimesIF64AVX512(s Sheet)
+// func mapTimesIF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·mapTimesIF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -83579,7 +83579,7 @@ DATA c71<>+48(SB)/8, $0x8000000000000000
 DATA c71<>+56(SB)/8, $0x0000000000000000
 GLOBL c71<>(SB), RODATA|NOPTR, $64
 
-// func mapConjugateF64AVX512(s Sheet)
+// func mapConjugateF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·mapConjugateF64AVX512(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -83640,7 +83640,7 @@ DATA c72<>+48(SB)/8, $0x0000000000000000
 DATA c72<>+56(SB)/8, $0x8000000000000000
 GLOBL c72<>(SB), RODATA|NOPTR, $64
 
-// func belowF64AVX512(s Sheet, hits *uint32, room int) int
+// func belowF64AVX512(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, AVX512BW, AVX512F, BMI, BMI2
 TEXT ·belowF64AVX512(SB), NOSPLIT, $24-120
 	MOVQ   $+0, AX
@@ -83752,7 +83752,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func atMostF64AVX512(s Sheet, hits *uint32, room int) int
+// func atMostF64AVX512(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, AVX512BW, AVX512F, BMI, BMI2
 TEXT ·atMostF64AVX512(SB), NOSPLIT, $24-120
 	MOVQ   $+0, AX
@@ -83864,7 +83864,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func outsideF64AVX512(s Sheet, hits *uint32, room int) int
+// func outsideF64AVX512(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, BMI2
 TEXT ·outsideF64AVX512(SB), NOSPLIT, $24-120
 	VMOVUPS      c35<>+0(SB), Z2
@@ -83985,7 +83985,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func complementF64AVX512(s Sheet, hits *uint32, room int) int
+// func complementF64AVX512(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, AVX512BW, AVX512F, BMI, BMI2
 TEXT ·complementF64AVX512(SB), NOSPLIT, $24-120
 	MOVQ   $+0, AX
@@ -84107,7 +84107,7 @@ l1:
 	VZEROUPPER
 	RET
 
-// func affineF64AVX512(s Sheet)
+// func affineF64AVX512(s Elementwise)
 // Requires: AVX, AVX512F
 TEXT ·affineF64AVX512(SB), NOSPLIT, $0-96
 	MOVQ         s_P+80(FP), AX
@@ -84153,7 +84153,7 @@ l2:
 	VZEROUPPER
 	RET
 
-// func rankF64AVX512(s Sheet, places int, base int)
+// func rankF64AVX512(s Elementwise, places int, base int)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·rankF64AVX512(SB), NOSPLIT, $0-112
 	CMPQ places+96(FP), $+1
@@ -84412,7 +84412,7 @@ DATA c73<>+48(SB)/8, $0x0000000000000001
 DATA c73<>+56(SB)/8, $0x0000000000000001
 GLOBL c73<>(SB), RODATA|NOPTR, $64
 
-// func rankShallowF64AVX512(s Sheet, places int, base int, depth int)
+// func rankShallowF64AVX512(s Elementwise, places int, base int, depth int)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·rankShallowF64AVX512(SB), NOSPLIT, $0-120
 	CMPQ depth+112(FP), $+1
@@ -110726,7 +110726,7 @@ l22:
 	VZEROUPPER
 	RET
 
-// func quotientAVX512(s Sheet)
+// func quotientAVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·quotientAVX512(SB), NOSPLIT, $16-96
 	VMOVUPS      c38<>+0(SB), Z7
@@ -116506,7 +116506,7 @@ l22:
 	VZEROUPPER
 	RET
 
-// func centreRowsAVX512(s Sheet, largest *float32, norms *float32)
+// func centreRowsAVX512(s Elementwise, largest *float32, norms *float32)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
 TEXT ·centreRowsAVX512(SB), NOSPLIT, $8-112
 	VMOVUPS c0<>+0(SB), Z9
@@ -116656,7 +116656,7 @@ l6:
 	VZEROUPPER
 	RET
 
-// func roundToBytesAVX512(s Sheet, losses *float32, flip int)
+// func roundToBytesAVX512(s Elementwise, losses *float32, flip int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2
 TEXT ·roundToBytesAVX512(SB), NOSPLIT, $16-112
 	VMOVUPS      c85<>+0(SB), Z9
@@ -116819,7 +116819,7 @@ DATA c86<>+48(SB)/8, $0x8b4000008b400000
 DATA c86<>+56(SB)/8, $0x8b4000008b400000
 GLOBL c86<>(SB), RODATA|NOPTR, $64
 
-// func integerAffineF32AVX512(s Sheet)
+// func integerAffineF32AVX512(s Elementwise)
 // Requires: AVX, AVX512F
 TEXT ·integerAffineF32AVX512(SB), NOSPLIT, $0-96
 	MOVQ         s_P+80(FP), AX
@@ -116865,7 +116865,7 @@ l2:
 	VZEROUPPER
 	RET
 
-// func integerAffineF64AVX512(s Sheet)
+// func integerAffineF64AVX512(s Elementwise)
 // Requires: AVX, AVX512F
 TEXT ·integerAffineF64AVX512(SB), NOSPLIT, $0-96
 	MOVQ         s_P+80(FP), AX
@@ -120757,7 +120757,7 @@ l22:
 	VZEROUPPER
 	RET
 
-// func flipSignsAVX512(s Sheet)
+// func flipSignsAVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·flipSignsAVX512(SB), NOSPLIT, $16-96
 	MOVQ         $-2139062144, AX

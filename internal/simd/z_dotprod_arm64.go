@@ -17,7 +17,7 @@ func installDotProd(s *Set) {
 	s.Quantised.MostB = 127
 }
 
-func flipSignsDotProd(s Sheet)
+func flipSignsDotProd(s Elementwise)
 func tileByUint8DotProd(b Block)
 func dotByUint8DotProd(b Block)
 func tileByInt8DotProd(b Block)

@@ -23,8 +23,8 @@ func installVNNI(s *Set) {
 }
 
 func tilePairProductVNNI(b Block)
-func roundF32VNNI(s Sheet)
-func roundF64VNNI(s Sheet)
+func roundF32VNNI(s Elementwise)
+func roundF64VNNI(s Elementwise)
 func dotPairProductVNNI(b Block)
 func tileByUint8VNNI(b Block)
 func dotByUint8VNNI(b Block)

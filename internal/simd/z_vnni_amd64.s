@@ -2450,7 +2450,7 @@ DATA c0<>+48(SB)/8, $0x7fffffff7fffffff
 DATA c0<>+56(SB)/8, $0x7fffffff7fffffff
 GLOBL c0<>(SB), RODATA|NOPTR, $64
 
-// func roundF32VNNI(s Sheet)
+// func roundF32VNNI(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·roundF32VNNI(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX
@@ -2511,7 +2511,7 @@ l4:
 	VZEROUPPER
 	RET
 
-// func roundF64VNNI(s Sheet)
+// func roundF64VNNI(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2
 TEXT ·roundF64VNNI(SB), NOSPLIT, $16-96
 	MOVQ   s_N+40(FP), AX

@@ -86,7 +86,7 @@ func transposer(size int, rows, cols array.Loop) func(dst, src unsafe.Pointer, d
 }
 
 // broadcaster returns the kernel that repeats items of size bytes, if one does.
-func broadcaster(size int) func(simd.Sheet) {
+func broadcaster(size int) func(simd.Elementwise) {
 	if size != 4 && size != 8 {
 		return nil
 	}
@@ -106,7 +106,7 @@ func movePlane(dst, src unsafe.Pointer, size int, rows, cols array.Loop) {
 		}
 		return
 	case cols.Out == size && cols.A == 0 && cols.N > 2 && broadcaster(size) != nil:
-		broadcaster(size)(simd.Sheet{A: src, C: dst, M: rows.N, N: cols.N, ARow: rows.A, CRow: rows.Out})
+		broadcaster(size)(simd.Elementwise{A: src, C: dst, M: rows.N, N: cols.N, ARow: rows.A, CRow: rows.Out})
 		return
 	case cols.Out == size && cols.A == 0 && size <= 2 && cols.N >= 8 && cols.N*size <= maxWordFill:
 		broadcastWords(dst, src, size, rows, cols.N*size)
@@ -160,7 +160,7 @@ func broadcastWords(dst, src unsafe.Pointer, size int, rows array.Loop, bytes in
 // Repeat writes n copies of one item. Without a kernel, it doubles them up to a size that stays cached.
 func Repeat(dst, src unsafe.Pointer, size, n int) {
 	if broadcast := broadcaster(size); broadcast != nil && n > 0 {
-		broadcast(simd.Sheet{A: src, C: dst, M: 1, N: n})
+		broadcast(simd.Elementwise{A: src, C: dst, M: 1, N: n})
 		return
 	}
 	all, item := unsafe.Slice((*byte)(dst), n*size), unsafe.Slice((*byte)(src), size)

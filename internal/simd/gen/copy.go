@@ -8,14 +8,14 @@ func (u *unit) copies() {
 	u.kernel("Take", "take", "(x Indexed)", func() { indexed(u, false) })
 	u.kernel("Put", "put", "(x Indexed)", func() { indexed(u, true) })
 	for _, e := range []Elem{F32, F64} {
-		u.kernel(fmt.Sprintf("Broadcast[%d]", lg(e.Size)), fmt.Sprint("broadcast", e.Size), "(s Sheet)", func() { broadcast(u, e) })
+		u.kernel(fmt.Sprintf("Broadcast[%d]", lg(e.Size)), fmt.Sprint("broadcast", e.Size), "(s Elementwise)", func() { broadcast(u, e) })
 	}
 }
 
 func broadcast(m Machine, e Elem) {
 	v, item := m.Vector(e, m.Shape().Bytes), m.Reg()
 	s := newSweep(m, v, m.Arg("s.N"))
-	sheetRows(m, "AC", func(row map[rune]Int) {
+	elementwiseRows(m, "AC", func(row map[rune]Int) {
 		v.Splat(item, at(row['A'], 0))
 		s.row(func(part Tail) { part.Store([]Mem{s.in(row['C'])}, []Vec{item}) })
 	})

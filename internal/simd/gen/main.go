@@ -109,13 +109,13 @@ func (u *unit) arithmetic() {
 		}
 		if e.Float {
 			u.kernel(e.Name+".DotAndSquare", "dotAndSquare"+e.Name, "(b Block)", func() { dot(u, dotAndSquare, e) })
-			u.sheets(e)
+			u.elementwiseKernels(e)
 			u.trees(e)
 			u.farthest(e)
 			u.matrices(e)
 		}
 	}
-	u.kernel("Quotient", "quotient", "(s Sheet)", func() { quotient(u) })
+	u.kernel("Quotient", "quotient", "(s Elementwise)", func() { quotient(u) })
 	u.kernel("DivMod", "divMod", "(quo, rem, src unsafe.Pointer, n int, divisor float64)", func() { divMod(u) })
 }
 

@@ -113,7 +113,7 @@ func (x *x86) permute(dst, index Vec, window []Vec) {
 func (x *x86) triples(u *unit) {
 	const depth, items = 3, 8 // of 4 bytes, in a vector
 	for _, e := range []Elem{F32, F64} {
-		u.kernel(e.Name+".Triples", "triples"+e.Name, "(s Sheet)", func() {
+		u.kernel(e.Name+".Triples", "triples"+e.Name, "(s Elementwise)", func() {
 			v, parts := x.Vector(e, x.shape.Bytes), e.Size/4
 			a, b, c := x.Var(x.Arg("s.A")), x.Var(x.Arg("s.B")), x.Var(x.Arg("s.C"))
 			factors, indices, window, sum, t := regs(x, depth), regs(x, depth), regs(x, depth), x.Reg(), x.Reg()

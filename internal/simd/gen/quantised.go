@@ -40,11 +40,11 @@ func (u *unit) quantised(offset, most int, toFloat func(v Vector, dst Vec, src M
 	u.assign("Quantised.MostB", most)
 	u.kernel("Quantised.Tile", "tileQuadProduct", "(b Block)", func() { tile(u.Machine, quadProduct, I32) })
 	u.kernel("Quantised.Dot", "dotQuadProduct", "(b Block)", func() { dot(u.Machine, quadProduct, I32) })
-	u.kernel("Quantised.Centre", "centreRows", "(s Sheet, largest, norms *float32)", func() { centreRows(u) })
-	u.kernel("Quantised.Round", "roundToBytes", "(s Sheet, losses *float32, flip int)", func() { roundToBytes(u) })
+	u.kernel("Quantised.Centre", "centreRows", "(s Elementwise, largest, norms *float32)", func() { centreRows(u) })
+	u.kernel("Quantised.Round", "roundToBytes", "(s Elementwise, losses *float32, flip int)", func() { roundToBytes(u) })
 	for _, e := range []Elem{F32, F64} {
 		v := u.Vector(e, u.Shape().Bytes)
-		u.kernel(e.Name+".IntegerAffine", "integerAffine"+e.Name, "(s Sheet)", func() {
+		u.kernel(e.Name+".IntegerAffine", "integerAffine"+e.Name, "(s Elementwise)", func() {
 			affine(u, v, 4, func(dst Vec, src Mem) { toFloat(v, dst, src) })
 		})
 	}
@@ -86,7 +86,7 @@ func centreRows(m Machine) {
 	tops, sums, u, x, y := regs(m, 2), regs(m, unrolled), m.Reg(), m.Reg(), m.Reg()
 	magnitude := held(m, v, v.Const(F32.signBit()-1))
 	tail, largest, norms := lastLanes(m, v, m.Arg("s.N")), m.Var(m.Arg("largest")), m.Var(m.Arg("norms"))
-	sheetRows(m, "ACU", func(row map[rune]Int) {
+	elementwiseRows(m, "ACU", func(row map[rune]Int) {
 		for _, r := range append(tops, sums...) {
 			v.Zero(r)
 		}
@@ -129,7 +129,7 @@ func roundToBytes(m Machine) {
 	excess := held(m, v, v.Const(F32.bits(magic)*0x01010101&0xffffffff))
 	v.SplatBits(flip, m.Var(m.Arg("flip")))
 	s, losses := newSweep(m, v, m.Arg("s.N")), m.Arg("losses")
-	sheetRows(m, "ACU", func(row map[rune]Int) {
+	elementwiseRows(m, "ACU", func(row map[rune]Int) {
 		for _, sum := range sums {
 			v.Zero(sum)
 		}

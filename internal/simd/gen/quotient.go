@@ -9,7 +9,7 @@ func quotient(m Machine) {
 	}
 	u, a, b, sums := m.Reg(), m.Reg(), m.Reg(), regs(m, 2)
 	s, across := newSweep(m, v, m.Arg("s.N")), m.Var(m.Arg("s.B"))
-	sheetRows(m, "ACU", func(row map[rune]Int) {
+	elementwiseRows(m, "ACU", func(row map[rune]Int) {
 		v.Splat(u, at(row['U'], 0))
 		s.row(func(part Tail) {
 			part.Load(a, s.in(row['A']))

@@ -8,10 +8,10 @@ func (u *unit) ranks(v Vector) {
 	byPlaces := func(one, more func()) {
 		choose(u, u.Arg("places"), []int{1, 2}, func(i int) { []func(){one, more}[i]() })
 	}
-	u.kernel(name+".Rank", "rank"+name, "(s Sheet, places, base int)", func() {
+	u.kernel(name+".Rank", "rank"+name, "(s Elementwise, places, base int)", func() {
 		byPlaces(func() { argMin(u, v) }, func() { rank(u, v, newStored(u, v)) })
 	})
-	u.kernel(name+".RankShallow", "rankShallow"+name, "(s Sheet, places, base, depth int)", func() {
+	u.kernel(name+".RankShallow", "rankShallow"+name, "(s Elementwise, places, base, depth int)", func() {
 		choose(u, u.Arg("depth"), multiples(1, constantOf("TinyDepth")), func(k int) {
 			s := newShallow(u, v, k+1)
 			byPlaces(func() { argMinShallow(s) }, func() { rank(u, v, s) })
@@ -22,7 +22,7 @@ func (u *unit) ranks(v Vector) {
 // sideBySide rows are scored at once: each score is one long chain, and one test serves all.
 const sideBySide = 4
 
-// A scorer walks the rows of a Sheet, for one vector of columns.
+// A scorer walks the rows of an Elementwise, for one vector of columns.
 type scorer interface {
 	start() (left Int)     // goes to the first row, and returns how many are left
 	score(rows ...Vec)     // sets the scores of the next rows
@@ -235,7 +235,7 @@ func argMin(m Machine, v Vector) {
 				v.Load(where[j], at(index, j*bytes))
 			}
 			v.SplatBits(i, m.Arg("base"))
-			sheetRows(m, "AU", func(row map[rune]Int) {
+			elementwiseRows(m, "AU", func(row map[rune]Int) {
 				v.Splat(u, at(row['U'], 0))
 				for j := range across {
 					m.Scope(func() {

@@ -27,12 +27,12 @@ func (u *unit) bytes(mixed bool, fold func(signedB bool, sum, a, b Vec)) {
 }
 
 func (u *unit) flipSigns() {
-	u.kernel("Words.FlipSigns", "flipSigns", "(s Sheet)", func() {
+	u.kernel("Words.FlipSigns", "flipSigns", "(s Elementwise)", func() {
 		v := u.Vector(I32, u.Shape().Bytes)
 		signs, t := u.Reg(), u.Reg()
 		v.SplatBits(signs, u.Var(-0x7f7f7f80)) // 0x80808080
 		s := newSweep(u, v, u.Arg("s.N"))
-		sheetRows(u, "AC", func(row map[rune]Int) {
+		elementwiseRows(u, "AC", func(row map[rune]Int) {
 			s.row(func(part Tail) {
 				coming := s.in(row['A'])
 				coming.Disp += prefetchDistance

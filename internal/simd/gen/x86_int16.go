@@ -19,14 +19,14 @@ func (x *x86) int16s(u *unit) {
 	u.kernel("Int16Tile", "tilePairProduct", "(b Block)", func() { tile(x, pairProduct, I32) })
 	for _, e := range []Elem{F32, F64} {
 		v := x.Vector(e, x.shape.Bytes).(*x86Vector)
-		u.kernel(e.Name+".Round16", "round"+e.Name, "(s Sheet)", func() { x.round(v) })
+		u.kernel(e.Name+".Round16", "round"+e.Name, "(s Elementwise)", func() { x.round(v) })
 	}
 }
 
 func (x *x86) round(v *x86Vector) {
 	u, t, high := x.Reg(), x.Reg(), x.Reg()
 	s := newSweep(x, v, x.Arg("s.N"))
-	sheetRows(x, "ACU", func(row map[rune]Int) {
+	elementwiseRows(x, "ACU", func(row map[rune]Int) {
 		v.Splat(u, at(row['U'], 0))
 		dst := x.Var(row['C'])
 		s.row(func(part Tail) {

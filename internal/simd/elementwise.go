@@ -6,7 +6,7 @@ import (
 )
 
 // rows returns row i of a, and that of b and the value of u where s has them.
-func rows[T float](s *Sheet, i int) (a, b []T, u T) {
+func rows[T float](s *Elementwise, i int) (a, b []T, u T) {
 	a = span[T](s.A, i*s.ARow, s.N)
 	if s.B != nil {
 		b = span[T](s.B, i*s.BRow, s.N)
@@ -17,7 +17,7 @@ func rows[T float](s *Sheet, i int) (a, b []T, u T) {
 	return a, b, u
 }
 
-func apply[T float](m Map, s Sheet) {
+func apply[T float](m Map, s Elementwise) {
 	var p, q T
 	if s.P != nil {
 		p, q = *(*T)(s.P), *at[T](s.P, sizeOf[T]())
@@ -72,17 +72,17 @@ func apply[T float](m Map, s Sheet) {
 
 // below lists the places where a+u >= b is false, so NaN too, in row order, each
 // as i<<16 | j. It returns their number, or -1 if that is more than room.
-func below[T float](s Sheet, hits *uint32, room int) int {
+func below[T float](s Elementwise, hits *uint32, room int) int {
 	return listHits(&s, hits, room, func(a, b, u T) bool { return !(a+u >= b) })
 }
 
 // atMost is below for the places where a is at most both b and u, so never NaN.
-func atMost[T float](s Sheet, hits *uint32, room int) int {
+func atMost[T float](s Elementwise, hits *uint32, room int) int {
 	return listHits(&s, hits, room, func(a, b, u T) bool { return a <= b && a <= u })
 }
 
 // outside is below for the places where |a| is above q, or is between u and p. It does not read b.
-func outside[T float](s Sheet, hits *uint32, room int) int {
+func outside[T float](s Elementwise, hits *uint32, room int) int {
 	p, q := *(*T)(s.P), *at[T](s.P, sizeOf[T]())
 	s.B, s.BRow = s.A, s.ARow
 	return listHits(&s, hits, room, func(a, _, u T) bool { return abs(a) > q || u < abs(a) && abs(a) < p })
@@ -90,7 +90,7 @@ func outside[T float](s Sheet, hits *uint32, room int) int {
 
 // complement stores 1 - a, clipped to [0, 2] unless it is NaN. It is below for the places where
 // that is less than u, and needs room for them all.
-func complement[T float](s Sheet, hits *uint32, room int) int {
+func complement[T float](s Elementwise, hits *uint32, room int) int {
 	for i := range s.M {
 		c := span[T](s.C, i*s.CRow, s.N)
 		for j, a := range span[T](s.A, i*s.ARow, s.N) {
@@ -101,7 +101,7 @@ func complement[T float](s Sheet, hits *uint32, room int) int {
 	return listHits(&s, hits, room, func(_, c, u T) bool { return c < u })
 }
 
-func listHits[T float](s *Sheet, hits *uint32, room int, isHit func(a, b, u T) bool) int {
+func listHits[T float](s *Elementwise, hits *uint32, room int, isHit func(a, b, u T) bool) int {
 	found := unsafe.Slice(hits, room)[:0]
 	for i := range s.M {
 		a, b, u := rows[T](s, i)
@@ -119,7 +119,7 @@ func listHits[T float](s *Sheet, hits *uint32, room int, isHit func(a, b, u T) b
 
 // affine stores a u b + u' + b', where u' and b' lie Second bytes beyond u and b, or the
 // constant p if that is less. BRow is 0, and N a multiple of Arithmetic.Lanes.
-func affine[T float](s Sheet) {
+func affine[T float](s Elementwise) {
 	for i := range s.M {
 		a, b, u := rows[T](&s, i)
 		c, bias := span[T](s.C, i*s.CRow, s.N), *at[T](s.U, i*s.URow+s.Second)
@@ -134,7 +134,7 @@ func affine[T float](s Sheet) {
 // integer as wide as T. Both have the stride BRow. A value enters behind its
 // equals, and NaN never does. N is a multiple of Arithmetic.Lanes, and the values
 // of u are contiguous.
-func rank[T float](s Sheet, places, base int) {
+func rank[T float](s Elementwise, places, base int) {
 	if sizeOf[T]() == 4 {
 		rankAs[T, int32](s, places, base)
 	} else {
@@ -142,7 +142,7 @@ func rank[T float](s Sheet, places, base int) {
 	}
 }
 
-func rankAs[T float, I integer](s Sheet, places, base int) {
+func rankAs[T float, I integer](s Elementwise, places, base int) {
 	size := sizeOf[T]()
 	for i := range s.M {
 		u := *at[T](s.U, i*s.URow)

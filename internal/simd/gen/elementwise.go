@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// A sheetMap describes a simd.Map. apply leaves its result in x.a.
-type sheetMap struct {
+// An elementwiseMap describes a simd.Map. apply leaves its result in x.a.
+type elementwiseMap struct {
 	name  string
 	reads string // which of b, u, p and q
 	apply func(m Machine, v Vector, x operands)
@@ -15,7 +15,7 @@ type sheetMap struct {
 
 type operands struct{ a, b, u, p, q Vec }
 
-var maps = []sheetMap{
+var maps = []elementwiseMap{
 	{"Subtract", "b", func(_ Machine, v Vector, x operands) { v.Do(Sub, x.a, x.a, x.b) }},
 	{"Multiply", "b", func(_ Machine, v Vector, x operands) { v.Do(Mul, x.a, x.a, x.b) }},
 	{"Divide", "b", func(_ Machine, v Vector, x operands) { v.Do(Div, x.a, x.a, x.b) }},
@@ -56,13 +56,13 @@ func expand(_ Machine, v Vector, x operands) {
 	v.Select(x.a, v.Compare(x.a, NotAtLeast, x.b), number(v, math.NaN()), x.a)
 }
 
-// sheets emits the kernels that take a simd.Sheet.
-func (u *unit) sheets(e Elem) {
+// elementwiseKernels emits the kernels that take a simd.Elementwise.
+func (u *unit) elementwiseKernels(e Elem) {
 	v := u.Vector(e, u.Shape().Bytes)
 	for _, s := range maps {
-		u.kernel(fmt.Sprintf("%s.Maps[%s]", e.Name, s.name), "map"+s.name+e.Name, "(s Sheet)", func() { mapSheet(u, v, s) })
+		u.kernel(fmt.Sprintf("%s.Maps[%s]", e.Name, s.name), "map"+s.name+e.Name, "(s Elementwise)", func() { mapElementwise(u, v, s) })
 	}
-	const listing = "(s Sheet, hits *uint32, room int) int"
+	const listing = "(s Elementwise, hits *uint32, room int) int"
 	u.kernel(e.Name+".Below", "below"+e.Name, listing, func() {
 		listHits(u, v, "ABU", func(a, b, bias Vec) Mask {
 			v.Do(Add, a, a, bias)
@@ -93,7 +93,7 @@ func (u *unit) sheets(e Elem) {
 			return v.Compare(a, Less, limit)
 		})
 	})
-	u.kernel(e.Name+".Affine", "affine"+e.Name, "(s Sheet)", func() { affine(u, v, e.Size, v.Load) })
+	u.kernel(e.Name+".Affine", "affine"+e.Name, "(s Elementwise)", func() { affine(u, v, e.Size, v.Load) })
 	u.ranks(v)
 }
 
@@ -126,8 +126,8 @@ func (s *sweep) row(body func(part Tail)) {
 	when(s.m, s.offset, Less, s.bytes, func() { body(s.tail) })
 }
 
-// sheetRows loops over the rows of the named operands of a Sheet.
-func sheetRows(m Machine, names string, body func(row map[rune]Int)) {
+// elementwiseRows loops over the rows of the named operands of an Elementwise.
+func elementwiseRows(m Machine, names string, body func(row map[rune]Int)) {
 	row := map[rune]Int{}
 	for _, name := range names {
 		row[name] = m.Var(m.Arg("s." + string(name)))
@@ -140,7 +140,7 @@ func sheetRows(m Machine, names string, body func(row map[rune]Int)) {
 	})
 }
 
-func mapSheet(m Machine, v Vector, f sheetMap) {
+func mapElementwise(m Machine, v Vector, f elementwiseMap) {
 	x := operands{m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg()}
 	for i, constant := range []Vec{x.p, x.q} {
 		if strings.Contains(f.reads, "pq"[i:i+1]) {
@@ -148,7 +148,7 @@ func mapSheet(m Machine, v Vector, f sheetMap) {
 		}
 	}
 	s := newSweep(m, v, m.Arg("s.N"))
-	sheetRows(m, "AC"+strings.ToUpper(strings.TrimRight(f.reads, "pq")), func(row map[rune]Int) {
+	elementwiseRows(m, "AC"+strings.ToUpper(strings.TrimRight(f.reads, "pq")), func(row map[rune]Int) {
 		if row['U'] != nil {
 			v.Splat(x.u, at(row['U'], 0))
 		}
@@ -168,7 +168,7 @@ func affine(m Machine, v Vector, size int, load func(dst Vec, src Mem)) {
 	scale, bias, most, x, y, sum := m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg()
 	v.Splat(most, at(m.Var(m.Arg("s.P")), 0))
 	second := m.Var(m.Arg("s.Second"))
-	sheetRows(m, "ACU", func(row map[rune]Int) {
+	elementwiseRows(m, "ACU", func(row map[rune]Int) {
 		v.Splat(scale, at(row['U'], 0))
 		v.Splat(bias, Mem{row['U'], second, 1, 0})
 		a, b, c, left := m.Var(row['A']), m.Var(m.Arg("s.B")), m.Var(row['C']), m.Var(m.Arg("s.N"))
@@ -197,7 +197,7 @@ func listHits(m Machine, v Vector, operands string, isHit func(a, b, u Vec) Mask
 	s := newSweep(m, v, m.Arg("s.N"))
 	full := m.NewLabel()
 	var later []func()
-	sheetRows(m, operands, func(row map[rune]Int) {
+	elementwiseRows(m, operands, func(row map[rune]Int) {
 		v.Splat(u, at(row['U'], 0))
 		s.row(func(part Tail) {
 			part.Load(a, s.in(row['A']))
