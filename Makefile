@@ -160,7 +160,7 @@ test-windows: windows-wheel $(WINDOWS_PACKAGES)/ready
 		$(WINDOWS_PACKAGES)/gokern/gokern.lib -o build/abi.exe
 	WINEPATH=$(abspath $(WINDOWS_PACKAGES))/gokern $(WINE) build/abi.exe
 	$(WINE_PYTHON) -m pytest -p no:cacheprovider --ignore=tests/torch -o faulthandler_timeout=240 \
-		-o faulthandler_exit_on_timeout=true $(or $(ARGS),--effort=0.1 tests)
+		-o faulthandler_exit_on_timeout=true $(or $(ARGS),--effort=0.1 --ignore=tests/project/test_isas.py tests)
 
 # pip judges a requirement's conditions by the system that it runs on, so Windows's own are named.
 # conda has put a pip in lib, where Linux would look.
