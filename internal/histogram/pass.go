@@ -105,7 +105,7 @@ func Fill(ctx *parallel.Context, problem *Problem, t Tables) (needed Lengths, fi
 		p.group = max(min(blockLength/p.Length, cachedSums/sums, p.Slices), 1)
 	}
 	units := array.Ceil(p.Slices, p.group) * p.Parts * p.bands
-	if sums >= cachedSums {
+	if sums >= cachedSums && (!t.Zeroed || p.dense()) {
 		p.ranges = min(max(ctx.Threads(cost)/units, 1), maxRanges, p.cells)
 	}
 	err = parallel.SplitWith(ctx, units*p.ranges, 1, cost, p, (*pass).fill)
@@ -115,6 +115,9 @@ func Fill(ctx *parallel.Context, problem *Problem, t Tables) (needed Lengths, fi
 	}
 	return p.lengthsNeeded(), fit, err
 }
+
+// dense reports whether the elements are enough to reach most lines of a table.
+func (p *pass) dense() bool { return p.Length >= p.cells/4 }
 
 func (p *pass) lengthsNeeded() (l Lengths) {
 	for i := range l {
@@ -163,8 +166,12 @@ func (p *pass) fill(w *parallel.Worker, lo, hi int) {
 			hi:     cut(slices*p.cells, cells+1, p.ranges),
 			column: band * bandColumns, columns: min(bandColumns, p.Columns-band*bandColumns),
 		}
-		if (part > 0 || !p.Zeroed) && !p.outgrown.Load() {
+		switch {
+		case p.outgrown.Load():
+		case part > 0 || !p.Zeroed:
 			r.clear()
+		case p.Weights != nil && p.dense():
+			r.touch()
 		}
 		r.read(slice*p.Length+cut(slices*p.Length, part, p.Parts), slice*p.Length+cut(slices*p.Length, part+1, p.Parts))
 	}

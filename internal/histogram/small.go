@@ -8,7 +8,7 @@ import (
 )
 
 // smallLength is the most elements for which plain loops are done before a pass has been set up.
-const smallLength = 512
+const smallLength = 1536
 
 // A plainLoops serves a small problem: a call as NumPy has them, on a short vector.
 type plainLoops struct {

@@ -41,6 +41,16 @@ func (r *reader) clear() {
 	}
 }
 
+// touch writes a zero to each page of a target that is zero already. A sum reads its cell first, so a
+// fresh page would fault twice, and the second time interrupt every other thread.
+func (r *reader) touch() {
+	const page = 4096 / 8
+	for cell := r.lo; cell < r.hi; cell += max(page/r.Columns, 1) {
+		r.w.Pace(page)
+		*(*uint64)(unsafe.Add(r.table, 8*cell*r.Columns)) = 0
+	}
+}
+
 // add adds to the cells of keys: 1 each, or the weights in those rows. No key is above top.
 func (r *reader) add(keys []uint32, rows []int, top int) {
 	defer r.w.Release(r.w.Mark())

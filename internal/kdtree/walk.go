@@ -25,8 +25,10 @@ type Walker struct {
 	Visits  int         // counts the leaves
 	Leaf    gemm.Matrix // the current one, laid out as a Tree's Points are
 	Reached uint        // a bit for each query that the current leaf may serve
+	Steady  bool        // the visitor never lowers a limit, so leaves may come in any order
 
 	tree    *Tree
+	norm    Norm
 	kernels *simd.Tree
 	arith   *simd.Arithmetic
 	w       *parallel.Worker
@@ -56,7 +58,7 @@ type Norm struct {
 func NewWalker(w *parallel.Worker, t *Tree, norm Norm, filter *Filter, visitor Visitor) *Walker {
 	dtype := norm.DType
 	k := array.New[Walker](&w.Arena)
-	k.tree, k.w, k.visitor, k.arith = t, w, visitor, simd.Active().In(dtype)
+	k.tree, k.norm, k.w, k.visitor, k.arith = t, norm, w, visitor, simd.Active().In(dtype)
 	k.kernels, k.box = &k.arith.Trees[norm.Step], w.Alloc(groupBytes(t.D, dtype.Size()))
 	k.reach, k.gaps = gemm.NewVector(w, dtype, 1), gemm.NewVector(w, dtype, maxHeight*fanout)
 	k.scores = gemm.NewVector(w, dtype, leafSize*k.arith.Lanes)
@@ -78,7 +80,7 @@ func (k *Walker) start(queries gemm.Matrix, limits, ties gemm.Vector) {
 func (k *Walker) One(queries gemm.Matrix, limit, tie gemm.Vector) {
 	k.start(queries, limit, tie)
 	k.around.Queries, k.around.QueryRow, k.around.Span, k.around.Limit = queries.Data, queries.Col, 0, limit.Data
-	k.lanes, k.Reached = 0, 1
+	k.lanes, k.Reached, k.kernels = 0, 1, &k.arith.Trees[k.norm.Step]
 	k.descend(k.tree.height-1, 0)
 }
 
@@ -94,8 +96,26 @@ func (k *Walker) startPacket(queries gemm.Matrix, n int, limits, ties gemm.Vecto
 	k.arith.Extent(k.box, queries.Data, k.arith.Lanes, k.tree.D, queries.Col)
 	row := fanout * k.reach.Size
 	k.around.Queries, k.around.QueryRow, k.around.Span, k.around.Limit = k.box, 2*row, row, k.reach.Data
-	k.lanes = n
-	k.findReach()
+	k.lanes, k.kernels = n, &k.arith.Trees[k.norm.Step]
+	if k.findReach(); k.norm.Step.Wraps() && k.clearOfFaces() {
+		k.kernels = &k.arith.Trees[k.norm.Step.Unwrapped()]
+	}
+}
+
+// clearOfFaces reports whether the packet's reach ends inside the periodic box, which is centred
+// on 0. No pair that matters goes round it then, and the plain step gives each the same score.
+func (k *Walker) clearOfFaces() bool {
+	const rounding = 0x1p-20
+	reach, box := k.reach.Get(0), gemm.Vector{Data: k.box, Size: k.reach.Size}
+	if k.norm.Step == simd.WrappedSqDiff {
+		reach = math.Sqrt(reach)
+	}
+	for axis, period := range k.norm.Periods {
+		if !(max(-box.Get(2*axis*fanout), box.Get((2*axis+1)*fanout))+reach < (1-rounding)*period/2) {
+			return false
+		}
+	}
+	return true
 }
 
 func (k *Walker) findReach() {
@@ -125,7 +145,11 @@ func (k *Walker) descend(level, group int) {
 	base, gaps, open := k.open(level, group)
 	for first, reach := group*fanout, (gemm.Vector{Data: k.around.Limit, Size: gaps.Size}); open != 0; {
 		var i int
-		i, open = nearest(gaps, open, reach.Int(0))
+		if k.Steady {
+			i, open = bits.TrailingZeros(uint(open)), open&(open-1)
+		} else {
+			i, open = nearest(gaps, open, reach.Int(0))
+		}
 		switch {
 		case i < 0:
 			return
@@ -185,7 +209,7 @@ func (k *Walker) show(first int) {
 func (k *Walker) visit(first int) {
 	k.show(first)
 	k.visitor.Visit(min(k.tree.Len()-first, leafSize))
-	if k.lanes > 0 {
+	if k.lanes > 0 && !k.Steady {
 		k.findReach()
 	}
 }

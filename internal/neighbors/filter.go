@@ -65,6 +65,9 @@ func (s *Search) openFilter(ctx *parallel.Context, filled bool) error {
 func (s *Search) intersect(_ *parallel.Worker, lo, hi int) {
 	g := s.segment
 	mask, words := s.Mask.Words, Words(g.N)
+	if whole := min(hi, g.N/64); g.IDs == nil && g.Live == nil && g.First == 0 && lo < whole { // the bits are in place
+		lo += copy(g.allowed[lo:whole], mask[lo:])
+	}
 	for row, word := lo/words, lo%words; lo < hi; lo++ {
 		first, n, set := row*s.IDs+g.First, min(g.N-64*word, 64), uint64(0)
 		if g.IDs == nil {

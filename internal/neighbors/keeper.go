@@ -41,7 +41,7 @@ func (steady) scan(t *scanner, lo, hi int) {
 }
 
 func (s steady) walk(t *walker, queries gemm.Matrix) {
-	if s.search.isNorm() {
+	if t.walker.Steady = true; s.search.isNorm() {
 		t.walkBy(queries, (*walker).offerSets)
 	} else {
 		t.walkBy(queries, (*walker).offerTile)

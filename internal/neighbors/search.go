@@ -134,6 +134,8 @@ func (s *Search) estimate() {
 	s.choose()
 	if s.cost = s.scanCost(); s.traversal == byTree {
 		s.cost = min(s.cost, s.treeCost())
+	} else if s.usesInt8() && s.segment.Codes != nil && !s.manyQueries() { // the time is that of reading them
+		s.cost /= min(s.Y.Type.Size, 4)
 	}
 }
 

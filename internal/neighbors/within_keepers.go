@@ -4,8 +4,10 @@ import (
 	"math"
 	"math/bits"
 	"sync/atomic"
+	"unsafe"
 
 	"gokern/internal/gemm"
+	"gokern/internal/simd"
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
 )
@@ -150,16 +152,34 @@ func (l *lister) offer(q, point int, score float64) {
 
 // offerSet is for a walk, whose blocks are never shared.
 func (l *lister) offerSet(q int, set uint, scores, indices gemm.Vector) {
+	switch r := l.out; {
+	case r.Finish != nil || r.Work != r.Output:
+		for ; set != 0; set &= set - 1 {
+			i := bits.TrailingZeros(set)
+			l.offer(q, indices.Int(i), scores.Get(i))
+		}
+	case r.Work == array.Float32:
+		listSet(l, q, set, (*[simd.LeafSize]float32)(scores.Data), (*[simd.LeafSize]int32)(indices.Data))
+	default:
+		listSet(l, q, set, (*[simd.LeafSize]float64)(scores.Data), (*[simd.LeafSize]int64)(indices.Data))
+	}
+}
+
+// listSet is offerSet for distances that are their scores, or the roots of those.
+func listSet[T float32 | float64, I int32 | int64](l *lister, q int, set uint, scores *[simd.LeafSize]T, indices *[simd.LeafSize]I) {
 	r, row, cursor := l.out, l.rows[q], int(l.cursors[q])
 	for end, own := int(r.ends[row]), r.ownID(row); set != 0; set &= set - 1 {
-		i := bits.TrailingZeros(set)
-		switch point := r.id(indices.Int(i)); {
+		i := bits.TrailingZeros(set) & (simd.LeafSize - 1)
+		point, distance := r.id(int(indices[i])), scores[i]
+		if r.Root {
+			distance = T(math.Sqrt(float64(distance)))
+		}
+		switch {
 		case point == own:
 		case cursor >= end:
 			panic(errChanged)
 		default:
-			r.distanceAt(cursor).Set(0, r.distance(scores.Get(i)))
-			*r.indexAt(cursor) = point
+			*(*T)(unsafe.Add(r.distances.data, cursor*r.distances.col)), *r.indexAt(cursor) = distance, point
 			cursor++
 		}
 	}

@@ -145,6 +145,9 @@ func (s Step) Weighted() bool {
 // Wraps reports whether those are periods.
 func (s Step) Wraps() bool { return WrappedSqDiff <= s && s <= WrappedPower }
 
+// Unwrapped returns, for a norm that Wraps, the step that does not.
+func (s Step) Unwrapped() Step { return s - WrappedSqDiff + SqDiff }
+
 // wrapped returns the lesser of a distance and the rest of its period.
 func wrapped[T float](distance, period T) T {
 	if rest := period - distance; rest < distance {

@@ -237,6 +237,9 @@ func (c *call) guess(ctx *parallel.Context) (t histogram.Tables) {
 			t.Lengths[i] = max(t.Lengths[i], min(histogram.Bound(v.Type.DType), 1<<(guessedBits/len(c.Labels))))
 		}
 	}
+	if last := &t.Lengths[len(c.Labels)-1]; c.Slices > 1 && *last%64 == 0 {
+		*last += 8 // or the first cells of all the slices would crowd a few sets of the cache
+	}
 	if bytes := c.TableBytes(&t.Lengths); 0 < bytes && bytes <= c.room {
 		if t.Parts, t.First = c.PartsIn(&t.Lengths, c.room), ctx.At(c.tables); t.Parts > 1 {
 			t.Rest = ctx.At(c.tables + bytes)

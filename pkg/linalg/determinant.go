@@ -10,7 +10,7 @@ import (
 
 // determinant turns the signs in Values into the first result. Logarithms take the place of the pivots.
 func (t *tile) determinant() {
-	t.load(t.A, t.a)
+	t.load(t.A, &t.a)
 	t.kernels.Factor(t.Tile)
 	logarithm := len(t.results) > 1
 	switch t.work {
@@ -21,9 +21,9 @@ func (t *tile) determinant() {
 	default:
 		complexDeterminant(t, logarithm)
 	}
-	t.store(t.out[0], t.Values, t.work)
+	t.store(&t.out[0], t.Values, t.work)
 	if logarithm {
-		t.store(t.out[1], t.Pivots, t.work.Part())
+		t.store(&t.out[1], t.Pivots, t.work.Part())
 	}
 }
 

@@ -13,11 +13,11 @@ import (
 // factorise loads A, and returns the lanes that a kernel refuses. It reports those that had no NaN.
 // Such lanes are rare, so it loads their tile again to find out.
 func (t *tile) factorise(kernel func(simd.Tile) uint64) (refused uint64) {
-	t.load(t.A, t.a)
+	t.load(t.A, &t.a)
 	if refused = kernel(t.Tile); refused == 0 {
 		return 0
 	}
-	t.load(t.A, t.a)
+	t.load(t.A, &t.a)
 	if t.work == array.Float32 {
 		t.report(refused &^ lanesWithNaN[float32](t))
 	} else {

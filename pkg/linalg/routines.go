@@ -63,16 +63,16 @@ func (t *tile) solve() {
 	case t.b == nil:
 		t.identity(width, element/perLane)
 	case t.spread:
-		t.convert(t.B, b, t.work, into, t.K*element, t.work.Size())
+		t.convert(t.B, &b, t.work, into, t.K*element, t.work.Size())
 	default:
-		t.load(t.B, b)
+		t.load(t.B, &b)
 	}
 	t.kernels.Substitute(t.Tile)
 	t.spoil(t.singular, t.B, t.N*t.K)
 	if t.spread {
-		t.convert(t.B, x, t.work, outOf, t.K*element, t.work.Size())
+		t.convert(t.B, &x, t.work, outOf, t.K*element, t.work.Size())
 	} else {
-		t.store(x, t.B, t.work)
+		t.store(&x, t.B, t.work)
 	}
 }
 
@@ -86,18 +86,18 @@ func (t *tile) identity(width, bytes int) {
 
 func (t *tile) cholesky() {
 	t.spoil(t.factorise(t.kernels.Cholesky), t.A, t.N*t.N)
-	t.store(t.out[0], t.A, t.work)
+	t.store(&t.out[0], t.A, t.work)
 }
 
 func (t *tile) eigen() {
-	t.load(t.A, t.a)
+	t.load(t.A, &t.a)
 	if t.upper && t.work == array.Complex128 { // the transpose is the conjugate
 		complexes.conjugate(t.w, unsafe.Slice((*complex128)(t.A), t.N*t.N))
 	}
 	t.K = t.k
 	t.report(t.kernels.Diagonalise(t.Tile))
-	t.store(t.out[0], t.Values, t.work.Part())
+	t.store(&t.out[0], t.Values, t.work.Part())
 	if t.K > 0 {
-		t.store(t.out[1], t.B, t.work)
+		t.store(&t.out[1], t.B, t.work)
 	}
 }

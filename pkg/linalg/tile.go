@@ -18,7 +18,15 @@ const (
 	inB
 )
 
-func (o operand) of(at array.Offsets) int { return [...]int{at.Out, at.A, at.B}[o] }
+func (o operand) of(at array.Offsets) int {
+	switch o {
+	case inA:
+		return at.A
+	case inB:
+		return at.B
+	}
+	return at.Out
+}
 
 // matrices describes those of one array. A vector is a column, and a number has one row too.
 type matrices struct {
@@ -66,6 +74,7 @@ type tile struct {
 	shared       bool     // every lane has the same a
 	sameA        bool     // and, or else, each has the one that it had in the last step
 	singular     uint64
+	copying      simd.Interleaving
 }
 
 // sizes returns the bytes of a tile's A, B, Pivots and Values.
@@ -170,13 +179,13 @@ func (t *tile) eachRun(f func(lane int, at array.Offsets, run array.Loop)) {
 }
 
 // load copies the lanes' matrices to a part of the tile.
-func (t *tile) load(part unsafe.Pointer, m matrices) {
+func (t *tile) load(part unsafe.Pointer, m *matrices) {
 	element := t.element(t.work)
 	switch {
 	case t.lanewise == nil:
 		t.convert(part, m, t.work, into, m.cols.n*element, element)
 	case m.typ == t.work.Type():
-		simd.Active().In(t.work).Matrices.Interleave(t.interleaving(part, &m))
+		simd.Active().In(t.work).Matrices.Interleave(*t.interleaving(part, m))
 	default:
 		size := t.work.Size()
 		t.eachRun(func(lane int, at array.Offsets, run array.Loop) {
@@ -189,21 +198,21 @@ func (t *tile) load(part unsafe.Pointer, m matrices) {
 }
 
 // store copies a part of the tile, whose dtype is d, to the lanes' results.
-func (t *tile) store(m matrices, part unsafe.Pointer, d array.DType) {
+func (t *tile) store(m *matrices, part unsafe.Pointer, d array.DType) {
 	if t.lanewise == nil {
 		t.convert(part, m, d, outOf, m.cols.n*d.Size(), d.Size())
 	} else {
-		simd.Active().In(d).Matrices.Deinterleave(t.interleaving(part, &m))
+		simd.Active().In(d).Matrices.Deinterleave(*t.interleaving(part, m))
 	}
 }
 
 // interleaving lays the longest contiguous lines that it can through the matrices.
-func (t *tile) interleaving(part unsafe.Pointer, m *matrices) simd.Interleaving {
-	element := t.element(t.work)
-	x := simd.Interleaving{Tile: part, Data: unsafe.Add(m.data, m.of(t.base)), Ahead: m.of(t.ahead),
-		Offsets: &t.offsets[m.operand][0], Lanes: t.kernels.Lanes,
-		Lines: m.rows.n, Line: m.rows.stride, TileLine: m.cols.n * element,
-		N: m.cols.n, Step: m.cols.stride, TileStep: element}
+func (t *tile) interleaving(part unsafe.Pointer, m *matrices) *simd.Interleaving {
+	x, element := &t.copying, t.element(t.work)
+	x.Tile, x.Data, x.Ahead = part, unsafe.Add(m.data, m.of(t.base)), m.of(t.ahead)
+	x.Offsets, x.Lanes = &t.offsets[m.operand][0], t.kernels.Lanes
+	x.Lines, x.Line, x.TileLine = m.rows.n, m.rows.stride, m.cols.n*element
+	x.N, x.Step, x.TileStep = m.cols.n, m.cols.stride, element
 	switch {
 	case x.Line == x.N*x.Step:
 		x.Lines, x.N = 1, x.Lines*x.N
@@ -219,7 +228,7 @@ type direction bool
 const into, outOf direction = true, false
 
 // convert copies the first lane's matrix, of any size, to or from a part with the given dtype and strides.
-func (t *tile) convert(part unsafe.Pointer, m matrices, d array.DType, way direction, row, col int) {
+func (t *tile) convert(part unsafe.Pointer, m *matrices, d array.DType, way direction, row, col int) {
 	const pacedElements = 1 << 16
 	for i, rows := 0, array.Ceil(pacedElements, m.cols.n); i < m.rows.n; i += rows {
 		rows = min(rows, m.rows.n-i)

@@ -34,7 +34,7 @@ func Track(b []byte) (forget func()) {
 }
 
 // Add is unsafe.Add, but ends the process if the sum leaves tracked memory.
-func Add[I int | uint | int64](p unsafe.Pointer, offset I) unsafe.Pointer {
+func Add[I int | uint | int64 | uintptr](p unsafe.Pointer, offset I) unsafe.Pointer {
 	if found, ok := spans.Load(uintptr(p) / pageBytes); ok {
 		s := found.(span)
 		if sum := uintptr(p) + uintptr(offset); sum < s.first || sum >= s.end {
