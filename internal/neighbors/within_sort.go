@@ -3,11 +3,11 @@ package neighbors
 import (
 	"cmp"
 	"math"
-	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"unsafe"
 
+	"gokern/internal/simd"
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
 )
@@ -75,8 +75,10 @@ func (r *Within) sortRows(w *parallel.Worker, lo, hi int) {
 func (r *Within) sortSpan(w *parallel.Worker, s span) {
 	switch n := s.end - s.start; {
 	case n < 2:
-	case n <= shortRow && r.Output == array.Float32 && r.IDs <= math.MaxUint32:
-		r.sortShortRow(s.start, n)
+	case n <= simd.MaxPlaces && r.Output == array.Float32:
+		sortShortRow[float32](w, r, s.start, n)
+	case n <= simd.MaxPlaces:
+		sortShortRow[float64](w, r, s.start, n)
 	case n > pieceLength:
 		first, second := r.partition(w, s)
 		r.sortSpan(w, first)
@@ -132,47 +134,29 @@ func moveLess[T float32 | float64](r *Within, middle, start, n int, pivot entry)
 	return middle
 }
 
-// shortRow is the most points for which comparing all pairs beats sortEntries.
-const shortRow = 64
-
-// sortShortRow packs each distance and index into a word, whose place is the number of lesser
-// words. That has no branch to mispredict.
-func (r *Within) sortShortRow(start, n int) {
-	const sign = 1 << 31
-	var words [shortRow + 4]uint64
-	distances, indices := r.distanceAt(start).Data, unsafe.Pointer(r.indexAt(start))
-	distanceStep, indexStep := r.distances.col, r.indices.col
-	for i := range n {
-		b := *(*uint32)(unsafe.Add(distances, i*distanceStep))
-		if b == sign { // -0
-			b = 0
-		}
-		words[i] = uint64(b^(uint32(int32(b)>>31)|sign))<<32 | *(*uint64)(unsafe.Add(indices, i*indexStep))
-	}
-	for i := 0; i < n; i += 4 {
-		four := (*[4]uint64)(words[i:])
-		places := countLess(words[:n], four[0], four[1], four[2], four[3])
-		for j, word := range four[:min(n-i, 4)] {
-			b := uint32(word >> 32)
-			*(*uint32)(unsafe.Add(distances, int(places[j])*distanceStep)) = b ^ (uint32(int32(^b)>>31) | sign)
-			*(*uint64)(unsafe.Add(indices, int(places[j])*indexStep)) = uint64(uint32(word))
-		}
-	}
+// A shortRow is room to sort one by comparing all its pairs, which has no branch to mispredict.
+type shortRow struct {
+	keys, places [simd.MaxPlaces]float32
+	sorted       [simd.MaxPlaces]entry
 }
 
-// countLess returns how many words are less than each of four.
-//
-//go:noinline
-func countLess(words []uint64, a, b, c, d uint64) [4]uint64 {
-	var i, j, k, l uint64
-	for _, word := range words {
-		i, j, k, l = addLess(i, word, a), addLess(j, word, b), addLess(k, word, c), addLess(l, word, d)
+// sortShortRow orders by the leading bits of the distances, which leaves little for an insertion sort.
+func sortShortRow[T float32 | float64](w *parallel.Worker, r *Within, start, n int) {
+	const sign, largest, position = 1 << 31, 0x7f7fffff, simd.MaxPlaces - 1
+	defer w.Release(w.Mark())
+	row, distances, indices := &parallel.Make[shortRow](w, 1)[0], r.distances, r.indices
+	distance := func(i int) *T { return (*T)(unsafe.Add(distances.data, (start+i)*distances.col)) }
+	index := func(i int) *int { return (*int)(unsafe.Add(indices.data, (start+i)*indices.col)) }
+	for i := range row.keys[:n] { // with its position in its last bits, no key equals another
+		b := math.Float32bits(float32(*distance(i) + 0))
+		row.keys[i] = math.Float32frombits(b&sign | min(b&^sign, largest)&^position | uint32(i))
 	}
-	return [...]uint64{i, j, k, l}
-}
-
-func addLess(count, x, y uint64) uint64 {
-	_, less := bits.Sub64(x, y, 0)
-	count, _ = bits.Add64(count, 0, less)
-	return count
+	simd.Active().F32.Places(unsafe.Pointer(&row.places), unsafe.Pointer(&row.keys), n)
+	for i, place := range row.places[:n] {
+		row.sorted[int(place)&position] = entryOf(float64(*distance(i)), *index(i))
+	}
+	insert(w, row.sorted[:n], row.sorted[:n])
+	for i, e := range row.sorted[:n] {
+		*distance(i), *index(i) = T(e.value()), e.index
+	}
 }

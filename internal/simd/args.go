@@ -101,6 +101,9 @@ func (w *Walk) Call(kernel WalkKernel) int {
 // RunningTerms is the most that Farthest adds to one running sum, which bounds its error.
 const RunningTerms = 128
 
+// MaxPlaces is the most keys that Places orders: four of the widest vectors.
+const MaxPlaces = 64
+
 // MaxPick is the most vectors from which Pick makes one.
 const MaxPick = 6
 

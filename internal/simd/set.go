@@ -111,6 +111,8 @@ type Arithmetic struct {
 	// TinyDepth. The portable set lacks it, as it would gain nothing.
 	RankShallow func(s Elementwise, places, base, depth int)
 
+	Places func(places, keys unsafe.Pointer, n int)
+
 	Classify func(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 	Extent   func(box, src unsafe.Pointer, n, columns, column int)
 	Trees    [WrappedMaxDiff + 1]Tree // for the steps of the norms

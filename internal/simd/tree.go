@@ -47,7 +47,7 @@ func walkKernel(step Step, f func(Step, Walk) int) WalkKernel {
 }
 
 func portableTrees[T float](a *Arithmetic) {
-	a.Classify, a.Extent = classify[T], extent[T]
+	a.Places, a.Classify, a.Extent = places[T], classify[T], extent[T]
 	steps := []Step{SqDiff, AbsDiff, MaxDiff}
 	if sizeOf[T]() == 8 {
 		steps = append(steps, WrappedSqDiff, WrappedAbsDiff, WrappedMaxDiff)
@@ -61,6 +61,21 @@ func portableTrees[T float](a *Arithmetic) {
 			CountLeaf: walkKernel(step, countLeaf[T]),
 			RankLeaf:  walkKernel(step, rankLeaf[T]),
 		}
+	}
+}
+
+// places stores, for each of n keys, the number of those that are less: its place in their order, if
+// they all differ. n is from 1 to MaxPlaces, and both arrays have room for that many.
+func places[T float](places, keys unsafe.Pointer, n int) {
+	all := span[T](keys, 0, n)
+	for i, key := range all {
+		less := 0
+		for _, other := range all {
+			if other < key {
+				less++
+			}
+		}
+		span[T](places, 0, n)[i] = T(less)
 	}
 }
 

@@ -12,6 +12,12 @@ import (
 
 func testBuilding[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena) {
 	arith, twin, size := set.In(dtypeOf[T]()), portable.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
+	for n := 1; n <= simd.MaxPlaces; n++ {
+		keys, got, want := testkit.Pointer(values[T](a, simd.MaxPlaces, -3, true)), testkit.Slice[T](a, simd.MaxPlaces), make([]T, n)
+		arith.Places(testkit.Pointer(got), keys, n)
+		twin.Places(testkit.Pointer(want), keys, n)
+		same(t, got[:n], want, "Places of %d", n)
+	}
 	for n := 1; n <= 4; n++ {
 		src, pivot := testkit.Pointer(values[T](a, 32*n, -3, true)), testkit.Pointer(values[T](a, 1, -3, false))
 		got, want := testkit.Slice[uint32](a, n), make([]uint32, n)

@@ -76,6 +76,7 @@ func installAVX2(s *Set) {
 	s.F32.Affine = affineF32AVX2
 	s.F32.Rank = rankF32AVX2
 	s.F32.RankShallow = rankShallowF32AVX2
+	s.F32.Places = placesF32AVX2
 	s.F32.Classify = classifyF32AVX2
 	s.F32.Extent = extentF32AVX2
 	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32AVX2
@@ -195,6 +196,7 @@ func installAVX2(s *Set) {
 	s.F64.Affine = affineF64AVX2
 	s.F64.Rank = rankF64AVX2
 	s.F64.RankShallow = rankShallowF64AVX2
+	s.F64.Places = placesF64AVX2
 	s.F64.Classify = classifyF64AVX2
 	s.F64.Extent = extentF64AVX2
 	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64AVX2
@@ -430,6 +432,7 @@ func complementF32AVX2(s Elementwise, hits *uint32, room int) int
 func affineF32AVX2(s Elementwise)
 func rankF32AVX2(s Elementwise, places, base int)
 func rankShallowF32AVX2(s Elementwise, places, base, depth int)
+func placesF32AVX2(places, keys unsafe.Pointer, n int)
 func classifyF32AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32AVX2(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
@@ -521,6 +524,7 @@ func complementF64AVX2(s Elementwise, hits *uint32, room int) int
 func affineF64AVX2(s Elementwise)
 func rankF64AVX2(s Elementwise, places, base int)
 func rankShallowF64AVX2(s Elementwise, places, base, depth int)
+func placesF64AVX2(places, keys unsafe.Pointer, n int)
 func classifyF64AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64AVX2(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int

@@ -26196,6 +26196,59 @@ l1:
 	VZEROUPPER
 	RET
 
+// func placesF32AVX2(places unsafe.Pointer, keys unsafe.Pointer, n int)
+// Requires: AVX
+TEXT ·placesF32AVX2(SB), NOSPLIT, $0-24
+	VMOVUPS c2<>+0(SB), Y0
+	MOVQ    places+0(FP), AX
+	MOVQ    keys+8(FP), CX
+	MOVQ    n+16(FP), DX
+	CMPQ    DX, $+0
+	JLE     l1
+
+l2:
+	VMOVUPS (CX), Y1
+	VXORPS  X5, X5, X5
+	VMOVUPS 32(CX), Y2
+	VXORPS  X6, X6, X6
+	VMOVUPS 64(CX), Y3
+	VXORPS  X7, X7, X7
+	VMOVUPS 96(CX), Y4
+	VXORPS  X8, X8, X8
+	MOVQ    keys+8(FP), BX
+	MOVQ    n+16(FP), SI
+
+l3:
+	VBROADCASTSS (BX), Y9
+	VCMPPS       $0x11, Y1, Y9, Y11
+	VANDPS       Y0, Y11, Y10
+	VADDPS       Y10, Y5, Y5
+	VCMPPS       $0x11, Y2, Y9, Y11
+	VANDPS       Y0, Y11, Y10
+	VADDPS       Y10, Y6, Y6
+	VCMPPS       $0x11, Y3, Y9, Y11
+	VANDPS       Y0, Y11, Y10
+	VADDPS       Y10, Y7, Y7
+	VCMPPS       $0x11, Y4, Y9, Y11
+	VANDPS       Y0, Y11, Y10
+	VADDPS       Y10, Y8, Y8
+	ADDQ         $+4, BX
+	DECQ         SI
+	JNE          l3
+	VMOVUPS      Y5, (AX)
+	VMOVUPS      Y6, 32(AX)
+	VMOVUPS      Y7, 64(AX)
+	VMOVUPS      Y8, 96(AX)
+	ADDQ         $+128, CX
+	ADDQ         $+128, AX
+	SUBQ         $+32, DX
+	CMPQ         DX, $+0
+	JGT          l2
+
+l1:
+	VZEROUPPER
+	RET
+
 // func classifyF32AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 // Requires: AVX
 TEXT ·classifyF32AVX2(SB), NOSPLIT, $0-32
@@ -61203,6 +61256,59 @@ l183:
 	JMP     l173
 
 l163:
+l1:
+	VZEROUPPER
+	RET
+
+// func placesF64AVX2(places unsafe.Pointer, keys unsafe.Pointer, n int)
+// Requires: AVX
+TEXT ·placesF64AVX2(SB), NOSPLIT, $0-24
+	VMOVUPS c37<>+0(SB), Y0
+	MOVQ    places+0(FP), AX
+	MOVQ    keys+8(FP), CX
+	MOVQ    n+16(FP), DX
+	CMPQ    DX, $+0
+	JLE     l1
+
+l2:
+	VMOVUPS (CX), Y1
+	VXORPS  X5, X5, X5
+	VMOVUPS 32(CX), Y2
+	VXORPS  X6, X6, X6
+	VMOVUPS 64(CX), Y3
+	VXORPS  X7, X7, X7
+	VMOVUPS 96(CX), Y4
+	VXORPS  X8, X8, X8
+	MOVQ    keys+8(FP), BX
+	MOVQ    n+16(FP), SI
+
+l3:
+	VBROADCASTSD (BX), Y9
+	VCMPPD       $0x11, Y1, Y9, Y11
+	VANDPD       Y0, Y11, Y10
+	VADDPD       Y10, Y5, Y5
+	VCMPPD       $0x11, Y2, Y9, Y11
+	VANDPD       Y0, Y11, Y10
+	VADDPD       Y10, Y6, Y6
+	VCMPPD       $0x11, Y3, Y9, Y11
+	VANDPD       Y0, Y11, Y10
+	VADDPD       Y10, Y7, Y7
+	VCMPPD       $0x11, Y4, Y9, Y11
+	VANDPD       Y0, Y11, Y10
+	VADDPD       Y10, Y8, Y8
+	ADDQ         $+8, BX
+	DECQ         SI
+	JNE          l3
+	VMOVUPS      Y5, (AX)
+	VMOVUPS      Y6, 32(AX)
+	VMOVUPS      Y7, 64(AX)
+	VMOVUPS      Y8, 96(AX)
+	ADDQ         $+128, CX
+	ADDQ         $+128, AX
+	SUBQ         $+16, DX
+	CMPQ         DX, $+0
+	JGT          l2
+
 l1:
 	VZEROUPPER
 	RET

@@ -76,6 +76,7 @@ func installAVX512(s *Set) {
 	s.F32.Affine = affineF32AVX512
 	s.F32.Rank = rankF32AVX512
 	s.F32.RankShallow = rankShallowF32AVX512
+	s.F32.Places = placesF32AVX512
 	s.F32.Classify = classifyF32AVX512
 	s.F32.Extent = extentF32AVX512
 	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32AVX512
@@ -188,6 +189,7 @@ func installAVX512(s *Set) {
 	s.F64.Affine = affineF64AVX512
 	s.F64.Rank = rankF64AVX512
 	s.F64.RankShallow = rankShallowF64AVX512
+	s.F64.Places = placesF64AVX512
 	s.F64.Classify = classifyF64AVX512
 	s.F64.Extent = extentF64AVX512
 	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64AVX512
@@ -366,6 +368,7 @@ func complementF32AVX512(s Elementwise, hits *uint32, room int) int
 func affineF32AVX512(s Elementwise)
 func rankF32AVX512(s Elementwise, places, base int)
 func rankShallowF32AVX512(s Elementwise, places, base, depth int)
+func placesF32AVX512(places, keys unsafe.Pointer, n int)
 func classifyF32AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32AVX512(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
@@ -451,6 +454,7 @@ func complementF64AVX512(s Elementwise, hits *uint32, room int) int
 func affineF64AVX512(s Elementwise)
 func rankF64AVX512(s Elementwise, places, base int)
 func rankShallowF64AVX512(s Elementwise, places, base, depth int)
+func placesF64AVX512(places, keys unsafe.Pointer, n int)
 func classifyF64AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64AVX512(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int

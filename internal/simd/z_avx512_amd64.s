@@ -37731,6 +37731,59 @@ l1:
 	VZEROUPPER
 	RET
 
+// func placesF32AVX512(places unsafe.Pointer, keys unsafe.Pointer, n int)
+// Requires: AVX, AVX512F
+TEXT ·placesF32AVX512(SB), NOSPLIT, $0-24
+	VMOVUPS c1<>+0(SB), Z0
+	MOVQ    places+0(FP), AX
+	MOVQ    keys+8(FP), CX
+	MOVQ    n+16(FP), DX
+	CMPQ    DX, $+0
+	JLE     l1
+
+l2:
+	VMOVUPS (CX), Z1
+	VXORPS  X5, X5, X5
+	VMOVUPS 64(CX), Z2
+	VXORPS  X6, X6, X6
+	VMOVUPS 128(CX), Z3
+	VXORPS  X7, X7, X7
+	VMOVUPS 192(CX), Z4
+	VXORPS  X8, X8, X8
+	MOVQ    keys+8(FP), BX
+	MOVQ    n+16(FP), SI
+
+l3:
+	VBROADCASTSS (BX), Z9
+	VCMPPS       $0x11, Z1, Z9, K1
+	VMOVUPS.Z    Z0, K1, Z10
+	VADDPS       Z10, Z5, Z5
+	VCMPPS       $0x11, Z2, Z9, K1
+	VMOVUPS.Z    Z0, K1, Z10
+	VADDPS       Z10, Z6, Z6
+	VCMPPS       $0x11, Z3, Z9, K1
+	VMOVUPS.Z    Z0, K1, Z10
+	VADDPS       Z10, Z7, Z7
+	VCMPPS       $0x11, Z4, Z9, K1
+	VMOVUPS.Z    Z0, K1, Z10
+	VADDPS       Z10, Z8, Z8
+	ADDQ         $+4, BX
+	DECQ         SI
+	JNE          l3
+	VMOVUPS      Z5, (AX)
+	VMOVUPS      Z6, 64(AX)
+	VMOVUPS      Z7, 128(AX)
+	VMOVUPS      Z8, 192(AX)
+	ADDQ         $+256, CX
+	ADDQ         $+256, AX
+	SUBQ         $+64, DX
+	CMPQ         DX, $+0
+	JGT          l2
+
+l1:
+	VZEROUPPER
+	RET
+
 // func classifyF32AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·classifyF32AVX512(SB), NOSPLIT, $0-32
@@ -87138,6 +87191,59 @@ l183:
 	JMP     l173
 
 l163:
+l1:
+	VZEROUPPER
+	RET
+
+// func placesF64AVX512(places unsafe.Pointer, keys unsafe.Pointer, n int)
+// Requires: AVX, AVX512F
+TEXT ·placesF64AVX512(SB), NOSPLIT, $0-24
+	VMOVUPS c36<>+0(SB), Z0
+	MOVQ    places+0(FP), AX
+	MOVQ    keys+8(FP), CX
+	MOVQ    n+16(FP), DX
+	CMPQ    DX, $+0
+	JLE     l1
+
+l2:
+	VMOVUPS (CX), Z1
+	VXORPS  X5, X5, X5
+	VMOVUPS 64(CX), Z2
+	VXORPS  X6, X6, X6
+	VMOVUPS 128(CX), Z3
+	VXORPS  X7, X7, X7
+	VMOVUPS 192(CX), Z4
+	VXORPS  X8, X8, X8
+	MOVQ    keys+8(FP), BX
+	MOVQ    n+16(FP), SI
+
+l3:
+	VBROADCASTSD (BX), Z9
+	VCMPPD       $0x11, Z1, Z9, K1
+	VMOVUPD.Z    Z0, K1, Z10
+	VADDPD       Z10, Z5, Z5
+	VCMPPD       $0x11, Z2, Z9, K1
+	VMOVUPD.Z    Z0, K1, Z10
+	VADDPD       Z10, Z6, Z6
+	VCMPPD       $0x11, Z3, Z9, K1
+	VMOVUPD.Z    Z0, K1, Z10
+	VADDPD       Z10, Z7, Z7
+	VCMPPD       $0x11, Z4, Z9, K1
+	VMOVUPD.Z    Z0, K1, Z10
+	VADDPD       Z10, Z8, Z8
+	ADDQ         $+8, BX
+	DECQ         SI
+	JNE          l3
+	VMOVUPS      Z5, (AX)
+	VMOVUPS      Z6, 64(AX)
+	VMOVUPS      Z7, 128(AX)
+	VMOVUPS      Z8, 192(AX)
+	ADDQ         $+256, CX
+	ADDQ         $+256, AX
+	SUBQ         $+32, DX
+	CMPQ         DX, $+0
+	JGT          l2
+
 l1:
 	VZEROUPPER
 	RET

@@ -76,6 +76,7 @@ func installNEON(s *Set) {
 	s.F32.Affine = affineF32NEON
 	s.F32.Rank = rankF32NEON
 	s.F32.RankShallow = rankShallowF32NEON
+	s.F32.Places = placesF32NEON
 	s.F32.Classify = classifyF32NEON
 	s.F32.Extent = extentF32NEON
 	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32NEON
@@ -195,6 +196,7 @@ func installNEON(s *Set) {
 	s.F64.Affine = affineF64NEON
 	s.F64.Rank = rankF64NEON
 	s.F64.RankShallow = rankShallowF64NEON
+	s.F64.Places = placesF64NEON
 	s.F64.Classify = classifyF64NEON
 	s.F64.Extent = extentF64NEON
 	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64NEON
@@ -412,6 +414,7 @@ func complementF32NEON(s Elementwise, hits *uint32, room int) int
 func affineF32NEON(s Elementwise)
 func rankF32NEON(s Elementwise, places, base int)
 func rankShallowF32NEON(s Elementwise, places, base, depth int)
+func placesF32NEON(places, keys unsafe.Pointer, n int)
 func classifyF32NEON(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32NEON(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
@@ -503,6 +506,7 @@ func complementF64NEON(s Elementwise, hits *uint32, room int) int
 func affineF64NEON(s Elementwise)
 func rankF64NEON(s Elementwise, places, base int)
 func rankShallowF64NEON(s Elementwise, places, base, depth int)
+func placesF64NEON(places, keys unsafe.Pointer, n int)
 func classifyF64NEON(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64NEON(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int

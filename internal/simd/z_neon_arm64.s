@@ -51119,6 +51119,52 @@ l163:
 l1:
 	RET
 
+TEXT ·placesF32NEON(SB), NOSPLIT, $0-24
+	MOVD $constants<>(SB), R0
+	FMOVQ 16(R0), F0
+	MOVD places+0(FP), R0
+	MOVD keys+8(FP), R1
+	MOVD n+16(FP), R2
+	CMP $0, R2
+	BLE l1
+l2:
+	FMOVQ (R1), F1
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	FMOVQ 16(R1), F2
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	FMOVQ 32(R1), F3
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	FMOVQ 48(R1), F4
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD keys+8(FP), R3
+	MOVD n+16(FP), R4
+l3:
+	VLD1R (R3), [V9.S4]
+	WORD $0x6ea9e42b // fcmgt v11.4s, v1.4s, v9.4s
+	WORD $0x4e2b1c0a // and v10.16b, v0.16b, v11.16b
+	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	WORD $0x6ea9e44b // fcmgt v11.4s, v2.4s, v9.4s
+	WORD $0x4e2b1c0a // and v10.16b, v0.16b, v11.16b
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	WORD $0x6ea9e46b // fcmgt v11.4s, v3.4s, v9.4s
+	WORD $0x4e2b1c0a // and v10.16b, v0.16b, v11.16b
+	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	WORD $0x6ea9e48b // fcmgt v11.4s, v4.4s, v9.4s
+	WORD $0x4e2b1c0a // and v10.16b, v0.16b, v11.16b
+	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
+	ADD $4, R3, R3
+	SUBS $1, R4, R4
+	BNE l3
+	FSTPQ (F5, F6), (R0)
+	FSTPQ (F7, F8), 32(R0)
+	ADD $64, R1, R1
+	ADD $64, R0, R0
+	SUB $16, R2, R2
+	CMP $0, R2
+	BGT l2
+l1:
+	RET
+
 TEXT ·classifyF32NEON(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R0
 	FMOVQ 448(R0), F31
@@ -107699,6 +107745,52 @@ l183:
 	WORD $0x3ce46849 // ldr q9, [x2, x4]
 	B l173
 l163:
+l1:
+	RET
+
+TEXT ·placesF64NEON(SB), NOSPLIT, $0-24
+	MOVD $constants<>(SB), R0
+	FMOVQ 592(R0), F0
+	MOVD places+0(FP), R0
+	MOVD keys+8(FP), R1
+	MOVD n+16(FP), R2
+	CMP $0, R2
+	BLE l1
+l2:
+	FMOVQ (R1), F1
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	FMOVQ 16(R1), F2
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	FMOVQ 32(R1), F3
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	FMOVQ 48(R1), F4
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD keys+8(FP), R3
+	MOVD n+16(FP), R4
+l3:
+	VLD1R (R3), [V9.D2]
+	WORD $0x6ee9e42b // fcmgt v11.2d, v1.2d, v9.2d
+	WORD $0x4e2b1c0a // and v10.16b, v0.16b, v11.16b
+	WORD $0x4e6ad4a5 // fadd v5.2d, v5.2d, v10.2d
+	WORD $0x6ee9e44b // fcmgt v11.2d, v2.2d, v9.2d
+	WORD $0x4e2b1c0a // and v10.16b, v0.16b, v11.16b
+	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
+	WORD $0x6ee9e46b // fcmgt v11.2d, v3.2d, v9.2d
+	WORD $0x4e2b1c0a // and v10.16b, v0.16b, v11.16b
+	WORD $0x4e6ad4e7 // fadd v7.2d, v7.2d, v10.2d
+	WORD $0x6ee9e48b // fcmgt v11.2d, v4.2d, v9.2d
+	WORD $0x4e2b1c0a // and v10.16b, v0.16b, v11.16b
+	WORD $0x4e6ad508 // fadd v8.2d, v8.2d, v10.2d
+	ADD $8, R3, R3
+	SUBS $1, R4, R4
+	BNE l3
+	FSTPQ (F5, F6), (R0)
+	FSTPQ (F7, F8), 32(R0)
+	ADD $64, R1, R1
+	ADD $64, R0, R0
+	SUB $8, R2, R2
+	CMP $0, R2
+	BGT l2
 l1:
 	RET
 

@@ -6,6 +6,7 @@ import "fmt"
 
 func (u *unit) trees(e Elem) {
 	v := u.Vector(e, u.Shape().Bytes)
+	u.kernel(e.Name+".Places", "places"+e.Name, "(places, keys unsafe.Pointer, n int)", func() { placesAmong(u, v) })
 	u.kernel(e.Name+".Classify", "classify"+e.Name, "(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)",
 		func() { classify(u, v) })
 	u.kernel(e.Name+".Extent", "extent"+e.Name, "(box, src unsafe.Pointer, n, columns, column int)", func() { extent(u, v) })
@@ -40,6 +41,35 @@ func atMostBits(m Machine, v Vector, xs []Vec, limit Vec) (all Int) {
 		})
 	}
 	return all
+}
+
+// placesAmong compares four vectors of keys at a time with every key.
+func placesAmong(m Machine, v Vector) {
+	const together = 4
+	bytes, one := m.Shape().Bytes, held(m, v, number(v, 1))
+	places, own, left := m.Var(m.Arg("places")), m.Var(m.Arg("keys")), m.Var(m.Arg("n"))
+	while(m, left, Greater, 0, func() {
+		keys, counts, other, less := regs(m, together), regs(m, together), m.Reg(), m.Reg()
+		for i := range together {
+			v.Load(keys[i], at(own, i*bytes))
+			v.Zero(counts[i])
+		}
+		next := m.Var(m.Arg("keys"))
+		repeat(m, m.Var(m.Arg("n")), func() {
+			v.Splat(other, at(next, 0))
+			for i := range together {
+				m.Scope(func() { v.Keep(less, v.Compare(other, Less, keys[i]), one) })
+				v.Do(Add, counts[i], counts[i], less)
+			}
+			m.Do(Add, next, v.Elem().Size)
+		})
+		for i, count := range counts {
+			v.Store(at(places, i*bytes), count)
+		}
+		m.Do(Add, own, together*bytes)
+		m.Do(Add, places, together*bytes)
+		m.Do(Sub, left, together*v.Lanes())
+	})
 }
 
 func classify(m Machine, v Vector) {
