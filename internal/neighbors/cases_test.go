@@ -81,8 +81,11 @@ func drawCase(t *testing.T, a *testkit.Arena) *trialCase {
 	rows, kind := cloud(a, m+n, d)
 	dtype := testkit.Pick(a, array.Float32, array.Float32, array.Float64)
 	view := func(rows []float64, n int) gemm.Matrix {
-		if a.Rand.IntN(4) == 0 {
+		switch a.Rand.IntN(8) {
+		case 0, 1:
 			return gemm.Of(testkit.Filled(a, func(i int) float64 { return rows[i] }, n, d))
+		case 2, 3: // in Fortran order
+			return gemm.Of(testkit.Filled(a, func(i int) float32 { return float32(rows[i%n*d+i/n]) }, d, n)).T()
 		}
 		return gemm.Of(testkit.Filled(a, func(i int) float32 { return float32(rows[i]) }, n, d))
 	}

@@ -157,6 +157,7 @@ func (t *scanner) lacksInfinities(k *best) bool {
 // slide calls f with the window of points on each tile of [lo, hi). Windows double in
 // size from start.
 func (t *scanner) slide(lo, hi, start int, f func()) {
+	t.points.End = hi
 	for n := min(start, t.window()); ; lo, n = lo+n, min(2*n, t.window()) {
 		if lo = nextAllowed(t.allowed, lo, hi); lo == hi {
 			return

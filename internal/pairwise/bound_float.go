@@ -24,7 +24,8 @@ type floatBounder struct {
 	down, across boundedRows
 	queries      *boundedRows // the side whose window moves least
 	sums         gemm.Matrix
-	summed       int // the queries whose sums came with the points' norms
+	summed       int  // the queries whose sums came with the points' norms
+	band         band // for points in Fortran order
 
 	relative, absolute float64 // the bounds on the errors; see setTerms
 	smallest, largest  float64 // the squared lengths for which those hold
@@ -49,7 +50,9 @@ func newFloatBounder(t *Tiler, kind Bound) *floatBounder {
 	s.across.allocate(s, &t.Across, t.Cols)
 	switch kind {
 	case GEMVBound:
-		s.queries = &s.down
+		if s.queries = &s.down; t.sumsColumns() {
+			s.band.Matrix = t.matrix(t.Work, t.Rows+1, bandBytes/t.Work.Size())
+		}
 	case Int16Bound:
 		s.sums = t.matrix(array.Int32, t.Rows, t.Cols)
 	}
@@ -77,6 +80,9 @@ func (s *floatBounder) boundErrors() {
 		moved := math.Sqrt(float64(s.D)) / 2 / int16Length
 		s.relative += moved * (2 + moved)
 	}
+	if s.band.Data != nil { // the sum and the norm each have one more rounding for every few columns
+		s.relative += float64(2*(s.D/bandColumns+bandColumns)) * unit
+	}
 	s.absolute *= 2
 	s.smallest, s.largest = 0x1p-80, 0x1p80
 	if s.Work == array.Float64 {
@@ -90,7 +96,9 @@ func (s *floatBounder) Score() {
 		s.boundMinkowski()
 		return
 	}
-	s.summed = 0
+	if s.summed = 0; s.inBands() { // which leave no rows for other queries
+		s.across.version = -1
+	}
 	s.prepare(s.queries)
 	s.prepare(&s.down)
 	s.prepare(&s.across)
@@ -121,13 +129,17 @@ func (s *floatBounder) bound(affine func(simd.Elementwise), sums gemm.Matrix) {
 		URow: s.Work.Size(), Second: s.pitch() * s.Work.Size()})
 }
 
-func (s *floatBounder) foldAlongRows() {
-	step := s.step
+// summedStep returns the step of a GEMVBound.
+func (s *floatBounder) summedStep() simd.Step {
 	if s.Angular() {
-		step = simd.Product
+		return simd.Product
 	}
+	return s.step
+}
+
+func (s *floatBounder) foldAlongRows() {
 	if s.summed < s.Down.Len {
-		s.dots(s.Arith.Steps[step].Dot, s.across.Matrix, s.summed, s.Down.Len-s.summed, s.sums.Row)
+		s.dots(s.Arith.Steps[s.summedStep()].Dot, s.across.Matrix, s.summed, s.Down.Len-s.summed, s.sums.Row)
 	}
 }
 
@@ -208,14 +220,21 @@ func (s *floatBounder) prepare(side *boundedRows) {
 // their terms, and the factors that scale them to int16Length.
 func (s *floatBounder) measure(side *boundedRows, buf gemm.Matrix, p piece, factors gemm.Vector) gemm.Matrix {
 	terms, norms := side.terms.From(p.i), p.window.norms.From(p.i)
+	inBand := side != s.queries && s.inBands()
+	if inBand {
+		s.readBand()
+	}
 	switch {
 	case !s.Angular() && s.kind == GEMVBound: // the same terms in another order
 		scale, bias := 1.0, 0.0
 		if side == s.queries {
 			scale, bias = 1-s.relative, -s.absolute
 		}
-		terms.Fill(p.rows, scale).From(s.pitch()).Fill(p.rows, bias)
+		if terms.Fill(p.rows, scale).From(s.pitch()).Fill(p.rows, bias); inBand {
+			return buf
+		}
 		return s.read(buf, p)
+	case inBand:
 	case !s.Angular():
 		s.prepareCentred(buf, p)
 	case s.Formula == metric.Correlation:

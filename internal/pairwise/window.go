@@ -12,6 +12,7 @@ import (
 // A Window is some consecutive rows of a matrix, with what has been prepared of them.
 type Window struct {
 	First, Len int
+	End        int // if set, it will slide on up to this row
 
 	// InPlace has a tile read these rows where they lie, even if they are not contiguous.
 	// It suits few, short rows in the working dtype, such as a leaf has.

@@ -105,3 +105,17 @@ def test_the_longest_rows_fall_back_twice(rng, metric):
     found = gk.Index(points, metric).nearest(queries)
     np.testing.assert_array_equal(found.indices, gk.nearest(queries, points, 1, metric).indices)
     assert found.distances.max() < 1e-12
+
+
+@pytest.mark.parametrize("metric", ["dot", "cosine", "euclidean", "cityblock", "chebyshev"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_points_in_fortran_order_give_the_same_bits(draw, metric, dtype):
+    points = draw.rng.standard_normal((2, 9001, 77)).astype(dtype)
+    points[0, 5000] = np.nan
+    columns = np.ascontiguousarray(points.swapaxes(1, 2)).swapaxes(1, 2)
+    for m, share in ((1, 1), (3, 0.9), (2, 0.02)):
+        queries, where = points[1, :m] + 1, draw.rng.random(9001) < share
+        np.testing.assert_equal(
+            gk.nearest(queries, columns, 7, metric, where=where),
+            gk.nearest(queries, points, 7, metric, where=where),
+        )
