@@ -9,7 +9,7 @@ PYTHONS = re.findall(r"Python :: (3\.\d+)", " ".join(PROJECT["classifiers"]))
 (OLDEST_NUMPY,) = (requirement.replace(">=", "==") for requirement in PROJECT["dependencies"])
 
 # The tests of what depends on Python's or NumPy's version, with few random cases.
-SUBJECTS = ["selection", "distance", "products", "inputs", "host"]
+SUBJECTS = ["selection", "distance", "products", "labels", "linalg", "inputs", "host"]
 INTEGRATIONS = [
     *(f"dask/test_dask{part}.py" for part in ("", "_selection", "_distances", "_products")),
     "pytensor/test_pytensor_op.py",

@@ -10,11 +10,13 @@ import pytest
 import gokern as gk
 
 INFO = gk.info()
-SUBJECTS = ["selection", "distance", "products", "inputs", "host"]
+TESTS = Path(__file__).parents[1]
+SUBJECTS = ["distance", "selection", "products", "labels", "linalg", "inputs", "host"]
 
 
+@pytest.mark.parametrize("subject", SUBJECTS)
 @pytest.mark.parametrize("isa", [isa for isa in INFO["supported_isas"] if isa != INFO["isa"]])
-def test_kernel_tests_pass_on(isa, pytestconfig):
+def test_kernel_tests_pass_on(isa, subject, pytestconfig):
     # GOKERN_ISA is read when the library loads, so each set needs a process of its own.
     def python(*arguments):
         done = subprocess.run(
@@ -33,5 +35,5 @@ def test_kernel_tests_pass_on(isa, pytestconfig):
     python(
         *("-m", "pytest", "-m", "kernels", "-q", "--tb=short", "-p", "no:cacheprovider"),
         *(f"--{name}={pytestconfig.getoption(name)}" for name in ("seed", "effort")),
-        *(Path(__file__).parents[1] / subject for subject in SUBJECTS),
+        TESTS / subject,
     )

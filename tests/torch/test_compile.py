@@ -32,6 +32,7 @@ SAMPLES = {
     "search": (X, Y, None, 2, "euclidean", None, None, None, False, False),
     "search own": (X, X, GRID.T, 2, "cosine", None, torch.float32, 1.5, True, False),
     "pairs": (X, 2.0),
+    "farthest_points": (X.detach(), 3, 1),
     "count_labels": (torch.tensor([2, 0, 2, 1]), 4),
     "sum_labels": (torch.tensor([2, 0, 2, 1]), X, 0),
     "linalg_solve": (SQUARE, X.detach().T.requires_grad_()),
@@ -88,8 +89,17 @@ def test_the_graph_calls_the_kernels():
         called.update(str(node.target) for node in graph.graph.nodes)
         return graph
 
-    torch.compile(everything, fullgraph=True, backend=backend)(X, Y)
-    forward = set(torch.ops.gokern) - {"distances_gradient"}
+    def model(x, y, square):
+        labels, linalg = gt.farthest_points(x, 3), gt.linalg
+        counts = gt.bincount(labels), gt.bincount(labels, x[0])
+        factors = linalg.cholesky(square), linalg.eigh(square), linalg.eigvalsh(square.detach())
+        inverses = linalg.solve(square, x.T), linalg.inv(square)
+        sizes = linalg.det(square), linalg.slogdet(square)
+        return everything(x, y), counts, factors, inverses, sizes
+
+    torch.compile(model, fullgraph=True, backend=backend)(X, Y, SQUARE)
+    backward = {"distances_gradient", "linalg_lenient_inv", "linalg_cofactors"}
+    forward = set(torch.ops.gokern) - backward
     assert {f"gokern.{name}.default" for name in forward} <= called
 
 
