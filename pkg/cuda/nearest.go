@@ -53,6 +53,13 @@ type reportArgs struct {
 	queries              nest
 }
 
+type rescaleArgs struct {
+	pairing
+	distances, indices matrix
+	k                  int
+	queries            nest
+}
+
 // A nearest takes given queries, and the metrics that cdist does.
 type nearest distance.KNearest
 
@@ -180,6 +187,10 @@ func (s *search) run(q *queue, queries, points, distances, indices *array.View) 
 				launch(q, s.typed("report"), array.Ceil(report.rows*report.wanted.n, threads), &report)
 			}
 		}
+	}
+	if s.root {
+		launch(q, s.typed("rescale"), array.Ceil(s.matrices*s.m, warps),
+			&rescaleArgs{all.pairing, matrixOf(distances), matrixOf(indices), s.k, report.queries})
 	}
 }
 

@@ -114,6 +114,22 @@ def test_rows_beyond_the_range_of_squares_harm_no_others(device, draw, odd):
     assert_equal(device.get(found.indices), gk.nearest(a, b, 3, "sqeuclidean").indices)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("f4", 1e-25), ("f4", 1e20), ("f8", 1e-200), ("f8", 1e200)]
+)
+def test_distances_whose_squares_are_beyond_the_range(device, draw, dtype, scale):
+    a, b = ((draw.rng.random((2, rows, 5)) * scale).astype(dtype) for rows in (9, 70))
+    b[0, 7] = a[0, 2]
+    want = gk.cdist(a, b)
+    got = gk.cdist(device.put(a), device.put(b))
+    assert_within(device.get(got), want, 2 * allowed(want, want.dtype, "euclidean"))
+    for k in (1, 40):
+        found = gk.nearest(device.put(a), device.put(b), k)
+        chosen = np.take_along_axis(device.get(got), device.get(found.indices), -1)
+        np.testing.assert_allclose(device.get(found.distances), chosen, rtol=1e-6)
+        np.testing.assert_allclose(chosen, np.sort(want)[..., :k], rtol=1e-6)
+
+
 @pytest.mark.parametrize("dtype", REALS, ids=str)
 def test_every_dtype_is_converted_as_on_the_cpu(device, draw, dtype):
     a, b = (

@@ -38,7 +38,7 @@ template <Formula F, class S> INLINE void cdist(const DistanceArgs &args, Panels
         if constexpr (F == SQUARES && sizeof(typename S::T) == 4) {
             if (args.pairing.d > SUM_DEPTH) mend_underflow(values, tile, args.pairing.d);
         }
-        if (F == SQUARES && args.root) FOR_PAIRS(r, c) values[r][c] = sqrt(values[r][c]);
+        if (F == SQUARES && args.root) take_roots(values, tile, args.pairing.d);
         tile.template store<F == MINKOWSKI>(args.pairing.out, values);
     }
 }

@@ -80,6 +80,41 @@ template <class T> INLINE T squares(const Rows &x, const Rows &y, i64 d) {
     return sizeof(T) == 4 && underflows(sum, d) ? widened_squares(x, 0, y, 0, d) : sum;
 }
 
+// A distance can be a normal number while its square is not. The root of the plain sum is then
+// tiny or infinite.
+template <class T> INLINE bool out_of_range(T root) {
+    return root < (T)(sizeof(T) == 4 ? 0x1p-55 : 0x1p-480) || (root > 1 && root - root != 0);
+}
+
+// Redoes such a root for row i of x and row j of y, from differences that are scaled into range.
+template <class T>
+INLINE T rescaled(bool small, const Rows &x, int i, const Rows &y, int j, i64 d) {
+    const T up = sizeof(T) == 4 ? 0x1p100 : 0x1p600, down = sizeof(T) == 4 ? 0x1p-100 : 0x1p-600;
+    double sum = 0;
+    ROLLED for (i64 k = 0; k < d; k++) {
+        T diff = (x.convert<T>(x.at(i, k)) - y.convert<T>(y.at(j, k))) * (small ? up : down);
+        sum += (double)diff * diff;
+    }
+    return sqrt((T)sum) * (small ? down : up);
+}
+
+// Turns a tile's sums of squares into distances.
+template <class S> INLINE void take_roots(typename S::Values &values, const Tile<S> &t, i64 d) {
+    typedef typename S::T T;
+    u32 small = 0, doubtful = 0;
+    FOR_PAIRS(r, c) {
+        values[r][c] = sqrt(values[r][c]);
+        small |= (u32)(values[r][c] < 1) << (r * S::C + c);
+        doubtful |= (u32)out_of_range(values[r][c]) << (r * S::C + c);
+    }
+    ROLLED for (; doubtful; doubtful &= doubtful - 1) {
+        int pair = __ffs(doubtful) - 1, row = pair / S::C, col = pair % S::C;
+        if (!t.inside(row, col)) continue;
+        T root = rescaled<T>(small >> pair & 1, t.x, S::row(row), t.y, S::col(col), d);
+        FOR_PAIRS(r, c) values[r][c] = r * S::C + c == pair ? root : values[r][c];
+    }
+}
+
 template <Formula F, class S> INLINE void attach_scales(const DistanceArgs &args, Tile<S> &tile) {
     if constexpr (F == COSINE) {
         tile.x.scales = args.x_scales + tile.place.matrix * args.scale_step + tile.top;

@@ -98,7 +98,7 @@ template <class T> INLINE void refine(const ExpandArgs &args) {
             FOR_PAIRS(r, c) values[r][c] = r * S::C + c == pair ? redone : values[r][c];
             unverified &= unverified - 1;
         }
-        if (args.distance.root) FOR_PAIRS(r, c) values[r][c] = sqrt(values[r][c]);
+        if (args.distance.root) take_roots(values, tile, p.d);
         tile.template store<false>(p.out, values);
     }
 }
