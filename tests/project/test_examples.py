@@ -18,7 +18,7 @@ def load(name):
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
 def test_it_runs_and_prints(path, capsys, monkeypatch):
     monkeypatch.setattr("sys.argv", [str(path)])
-    if "import dask" in path.read_text():
+    if "import dask" in path.read_text(encoding="utf-8"):
         optional("dask.array")
     runpy.run_path(str(path), run_name="__main__")
     assert capsys.readouterr().out.strip()
