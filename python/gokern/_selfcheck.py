@@ -1,9 +1,13 @@
 """The checks of ``python -m gokern``: each operation against plain NumPy, on one device."""
 
+import functools
 import importlib
 import pickle
+import reprlib
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +15,8 @@ from numpy.testing import assert_allclose
 
 import gokern as gk
 from gokern._types import Array
+
+_SIDE = 30  # of the grid that the searches' points lie on
 
 
 class Device(NamedTuple):
@@ -28,6 +34,7 @@ class Case(NamedTuple):
     want: Any
     tolerance: float = 0
     cuda: bool = True  # whether a GPU has the operation
+    feature: str = ""  # the line of the report that it counts for, if not its function's
 
 
 def condition(a: Any, b: Any) -> Any:
@@ -62,6 +69,9 @@ def cases() -> Iterator[Case]:
         sums = np.stack([np.bincount(labels, column) for column in weights.T], 1)
         yield Case(gk.bincount, (labels,), {}, np.bincount(labels), cuda=False)
         yield Case(gk.bincount, (labels, weights), {}, sums, cuda=False)
+        kept = weights[:, 0] > 0
+        want = np.bincount(labels[kept])
+        yield Case(gk.bincount, (labels,), {"where": kept}, want, cuda=False, feature="where=")
 
     for dtype, tolerance in (("float32", 1e-5), ("float64", 1e-12)):
         for m, n, d in ((5, 7, 3), (70, 301, 133)):
@@ -80,11 +90,16 @@ def cases() -> Iterator[Case]:
             yield Case(gk.nearest, (x, y), {"k": 3}, (np.sort(want)[:, :3], order), tolerance)
         # The first is measured pair by pair, the second gets a tree, and the third a lower bound.
         for m, n, d in ((5, 7, 3), (301, 2001, 2), (70, 301, 133)):
-            yield from _searches(*(rng.integers(0, 30, (i, d)).astype(dtype) for i in (m, n)))
+            queries, points = (rng.integers(0, _SIDE, (i, d)).astype(dtype) for i in (m, n))
+            yield from _grid_searches(queries, points)
         # The first is one run of points, the second gets a tree, and the third a lazy scan.
         for n, d, k in ((7, 3, 7), (2001, 3, 300), (301, 133, 20)):
-            points = rng.integers(0, 30, (n, d)).astype(dtype)
+            points = rng.integers(0, _SIDE, (n, d)).astype(dtype)
             yield Case(gk.farthest_points, (points,), {"k": k}, _farthest(points, k), cuda=False)
+
+    for m, n in ((5, 7), (70, 2001)):
+        yield from _places(*(rng.uniform(-1, 1, (i, 2)) * (np.pi / 2, np.pi) for i in (m, n)))
+        yield from _bits(draw("bool", m, 128), draw("bool", n, 128))
 
     for dtype in ("int32", "float16", "float32", "float64", "complex64"):
         for batch, m, k, n in ((999, 4, 4, 4), (3, 70, 133, 67), (2, 301, 133, 1)):
@@ -113,39 +128,123 @@ def _matrices(noise: Array, tolerance: float) -> Iterator[Case]:
         yield Case(getattr(gk.linalg, name), arrays, {}, want, tolerance, cuda=False)
 
 
-def _searches(queries: Array, points: Array) -> Iterator[Case]:
-    """Searches of small integers, whose squared distances are exact and often tie."""
-    squares = ((queries[:, None] - points) ** 2).sum(-1)
-    order = squares.argsort(kind="stable")
-    squares.sort()
-    radius = float(np.median(squares[:, 2]))
-    inside = squares <= radius
-    counts = inside.sum(-1)
-    found = squares[inside], order[inside], np.insert(counts.cumsum(), 0, 0)
-    best = np.where(inside, squares, np.inf)[:, :3], np.where(inside, order, -1)[:, :3]
-    arrays, options = (queries, points), {"radius": radius, "metric": "sqeuclidean"}
-
-    def search_index(queries: Array, points: Array, radius: float, metric: str) -> Any:
-        index = gk.Index(points[:-2], metric)
-        index.remove(index.add(np.concatenate([points[-2:], queries]))[2:])
-        index = pickle.loads(pickle.dumps(index))
-        return (*index.nearest(queries, 3, radius=radius), *index.within(queries, radius))
-
-    search_index.__name__ = "Index"
-    yield Case(gk.nearest, arrays, options | {"k": 3}, best, cuda=False)
-    yield Case(gk.within, arrays, options, found, cuda=False)
-    yield Case(gk.count_within, arrays, options, counts, cuda=False)
-    yield Case(search_index, arrays, options, (*best, *found), cuda=False)
+def _grid_searches(queries: Array, points: Array) -> Iterator[Case]:
+    """Searches of small integers, whose distances are exact and often tie."""
+    gaps = abs(queries[:, None] - points)
+    squares = (gaps**2).sum(-1)
+    yield from _searches(queries, points, squares, {"metric": "sqeuclidean"})
 
     odd = np.arange(len(points)) % 2 == 1
-    want = (inside & odd[order]).sum(-1)
-    yield Case(gk.count_within, arrays, options | {"where": odd}, want, cuda=False)
-    gaps = abs(queries[:, None] - points)
-    want = (np.minimum(gaps, 30 - gaps).sum(-1) <= 9).sum(-1)
-    yield Case(gk.count_within, arrays, {"radius": 9, "p": 1, "box": 30}, want, cuda=False)
-    places = np.array([0, 0.1]) * points[:40, :1]  # along the equator
-    want = abs(places[:, 1:] - places[:, 1])[np.triu_indices(len(places), 1)]
-    yield Case(gk.pdist, (places,), {"metric": "haversine"}, want, 1e-12, cuda=False)
+    options = {"metric": "sqeuclidean", "where": odd}
+    yield from _searches(queries, points, np.where(odd, squares, np.inf), options, "where=")
+
+    def wrapped(a: Array, b: Array) -> Any:
+        gaps = abs(a[:, None] - b)
+        return np.minimum(gaps, _SIDE - gaps).sum(-1)
+
+    yield from _distances(queries, points, wrapped, {"p": 1, "box": _SIDE}, "box=")
+
+
+def _places(queries: Array, points: Array) -> Iterator[Case]:
+    def angles(a: Array, b: Array) -> Any:
+        north, east = np.moveaxis(np.sin((a[:, None] - b) / 2) ** 2, -1, 0)
+        return 2 * np.arcsin(np.sqrt(north + np.cos(a[:, :1]) * np.cos(b[:, 0]) * east))
+
+    yield from _distances(queries, points, angles, {"metric": "haversine"}, "haversine", 1e-9)
+
+
+def _bits(queries: Array, points: Array) -> Iterator[Case]:
+    def unequal(a: Array, b: Array) -> Any:
+        return np.bitwise_count(a[:, None] ^ b).mean(-1) / 8
+
+    queries, points = np.packbits(queries, 1), np.packbits(points, 1)
+    yield from _distances(
+        queries, points, unequal, {"metric": "hamming", "packed": True}, "packed="
+    )
+
+
+def _distances(
+    queries: Array,
+    points: Array,
+    measure: Callable[[Array, Array], Array],
+    options: dict[str, Any],
+    feature: str,
+    tolerance: float = 0,
+) -> Iterator[Case]:
+    """Everything that measures, with the options under which it should agree with `measure`."""
+    case = functools.partial(Case, tolerance=tolerance, cuda=False, feature=feature)
+    matrix = measure(queries, points)
+    yield case(gk.cdist, (queries, points), options, matrix)
+    condensed = measure(queries, queries)[np.triu_indices(len(queries), 1)]
+    yield case(gk.pdist, (queries,), options, condensed)
+    yield from _searches(queries, points, matrix, options, feature, tolerance)
+
+
+def _searches(
+    queries: Array,
+    points: Array,
+    matrix: Array,
+    options: dict[str, Any],
+    feature: str = "",
+    tolerance: float = 0,
+) -> Iterator[Case]:
+    """Each search, alone and of an index, against the matrix of all the distances."""
+    order = matrix.argsort(kind="stable")
+    ranked = np.sort(matrix)
+    # Exact distances lie on the radius, which is inclusive. Rounded ones must not.
+    radius = float(np.median(ranked[:, 2])) * (1 + tolerance)
+    inside = ranked <= radius
+    counts = inside.sum(-1)
+    found = ranked[inside], order[inside], np.insert(counts.cumsum(), 0, 0)
+    best = np.where(inside, ranked, np.inf)[:, :3], np.where(inside, order, -1)[:, :3]
+
+    case = functools.partial(Case, arrays=(queries, points), tolerance=tolerance, cuda=False)
+    options = options | {"radius": radius}
+    yield case(gk.nearest, options=options | {"k": 3}, want=best, feature=feature)
+    yield case(gk.within, options=options, want=found, feature=feature)
+    yield case(gk.count_within, options=options, want=counts, feature=feature)
+    for name, make in _INDEXES.items():
+        search = functools.partial(_search_index, make)
+        yield case(search, options=options, want=(*best, *found, counts), feature=feature or name)
+
+
+def _search_index(
+    make: Callable[..., gk.Index],
+    queries: Array,
+    points: Array,
+    radius: float,
+    where: Array | None = None,
+    **options: Any,
+) -> tuple[Any, ...]:
+    index = make(points, **options)
+    if where is not None:
+        where = np.resize(where, index.next_id)
+    return (
+        *index.nearest(queries, 3, radius=radius, where=where),
+        *index.within(queries, radius, where=where),
+        index.count_within(queries, radius, where=where),
+    )
+
+
+def _changed(points: Array, **options: Any) -> gk.Index:
+    """An index that has gained the last two points, and gained and lost copies of others."""
+    index = gk.Index(points[:-2], **options)
+    index.remove(index.add(np.concatenate([points[-2:], points[:50]]))[2:])
+    return index
+
+
+def _stored(points: Array, **options: Any) -> gk.Index:
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory, "index")
+        pickle.loads(pickle.dumps(_changed(points, **options))).save(path)
+        return gk.Index.load(path)
+
+
+_INDEXES: dict[str, Callable[..., gk.Index]] = {
+    "Index": gk.Index,
+    "Index.add, remove": _changed,
+    "Index.save, load": _stored,
+}
 
 
 def _farthest(points: Array, k: int) -> list[int]:
@@ -170,15 +269,16 @@ def run(device: Device) -> bool:
     for case in cases():
         if device.cuda and not case.cuda:
             continue
-        found = failures.setdefault(case.function.__name__, [])
+        found = failures.setdefault(case.feature or case.function.__name__, [])
         try:
             verify(case, device)
         except Exception as error:
             arrays = ", ".join(f"{a.dtype}{list(a.shape)}" for a in case.arrays)
             reason = " ".join(f"{type(error).__name__}: {error}".split())
-            found.append(f"{arrays} {case.options}: {reason:.300}")
+            options = reprlib.repr(case.options)  # short, even with a filter among them
+            found.append(f"{arrays} {options}: {reason:.300}")
     for name, found in failures.items():
-        print(f"  {name:17}" + (f"FAILED {len(found)}, first on {found[0]}" if found else "ok"))
+        print(f"  {name:19}" + (f"FAILED {len(found)}, first on {found[0]}" if found else "ok"))
     return not any(failures.values())
 
 
