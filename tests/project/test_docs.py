@@ -6,9 +6,10 @@ import re
 import pages
 import pytest
 from processes import SYSTEM
-from samples import CALLS, optional
+from samples import optional
 
 import gokern as gk
+from gokern._operations import table
 
 NEEDS = {
     "api": "pandas",
@@ -56,7 +57,11 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_reference_has_the_signatures():
-    reference = (pages.ROOT / "docs/api.md").read_text("utf-8").replace('"', "'")
-    for name in CALLS:
-        assert f"gk.{name}{inspect.signature(getattr(gk, name))}\n" in reference
+FUNCTIONS = [name for name in gk.__all__ if name.islower() and name in vars(table)]
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_the_reference_has_the_signatures(name):
+    page = {"bincount": "labels"}.get(name, "api")
+    reference = (pages.ROOT / f"docs/{page}.md").read_text("utf-8").replace('"', "'")
+    assert f"gk.{name}{inspect.signature(getattr(gk, name))}\n" in reference
