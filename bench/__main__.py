@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench import chart, machine, publish, report, timing
 from bench.case import Case, Outcome
-from bench.groups import GROUPS, PUBLISHED, Comparison, Group, Study
+from bench.groups import GROUPS, HUNT, PUBLISHED, Comparison, Group, Study, hunt_with
 from bench.libraries import GOKERN
 from bench.runner import Runner
 from bench.store import Store
@@ -34,6 +34,7 @@ def _parse() -> argparse.Namespace:
     add = parser.add_argument
     add("filter", nargs="*", type=_pattern, help="run the cases that match any of these patterns")
     add("-g", "--group", action="append", help="run the groups whose names begin so; repeatable")
+    add("--seed", type=int, default=0, help="of the cases that the group `hunt` draws")
     add("--list", action="store_true", help="print the cases' names and stop")
     add("--once", action="store_true", help="check the results, with one call each and no pauses")
     add("--alone", action="store_true", help="time no peer; with --keep, use their kept times")
@@ -55,7 +56,8 @@ def _choose(options: argparse.Namespace) -> dict[Group, list[Case]]:
 
     groups: Sequence[Group] = PUBLISHED
     if options.group:
-        groups = [group for group in GROUPS if group.key.startswith(tuple(options.group))]
+        seeded = (hunt_with(options.seed) if group is HUNT else group for group in GROUPS)
+        groups = [group for group in seeded if group.key.startswith(tuple(options.group))]
     chosen = {group: cases for group in groups if (cases := list(filter(wanted, group.cases())))}
     if not chosen:
         raise SystemExit("no case matches: --list names them")

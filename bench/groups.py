@@ -3,10 +3,11 @@
 import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from bench import report
 from bench.case import Case, Outcome
-from bench.cases import jobs, linalg, lone
+from bench.cases import hunt, jobs, linalg, lone
 from bench.cases.sweeps import distance, embeddings, labels, matmul, sampling, selection
 from bench.libraries import (
     DASK,
@@ -67,6 +68,13 @@ def _pytorch(key: str, title: str, module: str, function: str, effort: Effort) -
     return Comparison(key, title, _later(module, function), (PYTORCH,), effort)
 
 
+def hunt_with(seed: int) -> Comparison:
+    title = "Random cases of every operation, worst first"
+    return _sweep("hunt", title, partial(hunt.cases, seed), VESIN, FPSAMPLE)
+
+
+HUNT = hunt_with(0)
+
 JOBS = [
     Comparison("small", "Small calls", jobs.SMALL.copy),
     _pytorch("pytorch", "Unmodified PyTorch under patch()", "steps", "jobs", INTERLEAVED),
@@ -104,14 +112,13 @@ GROUPS: list[Group] = [
     Comparison("demo", "Main calls", lone.DEMO.copy, (NUMPY, SCIPY), row=report.with_agreement),
     *PUBLISHED,
     *SWEEPS,
+    HUNT,
     _sweep("huge", "Selection from 10^9 elements", selection.huge_cases),
     _pytorch("patch", "patch(), and each operator alone", "steps", "operators", INTERLEAVED),
     _pytorch("thresholds", "Sizes about patch()'s thresholds", "torch", "thresholds", BRISK),
     _pytorch("torch-lone", "The lone calls through gokern.torch", "torch", "lone", CAREFUL),
     *ADAPTERS,
-    Study(
-        "scaling", "The lone calls at ten times their size", lone.WORKLOADS.copy, scaling.measure
-    ),
+    Study("scaling", "Each operation at ten times the size", scaling.CASES.copy, scaling.measure),
     Study(
         "contention", "The lone calls with a core taken", lone.WORKLOADS.copy, contention.measure
     ),

@@ -209,9 +209,10 @@ def nearest(
     p: float | None = None,
     batch: Shape = (),
     data: str = "normal",
+    layout: str = "C",
 ) -> Case:
     def make(rng: Generator) -> Problem:
-        x, y = _points(rng, dtype, data, (*batch, m, d), (*batch, n, d))
+        x, y = map(LAYOUTS[layout], _points(rng, dtype, data, (*batch, m, d), (*batch, n, d)))
         options: dict[str, Any] = {} if p is None else {"p": p}
         result, queries = _result_dtype(x), math.prod(batch) * m
         return Problem(
@@ -225,4 +226,4 @@ def nearest(
         )
 
     title = _name("nearest", metric, p, dtype, batch, m, n, d)
-    return Case(name(title, f"k={k}", data != "normal" and data), make)
+    return Case(name(title, f"k={k}", data != "normal" and data, layout != "C" and layout), make)

@@ -14,14 +14,37 @@ import numpy as np
 
 from bench import report, timing
 from bench.case import Case, Problem
-from bench.cases.lone import WORKLOADS, enlarged
+from bench.cases.lone import enlarged
 from bench.libraries import GOKERN, to_numpy
+from bench.problems import distance, geometry, labels, linalg, search
 
 _FACTOR = 10
 
 # What two measurements of the same thing may differ by: a share of the time, and two huge pages.
 _TIME_NOISE = 1.15
 _MEMORY_NOISE = 4 << 20
+
+
+def _cases(s: int) -> list[Case]:
+    """The lone calls and the other operations, at `s` times their size."""
+    return [
+        *enlarged(s),
+        distance.nearest("float32", 50_000 * s, 50_000 * s, 3, k=8),
+        geometry.periodic(50_000 * s, 30),
+        geometry.globe(50_000 * s, 50_000 * s),
+        geometry.directions(50_000 * s, 50_000 * s, 3, 5),
+        geometry.whole_ball(500_000 * s, 3),
+        geometry.farthest((100_000 * s, 3), 1024),
+        search.graph(20_000 * s, 3, 0.07 / s ** (1 / 3), uniform=True),
+        labels.areas("uint8", (4 * s, 1080, 1920), 21),
+        labels.confusion("uint8", (4 * s, 1080, 1920), 21, "patches"),
+        labels.sums("float32", 500_000 * s, 3, 25_000 * s),
+        linalg.matrices("solve", "float64", 100_000 * s, 4),
+        linalg.matrices("eigh", "float32", 100_000 * s, 3),
+    ]
+
+
+CASES = _cases(1)
 
 
 def _status(field: str) -> int:
@@ -67,7 +90,7 @@ def _each(problem: Problem) -> str:
 
 
 def measure(case: Case) -> report.Row:
-    larger = enlarged(_FACTOR)[WORKLOADS.index(case)]
+    larger = _cases(_FACTOR)[CASES.index(case)]
     small, large = case.build(), larger.build()
     runs = [
         (small.our_code, GOKERN.namespace(small.operands)),

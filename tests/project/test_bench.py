@@ -62,6 +62,15 @@ def test_the_command_compares_with_kept_times(tmp_path):
     assert "Now / before: " in run([*command, "--once", "--against", path], cwd=ROOT)
 
 
+def test_the_hunt_draws_by_its_seed_and_gokern_gets_its_cases_right():
+    command = [sys.executable, "-m", "bench", "-g", "hunt"]
+    first, again, other = (run([*command, "--list", "--seed", seed], cwd=ROOT) for seed in "112")
+    assert first == again
+    assert len(set(first.splitlines()) & set(other.splitlines())) < 5
+    checked = run([*command, "--once", "--alone", "^(count_nonzero|solve) "], cwd=ROOT)
+    assert "Failed: 0." in checked
+
+
 def test_the_manual_names_every_group():
     page = (ROOT / "docs/benchmarks.md").read_text()
     assert [group.key for group in GROUPS if f"`{group.key}`" not in page] == []
