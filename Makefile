@@ -81,8 +81,11 @@ fuzz:
 	go test ./capi -run '^$$' -fuzz FuzzCalls -fuzztime $(or $(ARGS),60s) -fuzzminimizetime 0
 	go test ./capi -run '^$$' -fuzz FuzzTables -fuzztime $(or $(ARGS),60s) -fuzzminimizetime 0
 
+# The peers come first, since one that has no wheel needs the isolated build that gokern does without.
 bench: $(VENV)/ready
-	$(call install,[bench])
+	$(call requirements,["project"]["optional-dependencies"]["bench"]) > $(VENV)/bench-requirements.txt
+	$(PIP) install --requirement $(VENV)/bench-requirements.txt
+	$(call install)
 	$(PY) -m bench $(ARGS)
 
 lint: $(VENV)/ready $(STATICCHECK) $(ACTIONLINT)
