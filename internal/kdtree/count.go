@@ -51,10 +51,11 @@ func (k *Walker) allowedIn(level, box int) int {
 
 func (k *Walker) countLeaf(first int, asking uint, counts []int64) {
 	if k.show(first); 4*bits.OnesCount(asking) <= k.arith.Lanes {
-		for ; asking != 0; asking &= asking - 1 {
+		k.Reached = asking
+		for k.List(); asking != 0; asking &= asking - 1 {
 			q := bits.TrailingZeros(asking)
-			_, within := k.Measure(q)
-			counts[q] += int64(bits.OnesCount(within))
+			_, _, n := k.Take(q)
+			counts[q] += int64(n)
 		}
 		return
 	}

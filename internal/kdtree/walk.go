@@ -36,15 +36,16 @@ type Walker struct {
 	filter  *Filter
 	stage   *stage // nil if the kernels read the tree where it lies
 
-	// The operands for the queries themselves, for one of them, and for the box around them.
-	queries, one, around simd.Walk
-	limits, ties         gemm.Vector
-	lanes                int // the queries in the packet, or 0 for a lone one
+	// The operands for the queries themselves, for their lists, and for the box around them.
+	queries, lists, around simd.Walk
+	limits, ties           gemm.Vector
+	lanes                  int // the queries in the packet, or 0 for a lone one
 
-	reach  gemm.Vector // the largest limit
-	gaps   gemm.Vector // a group's, for each level
-	scores gemm.Vector // a leaf's
-	box    unsafe.Pointer
+	reach   gemm.Vector // the largest limit
+	gaps    gemm.Vector // a group's, for each level
+	scores  gemm.Vector // a leaf's
+	lengths []int       // of the lists
+	box     unsafe.Pointer
 }
 
 // A Norm is how a Walker measures.
@@ -66,13 +67,15 @@ func NewWalker(w *parallel.Worker, t *Tree, norm Norm, filter *Filter, visitor V
 		k.stage = newStage(w, t, dtype, filter)
 	}
 	k.queries = simd.Walk{PointRow: t.Points.Col, Depth: t.D, Scores: k.scores.Data, Periods: unsafe.Pointer(unsafe.SliceData(norm.Periods))}
-	k.one, k.around = k.queries, k.queries
+	k.lists, k.around, k.lengths = k.queries, k.queries, parallel.Make[int](w, k.arith.Lanes)
+	k.lists.Scores, k.lists.LimitIndex = w.Alloc(k.arith.Lanes*2*simd.ListRoom*dtype.Size()), unsafe.Pointer(&k.lengths[0])
+	clear(k.lengths)
 	return k
 }
 
 func (k *Walker) start(queries gemm.Matrix, limits, ties gemm.Vector) {
-	k.queries.Queries, k.queries.QueryRow, k.one.QueryRow = queries.Data, queries.Col, queries.Col
-	k.queries.Limit, k.queries.LimitIndex = limits.Data, ties.Data
+	k.queries.Queries, k.queries.QueryRow, k.queries.Limit, k.queries.LimitIndex = queries.Data, queries.Col, limits.Data, ties.Data
+	k.lists.Queries, k.lists.QueryRow, k.lists.Limit = queries.Data, queries.Col, limits.Data
 	k.limits, k.ties = limits, ties
 }
 
@@ -202,7 +205,7 @@ func (k *Walker) show(first int) {
 	k.w.Pace(leafSize * k.tree.D)
 	if k.Leaf.Data = k.tree.Points.At(first, 0); k.stage != nil {
 		k.Leaf = k.stage.leaf(first)
-		k.queries.PointRow, k.one.PointRow = k.Leaf.Col, k.Leaf.Col
+		k.queries.PointRow, k.lists.PointRow = k.Leaf.Col, k.Leaf.Col
 	}
 }
 
@@ -219,11 +222,21 @@ func (k *Walker) Indices() gemm.Vector {
 	return gemm.Vector{Data: k.Leaf.At(0, k.tree.D), Size: k.Leaf.Row}
 }
 
-// Measure scores the leaf for one query of the walk. It returns a bit for each point that is within its limit.
-func (k *Walker) Measure(query int) (scores gemm.Vector, within uint) {
-	offset, one := query*k.limits.Size, &k.one
-	one.Points, one.Queries, one.Limit = k.Leaf.Data, unsafe.Add(k.queries.Queries, offset), unsafe.Add(k.queries.Limit, offset)
-	return k.scores, uint(one.Call(k.kernels.Leaf))
+// List adds to the list of each query that has Reached the leaf the points that are within its limit.
+// It reports whether a list is full, and must be taken. That is from simd.MaxPlaces points on.
+func (k *Walker) List() (full bool) {
+	k.lists.Points, k.lists.Span = k.Leaf.Data, int(k.Reached)
+	return k.lists.Call(k.kernels.ListLeaf) >= simd.MaxPlaces
+}
+
+// Listed returns the length of a query's list.
+func (k *Walker) Listed(query int) int { return k.lengths[query] }
+
+// Take empties the list of a query. What it returns is the caller's until the next List.
+func (k *Walker) Take(query int) (scores, indices gemm.Vector, n int) {
+	scores = gemm.Vector{Data: k.lists.Scores, Size: k.scores.Size}.From(2 * query * simd.ListRoom)
+	n, k.lengths[query] = k.lengths[query], 0
+	return scores, scores.From(simd.ListRoom), n
 }
 
 // Rank is simd.Tree's RankLeaf for the queries of Packet, whose limits are the last of so many places.

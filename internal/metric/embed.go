@@ -35,7 +35,11 @@ func Arc(sum float64) float64 {
 	if sum != sum {
 		return sum
 	}
-	return 2 * math.Asin(math.Sqrt(math.Float64frombits((math.Float64bits(min(sum, 4))+noise)&^noise))/2)
+	s := math.Float64frombits((math.Float64bits(min(sum, 4)) + noise) &^ noise)
+	if s < 0x1p-8 { // as between neighbours, where the series of the arcsine is short
+		return math.Sqrt(s) * (1 + s*(1./24+s*(3./640+s*(5./7168+s*(35./294912)))))
+	}
+	return 2 * math.Asin(math.Sqrt(s)/2)
 }
 
 // TrustedArc is the angle from which a chord hardly grows.

@@ -2,7 +2,6 @@ package neighbors
 
 import (
 	"math"
-	"math/bits"
 	"unsafe"
 
 	"gokern/internal/gemm"
@@ -106,9 +105,9 @@ func (b *best) offer(q, point int, score float64) {
 	}
 }
 
-func (b *best) offerSet(q int, set uint, scores, indices gemm.Vector) {
-	for ; set != 0; set &= set - 1 {
-		if i := bits.TrailingZeros(set); scores.Get(i) <= b.limits.Get(q) {
+func (b *best) offerList(q, n int, scores, indices gemm.Vector) {
+	for i := range n {
+		if scores.Get(i) <= b.limits.Get(q) {
 			b.offer(q, indices.Int(i), scores.Get(i))
 		}
 	}
@@ -117,13 +116,16 @@ func (b *best) offerSet(q int, set uint, scores, indices gemm.Vector) {
 func (b *best) scan(t *scanner, lo, hi int) { t.findBest(b, 0, lo, hi) }
 
 func (b *best) walk(t *walker, queries gemm.Matrix) {
+	if b.out != nil && t.job.queries != nil {
+		b.out.expect(b.block)
+	}
 	switch s := b.search; {
 	case !s.isNorm() || s.packets && b.k > maxRanked:
 		t.walkBy(queries, (*walker).offerTile)
 	case s.packets:
 		t.rankPacket(b, queries)
 	default:
-		t.walkBy(queries, (*walker).offerSets)
+		t.walkBy(queries, (*walker).offerLeaf)
 	}
 }
 

@@ -20,8 +20,8 @@ type keeper interface {
 	// what the query's limit was a short while ago. The keeper may lower that limit.
 	offer(q, point int, score float64)
 
-	// offerSet is offer for each place of scores and indices that has a bit in set.
-	offerSet(q int, set uint, scores, indices gemm.Vector)
+	// offerList is offer for the first n of scores and indices, which it may change.
+	offerList(q, n int, scores, indices gemm.Vector)
 
 	end()
 
@@ -42,7 +42,8 @@ func (steady) scan(t *scanner, lo, hi int) {
 
 func (s steady) walk(t *walker, queries gemm.Matrix) {
 	if t.walker.Steady = true; s.search.isNorm() {
-		t.walkBy(queries, (*walker).offerSets)
+		t.walkBy(queries, (*walker).listLeaf)
+		t.offerLists(1)
 	} else {
 		t.walkBy(queries, (*walker).offerTile)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"gokern/internal/gemm"
 	"gokern/internal/pairwise"
+	"gokern/internal/simd"
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
 )
@@ -48,6 +49,12 @@ func (r *result) row(i int) unsafe.Pointer {
 		return unsafe.Add(r.data, i*r.rows[0].A)
 	}
 	return unsafe.Add(r.data, r.rows.At(i).A)
+}
+
+// prefetch asks for n places from p on, or for as many as the hardware needs to find the rest itself.
+func (r *result) prefetch(p unsafe.Pointer, n int) {
+	const most = 512
+	simd.Active().Prefetch(p, min(n*r.col, most))
 }
 
 // Plan adds the workspace and the cost to p.
@@ -120,6 +127,15 @@ func (n *Nearest) keeper(b *block) keeper { return newBest(b, n) }
 func (n *Nearest) set(distances, indices unsafe.Pointer, place int, distance float64, index int) {
 	gemm.Vector{Data: unsafe.Add(distances, place*n.distances.col), Size: n.Output.Size()}.Set(0, distance)
 	*(*int)(unsafe.Add(indices, place*n.indices.col)) = index
+}
+
+// expect readies the cache for the results of a block whose queries lie far apart in their matrix.
+func (n *Nearest) expect(b *block) {
+	for _, query := range b.rows {
+		row := b.matrix*n.M + query
+		n.distances.prefetch(n.distances.row(row), n.K)
+		n.indices.prefetch(n.indices.row(row), n.K)
+	}
 }
 
 // store takes the sorted best of a query from a pass, and may change them.

@@ -7,6 +7,7 @@ import (
 	"gokern/internal/gemm"
 	"gokern/internal/metric"
 	"gokern/internal/pairwise"
+	"gokern/internal/simd"
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
 )
@@ -19,6 +20,17 @@ func (s *Search) distance(score float64) float64 {
 		score = s.Finish(score)
 	}
 	return pairwise.RoundTo(s.Output, score)
+}
+
+// setDistances is distance for n >= 1 scores.
+func (s *Search) setDistances(distances, scores gemm.Vector, n int) {
+	if s.Root && s.Work == s.Output {
+		s.Arith.Maps[simd.Root](simd.Elementwise{A: scores.Data, C: distances.Data, M: 1, N: n})
+		return
+	}
+	for i := range n {
+		distances.Set(i, s.distance(scores.Get(i)))
+	}
 }
 
 func (s *Search) checkRadius(radius float64) error {

@@ -3,7 +3,6 @@ package neighbors
 import (
 	"cmp"
 	"math"
-	"math/bits"
 	"sync/atomic"
 	"unsafe"
 
@@ -205,7 +204,7 @@ type discard struct{ steady }
 
 func (d discard) begin()                                     { d.resetLimits() }
 func (discard) offer(int, int, float64)                      {}
-func (discard) offerSet(int, uint, gemm.Vector, gemm.Vector) {}
+func (discard) offerList(int, int, gemm.Vector, gemm.Vector) {}
 func (discard) end()                                         {}
 
 // run shares out the queries, in tasks that are long enough for each to stay in one region.
@@ -352,13 +351,26 @@ func (t *walker) rankPacket(k *best, queries gemm.Matrix) {
 
 func (t *walker) rankLeaf(int) { t.walker.Rank(t.places) }
 
-// offerSets measures a leaf only for those queries that reach it.
-func (t *walker) offerSets(int) {
-	indices := t.walker.Indices()
-	for left := t.walker.Reached; left != 0; left &= left - 1 {
-		q := bits.TrailingZeros(left)
-		scores, within := t.walker.Measure(q)
-		t.keeper.offerSet(q, within, scores, indices)
+// listLeaf measures a leaf only for those queries that reach it, and lets their lists grow.
+func (t *walker) listLeaf(int) {
+	if t.walker.List() {
+		t.offerLists(simd.MaxPlaces)
+	}
+}
+
+// offerLeaf is listLeaf for a keeper that lowers its limits.
+func (t *walker) offerLeaf(int) {
+	t.walker.List()
+	t.offerLists(1)
+}
+
+// offerLists hands over those that have at least so many points.
+func (t *walker) offerLists(least int) {
+	for q := range t.rows {
+		if t.walker.Listed(q) >= least {
+			scores, indices, n := t.walker.Take(q)
+			t.keeper.offerList(q, n, scores, indices)
+		}
 	}
 }
 

@@ -2,7 +2,6 @@ package neighbors
 
 import (
 	"math"
-	"math/bits"
 	"sync/atomic"
 	"unsafe"
 
@@ -54,9 +53,8 @@ func (c *counter) offer(q, point int, score float64) {
 	}
 }
 
-func (c *counter) offerSet(q int, set uint, scores, indices gemm.Vector) {
-	for ; set != 0; set &= set - 1 {
-		i := bits.TrailingZeros(set)
+func (c *counter) offerList(q, n int, scores, indices gemm.Vector) {
+	for i := range n {
 		c.offer(q, indices.Int(i), scores.Get(i))
 	}
 }
@@ -101,8 +99,11 @@ func (c *counter) end() {
 	}
 	total := int64(0)
 	for q, row := range c.rows {
-		atomic.AddInt64(&c.out.ends[row], c.counts[q])
-		total += c.counts[q]
+		if total += c.counts[q]; c.shared {
+			atomic.AddInt64(&c.out.ends[row], c.counts[q])
+		} else {
+			c.out.ends[row] += c.counts[q]
+		}
 	}
 	// Few pairs are added up only now and then, so that threads seldom meet on the sum.
 	const often = 1 << 20
@@ -118,12 +119,13 @@ type lister struct {
 	out     *Within
 	cursors []int64 // the block's own, unless it is shared
 	run     []pair  // then, those that wait for their places
+	list    shortRow
 }
 
 func (l *listing) keeper(b *block) keeper {
 	k := array.New[lister](&b.w.Arena)
 	k.block, k.out, k.cursors = b, (*Within)(l), parallel.Make[int64](b.w, cap(b.rows))
-	k.run = parallel.Make[pair](b.w, logChunk)[:0]
+	k.run, k.list = parallel.Make[pair](b.w, logChunk)[:0], k.out.newShortRow(b.w)
 	return k
 }
 
@@ -150,40 +152,58 @@ func (l *lister) offer(q, point int, score float64) {
 	}
 }
 
-// offerSet is for a walk, whose blocks are never shared.
-func (l *lister) offerSet(q int, set uint, scores, indices gemm.Vector) {
-	switch r := l.out; {
-	case r.Finish != nil || r.Work != r.Output:
-		for ; set != 0; set &= set - 1 {
-			i := bits.TrailingZeros(set)
-			l.offer(q, indices.Int(i), scores.Get(i))
+// walk first asks for the memory of the results, since the rows of neighbouring queries lie far apart.
+func (l *lister) walk(t *walker, queries gemm.Matrix) {
+	r := l.out
+	for q, row := range l.rows {
+		if next, n := int(l.cursors[q]), int(r.ends[row]-l.cursors[q]); n > 0 {
+			r.distances.prefetch(r.distanceAt(next).Data, n)
+			r.indices.prefetch(unsafe.Pointer(r.indexAt(next)), n)
 		}
-	case r.Work == array.Float32:
-		listSet(l, q, set, (*[simd.LeafSize]float32)(scores.Data), (*[simd.LeafSize]int32)(indices.Data))
+	}
+	l.steady.walk(t, queries)
+}
+
+// offerList is for a walk, whose blocks are never shared. A list that is a whole row is sorted on its way.
+func (l *lister) offerList(q, n int, scores, indices gemm.Vector) {
+	r, row, list := l.out, l.rows[q], &l.list
+	if indices.Size == 4 {
+		list.n = identify(l.search, list.ids[:n], scores, (*[simd.ListRoom]int32)(indices.Data), r.ownID(row))
+	} else {
+		list.n = identify(l.search, list.ids[:n], scores, (*[simd.ListRoom]int64)(indices.Data), r.ownID(row))
+	}
+	if list.n == 0 {
+		return
+	}
+	r.setDistances(list.distances, scores, list.n)
+	switch places := (span{int(l.cursors[q]), int(l.cursors[q]) + list.n}); {
+	case places.end > int(r.ends[row]):
+		panic(errChanged)
+	case places == r.rowAt(row) && list.n <= mostPlaces():
+		r.putSorted(l.w, list, places.start)
+		r.confirm(l.w, row)
+		l.cursors[q] = r.ends[row] + sortedMark
 	default:
-		listSet(l, q, set, (*[simd.LeafSize]float64)(scores.Data), (*[simd.LeafSize]int64)(indices.Data))
+		r.put(list, places.start, &inOrder)
+		l.cursors[q] = int64(places.end)
 	}
 }
 
-// listSet is offerSet for distances that are their scores, or the roots of those.
-func listSet[T float32 | float64, I int32 | int64](l *lister, q int, set uint, scores *[simd.LeafSize]T, indices *[simd.LeafSize]I) {
-	r, row, cursor := l.out, l.rows[q], int(l.cursors[q])
-	for end, own := int(r.ends[row]), r.ownID(row); set != 0; set &= set - 1 {
-		i := bits.TrailingZeros(set) & (simd.LeafSize - 1)
-		point, distance := r.id(int(indices[i])), scores[i]
-		if r.Root {
-			distance = T(math.Sqrt(float64(distance)))
-		}
-		switch {
-		case point == own:
-		case cursor >= end:
-			panic(errChanged)
-		default:
-			*(*T)(unsafe.Add(r.distances.data, cursor*r.distances.col)), *r.indexAt(cursor) = distance, point
-			cursor++
+// identify fills ids from the numbers of points in a pass, and returns how many are left once it has
+// taken a query's own out of ids and scores.
+func identify[I int32 | int64](s *Search, ids []int, scores gemm.Vector, points *[simd.ListRoom]I, own int) int {
+	at, last := -1, len(ids)-1
+	for i, point := range points[:len(ids)] {
+		if ids[i] = s.id(int(point)); ids[i] == own {
+			at = i
 		}
 	}
-	l.cursors[q] = int64(cursor)
+	if at < 0 {
+		return len(ids)
+	}
+	ids[at] = ids[last]
+	scores.Set(at, scores.Get(last))
+	return last
 }
 
 func (l *lister) end() {

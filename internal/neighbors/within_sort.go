@@ -7,7 +7,6 @@ import (
 	"slices"
 	"unsafe"
 
-	"gokern/internal/simd"
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
 )
@@ -55,36 +54,50 @@ func (r *Within) sortLongRows(ctx *parallel.Context, threads int) error {
 	return ctx.Run(len(pieces), threads, func(w *parallel.Worker, i int) { r.sortSpan(w, pieces[i]) })
 }
 
-// sortRows does queries [lo, hi), but for the long rows, and looks into what they cannot trust.
+// sortedMark is added to the cursor of a row that is complete, in order and confirmed.
+const sortedMark = 1
+
+// sortRows does queries [lo, hi), but for the long rows.
 func (r *Within) sortRows(w *parallel.Worker, lo, hi int) {
 	for row := lo; row < hi; row++ {
-		s := r.rowAt(row)
-		if r.cursors[row] != r.ends[row] {
+		switch s := r.rowAt(row); r.cursors[row] {
+		case r.ends[row] + sortedMark:
+		case r.ends[row]:
+			if s.end-s.start <= r.longRow {
+				r.sortSpan(w, s)
+			}
+			r.confirm(w, row)
+		default:
 			panic(errChanged)
-		}
-		if s.end-s.start <= r.longRow {
-			r.sortSpan(w, s)
-		}
-		at := func(i int) (int, float64) { return *r.indexAt(s.start + i), r.distanceAt(s.start + i).Get(0) }
-		if r.doubts() && !r.confirmsEnds(w, 0, row, s.end-s.start, at) {
-			r.wrong.Store(true)
 		}
 	}
 }
 
+// confirm looks into the distances of a sorted row that cannot be trusted.
+func (r *Within) confirm(w *parallel.Worker, row int) {
+	s := r.rowAt(row)
+	at := func(i int) (int, float64) { return *r.indexAt(s.start + i), r.distanceAt(s.start + i).Get(0) }
+	if r.doubts() && !r.confirmsEnds(w, 0, row, s.end-s.start, at) {
+		r.wrong.Store(true)
+	}
+}
+
 func (r *Within) sortSpan(w *parallel.Worker, s span) {
+	defer w.Release(w.Mark())
 	switch n := s.end - s.start; {
 	case n < 2:
-	case n <= simd.MaxPlaces && r.Output == array.Float32:
-		sortShortRow[float32](w, r, s.start, n)
-	case n <= simd.MaxPlaces:
-		sortShortRow[float64](w, r, s.start, n)
+	case n <= mostPlaces():
+		row := r.newShortRow(w)
+		for row.n = 0; row.n < n; row.n++ {
+			row.distances.Set(row.n, r.distanceAt(s.start+row.n).Get(0))
+			row.ids[row.n] = *r.indexAt(s.start + row.n)
+		}
+		r.putSorted(w, &row, s.start)
 	case n > pieceLength:
 		first, second := r.partition(w, s)
 		r.sortSpan(w, first)
 		r.sortSpan(w, second)
 	default:
-		mark := w.Mark()
 		list, spare := parallel.Make[entry](w, n), parallel.Make[entry](w, n)
 		for i := range list {
 			list[i] = r.get(s.start + i)
@@ -93,7 +106,6 @@ func (r *Within) sortSpan(w *parallel.Worker, s span) {
 		for i, e := range list {
 			r.set(s.start+i, e.value(), e.index)
 		}
-		w.Release(mark)
 	}
 }
 
@@ -132,31 +144,4 @@ func moveLess[T float32 | float64](r *Within, middle, start, n int, pivot entry)
 		middle += e.borrow(pivot)
 	}
 	return middle
-}
-
-// A shortRow is room to sort one by comparing all its pairs, which has no branch to mispredict.
-type shortRow struct {
-	keys, places [simd.MaxPlaces]float32
-	sorted       [simd.MaxPlaces]entry
-}
-
-// sortShortRow orders by the leading bits of the distances, which leaves little for an insertion sort.
-func sortShortRow[T float32 | float64](w *parallel.Worker, r *Within, start, n int) {
-	const sign, largest, position = 1 << 31, 0x7f7fffff, simd.MaxPlaces - 1
-	defer w.Release(w.Mark())
-	row, distances, indices := &parallel.Make[shortRow](w, 1)[0], r.distances, r.indices
-	distance := func(i int) *T { return (*T)(unsafe.Add(distances.data, (start+i)*distances.col)) }
-	index := func(i int) *int { return (*int)(unsafe.Add(indices.data, (start+i)*indices.col)) }
-	for i := range row.keys[:n] { // with its position in its last bits, no key equals another
-		b := math.Float32bits(float32(*distance(i) + 0))
-		row.keys[i] = math.Float32frombits(b&sign | min(b&^sign, largest)&^position | uint32(i))
-	}
-	simd.Active().F32.Places(unsafe.Pointer(&row.places), unsafe.Pointer(&row.keys), n)
-	for i, place := range row.places[:n] {
-		row.sorted[int(place)&position] = entryOf(float64(*distance(i)), *index(i))
-	}
-	insert(w, row.sorted[:n], row.sorted[:n])
-	for i, e := range row.sorted[:n] {
-		*distance(i), *index(i) = T(e.value()), e.index
-	}
 }

@@ -135,8 +135,8 @@ func (j *embedJob) ontoSphere(row []float64) {
 		row[0], row[1], row[2] = math.NaN(), math.NaN(), row[0]
 		return
 	}
-	height, radius := math.Sincos(row[0])
-	sine, cosine := math.Sincos(row[1])
+	height, radius := sinCos(row[0])
+	sine, cosine := sinCos(row[1])
 	row[0], row[1], row[2] = radius*cosine, radius*sine, height
 }
 

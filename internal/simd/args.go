@@ -83,7 +83,7 @@ type Walk struct {
 	Queries, Points    unsafe.Pointer
 	QueryRow, PointRow int
 	Depth              int
-	Span               int // for Gaps, from the low corner of the queries' box to its high one; for RankLeaf, the places
+	Span               int // for Gaps, from the low corner of the queries' box to its high one; see too ListLeaf and RankLeaf
 	Limit, LimitIndex  unsafe.Pointer
 	Scores             unsafe.Pointer
 	Periods            unsafe.Pointer // of each coordinate, for the steps that wrap
@@ -101,8 +101,11 @@ func (w *Walk) Call(kernel WalkKernel) int {
 // RunningTerms is the most that Farthest adds to one running sum, which bounds its error.
 const RunningTerms = 128
 
-// MaxPlaces is the most keys that Places orders: four of the widest vectors.
-const MaxPlaces = 64
+// MaxPlaces is the most keys that Places orders. It is a power of two, and at least two of the widest vectors.
+const MaxPlaces = 256
+
+// ListRoom is the room in a list of ListLeaf: for one more leaf than MaxPlaces.
+const ListRoom = MaxPlaces + LeafSize
 
 // MaxPick is the most vectors from which Pick makes one.
 const MaxPick = 6

@@ -30,6 +30,8 @@ type Set struct {
 	DivMod       func(quo, rem, src unsafe.Pointer, n int, divisor float64)
 	Compress     [4]Compressor
 	Take, Put    func(Indexed)
+	Places       func(places *int32, keys unsafe.Pointer, n int)
+	Prefetch     func(p unsafe.Pointer, bytes int) // asks for memory that is soon to be used
 	CopyRows     func(dst, src unsafe.Pointer, dstRow, srcRow, rows, bytes int)
 
 	// The portable set lacks these six: its callers' plain loops do as well.
@@ -111,8 +113,6 @@ type Arithmetic struct {
 	// TinyDepth. The portable set lacks it, as it would gain nothing.
 	RankShallow func(s Elementwise, places, base, depth int)
 
-	Places func(places, keys unsafe.Pointer, n int)
-
 	Classify func(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 	Extent   func(box, src unsafe.Pointer, n, columns, column int)
 	Trees    [WrappedMaxDiff + 1]Tree // for the steps of the norms
@@ -192,7 +192,7 @@ func (s *Set) extend(name string, installers ...func(*Set)) *Set {
 
 func portable() *Set {
 	return new(Set).extend("portable", portableSelection, portableComparisons, portableConversions, portableLabels, func(s *Set) {
-		s.Tuning, s.Quotient = defaultTuning, quotient
+		s.Tuning, s.Quotient, s.Places, s.Prefetch = defaultTuning, quotient, places, func(unsafe.Pointer, int) {}
 		portableFloat[float32](&s.F32)
 		portableFloat[float64](&s.F64)
 		s.F32.Farthest, s.F64.Farthest = portableFarthest[float32](), portableFarthest[float64]()

@@ -19,8 +19,11 @@ type Tree struct {
 	// It tells which are at most the number at Limit.
 	Gaps WalkKernel
 
-	// Leaf is Gaps for one query and LeafSize points.
-	Leaf WalkKernel
+	// ListLeaf is for those queries of a packet that have a bit in Span. To the list of each it adds
+	// those of LeafSize points whose score is at most Limit, and it may write as many places. The lists
+	// follow each other from Scores on, and have room for ListRoom scores and then as many indices.
+	// Their lengths are int64, at LimitIndex. The result is the bitwise or of those that it has set.
+	ListLeaf WalkKernel
 
 	// Reaches tells for which queries of a packet the box at Points may hold a point
 	// that comes before Limit and LimitIndex.
@@ -47,7 +50,7 @@ func walkKernel(step Step, f func(Step, Walk) int) WalkKernel {
 }
 
 func portableTrees[T float](a *Arithmetic) {
-	a.Places, a.Classify, a.Extent = places[T], classify[T], extent[T]
+	a.Classify, a.Extent = classify[T], extent[T]
 	steps := []Step{SqDiff, AbsDiff, MaxDiff}
 	if sizeOf[T]() == 8 {
 		steps = append(steps, WrappedSqDiff, WrappedAbsDiff, WrappedMaxDiff)
@@ -55,7 +58,7 @@ func portableTrees[T float](a *Arithmetic) {
 	for _, step := range steps {
 		a.Trees[step] = Tree{
 			Gaps:      walkKernel(step, gaps[T]),
-			Leaf:      walkKernel(step, leaf[T]),
+			ListLeaf:  walkKernel(step, listLeaf[T]),
 			Reaches:   walkKernel(step, reaches[T]),
 			Covers:    walkKernel(step, covers[T]),
 			CountLeaf: walkKernel(step, countLeaf[T]),
@@ -64,18 +67,18 @@ func portableTrees[T float](a *Arithmetic) {
 	}
 }
 
-// places stores, for each of n keys, the number of those that are less: its place in their order, if
-// they all differ. n is from 1 to MaxPlaces, and both arrays have room for that many.
-func places[T float](places, keys unsafe.Pointer, n int) {
-	all := span[T](keys, 0, n)
+// places stores, for each of n float32 keys, the number of those that are less: its place in their order,
+// if they all differ. n is from 1 to MaxPlaces, and both arrays have room for that many.
+func places(places *int32, keys unsafe.Pointer, n int) {
+	all := span[float32](keys, 0, n)
 	for i, key := range all {
-		less := 0
+		less := int32(0)
 		for _, other := range all {
 			if other < key {
 				less++
 			}
 		}
-		span[T](places, 0, n)[i] = T(less)
+		unsafe.Slice(places, n)[i] = less
 	}
 }
 
@@ -159,12 +162,6 @@ func measureLeaf[T float](step Step, w Walk, sums []T) {
 	}
 }
 
-func leaf[T float](step Step, w Walk) int {
-	sums := span[T](w.Scores, 0, LeafSize)
-	measureLeaf(step, w, sums)
-	return atMostBits(sums, *(*T)(w.Limit))
-}
-
 // beats compares indices as the floats that have their bits, which are in the same order.
 func beats[T float](score, index, otherScore, otherIndex T) bool {
 	return score < otherScore || score == otherScore && index < otherIndex
@@ -195,6 +192,18 @@ func covers[T float](step Step, w Walk) int {
 		return 1
 	}
 	return 0
+}
+
+func listLeaf[T float](step Step, w Walk) int {
+	var sums [LeafSize]T
+	measureLeaf(step, w, sums[:])
+	list, length := span[T](w.Scores, 0, 2*ListRoom), (*int)(w.LimitIndex)
+	for j, index := range span[T](w.Points, w.Depth*w.PointRow, LeafSize) {
+		if list[*length], list[ListRoom+*length] = sums[j], index; sums[j] <= *(*T)(w.Limit) {
+			*length++
+		}
+	}
+	return *length
 }
 
 func countLeaf[T float](step Step, w Walk) int {

@@ -10,14 +10,19 @@ import (
 	"gokern/internal/testkit"
 )
 
+func TestPlaces(t *testing.T) {
+	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
+		for n := 1; n <= simd.MaxPlaces; n += 1 + n/40 {
+			keys, got, want := testkit.Pointer(values[float32](a, simd.MaxPlaces, -3, true)), testkit.Slice[int32](a, simd.MaxPlaces), make([]int32, n)
+			set.Places(&got[0], keys, n)
+			portable.Places(&want[0], keys, n)
+			same(t, got[:n], want, "Places of %d", n)
+		}
+	})
+}
+
 func testBuilding[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena) {
 	arith, twin, size := set.In(dtypeOf[T]()), portable.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
-	for n := 1; n <= simd.MaxPlaces; n++ {
-		keys, got, want := testkit.Pointer(values[T](a, simd.MaxPlaces, -3, true)), testkit.Slice[T](a, simd.MaxPlaces), make([]T, n)
-		arith.Places(testkit.Pointer(got), keys, n)
-		twin.Places(testkit.Pointer(want), keys, n)
-		same(t, got[:n], want, "Places of %d", n)
-	}
 	for n := 1; n <= 4; n++ {
 		src, pivot := testkit.Pointer(values[T](a, 32*n, -3, true)), testkit.Pointer(values[T](a, 1, -3, false))
 		got, want := testkit.Slice[uint32](a, n), make([]uint32, n)
@@ -46,10 +51,10 @@ func boxes[T float32 | float64](a *testkit.Arena, columns int) []T {
 	return group
 }
 
-// checkScores is for Gaps and Leaf, which store n scores.
-func checkScores[T float32 | float64](t *testing.T, a *testkit.Arena, w simd.Walk, kernel, twin simd.WalkKernel, n int) {
+// checkGaps compares the scores that Gaps stores, and its result.
+func checkGaps[T float32 | float64](t *testing.T, a *testkit.Arena, w simd.Walk, kernel, twin simd.WalkKernel) {
 	t.Helper()
-	got, want := testkit.Slice[T](a, n), make([]T, n)
+	got, want := testkit.Slice[T](a, simd.Fanout), make([]T, simd.Fanout)
 	w.Scores = testkit.Pointer(got)
 	within := w.Call(kernel)
 	w.Scores = testkit.Pointer(want)
@@ -84,9 +89,8 @@ func checkWalk[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Aren
 		periods[k] = testkit.Pick(a, 20, 24, T(math.Inf(1)))
 	}
 	w.Periods = testkit.Pointer(periods)
-	checkScores[T](t, a, w, kernels.Gaps, twin.Gaps, simd.Fanout)
+	checkGaps[T](t, a, w, kernels.Gaps, twin.Gaps)
 	w.Queries, w.QueryRow, w.Points = testkit.Pointer(queries), lanes*size, leaf
-	checkScores[T](t, a, w, kernels.Leaf, twin.Leaf, simd.LeafSize)
 
 	alone := func(q int) simd.Walk {
 		one := w
@@ -112,6 +116,24 @@ func checkWalk[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Aren
 		new(alone(q)).Call(twin.CountLeaf)
 	}
 	same(t, counts, wantCounts, "CountLeaf of step %d", step)
+
+	lists, lengths := values[T](a, lanes*2*simd.ListRoom, 0, false), testkit.Slice[int](a, lanes)
+	for q := range lengths {
+		lengths[q] = testkit.Pick(a, 0, 5, simd.MaxPlaces)
+	}
+	wantLists, wantLengths, longest := slices.Clone(lists), slices.Clone(lengths), 0
+	w.Span, w.Scores, w.LimitIndex = 1+a.Rand.IntN(1<<lanes-1), testkit.Pointer(lists), testkit.Pointer(lengths)
+	result := w.Call(kernels.ListLeaf)
+	for q := range lanes {
+		if one := alone(q); w.Span>>q&1 != 0 {
+			one.Span, one.Scores, one.LimitIndex = 1, unsafe.Pointer(&wantLists[2*q*simd.ListRoom]), unsafe.Pointer(&wantLengths[q])
+			longest |= one.Call(twin.ListLeaf)
+		}
+		for _, first := range []int{2 * q * simd.ListRoom, (2*q + 1) * simd.ListRoom} {
+			same(t, lists[first:][:wantLengths[q]], wantLists[first:][:wantLengths[q]], "ListLeaf of step %d", step)
+		}
+	}
+	same(t, append(wantLengths, longest), append(slices.Clone(lengths), result), "ListLeaf's lengths, step %d", step)
 
 	empty, last := slices.Repeat([]T{T(math.Inf(1))}, places*lanes), (places-1)*lanes
 	scores, indices := testkit.Clone(a, empty), testkit.Clone(a, empty)

@@ -76,23 +76,22 @@ func installAVX2(s *Set) {
 	s.F32.Affine = affineF32AVX2
 	s.F32.Rank = rankF32AVX2
 	s.F32.RankShallow = rankShallowF32AVX2
-	s.F32.Places = placesF32AVX2
 	s.F32.Classify = classifyF32AVX2
 	s.F32.Extent = extentF32AVX2
 	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32AVX2
-	s.F32.Trees[SqDiff].Leaf = treeLeafSqDiffF32AVX2
+	s.F32.Trees[SqDiff].ListLeaf = treeListLeafSqDiffF32AVX2
 	s.F32.Trees[SqDiff].Reaches = treeReachesSqDiffF32AVX2
 	s.F32.Trees[SqDiff].Covers = treeCoversSqDiffF32AVX2
 	s.F32.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF32AVX2
 	s.F32.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF32AVX2
 	s.F32.Trees[AbsDiff].Gaps = treeGapsAbsDiffF32AVX2
-	s.F32.Trees[AbsDiff].Leaf = treeLeafAbsDiffF32AVX2
+	s.F32.Trees[AbsDiff].ListLeaf = treeListLeafAbsDiffF32AVX2
 	s.F32.Trees[AbsDiff].Reaches = treeReachesAbsDiffF32AVX2
 	s.F32.Trees[AbsDiff].Covers = treeCoversAbsDiffF32AVX2
 	s.F32.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF32AVX2
 	s.F32.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF32AVX2
 	s.F32.Trees[MaxDiff].Gaps = treeGapsMaxDiffF32AVX2
-	s.F32.Trees[MaxDiff].Leaf = treeLeafMaxDiffF32AVX2
+	s.F32.Trees[MaxDiff].ListLeaf = treeListLeafMaxDiffF32AVX2
 	s.F32.Trees[MaxDiff].Reaches = treeReachesMaxDiffF32AVX2
 	s.F32.Trees[MaxDiff].Covers = treeCoversMaxDiffF32AVX2
 	s.F32.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF32AVX2
@@ -196,41 +195,40 @@ func installAVX2(s *Set) {
 	s.F64.Affine = affineF64AVX2
 	s.F64.Rank = rankF64AVX2
 	s.F64.RankShallow = rankShallowF64AVX2
-	s.F64.Places = placesF64AVX2
 	s.F64.Classify = classifyF64AVX2
 	s.F64.Extent = extentF64AVX2
 	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64AVX2
-	s.F64.Trees[SqDiff].Leaf = treeLeafSqDiffF64AVX2
+	s.F64.Trees[SqDiff].ListLeaf = treeListLeafSqDiffF64AVX2
 	s.F64.Trees[SqDiff].Reaches = treeReachesSqDiffF64AVX2
 	s.F64.Trees[SqDiff].Covers = treeCoversSqDiffF64AVX2
 	s.F64.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF64AVX2
 	s.F64.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF64AVX2
 	s.F64.Trees[AbsDiff].Gaps = treeGapsAbsDiffF64AVX2
-	s.F64.Trees[AbsDiff].Leaf = treeLeafAbsDiffF64AVX2
+	s.F64.Trees[AbsDiff].ListLeaf = treeListLeafAbsDiffF64AVX2
 	s.F64.Trees[AbsDiff].Reaches = treeReachesAbsDiffF64AVX2
 	s.F64.Trees[AbsDiff].Covers = treeCoversAbsDiffF64AVX2
 	s.F64.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF64AVX2
 	s.F64.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF64AVX2
 	s.F64.Trees[MaxDiff].Gaps = treeGapsMaxDiffF64AVX2
-	s.F64.Trees[MaxDiff].Leaf = treeLeafMaxDiffF64AVX2
+	s.F64.Trees[MaxDiff].ListLeaf = treeListLeafMaxDiffF64AVX2
 	s.F64.Trees[MaxDiff].Reaches = treeReachesMaxDiffF64AVX2
 	s.F64.Trees[MaxDiff].Covers = treeCoversMaxDiffF64AVX2
 	s.F64.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF64AVX2
 	s.F64.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF64AVX2
 	s.F64.Trees[WrappedSqDiff].Gaps = treeGapsWrappedSqDiffF64AVX2
-	s.F64.Trees[WrappedSqDiff].Leaf = treeLeafWrappedSqDiffF64AVX2
+	s.F64.Trees[WrappedSqDiff].ListLeaf = treeListLeafWrappedSqDiffF64AVX2
 	s.F64.Trees[WrappedSqDiff].Reaches = treeReachesWrappedSqDiffF64AVX2
 	s.F64.Trees[WrappedSqDiff].Covers = treeCoversWrappedSqDiffF64AVX2
 	s.F64.Trees[WrappedSqDiff].CountLeaf = treeCountLeafWrappedSqDiffF64AVX2
 	s.F64.Trees[WrappedSqDiff].RankLeaf = treeRankLeafWrappedSqDiffF64AVX2
 	s.F64.Trees[WrappedAbsDiff].Gaps = treeGapsWrappedAbsDiffF64AVX2
-	s.F64.Trees[WrappedAbsDiff].Leaf = treeLeafWrappedAbsDiffF64AVX2
+	s.F64.Trees[WrappedAbsDiff].ListLeaf = treeListLeafWrappedAbsDiffF64AVX2
 	s.F64.Trees[WrappedAbsDiff].Reaches = treeReachesWrappedAbsDiffF64AVX2
 	s.F64.Trees[WrappedAbsDiff].Covers = treeCoversWrappedAbsDiffF64AVX2
 	s.F64.Trees[WrappedAbsDiff].CountLeaf = treeCountLeafWrappedAbsDiffF64AVX2
 	s.F64.Trees[WrappedAbsDiff].RankLeaf = treeRankLeafWrappedAbsDiffF64AVX2
 	s.F64.Trees[WrappedMaxDiff].Gaps = treeGapsWrappedMaxDiffF64AVX2
-	s.F64.Trees[WrappedMaxDiff].Leaf = treeLeafWrappedMaxDiffF64AVX2
+	s.F64.Trees[WrappedMaxDiff].ListLeaf = treeListLeafWrappedMaxDiffF64AVX2
 	s.F64.Trees[WrappedMaxDiff].Reaches = treeReachesWrappedMaxDiffF64AVX2
 	s.F64.Trees[WrappedMaxDiff].Covers = treeCoversWrappedMaxDiffF64AVX2
 	s.F64.Trees[WrappedMaxDiff].CountLeaf = treeCountLeafWrappedMaxDiffF64AVX2
@@ -270,6 +268,8 @@ func installAVX2(s *Set) {
 	s.I64.Steps[CommonBits].Rows = 4
 	s.I64.Steps[CommonBits].Tile = tileCommonBitsI64AVX2
 	s.I64.Steps[CommonBits].Dot = dotCommonBitsI64AVX2
+	s.Places = placesAVX2
+	s.Prefetch = prefetchAVX2
 	s.Quotient = quotientAVX2
 	s.DivMod = divModAVX2
 	s.Bits[0] = bits8AVX2
@@ -432,23 +432,22 @@ func complementF32AVX2(s Elementwise, hits *uint32, room int) int
 func affineF32AVX2(s Elementwise)
 func rankF32AVX2(s Elementwise, places, base int)
 func rankShallowF32AVX2(s Elementwise, places, base, depth int)
-func placesF32AVX2(places, keys unsafe.Pointer, n int)
 func classifyF32AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32AVX2(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
@@ -524,41 +523,40 @@ func complementF64AVX2(s Elementwise, hits *uint32, room int) int
 func affineF64AVX2(s Elementwise)
 func rankF64AVX2(s Elementwise, places, base int)
 func rankShallowF64AVX2(s Elementwise, places, base, depth int)
-func placesF64AVX2(places, keys unsafe.Pointer, n int)
 func classifyF64AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64AVX2(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
@@ -588,6 +586,8 @@ func dotProductI64AVX2(b Block)
 func tinyProductI64AVX2(b Block)
 func tileCommonBitsI64AVX2(b Block)
 func dotCommonBitsI64AVX2(b Block)
+func placesAVX2(places *int32, keys unsafe.Pointer, n int)
+func prefetchAVX2(p unsafe.Pointer, bytes int)
 func quotientAVX2(s Elementwise)
 func divModAVX2(quo, rem, src unsafe.Pointer, n int, divisor float64)
 func bits8AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)

@@ -76,23 +76,22 @@ func installAVX512(s *Set) {
 	s.F32.Affine = affineF32AVX512
 	s.F32.Rank = rankF32AVX512
 	s.F32.RankShallow = rankShallowF32AVX512
-	s.F32.Places = placesF32AVX512
 	s.F32.Classify = classifyF32AVX512
 	s.F32.Extent = extentF32AVX512
 	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32AVX512
-	s.F32.Trees[SqDiff].Leaf = treeLeafSqDiffF32AVX512
+	s.F32.Trees[SqDiff].ListLeaf = treeListLeafSqDiffF32AVX512
 	s.F32.Trees[SqDiff].Reaches = treeReachesSqDiffF32AVX512
 	s.F32.Trees[SqDiff].Covers = treeCoversSqDiffF32AVX512
 	s.F32.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF32AVX512
 	s.F32.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF32AVX512
 	s.F32.Trees[AbsDiff].Gaps = treeGapsAbsDiffF32AVX512
-	s.F32.Trees[AbsDiff].Leaf = treeLeafAbsDiffF32AVX512
+	s.F32.Trees[AbsDiff].ListLeaf = treeListLeafAbsDiffF32AVX512
 	s.F32.Trees[AbsDiff].Reaches = treeReachesAbsDiffF32AVX512
 	s.F32.Trees[AbsDiff].Covers = treeCoversAbsDiffF32AVX512
 	s.F32.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF32AVX512
 	s.F32.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF32AVX512
 	s.F32.Trees[MaxDiff].Gaps = treeGapsMaxDiffF32AVX512
-	s.F32.Trees[MaxDiff].Leaf = treeLeafMaxDiffF32AVX512
+	s.F32.Trees[MaxDiff].ListLeaf = treeListLeafMaxDiffF32AVX512
 	s.F32.Trees[MaxDiff].Reaches = treeReachesMaxDiffF32AVX512
 	s.F32.Trees[MaxDiff].Covers = treeCoversMaxDiffF32AVX512
 	s.F32.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF32AVX512
@@ -189,41 +188,40 @@ func installAVX512(s *Set) {
 	s.F64.Affine = affineF64AVX512
 	s.F64.Rank = rankF64AVX512
 	s.F64.RankShallow = rankShallowF64AVX512
-	s.F64.Places = placesF64AVX512
 	s.F64.Classify = classifyF64AVX512
 	s.F64.Extent = extentF64AVX512
 	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64AVX512
-	s.F64.Trees[SqDiff].Leaf = treeLeafSqDiffF64AVX512
+	s.F64.Trees[SqDiff].ListLeaf = treeListLeafSqDiffF64AVX512
 	s.F64.Trees[SqDiff].Reaches = treeReachesSqDiffF64AVX512
 	s.F64.Trees[SqDiff].Covers = treeCoversSqDiffF64AVX512
 	s.F64.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF64AVX512
 	s.F64.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF64AVX512
 	s.F64.Trees[AbsDiff].Gaps = treeGapsAbsDiffF64AVX512
-	s.F64.Trees[AbsDiff].Leaf = treeLeafAbsDiffF64AVX512
+	s.F64.Trees[AbsDiff].ListLeaf = treeListLeafAbsDiffF64AVX512
 	s.F64.Trees[AbsDiff].Reaches = treeReachesAbsDiffF64AVX512
 	s.F64.Trees[AbsDiff].Covers = treeCoversAbsDiffF64AVX512
 	s.F64.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF64AVX512
 	s.F64.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF64AVX512
 	s.F64.Trees[MaxDiff].Gaps = treeGapsMaxDiffF64AVX512
-	s.F64.Trees[MaxDiff].Leaf = treeLeafMaxDiffF64AVX512
+	s.F64.Trees[MaxDiff].ListLeaf = treeListLeafMaxDiffF64AVX512
 	s.F64.Trees[MaxDiff].Reaches = treeReachesMaxDiffF64AVX512
 	s.F64.Trees[MaxDiff].Covers = treeCoversMaxDiffF64AVX512
 	s.F64.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF64AVX512
 	s.F64.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF64AVX512
 	s.F64.Trees[WrappedSqDiff].Gaps = treeGapsWrappedSqDiffF64AVX512
-	s.F64.Trees[WrappedSqDiff].Leaf = treeLeafWrappedSqDiffF64AVX512
+	s.F64.Trees[WrappedSqDiff].ListLeaf = treeListLeafWrappedSqDiffF64AVX512
 	s.F64.Trees[WrappedSqDiff].Reaches = treeReachesWrappedSqDiffF64AVX512
 	s.F64.Trees[WrappedSqDiff].Covers = treeCoversWrappedSqDiffF64AVX512
 	s.F64.Trees[WrappedSqDiff].CountLeaf = treeCountLeafWrappedSqDiffF64AVX512
 	s.F64.Trees[WrappedSqDiff].RankLeaf = treeRankLeafWrappedSqDiffF64AVX512
 	s.F64.Trees[WrappedAbsDiff].Gaps = treeGapsWrappedAbsDiffF64AVX512
-	s.F64.Trees[WrappedAbsDiff].Leaf = treeLeafWrappedAbsDiffF64AVX512
+	s.F64.Trees[WrappedAbsDiff].ListLeaf = treeListLeafWrappedAbsDiffF64AVX512
 	s.F64.Trees[WrappedAbsDiff].Reaches = treeReachesWrappedAbsDiffF64AVX512
 	s.F64.Trees[WrappedAbsDiff].Covers = treeCoversWrappedAbsDiffF64AVX512
 	s.F64.Trees[WrappedAbsDiff].CountLeaf = treeCountLeafWrappedAbsDiffF64AVX512
 	s.F64.Trees[WrappedAbsDiff].RankLeaf = treeRankLeafWrappedAbsDiffF64AVX512
 	s.F64.Trees[WrappedMaxDiff].Gaps = treeGapsWrappedMaxDiffF64AVX512
-	s.F64.Trees[WrappedMaxDiff].Leaf = treeLeafWrappedMaxDiffF64AVX512
+	s.F64.Trees[WrappedMaxDiff].ListLeaf = treeListLeafWrappedMaxDiffF64AVX512
 	s.F64.Trees[WrappedMaxDiff].Reaches = treeReachesWrappedMaxDiffF64AVX512
 	s.F64.Trees[WrappedMaxDiff].Covers = treeCoversWrappedMaxDiffF64AVX512
 	s.F64.Trees[WrappedMaxDiff].CountLeaf = treeCountLeafWrappedMaxDiffF64AVX512
@@ -256,6 +254,8 @@ func installAVX512(s *Set) {
 	s.I64.Steps[CommonBits].Rows = 6
 	s.I64.Steps[CommonBits].Tile = tileCommonBitsI64AVX512
 	s.I64.Steps[CommonBits].Dot = dotCommonBitsI64AVX512
+	s.Places = placesAVX512
+	s.Prefetch = prefetchAVX512
 	s.Quotient = quotientAVX512
 	s.DivMod = divModAVX512
 	s.Bits[0] = bits8AVX512
@@ -368,23 +368,22 @@ func complementF32AVX512(s Elementwise, hits *uint32, room int) int
 func affineF32AVX512(s Elementwise)
 func rankF32AVX512(s Elementwise, places, base int)
 func rankShallowF32AVX512(s Elementwise, places, base, depth int)
-func placesF32AVX512(places, keys unsafe.Pointer, n int)
 func classifyF32AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32AVX512(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
@@ -454,41 +453,40 @@ func complementF64AVX512(s Elementwise, hits *uint32, room int) int
 func affineF64AVX512(s Elementwise)
 func rankF64AVX512(s Elementwise, places, base int)
 func rankShallowF64AVX512(s Elementwise, places, base, depth int)
-func placesF64AVX512(places, keys unsafe.Pointer, n int)
 func classifyF64AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64AVX512(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
@@ -512,6 +510,8 @@ func dotProductI64AVX512(b Block)
 func tinyProductI64AVX512(b Block)
 func tileCommonBitsI64AVX512(b Block)
 func dotCommonBitsI64AVX512(b Block)
+func placesAVX512(places *int32, keys unsafe.Pointer, n int)
+func prefetchAVX512(p unsafe.Pointer, bytes int)
 func quotientAVX512(s Elementwise)
 func divModAVX512(quo, rem, src unsafe.Pointer, n int, divisor float64)
 func bits8AVX512(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)

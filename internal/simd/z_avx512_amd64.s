@@ -37731,59 +37731,6 @@ l1:
 	VZEROUPPER
 	RET
 
-// func placesF32AVX512(places unsafe.Pointer, keys unsafe.Pointer, n int)
-// Requires: AVX, AVX512F
-TEXT ·placesF32AVX512(SB), NOSPLIT, $0-24
-	VMOVUPS c1<>+0(SB), Z0
-	MOVQ    places+0(FP), AX
-	MOVQ    keys+8(FP), CX
-	MOVQ    n+16(FP), DX
-	CMPQ    DX, $+0
-	JLE     l1
-
-l2:
-	VMOVUPS (CX), Z1
-	VXORPS  X5, X5, X5
-	VMOVUPS 64(CX), Z2
-	VXORPS  X6, X6, X6
-	VMOVUPS 128(CX), Z3
-	VXORPS  X7, X7, X7
-	VMOVUPS 192(CX), Z4
-	VXORPS  X8, X8, X8
-	MOVQ    keys+8(FP), BX
-	MOVQ    n+16(FP), SI
-
-l3:
-	VBROADCASTSS (BX), Z9
-	VCMPPS       $0x11, Z1, Z9, K1
-	VMOVUPS.Z    Z0, K1, Z10
-	VADDPS       Z10, Z5, Z5
-	VCMPPS       $0x11, Z2, Z9, K1
-	VMOVUPS.Z    Z0, K1, Z10
-	VADDPS       Z10, Z6, Z6
-	VCMPPS       $0x11, Z3, Z9, K1
-	VMOVUPS.Z    Z0, K1, Z10
-	VADDPS       Z10, Z7, Z7
-	VCMPPS       $0x11, Z4, Z9, K1
-	VMOVUPS.Z    Z0, K1, Z10
-	VADDPS       Z10, Z8, Z8
-	ADDQ         $+4, BX
-	DECQ         SI
-	JNE          l3
-	VMOVUPS      Z5, (AX)
-	VMOVUPS      Z6, 64(AX)
-	VMOVUPS      Z7, 128(AX)
-	VMOVUPS      Z8, 192(AX)
-	ADDQ         $+256, CX
-	ADDQ         $+256, AX
-	SUBQ         $+64, DX
-	CMPQ         DX, $+0
-	JGT          l2
-
-l1:
-	VZEROUPPER
-	RET
-
 // func classifyF32AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·classifyF32AVX512(SB), NOSPLIT, $0-32
@@ -37908,39 +37855,76 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeLeafSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeLeafSqDiffF32AVX512(SB), NOSPLIT, $0-88
+// func treeListLeafSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512F, BMI, POPCNT
+TEXT ·treeListLeafSqDiffF32AVX512(SB), NOSPLIT, $0-88
+	MOVQ  span+40(FP), AX
+	MOVQ  $+0, CX
+	MOVQ  depth+32(FP), DX
+	IMULQ pointRow+24(FP), DX
+	ADDQ  points+8(FP), DX
+	CMPQ  AX, $+0
+	JEQ   l1
+
+l2:
+	MOVQ   $+0, BX
+	TZCNTQ AX, BX
+	BLSRQ  AX, AX
+	MOVQ   BX, SI
+	IMUL3Q $+4, SI, SI
+	ADDQ   queries+0(FP), SI
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
-	MOVQ   queries+0(FP), AX
-	MOVQ   points+8(FP), CX
-	MOVQ   depth+32(FP), DX
+	MOVQ   points+8(FP), DI
+	MOVQ   depth+32(FP), R8
 
-l1:
-	VBROADCASTSS (AX), Z2
-	VMOVUPS      (CX), Z3
+l3:
+	VBROADCASTSS (SI), Z2
+	VMOVUPS      (DI), Z3
 	VSUBPS       Z3, Z2, Z4
 	VFMADD231PS  Z4, Z4, Z0
-	VMOVUPS      64(CX), Z3
+	VMOVUPS      64(DI), Z3
 	VSUBPS       Z3, Z2, Z4
 	VFMADD231PS  Z4, Z4, Z1
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         pointRow+24(FP), CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         scores+64(FP), AX
-	MOVQ         limit+48(FP), CX
-	VBROADCASTSS (CX), Z2
-	VMOVUPS      Z0, (AX)
-	VMOVUPS      Z1, 64(AX)
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         pointRow+24(FP), DI
+	DECQ         R8
+	JNE          l3
+	MOVQ         BX, SI
+	IMUL3Q       $+4, SI, SI
+	ADDQ         limit+48(FP), SI
+	VBROADCASTSS (SI), Z2
+	MOVQ         BX, SI
+	IMUL3Q       $+2304, SI, SI
+	ADDQ         scores+64(FP), SI
+	IMUL3Q       $+8, BX, BX
+	ADDQ         limitIndex+56(FP), BX
+	MOVQ         (BX), DI
+	VMOVUPS      (DX), Z3
 	VCMPPS       $0x12, Z2, Z0, K1
-	KMOVQ        K1, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSD  Z0, K1, Z0
+	VMOVUPS      Z0, (SI)(DI*4)
+	VPCOMPRESSD  Z3, K1, Z3
+	VMOVUPS      Z3, 1152(SI)(DI*4)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      64(DX), Z3
 	VCMPPS       $0x12, Z2, Z1, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x10, CX
-	ORQ          CX, AX
-	MOVQ         AX, ret+80(FP)
+	KMOVQ        K1, R8
+	VPCOMPRESSD  Z1, K1, Z1
+	VMOVUPS      Z1, (SI)(DI*4)
+	VPCOMPRESSD  Z3, K1, Z3
+	VMOVUPS      Z3, 1152(SI)(DI*4)
+	POPCNTQ      R8, SI
+	ADDQ         SI, DI
+	MOVQ         DI, (BX)
+	ORQ          DI, CX
+	CMPQ         AX, $+0
+	JNE          l2
+
+l1:
+	MOVQ CX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -38336,43 +38320,80 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeLeafAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-88
+// func treeListLeafAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
+TEXT ·treeListLeafAbsDiffF32AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
+	MOVQ    span+40(FP), AX
+	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
+	IMULQ   pointRow+24(FP), DX
+	ADDQ    points+8(FP), DX
+	CMPQ    AX, $+0
+	JEQ     l1
 
-l1:
-	VBROADCASTSS (AX), Z4
-	VMOVUPS      (CX), Z5
+l2:
+	MOVQ   $+0, BX
+	TZCNTQ AX, BX
+	BLSRQ  AX, AX
+	MOVQ   BX, SI
+	IMUL3Q $+4, SI, SI
+	ADDQ   queries+0(FP), SI
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   points+8(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l3:
+	VBROADCASTSS (SI), Z4
+	VMOVUPS      (DI), Z5
 	VSUBPS       Z5, Z4, Z6
 	VANDPS       Z0, Z6, Z6
 	VFMADD231PS  Z6, Z1, Z2
-	VMOVUPS      64(CX), Z5
+	VMOVUPS      64(DI), Z5
 	VSUBPS       Z5, Z4, Z6
 	VANDPS       Z0, Z6, Z6
 	VFMADD231PS  Z6, Z1, Z3
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         pointRow+24(FP), CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         scores+64(FP), AX
-	MOVQ         limit+48(FP), CX
-	VBROADCASTSS (CX), Z4
-	VMOVUPS      Z2, (AX)
-	VMOVUPS      Z3, 64(AX)
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         pointRow+24(FP), DI
+	DECQ         R8
+	JNE          l3
+	MOVQ         BX, SI
+	IMUL3Q       $+4, SI, SI
+	ADDQ         limit+48(FP), SI
+	VBROADCASTSS (SI), Z4
+	MOVQ         BX, SI
+	IMUL3Q       $+2304, SI, SI
+	ADDQ         scores+64(FP), SI
+	IMUL3Q       $+8, BX, BX
+	ADDQ         limitIndex+56(FP), BX
+	MOVQ         (BX), DI
+	VMOVUPS      (DX), Z5
 	VCMPPS       $0x12, Z4, Z2, K1
-	KMOVQ        K1, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSD  Z2, K1, Z2
+	VMOVUPS      Z2, (SI)(DI*4)
+	VPCOMPRESSD  Z5, K1, Z5
+	VMOVUPS      Z5, 1152(SI)(DI*4)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      64(DX), Z5
 	VCMPPS       $0x12, Z4, Z3, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x10, CX
-	ORQ          CX, AX
-	MOVQ         AX, ret+80(FP)
+	KMOVQ        K1, R8
+	VPCOMPRESSD  Z3, K1, Z3
+	VMOVUPS      Z3, (SI)(DI*4)
+	VPCOMPRESSD  Z5, K1, Z5
+	VMOVUPS      Z5, 1152(SI)(DI*4)
+	POPCNTQ      R8, SI
+	ADDQ         SI, DI
+	MOVQ         DI, (BX)
+	ORQ          DI, CX
+	CMPQ         AX, $+0
+	JNE          l2
+
+l1:
+	MOVQ CX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -38793,42 +38814,79 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeLeafMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-88
+// func treeListLeafMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
+TEXT ·treeListLeafMaxDiffF32AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Z0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
+	MOVQ    span+40(FP), AX
+	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
+	IMULQ   pointRow+24(FP), DX
+	ADDQ    points+8(FP), DX
+	CMPQ    AX, $+0
+	JEQ     l1
 
-l1:
-	VBROADCASTSS (AX), Z3
-	VMOVUPS      (CX), Z4
+l2:
+	MOVQ   $+0, BX
+	TZCNTQ AX, BX
+	BLSRQ  AX, AX
+	MOVQ   BX, SI
+	IMUL3Q $+4, SI, SI
+	ADDQ   queries+0(FP), SI
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	MOVQ   points+8(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l3:
+	VBROADCASTSS (SI), Z3
+	VMOVUPS      (DI), Z4
 	VSUBPS       Z4, Z3, Z5
 	VANDPS       Z0, Z5, Z5
 	VPMAXSD      Z5, Z1, Z1
-	VMOVUPS      64(CX), Z4
+	VMOVUPS      64(DI), Z4
 	VSUBPS       Z4, Z3, Z5
 	VANDPS       Z0, Z5, Z5
 	VPMAXSD      Z5, Z2, Z2
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         pointRow+24(FP), CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         scores+64(FP), AX
-	MOVQ         limit+48(FP), CX
-	VBROADCASTSS (CX), Z3
-	VMOVUPS      Z1, (AX)
-	VMOVUPS      Z2, 64(AX)
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         pointRow+24(FP), DI
+	DECQ         R8
+	JNE          l3
+	MOVQ         BX, SI
+	IMUL3Q       $+4, SI, SI
+	ADDQ         limit+48(FP), SI
+	VBROADCASTSS (SI), Z3
+	MOVQ         BX, SI
+	IMUL3Q       $+2304, SI, SI
+	ADDQ         scores+64(FP), SI
+	IMUL3Q       $+8, BX, BX
+	ADDQ         limitIndex+56(FP), BX
+	MOVQ         (BX), DI
+	VMOVUPS      (DX), Z4
 	VCMPPS       $0x12, Z3, Z1, K1
-	KMOVQ        K1, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSD  Z1, K1, Z1
+	VMOVUPS      Z1, (SI)(DI*4)
+	VPCOMPRESSD  Z4, K1, Z4
+	VMOVUPS      Z4, 1152(SI)(DI*4)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      64(DX), Z4
 	VCMPPS       $0x12, Z3, Z2, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x10, CX
-	ORQ          CX, AX
-	MOVQ         AX, ret+80(FP)
+	KMOVQ        K1, R8
+	VPCOMPRESSD  Z2, K1, Z2
+	VMOVUPS      Z2, (SI)(DI*4)
+	VPCOMPRESSD  Z4, K1, Z4
+	VMOVUPS      Z4, 1152(SI)(DI*4)
+	POPCNTQ      R8, SI
+	ADDQ         SI, DI
+	MOVQ         DI, (BX)
+	ORQ          DI, CX
+	CMPQ         AX, $+0
+	JNE          l2
+
+l1:
+	MOVQ CX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -87195,59 +87253,6 @@ l1:
 	VZEROUPPER
 	RET
 
-// func placesF64AVX512(places unsafe.Pointer, keys unsafe.Pointer, n int)
-// Requires: AVX, AVX512F
-TEXT ·placesF64AVX512(SB), NOSPLIT, $0-24
-	VMOVUPS c36<>+0(SB), Z0
-	MOVQ    places+0(FP), AX
-	MOVQ    keys+8(FP), CX
-	MOVQ    n+16(FP), DX
-	CMPQ    DX, $+0
-	JLE     l1
-
-l2:
-	VMOVUPS (CX), Z1
-	VXORPS  X5, X5, X5
-	VMOVUPS 64(CX), Z2
-	VXORPS  X6, X6, X6
-	VMOVUPS 128(CX), Z3
-	VXORPS  X7, X7, X7
-	VMOVUPS 192(CX), Z4
-	VXORPS  X8, X8, X8
-	MOVQ    keys+8(FP), BX
-	MOVQ    n+16(FP), SI
-
-l3:
-	VBROADCASTSD (BX), Z9
-	VCMPPD       $0x11, Z1, Z9, K1
-	VMOVUPD.Z    Z0, K1, Z10
-	VADDPD       Z10, Z5, Z5
-	VCMPPD       $0x11, Z2, Z9, K1
-	VMOVUPD.Z    Z0, K1, Z10
-	VADDPD       Z10, Z6, Z6
-	VCMPPD       $0x11, Z3, Z9, K1
-	VMOVUPD.Z    Z0, K1, Z10
-	VADDPD       Z10, Z7, Z7
-	VCMPPD       $0x11, Z4, Z9, K1
-	VMOVUPD.Z    Z0, K1, Z10
-	VADDPD       Z10, Z8, Z8
-	ADDQ         $+8, BX
-	DECQ         SI
-	JNE          l3
-	VMOVUPS      Z5, (AX)
-	VMOVUPS      Z6, 64(AX)
-	VMOVUPS      Z7, 128(AX)
-	VMOVUPS      Z8, 192(AX)
-	ADDQ         $+256, CX
-	ADDQ         $+256, AX
-	SUBQ         $+32, DX
-	CMPQ         DX, $+0
-	JGT          l2
-
-l1:
-	VZEROUPPER
-	RET
-
 // func classifyF64AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·classifyF64AVX512(SB), NOSPLIT, $0-32
@@ -87382,57 +87387,102 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeLeafSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeLeafSqDiffF64AVX512(SB), NOSPLIT, $0-88
+// func treeListLeafSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512F, BMI, POPCNT
+TEXT ·treeListLeafSqDiffF64AVX512(SB), NOSPLIT, $0-88
+	MOVQ  span+40(FP), AX
+	MOVQ  $+0, CX
+	MOVQ  depth+32(FP), DX
+	IMULQ pointRow+24(FP), DX
+	ADDQ  points+8(FP), DX
+	CMPQ  AX, $+0
+	JEQ   l1
+
+l2:
+	MOVQ   $+0, BX
+	TZCNTQ AX, BX
+	BLSRQ  AX, AX
+	MOVQ   BX, SI
+	IMUL3Q $+8, SI, SI
+	ADDQ   queries+0(FP), SI
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
-	MOVQ   queries+0(FP), AX
-	MOVQ   points+8(FP), CX
-	MOVQ   depth+32(FP), DX
+	MOVQ   points+8(FP), DI
+	MOVQ   depth+32(FP), R8
 
-l1:
-	VBROADCASTSD (AX), Z4
-	VMOVUPS      (CX), Z5
+l3:
+	VBROADCASTSD (SI), Z4
+	VMOVUPS      (DI), Z5
 	VSUBPD       Z5, Z4, Z6
 	VFMADD231PD  Z6, Z6, Z0
-	VMOVUPS      64(CX), Z5
+	VMOVUPS      64(DI), Z5
 	VSUBPD       Z5, Z4, Z6
 	VFMADD231PD  Z6, Z6, Z1
-	VMOVUPS      128(CX), Z5
+	VMOVUPS      128(DI), Z5
 	VSUBPD       Z5, Z4, Z6
 	VFMADD231PD  Z6, Z6, Z2
-	VMOVUPS      192(CX), Z5
+	VMOVUPS      192(DI), Z5
 	VSUBPD       Z5, Z4, Z6
 	VFMADD231PD  Z6, Z6, Z3
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         pointRow+24(FP), CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         scores+64(FP), AX
-	MOVQ         limit+48(FP), CX
-	VBROADCASTSD (CX), Z4
-	VMOVUPS      Z0, (AX)
-	VMOVUPS      Z1, 64(AX)
-	VMOVUPS      Z2, 128(AX)
-	VMOVUPS      Z3, 192(AX)
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         pointRow+24(FP), DI
+	DECQ         R8
+	JNE          l3
+	MOVQ         BX, SI
+	IMUL3Q       $+8, SI, SI
+	ADDQ         limit+48(FP), SI
+	VBROADCASTSD (SI), Z4
+	MOVQ         BX, SI
+	IMUL3Q       $+4608, SI, SI
+	ADDQ         scores+64(FP), SI
+	IMUL3Q       $+8, BX, BX
+	ADDQ         limitIndex+56(FP), BX
+	MOVQ         (BX), DI
+	VMOVUPS      (DX), Z5
 	VCMPPD       $0x12, Z4, Z0, K1
-	KMOVQ        K1, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z0, K1, Z0
+	VMOVUPS      Z0, (SI)(DI*8)
+	VPCOMPRESSQ  Z5, K1, Z5
+	VMOVUPS      Z5, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      64(DX), Z5
 	VCMPPD       $0x12, Z4, Z1, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x08, CX
-	ORQ          CX, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z1, K1, Z1
+	VMOVUPS      Z1, (SI)(DI*8)
+	VPCOMPRESSQ  Z5, K1, Z5
+	VMOVUPS      Z5, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      128(DX), Z5
 	VCMPPD       $0x12, Z4, Z2, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x10, CX
-	ORQ          CX, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z2, K1, Z2
+	VMOVUPS      Z2, (SI)(DI*8)
+	VPCOMPRESSQ  Z5, K1, Z5
+	VMOVUPS      Z5, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      192(DX), Z5
 	VCMPPD       $0x12, Z4, Z3, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x18, CX
-	ORQ          CX, AX
-	MOVQ         AX, ret+80(FP)
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z3, K1, Z3
+	VMOVUPS      Z3, (SI)(DI*8)
+	VPCOMPRESSQ  Z5, K1, Z5
+	VMOVUPS      Z5, 2304(SI)(DI*8)
+	POPCNTQ      R8, SI
+	ADDQ         SI, DI
+	MOVQ         DI, (BX)
+	ORQ          DI, CX
+	CMPQ         AX, $+0
+	JNE          l2
+
+l1:
+	MOVQ CX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -87843,63 +87893,108 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeLeafAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+// func treeListLeafAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
+TEXT ·treeListLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c35<>+0(SB), Z0
 	VMOVUPS c36<>+0(SB), Z1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
+	MOVQ    span+40(FP), AX
+	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
+	IMULQ   pointRow+24(FP), DX
+	ADDQ    points+8(FP), DX
+	CMPQ    AX, $+0
+	JEQ     l1
 
-l1:
-	VBROADCASTSD (AX), Z6
-	VMOVUPS      (CX), Z7
+l2:
+	MOVQ   $+0, BX
+	TZCNTQ AX, BX
+	BLSRQ  AX, AX
+	MOVQ   BX, SI
+	IMUL3Q $+8, SI, SI
+	ADDQ   queries+0(FP), SI
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   points+8(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l3:
+	VBROADCASTSD (SI), Z6
+	VMOVUPS      (DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VFMADD231PD  Z8, Z1, Z2
-	VMOVUPS      64(CX), Z7
+	VMOVUPS      64(DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VFMADD231PD  Z8, Z1, Z3
-	VMOVUPS      128(CX), Z7
+	VMOVUPS      128(DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VFMADD231PD  Z8, Z1, Z4
-	VMOVUPS      192(CX), Z7
+	VMOVUPS      192(DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VFMADD231PD  Z8, Z1, Z5
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         pointRow+24(FP), CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         scores+64(FP), AX
-	MOVQ         limit+48(FP), CX
-	VBROADCASTSD (CX), Z6
-	VMOVUPS      Z2, (AX)
-	VMOVUPS      Z3, 64(AX)
-	VMOVUPS      Z4, 128(AX)
-	VMOVUPS      Z5, 192(AX)
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         pointRow+24(FP), DI
+	DECQ         R8
+	JNE          l3
+	MOVQ         BX, SI
+	IMUL3Q       $+8, SI, SI
+	ADDQ         limit+48(FP), SI
+	VBROADCASTSD (SI), Z6
+	MOVQ         BX, SI
+	IMUL3Q       $+4608, SI, SI
+	ADDQ         scores+64(FP), SI
+	IMUL3Q       $+8, BX, BX
+	ADDQ         limitIndex+56(FP), BX
+	MOVQ         (BX), DI
+	VMOVUPS      (DX), Z7
 	VCMPPD       $0x12, Z6, Z2, K1
-	KMOVQ        K1, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z2, K1, Z2
+	VMOVUPS      Z2, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      64(DX), Z7
 	VCMPPD       $0x12, Z6, Z3, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x08, CX
-	ORQ          CX, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z3, K1, Z3
+	VMOVUPS      Z3, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      128(DX), Z7
 	VCMPPD       $0x12, Z6, Z4, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x10, CX
-	ORQ          CX, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z4, K1, Z4
+	VMOVUPS      Z4, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      192(DX), Z7
 	VCMPPD       $0x12, Z6, Z5, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x18, CX
-	ORQ          CX, AX
-	MOVQ         AX, ret+80(FP)
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z5, K1, Z5
+	VMOVUPS      Z5, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, SI
+	ADDQ         SI, DI
+	MOVQ         DI, (BX)
+	ORQ          DI, CX
+	CMPQ         AX, $+0
+	JNE          l2
+
+l1:
+	MOVQ CX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -88335,62 +88430,107 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeLeafMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+// func treeListLeafMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
+TEXT ·treeListLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c35<>+0(SB), Z0
-	VXORPS  X1, X1, X1
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
+	MOVQ    span+40(FP), AX
+	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
+	IMULQ   pointRow+24(FP), DX
+	ADDQ    points+8(FP), DX
+	CMPQ    AX, $+0
+	JEQ     l1
 
-l1:
-	VBROADCASTSD (AX), Z5
-	VMOVUPS      (CX), Z6
+l2:
+	MOVQ   $+0, BX
+	TZCNTQ AX, BX
+	BLSRQ  AX, AX
+	MOVQ   BX, SI
+	IMUL3Q $+8, SI, SI
+	ADDQ   queries+0(FP), SI
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   points+8(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l3:
+	VBROADCASTSD (SI), Z5
+	VMOVUPS      (DI), Z6
 	VSUBPD       Z6, Z5, Z7
 	VANDPD       Z0, Z7, Z7
 	VPMAXSQ      Z7, Z1, Z1
-	VMOVUPS      64(CX), Z6
+	VMOVUPS      64(DI), Z6
 	VSUBPD       Z6, Z5, Z7
 	VANDPD       Z0, Z7, Z7
 	VPMAXSQ      Z7, Z2, Z2
-	VMOVUPS      128(CX), Z6
+	VMOVUPS      128(DI), Z6
 	VSUBPD       Z6, Z5, Z7
 	VANDPD       Z0, Z7, Z7
 	VPMAXSQ      Z7, Z3, Z3
-	VMOVUPS      192(CX), Z6
+	VMOVUPS      192(DI), Z6
 	VSUBPD       Z6, Z5, Z7
 	VANDPD       Z0, Z7, Z7
 	VPMAXSQ      Z7, Z4, Z4
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         pointRow+24(FP), CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         scores+64(FP), AX
-	MOVQ         limit+48(FP), CX
-	VBROADCASTSD (CX), Z5
-	VMOVUPS      Z1, (AX)
-	VMOVUPS      Z2, 64(AX)
-	VMOVUPS      Z3, 128(AX)
-	VMOVUPS      Z4, 192(AX)
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         pointRow+24(FP), DI
+	DECQ         R8
+	JNE          l3
+	MOVQ         BX, SI
+	IMUL3Q       $+8, SI, SI
+	ADDQ         limit+48(FP), SI
+	VBROADCASTSD (SI), Z5
+	MOVQ         BX, SI
+	IMUL3Q       $+4608, SI, SI
+	ADDQ         scores+64(FP), SI
+	IMUL3Q       $+8, BX, BX
+	ADDQ         limitIndex+56(FP), BX
+	MOVQ         (BX), DI
+	VMOVUPS      (DX), Z6
 	VCMPPD       $0x12, Z5, Z1, K1
-	KMOVQ        K1, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z1, K1, Z1
+	VMOVUPS      Z1, (SI)(DI*8)
+	VPCOMPRESSQ  Z6, K1, Z6
+	VMOVUPS      Z6, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      64(DX), Z6
 	VCMPPD       $0x12, Z5, Z2, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x08, CX
-	ORQ          CX, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z2, K1, Z2
+	VMOVUPS      Z2, (SI)(DI*8)
+	VPCOMPRESSQ  Z6, K1, Z6
+	VMOVUPS      Z6, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      128(DX), Z6
 	VCMPPD       $0x12, Z5, Z3, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x10, CX
-	ORQ          CX, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z3, K1, Z3
+	VMOVUPS      Z3, (SI)(DI*8)
+	VPCOMPRESSQ  Z6, K1, Z6
+	VMOVUPS      Z6, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      192(DX), Z6
 	VCMPPD       $0x12, Z5, Z4, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x18, CX
-	ORQ          CX, AX
-	MOVQ         AX, ret+80(FP)
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z4, K1, Z4
+	VMOVUPS      Z4, (SI)(DI*8)
+	VPCOMPRESSQ  Z6, K1, Z6
+	VMOVUPS      Z6, 2304(SI)(DI*8)
+	POPCNTQ      R8, SI
+	ADDQ         SI, DI
+	MOVQ         DI, (BX)
+	ORQ          DI, CX
+	CMPQ         AX, $+0
+	JNE          l2
+
+l1:
+	MOVQ CX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -88837,73 +88977,118 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeLeafWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
+// func treeListLeafWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
+TEXT ·treeListLeafWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c35<>+0(SB), Z0
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    periods+72(FP), DX
-	MOVQ    depth+32(FP), BX
+	MOVQ    span+40(FP), AX
+	MOVQ    $+0, CX
+	MOVQ    depth+32(FP), DX
+	IMULQ   pointRow+24(FP), DX
+	ADDQ    points+8(FP), DX
+	CMPQ    AX, $+0
+	JEQ     l1
 
-l1:
-	VBROADCASTSD (DX), Z1
-	ADDQ         $+8, DX
-	VBROADCASTSD (AX), Z6
-	VMOVUPS      (CX), Z7
+l2:
+	MOVQ   $+0, BX
+	TZCNTQ AX, BX
+	BLSRQ  AX, AX
+	MOVQ   BX, SI
+	IMUL3Q $+8, SI, SI
+	ADDQ   queries+0(FP), SI
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   points+8(FP), DI
+	MOVQ   periods+72(FP), R8
+	MOVQ   depth+32(FP), R9
+
+l3:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VBROADCASTSD (SI), Z6
+	VMOVUPS      (DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VSUBPD       Z8, Z1, Z9
 	VMINPD       Z8, Z9, Z8
 	VFMADD231PD  Z8, Z8, Z2
-	VMOVUPS      64(CX), Z7
+	VMOVUPS      64(DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VSUBPD       Z8, Z1, Z9
 	VMINPD       Z8, Z9, Z8
 	VFMADD231PD  Z8, Z8, Z3
-	VMOVUPS      128(CX), Z7
+	VMOVUPS      128(DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VSUBPD       Z8, Z1, Z9
 	VMINPD       Z8, Z9, Z8
 	VFMADD231PD  Z8, Z8, Z4
-	VMOVUPS      192(CX), Z7
+	VMOVUPS      192(DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VSUBPD       Z8, Z1, Z9
 	VMINPD       Z8, Z9, Z8
 	VFMADD231PD  Z8, Z8, Z5
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         pointRow+24(FP), CX
-	DECQ         BX
-	JNE          l1
-	MOVQ         scores+64(FP), AX
-	MOVQ         limit+48(FP), CX
-	VBROADCASTSD (CX), Z6
-	VMOVUPS      Z2, (AX)
-	VMOVUPS      Z3, 64(AX)
-	VMOVUPS      Z4, 128(AX)
-	VMOVUPS      Z5, 192(AX)
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         pointRow+24(FP), DI
+	DECQ         R9
+	JNE          l3
+	MOVQ         BX, SI
+	IMUL3Q       $+8, SI, SI
+	ADDQ         limit+48(FP), SI
+	VBROADCASTSD (SI), Z6
+	MOVQ         BX, SI
+	IMUL3Q       $+4608, SI, SI
+	ADDQ         scores+64(FP), SI
+	IMUL3Q       $+8, BX, BX
+	ADDQ         limitIndex+56(FP), BX
+	MOVQ         (BX), DI
+	VMOVUPS      (DX), Z7
 	VCMPPD       $0x12, Z6, Z2, K1
-	KMOVQ        K1, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z2, K1, Z2
+	VMOVUPS      Z2, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      64(DX), Z7
 	VCMPPD       $0x12, Z6, Z3, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x08, CX
-	ORQ          CX, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z3, K1, Z3
+	VMOVUPS      Z3, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      128(DX), Z7
 	VCMPPD       $0x12, Z6, Z4, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x10, CX
-	ORQ          CX, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z4, K1, Z4
+	VMOVUPS      Z4, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      192(DX), Z7
 	VCMPPD       $0x12, Z6, Z5, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x18, CX
-	ORQ          CX, AX
-	MOVQ         AX, ret+80(FP)
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z5, K1, Z5
+	VMOVUPS      Z5, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, SI
+	ADDQ         SI, DI
+	MOVQ         DI, (BX)
+	ORQ          DI, CX
+	CMPQ         AX, $+0
+	JNE          l2
+
+l1:
+	MOVQ CX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -89328,73 +89513,118 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeLeafWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+// func treeListLeafWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
+TEXT ·treeListLeafWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c35<>+0(SB), Z0
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    periods+72(FP), DX
-	MOVQ    depth+32(FP), BX
+	MOVQ    span+40(FP), AX
+	MOVQ    $+0, CX
+	MOVQ    depth+32(FP), DX
+	IMULQ   pointRow+24(FP), DX
+	ADDQ    points+8(FP), DX
+	CMPQ    AX, $+0
+	JEQ     l1
 
-l1:
-	VBROADCASTSD (DX), Z1
-	ADDQ         $+8, DX
-	VBROADCASTSD (AX), Z6
-	VMOVUPS      (CX), Z7
+l2:
+	MOVQ   $+0, BX
+	TZCNTQ AX, BX
+	BLSRQ  AX, AX
+	MOVQ   BX, SI
+	IMUL3Q $+8, SI, SI
+	ADDQ   queries+0(FP), SI
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   points+8(FP), DI
+	MOVQ   periods+72(FP), R8
+	MOVQ   depth+32(FP), R9
+
+l3:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VBROADCASTSD (SI), Z6
+	VMOVUPS      (DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VSUBPD       Z8, Z1, Z9
 	VMINPD       Z8, Z9, Z8
 	VADDPD       Z8, Z2, Z2
-	VMOVUPS      64(CX), Z7
+	VMOVUPS      64(DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VSUBPD       Z8, Z1, Z9
 	VMINPD       Z8, Z9, Z8
 	VADDPD       Z8, Z3, Z3
-	VMOVUPS      128(CX), Z7
+	VMOVUPS      128(DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VSUBPD       Z8, Z1, Z9
 	VMINPD       Z8, Z9, Z8
 	VADDPD       Z8, Z4, Z4
-	VMOVUPS      192(CX), Z7
+	VMOVUPS      192(DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VSUBPD       Z8, Z1, Z9
 	VMINPD       Z8, Z9, Z8
 	VADDPD       Z8, Z5, Z5
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         pointRow+24(FP), CX
-	DECQ         BX
-	JNE          l1
-	MOVQ         scores+64(FP), AX
-	MOVQ         limit+48(FP), CX
-	VBROADCASTSD (CX), Z6
-	VMOVUPS      Z2, (AX)
-	VMOVUPS      Z3, 64(AX)
-	VMOVUPS      Z4, 128(AX)
-	VMOVUPS      Z5, 192(AX)
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         pointRow+24(FP), DI
+	DECQ         R9
+	JNE          l3
+	MOVQ         BX, SI
+	IMUL3Q       $+8, SI, SI
+	ADDQ         limit+48(FP), SI
+	VBROADCASTSD (SI), Z6
+	MOVQ         BX, SI
+	IMUL3Q       $+4608, SI, SI
+	ADDQ         scores+64(FP), SI
+	IMUL3Q       $+8, BX, BX
+	ADDQ         limitIndex+56(FP), BX
+	MOVQ         (BX), DI
+	VMOVUPS      (DX), Z7
 	VCMPPD       $0x12, Z6, Z2, K1
-	KMOVQ        K1, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z2, K1, Z2
+	VMOVUPS      Z2, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      64(DX), Z7
 	VCMPPD       $0x12, Z6, Z3, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x08, CX
-	ORQ          CX, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z3, K1, Z3
+	VMOVUPS      Z3, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      128(DX), Z7
 	VCMPPD       $0x12, Z6, Z4, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x10, CX
-	ORQ          CX, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z4, K1, Z4
+	VMOVUPS      Z4, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      192(DX), Z7
 	VCMPPD       $0x12, Z6, Z5, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x18, CX
-	ORQ          CX, AX
-	MOVQ         AX, ret+80(FP)
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z5, K1, Z5
+	VMOVUPS      Z5, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, SI
+	ADDQ         SI, DI
+	MOVQ         DI, (BX)
+	ORQ          DI, CX
+	CMPQ         AX, $+0
+	JNE          l2
+
+l1:
+	MOVQ CX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -89819,73 +90049,118 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeLeafWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeLeafWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+// func treeListLeafWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
+TEXT ·treeListLeafWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c35<>+0(SB), Z0
-	VXORPS  X2, X2, X2
-	VXORPS  X3, X3, X3
-	VXORPS  X4, X4, X4
-	VXORPS  X5, X5, X5
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    periods+72(FP), DX
-	MOVQ    depth+32(FP), BX
+	MOVQ    span+40(FP), AX
+	MOVQ    $+0, CX
+	MOVQ    depth+32(FP), DX
+	IMULQ   pointRow+24(FP), DX
+	ADDQ    points+8(FP), DX
+	CMPQ    AX, $+0
+	JEQ     l1
 
-l1:
-	VBROADCASTSD (DX), Z1
-	ADDQ         $+8, DX
-	VBROADCASTSD (AX), Z6
-	VMOVUPS      (CX), Z7
+l2:
+	MOVQ   $+0, BX
+	TZCNTQ AX, BX
+	BLSRQ  AX, AX
+	MOVQ   BX, SI
+	IMUL3Q $+8, SI, SI
+	ADDQ   queries+0(FP), SI
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   points+8(FP), DI
+	MOVQ   periods+72(FP), R8
+	MOVQ   depth+32(FP), R9
+
+l3:
+	VBROADCASTSD (R8), Z1
+	ADDQ         $+8, R8
+	VBROADCASTSD (SI), Z6
+	VMOVUPS      (DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VSUBPD       Z8, Z1, Z9
 	VMINPD       Z8, Z9, Z8
 	VPMAXSQ      Z8, Z2, Z2
-	VMOVUPS      64(CX), Z7
+	VMOVUPS      64(DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VSUBPD       Z8, Z1, Z9
 	VMINPD       Z8, Z9, Z8
 	VPMAXSQ      Z8, Z3, Z3
-	VMOVUPS      128(CX), Z7
+	VMOVUPS      128(DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VSUBPD       Z8, Z1, Z9
 	VMINPD       Z8, Z9, Z8
 	VPMAXSQ      Z8, Z4, Z4
-	VMOVUPS      192(CX), Z7
+	VMOVUPS      192(DI), Z7
 	VSUBPD       Z7, Z6, Z8
 	VANDPD       Z0, Z8, Z8
 	VSUBPD       Z8, Z1, Z9
 	VMINPD       Z8, Z9, Z8
 	VPMAXSQ      Z8, Z5, Z5
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         pointRow+24(FP), CX
-	DECQ         BX
-	JNE          l1
-	MOVQ         scores+64(FP), AX
-	MOVQ         limit+48(FP), CX
-	VBROADCASTSD (CX), Z6
-	VMOVUPS      Z2, (AX)
-	VMOVUPS      Z3, 64(AX)
-	VMOVUPS      Z4, 128(AX)
-	VMOVUPS      Z5, 192(AX)
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         pointRow+24(FP), DI
+	DECQ         R9
+	JNE          l3
+	MOVQ         BX, SI
+	IMUL3Q       $+8, SI, SI
+	ADDQ         limit+48(FP), SI
+	VBROADCASTSD (SI), Z6
+	MOVQ         BX, SI
+	IMUL3Q       $+4608, SI, SI
+	ADDQ         scores+64(FP), SI
+	IMUL3Q       $+8, BX, BX
+	ADDQ         limitIndex+56(FP), BX
+	MOVQ         (BX), DI
+	VMOVUPS      (DX), Z7
 	VCMPPD       $0x12, Z6, Z2, K1
-	KMOVQ        K1, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z2, K1, Z2
+	VMOVUPS      Z2, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      64(DX), Z7
 	VCMPPD       $0x12, Z6, Z3, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x08, CX
-	ORQ          CX, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z3, K1, Z3
+	VMOVUPS      Z3, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      128(DX), Z7
 	VCMPPD       $0x12, Z6, Z4, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x10, CX
-	ORQ          CX, AX
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z4, K1, Z4
+	VMOVUPS      Z4, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, R8
+	ADDQ         R8, DI
+	VMOVUPS      192(DX), Z7
 	VCMPPD       $0x12, Z6, Z5, K1
-	KMOVQ        K1, CX
-	SHLQ         $0x18, CX
-	ORQ          CX, AX
-	MOVQ         AX, ret+80(FP)
+	KMOVQ        K1, R8
+	VPCOMPRESSQ  Z5, K1, Z5
+	VMOVUPS      Z5, (SI)(DI*8)
+	VPCOMPRESSQ  Z7, K1, Z7
+	VMOVUPS      Z7, 2304(SI)(DI*8)
+	POPCNTQ      R8, SI
+	ADDQ         SI, DI
+	MOVQ         DI, (BX)
+	ORQ          DI, CX
+	CMPQ         AX, $+0
+	JNE          l2
+
+l1:
+	MOVQ CX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -110829,6 +111104,67 @@ l22:
 	ADDQ AX, b_C+16(FP)
 	DECQ b_Batch+40(FP)
 	JNE  l1
+	VZEROUPPER
+	RET
+
+// func placesAVX512(places *int32, keys unsafe.Pointer, n int)
+// Requires: AVX, AVX512F
+TEXT ·placesAVX512(SB), NOSPLIT, $0-24
+	VMOVUPS c28<>+0(SB), Z0
+	MOVQ    places+0(FP), AX
+	MOVQ    keys+8(FP), CX
+	MOVQ    n+16(FP), DX
+	CMPQ    DX, $+0
+	JLE     l1
+
+l2:
+	VMOVUPS (CX), Z1
+	VXORPS  X3, X3, X3
+	VMOVUPS 64(CX), Z2
+	VXORPS  X4, X4, X4
+	MOVQ    keys+8(FP), BX
+	MOVQ    n+16(FP), SI
+
+l3:
+	VBROADCASTSS (BX), Z5
+	VCMPPS       $0x11, Z1, Z5, K1
+	VMOVUPS.Z    Z0, K1, Z6
+	VPADDD       Z6, Z3, Z3
+	VCMPPS       $0x11, Z2, Z5, K1
+	VMOVUPS.Z    Z0, K1, Z6
+	VPADDD       Z6, Z4, Z4
+	ADDQ         $+4, BX
+	DECQ         SI
+	JNE          l3
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z4, 64(AX)
+	ADDQ         $+128, CX
+	ADDQ         $+128, AX
+	SUBQ         $+32, DX
+	CMPQ         DX, $+0
+	JGT          l2
+
+l1:
+	VZEROUPPER
+	RET
+
+// func prefetchAVX512(p unsafe.Pointer, bytes int)
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX512(SB), NOSPLIT, $0-16
+	MOVQ p+0(FP), AX
+	MOVQ p+0(FP), CX
+	ADDQ bytes+8(FP), CX
+	ANDQ $-64, AX
+	CMPQ AX, CX
+	JGE  l1
+
+l2:
+	PREFETCHT0 (AX)
+	ADDQ       $+64, AX
+	CMPQ       AX, CX
+	JLT        l2
+
+l1:
 	VZEROUPPER
 	RET
 

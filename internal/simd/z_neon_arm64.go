@@ -76,23 +76,22 @@ func installNEON(s *Set) {
 	s.F32.Affine = affineF32NEON
 	s.F32.Rank = rankF32NEON
 	s.F32.RankShallow = rankShallowF32NEON
-	s.F32.Places = placesF32NEON
 	s.F32.Classify = classifyF32NEON
 	s.F32.Extent = extentF32NEON
 	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32NEON
-	s.F32.Trees[SqDiff].Leaf = treeLeafSqDiffF32NEON
+	s.F32.Trees[SqDiff].ListLeaf = treeListLeafSqDiffF32NEON
 	s.F32.Trees[SqDiff].Reaches = treeReachesSqDiffF32NEON
 	s.F32.Trees[SqDiff].Covers = treeCoversSqDiffF32NEON
 	s.F32.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF32NEON
 	s.F32.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF32NEON
 	s.F32.Trees[AbsDiff].Gaps = treeGapsAbsDiffF32NEON
-	s.F32.Trees[AbsDiff].Leaf = treeLeafAbsDiffF32NEON
+	s.F32.Trees[AbsDiff].ListLeaf = treeListLeafAbsDiffF32NEON
 	s.F32.Trees[AbsDiff].Reaches = treeReachesAbsDiffF32NEON
 	s.F32.Trees[AbsDiff].Covers = treeCoversAbsDiffF32NEON
 	s.F32.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF32NEON
 	s.F32.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF32NEON
 	s.F32.Trees[MaxDiff].Gaps = treeGapsMaxDiffF32NEON
-	s.F32.Trees[MaxDiff].Leaf = treeLeafMaxDiffF32NEON
+	s.F32.Trees[MaxDiff].ListLeaf = treeListLeafMaxDiffF32NEON
 	s.F32.Trees[MaxDiff].Reaches = treeReachesMaxDiffF32NEON
 	s.F32.Trees[MaxDiff].Covers = treeCoversMaxDiffF32NEON
 	s.F32.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF32NEON
@@ -196,41 +195,40 @@ func installNEON(s *Set) {
 	s.F64.Affine = affineF64NEON
 	s.F64.Rank = rankF64NEON
 	s.F64.RankShallow = rankShallowF64NEON
-	s.F64.Places = placesF64NEON
 	s.F64.Classify = classifyF64NEON
 	s.F64.Extent = extentF64NEON
 	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64NEON
-	s.F64.Trees[SqDiff].Leaf = treeLeafSqDiffF64NEON
+	s.F64.Trees[SqDiff].ListLeaf = treeListLeafSqDiffF64NEON
 	s.F64.Trees[SqDiff].Reaches = treeReachesSqDiffF64NEON
 	s.F64.Trees[SqDiff].Covers = treeCoversSqDiffF64NEON
 	s.F64.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF64NEON
 	s.F64.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF64NEON
 	s.F64.Trees[AbsDiff].Gaps = treeGapsAbsDiffF64NEON
-	s.F64.Trees[AbsDiff].Leaf = treeLeafAbsDiffF64NEON
+	s.F64.Trees[AbsDiff].ListLeaf = treeListLeafAbsDiffF64NEON
 	s.F64.Trees[AbsDiff].Reaches = treeReachesAbsDiffF64NEON
 	s.F64.Trees[AbsDiff].Covers = treeCoversAbsDiffF64NEON
 	s.F64.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF64NEON
 	s.F64.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF64NEON
 	s.F64.Trees[MaxDiff].Gaps = treeGapsMaxDiffF64NEON
-	s.F64.Trees[MaxDiff].Leaf = treeLeafMaxDiffF64NEON
+	s.F64.Trees[MaxDiff].ListLeaf = treeListLeafMaxDiffF64NEON
 	s.F64.Trees[MaxDiff].Reaches = treeReachesMaxDiffF64NEON
 	s.F64.Trees[MaxDiff].Covers = treeCoversMaxDiffF64NEON
 	s.F64.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF64NEON
 	s.F64.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF64NEON
 	s.F64.Trees[WrappedSqDiff].Gaps = treeGapsWrappedSqDiffF64NEON
-	s.F64.Trees[WrappedSqDiff].Leaf = treeLeafWrappedSqDiffF64NEON
+	s.F64.Trees[WrappedSqDiff].ListLeaf = treeListLeafWrappedSqDiffF64NEON
 	s.F64.Trees[WrappedSqDiff].Reaches = treeReachesWrappedSqDiffF64NEON
 	s.F64.Trees[WrappedSqDiff].Covers = treeCoversWrappedSqDiffF64NEON
 	s.F64.Trees[WrappedSqDiff].CountLeaf = treeCountLeafWrappedSqDiffF64NEON
 	s.F64.Trees[WrappedSqDiff].RankLeaf = treeRankLeafWrappedSqDiffF64NEON
 	s.F64.Trees[WrappedAbsDiff].Gaps = treeGapsWrappedAbsDiffF64NEON
-	s.F64.Trees[WrappedAbsDiff].Leaf = treeLeafWrappedAbsDiffF64NEON
+	s.F64.Trees[WrappedAbsDiff].ListLeaf = treeListLeafWrappedAbsDiffF64NEON
 	s.F64.Trees[WrappedAbsDiff].Reaches = treeReachesWrappedAbsDiffF64NEON
 	s.F64.Trees[WrappedAbsDiff].Covers = treeCoversWrappedAbsDiffF64NEON
 	s.F64.Trees[WrappedAbsDiff].CountLeaf = treeCountLeafWrappedAbsDiffF64NEON
 	s.F64.Trees[WrappedAbsDiff].RankLeaf = treeRankLeafWrappedAbsDiffF64NEON
 	s.F64.Trees[WrappedMaxDiff].Gaps = treeGapsWrappedMaxDiffF64NEON
-	s.F64.Trees[WrappedMaxDiff].Leaf = treeLeafWrappedMaxDiffF64NEON
+	s.F64.Trees[WrappedMaxDiff].ListLeaf = treeListLeafWrappedMaxDiffF64NEON
 	s.F64.Trees[WrappedMaxDiff].Reaches = treeReachesWrappedMaxDiffF64NEON
 	s.F64.Trees[WrappedMaxDiff].Covers = treeCoversWrappedMaxDiffF64NEON
 	s.F64.Trees[WrappedMaxDiff].CountLeaf = treeCountLeafWrappedMaxDiffF64NEON
@@ -270,6 +268,8 @@ func installNEON(s *Set) {
 	s.I64.Steps[CommonBits].Rows = 6
 	s.I64.Steps[CommonBits].Tile = tileCommonBitsI64NEON
 	s.I64.Steps[CommonBits].Dot = dotCommonBitsI64NEON
+	s.Places = placesNEON
+	s.Prefetch = prefetchNEON
 	s.Quotient = quotientNEON
 	s.DivMod = divModNEON
 	s.Bits[0] = bits8NEON
@@ -414,23 +414,22 @@ func complementF32NEON(s Elementwise, hits *uint32, room int) int
 func affineF32NEON(s Elementwise)
 func rankF32NEON(s Elementwise, places, base int)
 func rankShallowF32NEON(s Elementwise, places, base, depth int)
-func placesF32NEON(places, keys unsafe.Pointer, n int)
 func classifyF32NEON(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32NEON(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
@@ -506,41 +505,40 @@ func complementF64NEON(s Elementwise, hits *uint32, room int) int
 func affineF64NEON(s Elementwise)
 func rankF64NEON(s Elementwise, places, base int)
 func rankShallowF64NEON(s Elementwise, places, base, depth int)
-func placesF64NEON(places, keys unsafe.Pointer, n int)
 func classifyF64NEON(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64NEON(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeLeafWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeListLeafWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCoversWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
@@ -570,6 +568,8 @@ func dotProductI64NEON(b Block)
 func tinyProductI64NEON(b Block)
 func tileCommonBitsI64NEON(b Block)
 func dotCommonBitsI64NEON(b Block)
+func placesNEON(places *int32, keys unsafe.Pointer, n int)
+func prefetchNEON(p unsafe.Pointer, bytes int)
 func quotientNEON(s Elementwise)
 func divModNEON(quo, rem, src unsafe.Pointer, n int, divisor float64)
 func bits8NEON(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)

@@ -142,6 +142,8 @@ func (a *arm64) Load64(src Mem) Int { return a.loadScalar(src, 8) }
 
 func (a *arm64) Store32(dst Mem, src Int) { a.storeScalar(dst, src, 4) }
 
+func (a *arm64) Store64(dst Mem, src Int) { a.storeScalar(dst, src, 8) }
+
 func (a *arm64) Copy(dst, src Mem, bytes int) {
 	if bytes <= 8 {
 		a.storeScalar(dst, a.loadScalar(src, bytes), bytes)

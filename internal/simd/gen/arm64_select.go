@@ -230,6 +230,21 @@ func (a *arm64) compress(size int) {
 	})
 }
 
+func (v *arm64Vector) Compress(dst []Mem, m Mask, src []Vec) (count Int) {
+	a := v.a
+	a.Scope(func() {
+		order, ones := a.loaded(Mem{a.table(positions(v.Lanes(), v.elem.Size)), v.MaskBits(m), 16, 0}, 16)[0], a.Reg()
+		for i, items := range src {
+			a.lookUp(items, []Vec{items}, order)
+			v.Store(dst[i], items)
+		}
+		v.Keep(ones, m, v.Const(1))
+		a.addBytes(ones, bytes16)
+		count = a.low64(ones)
+	})
+	return count
+}
+
 // indices looks the positions up as 4 bytes each, which one instruction widens and adds.
 func (a *arm64) indices() {
 	var table []byte

@@ -108,6 +108,7 @@ type Machine interface {
 	PopLowest(dst, src Int) // dst is the position of src's lowest one, which is cleared
 	Load64(src Mem) Int
 	Store32(dst Mem, src Int)
+	Store64(dst Mem, src Int)
 	Copy(dst, src Mem, bytes int) // a power of two
 	Prefetch(Mem)
 	Return(results ...Int)
@@ -165,6 +166,9 @@ type Vector interface {
 	Select(dst Vec, m Mask, yes, no Vec)
 	Keep(dst Vec, m Mask, src Vec) // 0 where m is false
 	MaskBits(m Mask) Int
+
+	// Compress stores each of src, which it destroys, with the lanes where m is true first. It returns their number.
+	Compress(dst []Mem, m Mask, src []Vec) Int
 
 	// Temporaries returns how many registers op takes for itself. Mul stands for MulAdd.
 	Temporaries(op Op) int

@@ -6,7 +6,6 @@ import "fmt"
 
 func (u *unit) trees(e Elem) {
 	v := u.Vector(e, u.Shape().Bytes)
-	u.kernel(e.Name+".Places", "places"+e.Name, "(places, keys unsafe.Pointer, n int)", func() { placesAmong(u, v) })
 	u.kernel(e.Name+".Classify", "classify"+e.Name, "(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)",
 		func() { classify(u, v) })
 	u.kernel(e.Name+".Extent", "extent"+e.Name, "(box, src unsafe.Pointer, n, columns, column int)", func() { extent(u, v) })
@@ -19,7 +18,7 @@ func (u *unit) trees(e Elem) {
 				func() { body(s.folder(u, v)) })
 		}
 		kernel("Gaps", gaps)
-		kernel("Leaf", leaf)
+		kernel("ListLeaf", listLeaf)
 		kernel("Reaches", reaches)
 		kernel("Covers", covers)
 		kernel("CountLeaf", countLeaf)
@@ -43,10 +42,12 @@ func atMostBits(m Machine, v Vector, xs []Vec, limit Vec) (all Int) {
 	return all
 }
 
-// placesAmong compares four vectors of keys at a time with every key.
-func placesAmong(m Machine, v Vector) {
-	const together = 4
-	bytes, one := m.Shape().Bytes, held(m, v, number(v, 1))
+// placesAmong compares two vectors of keys at a time with every key.
+func placesAmong(m Machine) {
+	const together = 2
+	bytes := m.Shape().Bytes
+	v := m.Vector(F32, bytes)
+	one := held(m, v, v.Const(1))
 	places, own, left := m.Var(m.Arg("places")), m.Var(m.Arg("keys")), m.Var(m.Arg("n"))
 	while(m, left, Greater, 0, func() {
 		keys, counts, other, less := regs(m, together), regs(m, together), m.Reg(), m.Reg()
@@ -59,7 +60,7 @@ func placesAmong(m Machine, v Vector) {
 			v.Splat(other, at(next, 0))
 			for i := range together {
 				m.Scope(func() { v.Keep(less, v.Compare(other, Less, keys[i]), one) })
-				v.Do(Add, counts[i], counts[i], less)
+				v.Do(AddBits, counts[i], counts[i], less)
 			}
 			m.Do(Add, next, v.Elem().Size)
 		})
@@ -69,6 +70,17 @@ func placesAmong(m Machine, v Vector) {
 		m.Do(Add, own, together*bytes)
 		m.Do(Add, places, together*bytes)
 		m.Do(Sub, left, together*v.Lanes())
+	})
+}
+
+func prefetch(m Machine) {
+	const line = 64
+	next, end := m.Var(m.Arg("p")), m.Var(m.Arg("p"))
+	m.Do(Add, end, m.Arg("bytes"))
+	m.Do(And, next, -line)
+	while(m, next, Less, end, func() {
+		m.Prefetch(at(next, 0))
+		m.Do(Add, next, line)
 	})
 }
 
@@ -122,12 +134,12 @@ func extent(m Machine, v Vector) {
 func boxRow(v Vector) int { return constantOf("Fanout") * v.Elem().Size }
 
 // coordinates clears sums, and runs body for each coordinate of the queries and the points.
-func coordinates(f *folder, sums []Vec, points, pointRow Int, body func(query, point Int)) {
+func coordinates(f *folder, sums []Vec, queries, points, pointRow Int, body func(query, point Int)) {
 	m := f.m
 	for _, sum := range sums {
 		f.Zero(sum)
 	}
-	query, point := m.Var(m.Arg("queries")), m.Var(points)
+	query, point := m.Var(queries), m.Var(points)
 	var period Int
 	if f.step.wraps {
 		period = m.Var(m.Arg("periods"))
@@ -160,22 +172,11 @@ func foldGap(f *folder, sum, a, b, zero Vec) {
 	f.fold(sum, a, zero)
 }
 
-// reportScores stores sums in w.Scores, and returns which are at most w.Limit.
-func reportScores(f *folder, sums []Vec) {
-	m := f.m
-	limit, scores := m.Reg(), m.Var(m.Arg("scores"))
-	f.Splat(limit, at(m.Var(m.Arg("limit")), 0))
-	for i, sum := range sums {
-		f.Store(at(scores, i*m.Shape().Bytes), sum)
-	}
-	m.Return(atMostBits(m, f, sums, limit))
-}
-
 func gaps(f *folder) {
 	m, bytes := f.m, f.m.Shape().Bytes
 	sums, zero, far := regs(m, constantOf("Fanout")/f.Lanes()), m.Reg(), m.Var(m.Arg("span"))
 	f.Zero(zero)
-	coordinates(f, sums, m.Arg("points"), 2*boxRow(f), func(query, box Int) {
+	coordinates(f, sums, m.Arg("queries"), m.Arg("points"), 2*boxRow(f), func(query, box Int) {
 		low, high, a, b := m.Reg(), m.Reg(), m.Reg(), m.Reg()
 		f.Splat(low, at(query, 0))
 		f.Splat(high, Mem{query, far, 1, 0})
@@ -187,21 +188,51 @@ func gaps(f *folder) {
 			foldGap(f, sum, a, b, zero)
 		}
 	})
-	reportScores(f, sums)
+	limit, scores := m.Reg(), m.Var(m.Arg("scores"))
+	f.Splat(limit, at(m.Var(m.Arg("limit")), 0))
+	for i, sum := range sums {
+		f.Store(at(scores, i*bytes), sum)
+	}
+	m.Return(atMostBits(m, f, sums, limit))
 }
 
-func leaf(f *folder) {
-	m := f.m
-	sums := regs(m, constantOf("LeafSize")/f.Lanes())
-	coordinates(f, sums, m.Arg("points"), m.Arg("pointRow"), func(query, point Int) {
-		x, y := m.Reg(), m.Reg()
-		f.Splat(x, at(query, 0))
-		for i, sum := range sums {
-			f.Load(y, at(point, i*m.Shape().Bytes))
-			f.fold(sum, x, y)
+// listLeaf has the points across the lanes, and takes one query after another.
+func listLeaf(f *folder) {
+	m, size, room := f.m, f.Elem().Size, constantOf("ListRoom")
+	left, lengths, indices := m.Var(m.Arg("span")), m.Var(0), indicesOf(m, m.Arg("points"), m.Arg("pointRow"))
+	while(m, left, NotEqual, 0, func() {
+		q := m.Var(0)
+		m.PopLowest(q, left)
+		element := func(name string, bytes int) Int {
+			p := m.Var(q)
+			m.Do(Mul, p, bytes)
+			m.Do(Add, p, m.Arg(name))
+			return p
 		}
+		sums := regs(m, constantOf("LeafSize")/f.Lanes())
+		coordinates(f, sums, element("queries", size), m.Arg("points"), m.Arg("pointRow"), func(query, point Int) {
+			x, y := m.Reg(), m.Reg()
+			f.Splat(x, at(query, 0))
+			for i, sum := range sums {
+				f.Load(y, at(point, i*m.Shape().Bytes))
+				f.fold(sum, x, y)
+			}
+		})
+		limit, index := m.Reg(), m.Reg()
+		f.Splat(limit, at(element("limit", size), 0))
+		list, stored := element("scores", 2*room*size), at(element("limitIndex", 8), 0)
+		length := m.Load64(stored)
+		for i, sum := range sums {
+			m.Scope(func() {
+				f.Load(index, at(indices, i*m.Shape().Bytes))
+				ends := []Mem{{list, length, size, 0}, {list, length, size, room * size}}
+				m.Do(Add, length, f.Compress(ends, f.Compare(sum, AtMost, limit), []Vec{sum, index}))
+			})
+		}
+		m.Store64(stored, length)
+		m.Do(Or, lengths, length)
 	})
-	reportScores(f, sums)
+	m.Return(lengths)
 }
 
 // beats tests whether a score and its index come before another pair. Indices are
@@ -215,7 +246,7 @@ func reaches(f *folder) {
 	m := f.m
 	sum, zero, x, a, b := m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg()
 	f.Zero(zero)
-	coordinates(f, []Vec{sum}, m.Arg("points"), 2*boxRow(f), func(query, box Int) {
+	coordinates(f, []Vec{sum}, m.Arg("queries"), m.Arg("points"), 2*boxRow(f), func(query, box Int) {
 		f.Load(x, at(query, 0))
 		f.Splat(a, at(box, 0))
 		f.Splat(b, at(box, boxRow(f)))
@@ -233,7 +264,7 @@ func covers(f *folder) {
 	m := f.m
 	sum, zero, x, a, b := m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg()
 	f.Zero(zero)
-	coordinates(f, []Vec{sum}, m.Arg("points"), 2*boxRow(f), func(query, box Int) {
+	coordinates(f, []Vec{sum}, m.Arg("queries"), m.Arg("points"), 2*boxRow(f), func(query, box Int) {
 		f.Load(x, at(query, 0))
 		f.Splat(a, at(box, 0))
 		f.Splat(b, at(box, boxRow(f)))
@@ -267,7 +298,7 @@ func measureLeaf(f *folder, use func(sums []Vec)) {
 	points := m.Var(m.Arg("points"))
 	repeat(m, m.Var(constantOf("LeafSize")/together), func() {
 		sums := regs(m, together)
-		coordinates(f, sums, points, m.Arg("pointRow"), func(query, point Int) {
+		coordinates(f, sums, m.Arg("queries"), points, m.Arg("pointRow"), func(query, point Int) {
 			x, y := m.Reg(), m.Reg()
 			f.Load(y, at(query, 0))
 			for i, sum := range sums {

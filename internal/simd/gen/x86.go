@@ -268,6 +268,8 @@ func (x *x86) Copy(dst, src Mem, bytes int) {
 
 func (x *x86) Store32(dst Mem, src Int) { x.op("MOVL", low32(src), dst) }
 
+func (x *x86) Store64(dst Mem, src Int) { x.Set(dst, src) }
+
 func (x *x86) Prefetch(m Mem) { x.op("PREFETCHT0", m) }
 
 func (x *x86) Return(results ...Int) {

@@ -167,6 +167,25 @@ func (x *x86) compressByTable(l *wordLoop, src, table Int, size, n int) {
 	}
 }
 
+func (v *x86Vector) Compress(dst []Mem, m Mask, src []Vec) Int {
+	x, bits := v.x, v.MaskBits(m)
+	x.Scope(func() {
+		order := x.Reg()
+		if !x.evex() {
+			x.op("VPMOVZXBD", Mem{x.address(x.table(positions(v.Lanes(), v.elem.Size/4))), bits, 8, 0}, order)
+		}
+		for i, items := range src {
+			if x.evex() {
+				v.op(v.dq("VPCOMPRESS"), items, m, items)
+			} else {
+				v.op("VPERMD", items, order, items)
+			}
+			v.Store(dst[i], items)
+		}
+	})
+	return x.popcount(bits)
+}
+
 // indices stores more than a word has, in a few large stages. A loop over its
 // ones would mispredict once a word.
 func (x *x86) indices() {
