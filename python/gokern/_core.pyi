@@ -1,4 +1,4 @@
-# The operations themselves are declared in gokern._operations.table.
+# The operations themselves are declared in gokern._operations.
 
 from collections.abc import Callable
 from typing import Any, BinaryIO, SupportsFloat, SupportsIndex, TypedDict

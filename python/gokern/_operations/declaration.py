@@ -1,4 +1,4 @@
-"""Turning a declaration of table.py into a built-in function, and a row of `OPERATIONS`."""
+"""Turning a declaration into a built-in function, and a row of `OPERATIONS`."""
 
 import enum
 import inspect

@@ -1,4 +1,4 @@
-"""The table's row for sampling."""
+"""Sampling well spread points."""
 
 # mypy: disable-error-code="empty-body"
 

@@ -1,6 +1,6 @@
 /* gokern._core: the public functions, as a thin layer over gokern.h.
  *
- * gokern._operations.table gives each function its signature, and functions.c binds its
+ * gokern._operations gives each function its signature, and functions.c binds its
  * parameters to gokern.h. A call's arguments are matched to its parameters (arguments.c) and
  * converted by their roles (roles.c), which view the arrays (operands.c, conditions.c, exchange.c,
  * dtypes.c). gk_perform then runs it, with Python as its host (execute.c, results.c). A call whose

@@ -1,4 +1,4 @@
-/* What binds each function of gokern._operations.table to gokern.h: its operation, the role of
+/* What binds each function of gokern._operations to gokern.h: its operation, the role of
  * each parameter and the field that it fills, in any order, and the form of its result. */
 #include "core.h"
 
