@@ -155,3 +155,13 @@ def test_local_outlier_factors(options, dtype):
 def test_novelty_detection_passes_the_estimator_checks():
     check_estimator = optional("sklearn.utils.estimator_checks").check_estimator
     check_estimator(ours.LocalOutlierFactor(novelty=True), on_skip=None)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_floats_in_the_other_byte_order_are_measured_in_float64(dtype):
+    """As those of a FITS file are. The two points are a little more than `eps` apart."""
+    X = np.array([[1, 0], [0.1, 0.1]], np.dtype(dtype).newbyteorder())
+    eps = np.hypot(*(X[0].astype("f8") - X[1])) * (1 - 1e-12)
+    assert ours.DBSCAN(eps, min_samples=2).fit_predict(X).tolist() == [-1, -1]
+    factors = ours.LocalOutlierFactor(1, metric="cosine").fit(X).negative_outlier_factor_
+    assert factors.dtype == np.float64

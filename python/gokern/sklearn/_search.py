@@ -75,9 +75,10 @@ def _working_dtype(*arrays: Array) -> type:
     return np.float32 if all(X.dtype == np.float32 for X in arrays) else np.float64
 
 
-def _without_halves(X: Array) -> Array:
-    """gokern would measure float16 in float32, and scikit-learn does in float64."""
-    return X.astype(np.float64) if X.dtype == np.float16 else X
+def _as_measured(X: Array) -> Array:
+    """gokern measures float16 and byte-swapped float32 in float32, and scikit-learn in float64."""
+    is_narrow = X.dtype.kind == "f" and X.itemsize <= 4
+    return X.astype(_working_dtype(X), copy=False) if is_narrow else X
 
 
 def _split(values: Array, offsets: Array) -> Array:
@@ -125,7 +126,7 @@ class _Indexed:
             return self
         self._index_metric, self._put_off = (metric, p), neighbors.NearestNeighbors(**options)
         if suits(metric, self._fit_X):
-            self._index = Index(_without_halves(self._fit_X), metric, p=p)
+            self._index = Index(_as_measured(self._fit_X), metric, p=p)
         else:
             self._finish_fit()
         return self
@@ -146,7 +147,7 @@ class _Indexed:
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         if not suits(self._index_metric[0], X):
             return None
-        return self._index, _without_halves(X)
+        return self._index, _as_measured(X)
 
     def _widened(self: Any, distances: Array) -> Array:
         """scikit-learn's distances are float64, but for the cosines of float32."""
