@@ -4,6 +4,7 @@ package files
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"os"
 	"path/filepath"
 )
@@ -30,13 +31,17 @@ func Replace(path string, bytes []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
+	old, missing := os.Stat(path)
+	if missing == nil && !old.Mode().IsRegular() { // a rename would destroy a device or a pipe
+		return &os.PathError{Op: "replace", Path: path, Err: errors.New("not a regular file")}
+	}
 	temporary := filepath.Join(filepath.Dir(path), ".gokern-"+rand.Text())
 	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(temporary)
-	if old, missing := os.Stat(path); missing == nil {
+	if missing == nil {
 		err = file.Chmod(old.Mode())
 	}
 	if err == nil {

@@ -11,6 +11,7 @@ import pytest
 from checks import assert_equal
 from processes import SYSTEM, run_python, run_quietly
 from samples import optional
+from systems import needs_unix
 
 import gokern as gk
 
@@ -127,6 +128,24 @@ def test_a_save_keeps_the_mode_and_follows_a_link(tmp_path):
     gk.Index([[1.0]]).save(link)
     assert (link.is_symlink(), target.stat().st_mode & 0o777) == (True, 0o600)
     assert len(gk.Index.load(target)) == 1
+
+
+@needs_unix
+def test_a_save_does_not_destroy_a_pipe(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "link").symlink_to("pipe")
+    for name in ("pipe", "link"):
+        with pytest.raises(OSError, match=f"Not a regular file.*{name}"):
+            gk.Index([[1.0]]).save(tmp_path / name)
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_a_load_does_not_close_a_descriptor_that_it_is_given(tmp_path):
+    gk.Index([[1.0]]).save(tmp_path / "index")
+    with open(tmp_path / "index", "rb") as file:
+        with pytest.raises(TypeError, match="PathLike"):
+            gk.Index.load(file.fileno())
+        assert file.read(7) == b"\x89gokern"
 
 
 def test_a_failed_save_names_the_path_and_leaves_no_litter(tmp_path):

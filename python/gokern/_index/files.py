@@ -14,7 +14,7 @@ from gokern._types import Array
 
 
 def mapped(path: str | os.PathLike[str]) -> Array:
-    with open(path, "rb") as file:
+    with open(os.fspath(path), "rb") as file:  # a descriptor would be closed
         size = os.fstat(file.fileno()).st_size
         return _core.map_file(file, size) if size else np.empty(0, np.uint8)
 
@@ -24,8 +24,7 @@ def replace(path: str | os.PathLike[str], content: Array) -> None:
     target = os.path.realpath(os.fsdecode(path))
     temporary = os.path.join(os.path.dirname(target), f".gokern-{secrets.token_hex(8)}")
     try:
-        if not os.path.basename(path):  # realpath has dropped the slash
-            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+        _check_replaceable(path)
         if not _write_unnamed(temporary, target, content):
             with open(temporary, "xb") as file:
                 _fill(file, temporary, target, content)
@@ -35,6 +34,14 @@ def replace(path: str | os.PathLike[str], content: Array) -> None:
     finally:
         with contextlib.suppress(OSError):
             os.unlink(temporary)
+
+
+def _check_replaceable(path: str | os.PathLike[str]) -> None:
+    """A rename would put a file in the place of a device or a pipe, and destroy it."""
+    if not os.path.basename(path) or os.path.isdir(path):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise OSError(errno.EINVAL, "Not a regular file, so an index cannot replace it")
 
 
 def _write_unnamed(name: str, target: str, content: Array) -> bool:
