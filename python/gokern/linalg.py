@@ -6,19 +6,20 @@ A matrix's result does not depend on the rest of its batch, and a NaN spoils onl
 float32 is computed in float32, where NumPy would widen it. Integers give float64.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
 from gokern._fallbacks import lapack
 from gokern._fallbacks.distances import hidden_as_nan
+from gokern._inputs import labels
 from gokern._inputs.arrays import as_ndarray
 from gokern._inputs.libraries import library_of
 from gokern._libraries.torch import tensors
 from gokern._operations import Role, matrices
 from gokern._operations.matrices import MAX_ELIMINATED, MAX_JACOBI
-from gokern._types import ArrayInput
+from gokern._types import ArrayInput, InputError
 
 __all__ = [
     "EighResult",
@@ -32,6 +33,10 @@ __all__ = [
     "slogdet",
     "solve",
 ]
+
+# The characters of the dtypes that numpy.linalg takes.
+_COMPLEX = "DF"
+_NUMBERS = "df?bBhHiIlLqQ" + _COMPLEX
 
 
 class EighResult(NamedTuple):
@@ -115,7 +120,9 @@ def slogdet(a: ArrayInput) -> SlogdetResult:
     -1.0 1382.0
     """
     sign, size = _compute("slogdet", MAX_ELIMINATED, [a])
-    return SlogdetResult(sign, size) if sign.ndim else SlogdetResult(sign[()], size[()])
+    if type(sign) is np.ndarray and not sign.ndim:
+        sign, size = sign[()], size[()]
+    return SlogdetResult(sign, size)
 
 
 def cholesky(a: ArrayInput, *, upper: bool = False) -> Any:
@@ -190,21 +197,34 @@ def _is_upper(name: str, triangle: str) -> bool:
 def _compute(name: str, largest: int, arrays: list[Any], upper: bool = False) -> Any:
     """Give a call to the kernels or to LAPACK, by the side and the dtypes alone."""
     a, b = arrays[0], arrays[-1]
-    plain = type(a) is np.ndarray is type(b)
-    usual = plain and a.dtype.char in "df" and b.dtype.char in "df"  # spares a small call the rest
-    if not plain:
-        arrays = [_as_array(name, key, x) for key, x in zip("ab", arrays, strict=False)]
+    is_plain = type(a) is np.ndarray is type(b)
+    if not is_plain:
+        arrays = _as_arrays(name, arrays)
         a, b = arrays[0], arrays[-1]
     shape = a.shape
     if len(shape) < 2 or shape[-1] != shape[-2]:
         raise LinAlgError(f"{name}: a is {tuple(shape)}, but its last 2 dimensions must be square")
-    if shape[-1] > largest or (not usual and (_needs_lapack(a) or _needs_lapack(b))):
-        if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+    is_small = shape[-1] <= largest
+    if is_plain and (first := a.dtype.char) in _NUMBERS and (second := b.dtype.char) in _NUMBERS:
+        # The same choice as below, in the fewest steps: they show in a call on one matrix.
+        if not is_small or first in _COMPLEX or second in _COMPLEX:
             return lapack.run(name, arrays, upper)
-        if all(isinstance(x, np.ndarray) or getattr(x, "is_cpu", False) for x in arrays):
-            return _on_tensors(name, arrays, upper)
-    kernel = getattr(matrices, name)  # which also refuses Dask and CUDA
+    else:
+        kinds = {_kind(name, key, x) for key, x in zip("ab", arrays, strict=False)}
+        if "refused" not in kinds and ("lapack" in kinds or not is_small):
+            is_numpy = isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
+            return (lapack.run if is_numpy else _on_tensors)(name, arrays, upper)
+    kernel = getattr(matrices, name)
     return kernel(a, upper) if upper else kernel(*arrays)
+
+
+def _as_arrays(name: str, values: list[Any]) -> list[Any]:
+    named = dict(zip("ab", values, strict=False))
+    if name == "solve":
+        labelled = {key: axes for key, x in named.items() if (axes := labels.axes_of(key, x))}
+        if len(labelled) > 1:
+            labels.check(name, named, labelled)
+    return [_as_array(name, key, x) for key, x in named.items()]
 
 
 def _as_array(name: str, key: str, value: Any) -> Any:
@@ -216,11 +236,18 @@ def _as_array(name: str, key: str, value: Any) -> Any:
     return array
 
 
-def _needs_lapack(array: Any) -> bool:
-    """NumPy also keeps the class of an np.matrix, and refuses the dtypes that it lacks."""
-    if type(array) is np.ndarray:
-        return array.dtype.char not in "dfe?bBhHiIlLqQ"
-    return library_of(array) != "torch" or bool(array.is_complex())
+def _kind(name: str, key: str, array: Any) -> Literal["kernels", "lapack", "refused"]:
+    """Who takes a small array. The kernels' route says why Dask, CUDA and 16-bit floats cannot."""
+    if isinstance(array, np.ndarray):
+        if array.dtype.char in _NUMBERS:  # NumPy keeps the class of an np.matrix
+            is_real = type(array) is np.ndarray and array.dtype.char not in _COMPLEX
+            return "kernels" if is_real else "lapack"
+        raise InputError(f"{name}: {key} is {array.dtype}: convert it to float32 or float64")
+    if not getattr(array, "is_cpu", False):
+        return "refused"
+    if array.is_complex():
+        return "lapack"
+    return "refused" if array.is_floating_point() and array.itemsize < 4 else "kernels"
 
 
 def _on_tensors(name: str, arrays: list[Any], upper: bool) -> Any:

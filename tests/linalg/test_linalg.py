@@ -1,6 +1,7 @@
 """gokern.linalg has NumPy's interface, on the kernels and beyond them."""
 
 import inspect
+import itertools
 
 import numpy as np
 import pytest
@@ -140,10 +141,35 @@ def test_bad_arguments(name):
     for shape in [(), (3,), (2, 3), (4, 40, 41)]:
         with pytest.raises(LinAlgError, match=f"^{name}: a is .* must be square"):
             call(gk, name, np.ones(shape))
-    for dtype in ("f2", "g", "O", "U1", "m8[s]"):
+    for dtype, n in itertools.product(("f2", "g", "O", "U1", "m8[s]"), (2, 40)):
         if np.dtype(dtype) != float:
-            with pytest.raises(TypeError):
-                call(gk, name, np.eye(2, dtype=int).astype(dtype))
+            with pytest.raises(TypeError, match=f"^{name}: a is .*: convert it to float32"):
+                call(gk, name, np.eye(n, dtype=int).astype(dtype))
+
+
+@pytest.mark.parametrize("n", [2, 40])
+def test_a_tensor_of_half_precision_is_named(n):
+    torch = optional("torch")
+    with pytest.raises(TypeError, match=r"^inv: a is bfloat16: convert it to float32"):
+        gk.linalg.inv(torch.eye(n, dtype=torch.bfloat16))
+
+
+def test_solve_compares_the_labels_of_the_equations():
+    pd = optional("pandas")
+    a = pd.DataFrame([[1, 0], [0, 2]], index=["x", "y"], columns=["y", "x"])
+    assert gk.linalg.solve(a, pd.Series({"x": 3, "y": 8})).tolist() == [3, 4]
+    with pytest.raises(ValueError, match="axis 0 of a and axis 0 of b differ"):
+        gk.linalg.solve(a, pd.Series({"y": 8, "x": 3}))
+
+
+@pytest.mark.parametrize("kind", [np.ndarray, np.matrix])
+def test_lapacks_eigenvalues_tell_a_huge_element_from_a_nan(kind):
+    a = (np.eye(13) * 2.0**600).view(kind)
+    a[0, 12] = np.nan  # which is not read
+    np.testing.assert_allclose(gk.linalg.eigvalsh(a), 2.0**600)
+    a = np.eye(13).view(kind)
+    a[12, 12] = np.nan
+    assert np.isnan(gk.linalg.eigvalsh(a)).all()
 
 
 @pytest.mark.parametrize("n", [2, 40])

@@ -1,5 +1,6 @@
 """NumPy's LAPACK, for large and complex matrices, with the kernels' rules for failures."""
 
+import cmath
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -16,15 +17,14 @@ _PIECE = 1 << 28
 
 def run(name: str, arrays: list[Array], upper: bool) -> Any:
     """Return what the function `name` of numpy.linalg gives for square matrices."""
-    function = functools.partial(_call, name, upper)
-    if arrays[0].size * arrays[-1].size * 8 <= _PIECE:
-        try:  # what follows would show in so short a call
-            return function(*arrays)
+    a, b = arrays[0], arrays[-1]
+    if b.ndim <= a.ndim == 2 or a.size * b.size * 8 <= _PIECE:
+        try:  # it is one piece, so what follows is needed only to explain a failure
+            return _call(name, upper, *arrays)
         except ValueError:
             pass
-    own = arrays[0].shape[:-2]
+    function, own = functools.partial(_call, name, upper), a.shape[:-2]
     if name == "solve":
-        a, b = arrays
         batch = result_shape(name, a=a, b=b)[: -min(b.ndim, 2)]
         arrays = [_stretched(a, batch), b if b.ndim == 1 else _stretched(b, batch)]
 
@@ -43,10 +43,11 @@ def _call(name: str, upper: bool, *arrays: Array) -> Any:
     function = getattr(np.linalg, name)
     if name not in ("eigh", "eigvalsh"):
         return function(*arrays, upper=True) if upper else function(*arrays)
-    result = function(*arrays, "U" if upper else "L")
-    if _is_spoilt(name, upper, arrays[0]):  # of which LAPACK can make finite nonsense
+    a = np.asarray(arrays[0])
+    # LAPACK can make finite nonsense of a NaN. The sum of squares rules one out in a single pass.
+    if not cmath.isfinite(np.vdot(a, a)) and _is_spoilt(name, upper, a):
         raise LinAlgError
-    return result
+    return function(arrays[0], "U" if upper else "L")
 
 
 def _is_spoilt(name: str, upper: bool, a: Array) -> bool:

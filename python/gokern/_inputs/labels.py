@@ -135,10 +135,10 @@ def _difference(ours: _Axis, theirs: _Axis) -> str | None:
 def _pairs(
     name: str, arguments: Arguments, labelled: dict[str, list[_Axis]]
 ) -> Iterator[tuple[_Axis, _Axis]]:
-    """Yield the axes that meet in a product, a distance or a search."""
-    if name == "batched_matmul" and labelled.keys() >= {"a", "b"}:
+    """Yield the axes that meet in a product, a system of equations, a distance or a search."""
+    if name in ("batched_matmul", "solve") and labelled.keys() >= {"a", "b"}:
         a, b = labelled["a"], labelled["b"]
-        yield a[-1], b[-min(len(b), 2)]
+        yield a[-min(len(a), 2) if name == "solve" else -1], b[-min(len(b), 2)]
         yield from zip(a[-3::-1], b[-3::-1], strict=False)
     if name == "batched_matmul" and "add" in labelled:
         yield from _added(arguments, labelled)
