@@ -63,6 +63,17 @@ func checkRows(v *array.View, name string) error {
 	return err
 }
 
+// loneRow returns a vector as a matrix of one row, once it is as long as the rows of others.
+func loneRow(arena *array.Arena, name string, v, others *array.View) (*array.View, error) {
+	if err := v.Check(name); err != nil {
+		return nil, err
+	}
+	if d := others.Shape[len(others.Shape)-1]; v.Shape[0] != d {
+		return nil, array.BadValue.Errorf("%s is %s, but must be one point, (%d,), or any number of them, (n, %d)", name, array.Tuple(v.Shape), d, d)
+	}
+	return arena.WithAxis(v, 0), nil
+}
+
 // pair checks two arguments, and returns their sizes.
 func pair(arena *array.Arena, aName string, a *array.View, bName string, b *array.View) (p pairing, err error) {
 	if err := checkRows(a, aName); err != nil {

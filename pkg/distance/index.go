@@ -154,10 +154,13 @@ func (a IndexAdd) Prepare(arena *array.Arena, out operation.Results) (operation.
 	if err != nil {
 		return nil, err
 	}
-	if a.Points != nil && len(a.Points.Shape) == 1 && a.Points.Check("points") == nil {
-		a.Points = arena.WithAxis(a.Points, 0)
+	held := standIn(arena, x, a.Index)
+	if a.Points != nil && len(a.Points.Shape) == 1 {
+		if a.Points, err = loneRow(arena, "points", a.Points, held); err != nil {
+			return nil, err
+		}
 	}
-	p, err := checkPoints(arena, a.Points, standIn(arena, x, a.Index), x.Metric, x.Packed)
+	p, err := checkPoints(arena, a.Points, held, x.Metric, x.Packed)
 	if err != nil {
 		return nil, err
 	}

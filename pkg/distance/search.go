@@ -36,6 +36,9 @@ func (r *Search) filters() bool { return r.Where != nil || r.Condition != nil }
 // batch and without their coordinates. That has room for one more length.
 func (r *Search) bind(arena *array.Arena, s *neighbors.Search) (shape []int, err error) {
 	points, m, err := r.source(arena, s)
+	if err == nil {
+		err = checkRows(points, "points")
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -46,18 +49,12 @@ func (r *Search) bind(arena *array.Arena, s *neighbors.Search) (shape []int, err
 	case r.Self:
 		queries = points
 	case queries != nil && len(queries.Shape) == 1:
-		if err := queries.Check("queries"); err != nil {
+		if queries, err = loneRow(arena, "queries", queries, points); err != nil {
 			return nil, err
 		}
-		queries, lone = arena.WithAxis(queries, 0), true
+		lone = true
 	}
-	if r.Self {
-		err = checkRows(points, "points")
-	}
-	var p pairing
-	if err == nil {
-		p, err = pair(arena, "queries", queries, "points", points)
-	}
+	p, err := pair(arena, "queries", queries, "points", points)
 	if err == nil && r.Packed {
 		err = p.unpack(m, "queries", queries, "points", points)
 	}

@@ -1,7 +1,9 @@
 """Periodic boxes, the globe, and searches by radius that find much."""
 
+import functools
 import itertools
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -80,6 +82,33 @@ def test_a_bad_box_or_latitude_is_named(options, words):
         with pytest.raises(ValueError, match=words):
             call()
     assert (out == 7).all()
+
+
+@pytest.mark.parametrize("box", ["3", [1, None]], ids=str)
+def test_a_box_that_is_no_number_is_named(box):
+    points = np.eye(2)
+    for call in (gk.pdist, gk.Index, functools.partial(gk.nearest, points)):
+        with pytest.raises(TypeError, match=r": box (is <U1|holds None), but .* real numbers"):
+            call(points, box=box)
+
+
+@pytest.mark.parametrize(
+    "convert", [np.longdouble, lambda x: x.astype(object), lambda x: x.view(np.matrix)]
+)
+def test_a_box_takes_points_that_have_no_kernel(convert):
+    points, out = convert(np.array([[1.0], [9], [5]])), np.ma.zeros(3, "f4")
+    assert gk.pdist(points, box=10, out=out) is out
+    assert out.tolist() == [2, 4, 4]
+    assert_equal(gk.cdist(points[:1], points, box=10), [[0.0, 2, 4]])
+    assert_equal(gk.nearest([0], points, 2, box=10, where=[0, 1, 1]).indices, [1, 2])
+    assert_equal(gk.within(None, points, 2, box=10).indices, [1, 0])
+    assert_equal(gk.count_within(None, points, 2, box=10), [1, 1, 0])
+
+
+def test_the_type_of_a_box_does_not_widen_the_distances():
+    points, box = np.float32([[0], [2]]), Fraction(5, 2)
+    for got in (gk.pdist(points, box=box), gk.Index(points, box=box).nearest(None).distances[0]):
+        np.testing.assert_array_equal(got, np.float32([0.5]), strict=True)
 
 
 def test_what_haversine_and_a_box_refuse():

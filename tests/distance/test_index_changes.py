@@ -90,10 +90,31 @@ def test_a_bad_id_removes_nothing(ids):
     assert_equal(index.ids, [0, 2, 3, 4])
 
 
-@pytest.mark.parametrize("ids", [[True, False], 1.0, "1", {1}], ids=str)
+@pytest.mark.parametrize(
+    "ids", [[True, False], np.array([True], object), np.timedelta64(1, "s"), 1.0, "1", {1}], ids=str
+)
 def test_ids_are_integers(ids):
     with pytest.raises(TypeError, match="ids"):
         gk.Index(np.eye(2)).remove(ids)
+
+
+def test_ids_come_in_any_class_of_array_but_none_may_be_masked():
+    index = gk.Index(np.eye(5))
+    index.remove(np.ma.array([0]))
+    index.remove(np.array([[1, 2]]).view(np.matrix))
+    with pytest.raises(ValueError, match="ids has masked elements"):
+        index.remove(np.ma.array([3, 4], mask=[0, 1]))
+    assert_equal(index.ids, [3, 4])
+
+
+@pytest.mark.parametrize("vector", [[], [1, 2, 3]], ids=str)
+def test_a_vector_of_another_length_is_named_as_it_was_given(vector):
+    index = gk.Index(np.eye(2))
+    for call in (index.add, index.nearest, lambda x: gk.within(x, np.eye(2), 1)):
+        with pytest.raises(
+            ValueError, match=rf"is \({len(vector)},\), but must be one point, \(2,"
+        ):
+            call(vector)
 
 
 def test_ids_come_in_any_shape():

@@ -203,5 +203,5 @@ def test_an_index_converts_what_has_no_kernel():
     assert_same(index.nearest(objects, 2).distances, gk.nearest(A, A, 2).distances)
     assert_same(index.within(objects, 6).indices, gk.within(A, A, 6).indices)
     assert_same(index.count_within(None, objects[:, 2]), gk.count_within(None, A, A[:, 2]))
-    with pytest.raises(TypeError, match=r"Index\.nearest: distances need real numbers"):
+    with pytest.raises(TypeError, match=r"Index\.nearest: queries .* distances need real numbers"):
         index.nearest(A.astype(str))

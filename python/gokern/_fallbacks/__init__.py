@@ -29,6 +29,8 @@ def run(name: str, arguments: Arguments) -> Any:
     if hasattr(distances, name) and masked.keys() - {"out"}:
         plain = {key: distances.hidden_as_nan(x) for key, x in masked.items() if key != "out"}
         return OPERATIONS[name].function(**arguments | plain)
+    if arguments.get("box") is not None and not callable(arguments.get("metric")):
+        return distances.converted(name, **arguments)  # SciPy has no box
     subject = "a callable metric, or an array of a class or dtype that has no kernel"
     way_round = "name a metric, and convert the arrays with np.asarray(array, np.float64)"
     return bind(name, arguments, (selection, distances, products, labels), subject, way_round)()

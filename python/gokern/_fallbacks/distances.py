@@ -32,7 +32,7 @@ def cdist(
 ) -> Array:
     options = {"p": p, "w": w, "V": V, "VI": VI}
     shape = result_shape("cdist", XA=XA, XB=XB, metric=metric, dtype=dtype, **options)
-    result = _measure("cdist", [XA, XB], shape[:-2], metric, options)
+    result = _measure("cdist", {"XA": XA, "XB": XB}, shape[:-2], metric, options)
     return deliver("cdist", _rounded(result, dtype, out), out)
 
 
@@ -48,7 +48,7 @@ def pdist(
 ) -> Array:
     options = {"p": p, "w": w, "V": V, "VI": VI}
     shape = result_shape("pdist", X=X, metric=metric, dtype=dtype, **options)
-    result = _measure("pdist", [X], shape[:-1], metric, options)
+    result = _measure("pdist", {"X": X}, shape[:-1], metric, options)
     return deliver("pdist", _rounded(result, dtype, out), out)
 
 
@@ -126,43 +126,47 @@ def count_within(
     return counts[0] if queries is not None and queries.ndim == 1 else counts
 
 
-# An index has the kernels or nothing, so its arrays are converted.
-
-
-def _converted(name: str, **arguments: Any) -> Any:
+def converted(name: str, out: Array | None = None, **arguments: Any) -> Any:
+    """Run what only the kernels can do, with float64 in place of the arrays that they decline."""
     operation = OPERATIONS[name]
-    for key in operation.arrays(arguments).keys() - {"where"}:
-        arguments[key] = _as_float64(operation.shown, arguments[key])
-    return operation.function(**arguments)
+    for key in operation.arrays(arguments):
+        array = arguments[key]
+        has_kernel = type(array) is np.ndarray and array.dtype.name in _core.DTYPE_CODES
+        if key != "where" and not has_kernel:
+            arguments[key] = _as_float64(operation.shown, key, array)
+    if out is None:
+        return operation.function(**arguments)
+    dtype = _result_dtype(arguments.get("dtype"), out)
+    return deliver(name, operation.function(**arguments | {"dtype": dtype}), out)
 
 
 def farthest_points(points: Array, k: int, start: int) -> Any:
-    return _converted("farthest_points", **locals())
+    return converted("farthest_points", **locals())
 
 
 def index(points: Array, metric: str, p: float | None, dtype: DTypeLike | None, box: Any) -> Any:
-    return _converted("index", **locals())
+    return converted("index", **locals())
 
 
 def index_add(parts: Parts, points: Array) -> Any:
-    return _converted("index_add", **locals())
+    return converted("index_add", **locals())
 
 
 def index_nearest(queries: Array, parts: Parts, k: int, radius: float | None, where: Any) -> Any:
-    return _converted("index_nearest", **locals())
+    return converted("index_nearest", **locals())
 
 
 def index_within(queries: Array | None, parts: Parts, radius: Array, where: Any) -> Any:
-    return _converted("index_within", **locals())
+    return converted("index_within", **locals())
 
 
 def index_count_within(queries: Array | None, parts: Parts, radius: Array, where: Any) -> Any:
-    return _converted("index_count_within", **locals())
+    return converted("index_count_within", **locals())
 
 
 def index_remove(parts: Parts, ids: Array) -> Any:
     for element in ids.flat:
-        if not isinstance(element, int | np.integer):
+        if not isinstance(element, int | np.integer) or isinstance(element, bool | np.timedelta64):
             raise InputError(f"Index.remove: ids must hold integers, not {element!r:.40}")
         if not 0 <= int(element) < 2**63:
             raise KeyError(f"Index.remove: no point has had the id {element}")
@@ -182,7 +186,7 @@ def hidden_as_nan(array: "np.ma.MaskedArray[Any, Any]") -> Array:
 def _radii(name: str, radius: Array, search: Arguments) -> Array:
     """Check a search by radius, and return a column with the radius of each query."""
     result_shape(name, radius=radius, **search)
-    radius = _as_float64(name, radius)
+    radius = _as_float64(name, "radius", radius)
     check_radius(name, radius, search["metric"])
     queries = search["points"] if search["queries"] is None else search["queries"]
     return np.broadcast_to(radius, queries.shape[:-1]).reshape(-1, 1)
@@ -210,10 +214,11 @@ def _blocks(
     batch, n = np.broadcast_shapes(asked.shape[:-2], points.shape[:-2]), points.shape[-2]
     step = max(1, _DISTANCES_PER_BLOCK // max(1, math.prod(batch) * n))
     if isinstance(metric, str):
-        points = _as_numbers(name, points)  # once for all the blocks
+        points = _as_numbers(name, "points", points)  # once for all the blocks
     for start in range(0, max(1, asked.shape[-2]), step):
         rows = slice(start, start + step)
-        distances = _measure(name, [asked[..., rows, :], points], batch, metric, {"p": p})
+        arrays = {"queries": asked[..., rows, :], "points": points}
+        distances = _measure(name, arrays, batch, metric, {"p": p})
         indices = np.arange(n)
         if where is not None:
             allowed = where.astype(bool)[..., None, :]
@@ -229,14 +234,19 @@ def _blocks(
         yield rows, _rounded(distances, dtype), np.broadcast_to(indices, distances.shape)
 
 
-def _rounded(distances: Array, dtype: DTypeLike | None, out: Array | None = None) -> Array:
+def _result_dtype(dtype: DTypeLike | None, out: Array | None) -> DTypeLike | None:
     if dtype is None and out is not None and out.dtype.type in (np.float32, np.float64):
-        dtype = out.dtype
+        return out.dtype
+    return dtype
+
+
+def _rounded(distances: Array, dtype: DTypeLike | None, out: Array | None = None) -> Array:
+    dtype = _result_dtype(dtype, out)
     return distances if dtype is None else distances.astype(dtype, copy=False)
 
 
 def _measure(
-    name: str, arrays: list[Array], batch: Shape, metric: Metric, options: Arguments
+    name: str, arrays: dict[str, Array], batch: Shape, metric: Metric, options: Arguments
 ) -> Array:
     """Call SciPy, which knows no batches: its pdist for one array, and its cdist for two."""
     try:
@@ -246,45 +256,47 @@ def _measure(
             f"{name}: SciPy is needed for a callable metric, and for arrays that have no kernel"
         ) from error
 
-    rows = [array.shape[-2] for array in arrays]
+    rows = [array.shape[-2] for array in arrays.values()]
     condensed = len(arrays) == 1
     function = distance.pdist if condensed else distance.cdist
     options = {key: value for key, value in options.items() if value is not None}
     if isinstance(metric, str):
-        arrays = [_as_numbers(name, array) for array in arrays]
-        options |= {key: _as_numbers(name, options[key]) for key in options.keys() - {"p"}}
+        arrays = {key: _as_numbers(name, key, array) for key, array in arrays.items()}
+        options |= {key: _as_numbers(name, key, options[key]) for key in options.keys() - {"p"}}
         metric, order, *_ = _core.describe_metric(metric, options.pop("p", None))
         if metric == "minkowski":
             metric, options["p"] = _count_unequal if order == 0 else metric, order
         elif metric in ("dot", "haversine") or (
-            metric == "chebyshev" and all(x.itemsize <= 8 for x in arrays)
+            metric == "chebyshev" and all(x.itemsize <= 8 for x in arrays.values())
         ):
             # SciPy lacks the first two, and skips NaN under the third.
             function = table.pdist if condensed else table.cdist
-            arrays = [_as_float64(name, array) for array in arrays]
-            options = {key: _as_float64(name, array) for key, array in options.items()}
-    arrays = [np.broadcast_to(array, batch + array.shape[-2:]) for array in arrays]
+            arrays = {key: _as_float64(name, key, array) for key, array in arrays.items()}
+            options = {key: _as_float64(name, key, array) for key, array in options.items()}
+    stacks = [np.broadcast_to(array, batch + array.shape[-2:]) for array in arrays.values()]
     indices = itertools.product(*map(range, batch))  # np.ndindex leaks a reference in NumPy 2.0
-    results = [function(*(array[i] for array in arrays), metric, **options) for i in indices]
+    results = [function(*(array[i] for array in stacks), metric, **options) for i in indices]
     stack = results[0] if len(results) == 1 else np.array(results)
     return np.reshape(stack, (*batch, math.comb(rows[0], 2)) if condensed else (*batch, *rows))
 
 
-def _as_float64(name: str, array: Array) -> Array:
-    return np.asarray(_as_numbers(name, array), np.float64)
+def _as_float64(name: str, key: str, array: Array) -> Array:
+    return np.asarray(_as_numbers(name, key, array), np.float64)
 
 
-def _as_numbers(name: str, array: Array) -> Array:
+def _as_numbers(name: str, key: str, array: Array) -> Array:
     """For some metrics SciPy refuses objects, and for others it parses text and drops parts."""
     if array.dtype.kind in "SUTcmM" or issubclass(array.dtype.type, np.void):
-        raise InputError(f"{name}: distances need real numbers, not {array.dtype}")
+        raise InputError(f"{name}: {key} is {array.dtype}, but distances need real numbers")
     if array.dtype == np.float64:
         return array.view(np.float64)  # SciPy overruns a long double that has only 8 bytes
     if array.dtype != object:
         return array
     for element in array.flat:
         if not is_number(element) or isinstance(element, complex | np.complexfloating):
-            raise InputError(f"{name}: distances need real numbers, not {element!r:.40}")
+            raise InputError(
+                f"{name}: {key} holds {element!r:.40}, but distances need real numbers"
+            )
     return array.astype(np.float64)
 
 

@@ -170,7 +170,7 @@ class Index:
         KeyError
             If one is unknown, already removed, or named twice. None is removed then.
         """
-        listed: Any = ids if library_of(ids) else as_ndarray("Index.remove", "ids", ids, None)
+        listed: Any = ids if library_of(ids) else _plain_ids(ids)
         self._change(kernels.index_remove, listed.reshape(-1))
 
     def _change(self, make_part: Callable[[Parts, Any], Any], items: Any) -> tuple[_State, _State]:
@@ -260,6 +260,13 @@ class Index:
         else:  # a buffer that came out of band may lie anywhere
             self._open(np.require(state["file"].view(np.uint64), None, ["A", "C"]).view(np.uint8))
             self._rows, self._gives_tensors = labels.from_lists(state["rows"]), state["tensors"]
+
+
+def _plain_ids(ids: ArrayInput) -> Array:
+    array = as_ndarray("Index.remove", "ids", ids, None)
+    if type(array) is not np.ndarray and np.ma.is_masked(array):
+        raise ValueError("Index.remove: ids has masked elements: pass ids.compressed()")
+    return np.asarray(array)
 
 
 def _arguments_of_format_1(state: dict[str, Any]) -> dict[str, Any]:
