@@ -165,3 +165,9 @@ def test_floats_in_the_other_byte_order_are_measured_in_float64(dtype):
     assert ours.DBSCAN(eps, min_samples=2).fit_predict(X).tolist() == [-1, -1]
     factors = ours.LocalOutlierFactor(1, metric="cosine").fit(X).negative_outlier_factor_
     assert factors.dtype == np.float64
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_eps_beyond_float32_joins_all_directions():
+    labels = ours.DBSCAN(1e300, min_samples=2, metric="cosine").fit_predict(np.float32([[1], [-1]]))
+    assert labels.tolist() == [0, 0]

@@ -197,7 +197,7 @@ class WithinMixin(_Indexed):
             return radius, radius
         radius = np.asarray(radius, np.float64)
         if self._index_metric[0] == "cosine":  # which stays float32, so the radius must round down
-            rounded = radius.astype(np.float32)
+            rounded = np.minimum(radius, np.finfo(np.float32).max).astype(np.float32)
             rounded = np.where(rounded > radius, np.nextafter(rounded, 0), rounded)[()]
             return rounded, rounded
         _, _, is_absolute, error, *_ = describe_metric(*self._index_metric)
