@@ -105,6 +105,48 @@ def test_lowered_distances_survive_an_offset_and_a_large_order(p):
     assert_close(run(x, y), gt.cdist(x, y, p))
 
 
+def at_every_scale(dtype):
+    """Two sets of points, each repeated at sizes from one end of the range to the other."""
+    powers = {torch.float32: (-120, -80, -49, 0, 47, 70, 120), torch.float64: (-1000, 0, 520, 1000)}
+    sizes = torch.tensor([2.0**power for power in powers[dtype]], dtype=dtype)[:, None, None]
+    return tuple((x.to(dtype) * sizes).flatten(0, 1) for x in inputs(SHAPES))
+
+
+@every_exporter
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_an_export_measures_points_whose_squares_are_beyond_the_range(export, dtype):
+    def measure(x, y):
+        product = gt.cdist(x, y, compute_mode="use_mm_for_euclid_dist")
+        angles = gt.nearest(x, y, metric="cosine").distances
+        return gt.cdist(x, y), product, gt.nearest(x, y, 2).distances, angles
+
+    x, y = at_every_scale(dtype)
+    run, _ = export(Calling(measure), (x, y))
+    want = [[math.dist(u, v) for v in y.tolist()] for u in x.tolist()]
+    want = torch.tensor(want, dtype=dtype)
+    direct, product, nearest, angles = run(x, y)
+    assert_close(direct, want, rtol=1e-6, atol=0)
+    assert_close(product, want, rtol=1e-5, atol=0)
+    assert_close(nearest, want.sort().values[:, :2], rtol=1e-6, atol=0)
+    assert_close(angles, gt.nearest(x, y, metric="cosine").distances, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("mode", ["donot_use_mm_for_euclid_dist", "use_mm_for_euclid_dist"])
+def test_the_lowered_gradient_holds_at_every_scale(mode):
+    args = tuple(x.requires_grad_() for x in at_every_scale(torch.float32))
+    run, _ = traced(Calling(lambda x, y: gt.cdist(x, y, compute_mode=mode)), args)
+    x, y = (points.double() for points in args)
+    want = torch.autograd.grad((x[:, None] - y).norm(dim=-1).sum(), args)
+    assert_close(torch.autograd.grad(run(*args).sum(), args), want, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("p", [0.5, 2, 3])
+def test_a_lowered_distance_may_be_tiny_beside_its_points_or_infinite(p):
+    x, y = torch.tensor([[1e30, 0]]), torch.tensor([[1e30, 1e-30], [1e30, 0], [math.inf, 0]])
+    run, _ = traced(Calling(lambda x, y: gt.cdist(x, y, p)), (x, y))
+    assert_close(run(x, y), torch.tensor([[1e-30, 0, math.inf]]), rtol=1e-6, atol=0)
+
+
 @every_exporter
 def test_an_export_tells_close_points_apart(export):
     def nearest(x, y):
@@ -152,10 +194,11 @@ def test_a_patched_export_keeps_pytorchs_cdist_where_that_is_accurate(export, p)
     assert "aten::cdist" in operators or "aten.cdist" in operators
 
 
-def test_onnx_lacks_that_operator_and_gets_a_lean_decomposition(tmp_path):
+@pytest.mark.parametrize("p", [1, 2])
+def test_onnx_lacks_that_operator_and_gets_a_lean_decomposition(tmp_path, p):
     args = torch.zeros(1000, 48), torch.ones(1000, 48)
     with gt.patch():
-        model = Calling(lambda x, y: torch.cdist(x, y, 1)).eval()
+        model = Calling(lambda x, y: torch.cdist(x, y, p) ** p).eval()
         torch.onnx.export(model, args, tmp_path / "model.onnx", verbose=False)
     script = """
         import re, numpy as np, onnxruntime
@@ -166,7 +209,7 @@ def test_onnx_lacks_that_operator_and_gets_a_lean_decomposition(tmp_path):
         session, x = onnxruntime.InferenceSession("model.onnx"), np.zeros((1000, 48), np.float32)
         feed = {slot.name: x + i for i, slot in enumerate(session.get_inputs())}
         before = peak_megabytes()
-        assert (session.run(None, feed)[0] == 48).all()
+        assert (session.run(None, feed)[0].round() == 48).all()
         assert peak_megabytes() - before < 64  # the differences take 192
     """
     run_python(script, cwd=tmp_path)

@@ -61,10 +61,17 @@ def sqeuclidean(x: Tensor, y: Tensor, by_product: bool = False) -> Tensor:
     """A matrix product is far faster, but loses distances that are small beside the spread."""
     if not by_product:
         return _sum(_squared_gap, x, y)
+    x, y = _centred(x, y)
+    return _squares(x) + _squares(y).transpose(-1, -2) - 2 * torch.matmul(x, y.transpose(-1, -2))
+
+
+def _squares(points: Tensor) -> Tensor:
+    return (points * points).sum(-1, keepdim=True)
+
+
+def _centred(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     centre = _nearest_to_origin(y.detach())
-    x, y = x - centre, y - centre
-    norms = (x * x).sum(-1, keepdim=True) + (y * y).sum(-1).unsqueeze(-2)
-    return norms - 2 * torch.matmul(x, y.transpose(-1, -2))
+    return x - centre, y - centre
 
 
 def _nearest_to_origin(points: Tensor) -> Tensor:
@@ -80,9 +87,44 @@ def _nearest_to_origin(points: Tensor) -> Tensor:
     return torch.where(centre.abs() < math.inf, centre, torch.zeros_like(centre))
 
 
+def _scale_for(squares: Tensor) -> Tensor:
+    """A factor for the terms of each sum of squares that brings it well within the dtype's range.
+
+    It is a power of two, and 1 for ordinary data, so it changes no digit and breaks no tie. A
+    larger one would put the slope of the root out of range.
+    """
+    exponent = math.frexp(torch.finfo(squares.dtype).max)[1]
+    step = squares.new_full((1,), 2.0 ** (exponent // 16))  # ONNX rounds literals to float32
+    scale = torch.where(squares < step**-12, step**9, torch.ones_like(step))
+    return torch.where(squares > step**12, step**-9, scale)
+
+
+def _euclidean(x: Tensor, y: Tensor) -> Tensor:
+    # With the sides swapped, a compiler does not keep all the differences for the second pass.
+    scale = _scale_for(_sum(lambda u, v: _squared_gap(v, u), x.detach(), y.detach()))
+    factor = scale.unsqueeze(-1)
+
+    def term(u: Tensor, v: Tensor) -> Tensor:
+        gap = (u - v) * factor
+        return gap * gap
+
+    return _root(_sum(term, x, y)) / scale
+
+
+def _euclidean_by_product(x: Tensor, y: Tensor) -> Tensor:
+    """Each point has its own scale, and a pair takes that of its longer one."""
+    x, y = _centred(x, y)
+    x_scale, y_scale = _scale_for(_squares(x.detach())), _scale_for(_squares(y.detach()))
+    x, y, y_scale = x * x_scale, y * y_scale, y_scale.transpose(-1, -2)
+    scale = torch.minimum(x_scale, y_scale)
+    a, b = scale / x_scale, scale / y_scale
+    norms = _squares(x) * a * a + _squares(y).transpose(-1, -2) * b * b
+    return _root(norms - torch.matmul(2 * x, y.transpose(-1, -2)) * a * b) / scale
+
+
 def minkowski(x: Tensor, y: Tensor, p: float, by_product: bool = False) -> Tensor:
     if p == 2:
-        return _root(sqeuclidean(x, y, by_product))
+        return _euclidean_by_product(x, y) if by_product else _euclidean(x, y)
     if p == 0:
         return _sum(lambda u, v: _gap(u, v).sign(), x, y)
     if p == 1:
@@ -91,7 +133,7 @@ def minkowski(x: Tensor, y: Tensor, p: float, by_product: bool = False) -> Tenso
         return _chebyshev(x, y)
     # In units of the largest gap, no power overflows. The floor keeps the slope of a root finite.
     unit, tiny = _chebyshev(x.detach(), y.detach()), torch.finfo(x.dtype).tiny
-    divisor = unit.clamp(min=tiny).unsqueeze(-1)
+    divisor = unit.clamp(min=tiny).masked_fill(unit == math.inf, 1).unsqueeze(-1)
 
     def power(u: Tensor, v: Tensor) -> Tensor:
         gaps = _gap(u, v)
@@ -117,8 +159,8 @@ def _dot(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _cosine(x: Tensor, y: Tensor) -> Tensor:
-    u, v = ((points * points).sum(-1).sqrt() for points in (x, y))
-    return 1 + _dot(x, y) / (u.unsqueeze(-1) * v.unsqueeze(-2))
+    x, y = (points * _scale_for(_squares(points.detach())) for points in (x, y))
+    return 1 + _dot(x, y) / (_squares(x).sqrt() * _squares(y).sqrt().transpose(-1, -2))
 
 
 def _correlation(x: Tensor, y: Tensor) -> Tensor:
