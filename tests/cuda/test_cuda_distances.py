@@ -130,6 +130,36 @@ def test_distances_whose_squares_are_beyond_the_range(device, draw, dtype, scale
         np.testing.assert_allclose(chosen, np.sort(want)[..., :k], rtol=1e-6)
 
 
+@each_float
+@pytest.mark.parametrize(("m", "d"), [(3, 7), (70, 3), (70, 300)])
+def test_equal_rows_are_exactly_no_angle_apart(device, draw, dtype, m, d):
+    b = draw.rng.standard_normal((140, d)).astype(dtype)
+    a = np.asfortranarray(b[:m])
+    assert not device.get(gk.cdist(device.put(a), device.put(b), "cosine")).diagonal().any()
+    for k in (1, 40):
+        found = gk.nearest(device.put(a), device.put(b), k, "cosine")
+        assert not device.get(found.distances)[:, 0].any()
+        assert_equal(device.get(found.indices)[:, 0], np.arange(m))
+
+
+def test_an_equal_row_beats_the_almost_equal_ones_before_it(device, draw):
+    a = draw.rng.standard_normal((20, 9)).astype("f4")
+    almost = (a * (1 + 3e-4 * draw.rng.standard_normal((40, *a.shape)))).astype("f4")
+    b = np.concatenate([*almost, a])
+    matrix = device.get(gk.cdist(device.put(a), device.put(b), "cosine"))
+    found = gk.nearest(device.put(a), device.put(b), 1, "cosine")
+    assert not device.get(found.distances).any()
+    assert_equal(device.get(found.indices)[:, 0], matrix.argmin(1))
+
+
+@pytest.mark.parametrize(("dtype", "power"), [("f4", 120), ("f8", 1000)])
+def test_an_angle_does_not_depend_on_the_lengths(device, draw, dtype, power):
+    a, b = (draw.rng.standard_normal((rows, 40)).astype(dtype) for rows in (9, 70))
+    x, y = (np.ldexp(rows, draw.rng.integers(-power, power, (len(rows), 1))) for rows in (a, b))
+    got = gk.cdist(device.put(x), device.put(y), "cosine")
+    check(device.get(got), oracle(a, b, "cosine"), a.dtype, "cosine")
+
+
 @pytest.mark.parametrize("dtype", REALS, ids=str)
 def test_every_dtype_is_converted_as_on_the_cpu(device, draw, dtype):
     a, b = (

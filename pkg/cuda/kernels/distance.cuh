@@ -115,6 +115,18 @@ template <class S> INLINE void take_roots(typename S::Values &values, const Tile
     }
 }
 
+// A unit vector's product with itself is 1 only to within the error bound. So the rows of a pair
+// whose cosine distance is below that are compared, as far as their first difference.
+template <class T> INLINE T least_angle() { return sizeof(T) == 4 ? 1e-5 : 1e-12; }
+template <class T> INLINE bool may_be_equal(T v) { return v > 0 && v < least_angle<T>(); }
+
+template <class T> INLINE bool equal_rows(const Rows &x, int i, const Rows &y, int j, i64 d) {
+    ROLLED for (i64 k = 0; k < d; k++) {
+        if (x.convert<T>(x.at(i, k)) != y.convert<T>(y.at(j, k))) return false;
+    }
+    return true;
+}
+
 template <Formula F, class S> INLINE void attach_scales(const DistanceArgs &args, Tile<S> &tile) {
     if constexpr (F == COSINE) {
         tile.x.scales = args.x_scales + tile.place.matrix * args.scale_step + tile.top;
@@ -122,7 +134,8 @@ template <Formula F, class S> INLINE void attach_scales(const DistanceArgs &args
     }
 }
 
-// Computes a tile of distances, but for the underflow and the root of SQUARES.
+// Computes a tile of distances, but for the underflow and the root of SQUARES, and the equal rows
+// of COSINE.
 template <Formula F, class S>
 INLINE void distances(typename S::Values &out, Panels<S> &panels, const DistanceArgs &args,
                       const Tile<S> &tile) {

@@ -44,11 +44,15 @@ INLINE typename S::T offer_row(const SearchArgs &args, Search<S> &s, const Tile<
         if (MENDED && inside && underflows(value, d)) {
             value = widened_squares(tile.x, S::row(r), tile.y, S::col(c), d);
         }
+        if (F == COSINE && inside && may_be_equal(value)) {
+            value = equal_rows<T>(tile.x, S::row(r), tile.y, S::col(c), d) ? 0 : value;
+        }
         Candidate<T> offered = {Candidate<T>::key_of(value), tile.left + S::col(c)};
         best.offer(inside ? offered : Candidate<T>::none());
     }
     s.set(r, best.own);
     T bound = best.worst.distance();
+    if (F == COSINE && may_be_equal(bound)) return least_angle<T>();
     return MENDED && underflows(bound, d) ? least_trusted(d) : bound;
 }
 
