@@ -147,6 +147,19 @@ def test_a_lowered_distance_may_be_tiny_beside_its_points_or_infinite(p):
     assert_close(run(x, y), torch.tensor([[1e-30, 0, math.inf]]), rtol=1e-6, atol=0)
 
 
+@pytest.mark.parametrize("p", [2, 3, math.inf])
+def test_lowered_points_without_coordinates_are_no_distance_apart(p):
+    args = torch.ones(2, 0), torch.ones(3, 0)
+    run, _ = exported(Calling(lambda x, y: gt.cdist(x, y, p)), args)
+    assert torch.equal(run(*args), torch.zeros(2, 3))
+
+
+def test_no_float16_number_is_scaled():
+    """Core ML narrows a model to float16 by default, where a factor would be 0 or infinite."""
+    every = torch.arange(1 << 15, dtype=torch.int16).view(torch.float16)
+    assert (formulas._scale_for(every.float()) == 1).all()
+
+
 @every_exporter
 def test_an_export_tells_close_points_apart(export):
     def nearest(x, y):

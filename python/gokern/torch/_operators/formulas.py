@@ -87,21 +87,32 @@ def _nearest_to_origin(points: Tensor) -> Tensor:
     return torch.where(centre.abs() < math.inf, centre, torch.zeros_like(centre))
 
 
-def _scale_for(squares: Tensor) -> Tensor:
-    """A factor for the terms of each sum of squares that brings it well within the dtype's range.
+def _scale_for(largest: Tensor) -> Tensor:
+    """A factor for numbers up to `largest` that keeps the sum of their squares within range.
 
     It is a power of two, and 1 for ordinary data, so it changes no digit and breaks no tie. A
-    larger one would put the slope of the root out of range.
+    larger one would put the slope of the root out of range. It is 1 for 0 and infinity too, and so
+    throughout a model that Core ML has narrowed to float16, where any other would not fit.
     """
-    exponent = math.frexp(torch.finfo(squares.dtype).max)[1]
-    step = squares.new_full((1,), 2.0 ** (exponent // 16))  # ONNX rounds literals to float32
-    scale = torch.where(squares < step**-12, step**9, torch.ones_like(step))
-    return torch.where(squares > step**12, step**-9, scale)
+    exponent = math.frexp(torch.finfo(largest.dtype).max)[1]
+    step = largest.new_full((1,), 2.0 ** (exponent // 16))  # ONNX rounds literals to float32
+    small = torch.logical_and(largest > 0, largest < step**-6)  # Core ML lacks the operator &
+    large = torch.logical_and(largest > step**6, largest < math.inf)
+    return torch.where(small, step**9, torch.where(large, step**-9, torch.ones_like(step)))
+
+
+def _padded(points: Tensor) -> Tensor:
+    """With one more coordinate, of 0, since `amax` needs at least one."""
+    return torch.nn.functional.pad(points, (0, 1))
+
+
+def _scale_of_each(points: Tensor) -> Tensor:
+    return _scale_for(_padded(points.detach()).abs().amax(-1, keepdim=True))
 
 
 def _euclidean(x: Tensor, y: Tensor) -> Tensor:
-    # With the sides swapped, a compiler does not keep all the differences for the second pass.
-    scale = _scale_for(_sum(lambda u, v: _squared_gap(v, u), x.detach(), y.detach()))
+    # Negated, or a compiler would keep all these differences for the second pass.
+    scale = _scale_for(_chebyshev(-x.detach(), -y.detach()))
     factor = scale.unsqueeze(-1)
 
     def term(u: Tensor, v: Tensor) -> Tensor:
@@ -114,7 +125,7 @@ def _euclidean(x: Tensor, y: Tensor) -> Tensor:
 def _euclidean_by_product(x: Tensor, y: Tensor) -> Tensor:
     """Each point has its own scale, and a pair takes that of its longer one."""
     x, y = _centred(x, y)
-    x_scale, y_scale = _scale_for(_squares(x.detach())), _scale_for(_squares(y.detach()))
+    x_scale, y_scale = _scale_of_each(x), _scale_of_each(y)
     x, y, y_scale = x * x_scale, y * y_scale, y_scale.transpose(-1, -2)
     scale = torch.minimum(x_scale, y_scale)
     a, b = scale / x_scale, scale / y_scale
@@ -149,6 +160,8 @@ def _root(squares: Tensor) -> Tensor:
 
 
 def _chebyshev(x: Tensor, y: Tensor) -> Tensor:
+    if is_at_most(x.shape[-1], 0):
+        x, y = _padded(x), _padded(y)
     return _reduce(lambda u, v: _gap(u, v).amax(-1), torch.maximum, _pieces(x, y))
 
 
@@ -159,7 +172,7 @@ def _dot(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _cosine(x: Tensor, y: Tensor) -> Tensor:
-    x, y = (points * _scale_for(_squares(points.detach())) for points in (x, y))
+    x, y = x * _scale_of_each(x), y * _scale_of_each(y)
     return 1 + _dot(x, y) / (_squares(x).sqrt() * _squares(y).sqrt().transpose(-1, -2))
 
 
