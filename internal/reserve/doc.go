@@ -5,4 +5,6 @@
 // the linker send those requests through its C files, which meet them
 // from what was set aside while a refusal could still be handled. That takes
 // Linux. Elsewhere nothing is reserved.
+//
+// On macOS too, it counts the runtime's threads, so that they keep no process alive.
 package reserve

@@ -1,62 +1,63 @@
-//go:build linux && !gokern_posix
+//go:build linux || darwin
 
 /* A process ends when its last thread returns, as a child that was forked from a thread
  * expects to. The runtime's threads never return, so they must not count. */
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "reserve.h"
+#include "exit.h"
 
 /* The host's threads that have called, and still run. While there is one, the watch sleeps. */
-static atomic_int callers;
+static int callers;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `callers` */
+static pthread_cond_t last_caller_gone = PTHREAD_COND_INITIALIZER;
 static pthread_key_t is_caller;
-static sem_t last_caller_gone;
-static atomic_bool watching;
+static _Atomic pid_t watched; /* 0 until the watch runs */
+
+static void add_callers(int count) {
+    pthread_mutex_lock(&lock);
+    if ((callers += count) == 0) pthread_cond_signal(&last_caller_gone);
+    pthread_mutex_unlock(&lock);
+}
 
 static void caller_exits(void *unused) {
     (void)unused;
-    if (--callers == 0) sem_post(&last_caller_gone);
+    if (getpid() == watched) add_callers(-1); /* a forked child may find the lock held */
 }
 
 void exit_watch_add_caller(void) {
-    if (watching && pthread_setspecific(is_caller, &callers) == 0) callers++;
+    exit_watch_start();
+    if (watched && pthread_setspecific(is_caller, &callers) == 0) add_callers(1);
 }
 
-/* Looking takes no descriptor, which the host might close meanwhile. */
-static bool link_exists(const char *path) {
-    char first;
-    return readlink(path, &first, 1) >= 0 || errno != ENOENT;
+/* Returns once there is no caller, and tells whether there was one. */
+static bool outlast_callers(void) {
+    pthread_mutex_lock(&lock);
+    bool waited = callers > 0;
+    while (callers > 0) pthread_cond_wait(&last_caller_gone, &lock);
+    pthread_mutex_unlock(&lock);
+    return waited;
 }
 
-static bool host_has_ended(void) {
-    /* A thread that has returned has no program any more, and "self" is the main one. */
-    if (link_exists("/proc/self/exe") || !link_exists("/proc/thread-self/exe")) return false;
-    int ours = thread_count; /* read first, since one that is too new to be listed must not count */
-    /* The directory has two links of its own and one for each thread, the ended main one too. */
-    struct stat threads;
-    return stat("/proc/self/task", &threads) == 0 && threads.st_nlink == (nlink_t)ours + 3;
-}
-
-/* Nothing tells when a thread that never called has returned, so it looks, ever less often. */
+/* Nothing tells when a thread that never called has returned, so it looks, ever less often.
+ * Ours are counted first, since one that is too new to be listed must not count. */
 static void *watch(void *unused) {
     enum { FIRST_PAUSE = 1000, LONGEST_PAUSE = 999999 }; /* microseconds */
-    for (;; await(&last_caller_gone)) {
-        for (int pause = FIRST_PAUSE; callers == 0; pause = MIN(2 * pause, LONGEST_PAUSE)) {
-            if (host_has_ended()) exit(0);
-            usleep(pause);
-        }
+    for (int pause = FIRST_PAUSE;; pause = MIN(2 * pause, LONGEST_PAUSE)) {
+        if (outlast_callers()) pause = FIRST_PAUSE;
+        if (only_threads_left(thread_count)) exit(0);
+        usleep(pause);
     }
     return unused;
 }
 
 static void start_once(void) {
     pthread_t thread;
-    sem_init(&last_caller_gone, 0, 0);
-    watching = pthread_key_create(&is_caller, caller_exits) == 0 &&
-               start_small_thread(&thread, watch, NULL);
+    if (pthread_key_create(&is_caller, caller_exits) == 0 &&
+        start_small_thread(&thread, watch, NULL)) {
+        watched = getpid();
+    }
 }
 
 void exit_watch_start(void) {

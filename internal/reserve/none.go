@@ -5,8 +5,5 @@ package reserve
 // Threads reports that the runtime may have so many threads.
 func Threads(int) bool { return true }
 
-// NoteCaller does nothing.
-func NoteCaller() {}
-
 // Fits reports that the process could map so many bytes more.
 func Fits(int) bool { return true }

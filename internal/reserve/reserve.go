@@ -12,9 +12,5 @@ import "C"
 // reports whether the system allowed that many.
 func Threads(n int) bool { return bool(C.reserve_threads(C.int(n))) }
 
-// NoteCaller records that the calling thread is the host's. The process ends when the
-// host has none left, whatever threads the runtime has.
-func NoteCaller() { C.exit_watch_add_caller() }
-
 // Fits reports whether the process could map bytes more.
 func Fits(bytes int) bool { return bool(C.reserve_fits(C.size_t(bytes))) }

@@ -2,13 +2,10 @@
 #ifndef GOKERN_RESERVE_H
 #define GOKERN_RESERVE_H
 
-#include <pthread.h>
 #include <semaphore.h>
-#include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 
-typedef void *(*routine)(void *);
+#include "exit.h"
 
 /* The linker sends this library's calls of f to __wrap_f, and those of __real_f to f. */
 #define WRAPPER __attribute__((visibility("hidden")))
@@ -31,13 +28,7 @@ bool reserve_fits(size_t bytes);
 
 /* ---- threads.c ---- */
 
-/* All that this library has started. */
-extern atomic_int thread_count;
-
 bool reserve_threads(int wanted);
-
-/* Starts a detached thread whose stack suits the runtime. */
-bool start_small_thread(pthread_t *thread, routine start, void *argument);
 
 /* ---- spawner.c ---- */
 
@@ -46,14 +37,6 @@ void spawner_start(void);
 
 /* Has the spawner start a detached thread. */
 bool spawner_spawn(pthread_t *thread, routine start, void *argument);
-
-/* ---- exit.c ---- */
-
-/* Starts the thread that ends the process once the host has none left, unless it runs already. */
-void exit_watch_start(void);
-
-/* Spares it from looking for as long as the calling thread runs. */
-void exit_watch_add_caller(void);
 
 #pragma GCC visibility pop
 

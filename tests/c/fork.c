@@ -184,47 +184,6 @@ CASE(a_child_drops_the_old_signal_handlers) {
     IN_CHILD(check_faults_are_default_then_errors);
 }
 
-/* ---- The last thread ---- */
-
-static void exit_42(void) { _exit(42); }
-
-static void *only_stay(void *arg) {
-    usleep(200000); /* time enough for an exit that comes too soon */
-    CHECK(atexit(exit_42) == 0);
-    return arg;
-}
-
-static void *work_and_stay(void *arg) {
-    check_kernels_work();
-    return only_stay(arg);
-}
-
-static void *only_work(void *arg) {
-    check_kernels_work();
-    return arg;
-}
-
-static void *(*main_part)(void *), *(*other_part)(void *);
-
-static void play_both_parts(void) {
-    pthread_t thread;
-    CHECK(pthread_create(&thread, NULL, other_part, NULL) == 0);
-    pthread_exit(main_part ? main_part(NULL) : NULL);
-}
-
-static void check_both_end(void *(*on_main)(void *), void *(*on_other)(void *)) {
-    main_part = on_main, other_part = on_other;
-    int status = status_of_child(play_both_parts);
-    CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 42);
-}
-
-CASE(a_process_ends_with_its_last_thread_and_no_sooner) {
-    check_both_end(NULL, work_and_stay);
-    check_kernels_work(); /* so that the other children have a second runtime */
-    check_both_end(only_work, only_stay);
-    check_both_end(only_stay, only_work);
-}
-
 /* ---- Making the copy ---- */
 
 static void load_through_short_writes(void) {

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 from processes import copy_package, run, run_python, run_quietly
-from systems import needs_reserve, needs_second_runtime, needs_unix, only_on
+from systems import needs_second_runtime, needs_unix, only_on
 
 from tests.c.harness import HERE, cases_of, compile_program
 
@@ -172,9 +172,6 @@ def test_a_child_that_cannot_have_a_runtime_says_so_at_once():
                 except OSError as error:
                     assert "spawn" in str(error)
 
-        thread = threading.Thread(target=in_child, args=[refused])
-        thread.start()
-        thread.join()
         work()
         threading.Thread(target=gk.count_nonzero, args=[ENDLESS], daemon=True).start()
         for _ in range(20):
@@ -187,8 +184,8 @@ def test_a_child_that_cannot_have_a_runtime_says_so_at_once():
 @pytest.mark.parametrize(
     ("parent", "child"),
     [
-        pytest.param("work()", "work()", marks=needs_reserve),
-        pytest.param("pass", "work()", marks=needs_reserve),
+        pytest.param("work()", "work()", marks=needs_second_runtime),
+        ("pass", "work()"),
         ("work()", "pass"),
     ],
 )
@@ -206,3 +203,11 @@ def test_a_child_that_is_forked_from_a_thread_ends_when_that_returns(parent, chi
         thread.join()
     """
     assert run_python(PRELUDE + textwrap.dedent(script), timeout=30) == "0\n"
+
+
+@pytest.mark.parametrize(
+    "case",
+    ["with_the_first_runtime", pytest.param("with_a_second_runtime", marks=needs_second_runtime)],
+)
+def test_a_process_ends_with_its_last_thread_and_no_sooner(case, tmp_path):
+    assert "1 passed" in run([compile_program(HERE / "exit.c", tmp_path), case])

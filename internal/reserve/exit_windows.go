@@ -1,0 +1,4 @@
+package reserve
+
+// NoteCaller does nothing.
+func NoteCaller() {}
