@@ -29,7 +29,7 @@ _FACTORISATIONS = ("solve", "inv", "det", "slogdet", "cholesky", "eigh", "eigval
 
 
 def _pick(rng: Generator, choices: Sequence[_T]) -> _T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def _size(rng: Generator, least: float, most: float) -> int:
