@@ -25,11 +25,11 @@ type Walker struct {
 	Visits  int         // counts the leaves
 	Leaf    gemm.Matrix // the current one, laid out as a Tree's Points are
 	Reached uint        // a bit for each query that the current leaf may serve
-	Steady  bool        // the visitor never lowers a limit, so leaves may come in any order
 
 	tree    *Tree
 	norm    Norm
 	kernels *simd.Tree
+	plain   *simd.Tree // those that do not wrap
 	arith   *simd.Arithmetic
 	w       *parallel.Worker
 	visitor Visitor
@@ -41,11 +41,12 @@ type Walker struct {
 	limits, ties           gemm.Vector
 	lanes                  int // the queries in the packet, or 0 for a lone one
 
-	reach   gemm.Vector // the largest limit
-	gaps    gemm.Vector // a group's, for each level
-	scores  gemm.Vector // a leaf's
-	lengths []int       // of the lists
-	box     unsafe.Pointer
+	reach    gemm.Vector    // the largest limit
+	gaps     gemm.Vector    // a group's, for each level
+	verdicts []simd.Verdict // likewise, in a sweep
+	scores   gemm.Vector    // a leaf's
+	lengths  []int          // of the lists
+	box      unsafe.Pointer
 }
 
 // A Norm is how a Walker measures.
@@ -60,15 +61,16 @@ func NewWalker(w *parallel.Worker, t *Tree, norm Norm, filter *Filter, visitor V
 	dtype := norm.DType
 	k := array.New[Walker](&w.Arena)
 	k.tree, k.norm, k.w, k.visitor, k.arith = t, norm, w, visitor, simd.Active().In(dtype)
-	k.kernels, k.box = &k.arith.Trees[norm.Step], w.Alloc(groupBytes(t.D, dtype.Size()))
+	k.plain, k.box = &k.arith.Trees[norm.Step.Unwrapped()], w.Alloc(groupBytes(t.D, dtype.Size()))
 	k.reach, k.gaps = gemm.NewVector(w, dtype, 1), gemm.NewVector(w, dtype, maxHeight*fanout)
 	k.scores = gemm.NewVector(w, dtype, leafSize*k.arith.Lanes)
 	if k.Leaf, k.filter = t.Points, filter; filter != nil || dtype != t.Points.Type.DType {
 		k.stage = newStage(w, t, dtype, filter)
 	}
-	k.queries = simd.Walk{PointRow: t.Points.Col, Depth: t.D, Scores: k.scores.Data, Periods: unsafe.Pointer(unsafe.SliceData(norm.Periods))}
+	k.queries = simd.Walk{PointRow: t.Points.Col, Depth: t.D, Periods: unsafe.Pointer(unsafe.SliceData(norm.Periods))}
 	k.lists, k.around, k.lengths = k.queries, k.queries, parallel.Make[int](w, k.arith.Lanes)
 	k.lists.Scores, k.lists.LimitIndex = w.Alloc(k.arith.Lanes*2*simd.ListRoom*dtype.Size()), unsafe.Pointer(&k.lengths[0])
+	k.verdicts = parallel.Make[simd.Verdict](w, maxHeight*fanout)
 	clear(k.lengths)
 	return k
 }
@@ -101,7 +103,7 @@ func (k *Walker) startPacket(queries gemm.Matrix, n int, limits, ties gemm.Vecto
 	k.around.Queries, k.around.QueryRow, k.around.Span, k.around.Limit = k.box, 2*row, row, k.reach.Data
 	k.lanes, k.kernels = n, &k.arith.Trees[k.norm.Step]
 	if k.findReach(); k.norm.Step.Wraps() && k.clearOfFaces() {
-		k.kernels = &k.arith.Trees[k.norm.Step.Unwrapped()]
+		k.kernels = k.plain
 	}
 }
 
@@ -148,12 +150,7 @@ func (k *Walker) descend(level, group int) {
 	base, gaps, open := k.open(level, group)
 	for first, reach := group*fanout, (gemm.Vector{Data: k.around.Limit, Size: gaps.Size}); open != 0; {
 		var i int
-		if k.Steady {
-			i, open = bits.TrailingZeros(uint(open)), open&(open-1)
-		} else {
-			i, open = nearest(gaps, open, reach.Int(0))
-		}
-		switch {
+		switch i, open = nearest(gaps, open, reach.Int(0)); {
 		case i < 0:
 			return
 		case !k.reaches(unsafe.Add(base, i*gaps.Size), gaps.Int(i)):
@@ -161,7 +158,9 @@ func (k *Walker) descend(level, group int) {
 		case level > 0:
 			k.descend(level-1, first+i)
 		default:
-			k.visit((first + i) * leafSize)
+			if k.visit(first + i); k.lanes > 0 {
+				k.findReach()
+			}
 		}
 	}
 }
@@ -199,8 +198,9 @@ func (k *Walker) reaches(box unsafe.Pointer, gap int) bool {
 	return k.Reached != 0
 }
 
-// show turns to the leaf whose rows start at first.
-func (k *Walker) show(first int) {
+// show turns to a leaf.
+func (k *Walker) show(leaf int) {
+	first := leaf * leafSize
 	k.Visits++
 	k.w.Pace(leafSize * k.tree.D)
 	if k.Leaf.Data = k.tree.Points.At(first, 0); k.stage != nil {
@@ -209,12 +209,9 @@ func (k *Walker) show(first int) {
 	}
 }
 
-func (k *Walker) visit(first int) {
-	k.show(first)
-	k.visitor.Visit(min(k.tree.Len()-first, leafSize))
-	if k.lanes > 0 && !k.Steady {
-		k.findReach()
-	}
+func (k *Walker) visit(leaf int) {
+	k.show(leaf)
+	k.visitor.Visit(min(k.tree.Len()-leaf*leafSize, leafSize))
 }
 
 // Indices returns the original index of each row of the leaf.
@@ -241,6 +238,6 @@ func (k *Walker) Take(query int) (scores, indices gemm.Vector, n int) {
 
 // Rank is simd.Tree's RankLeaf for the queries of Packet, whose limits are the last of so many places.
 func (k *Walker) Rank(places int) {
-	k.queries.Points, k.queries.Span = k.Leaf.Data, places
+	k.queries.Points, k.queries.Span, k.queries.Scores = k.Leaf.Data, places, k.scores.Data
 	k.queries.Call(k.kernels.RankLeaf)
 }

@@ -41,11 +41,11 @@ func (steady) scan(t *scanner, lo, hi int) {
 }
 
 func (s steady) walk(t *walker, queries gemm.Matrix) {
-	if t.walker.Steady = true; s.search.isNorm() {
-		t.walkBy(queries, (*walker).listLeaf)
+	if s.search.isNorm() {
+		t.sweep(queries, (*walker).listLeaf)
 		t.offerLists(1)
 	} else {
-		t.walkBy(queries, (*walker).offerTile)
+		t.sweep(queries, (*walker).offerTile)
 	}
 }
 

@@ -309,34 +309,38 @@ func (t *walker) walkOrdered(first, n int) {
 	t.keeper.end()
 }
 
-// walkBy calls visit on each leaf that the block's queries reach.
+// walkBy calls visit on each leaf that the block's queries reach, the nearest first.
 func (t *walker) walkBy(queries gemm.Matrix, visit func(t *walker, rows int)) {
-	if t.visit = visit; t.tiler != nil {
-		t.tiler.Across.Bind(queries)
-		t.tiler.Across.Show(0, len(t.rows))
-	}
-	if t.search.packets {
-		t.closeSpareLanes()
-		t.walker.Packet(queries, len(t.rows), t.limits, t.ties)
+	if t.visitWith(queries, visit); t.search.packets {
+		t.walker.Packet(t.asPacket(queries), len(t.rows), t.limits, t.ties)
 	} else {
 		t.walker.One(queries, t.limits, t.ties)
 	}
 }
 
-func (t *walker) closeSpareLanes() {
-	t.limits.From(len(t.rows)).Fill(t.search.Arith.Lanes-len(t.rows), math.Inf(-1))
+// sweep is walkBy for limits that stay as they are.
+func (t *walker) sweep(queries gemm.Matrix, visit func(t *walker, rows int)) {
+	t.visitWith(queries, visit)
+	t.walker.Sweep(t.asPacket(queries), len(t.rows), t.limits)
 }
 
-// count adds to counts the points within each query's limit, its own among them.
-func (t *walker) count(queries gemm.Matrix, counts []int64) {
-	if s := t.search; !s.packets { // the query becomes a packet
-		for k := range s.D {
-			t.packet.RowOf(k).Fill(s.Arith.Lanes, gemm.Vector{Data: queries.At(0, k), Size: s.Work.Size()}.Get(0))
-		}
-		queries = t.packet.T()
+func (t *walker) visitWith(queries gemm.Matrix, visit func(t *walker, rows int)) {
+	if t.visit = visit; t.tiler != nil {
+		t.tiler.Across.Bind(queries)
+		t.tiler.Across.Show(0, len(t.rows))
 	}
-	t.closeSpareLanes()
-	t.walker.Count(queries, t.limits, t.ties, counts[:len(t.rows)])
+}
+
+// asPacket closes the spare lanes. It copies a lone query to all.
+func (t *walker) asPacket(queries gemm.Matrix) gemm.Matrix {
+	s := t.search
+	if t.limits.From(len(t.rows)).Fill(s.Arith.Lanes-len(t.rows), math.Inf(-1)); s.packets {
+		return queries
+	}
+	for k := range s.D {
+		t.packet.RowOf(k).Fill(s.Arith.Lanes, gemm.Vector{Data: queries.At(0, k), Size: s.Work.Size()}.Get(0))
+	}
+	return t.packet.T()
 }
 
 // rankPacket keeps the best of each query in its lane.

@@ -37,6 +37,7 @@ type Within struct {
 type withinState struct {
 	seal     int64 // follows from the sizes, once the pass is complete
 	rescaled bool
+	limit    float64
 	logged   atomic.Int64
 }
 
@@ -65,7 +66,7 @@ func (r *Within) Plan(arena *array.Arena, p *array.Plan, lists bool) error {
 	points := r.N
 	r.plan(arena, p)
 	r.stateAt, r.endsAt = p.Reserve(1, int(unsafe.Sizeof(withinState{}))), p.Reserve(r.M, 8)
-	if r.Radii != nil {
+	if r.radiiDiffer() {
 		r.limitsAt = p.Reserve(r.M, 8)
 	}
 	if r.lists = lists; lists {
@@ -79,6 +80,8 @@ func (r *Within) Plan(arena *array.Arena, p *array.Plan, lists bool) error {
 	return nil
 }
 
+func (r *Within) radiiDiffer() bool { return r.Radii != nil && len(r.Radii.Strides) > 0 }
+
 func sliceAt[T any](ctx *parallel.Context, offset, n int) []T {
 	if n == 0 {
 		return nil
@@ -91,7 +94,7 @@ func (r *Within) locate(ctx *parallel.Context) error {
 		return err
 	}
 	r.state, r.ends, r.log = (*withinState)(ctx.At(r.stateAt)), sliceAt[int64](ctx, r.endsAt, r.M), sliceAt[pair](ctx, r.logAt, r.logRoom)
-	if r.Radii != nil {
+	if r.radiiDiffer() {
 		r.limits = sliceAt[float64](ctx, r.limitsAt, r.M)
 	}
 	return nil
@@ -119,7 +122,7 @@ func (r *Within) Count(ctx *parallel.Context) (total int, err error) {
 	for _, n := range r.ends {
 		total += int(n)
 	}
-	r.state.seal = r.seal()
+	r.state.seal, r.state.limit = r.seal(), r.limit
 	return total, nil
 }
 
@@ -139,11 +142,19 @@ func (r *Within) chooseScores(ctx *parallel.Context) error {
 
 // setLimits turns the radii into limits. It sets wrong if plain sums do not separate by one.
 func (r *Within) setLimits(ctx *parallel.Context) error {
-	if r.Radii != nil {
+	switch {
+	case r.radiiDiffer():
 		return parallel.SplitWith(ctx, r.M, 1, 20*r.M, r, (*Within).convertRadii)
+	case r.Radii != nil:
+		return parallel.RunWith(ctx, 1, 1, r, (*Within).convertRadius)
 	}
 	r.limit = r.checkedLimit(r.Radius)
 	return nil
+}
+
+func (r *Within) convertRadius(w *parallel.Worker, _ int) {
+	gemm.Convert(w, gemm.Contiguous(unsafe.Pointer(&r.limit), array.Float64, 1), gemm.Matrix{Data: r.Radii.Data, Type: r.Radii.Type}, 1, 1, array.Auto)
+	r.limit = r.checkedLimit(r.limit)
 }
 
 // checkedLimit panics with an error if a radius is bad.
@@ -159,10 +170,7 @@ func (r *Within) checkedLimit(radius float64) float64 {
 
 // convertRadii does queries [lo, hi).
 func (r *Within) convertRadii(w *parallel.Worker, lo, hi int) {
-	radii := gemm.Matrix{Data: r.Radii.Data, Type: r.Radii.Type}
-	if len(r.Radii.Strides) > 0 {
-		radii.Col = r.Radii.Strides[0]
-	}
+	radii := gemm.Matrix{Data: r.Radii.Data, Type: r.Radii.Type, Col: r.Radii.Strides[0]}
 	gemm.Convert(w, gemm.Contiguous(unsafe.Pointer(&r.limits[lo]), array.Float64, hi-lo), radii.From(0, lo), 1, hi-lo, array.Auto)
 	for row := lo; row < hi; row++ {
 		r.limits[row] = r.checkedLimit(r.limits[row])
@@ -224,9 +232,7 @@ func (r *Within) Run(ctx *parallel.Context, distances, indices, offsets *array.V
 	if r.state.rescaled {
 		r.rescale()
 	}
-	if r.Radii == nil {
-		r.limit = r.limitFor(r.Radius)
-	}
+	r.limit = r.state.limit
 	if err := r.list(ctx, true); err != nil || !r.wrong.Load() {
 		return err
 	}

@@ -66,7 +66,7 @@ func (c *counter) walk(t *walker, queries gemm.Matrix) {
 		c.steady.walk(t, queries)
 		return
 	}
-	t.count(queries, c.counts)
+	t.walker.Count(t.asPacket(queries), c.limits, c.counts[:len(c.rows)])
 	for q := 0; s.Self && q < len(c.rows); q++ {
 		if row := c.rows[q]; nextAllowed(s.segment.allowed, row, row+1) == row && isFinite(queries.From(q, 0), s.D) {
 			c.counts[q]-- // it has counted itself

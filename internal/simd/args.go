@@ -83,7 +83,7 @@ type Walk struct {
 	Queries, Points    unsafe.Pointer
 	QueryRow, PointRow int
 	Depth              int
-	Span               int // for Gaps, from the low corner of the queries' box to its high one; see too ListLeaf and RankLeaf
+	Span               int // for Gaps, from the low corner of the queries' box to its high one; the other kernels say what
 	Limit, LimitIndex  unsafe.Pointer
 	Scores             unsafe.Pointer
 	Periods            unsafe.Pointer // of each coordinate, for the steps that wrap

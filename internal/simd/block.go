@@ -145,8 +145,13 @@ func (s Step) Weighted() bool {
 // Wraps reports whether those are periods.
 func (s Step) Wraps() bool { return WrappedSqDiff <= s && s <= WrappedPower }
 
-// Unwrapped returns, for a norm that Wraps, the step that does not.
-func (s Step) Unwrapped() Step { return s - WrappedSqDiff + SqDiff }
+// Unwrapped returns the step of the same norm that does not wrap.
+func (s Step) Unwrapped() Step {
+	if s.Wraps() {
+		return s - WrappedSqDiff + SqDiff
+	}
+	return s
+}
 
 // wrapped returns the lesser of a distance and the rest of its period.
 func wrapped[T float](distance, period T) T {

@@ -29,18 +29,24 @@ type Tree struct {
 	// that comes before Limit and LimitIndex.
 	Reaches WalkKernel
 
-	// Covers tells for which queries of a packet every point of the box at Points has a finite score
-	// that is at most Limit. It may fail to say so of a box that wraps.
-	Covers WalkKernel
+	// Survey stores in Scores the Verdict of a packet on each box that has a bit in Span, of the group
+	// at Points. Its result is 0.
+	Survey WalkKernel
 
-	// CountLeaf stores in Scores, for each query of a packet, how many of LeafSize points have a score
-	// that is at most Limit, as a float. Its result is 0.
+	// CountLeaf is for those queries of a packet that have a bit in Span. To the integer of each in Scores
+	// it adds how many of LeafSize points have a score that is at most Limit. Its result is 0.
 	CountLeaf WalkKernel
 
 	// RankLeaf keeps, for each query of a packet, its best Span points in order of score
 	// and index. The last place is at Limit and LimitIndex, and the others lie before it.
 	// NaN never enters. Scores is scratch for LeafSize vectors. Its result is 0.
 	RankLeaf WalkKernel
+}
+
+// A Verdict has two bits for each query of a packet.
+type Verdict struct {
+	Reached uint16 // the box may hold a point whose score is at most the limit
+	Covered uint16 // all its points have such a score, and a finite one; a box that wraps may go unnoticed
 }
 
 func walkKernel(step Step, f func(Step, Walk) int) WalkKernel {
@@ -60,7 +66,7 @@ func portableTrees[T float](a *Arithmetic) {
 			Gaps:      walkKernel(step, gaps[T]),
 			ListLeaf:  walkKernel(step, listLeaf[T]),
 			Reaches:   walkKernel(step, reaches[T]),
-			Covers:    walkKernel(step, covers[T]),
+			Survey:    walkKernel(step, survey[T]),
 			CountLeaf: walkKernel(step, countLeaf[T]),
 			RankLeaf:  walkKernel(step, rankLeaf[T]),
 		}
@@ -169,27 +175,35 @@ func beats[T float](score, index, otherScore, otherIndex T) bool {
 
 // The portable set's packets have one query.
 
-func reaches[T float](step Step, w Walk) int {
-	var sum [1]T
+// scoreBox returns the least and the greatest score that a point of a box can have.
+func scoreBox[T float](step Step, w *Walk, box unsafe.Pointer) (near, far T) {
+	var sums [2]T
 	for k := range w.Depth {
-		x := *at[T](w.Queries, k*w.QueryRow)
-		foldAgainst(step, sum[:], period[T](step, &w, k), 0, []T{gap(x, x, period[T](step, &w, k), w.Points, k)})
+		x, length := *at[T](w.Queries, k*w.QueryRow), period[T](step, w, k)
+		across := min(max(x-*bound[T](box, 2*k), *bound[T](box, 2*k+1)-x), length/2)
+		foldAgainst(step, sums[:], length, 0, []T{gap(x, x, length, box, k), across})
 	}
-	if beats(sum[0], *bound[T](w.Points, 2*w.Depth), *(*T)(w.Limit), *(*T)(w.LimitIndex)) {
+	return sums[0], sums[1]
+}
+
+func reaches[T float](step Step, w Walk) int {
+	if near, _ := scoreBox[T](step, &w, w.Points); beats(near, *bound[T](w.Points, 2*w.Depth), *(*T)(w.Limit), *(*T)(w.LimitIndex)) {
 		return 1
 	}
 	return 0
 }
 
-func covers[T float](step Step, w Walk) int {
-	var sum [1]T
-	for k := range w.Depth {
-		x, length := *at[T](w.Queries, k*w.QueryRow), period[T](step, &w, k)
-		far := max(x-*bound[T](w.Points, 2*k), *bound[T](w.Points, 2*k+1)-x)
-		foldAgainst(step, sum[:], length, 0, []T{min(far, length/2)})
-	}
-	if sum[0] <= *(*T)(w.Limit) && !math.IsInf(float64(sum[0]), 1) {
-		return 1
+func survey[T float](step Step, w Walk) int {
+	for left := uint(w.Span); left != 0; left &= left - 1 {
+		i, verdict := bits.TrailingZeros(left), Verdict{}
+		near, far := scoreBox[T](step, &w, unsafe.Add(w.Points, i*sizeOf[T]()))
+		if near <= *(*T)(w.Limit) {
+			verdict.Reached = 1
+		}
+		if far <= *(*T)(w.Limit) && !math.IsInf(float64(far), 1) {
+			verdict.Covered = 1
+		}
+		span[Verdict](w.Scores, 0, Fanout)[i] = verdict
 	}
 	return 0
 }
@@ -209,7 +223,11 @@ func listLeaf[T float](step Step, w Walk) int {
 func countLeaf[T float](step Step, w Walk) int {
 	var sums [LeafSize]T
 	measureLeaf(step, w, sums[:])
-	*(*T)(w.Scores) = T(bits.OnesCount(uint(atMostBits(sums[:], *(*T)(w.Limit)))))
+	if n := bits.OnesCount(uint(atMostBits(sums[:], *(*T)(w.Limit)))) * (w.Span & 1); sizeOf[T]() == 4 {
+		*(*int32)(w.Scores) += int32(n)
+	} else {
+		*(*int)(w.Scores) += n
+	}
 	return 0
 }
 

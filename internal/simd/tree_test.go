@@ -101,19 +101,33 @@ func checkWalk[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Aren
 		limits[q] *= testkit.Pick[T](a, 1, 4, 30)
 	}
 	w.Points = group
-	for name, pair := range map[string][2]simd.WalkKernel{"Reaches": {kernels.Reaches, twin.Reaches}, "Covers": {kernels.Covers, twin.Covers}} {
-		want := 0
-		for q := range lanes {
-			want |= new(alone(q)).Call(pair[1]) << q
-		}
-		same(t, []int{w.Call(pair[0])}, []int{want}, "%s of step %d", name, step)
+	reached := 0
+	for q := range lanes {
+		reached |= new(alone(q)).Call(twin.Reaches) << q
 	}
-	counts, wantCounts := testkit.Slice[T](a, lanes), make([]T, lanes)
-	w.Points, w.Scores = leaf, testkit.Pointer(counts)
+	same(t, []int{w.Call(kernels.Reaches)}, []int{reached}, "Reaches of step %d", step)
+
+	verdicts, wantVerdicts := testkit.Clone(a, make([]uint16, 2*simd.Fanout)), make([]uint16, 2*simd.Fanout)
+	w.Span, w.Scores = a.Rand.IntN(1<<simd.Fanout), testkit.Pointer(verdicts)
+	w.Call(kernels.Survey)
+	for q := range lanes {
+		one, halves := alone(q), make([]uint16, 2*simd.Fanout)
+		one.Scores = testkit.Pointer(halves)
+		one.Call(twin.Survey)
+		for i, bit := range halves {
+			wantVerdicts[i] |= bit << q
+		}
+	}
+	same(t, verdicts, wantVerdicts, "Survey of step %d", step)
+
+	counts := values[T](a, lanes, 0, false) // whose bits are taken for integers
+	wantCounts := slices.Clone(counts)
+	w.Points, w.Span, w.Scores = leaf, a.Rand.IntN(1<<lanes), testkit.Pointer(counts)
 	w.Call(kernels.CountLeaf)
 	for q := range lanes {
-		w.Scores = unsafe.Pointer(&wantCounts[q])
-		new(alone(q)).Call(twin.CountLeaf)
+		one := alone(q)
+		one.Span, one.Scores = w.Span>>q&1, unsafe.Pointer(&wantCounts[q])
+		one.Call(twin.CountLeaf)
 	}
 	same(t, counts, wantCounts, "CountLeaf of step %d", step)
 

@@ -81,19 +81,19 @@ func installAVX2(s *Set) {
 	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32AVX2
 	s.F32.Trees[SqDiff].ListLeaf = treeListLeafSqDiffF32AVX2
 	s.F32.Trees[SqDiff].Reaches = treeReachesSqDiffF32AVX2
-	s.F32.Trees[SqDiff].Covers = treeCoversSqDiffF32AVX2
+	s.F32.Trees[SqDiff].Survey = treeSurveySqDiffF32AVX2
 	s.F32.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF32AVX2
 	s.F32.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF32AVX2
 	s.F32.Trees[AbsDiff].Gaps = treeGapsAbsDiffF32AVX2
 	s.F32.Trees[AbsDiff].ListLeaf = treeListLeafAbsDiffF32AVX2
 	s.F32.Trees[AbsDiff].Reaches = treeReachesAbsDiffF32AVX2
-	s.F32.Trees[AbsDiff].Covers = treeCoversAbsDiffF32AVX2
+	s.F32.Trees[AbsDiff].Survey = treeSurveyAbsDiffF32AVX2
 	s.F32.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF32AVX2
 	s.F32.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF32AVX2
 	s.F32.Trees[MaxDiff].Gaps = treeGapsMaxDiffF32AVX2
 	s.F32.Trees[MaxDiff].ListLeaf = treeListLeafMaxDiffF32AVX2
 	s.F32.Trees[MaxDiff].Reaches = treeReachesMaxDiffF32AVX2
-	s.F32.Trees[MaxDiff].Covers = treeCoversMaxDiffF32AVX2
+	s.F32.Trees[MaxDiff].Survey = treeSurveyMaxDiffF32AVX2
 	s.F32.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF32AVX2
 	s.F32.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF32AVX2
 	s.F32.Farthest.Relax = farthestRelaxF32AVX2
@@ -200,37 +200,37 @@ func installAVX2(s *Set) {
 	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64AVX2
 	s.F64.Trees[SqDiff].ListLeaf = treeListLeafSqDiffF64AVX2
 	s.F64.Trees[SqDiff].Reaches = treeReachesSqDiffF64AVX2
-	s.F64.Trees[SqDiff].Covers = treeCoversSqDiffF64AVX2
+	s.F64.Trees[SqDiff].Survey = treeSurveySqDiffF64AVX2
 	s.F64.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF64AVX2
 	s.F64.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF64AVX2
 	s.F64.Trees[AbsDiff].Gaps = treeGapsAbsDiffF64AVX2
 	s.F64.Trees[AbsDiff].ListLeaf = treeListLeafAbsDiffF64AVX2
 	s.F64.Trees[AbsDiff].Reaches = treeReachesAbsDiffF64AVX2
-	s.F64.Trees[AbsDiff].Covers = treeCoversAbsDiffF64AVX2
+	s.F64.Trees[AbsDiff].Survey = treeSurveyAbsDiffF64AVX2
 	s.F64.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF64AVX2
 	s.F64.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF64AVX2
 	s.F64.Trees[MaxDiff].Gaps = treeGapsMaxDiffF64AVX2
 	s.F64.Trees[MaxDiff].ListLeaf = treeListLeafMaxDiffF64AVX2
 	s.F64.Trees[MaxDiff].Reaches = treeReachesMaxDiffF64AVX2
-	s.F64.Trees[MaxDiff].Covers = treeCoversMaxDiffF64AVX2
+	s.F64.Trees[MaxDiff].Survey = treeSurveyMaxDiffF64AVX2
 	s.F64.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF64AVX2
 	s.F64.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF64AVX2
 	s.F64.Trees[WrappedSqDiff].Gaps = treeGapsWrappedSqDiffF64AVX2
 	s.F64.Trees[WrappedSqDiff].ListLeaf = treeListLeafWrappedSqDiffF64AVX2
 	s.F64.Trees[WrappedSqDiff].Reaches = treeReachesWrappedSqDiffF64AVX2
-	s.F64.Trees[WrappedSqDiff].Covers = treeCoversWrappedSqDiffF64AVX2
+	s.F64.Trees[WrappedSqDiff].Survey = treeSurveyWrappedSqDiffF64AVX2
 	s.F64.Trees[WrappedSqDiff].CountLeaf = treeCountLeafWrappedSqDiffF64AVX2
 	s.F64.Trees[WrappedSqDiff].RankLeaf = treeRankLeafWrappedSqDiffF64AVX2
 	s.F64.Trees[WrappedAbsDiff].Gaps = treeGapsWrappedAbsDiffF64AVX2
 	s.F64.Trees[WrappedAbsDiff].ListLeaf = treeListLeafWrappedAbsDiffF64AVX2
 	s.F64.Trees[WrappedAbsDiff].Reaches = treeReachesWrappedAbsDiffF64AVX2
-	s.F64.Trees[WrappedAbsDiff].Covers = treeCoversWrappedAbsDiffF64AVX2
+	s.F64.Trees[WrappedAbsDiff].Survey = treeSurveyWrappedAbsDiffF64AVX2
 	s.F64.Trees[WrappedAbsDiff].CountLeaf = treeCountLeafWrappedAbsDiffF64AVX2
 	s.F64.Trees[WrappedAbsDiff].RankLeaf = treeRankLeafWrappedAbsDiffF64AVX2
 	s.F64.Trees[WrappedMaxDiff].Gaps = treeGapsWrappedMaxDiffF64AVX2
 	s.F64.Trees[WrappedMaxDiff].ListLeaf = treeListLeafWrappedMaxDiffF64AVX2
 	s.F64.Trees[WrappedMaxDiff].Reaches = treeReachesWrappedMaxDiffF64AVX2
-	s.F64.Trees[WrappedMaxDiff].Covers = treeCoversWrappedMaxDiffF64AVX2
+	s.F64.Trees[WrappedMaxDiff].Survey = treeSurveyWrappedMaxDiffF64AVX2
 	s.F64.Trees[WrappedMaxDiff].CountLeaf = treeCountLeafWrappedMaxDiffF64AVX2
 	s.F64.Trees[WrappedMaxDiff].RankLeaf = treeRankLeafWrappedMaxDiffF64AVX2
 	s.F64.Farthest.Relax = farthestRelaxF64AVX2
@@ -437,19 +437,19 @@ func extentF32AVX2(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveySqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafSqDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafAbsDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafMaxDiffF32AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func farthestRelaxF32AVX2(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
@@ -528,37 +528,37 @@ func extentF64AVX2(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveySqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedSqDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedAbsDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedMaxDiffF64AVX2(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func farthestRelaxF64AVX2(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)

@@ -26742,40 +26742,65 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, FMA3
-TEXT ·treeCoversSqDiffF32AVX2(SB), NOSPLIT, $0-88
-	VXORPS X1, X1, X1
-	VXORPS X0, X0, X0
-	MOVQ   queries+0(FP), AX
-	MOVQ   points+8(FP), CX
-	MOVQ   depth+32(FP), DX
+// func treeSurveySqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, BMI, FMA3
+TEXT ·treeSurveySqDiffF32AVX2(SB), NOSPLIT, $0-88
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y0
+	VXORPS  X1, X1, X1
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+4, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   queries+0(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l3:
+	VMOVUPS      (SI), Y4
+	VBROADCASTSS (BX), Y5
+	VBROADCASTSS 64(BX), Y6
+	VSUBPS       Y5, Y4, Y5
+	VSUBPS       Y4, Y6, Y6
+	VMAXPS       Y6, Y5, Y4
+	VSUBPS       Y1, Y4, Y7
+	VFMADD231PS  Y7, Y7, Y3
+	VMINPS       Y1, Y5, Y5
+	VMINPS       Y5, Y6, Y5
+	VSUBPS       Y1, Y5, Y7
+	VFMADD231PS  Y7, Y7, Y2
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+128, BX
+	DECQ         DI
+	JNE          l3
+	VCMPPS       $0x12, Y0, Y3, Y4
+	VCMPPS       $0x11, c24<>+0(SB), Y3, Y5
+	VANDPS       Y5, Y4, Y4
+	VMOVMSKPS    Y4, BX
+	SHLQ         $0x10, BX
+	VCMPPS       $0x12, Y0, Y2, Y6
+	VMOVMSKPS    Y6, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VMOVUPS      (AX), Y2
-	VBROADCASTSS (CX), Y3
-	VBROADCASTSS 64(CX), Y4
-	VSUBPS       Y3, Y2, Y3
-	VSUBPS       Y2, Y4, Y4
-	VMAXPS       Y4, Y3, Y3
-	VSUBPS       Y1, Y3, Y5
-	VFMADD231PS  Y5, Y5, Y0
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+128, CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Y3
-	VCMPPS       $0x12, Y3, Y0, Y5
-	VCMPPS       $0x11, c24<>+0(SB), Y0, Y6
-	VANDPS       Y6, Y5, Y5
-	VMOVMSKPS    Y5, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, FMA3
+// Requires: AVX, AVX2, FMA3
 TEXT ·treeCountLeafSqDiffF32AVX2(SB), NOSPLIT, $0-88
 	VXORPS  X0, X0, X0
 	MOVQ    limit+48(FP), AX
@@ -26826,40 +26851,53 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c2<>+0(SB), Y10
+	VMOVUPS      c29<>+0(SB), Y10
 	VCMPPS       $0x12, Y1, Y2, Y11
 	VANDPS       Y10, Y11, Y2
+	VPADDD       Y2, Y0, Y0
 	VCMPPS       $0x12, Y1, Y3, Y11
 	VANDPS       Y10, Y11, Y3
+	VPADDD       Y3, Y0, Y0
 	VCMPPS       $0x12, Y1, Y4, Y11
 	VANDPS       Y10, Y11, Y4
+	VPADDD       Y4, Y0, Y0
 	VCMPPS       $0x12, Y1, Y5, Y11
 	VANDPS       Y10, Y11, Y5
+	VPADDD       Y5, Y0, Y0
 	VCMPPS       $0x12, Y1, Y6, Y11
 	VANDPS       Y10, Y11, Y6
+	VPADDD       Y6, Y0, Y0
 	VCMPPS       $0x12, Y1, Y7, Y11
 	VANDPS       Y10, Y11, Y7
+	VPADDD       Y7, Y0, Y0
 	VCMPPS       $0x12, Y1, Y8, Y11
 	VANDPS       Y10, Y11, Y8
+	VPADDD       Y8, Y0, Y0
 	VCMPPS       $0x12, Y1, Y9, Y11
 	VANDPS       Y10, Y11, Y9
-	VADDPS       Y6, Y2, Y2
-	VADDPS       Y7, Y3, Y3
-	VADDPS       Y8, Y4, Y4
-	VADDPS       Y9, Y5, Y5
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y5, Y3, Y3
-	VADDPS       Y3, Y2, Y2
-	VADDPS       Y2, Y0, Y0
+	VPADDD       Y9, Y0, Y0
 	ADDQ         $+32, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X2
+	VPBROADCASTD X2, Y2
+	VANDPS       c32<>+0(SB), Y2, Y2
+	VCMPPS       $0x1e, c3<>+0(SB), Y2, Y4
+	VANDPS       Y0, Y4, Y0
+	VMOVUPS      (AX), Y3
+	VPADDD       Y3, Y0, Y0
 	VMOVUPS      Y0, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
+
+DATA c32<>+0(SB)/8, $0x0000000200000001
+DATA c32<>+8(SB)/8, $0x0000000800000004
+DATA c32<>+16(SB)/8, $0x0000002000000010
+DATA c32<>+24(SB)/8, $0x0000008000000040
+GLOBL c32<>(SB), RODATA|NOPTR, $32
 
 // func treeRankLeafSqDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
@@ -27265,43 +27303,69 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, FMA3
-TEXT ·treeCoversAbsDiffF32AVX2(SB), NOSPLIT, $0-88
+// func treeSurveyAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, BMI, FMA3
+TEXT ·treeSurveyAbsDiffF32AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y2
 	VXORPS  X3, X3, X3
-	VXORPS  X2, X2, X2
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    depth+32(FP), DX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+4, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   queries+0(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l3:
+	VMOVUPS      (SI), Y6
+	VBROADCASTSS (BX), Y7
+	VBROADCASTSS 64(BX), Y8
+	VSUBPS       Y7, Y6, Y7
+	VSUBPS       Y6, Y8, Y8
+	VMAXPS       Y8, Y7, Y6
+	VSUBPS       Y3, Y6, Y9
+	VANDPS       Y0, Y9, Y9
+	VFMADD231PS  Y9, Y1, Y5
+	VMINPS       Y3, Y7, Y7
+	VMINPS       Y7, Y8, Y7
+	VSUBPS       Y3, Y7, Y9
+	VANDPS       Y0, Y9, Y9
+	VFMADD231PS  Y9, Y1, Y4
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+128, BX
+	DECQ         DI
+	JNE          l3
+	VCMPPS       $0x12, Y2, Y5, Y6
+	VCMPPS       $0x11, c24<>+0(SB), Y5, Y7
+	VANDPS       Y7, Y6, Y6
+	VMOVMSKPS    Y6, BX
+	SHLQ         $0x10, BX
+	VCMPPS       $0x12, Y2, Y4, Y8
+	VMOVMSKPS    Y8, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VMOVUPS      (AX), Y4
-	VBROADCASTSS (CX), Y5
-	VBROADCASTSS 64(CX), Y6
-	VSUBPS       Y5, Y4, Y5
-	VSUBPS       Y4, Y6, Y6
-	VMAXPS       Y6, Y5, Y5
-	VSUBPS       Y3, Y5, Y7
-	VANDPS       Y0, Y7, Y7
-	VFMADD231PS  Y7, Y1, Y2
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+128, CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Y5
-	VCMPPS       $0x12, Y5, Y2, Y7
-	VCMPPS       $0x11, c24<>+0(SB), Y2, Y8
-	VANDPS       Y8, Y7, Y7
-	VMOVMSKPS    Y7, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafAbsDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, FMA3
+// Requires: AVX, AVX2, FMA3
 TEXT ·treeCountLeafAbsDiffF32AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Y0
 	VMOVUPS c2<>+0(SB), Y1
@@ -27362,35 +27426,42 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c2<>+0(SB), Y12
+	VMOVUPS      c29<>+0(SB), Y12
 	VCMPPS       $0x12, Y3, Y4, Y13
 	VANDPS       Y12, Y13, Y4
+	VPADDD       Y4, Y2, Y2
 	VCMPPS       $0x12, Y3, Y5, Y13
 	VANDPS       Y12, Y13, Y5
+	VPADDD       Y5, Y2, Y2
 	VCMPPS       $0x12, Y3, Y6, Y13
 	VANDPS       Y12, Y13, Y6
+	VPADDD       Y6, Y2, Y2
 	VCMPPS       $0x12, Y3, Y7, Y13
 	VANDPS       Y12, Y13, Y7
+	VPADDD       Y7, Y2, Y2
 	VCMPPS       $0x12, Y3, Y8, Y13
 	VANDPS       Y12, Y13, Y8
+	VPADDD       Y8, Y2, Y2
 	VCMPPS       $0x12, Y3, Y9, Y13
 	VANDPS       Y12, Y13, Y9
+	VPADDD       Y9, Y2, Y2
 	VCMPPS       $0x12, Y3, Y10, Y13
 	VANDPS       Y12, Y13, Y10
+	VPADDD       Y10, Y2, Y2
 	VCMPPS       $0x12, Y3, Y11, Y13
 	VANDPS       Y12, Y13, Y11
-	VADDPS       Y8, Y4, Y4
-	VADDPS       Y9, Y5, Y5
-	VADDPS       Y10, Y6, Y6
-	VADDPS       Y11, Y7, Y7
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y7, Y5, Y5
-	VADDPS       Y5, Y4, Y4
-	VADDPS       Y4, Y2, Y2
+	VPADDD       Y11, Y2, Y2
 	ADDQ         $+32, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X4
+	VPBROADCASTD X4, Y4
+	VANDPS       c32<>+0(SB), Y4, Y4
+	VCMPPS       $0x1e, c3<>+0(SB), Y4, Y6
+	VANDPS       Y2, Y6, Y2
+	VMOVUPS      (AX), Y5
+	VPADDD       Y5, Y2, Y2
 	VMOVUPS      Y2, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -27808,37 +27879,63 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX2
-TEXT ·treeCoversMaxDiffF32AVX2(SB), NOSPLIT, $0-88
+// func treeSurveyMaxDiffF32AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX2, BMI
+TEXT ·treeSurveyMaxDiffF32AVX2(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Y0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y1
 	VXORPS  X2, X2, X2
-	VXORPS  X1, X1, X1
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    depth+32(FP), DX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+4, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   queries+0(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l3:
+	VMOVUPS      (SI), Y5
+	VBROADCASTSS (BX), Y6
+	VBROADCASTSS 64(BX), Y7
+	VSUBPS       Y6, Y5, Y6
+	VSUBPS       Y5, Y7, Y7
+	VMAXPS       Y7, Y6, Y5
+	VSUBPS       Y2, Y5, Y8
+	VANDPS       Y0, Y8, Y8
+	VPMAXSD      Y8, Y4, Y4
+	VMINPS       Y2, Y6, Y6
+	VMINPS       Y6, Y7, Y6
+	VSUBPS       Y2, Y6, Y8
+	VANDPS       Y0, Y8, Y8
+	VPMAXSD      Y8, Y3, Y3
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+128, BX
+	DECQ         DI
+	JNE          l3
+	VCMPPS       $0x12, Y1, Y4, Y5
+	VCMPPS       $0x11, c24<>+0(SB), Y4, Y6
+	VANDPS       Y6, Y5, Y5
+	VMOVMSKPS    Y5, BX
+	SHLQ         $0x10, BX
+	VCMPPS       $0x12, Y1, Y3, Y7
+	VMOVMSKPS    Y7, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VMOVUPS      (AX), Y3
-	VBROADCASTSS (CX), Y4
-	VBROADCASTSS 64(CX), Y5
-	VSUBPS       Y4, Y3, Y4
-	VSUBPS       Y3, Y5, Y5
-	VMAXPS       Y5, Y4, Y4
-	VSUBPS       Y2, Y4, Y6
-	VANDPS       Y0, Y6, Y6
-	VPMAXSD      Y6, Y1, Y1
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+128, CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Y4
-	VCMPPS       $0x12, Y4, Y1, Y6
-	VCMPPS       $0x11, c24<>+0(SB), Y1, Y7
-	VANDPS       Y7, Y6, Y6
-	VMOVMSKPS    Y6, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -27903,35 +28000,42 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c2<>+0(SB), Y11
+	VMOVUPS      c29<>+0(SB), Y11
 	VCMPPS       $0x12, Y2, Y3, Y12
 	VANDPS       Y11, Y12, Y3
+	VPADDD       Y3, Y1, Y1
 	VCMPPS       $0x12, Y2, Y4, Y12
 	VANDPS       Y11, Y12, Y4
+	VPADDD       Y4, Y1, Y1
 	VCMPPS       $0x12, Y2, Y5, Y12
 	VANDPS       Y11, Y12, Y5
+	VPADDD       Y5, Y1, Y1
 	VCMPPS       $0x12, Y2, Y6, Y12
 	VANDPS       Y11, Y12, Y6
+	VPADDD       Y6, Y1, Y1
 	VCMPPS       $0x12, Y2, Y7, Y12
 	VANDPS       Y11, Y12, Y7
+	VPADDD       Y7, Y1, Y1
 	VCMPPS       $0x12, Y2, Y8, Y12
 	VANDPS       Y11, Y12, Y8
+	VPADDD       Y8, Y1, Y1
 	VCMPPS       $0x12, Y2, Y9, Y12
 	VANDPS       Y11, Y12, Y9
+	VPADDD       Y9, Y1, Y1
 	VCMPPS       $0x12, Y2, Y10, Y12
 	VANDPS       Y11, Y12, Y10
-	VADDPS       Y7, Y3, Y3
-	VADDPS       Y8, Y4, Y4
-	VADDPS       Y9, Y5, Y5
-	VADDPS       Y10, Y6, Y6
-	VADDPS       Y5, Y3, Y3
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y3, Y1, Y1
+	VPADDD       Y10, Y1, Y1
 	ADDQ         $+32, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X3
+	VPBROADCASTD X3, Y3
+	VANDPS       c32<>+0(SB), Y3, Y3
+	VCMPPS       $0x1e, c3<>+0(SB), Y3, Y5
+	VANDPS       Y1, Y5, Y1
+	VMOVUPS      (AX), Y4
+	VPADDD       Y4, Y1, Y1
 	VMOVUPS      Y1, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -29560,7 +29664,7 @@ TEXT ·diagonaliseF32x8AVX2(SB), NOSPLIT, $80-56
 	MOVQ    t_N+32(FP), AX
 	IMUL3Q  $+32, AX, AX
 	MOVQ    AX, (SP)
-	VMOVUPS c32<>+0(SB), Y0
+	VMOVUPS c33<>+0(SB), Y0
 	MOVQ    $+0, AX
 	MOVQ    t_A+0(FP), CX
 	MOVQ    t_N+32(FP), DX
@@ -29683,11 +29787,11 @@ l16:
 	MOVQ        $+0, DI
 	VMOVUPS     (DX), Y1
 	VMOVUPS     (BX), Y2
-	VMOVUPS     c33<>+0(SB), Y3
+	VMOVUPS     c34<>+0(SB), Y3
 	VANDPS      c0<>+0(SB), Y1, Y1
 	VANDPS      c0<>+0(SB), Y2, Y2
 	VADDPS      Y1, Y2, Y2
-	VFMADD231PS c34<>+0(SB), Y2, Y3
+	VFMADD231PS c35<>+0(SB), Y2, Y3
 	VANDPS      c0<>+0(SB), Y0, Y1
 	VCMPPS      $0x1e, Y3, Y1, Y4
 	VANDPS      Y0, Y4, Y0
@@ -29700,8 +29804,8 @@ l16:
 	VMOVUPS     (BX), Y4
 	VSUBPS      Y3, Y4, Y4
 	VXORPS      X2, X2, X2
-	VFMADD231PS c35<>+0(SB), Y4, Y2
-	VMOVUPS     c32<>+0(SB), Y3
+	VFMADD231PS c36<>+0(SB), Y4, Y2
+	VMOVUPS     c33<>+0(SB), Y3
 	VFMADD231PS Y0, Y0, Y3
 	VFMADD231PS Y2, Y2, Y3
 	VSQRTPS     Y3, Y3
@@ -29713,7 +29817,7 @@ l16:
 	VFMADD231PS Y2, Y2, Y4
 	VSQRTPS     Y4, Y4
 	VMULPS      Y0, Y2, Y3
-	VMOVUPS     c36<>+0(SB), Y5
+	VMOVUPS     c37<>+0(SB), Y5
 	VSUBPS      Y4, Y5, Y1
 	VDIVPS      Y1, Y2, Y1
 	VDIVPS      Y4, Y2, Y2
@@ -29952,35 +30056,35 @@ l31:
 	VZEROUPPER
 	RET
 
-DATA c32<>+0(SB)/8, $0x0080000000800000
-DATA c32<>+8(SB)/8, $0x0080000000800000
-DATA c32<>+16(SB)/8, $0x0080000000800000
-DATA c32<>+24(SB)/8, $0x0080000000800000
-GLOBL c32<>(SB), RODATA|NOPTR, $32
-
-DATA c33<>+0(SB)/8, $0x2680000026800000
-DATA c33<>+8(SB)/8, $0x2680000026800000
-DATA c33<>+16(SB)/8, $0x2680000026800000
-DATA c33<>+24(SB)/8, $0x2680000026800000
+DATA c33<>+0(SB)/8, $0x0080000000800000
+DATA c33<>+8(SB)/8, $0x0080000000800000
+DATA c33<>+16(SB)/8, $0x0080000000800000
+DATA c33<>+24(SB)/8, $0x0080000000800000
 GLOBL c33<>(SB), RODATA|NOPTR, $32
 
-DATA c34<>+0(SB)/8, $0x3300000033000000
-DATA c34<>+8(SB)/8, $0x3300000033000000
-DATA c34<>+16(SB)/8, $0x3300000033000000
-DATA c34<>+24(SB)/8, $0x3300000033000000
+DATA c34<>+0(SB)/8, $0x2680000026800000
+DATA c34<>+8(SB)/8, $0x2680000026800000
+DATA c34<>+16(SB)/8, $0x2680000026800000
+DATA c34<>+24(SB)/8, $0x2680000026800000
 GLOBL c34<>(SB), RODATA|NOPTR, $32
 
-DATA c35<>+0(SB)/8, $0x3f0000003f000000
-DATA c35<>+8(SB)/8, $0x3f0000003f000000
-DATA c35<>+16(SB)/8, $0x3f0000003f000000
-DATA c35<>+24(SB)/8, $0x3f0000003f000000
+DATA c35<>+0(SB)/8, $0x3300000033000000
+DATA c35<>+8(SB)/8, $0x3300000033000000
+DATA c35<>+16(SB)/8, $0x3300000033000000
+DATA c35<>+24(SB)/8, $0x3300000033000000
 GLOBL c35<>(SB), RODATA|NOPTR, $32
 
-DATA c36<>+0(SB)/8, $0xbf800000bf800000
-DATA c36<>+8(SB)/8, $0xbf800000bf800000
-DATA c36<>+16(SB)/8, $0xbf800000bf800000
-DATA c36<>+24(SB)/8, $0xbf800000bf800000
+DATA c36<>+0(SB)/8, $0x3f0000003f000000
+DATA c36<>+8(SB)/8, $0x3f0000003f000000
+DATA c36<>+16(SB)/8, $0x3f0000003f000000
+DATA c36<>+24(SB)/8, $0x3f0000003f000000
 GLOBL c36<>(SB), RODATA|NOPTR, $32
+
+DATA c37<>+0(SB)/8, $0xbf800000bf800000
+DATA c37<>+8(SB)/8, $0xbf800000bf800000
+DATA c37<>+16(SB)/8, $0xbf800000bf800000
+DATA c37<>+24(SB)/8, $0xbf800000bf800000
+GLOBL c37<>(SB), RODATA|NOPTR, $32
 
 // func factorF32x16AVX2(t Tile) uint64
 // Requires: AVX, AVX2, FMA3
@@ -30438,8 +30542,8 @@ TEXT ·diagonaliseF32x16AVX2(SB), NOSPLIT, $80-56
 	MOVQ    t_N+32(FP), AX
 	IMUL3Q  $+64, AX, AX
 	MOVQ    AX, (SP)
-	VMOVUPS c32<>+0(SB), Y0
-	VMOVUPS c32<>+0(SB), Y1
+	VMOVUPS c33<>+0(SB), Y0
+	VMOVUPS c33<>+0(SB), Y1
 	MOVQ    $+0, AX
 	MOVQ    t_A+0(FP), CX
 	MOVQ    t_N+32(FP), DX
@@ -30577,11 +30681,11 @@ l16:
 	MOVQ        $+0, DI
 	VMOVUPS     (DX), Y2
 	VMOVUPS     (BX), Y3
-	VMOVUPS     c33<>+0(SB), Y4
+	VMOVUPS     c34<>+0(SB), Y4
 	VANDPS      c0<>+0(SB), Y2, Y2
 	VANDPS      c0<>+0(SB), Y3, Y3
 	VADDPS      Y2, Y3, Y3
-	VFMADD231PS c34<>+0(SB), Y3, Y4
+	VFMADD231PS c35<>+0(SB), Y3, Y4
 	VANDPS      c0<>+0(SB), Y0, Y2
 	VCMPPS      $0x1e, Y4, Y2, Y5
 	VANDPS      Y0, Y5, Y0
@@ -30589,11 +30693,11 @@ l16:
 	ORQ         R8, DI
 	VMOVUPS     32(DX), Y2
 	VMOVUPS     32(BX), Y3
-	VMOVUPS     c33<>+0(SB), Y4
+	VMOVUPS     c34<>+0(SB), Y4
 	VANDPS      c0<>+0(SB), Y2, Y2
 	VANDPS      c0<>+0(SB), Y3, Y3
 	VADDPS      Y2, Y3, Y3
-	VFMADD231PS c34<>+0(SB), Y3, Y4
+	VFMADD231PS c35<>+0(SB), Y3, Y4
 	VANDPS      c0<>+0(SB), Y1, Y2
 	VCMPPS      $0x1e, Y4, Y2, Y5
 	VANDPS      Y1, Y5, Y1
@@ -30607,8 +30711,8 @@ l16:
 	VMOVUPS     (BX), Y7
 	VSUBPS      Y6, Y7, Y7
 	VXORPS      X4, X4, X4
-	VFMADD231PS c35<>+0(SB), Y7, Y4
-	VMOVUPS     c32<>+0(SB), Y6
+	VFMADD231PS c36<>+0(SB), Y7, Y4
+	VMOVUPS     c33<>+0(SB), Y6
 	VFMADD231PS Y0, Y0, Y6
 	VFMADD231PS Y4, Y4, Y6
 	VSQRTPS     Y6, Y6
@@ -30620,8 +30724,8 @@ l16:
 	VMOVUPS     32(BX), Y7
 	VSUBPS      Y6, Y7, Y7
 	VXORPS      X5, X5, X5
-	VFMADD231PS c35<>+0(SB), Y7, Y5
-	VMOVUPS     c32<>+0(SB), Y6
+	VFMADD231PS c36<>+0(SB), Y7, Y5
+	VMOVUPS     c33<>+0(SB), Y6
 	VFMADD231PS Y1, Y1, Y6
 	VFMADD231PS Y5, Y5, Y6
 	VSQRTPS     Y6, Y6
@@ -30633,7 +30737,7 @@ l16:
 	VFMADD231PS Y4, Y4, Y7
 	VSQRTPS     Y7, Y7
 	VMULPS      Y0, Y4, Y6
-	VMOVUPS     c36<>+0(SB), Y8
+	VMOVUPS     c37<>+0(SB), Y8
 	VSUBPS      Y7, Y8, Y2
 	VDIVPS      Y2, Y4, Y2
 	VDIVPS      Y7, Y4, Y4
@@ -30650,7 +30754,7 @@ l16:
 	VFMADD231PS Y5, Y5, Y7
 	VSQRTPS     Y7, Y7
 	VMULPS      Y1, Y5, Y6
-	VMOVUPS     c36<>+0(SB), Y8
+	VMOVUPS     c37<>+0(SB), Y8
 	VSUBPS      Y7, Y8, Y3
 	VDIVPS      Y3, Y5, Y3
 	VDIVPS      Y7, Y5, Y5
@@ -31576,10 +31680,10 @@ TEXT ·diagonaliseF32x32AVX2(SB), NOSPLIT, $80-56
 	MOVQ    t_N+32(FP), AX
 	IMUL3Q  $+128, AX, AX
 	MOVQ    AX, (SP)
-	VMOVUPS c32<>+0(SB), Y0
-	VMOVUPS c32<>+0(SB), Y1
-	VMOVUPS c32<>+0(SB), Y2
-	VMOVUPS c32<>+0(SB), Y3
+	VMOVUPS c33<>+0(SB), Y0
+	VMOVUPS c33<>+0(SB), Y1
+	VMOVUPS c33<>+0(SB), Y2
+	VMOVUPS c33<>+0(SB), Y3
 	MOVQ    $+0, AX
 	MOVQ    t_A+0(FP), CX
 	MOVQ    t_N+32(FP), DX
@@ -31747,11 +31851,11 @@ l16:
 	MOVQ        $+0, DI
 	VMOVUPS     (DX), Y4
 	VMOVUPS     (BX), Y5
-	VMOVUPS     c33<>+0(SB), Y6
+	VMOVUPS     c34<>+0(SB), Y6
 	VANDPS      c0<>+0(SB), Y4, Y4
 	VANDPS      c0<>+0(SB), Y5, Y5
 	VADDPS      Y4, Y5, Y5
-	VFMADD231PS c34<>+0(SB), Y5, Y6
+	VFMADD231PS c35<>+0(SB), Y5, Y6
 	VANDPS      c0<>+0(SB), Y0, Y4
 	VCMPPS      $0x1e, Y6, Y4, Y7
 	VANDPS      Y0, Y7, Y0
@@ -31759,11 +31863,11 @@ l16:
 	ORQ         R8, DI
 	VMOVUPS     32(DX), Y4
 	VMOVUPS     32(BX), Y5
-	VMOVUPS     c33<>+0(SB), Y6
+	VMOVUPS     c34<>+0(SB), Y6
 	VANDPS      c0<>+0(SB), Y4, Y4
 	VANDPS      c0<>+0(SB), Y5, Y5
 	VADDPS      Y4, Y5, Y5
-	VFMADD231PS c34<>+0(SB), Y5, Y6
+	VFMADD231PS c35<>+0(SB), Y5, Y6
 	VANDPS      c0<>+0(SB), Y1, Y4
 	VCMPPS      $0x1e, Y6, Y4, Y7
 	VANDPS      Y1, Y7, Y1
@@ -31772,11 +31876,11 @@ l16:
 	ORQ         R8, DI
 	VMOVUPS     64(DX), Y4
 	VMOVUPS     64(BX), Y5
-	VMOVUPS     c33<>+0(SB), Y6
+	VMOVUPS     c34<>+0(SB), Y6
 	VANDPS      c0<>+0(SB), Y4, Y4
 	VANDPS      c0<>+0(SB), Y5, Y5
 	VADDPS      Y4, Y5, Y5
-	VFMADD231PS c34<>+0(SB), Y5, Y6
+	VFMADD231PS c35<>+0(SB), Y5, Y6
 	VANDPS      c0<>+0(SB), Y2, Y4
 	VCMPPS      $0x1e, Y6, Y4, Y7
 	VANDPS      Y2, Y7, Y2
@@ -31785,11 +31889,11 @@ l16:
 	ORQ         R8, DI
 	VMOVUPS     96(DX), Y4
 	VMOVUPS     96(BX), Y5
-	VMOVUPS     c33<>+0(SB), Y6
+	VMOVUPS     c34<>+0(SB), Y6
 	VANDPS      c0<>+0(SB), Y4, Y4
 	VANDPS      c0<>+0(SB), Y5, Y5
 	VADDPS      Y4, Y5, Y5
-	VFMADD231PS c34<>+0(SB), Y5, Y6
+	VFMADD231PS c35<>+0(SB), Y5, Y6
 	VANDPS      c0<>+0(SB), Y3, Y4
 	VCMPPS      $0x1e, Y6, Y4, Y7
 	VANDPS      Y3, Y7, Y3
@@ -31803,8 +31907,8 @@ l16:
 	VMOVUPS     (BX), Y13
 	VSUBPS      Y12, Y13, Y13
 	VXORPS      X8, X8, X8
-	VFMADD231PS c35<>+0(SB), Y13, Y8
-	VMOVUPS     c32<>+0(SB), Y12
+	VFMADD231PS c36<>+0(SB), Y13, Y8
+	VMOVUPS     c33<>+0(SB), Y12
 	VFMADD231PS Y0, Y0, Y12
 	VFMADD231PS Y8, Y8, Y12
 	VSQRTPS     Y12, Y12
@@ -31816,8 +31920,8 @@ l16:
 	VMOVUPS     32(BX), Y13
 	VSUBPS      Y12, Y13, Y13
 	VXORPS      X9, X9, X9
-	VFMADD231PS c35<>+0(SB), Y13, Y9
-	VMOVUPS     c32<>+0(SB), Y12
+	VFMADD231PS c36<>+0(SB), Y13, Y9
+	VMOVUPS     c33<>+0(SB), Y12
 	VFMADD231PS Y1, Y1, Y12
 	VFMADD231PS Y9, Y9, Y12
 	VSQRTPS     Y12, Y12
@@ -31829,8 +31933,8 @@ l16:
 	VMOVUPS     64(BX), Y13
 	VSUBPS      Y12, Y13, Y13
 	VXORPS      X10, X10, X10
-	VFMADD231PS c35<>+0(SB), Y13, Y10
-	VMOVUPS     c32<>+0(SB), Y12
+	VFMADD231PS c36<>+0(SB), Y13, Y10
+	VMOVUPS     c33<>+0(SB), Y12
 	VFMADD231PS Y2, Y2, Y12
 	VFMADD231PS Y10, Y10, Y12
 	VSQRTPS     Y12, Y12
@@ -31842,8 +31946,8 @@ l16:
 	VMOVUPS     96(BX), Y13
 	VSUBPS      Y12, Y13, Y13
 	VXORPS      X11, X11, X11
-	VFMADD231PS c35<>+0(SB), Y13, Y11
-	VMOVUPS     c32<>+0(SB), Y12
+	VFMADD231PS c36<>+0(SB), Y13, Y11
+	VMOVUPS     c33<>+0(SB), Y12
 	VFMADD231PS Y3, Y3, Y12
 	VFMADD231PS Y11, Y11, Y12
 	VSQRTPS     Y12, Y12
@@ -31855,7 +31959,7 @@ l16:
 	VFMADD231PS Y8, Y8, Y13
 	VSQRTPS     Y13, Y13
 	VMULPS      Y0, Y8, Y12
-	VMOVUPS     c36<>+0(SB), Y14
+	VMOVUPS     c37<>+0(SB), Y14
 	VSUBPS      Y13, Y14, Y4
 	VDIVPS      Y4, Y8, Y4
 	VDIVPS      Y13, Y8, Y8
@@ -31872,7 +31976,7 @@ l16:
 	VFMADD231PS Y9, Y9, Y13
 	VSQRTPS     Y13, Y13
 	VMULPS      Y1, Y9, Y12
-	VMOVUPS     c36<>+0(SB), Y14
+	VMOVUPS     c37<>+0(SB), Y14
 	VSUBPS      Y13, Y14, Y5
 	VDIVPS      Y5, Y9, Y5
 	VDIVPS      Y13, Y9, Y9
@@ -31889,7 +31993,7 @@ l16:
 	VFMADD231PS Y10, Y10, Y13
 	VSQRTPS     Y13, Y13
 	VMULPS      Y2, Y10, Y12
-	VMOVUPS     c36<>+0(SB), Y14
+	VMOVUPS     c37<>+0(SB), Y14
 	VSUBPS      Y13, Y14, Y6
 	VDIVPS      Y6, Y10, Y6
 	VDIVPS      Y13, Y10, Y10
@@ -31906,7 +32010,7 @@ l16:
 	VFMADD231PS Y11, Y11, Y13
 	VSQRTPS     Y13, Y13
 	VMULPS      Y3, Y11, Y12
-	VMOVUPS     c36<>+0(SB), Y14
+	VMOVUPS     c37<>+0(SB), Y14
 	VSUBPS      Y13, Y14, Y7
 	VDIVPS      Y7, Y11, Y7
 	VDIVPS      Y13, Y11, Y11
@@ -35152,11 +35256,11 @@ l168:
 	VZEROUPPER
 	RET
 
-DATA c37<>+0(SB)/8, $0x7fffffffffffffff
-DATA c37<>+8(SB)/8, $0x7fffffffffffffff
-DATA c37<>+16(SB)/8, $0x7fffffffffffffff
-DATA c37<>+24(SB)/8, $0x7fffffffffffffff
-GLOBL c37<>(SB), RODATA|NOPTR, $32
+DATA c38<>+0(SB)/8, $0x7fffffffffffffff
+DATA c38<>+8(SB)/8, $0x7fffffffffffffff
+DATA c38<>+16(SB)/8, $0x7fffffffffffffff
+DATA c38<>+24(SB)/8, $0x7fffffffffffffff
+GLOBL c38<>(SB), RODATA|NOPTR, $32
 
 // func dotProductF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
@@ -41536,8 +41640,8 @@ l1:
 // func tileAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
 TEXT ·tileAbsDiffF64AVX2(SB), NOSPLIT, $72-216
-	VMOVUPS c37<>+0(SB), Y0
-	VMOVUPS c38<>+0(SB), Y1
+	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y1
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -42663,17 +42767,17 @@ l71:
 	VZEROUPPER
 	RET
 
-DATA c38<>+0(SB)/8, $0x3ff0000000000000
-DATA c38<>+8(SB)/8, $0x3ff0000000000000
-DATA c38<>+16(SB)/8, $0x3ff0000000000000
-DATA c38<>+24(SB)/8, $0x3ff0000000000000
-GLOBL c38<>(SB), RODATA|NOPTR, $32
+DATA c39<>+0(SB)/8, $0x3ff0000000000000
+DATA c39<>+8(SB)/8, $0x3ff0000000000000
+DATA c39<>+16(SB)/8, $0x3ff0000000000000
+DATA c39<>+24(SB)/8, $0x3ff0000000000000
+GLOBL c39<>(SB), RODATA|NOPTR, $32
 
 // func dotAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3, MMX+
 TEXT ·dotAbsDiffF64AVX2(SB), NOSPLIT, $88-216
-	VMOVUPS c37<>+0(SB), Y0
-	VMOVUPS c38<>+0(SB), Y1
+	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y1
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -43353,8 +43457,8 @@ l37:
 // func pairsAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·pairsAbsDiffF64AVX2(SB), NOSPLIT, $0-216
-	VMOVUPS c37<>+0(SB), X0
-	VMOVUPS c38<>+0(SB), X1
+	VMOVUPS c38<>+0(SB), X0
+	VMOVUPS c39<>+0(SB), X1
 	CMPQ    b_M+48(FP), $+0
 	JLE     l1
 
@@ -43490,7 +43594,7 @@ l1:
 // func tileMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
 TEXT ·tileMaxDiffF64AVX2(SB), NOSPLIT, $72-216
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -44701,7 +44805,7 @@ l71:
 // func dotMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
 TEXT ·dotMaxDiffF64AVX2(SB), NOSPLIT, $88-216
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -45469,7 +45573,7 @@ l37:
 // func pairsMaxDiffF64AVX2(b Block)
 // Requires: AVX
 TEXT ·pairsMaxDiffF64AVX2(SB), NOSPLIT, $0-216
-	VMOVUPS c37<>+0(SB), X0
+	VMOVUPS c38<>+0(SB), X0
 	CMPQ    b_M+48(FP), $+0
 	JLE     l1
 
@@ -46135,7 +46239,7 @@ l29:
 // func tileWeightedAbsDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileWeightedAbsDiffF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -46650,7 +46754,7 @@ l29:
 // func tileWeightedMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2
 TEXT ·tileWeightedMaxDiffF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -47225,7 +47329,7 @@ l29:
 // func tileWeightedAbsSumF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileWeightedAbsSumF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -48254,7 +48358,7 @@ l29:
 // func tileCanberraF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileCanberraF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -48528,7 +48632,7 @@ l2:
 // func tileWrappedSqDiffF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileWrappedSqDiffF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -49492,7 +49596,7 @@ l56:
 // func tileWrappedAbsDiffF64AVX2(b Block)
 // Requires: AVX
 TEXT ·tileWrappedAbsDiffF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -50456,7 +50560,7 @@ l56:
 // func tileWrappedMaxDiffF64AVX2(b Block)
 // Requires: AVX, AVX2
 TEXT ·tileWrappedMaxDiffF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -51540,24 +51644,23 @@ l6:
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
 	VSUBPD       Y4, Y6, Y9
-	VANDPD       c37<>+0(SB), Y9, Y9
+	VANDPD       c38<>+0(SB), Y9, Y9
 	VSUBPD       Y9, Y0, Y10
 	VMINPD       Y9, Y10, Y9
 	VDIVPD       Y7, Y9, Y9
-	VMINPD       c38<>+0(SB), Y9, Y9
+	VMINPD       c39<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c39<>+0(SB), Y9, Y9
+	VPADDQ       c40<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c40<>+0(SB), Y11, Y11
-	VSUBPD       c41<>+0(SB), Y11, Y11
-	VANDPD       c42<>+0(SB), Y9, Y9
-	VPADDQ       c43<>+0(SB), Y9, Y9
-	VSUBPD       c38<>+0(SB), Y9, Y12
-	VADDPD       c38<>+0(SB), Y9, Y9
+	VORPD        c41<>+0(SB), Y11, Y11
+	VSUBPD       c42<>+0(SB), Y11, Y11
+	VANDPD       c43<>+0(SB), Y9, Y9
+	VPADDQ       c44<>+0(SB), Y9, Y9
+	VSUBPD       c39<>+0(SB), Y9, Y12
+	VADDPD       c39<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c44<>+0(SB), Y13
-	VFMADD213PD  c45<>+0(SB), Y9, Y13
+	VMOVUPS      c45<>+0(SB), Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
 	VFMADD213PD  c48<>+0(SB), Y9, Y13
@@ -51566,16 +51669,16 @@ l6:
 	VFMADD213PD  c51<>+0(SB), Y9, Y13
 	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD213PD  c53<>+0(SB), Y9, Y13
+	VFMADD213PD  c54<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c55<>+0(SB), Y9, Y9
-	VMINPD       c56<>+0(SB), Y9, Y9
-	VADDPD       c54<>+0(SB), Y9, Y11
-	VSUBPD       c54<>+0(SB), Y11, Y12
+	VMAXPD       c56<>+0(SB), Y9, Y9
+	VMINPD       c57<>+0(SB), Y9, Y9
+	VADDPD       c55<>+0(SB), Y9, Y11
+	VSUBPD       c55<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c57<>+0(SB), Y12
-	VFMADD213PD  c58<>+0(SB), Y9, Y12
+	VMOVUPS      c58<>+0(SB), Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
@@ -51586,30 +51689,30 @@ l6:
 	VFMADD213PD  c66<>+0(SB), Y9, Y12
 	VFMADD213PD  c67<>+0(SB), Y9, Y12
 	VFMADD213PD  c68<>+0(SB), Y9, Y12
-	VFMADD213PD  c38<>+0(SB), Y9, Y12
+	VFMADD213PD  c69<>+0(SB), Y9, Y12
+	VFMADD213PD  c39<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VADDPD       Y9, Y2, Y2
 	VSUBPD       Y5, Y6, Y9
-	VANDPD       c37<>+0(SB), Y9, Y9
+	VANDPD       c38<>+0(SB), Y9, Y9
 	VSUBPD       Y9, Y0, Y10
 	VMINPD       Y9, Y10, Y9
 	VDIVPD       Y8, Y9, Y9
-	VMINPD       c38<>+0(SB), Y9, Y9
+	VMINPD       c39<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c39<>+0(SB), Y9, Y9
+	VPADDQ       c40<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c40<>+0(SB), Y11, Y11
-	VSUBPD       c41<>+0(SB), Y11, Y11
-	VANDPD       c42<>+0(SB), Y9, Y9
-	VPADDQ       c43<>+0(SB), Y9, Y9
-	VSUBPD       c38<>+0(SB), Y9, Y12
-	VADDPD       c38<>+0(SB), Y9, Y9
+	VORPD        c41<>+0(SB), Y11, Y11
+	VSUBPD       c42<>+0(SB), Y11, Y11
+	VANDPD       c43<>+0(SB), Y9, Y9
+	VPADDQ       c44<>+0(SB), Y9, Y9
+	VSUBPD       c39<>+0(SB), Y9, Y12
+	VADDPD       c39<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c44<>+0(SB), Y13
-	VFMADD213PD  c45<>+0(SB), Y9, Y13
+	VMOVUPS      c45<>+0(SB), Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
 	VFMADD213PD  c48<>+0(SB), Y9, Y13
@@ -51618,16 +51721,16 @@ l6:
 	VFMADD213PD  c51<>+0(SB), Y9, Y13
 	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD213PD  c53<>+0(SB), Y9, Y13
+	VFMADD213PD  c54<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c55<>+0(SB), Y9, Y9
-	VMINPD       c56<>+0(SB), Y9, Y9
-	VADDPD       c54<>+0(SB), Y9, Y11
-	VSUBPD       c54<>+0(SB), Y11, Y12
+	VMAXPD       c56<>+0(SB), Y9, Y9
+	VMINPD       c57<>+0(SB), Y9, Y9
+	VADDPD       c55<>+0(SB), Y9, Y11
+	VSUBPD       c55<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c57<>+0(SB), Y12
-	VFMADD213PD  c58<>+0(SB), Y9, Y12
+	VMOVUPS      c58<>+0(SB), Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
@@ -51638,7 +51741,8 @@ l6:
 	VFMADD213PD  c66<>+0(SB), Y9, Y12
 	VFMADD213PD  c67<>+0(SB), Y9, Y12
 	VFMADD213PD  c68<>+0(SB), Y9, Y12
-	VFMADD213PD  c38<>+0(SB), Y9, Y12
+	VFMADD213PD  c69<>+0(SB), Y9, Y12
+	VFMADD213PD  c39<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
@@ -51699,24 +51803,23 @@ l13:
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VSUBPD       Y3, Y4, Y6
-	VANDPD       c37<>+0(SB), Y6, Y6
+	VANDPD       c38<>+0(SB), Y6, Y6
 	VSUBPD       Y6, Y0, Y7
 	VMINPD       Y6, Y7, Y6
 	VDIVPD       Y5, Y6, Y6
-	VMINPD       c38<>+0(SB), Y6, Y6
+	VMINPD       c39<>+0(SB), Y6, Y6
 	VCMPPD       $0x1e, c3<>+0(SB), Y6, Y7
-	VPADDQ       c39<>+0(SB), Y6, Y6
+	VPADDQ       c40<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y8
-	VORPD        c40<>+0(SB), Y8, Y8
-	VSUBPD       c41<>+0(SB), Y8, Y8
-	VANDPD       c42<>+0(SB), Y6, Y6
-	VPADDQ       c43<>+0(SB), Y6, Y6
-	VSUBPD       c38<>+0(SB), Y6, Y9
-	VADDPD       c38<>+0(SB), Y6, Y6
+	VORPD        c41<>+0(SB), Y8, Y8
+	VSUBPD       c42<>+0(SB), Y8, Y8
+	VANDPD       c43<>+0(SB), Y6, Y6
+	VPADDQ       c44<>+0(SB), Y6, Y6
+	VSUBPD       c39<>+0(SB), Y6, Y9
+	VADDPD       c39<>+0(SB), Y6, Y6
 	VDIVPD       Y6, Y9, Y9
 	VMULPD       Y9, Y9, Y6
-	VMOVUPS      c44<>+0(SB), Y10
-	VFMADD213PD  c45<>+0(SB), Y6, Y10
+	VMOVUPS      c45<>+0(SB), Y10
 	VFMADD213PD  c46<>+0(SB), Y6, Y10
 	VFMADD213PD  c47<>+0(SB), Y6, Y10
 	VFMADD213PD  c48<>+0(SB), Y6, Y10
@@ -51725,16 +51828,16 @@ l13:
 	VFMADD213PD  c51<>+0(SB), Y6, Y10
 	VFMADD213PD  c52<>+0(SB), Y6, Y10
 	VFMADD213PD  c53<>+0(SB), Y6, Y10
+	VFMADD213PD  c54<>+0(SB), Y6, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y6
 	VMULPD       Y1, Y6, Y6
-	VMAXPD       c55<>+0(SB), Y6, Y6
-	VMINPD       c56<>+0(SB), Y6, Y6
-	VADDPD       c54<>+0(SB), Y6, Y8
-	VSUBPD       c54<>+0(SB), Y8, Y9
+	VMAXPD       c56<>+0(SB), Y6, Y6
+	VMINPD       c57<>+0(SB), Y6, Y6
+	VADDPD       c55<>+0(SB), Y6, Y8
+	VSUBPD       c55<>+0(SB), Y8, Y9
 	VSUBPD       Y9, Y6, Y6
-	VMOVUPS      c57<>+0(SB), Y9
-	VFMADD213PD  c58<>+0(SB), Y6, Y9
+	VMOVUPS      c58<>+0(SB), Y9
 	VFMADD213PD  c59<>+0(SB), Y6, Y9
 	VFMADD213PD  c60<>+0(SB), Y6, Y9
 	VFMADD213PD  c61<>+0(SB), Y6, Y9
@@ -51745,7 +51848,8 @@ l13:
 	VFMADD213PD  c66<>+0(SB), Y6, Y9
 	VFMADD213PD  c67<>+0(SB), Y6, Y9
 	VFMADD213PD  c68<>+0(SB), Y6, Y9
-	VFMADD213PD  c38<>+0(SB), Y6, Y9
+	VFMADD213PD  c69<>+0(SB), Y6, Y9
+	VFMADD213PD  c39<>+0(SB), Y6, Y9
 	VPSLLQ       $0x34, Y8, Y8
 	VMULPD       Y8, Y9, Y6
 	VANDPD       Y6, Y7, Y6
@@ -51817,24 +51921,23 @@ l21:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
 	VSUBPD       Y4, Y6, Y9
-	VANDPD       c37<>+0(SB), Y9, Y9
+	VANDPD       c38<>+0(SB), Y9, Y9
 	VSUBPD       Y9, Y0, Y10
 	VMINPD       Y9, Y10, Y9
 	VDIVPD       Y7, Y9, Y9
-	VMINPD       c38<>+0(SB), Y9, Y9
+	VMINPD       c39<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c39<>+0(SB), Y9, Y9
+	VPADDQ       c40<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c40<>+0(SB), Y11, Y11
-	VSUBPD       c41<>+0(SB), Y11, Y11
-	VANDPD       c42<>+0(SB), Y9, Y9
-	VPADDQ       c43<>+0(SB), Y9, Y9
-	VSUBPD       c38<>+0(SB), Y9, Y12
-	VADDPD       c38<>+0(SB), Y9, Y9
+	VORPD        c41<>+0(SB), Y11, Y11
+	VSUBPD       c42<>+0(SB), Y11, Y11
+	VANDPD       c43<>+0(SB), Y9, Y9
+	VPADDQ       c44<>+0(SB), Y9, Y9
+	VSUBPD       c39<>+0(SB), Y9, Y12
+	VADDPD       c39<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c44<>+0(SB), Y13
-	VFMADD213PD  c45<>+0(SB), Y9, Y13
+	VMOVUPS      c45<>+0(SB), Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
 	VFMADD213PD  c48<>+0(SB), Y9, Y13
@@ -51843,16 +51946,16 @@ l21:
 	VFMADD213PD  c51<>+0(SB), Y9, Y13
 	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD213PD  c53<>+0(SB), Y9, Y13
+	VFMADD213PD  c54<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c55<>+0(SB), Y9, Y9
-	VMINPD       c56<>+0(SB), Y9, Y9
-	VADDPD       c54<>+0(SB), Y9, Y11
-	VSUBPD       c54<>+0(SB), Y11, Y12
+	VMAXPD       c56<>+0(SB), Y9, Y9
+	VMINPD       c57<>+0(SB), Y9, Y9
+	VADDPD       c55<>+0(SB), Y9, Y11
+	VSUBPD       c55<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c57<>+0(SB), Y12
-	VFMADD213PD  c58<>+0(SB), Y9, Y12
+	VMOVUPS      c58<>+0(SB), Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
@@ -51863,30 +51966,30 @@ l21:
 	VFMADD213PD  c66<>+0(SB), Y9, Y12
 	VFMADD213PD  c67<>+0(SB), Y9, Y12
 	VFMADD213PD  c68<>+0(SB), Y9, Y12
-	VFMADD213PD  c38<>+0(SB), Y9, Y12
+	VFMADD213PD  c69<>+0(SB), Y9, Y12
+	VFMADD213PD  c39<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VADDPD       Y9, Y2, Y2
 	VSUBPD       Y5, Y6, Y9
-	VANDPD       c37<>+0(SB), Y9, Y9
+	VANDPD       c38<>+0(SB), Y9, Y9
 	VSUBPD       Y9, Y0, Y10
 	VMINPD       Y9, Y10, Y9
 	VDIVPD       Y8, Y9, Y9
-	VMINPD       c38<>+0(SB), Y9, Y9
+	VMINPD       c39<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c39<>+0(SB), Y9, Y9
+	VPADDQ       c40<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c40<>+0(SB), Y11, Y11
-	VSUBPD       c41<>+0(SB), Y11, Y11
-	VANDPD       c42<>+0(SB), Y9, Y9
-	VPADDQ       c43<>+0(SB), Y9, Y9
-	VSUBPD       c38<>+0(SB), Y9, Y12
-	VADDPD       c38<>+0(SB), Y9, Y9
+	VORPD        c41<>+0(SB), Y11, Y11
+	VSUBPD       c42<>+0(SB), Y11, Y11
+	VANDPD       c43<>+0(SB), Y9, Y9
+	VPADDQ       c44<>+0(SB), Y9, Y9
+	VSUBPD       c39<>+0(SB), Y9, Y12
+	VADDPD       c39<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c44<>+0(SB), Y13
-	VFMADD213PD  c45<>+0(SB), Y9, Y13
+	VMOVUPS      c45<>+0(SB), Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
 	VFMADD213PD  c48<>+0(SB), Y9, Y13
@@ -51895,16 +51998,16 @@ l21:
 	VFMADD213PD  c51<>+0(SB), Y9, Y13
 	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD213PD  c53<>+0(SB), Y9, Y13
+	VFMADD213PD  c54<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c55<>+0(SB), Y9, Y9
-	VMINPD       c56<>+0(SB), Y9, Y9
-	VADDPD       c54<>+0(SB), Y9, Y11
-	VSUBPD       c54<>+0(SB), Y11, Y12
+	VMAXPD       c56<>+0(SB), Y9, Y9
+	VMINPD       c57<>+0(SB), Y9, Y9
+	VADDPD       c55<>+0(SB), Y9, Y11
+	VSUBPD       c55<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c57<>+0(SB), Y12
-	VFMADD213PD  c58<>+0(SB), Y9, Y12
+	VMOVUPS      c58<>+0(SB), Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
@@ -51915,7 +52018,8 @@ l21:
 	VFMADD213PD  c66<>+0(SB), Y9, Y12
 	VFMADD213PD  c67<>+0(SB), Y9, Y12
 	VFMADD213PD  c68<>+0(SB), Y9, Y12
-	VFMADD213PD  c38<>+0(SB), Y9, Y12
+	VFMADD213PD  c69<>+0(SB), Y9, Y12
+	VFMADD213PD  c39<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
@@ -51990,185 +52094,185 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c39<>+0(SB)/8, $0x00095f619980c433
-DATA c39<>+8(SB)/8, $0x00095f619980c433
-DATA c39<>+16(SB)/8, $0x00095f619980c433
-DATA c39<>+24(SB)/8, $0x00095f619980c433
-GLOBL c39<>(SB), RODATA|NOPTR, $32
-
-DATA c40<>+0(SB)/8, $0x4330000000000000
-DATA c40<>+8(SB)/8, $0x4330000000000000
-DATA c40<>+16(SB)/8, $0x4330000000000000
-DATA c40<>+24(SB)/8, $0x4330000000000000
+DATA c40<>+0(SB)/8, $0x00095f619980c433
+DATA c40<>+8(SB)/8, $0x00095f619980c433
+DATA c40<>+16(SB)/8, $0x00095f619980c433
+DATA c40<>+24(SB)/8, $0x00095f619980c433
 GLOBL c40<>(SB), RODATA|NOPTR, $32
 
-DATA c41<>+0(SB)/8, $0x43300000000003ff
-DATA c41<>+8(SB)/8, $0x43300000000003ff
-DATA c41<>+16(SB)/8, $0x43300000000003ff
-DATA c41<>+24(SB)/8, $0x43300000000003ff
+DATA c41<>+0(SB)/8, $0x4330000000000000
+DATA c41<>+8(SB)/8, $0x4330000000000000
+DATA c41<>+16(SB)/8, $0x4330000000000000
+DATA c41<>+24(SB)/8, $0x4330000000000000
 GLOBL c41<>(SB), RODATA|NOPTR, $32
 
-DATA c42<>+0(SB)/8, $0x000fffffffffffff
-DATA c42<>+8(SB)/8, $0x000fffffffffffff
-DATA c42<>+16(SB)/8, $0x000fffffffffffff
-DATA c42<>+24(SB)/8, $0x000fffffffffffff
+DATA c42<>+0(SB)/8, $0x43300000000003ff
+DATA c42<>+8(SB)/8, $0x43300000000003ff
+DATA c42<>+16(SB)/8, $0x43300000000003ff
+DATA c42<>+24(SB)/8, $0x43300000000003ff
 GLOBL c42<>(SB), RODATA|NOPTR, $32
 
-DATA c43<>+0(SB)/8, $0x3fe6a09e667f3bcd
-DATA c43<>+8(SB)/8, $0x3fe6a09e667f3bcd
-DATA c43<>+16(SB)/8, $0x3fe6a09e667f3bcd
-DATA c43<>+24(SB)/8, $0x3fe6a09e667f3bcd
+DATA c43<>+0(SB)/8, $0x000fffffffffffff
+DATA c43<>+8(SB)/8, $0x000fffffffffffff
+DATA c43<>+16(SB)/8, $0x000fffffffffffff
+DATA c43<>+24(SB)/8, $0x000fffffffffffff
 GLOBL c43<>(SB), RODATA|NOPTR, $32
 
-DATA c44<>+0(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c44<>+8(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c44<>+16(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c44<>+24(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c44<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA c44<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA c44<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA c44<>+24(SB)/8, $0x3fe6a09e667f3bcd
 GLOBL c44<>(SB), RODATA|NOPTR, $32
 
-DATA c45<>+0(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c45<>+8(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c45<>+16(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c45<>+24(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c45<>+0(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c45<>+8(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c45<>+16(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c45<>+24(SB)/8, $0x3fc3703c1f4d0ffe
 GLOBL c45<>(SB), RODATA|NOPTR, $32
 
-DATA c46<>+0(SB)/8, $0x3fc89f3b1694cffe
-DATA c46<>+8(SB)/8, $0x3fc89f3b1694cffe
-DATA c46<>+16(SB)/8, $0x3fc89f3b1694cffe
-DATA c46<>+24(SB)/8, $0x3fc89f3b1694cffe
+DATA c46<>+0(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c46<>+8(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c46<>+16(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c46<>+24(SB)/8, $0x3fc5b9ac9b743f0d
 GLOBL c46<>(SB), RODATA|NOPTR, $32
 
-DATA c47<>+0(SB)/8, $0x3fcc68f568d31760
-DATA c47<>+8(SB)/8, $0x3fcc68f568d31760
-DATA c47<>+16(SB)/8, $0x3fcc68f568d31760
-DATA c47<>+24(SB)/8, $0x3fcc68f568d31760
+DATA c47<>+0(SB)/8, $0x3fc89f3b1694cffe
+DATA c47<>+8(SB)/8, $0x3fc89f3b1694cffe
+DATA c47<>+16(SB)/8, $0x3fc89f3b1694cffe
+DATA c47<>+24(SB)/8, $0x3fc89f3b1694cffe
 GLOBL c47<>(SB), RODATA|NOPTR, $32
 
-DATA c48<>+0(SB)/8, $0x3fd0c9a84994022d
-DATA c48<>+8(SB)/8, $0x3fd0c9a84994022d
-DATA c48<>+16(SB)/8, $0x3fd0c9a84994022d
-DATA c48<>+24(SB)/8, $0x3fd0c9a84994022d
+DATA c48<>+0(SB)/8, $0x3fcc68f568d31760
+DATA c48<>+8(SB)/8, $0x3fcc68f568d31760
+DATA c48<>+16(SB)/8, $0x3fcc68f568d31760
+DATA c48<>+24(SB)/8, $0x3fcc68f568d31760
 GLOBL c48<>(SB), RODATA|NOPTR, $32
 
-DATA c49<>+0(SB)/8, $0x3fd484b13d7c02a9
-DATA c49<>+8(SB)/8, $0x3fd484b13d7c02a9
-DATA c49<>+16(SB)/8, $0x3fd484b13d7c02a9
-DATA c49<>+24(SB)/8, $0x3fd484b13d7c02a9
+DATA c49<>+0(SB)/8, $0x3fd0c9a84994022d
+DATA c49<>+8(SB)/8, $0x3fd0c9a84994022d
+DATA c49<>+16(SB)/8, $0x3fd0c9a84994022d
+DATA c49<>+24(SB)/8, $0x3fd0c9a84994022d
 GLOBL c49<>(SB), RODATA|NOPTR, $32
 
-DATA c50<>+0(SB)/8, $0x3fda61762a7aded9
-DATA c50<>+8(SB)/8, $0x3fda61762a7aded9
-DATA c50<>+16(SB)/8, $0x3fda61762a7aded9
-DATA c50<>+24(SB)/8, $0x3fda61762a7aded9
+DATA c50<>+0(SB)/8, $0x3fd484b13d7c02a9
+DATA c50<>+8(SB)/8, $0x3fd484b13d7c02a9
+DATA c50<>+16(SB)/8, $0x3fd484b13d7c02a9
+DATA c50<>+24(SB)/8, $0x3fd484b13d7c02a9
 GLOBL c50<>(SB), RODATA|NOPTR, $32
 
-DATA c51<>+0(SB)/8, $0x3fe2776c50ef9bfe
-DATA c51<>+8(SB)/8, $0x3fe2776c50ef9bfe
-DATA c51<>+16(SB)/8, $0x3fe2776c50ef9bfe
-DATA c51<>+24(SB)/8, $0x3fe2776c50ef9bfe
+DATA c51<>+0(SB)/8, $0x3fda61762a7aded9
+DATA c51<>+8(SB)/8, $0x3fda61762a7aded9
+DATA c51<>+16(SB)/8, $0x3fda61762a7aded9
+DATA c51<>+24(SB)/8, $0x3fda61762a7aded9
 GLOBL c51<>(SB), RODATA|NOPTR, $32
 
-DATA c52<>+0(SB)/8, $0x3feec709dc3a03fd
-DATA c52<>+8(SB)/8, $0x3feec709dc3a03fd
-DATA c52<>+16(SB)/8, $0x3feec709dc3a03fd
-DATA c52<>+24(SB)/8, $0x3feec709dc3a03fd
+DATA c52<>+0(SB)/8, $0x3fe2776c50ef9bfe
+DATA c52<>+8(SB)/8, $0x3fe2776c50ef9bfe
+DATA c52<>+16(SB)/8, $0x3fe2776c50ef9bfe
+DATA c52<>+24(SB)/8, $0x3fe2776c50ef9bfe
 GLOBL c52<>(SB), RODATA|NOPTR, $32
 
-DATA c53<>+0(SB)/8, $0x40071547652b82fe
-DATA c53<>+8(SB)/8, $0x40071547652b82fe
-DATA c53<>+16(SB)/8, $0x40071547652b82fe
-DATA c53<>+24(SB)/8, $0x40071547652b82fe
+DATA c53<>+0(SB)/8, $0x3feec709dc3a03fd
+DATA c53<>+8(SB)/8, $0x3feec709dc3a03fd
+DATA c53<>+16(SB)/8, $0x3feec709dc3a03fd
+DATA c53<>+24(SB)/8, $0x3feec709dc3a03fd
 GLOBL c53<>(SB), RODATA|NOPTR, $32
 
-DATA c54<>+0(SB)/8, $0x43380000000003ff
-DATA c54<>+8(SB)/8, $0x43380000000003ff
-DATA c54<>+16(SB)/8, $0x43380000000003ff
-DATA c54<>+24(SB)/8, $0x43380000000003ff
+DATA c54<>+0(SB)/8, $0x40071547652b82fe
+DATA c54<>+8(SB)/8, $0x40071547652b82fe
+DATA c54<>+16(SB)/8, $0x40071547652b82fe
+DATA c54<>+24(SB)/8, $0x40071547652b82fe
 GLOBL c54<>(SB), RODATA|NOPTR, $32
 
-DATA c55<>+0(SB)/8, $0xc08ff80000000000
-DATA c55<>+8(SB)/8, $0xc08ff80000000000
-DATA c55<>+16(SB)/8, $0xc08ff80000000000
-DATA c55<>+24(SB)/8, $0xc08ff80000000000
+DATA c55<>+0(SB)/8, $0x43380000000003ff
+DATA c55<>+8(SB)/8, $0x43380000000003ff
+DATA c55<>+16(SB)/8, $0x43380000000003ff
+DATA c55<>+24(SB)/8, $0x43380000000003ff
 GLOBL c55<>(SB), RODATA|NOPTR, $32
 
-DATA c56<>+0(SB)/8, $0x4090000000000000
-DATA c56<>+8(SB)/8, $0x4090000000000000
-DATA c56<>+16(SB)/8, $0x4090000000000000
-DATA c56<>+24(SB)/8, $0x4090000000000000
+DATA c56<>+0(SB)/8, $0xc08ff80000000000
+DATA c56<>+8(SB)/8, $0xc08ff80000000000
+DATA c56<>+16(SB)/8, $0xc08ff80000000000
+DATA c56<>+24(SB)/8, $0xc08ff80000000000
 GLOBL c56<>(SB), RODATA|NOPTR, $32
 
-DATA c57<>+0(SB)/8, $0x3dbc3bd650fc2981
-DATA c57<>+8(SB)/8, $0x3dbc3bd650fc2981
-DATA c57<>+16(SB)/8, $0x3dbc3bd650fc2981
-DATA c57<>+24(SB)/8, $0x3dbc3bd650fc2981
+DATA c57<>+0(SB)/8, $0x4090000000000000
+DATA c57<>+8(SB)/8, $0x4090000000000000
+DATA c57<>+16(SB)/8, $0x4090000000000000
+DATA c57<>+24(SB)/8, $0x4090000000000000
 GLOBL c57<>(SB), RODATA|NOPTR, $32
 
-DATA c58<>+0(SB)/8, $0x3dfe8cac7351bb20
-DATA c58<>+8(SB)/8, $0x3dfe8cac7351bb20
-DATA c58<>+16(SB)/8, $0x3dfe8cac7351bb20
-DATA c58<>+24(SB)/8, $0x3dfe8cac7351bb20
+DATA c58<>+0(SB)/8, $0x3dbc3bd650fc2981
+DATA c58<>+8(SB)/8, $0x3dbc3bd650fc2981
+DATA c58<>+16(SB)/8, $0x3dbc3bd650fc2981
+DATA c58<>+24(SB)/8, $0x3dbc3bd650fc2981
 GLOBL c58<>(SB), RODATA|NOPTR, $32
 
-DATA c59<>+0(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c59<>+8(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c59<>+16(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c59<>+24(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c59<>+0(SB)/8, $0x3dfe8cac7351bb20
+DATA c59<>+8(SB)/8, $0x3dfe8cac7351bb20
+DATA c59<>+16(SB)/8, $0x3dfe8cac7351bb20
+DATA c59<>+24(SB)/8, $0x3dfe8cac7351bb20
 GLOBL c59<>(SB), RODATA|NOPTR, $32
 
-DATA c60<>+0(SB)/8, $0x3e7b5253d395e7c0
-DATA c60<>+8(SB)/8, $0x3e7b5253d395e7c0
-DATA c60<>+16(SB)/8, $0x3e7b5253d395e7c0
-DATA c60<>+24(SB)/8, $0x3e7b5253d395e7c0
+DATA c60<>+0(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c60<>+8(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c60<>+16(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c60<>+24(SB)/8, $0x3e3e4cf5158b8ec5
 GLOBL c60<>(SB), RODATA|NOPTR, $32
 
-DATA c61<>+0(SB)/8, $0x3eb62c0223a5c821
-DATA c61<>+8(SB)/8, $0x3eb62c0223a5c821
-DATA c61<>+16(SB)/8, $0x3eb62c0223a5c821
-DATA c61<>+24(SB)/8, $0x3eb62c0223a5c821
+DATA c61<>+0(SB)/8, $0x3e7b5253d395e7c0
+DATA c61<>+8(SB)/8, $0x3e7b5253d395e7c0
+DATA c61<>+16(SB)/8, $0x3e7b5253d395e7c0
+DATA c61<>+24(SB)/8, $0x3e7b5253d395e7c0
 GLOBL c61<>(SB), RODATA|NOPTR, $32
 
-DATA c62<>+0(SB)/8, $0x3eeffcbfc588b0c2
-DATA c62<>+8(SB)/8, $0x3eeffcbfc588b0c2
-DATA c62<>+16(SB)/8, $0x3eeffcbfc588b0c2
-DATA c62<>+24(SB)/8, $0x3eeffcbfc588b0c2
+DATA c62<>+0(SB)/8, $0x3eb62c0223a5c821
+DATA c62<>+8(SB)/8, $0x3eb62c0223a5c821
+DATA c62<>+16(SB)/8, $0x3eb62c0223a5c821
+DATA c62<>+24(SB)/8, $0x3eb62c0223a5c821
 GLOBL c62<>(SB), RODATA|NOPTR, $32
 
-DATA c63<>+0(SB)/8, $0x3f2430912f86c785
-DATA c63<>+8(SB)/8, $0x3f2430912f86c785
-DATA c63<>+16(SB)/8, $0x3f2430912f86c785
-DATA c63<>+24(SB)/8, $0x3f2430912f86c785
+DATA c63<>+0(SB)/8, $0x3eeffcbfc588b0c2
+DATA c63<>+8(SB)/8, $0x3eeffcbfc588b0c2
+DATA c63<>+16(SB)/8, $0x3eeffcbfc588b0c2
+DATA c63<>+24(SB)/8, $0x3eeffcbfc588b0c2
 GLOBL c63<>(SB), RODATA|NOPTR, $32
 
-DATA c64<>+0(SB)/8, $0x3f55d87fe78a672f
-DATA c64<>+8(SB)/8, $0x3f55d87fe78a672f
-DATA c64<>+16(SB)/8, $0x3f55d87fe78a672f
-DATA c64<>+24(SB)/8, $0x3f55d87fe78a672f
+DATA c64<>+0(SB)/8, $0x3f2430912f86c785
+DATA c64<>+8(SB)/8, $0x3f2430912f86c785
+DATA c64<>+16(SB)/8, $0x3f2430912f86c785
+DATA c64<>+24(SB)/8, $0x3f2430912f86c785
 GLOBL c64<>(SB), RODATA|NOPTR, $32
 
-DATA c65<>+0(SB)/8, $0x3f83b2ab6fba4e76
-DATA c65<>+8(SB)/8, $0x3f83b2ab6fba4e76
-DATA c65<>+16(SB)/8, $0x3f83b2ab6fba4e76
-DATA c65<>+24(SB)/8, $0x3f83b2ab6fba4e76
+DATA c65<>+0(SB)/8, $0x3f55d87fe78a672f
+DATA c65<>+8(SB)/8, $0x3f55d87fe78a672f
+DATA c65<>+16(SB)/8, $0x3f55d87fe78a672f
+DATA c65<>+24(SB)/8, $0x3f55d87fe78a672f
 GLOBL c65<>(SB), RODATA|NOPTR, $32
 
-DATA c66<>+0(SB)/8, $0x3fac6b08d704a0be
-DATA c66<>+8(SB)/8, $0x3fac6b08d704a0be
-DATA c66<>+16(SB)/8, $0x3fac6b08d704a0be
-DATA c66<>+24(SB)/8, $0x3fac6b08d704a0be
+DATA c66<>+0(SB)/8, $0x3f83b2ab6fba4e76
+DATA c66<>+8(SB)/8, $0x3f83b2ab6fba4e76
+DATA c66<>+16(SB)/8, $0x3f83b2ab6fba4e76
+DATA c66<>+24(SB)/8, $0x3f83b2ab6fba4e76
 GLOBL c66<>(SB), RODATA|NOPTR, $32
 
-DATA c67<>+0(SB)/8, $0x3fcebfbdff82c58e
-DATA c67<>+8(SB)/8, $0x3fcebfbdff82c58e
-DATA c67<>+16(SB)/8, $0x3fcebfbdff82c58e
-DATA c67<>+24(SB)/8, $0x3fcebfbdff82c58e
+DATA c67<>+0(SB)/8, $0x3fac6b08d704a0be
+DATA c67<>+8(SB)/8, $0x3fac6b08d704a0be
+DATA c67<>+16(SB)/8, $0x3fac6b08d704a0be
+DATA c67<>+24(SB)/8, $0x3fac6b08d704a0be
 GLOBL c67<>(SB), RODATA|NOPTR, $32
 
-DATA c68<>+0(SB)/8, $0x3fe62e42fefa39ef
-DATA c68<>+8(SB)/8, $0x3fe62e42fefa39ef
-DATA c68<>+16(SB)/8, $0x3fe62e42fefa39ef
-DATA c68<>+24(SB)/8, $0x3fe62e42fefa39ef
+DATA c68<>+0(SB)/8, $0x3fcebfbdff82c58e
+DATA c68<>+8(SB)/8, $0x3fcebfbdff82c58e
+DATA c68<>+16(SB)/8, $0x3fcebfbdff82c58e
+DATA c68<>+24(SB)/8, $0x3fcebfbdff82c58e
 GLOBL c68<>(SB), RODATA|NOPTR, $32
+
+DATA c69<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA c69<>+8(SB)/8, $0x3fe62e42fefa39ef
+DATA c69<>+16(SB)/8, $0x3fe62e42fefa39ef
+DATA c69<>+24(SB)/8, $0x3fe62e42fefa39ef
+GLOBL c69<>(SB), RODATA|NOPTR, $32
 
 // func tilePowerF64AVX2(b Block)
 // Requires: AVX, AVX2, FMA3
@@ -52223,22 +52327,21 @@ l6:
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
 	VSUBPD       Y4, Y6, Y9
-	VANDPD       c37<>+0(SB), Y9, Y9
+	VANDPD       c38<>+0(SB), Y9, Y9
 	VDIVPD       Y7, Y9, Y9
-	VMINPD       c38<>+0(SB), Y9, Y9
+	VMINPD       c39<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c39<>+0(SB), Y9, Y9
+	VPADDQ       c40<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c40<>+0(SB), Y11, Y11
-	VSUBPD       c41<>+0(SB), Y11, Y11
-	VANDPD       c42<>+0(SB), Y9, Y9
-	VPADDQ       c43<>+0(SB), Y9, Y9
-	VSUBPD       c38<>+0(SB), Y9, Y12
-	VADDPD       c38<>+0(SB), Y9, Y9
+	VORPD        c41<>+0(SB), Y11, Y11
+	VSUBPD       c42<>+0(SB), Y11, Y11
+	VANDPD       c43<>+0(SB), Y9, Y9
+	VPADDQ       c44<>+0(SB), Y9, Y9
+	VSUBPD       c39<>+0(SB), Y9, Y12
+	VADDPD       c39<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c44<>+0(SB), Y13
-	VFMADD213PD  c45<>+0(SB), Y9, Y13
+	VMOVUPS      c45<>+0(SB), Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
 	VFMADD213PD  c48<>+0(SB), Y9, Y13
@@ -52247,16 +52350,16 @@ l6:
 	VFMADD213PD  c51<>+0(SB), Y9, Y13
 	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD213PD  c53<>+0(SB), Y9, Y13
+	VFMADD213PD  c54<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c55<>+0(SB), Y9, Y9
-	VMINPD       c56<>+0(SB), Y9, Y9
-	VADDPD       c54<>+0(SB), Y9, Y11
-	VSUBPD       c54<>+0(SB), Y11, Y12
+	VMAXPD       c56<>+0(SB), Y9, Y9
+	VMINPD       c57<>+0(SB), Y9, Y9
+	VADDPD       c55<>+0(SB), Y9, Y11
+	VSUBPD       c55<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c57<>+0(SB), Y12
-	VFMADD213PD  c58<>+0(SB), Y9, Y12
+	VMOVUPS      c58<>+0(SB), Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
@@ -52267,28 +52370,28 @@ l6:
 	VFMADD213PD  c66<>+0(SB), Y9, Y12
 	VFMADD213PD  c67<>+0(SB), Y9, Y12
 	VFMADD213PD  c68<>+0(SB), Y9, Y12
-	VFMADD213PD  c38<>+0(SB), Y9, Y12
+	VFMADD213PD  c69<>+0(SB), Y9, Y12
+	VFMADD213PD  c39<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VFMADD231PD  Y9, Y0, Y2
 	VSUBPD       Y5, Y6, Y9
-	VANDPD       c37<>+0(SB), Y9, Y9
+	VANDPD       c38<>+0(SB), Y9, Y9
 	VDIVPD       Y8, Y9, Y9
-	VMINPD       c38<>+0(SB), Y9, Y9
+	VMINPD       c39<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c39<>+0(SB), Y9, Y9
+	VPADDQ       c40<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c40<>+0(SB), Y11, Y11
-	VSUBPD       c41<>+0(SB), Y11, Y11
-	VANDPD       c42<>+0(SB), Y9, Y9
-	VPADDQ       c43<>+0(SB), Y9, Y9
-	VSUBPD       c38<>+0(SB), Y9, Y12
-	VADDPD       c38<>+0(SB), Y9, Y9
+	VORPD        c41<>+0(SB), Y11, Y11
+	VSUBPD       c42<>+0(SB), Y11, Y11
+	VANDPD       c43<>+0(SB), Y9, Y9
+	VPADDQ       c44<>+0(SB), Y9, Y9
+	VSUBPD       c39<>+0(SB), Y9, Y12
+	VADDPD       c39<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c44<>+0(SB), Y13
-	VFMADD213PD  c45<>+0(SB), Y9, Y13
+	VMOVUPS      c45<>+0(SB), Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
 	VFMADD213PD  c48<>+0(SB), Y9, Y13
@@ -52297,16 +52400,16 @@ l6:
 	VFMADD213PD  c51<>+0(SB), Y9, Y13
 	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD213PD  c53<>+0(SB), Y9, Y13
+	VFMADD213PD  c54<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c55<>+0(SB), Y9, Y9
-	VMINPD       c56<>+0(SB), Y9, Y9
-	VADDPD       c54<>+0(SB), Y9, Y11
-	VSUBPD       c54<>+0(SB), Y11, Y12
+	VMAXPD       c56<>+0(SB), Y9, Y9
+	VMINPD       c57<>+0(SB), Y9, Y9
+	VADDPD       c55<>+0(SB), Y9, Y11
+	VSUBPD       c55<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c57<>+0(SB), Y12
-	VFMADD213PD  c58<>+0(SB), Y9, Y12
+	VMOVUPS      c58<>+0(SB), Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
@@ -52317,7 +52420,8 @@ l6:
 	VFMADD213PD  c66<>+0(SB), Y9, Y12
 	VFMADD213PD  c67<>+0(SB), Y9, Y12
 	VFMADD213PD  c68<>+0(SB), Y9, Y12
-	VFMADD213PD  c38<>+0(SB), Y9, Y12
+	VFMADD213PD  c69<>+0(SB), Y9, Y12
+	VFMADD213PD  c39<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
@@ -52378,22 +52482,21 @@ l13:
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VSUBPD       Y3, Y4, Y6
-	VANDPD       c37<>+0(SB), Y6, Y6
+	VANDPD       c38<>+0(SB), Y6, Y6
 	VDIVPD       Y5, Y6, Y6
-	VMINPD       c38<>+0(SB), Y6, Y6
+	VMINPD       c39<>+0(SB), Y6, Y6
 	VCMPPD       $0x1e, c3<>+0(SB), Y6, Y7
-	VPADDQ       c39<>+0(SB), Y6, Y6
+	VPADDQ       c40<>+0(SB), Y6, Y6
 	VPSRLQ       $0x34, Y6, Y8
-	VORPD        c40<>+0(SB), Y8, Y8
-	VSUBPD       c41<>+0(SB), Y8, Y8
-	VANDPD       c42<>+0(SB), Y6, Y6
-	VPADDQ       c43<>+0(SB), Y6, Y6
-	VSUBPD       c38<>+0(SB), Y6, Y9
-	VADDPD       c38<>+0(SB), Y6, Y6
+	VORPD        c41<>+0(SB), Y8, Y8
+	VSUBPD       c42<>+0(SB), Y8, Y8
+	VANDPD       c43<>+0(SB), Y6, Y6
+	VPADDQ       c44<>+0(SB), Y6, Y6
+	VSUBPD       c39<>+0(SB), Y6, Y9
+	VADDPD       c39<>+0(SB), Y6, Y6
 	VDIVPD       Y6, Y9, Y9
 	VMULPD       Y9, Y9, Y6
-	VMOVUPS      c44<>+0(SB), Y10
-	VFMADD213PD  c45<>+0(SB), Y6, Y10
+	VMOVUPS      c45<>+0(SB), Y10
 	VFMADD213PD  c46<>+0(SB), Y6, Y10
 	VFMADD213PD  c47<>+0(SB), Y6, Y10
 	VFMADD213PD  c48<>+0(SB), Y6, Y10
@@ -52402,16 +52505,16 @@ l13:
 	VFMADD213PD  c51<>+0(SB), Y6, Y10
 	VFMADD213PD  c52<>+0(SB), Y6, Y10
 	VFMADD213PD  c53<>+0(SB), Y6, Y10
+	VFMADD213PD  c54<>+0(SB), Y6, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y6
 	VMULPD       Y1, Y6, Y6
-	VMAXPD       c55<>+0(SB), Y6, Y6
-	VMINPD       c56<>+0(SB), Y6, Y6
-	VADDPD       c54<>+0(SB), Y6, Y8
-	VSUBPD       c54<>+0(SB), Y8, Y9
+	VMAXPD       c56<>+0(SB), Y6, Y6
+	VMINPD       c57<>+0(SB), Y6, Y6
+	VADDPD       c55<>+0(SB), Y6, Y8
+	VSUBPD       c55<>+0(SB), Y8, Y9
 	VSUBPD       Y9, Y6, Y6
-	VMOVUPS      c57<>+0(SB), Y9
-	VFMADD213PD  c58<>+0(SB), Y6, Y9
+	VMOVUPS      c58<>+0(SB), Y9
 	VFMADD213PD  c59<>+0(SB), Y6, Y9
 	VFMADD213PD  c60<>+0(SB), Y6, Y9
 	VFMADD213PD  c61<>+0(SB), Y6, Y9
@@ -52422,7 +52525,8 @@ l13:
 	VFMADD213PD  c66<>+0(SB), Y6, Y9
 	VFMADD213PD  c67<>+0(SB), Y6, Y9
 	VFMADD213PD  c68<>+0(SB), Y6, Y9
-	VFMADD213PD  c38<>+0(SB), Y6, Y9
+	VFMADD213PD  c69<>+0(SB), Y6, Y9
+	VFMADD213PD  c39<>+0(SB), Y6, Y9
 	VPSLLQ       $0x34, Y8, Y8
 	VMULPD       Y8, Y9, Y6
 	VANDPD       Y6, Y7, Y6
@@ -52494,22 +52598,21 @@ l21:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
 	VSUBPD       Y4, Y6, Y9
-	VANDPD       c37<>+0(SB), Y9, Y9
+	VANDPD       c38<>+0(SB), Y9, Y9
 	VDIVPD       Y7, Y9, Y9
-	VMINPD       c38<>+0(SB), Y9, Y9
+	VMINPD       c39<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c39<>+0(SB), Y9, Y9
+	VPADDQ       c40<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c40<>+0(SB), Y11, Y11
-	VSUBPD       c41<>+0(SB), Y11, Y11
-	VANDPD       c42<>+0(SB), Y9, Y9
-	VPADDQ       c43<>+0(SB), Y9, Y9
-	VSUBPD       c38<>+0(SB), Y9, Y12
-	VADDPD       c38<>+0(SB), Y9, Y9
+	VORPD        c41<>+0(SB), Y11, Y11
+	VSUBPD       c42<>+0(SB), Y11, Y11
+	VANDPD       c43<>+0(SB), Y9, Y9
+	VPADDQ       c44<>+0(SB), Y9, Y9
+	VSUBPD       c39<>+0(SB), Y9, Y12
+	VADDPD       c39<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c44<>+0(SB), Y13
-	VFMADD213PD  c45<>+0(SB), Y9, Y13
+	VMOVUPS      c45<>+0(SB), Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
 	VFMADD213PD  c48<>+0(SB), Y9, Y13
@@ -52518,16 +52621,16 @@ l21:
 	VFMADD213PD  c51<>+0(SB), Y9, Y13
 	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD213PD  c53<>+0(SB), Y9, Y13
+	VFMADD213PD  c54<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c55<>+0(SB), Y9, Y9
-	VMINPD       c56<>+0(SB), Y9, Y9
-	VADDPD       c54<>+0(SB), Y9, Y11
-	VSUBPD       c54<>+0(SB), Y11, Y12
+	VMAXPD       c56<>+0(SB), Y9, Y9
+	VMINPD       c57<>+0(SB), Y9, Y9
+	VADDPD       c55<>+0(SB), Y9, Y11
+	VSUBPD       c55<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c57<>+0(SB), Y12
-	VFMADD213PD  c58<>+0(SB), Y9, Y12
+	VMOVUPS      c58<>+0(SB), Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
@@ -52538,28 +52641,28 @@ l21:
 	VFMADD213PD  c66<>+0(SB), Y9, Y12
 	VFMADD213PD  c67<>+0(SB), Y9, Y12
 	VFMADD213PD  c68<>+0(SB), Y9, Y12
-	VFMADD213PD  c38<>+0(SB), Y9, Y12
+	VFMADD213PD  c69<>+0(SB), Y9, Y12
+	VFMADD213PD  c39<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VFMADD231PD  Y9, Y0, Y2
 	VSUBPD       Y5, Y6, Y9
-	VANDPD       c37<>+0(SB), Y9, Y9
+	VANDPD       c38<>+0(SB), Y9, Y9
 	VDIVPD       Y8, Y9, Y9
-	VMINPD       c38<>+0(SB), Y9, Y9
+	VMINPD       c39<>+0(SB), Y9, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
-	VPADDQ       c39<>+0(SB), Y9, Y9
+	VPADDQ       c40<>+0(SB), Y9, Y9
 	VPSRLQ       $0x34, Y9, Y11
-	VORPD        c40<>+0(SB), Y11, Y11
-	VSUBPD       c41<>+0(SB), Y11, Y11
-	VANDPD       c42<>+0(SB), Y9, Y9
-	VPADDQ       c43<>+0(SB), Y9, Y9
-	VSUBPD       c38<>+0(SB), Y9, Y12
-	VADDPD       c38<>+0(SB), Y9, Y9
+	VORPD        c41<>+0(SB), Y11, Y11
+	VSUBPD       c42<>+0(SB), Y11, Y11
+	VANDPD       c43<>+0(SB), Y9, Y9
+	VPADDQ       c44<>+0(SB), Y9, Y9
+	VSUBPD       c39<>+0(SB), Y9, Y12
+	VADDPD       c39<>+0(SB), Y9, Y9
 	VDIVPD       Y9, Y12, Y12
 	VMULPD       Y12, Y12, Y9
-	VMOVUPS      c44<>+0(SB), Y13
-	VFMADD213PD  c45<>+0(SB), Y9, Y13
+	VMOVUPS      c45<>+0(SB), Y13
 	VFMADD213PD  c46<>+0(SB), Y9, Y13
 	VFMADD213PD  c47<>+0(SB), Y9, Y13
 	VFMADD213PD  c48<>+0(SB), Y9, Y13
@@ -52568,16 +52671,16 @@ l21:
 	VFMADD213PD  c51<>+0(SB), Y9, Y13
 	VFMADD213PD  c52<>+0(SB), Y9, Y13
 	VFMADD213PD  c53<>+0(SB), Y9, Y13
+	VFMADD213PD  c54<>+0(SB), Y9, Y13
 	VFMADD231PD  Y12, Y13, Y11
 	VMOVUPS      Y11, Y9
 	VMULPD       Y1, Y9, Y9
-	VMAXPD       c55<>+0(SB), Y9, Y9
-	VMINPD       c56<>+0(SB), Y9, Y9
-	VADDPD       c54<>+0(SB), Y9, Y11
-	VSUBPD       c54<>+0(SB), Y11, Y12
+	VMAXPD       c56<>+0(SB), Y9, Y9
+	VMINPD       c57<>+0(SB), Y9, Y9
+	VADDPD       c55<>+0(SB), Y9, Y11
+	VSUBPD       c55<>+0(SB), Y11, Y12
 	VSUBPD       Y12, Y9, Y9
-	VMOVUPS      c57<>+0(SB), Y12
-	VFMADD213PD  c58<>+0(SB), Y9, Y12
+	VMOVUPS      c58<>+0(SB), Y12
 	VFMADD213PD  c59<>+0(SB), Y9, Y12
 	VFMADD213PD  c60<>+0(SB), Y9, Y12
 	VFMADD213PD  c61<>+0(SB), Y9, Y12
@@ -52588,7 +52691,8 @@ l21:
 	VFMADD213PD  c66<>+0(SB), Y9, Y12
 	VFMADD213PD  c67<>+0(SB), Y9, Y12
 	VFMADD213PD  c68<>+0(SB), Y9, Y12
-	VFMADD213PD  c38<>+0(SB), Y9, Y12
+	VFMADD213PD  c69<>+0(SB), Y9, Y12
+	VFMADD213PD  c39<>+0(SB), Y9, Y12
 	VPSLLQ       $0x34, Y11, Y11
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
@@ -52666,7 +52770,7 @@ l2:
 // func tileThreeHalvesF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileThreeHalvesF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -52911,7 +53015,7 @@ l2:
 // func tileCubeF64AVX2(b Block)
 // Requires: AVX, FMA3
 TEXT ·tileCubeF64AVX2(SB), NOSPLIT, $64-216
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+3, AX
@@ -53960,21 +54064,20 @@ l6:
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
 	VADDPD       Y2, Y4, Y5
-	VMULPD       c69<>+0(SB), Y5, Y5
+	VMULPD       c70<>+0(SB), Y5, Y5
 	VXORPD       Y5, Y5, Y6
 	VDIVPD       Y5, Y4, Y7
-	VPADDQ       c39<>+0(SB), Y7, Y7
+	VPADDQ       c40<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c40<>+0(SB), Y8, Y8
-	VSUBPD       c41<>+0(SB), Y8, Y8
-	VANDPD       c42<>+0(SB), Y7, Y7
-	VPADDQ       c43<>+0(SB), Y7, Y7
-	VSUBPD       c38<>+0(SB), Y7, Y9
-	VADDPD       c38<>+0(SB), Y7, Y7
+	VORPD        c41<>+0(SB), Y8, Y8
+	VSUBPD       c42<>+0(SB), Y8, Y8
+	VANDPD       c43<>+0(SB), Y7, Y7
+	VPADDQ       c44<>+0(SB), Y7, Y7
+	VSUBPD       c39<>+0(SB), Y7, Y9
+	VADDPD       c39<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c44<>+0(SB), Y10
-	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VMOVUPS      c45<>+0(SB), Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
 	VFMADD213PD  c48<>+0(SB), Y7, Y10
@@ -53983,6 +54086,7 @@ l6:
 	VFMADD213PD  c51<>+0(SB), Y7, Y10
 	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD213PD  c53<>+0(SB), Y7, Y10
+	VFMADD213PD  c54<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -53991,18 +54095,17 @@ l6:
 	VANDPD       Y7, Y8, Y7
 	VADDPD       Y7, Y6, Y6
 	VDIVPD       Y5, Y2, Y7
-	VPADDQ       c39<>+0(SB), Y7, Y7
+	VPADDQ       c40<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c40<>+0(SB), Y8, Y8
-	VSUBPD       c41<>+0(SB), Y8, Y8
-	VANDPD       c42<>+0(SB), Y7, Y7
-	VPADDQ       c43<>+0(SB), Y7, Y7
-	VSUBPD       c38<>+0(SB), Y7, Y9
-	VADDPD       c38<>+0(SB), Y7, Y7
+	VORPD        c41<>+0(SB), Y8, Y8
+	VSUBPD       c42<>+0(SB), Y8, Y8
+	VANDPD       c43<>+0(SB), Y7, Y7
+	VPADDQ       c44<>+0(SB), Y7, Y7
+	VSUBPD       c39<>+0(SB), Y7, Y9
+	VADDPD       c39<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c44<>+0(SB), Y10
-	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VMOVUPS      c45<>+0(SB), Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
 	VFMADD213PD  c48<>+0(SB), Y7, Y10
@@ -54011,6 +54114,7 @@ l6:
 	VFMADD213PD  c51<>+0(SB), Y7, Y10
 	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD213PD  c53<>+0(SB), Y7, Y10
+	VFMADD213PD  c54<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -54020,21 +54124,20 @@ l6:
 	VADDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y0, Y0
 	VADDPD       Y3, Y4, Y5
-	VMULPD       c69<>+0(SB), Y5, Y5
+	VMULPD       c70<>+0(SB), Y5, Y5
 	VXORPD       Y5, Y5, Y6
 	VDIVPD       Y5, Y4, Y7
-	VPADDQ       c39<>+0(SB), Y7, Y7
+	VPADDQ       c40<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c40<>+0(SB), Y8, Y8
-	VSUBPD       c41<>+0(SB), Y8, Y8
-	VANDPD       c42<>+0(SB), Y7, Y7
-	VPADDQ       c43<>+0(SB), Y7, Y7
-	VSUBPD       c38<>+0(SB), Y7, Y9
-	VADDPD       c38<>+0(SB), Y7, Y7
+	VORPD        c41<>+0(SB), Y8, Y8
+	VSUBPD       c42<>+0(SB), Y8, Y8
+	VANDPD       c43<>+0(SB), Y7, Y7
+	VPADDQ       c44<>+0(SB), Y7, Y7
+	VSUBPD       c39<>+0(SB), Y7, Y9
+	VADDPD       c39<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c44<>+0(SB), Y10
-	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VMOVUPS      c45<>+0(SB), Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
 	VFMADD213PD  c48<>+0(SB), Y7, Y10
@@ -54043,6 +54146,7 @@ l6:
 	VFMADD213PD  c51<>+0(SB), Y7, Y10
 	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD213PD  c53<>+0(SB), Y7, Y10
+	VFMADD213PD  c54<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -54051,18 +54155,17 @@ l6:
 	VANDPD       Y7, Y8, Y7
 	VADDPD       Y7, Y6, Y6
 	VDIVPD       Y5, Y3, Y7
-	VPADDQ       c39<>+0(SB), Y7, Y7
+	VPADDQ       c40<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c40<>+0(SB), Y8, Y8
-	VSUBPD       c41<>+0(SB), Y8, Y8
-	VANDPD       c42<>+0(SB), Y7, Y7
-	VPADDQ       c43<>+0(SB), Y7, Y7
-	VSUBPD       c38<>+0(SB), Y7, Y9
-	VADDPD       c38<>+0(SB), Y7, Y7
+	VORPD        c41<>+0(SB), Y8, Y8
+	VSUBPD       c42<>+0(SB), Y8, Y8
+	VANDPD       c43<>+0(SB), Y7, Y7
+	VPADDQ       c44<>+0(SB), Y7, Y7
+	VSUBPD       c39<>+0(SB), Y7, Y9
+	VADDPD       c39<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c44<>+0(SB), Y10
-	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VMOVUPS      c45<>+0(SB), Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
 	VFMADD213PD  c48<>+0(SB), Y7, Y10
@@ -54071,6 +54174,7 @@ l6:
 	VFMADD213PD  c51<>+0(SB), Y7, Y10
 	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD213PD  c53<>+0(SB), Y7, Y10
+	VFMADD213PD  c54<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -54128,21 +54232,20 @@ l13:
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
 	VADDPD       Y1, Y2, Y3
-	VMULPD       c69<>+0(SB), Y3, Y3
+	VMULPD       c70<>+0(SB), Y3, Y3
 	VXORPD       Y3, Y3, Y4
 	VDIVPD       Y3, Y2, Y5
-	VPADDQ       c39<>+0(SB), Y5, Y5
+	VPADDQ       c40<>+0(SB), Y5, Y5
 	VPSRLQ       $0x34, Y5, Y6
-	VORPD        c40<>+0(SB), Y6, Y6
-	VSUBPD       c41<>+0(SB), Y6, Y6
-	VANDPD       c42<>+0(SB), Y5, Y5
-	VPADDQ       c43<>+0(SB), Y5, Y5
-	VSUBPD       c38<>+0(SB), Y5, Y7
-	VADDPD       c38<>+0(SB), Y5, Y5
+	VORPD        c41<>+0(SB), Y6, Y6
+	VSUBPD       c42<>+0(SB), Y6, Y6
+	VANDPD       c43<>+0(SB), Y5, Y5
+	VPADDQ       c44<>+0(SB), Y5, Y5
+	VSUBPD       c39<>+0(SB), Y5, Y7
+	VADDPD       c39<>+0(SB), Y5, Y5
 	VDIVPD       Y5, Y7, Y7
 	VMULPD       Y7, Y7, Y5
-	VMOVUPS      c44<>+0(SB), Y8
-	VFMADD213PD  c45<>+0(SB), Y5, Y8
+	VMOVUPS      c45<>+0(SB), Y8
 	VFMADD213PD  c46<>+0(SB), Y5, Y8
 	VFMADD213PD  c47<>+0(SB), Y5, Y8
 	VFMADD213PD  c48<>+0(SB), Y5, Y8
@@ -54151,6 +54254,7 @@ l13:
 	VFMADD213PD  c51<>+0(SB), Y5, Y8
 	VFMADD213PD  c52<>+0(SB), Y5, Y8
 	VFMADD213PD  c53<>+0(SB), Y5, Y8
+	VFMADD213PD  c54<>+0(SB), Y5, Y8
 	VFMADD231PD  Y7, Y8, Y6
 	VMOVUPS      Y6, Y5
 	VFMADD231PD  c3<>+0(SB), Y3, Y5
@@ -54159,18 +54263,17 @@ l13:
 	VANDPD       Y5, Y6, Y5
 	VADDPD       Y5, Y4, Y4
 	VDIVPD       Y3, Y1, Y5
-	VPADDQ       c39<>+0(SB), Y5, Y5
+	VPADDQ       c40<>+0(SB), Y5, Y5
 	VPSRLQ       $0x34, Y5, Y6
-	VORPD        c40<>+0(SB), Y6, Y6
-	VSUBPD       c41<>+0(SB), Y6, Y6
-	VANDPD       c42<>+0(SB), Y5, Y5
-	VPADDQ       c43<>+0(SB), Y5, Y5
-	VSUBPD       c38<>+0(SB), Y5, Y7
-	VADDPD       c38<>+0(SB), Y5, Y5
+	VORPD        c41<>+0(SB), Y6, Y6
+	VSUBPD       c42<>+0(SB), Y6, Y6
+	VANDPD       c43<>+0(SB), Y5, Y5
+	VPADDQ       c44<>+0(SB), Y5, Y5
+	VSUBPD       c39<>+0(SB), Y5, Y7
+	VADDPD       c39<>+0(SB), Y5, Y5
 	VDIVPD       Y5, Y7, Y7
 	VMULPD       Y7, Y7, Y5
-	VMOVUPS      c44<>+0(SB), Y8
-	VFMADD213PD  c45<>+0(SB), Y5, Y8
+	VMOVUPS      c45<>+0(SB), Y8
 	VFMADD213PD  c46<>+0(SB), Y5, Y8
 	VFMADD213PD  c47<>+0(SB), Y5, Y8
 	VFMADD213PD  c48<>+0(SB), Y5, Y8
@@ -54179,6 +54282,7 @@ l13:
 	VFMADD213PD  c51<>+0(SB), Y5, Y8
 	VFMADD213PD  c52<>+0(SB), Y5, Y8
 	VFMADD213PD  c53<>+0(SB), Y5, Y8
+	VFMADD213PD  c54<>+0(SB), Y5, Y8
 	VFMADD231PD  Y7, Y8, Y6
 	VMOVUPS      Y6, Y5
 	VFMADD231PD  c3<>+0(SB), Y3, Y5
@@ -54246,21 +54350,20 @@ l21:
 	VMASKMOVPD   32(AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VADDPD       Y2, Y4, Y5
-	VMULPD       c69<>+0(SB), Y5, Y5
+	VMULPD       c70<>+0(SB), Y5, Y5
 	VXORPD       Y5, Y5, Y6
 	VDIVPD       Y5, Y4, Y7
-	VPADDQ       c39<>+0(SB), Y7, Y7
+	VPADDQ       c40<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c40<>+0(SB), Y8, Y8
-	VSUBPD       c41<>+0(SB), Y8, Y8
-	VANDPD       c42<>+0(SB), Y7, Y7
-	VPADDQ       c43<>+0(SB), Y7, Y7
-	VSUBPD       c38<>+0(SB), Y7, Y9
-	VADDPD       c38<>+0(SB), Y7, Y7
+	VORPD        c41<>+0(SB), Y8, Y8
+	VSUBPD       c42<>+0(SB), Y8, Y8
+	VANDPD       c43<>+0(SB), Y7, Y7
+	VPADDQ       c44<>+0(SB), Y7, Y7
+	VSUBPD       c39<>+0(SB), Y7, Y9
+	VADDPD       c39<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c44<>+0(SB), Y10
-	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VMOVUPS      c45<>+0(SB), Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
 	VFMADD213PD  c48<>+0(SB), Y7, Y10
@@ -54269,6 +54372,7 @@ l21:
 	VFMADD213PD  c51<>+0(SB), Y7, Y10
 	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD213PD  c53<>+0(SB), Y7, Y10
+	VFMADD213PD  c54<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -54277,18 +54381,17 @@ l21:
 	VANDPD       Y7, Y8, Y7
 	VADDPD       Y7, Y6, Y6
 	VDIVPD       Y5, Y2, Y7
-	VPADDQ       c39<>+0(SB), Y7, Y7
+	VPADDQ       c40<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c40<>+0(SB), Y8, Y8
-	VSUBPD       c41<>+0(SB), Y8, Y8
-	VANDPD       c42<>+0(SB), Y7, Y7
-	VPADDQ       c43<>+0(SB), Y7, Y7
-	VSUBPD       c38<>+0(SB), Y7, Y9
-	VADDPD       c38<>+0(SB), Y7, Y7
+	VORPD        c41<>+0(SB), Y8, Y8
+	VSUBPD       c42<>+0(SB), Y8, Y8
+	VANDPD       c43<>+0(SB), Y7, Y7
+	VPADDQ       c44<>+0(SB), Y7, Y7
+	VSUBPD       c39<>+0(SB), Y7, Y9
+	VADDPD       c39<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c44<>+0(SB), Y10
-	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VMOVUPS      c45<>+0(SB), Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
 	VFMADD213PD  c48<>+0(SB), Y7, Y10
@@ -54297,6 +54400,7 @@ l21:
 	VFMADD213PD  c51<>+0(SB), Y7, Y10
 	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD213PD  c53<>+0(SB), Y7, Y10
+	VFMADD213PD  c54<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -54306,21 +54410,20 @@ l21:
 	VADDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y0, Y0
 	VADDPD       Y3, Y4, Y5
-	VMULPD       c69<>+0(SB), Y5, Y5
+	VMULPD       c70<>+0(SB), Y5, Y5
 	VXORPD       Y5, Y5, Y6
 	VDIVPD       Y5, Y4, Y7
-	VPADDQ       c39<>+0(SB), Y7, Y7
+	VPADDQ       c40<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c40<>+0(SB), Y8, Y8
-	VSUBPD       c41<>+0(SB), Y8, Y8
-	VANDPD       c42<>+0(SB), Y7, Y7
-	VPADDQ       c43<>+0(SB), Y7, Y7
-	VSUBPD       c38<>+0(SB), Y7, Y9
-	VADDPD       c38<>+0(SB), Y7, Y7
+	VORPD        c41<>+0(SB), Y8, Y8
+	VSUBPD       c42<>+0(SB), Y8, Y8
+	VANDPD       c43<>+0(SB), Y7, Y7
+	VPADDQ       c44<>+0(SB), Y7, Y7
+	VSUBPD       c39<>+0(SB), Y7, Y9
+	VADDPD       c39<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c44<>+0(SB), Y10
-	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VMOVUPS      c45<>+0(SB), Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
 	VFMADD213PD  c48<>+0(SB), Y7, Y10
@@ -54329,6 +54432,7 @@ l21:
 	VFMADD213PD  c51<>+0(SB), Y7, Y10
 	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD213PD  c53<>+0(SB), Y7, Y10
+	VFMADD213PD  c54<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -54337,18 +54441,17 @@ l21:
 	VANDPD       Y7, Y8, Y7
 	VADDPD       Y7, Y6, Y6
 	VDIVPD       Y5, Y3, Y7
-	VPADDQ       c39<>+0(SB), Y7, Y7
+	VPADDQ       c40<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y8
-	VORPD        c40<>+0(SB), Y8, Y8
-	VSUBPD       c41<>+0(SB), Y8, Y8
-	VANDPD       c42<>+0(SB), Y7, Y7
-	VPADDQ       c43<>+0(SB), Y7, Y7
-	VSUBPD       c38<>+0(SB), Y7, Y9
-	VADDPD       c38<>+0(SB), Y7, Y7
+	VORPD        c41<>+0(SB), Y8, Y8
+	VSUBPD       c42<>+0(SB), Y8, Y8
+	VANDPD       c43<>+0(SB), Y7, Y7
+	VPADDQ       c44<>+0(SB), Y7, Y7
+	VSUBPD       c39<>+0(SB), Y7, Y9
+	VADDPD       c39<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y9, Y9
 	VMULPD       Y9, Y9, Y7
-	VMOVUPS      c44<>+0(SB), Y10
-	VFMADD213PD  c45<>+0(SB), Y7, Y10
+	VMOVUPS      c45<>+0(SB), Y10
 	VFMADD213PD  c46<>+0(SB), Y7, Y10
 	VFMADD213PD  c47<>+0(SB), Y7, Y10
 	VFMADD213PD  c48<>+0(SB), Y7, Y10
@@ -54357,6 +54460,7 @@ l21:
 	VFMADD213PD  c51<>+0(SB), Y7, Y10
 	VFMADD213PD  c52<>+0(SB), Y7, Y10
 	VFMADD213PD  c53<>+0(SB), Y7, Y10
+	VFMADD213PD  c54<>+0(SB), Y7, Y10
 	VFMADD231PD  Y9, Y10, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD231PD  c3<>+0(SB), Y5, Y7
@@ -54435,11 +54539,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c69<>+0(SB)/8, $0x3fe0000000000000
-DATA c69<>+8(SB)/8, $0x3fe0000000000000
-DATA c69<>+16(SB)/8, $0x3fe0000000000000
-DATA c69<>+24(SB)/8, $0x3fe0000000000000
-GLOBL c69<>(SB), RODATA|NOPTR, $32
+DATA c70<>+0(SB)/8, $0x3fe0000000000000
+DATA c70<>+8(SB)/8, $0x3fe0000000000000
+DATA c70<>+16(SB)/8, $0x3fe0000000000000
+DATA c70<>+24(SB)/8, $0x3fe0000000000000
+GLOBL c70<>(SB), RODATA|NOPTR, $32
 
 // func tileGradientF64AVX2(b Block)
 // Requires: AVX, FMA3
@@ -55147,34 +55251,34 @@ l7:
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
 	VSUBPD       Y4, Y6, Y10
-	VANDPD       c37<>+0(SB), Y10, Y11
+	VANDPD       c38<>+0(SB), Y10, Y11
 	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
 	VXORPD       Y11, Y10, Y10
-	VORPD        c38<>+0(SB), Y10, Y10
+	VORPD        c39<>+0(SB), Y10, Y10
 	VANDPD       Y10, Y12, Y10
 	VFMADD231PD  Y10, Y5, Y0
 	VBROADCASTSD (DX)(BX*1), Y5
 	VSUBPD       Y4, Y7, Y10
-	VANDPD       c37<>+0(SB), Y10, Y11
+	VANDPD       c38<>+0(SB), Y10, Y11
 	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
 	VXORPD       Y11, Y10, Y10
-	VORPD        c38<>+0(SB), Y10, Y10
+	VORPD        c39<>+0(SB), Y10, Y10
 	VANDPD       Y10, Y12, Y10
 	VFMADD231PD  Y10, Y5, Y1
 	VBROADCASTSD (DX)(BX*2), Y5
 	VSUBPD       Y4, Y8, Y10
-	VANDPD       c37<>+0(SB), Y10, Y11
+	VANDPD       c38<>+0(SB), Y10, Y11
 	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
 	VXORPD       Y11, Y10, Y10
-	VORPD        c38<>+0(SB), Y10, Y10
+	VORPD        c39<>+0(SB), Y10, Y10
 	VANDPD       Y10, Y12, Y10
 	VFMADD231PD  Y10, Y5, Y2
 	VBROADCASTSD (DX)(SI*1), Y5
 	VSUBPD       Y4, Y9, Y10
-	VANDPD       c37<>+0(SB), Y10, Y11
+	VANDPD       c38<>+0(SB), Y10, Y11
 	VCMPPD       $0x1e, c3<>+0(SB), Y11, Y12
 	VXORPD       Y11, Y10, Y10
-	VORPD        c38<>+0(SB), Y10, Y10
+	VORPD        c39<>+0(SB), Y10, Y10
 	VANDPD       Y10, Y12, Y10
 	VFMADD231PD  Y10, Y5, Y3
 	ADDQ         R8, DX
@@ -55294,32 +55398,32 @@ l19:
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
 	VSUBPD       Y4, Y7, Y11
-	VANDPD       c37<>+0(SB), Y11, Y12
+	VANDPD       c38<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c38<>+0(SB), Y11, Y11
+	VORPD        c39<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y0
 	VSUBPD       Y5, Y8, Y11
-	VANDPD       c37<>+0(SB), Y11, Y12
+	VANDPD       c38<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c38<>+0(SB), Y11, Y11
+	VORPD        c39<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y1
 	VBROADCASTSD (BX)(SI*1), Y6
 	VSUBPD       Y4, Y9, Y11
-	VANDPD       c37<>+0(SB), Y11, Y12
+	VANDPD       c38<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c38<>+0(SB), Y11, Y11
+	VORPD        c39<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y2
 	VSUBPD       Y5, Y10, Y11
-	VANDPD       c37<>+0(SB), Y11, Y12
+	VANDPD       c38<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c38<>+0(SB), Y11, Y11
+	VORPD        c39<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y3
 	ADDQ         R9, BX
@@ -55389,18 +55493,18 @@ l26:
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
 	VSUBPD       Y2, Y4, Y6
-	VANDPD       c37<>+0(SB), Y6, Y7
+	VANDPD       c38<>+0(SB), Y6, Y7
 	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y8
 	VXORPD       Y7, Y6, Y6
-	VORPD        c38<>+0(SB), Y6, Y6
+	VORPD        c39<>+0(SB), Y6, Y6
 	VANDPD       Y6, Y8, Y6
 	VFMADD231PD  Y6, Y3, Y0
 	VBROADCASTSD (DX)(BX*1), Y3
 	VSUBPD       Y2, Y5, Y6
-	VANDPD       c37<>+0(SB), Y6, Y7
+	VANDPD       c38<>+0(SB), Y6, Y7
 	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y8
 	VXORPD       Y7, Y6, Y6
-	VORPD        c38<>+0(SB), Y6, Y6
+	VORPD        c39<>+0(SB), Y6, Y6
 	VANDPD       Y6, Y8, Y6
 	VFMADD231PD  Y6, Y3, Y1
 	ADDQ         DI, DX
@@ -55483,32 +55587,32 @@ l34:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
 	VSUBPD       Y4, Y7, Y11
-	VANDPD       c37<>+0(SB), Y11, Y12
+	VANDPD       c38<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c38<>+0(SB), Y11, Y11
+	VORPD        c39<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y0
 	VSUBPD       Y5, Y8, Y11
-	VANDPD       c37<>+0(SB), Y11, Y12
+	VANDPD       c38<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c38<>+0(SB), Y11, Y11
+	VORPD        c39<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y1
 	VBROADCASTSD (DX)(BX*1), Y6
 	VSUBPD       Y4, Y9, Y11
-	VANDPD       c37<>+0(SB), Y11, Y12
+	VANDPD       c38<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c38<>+0(SB), Y11, Y11
+	VORPD        c39<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y2
 	VSUBPD       Y5, Y10, Y11
-	VANDPD       c37<>+0(SB), Y11, Y12
+	VANDPD       c38<>+0(SB), Y11, Y12
 	VCMPPD       $0x1e, c3<>+0(SB), Y12, Y13
 	VXORPD       Y12, Y11, Y11
-	VORPD        c38<>+0(SB), Y11, Y11
+	VORPD        c39<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y3
 	ADDQ         DI, DX
@@ -55613,17 +55717,17 @@ l46:
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
 	VSUBPD       Y2, Y5, Y7
-	VANDPD       c37<>+0(SB), Y7, Y8
+	VANDPD       c38<>+0(SB), Y7, Y8
 	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
 	VXORPD       Y8, Y7, Y7
-	VORPD        c38<>+0(SB), Y7, Y7
+	VORPD        c39<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y0
 	VSUBPD       Y3, Y6, Y7
-	VANDPD       c37<>+0(SB), Y7, Y8
+	VANDPD       c38<>+0(SB), Y7, Y8
 	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
 	VXORPD       Y8, Y7, Y7
-	VORPD        c38<>+0(SB), Y7, Y7
+	VORPD        c39<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y1
 	ADDQ         R8, BX
@@ -55679,10 +55783,10 @@ l53:
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
 	VSUBPD       Y1, Y3, Y4
-	VANDPD       c37<>+0(SB), Y4, Y5
+	VANDPD       c38<>+0(SB), Y4, Y5
 	VCMPPD       $0x1e, c3<>+0(SB), Y5, Y6
 	VXORPD       Y5, Y4, Y4
-	VORPD        c38<>+0(SB), Y4, Y4
+	VORPD        c39<>+0(SB), Y4, Y4
 	VANDPD       Y4, Y6, Y4
 	VFMADD231PD  Y4, Y2, Y0
 	ADDQ         SI, DX
@@ -55749,17 +55853,17 @@ l61:
 	VMASKMOVPD   32(AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VSUBPD       Y2, Y5, Y7
-	VANDPD       c37<>+0(SB), Y7, Y8
+	VANDPD       c38<>+0(SB), Y7, Y8
 	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
 	VXORPD       Y8, Y7, Y7
-	VORPD        c38<>+0(SB), Y7, Y7
+	VORPD        c39<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y0
 	VSUBPD       Y3, Y6, Y7
-	VANDPD       c37<>+0(SB), Y7, Y8
+	VANDPD       c38<>+0(SB), Y7, Y8
 	VCMPPD       $0x1e, c3<>+0(SB), Y8, Y9
 	VXORPD       Y8, Y7, Y7
-	VORPD        c38<>+0(SB), Y7, Y7
+	VORPD        c39<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y1
 	ADDQ         SI, DX
@@ -55883,21 +55987,21 @@ l6:
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSD (BX), Y5
 	VSUBPD       Y3, Y6, Y8
-	VANDPD       c37<>+0(SB), Y8, Y9
+	VANDPD       c38<>+0(SB), Y8, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
 	VXORPD       Y9, Y8, Y8
 	VCMPPD       $0x04, Y0, Y9, Y11
-	VMOVUPS      c38<>+0(SB), Y12
+	VMOVUPS      c39<>+0(SB), Y12
 	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
 	VFMADD231PD  Y8, Y5, Y1
 	VSUBPD       Y4, Y7, Y8
-	VANDPD       c37<>+0(SB), Y8, Y9
+	VANDPD       c38<>+0(SB), Y8, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
 	VXORPD       Y9, Y8, Y8
 	VCMPPD       $0x04, Y0, Y9, Y11
-	VMOVUPS      c38<>+0(SB), Y12
+	VMOVUPS      c39<>+0(SB), Y12
 	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
@@ -55958,11 +56062,11 @@ l13:
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
 	VSUBPD       Y2, Y4, Y5
-	VANDPD       c37<>+0(SB), Y5, Y6
+	VANDPD       c38<>+0(SB), Y5, Y6
 	VCMPPD       $0x1e, c3<>+0(SB), Y6, Y7
 	VXORPD       Y6, Y5, Y5
 	VCMPPD       $0x04, Y0, Y6, Y8
-	VMOVUPS      c38<>+0(SB), Y9
+	VMOVUPS      c39<>+0(SB), Y9
 	VBLENDVPD    Y8, c3<>+0(SB), Y9, Y6
 	VORPD        Y6, Y5, Y5
 	VANDPD       Y5, Y7, Y5
@@ -56034,21 +56138,21 @@ l21:
 	VMASKMOVPD   32(AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
 	VSUBPD       Y3, Y6, Y8
-	VANDPD       c37<>+0(SB), Y8, Y9
+	VANDPD       c38<>+0(SB), Y8, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
 	VXORPD       Y9, Y8, Y8
 	VCMPPD       $0x04, Y0, Y9, Y11
-	VMOVUPS      c38<>+0(SB), Y12
+	VMOVUPS      c39<>+0(SB), Y12
 	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
 	VFMADD231PD  Y8, Y5, Y1
 	VSUBPD       Y4, Y7, Y8
-	VANDPD       c37<>+0(SB), Y8, Y9
+	VANDPD       c38<>+0(SB), Y8, Y9
 	VCMPPD       $0x1e, c3<>+0(SB), Y9, Y10
 	VXORPD       Y9, Y8, Y8
 	VCMPPD       $0x04, Y0, Y9, Y11
-	VMOVUPS      c38<>+0(SB), Y12
+	VMOVUPS      c39<>+0(SB), Y12
 	VBLENDVPD    Y11, c3<>+0(SB), Y12, Y9
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
@@ -56176,23 +56280,22 @@ l6:
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
 	VSUBPD       Y4, Y7, Y9
-	VANDPD       c37<>+0(SB), Y9, Y10
+	VANDPD       c38<>+0(SB), Y9, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
 	VXORPD       Y10, Y9, Y9
 	VDIVPD       Y0, Y10, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
-	VPADDQ       c39<>+0(SB), Y10, Y10
+	VPADDQ       c40<>+0(SB), Y10, Y10
 	VPSRLQ       $0x34, Y10, Y13
-	VORPD        c40<>+0(SB), Y13, Y13
-	VSUBPD       c41<>+0(SB), Y13, Y13
-	VANDPD       c42<>+0(SB), Y10, Y10
-	VPADDQ       c43<>+0(SB), Y10, Y10
-	VSUBPD       c38<>+0(SB), Y10, Y14
-	VADDPD       c38<>+0(SB), Y10, Y10
+	VORPD        c41<>+0(SB), Y13, Y13
+	VSUBPD       c42<>+0(SB), Y13, Y13
+	VANDPD       c43<>+0(SB), Y10, Y10
+	VPADDQ       c44<>+0(SB), Y10, Y10
+	VSUBPD       c39<>+0(SB), Y10, Y14
+	VADDPD       c39<>+0(SB), Y10, Y10
 	VDIVPD       Y10, Y14, Y14
 	VMULPD       Y14, Y14, Y10
-	VMOVUPS      c44<>+0(SB), Y15
-	VFMADD213PD  c45<>+0(SB), Y10, Y15
+	VMOVUPS      c45<>+0(SB), Y15
 	VFMADD213PD  c46<>+0(SB), Y10, Y15
 	VFMADD213PD  c47<>+0(SB), Y10, Y15
 	VFMADD213PD  c48<>+0(SB), Y10, Y15
@@ -56201,16 +56304,16 @@ l6:
 	VFMADD213PD  c51<>+0(SB), Y10, Y15
 	VFMADD213PD  c52<>+0(SB), Y10, Y15
 	VFMADD213PD  c53<>+0(SB), Y10, Y15
+	VFMADD213PD  c54<>+0(SB), Y10, Y15
 	VFMADD231PD  Y14, Y15, Y13
 	VMOVUPS      Y13, Y10
 	VMULPD       Y1, Y10, Y10
-	VMAXPD       c55<>+0(SB), Y10, Y10
-	VMINPD       c56<>+0(SB), Y10, Y10
-	VADDPD       c54<>+0(SB), Y10, Y13
-	VSUBPD       c54<>+0(SB), Y13, Y14
+	VMAXPD       c56<>+0(SB), Y10, Y10
+	VMINPD       c57<>+0(SB), Y10, Y10
+	VADDPD       c55<>+0(SB), Y10, Y13
+	VSUBPD       c55<>+0(SB), Y13, Y14
 	VSUBPD       Y14, Y10, Y10
-	VMOVUPS      c57<>+0(SB), Y14
-	VFMADD213PD  c58<>+0(SB), Y10, Y14
+	VMOVUPS      c58<>+0(SB), Y14
 	VFMADD213PD  c59<>+0(SB), Y10, Y14
 	VFMADD213PD  c60<>+0(SB), Y10, Y14
 	VFMADD213PD  c61<>+0(SB), Y10, Y14
@@ -56221,7 +56324,8 @@ l6:
 	VFMADD213PD  c66<>+0(SB), Y10, Y14
 	VFMADD213PD  c67<>+0(SB), Y10, Y14
 	VFMADD213PD  c68<>+0(SB), Y10, Y14
-	VFMADD213PD  c38<>+0(SB), Y10, Y14
+	VFMADD213PD  c69<>+0(SB), Y10, Y14
+	VFMADD213PD  c39<>+0(SB), Y10, Y14
 	VPSLLQ       $0x34, Y13, Y13
 	VMULPD       Y13, Y14, Y10
 	VANDPD       Y10, Y12, Y10
@@ -56229,23 +56333,22 @@ l6:
 	VANDPD       Y9, Y11, Y9
 	VFMADD231PD  Y9, Y6, Y2
 	VSUBPD       Y5, Y8, Y9
-	VANDPD       c37<>+0(SB), Y9, Y10
+	VANDPD       c38<>+0(SB), Y9, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
 	VXORPD       Y10, Y9, Y9
 	VDIVPD       Y0, Y10, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
-	VPADDQ       c39<>+0(SB), Y10, Y10
+	VPADDQ       c40<>+0(SB), Y10, Y10
 	VPSRLQ       $0x34, Y10, Y13
-	VORPD        c40<>+0(SB), Y13, Y13
-	VSUBPD       c41<>+0(SB), Y13, Y13
-	VANDPD       c42<>+0(SB), Y10, Y10
-	VPADDQ       c43<>+0(SB), Y10, Y10
-	VSUBPD       c38<>+0(SB), Y10, Y14
-	VADDPD       c38<>+0(SB), Y10, Y10
+	VORPD        c41<>+0(SB), Y13, Y13
+	VSUBPD       c42<>+0(SB), Y13, Y13
+	VANDPD       c43<>+0(SB), Y10, Y10
+	VPADDQ       c44<>+0(SB), Y10, Y10
+	VSUBPD       c39<>+0(SB), Y10, Y14
+	VADDPD       c39<>+0(SB), Y10, Y10
 	VDIVPD       Y10, Y14, Y14
 	VMULPD       Y14, Y14, Y10
-	VMOVUPS      c44<>+0(SB), Y15
-	VFMADD213PD  c45<>+0(SB), Y10, Y15
+	VMOVUPS      c45<>+0(SB), Y15
 	VFMADD213PD  c46<>+0(SB), Y10, Y15
 	VFMADD213PD  c47<>+0(SB), Y10, Y15
 	VFMADD213PD  c48<>+0(SB), Y10, Y15
@@ -56254,16 +56357,16 @@ l6:
 	VFMADD213PD  c51<>+0(SB), Y10, Y15
 	VFMADD213PD  c52<>+0(SB), Y10, Y15
 	VFMADD213PD  c53<>+0(SB), Y10, Y15
+	VFMADD213PD  c54<>+0(SB), Y10, Y15
 	VFMADD231PD  Y14, Y15, Y13
 	VMOVUPS      Y13, Y10
 	VMULPD       Y1, Y10, Y10
-	VMAXPD       c55<>+0(SB), Y10, Y10
-	VMINPD       c56<>+0(SB), Y10, Y10
-	VADDPD       c54<>+0(SB), Y10, Y13
-	VSUBPD       c54<>+0(SB), Y13, Y14
+	VMAXPD       c56<>+0(SB), Y10, Y10
+	VMINPD       c57<>+0(SB), Y10, Y10
+	VADDPD       c55<>+0(SB), Y10, Y13
+	VSUBPD       c55<>+0(SB), Y13, Y14
 	VSUBPD       Y14, Y10, Y10
-	VMOVUPS      c57<>+0(SB), Y14
-	VFMADD213PD  c58<>+0(SB), Y10, Y14
+	VMOVUPS      c58<>+0(SB), Y14
 	VFMADD213PD  c59<>+0(SB), Y10, Y14
 	VFMADD213PD  c60<>+0(SB), Y10, Y14
 	VFMADD213PD  c61<>+0(SB), Y10, Y14
@@ -56274,7 +56377,8 @@ l6:
 	VFMADD213PD  c66<>+0(SB), Y10, Y14
 	VFMADD213PD  c67<>+0(SB), Y10, Y14
 	VFMADD213PD  c68<>+0(SB), Y10, Y14
-	VFMADD213PD  c38<>+0(SB), Y10, Y14
+	VFMADD213PD  c69<>+0(SB), Y10, Y14
+	VFMADD213PD  c39<>+0(SB), Y10, Y14
 	VPSLLQ       $0x34, Y13, Y13
 	VMULPD       Y13, Y14, Y10
 	VANDPD       Y10, Y12, Y10
@@ -56337,23 +56441,22 @@ l13:
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VSUBPD       Y3, Y5, Y6
-	VANDPD       c37<>+0(SB), Y6, Y7
+	VANDPD       c38<>+0(SB), Y6, Y7
 	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y8
 	VXORPD       Y7, Y6, Y6
 	VDIVPD       Y0, Y7, Y7
 	VCMPPD       $0x1e, c3<>+0(SB), Y7, Y9
-	VPADDQ       c39<>+0(SB), Y7, Y7
+	VPADDQ       c40<>+0(SB), Y7, Y7
 	VPSRLQ       $0x34, Y7, Y10
-	VORPD        c40<>+0(SB), Y10, Y10
-	VSUBPD       c41<>+0(SB), Y10, Y10
-	VANDPD       c42<>+0(SB), Y7, Y7
-	VPADDQ       c43<>+0(SB), Y7, Y7
-	VSUBPD       c38<>+0(SB), Y7, Y11
-	VADDPD       c38<>+0(SB), Y7, Y7
+	VORPD        c41<>+0(SB), Y10, Y10
+	VSUBPD       c42<>+0(SB), Y10, Y10
+	VANDPD       c43<>+0(SB), Y7, Y7
+	VPADDQ       c44<>+0(SB), Y7, Y7
+	VSUBPD       c39<>+0(SB), Y7, Y11
+	VADDPD       c39<>+0(SB), Y7, Y7
 	VDIVPD       Y7, Y11, Y11
 	VMULPD       Y11, Y11, Y7
-	VMOVUPS      c44<>+0(SB), Y12
-	VFMADD213PD  c45<>+0(SB), Y7, Y12
+	VMOVUPS      c45<>+0(SB), Y12
 	VFMADD213PD  c46<>+0(SB), Y7, Y12
 	VFMADD213PD  c47<>+0(SB), Y7, Y12
 	VFMADD213PD  c48<>+0(SB), Y7, Y12
@@ -56362,16 +56465,16 @@ l13:
 	VFMADD213PD  c51<>+0(SB), Y7, Y12
 	VFMADD213PD  c52<>+0(SB), Y7, Y12
 	VFMADD213PD  c53<>+0(SB), Y7, Y12
+	VFMADD213PD  c54<>+0(SB), Y7, Y12
 	VFMADD231PD  Y11, Y12, Y10
 	VMOVUPS      Y10, Y7
 	VMULPD       Y1, Y7, Y7
-	VMAXPD       c55<>+0(SB), Y7, Y7
-	VMINPD       c56<>+0(SB), Y7, Y7
-	VADDPD       c54<>+0(SB), Y7, Y10
-	VSUBPD       c54<>+0(SB), Y10, Y11
+	VMAXPD       c56<>+0(SB), Y7, Y7
+	VMINPD       c57<>+0(SB), Y7, Y7
+	VADDPD       c55<>+0(SB), Y7, Y10
+	VSUBPD       c55<>+0(SB), Y10, Y11
 	VSUBPD       Y11, Y7, Y7
-	VMOVUPS      c57<>+0(SB), Y11
-	VFMADD213PD  c58<>+0(SB), Y7, Y11
+	VMOVUPS      c58<>+0(SB), Y11
 	VFMADD213PD  c59<>+0(SB), Y7, Y11
 	VFMADD213PD  c60<>+0(SB), Y7, Y11
 	VFMADD213PD  c61<>+0(SB), Y7, Y11
@@ -56382,7 +56485,8 @@ l13:
 	VFMADD213PD  c66<>+0(SB), Y7, Y11
 	VFMADD213PD  c67<>+0(SB), Y7, Y11
 	VFMADD213PD  c68<>+0(SB), Y7, Y11
-	VFMADD213PD  c38<>+0(SB), Y7, Y11
+	VFMADD213PD  c69<>+0(SB), Y7, Y11
+	VFMADD213PD  c39<>+0(SB), Y7, Y11
 	VPSLLQ       $0x34, Y10, Y10
 	VMULPD       Y10, Y11, Y7
 	VANDPD       Y7, Y9, Y7
@@ -56456,23 +56560,22 @@ l21:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (DX), Y6
 	VSUBPD       Y4, Y7, Y9
-	VANDPD       c37<>+0(SB), Y9, Y10
+	VANDPD       c38<>+0(SB), Y9, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
 	VXORPD       Y10, Y9, Y9
 	VDIVPD       Y0, Y10, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
-	VPADDQ       c39<>+0(SB), Y10, Y10
+	VPADDQ       c40<>+0(SB), Y10, Y10
 	VPSRLQ       $0x34, Y10, Y13
-	VORPD        c40<>+0(SB), Y13, Y13
-	VSUBPD       c41<>+0(SB), Y13, Y13
-	VANDPD       c42<>+0(SB), Y10, Y10
-	VPADDQ       c43<>+0(SB), Y10, Y10
-	VSUBPD       c38<>+0(SB), Y10, Y14
-	VADDPD       c38<>+0(SB), Y10, Y10
+	VORPD        c41<>+0(SB), Y13, Y13
+	VSUBPD       c42<>+0(SB), Y13, Y13
+	VANDPD       c43<>+0(SB), Y10, Y10
+	VPADDQ       c44<>+0(SB), Y10, Y10
+	VSUBPD       c39<>+0(SB), Y10, Y14
+	VADDPD       c39<>+0(SB), Y10, Y10
 	VDIVPD       Y10, Y14, Y14
 	VMULPD       Y14, Y14, Y10
-	VMOVUPS      c44<>+0(SB), Y15
-	VFMADD213PD  c45<>+0(SB), Y10, Y15
+	VMOVUPS      c45<>+0(SB), Y15
 	VFMADD213PD  c46<>+0(SB), Y10, Y15
 	VFMADD213PD  c47<>+0(SB), Y10, Y15
 	VFMADD213PD  c48<>+0(SB), Y10, Y15
@@ -56481,16 +56584,16 @@ l21:
 	VFMADD213PD  c51<>+0(SB), Y10, Y15
 	VFMADD213PD  c52<>+0(SB), Y10, Y15
 	VFMADD213PD  c53<>+0(SB), Y10, Y15
+	VFMADD213PD  c54<>+0(SB), Y10, Y15
 	VFMADD231PD  Y14, Y15, Y13
 	VMOVUPS      Y13, Y10
 	VMULPD       Y1, Y10, Y10
-	VMAXPD       c55<>+0(SB), Y10, Y10
-	VMINPD       c56<>+0(SB), Y10, Y10
-	VADDPD       c54<>+0(SB), Y10, Y13
-	VSUBPD       c54<>+0(SB), Y13, Y14
+	VMAXPD       c56<>+0(SB), Y10, Y10
+	VMINPD       c57<>+0(SB), Y10, Y10
+	VADDPD       c55<>+0(SB), Y10, Y13
+	VSUBPD       c55<>+0(SB), Y13, Y14
 	VSUBPD       Y14, Y10, Y10
-	VMOVUPS      c57<>+0(SB), Y14
-	VFMADD213PD  c58<>+0(SB), Y10, Y14
+	VMOVUPS      c58<>+0(SB), Y14
 	VFMADD213PD  c59<>+0(SB), Y10, Y14
 	VFMADD213PD  c60<>+0(SB), Y10, Y14
 	VFMADD213PD  c61<>+0(SB), Y10, Y14
@@ -56501,7 +56604,8 @@ l21:
 	VFMADD213PD  c66<>+0(SB), Y10, Y14
 	VFMADD213PD  c67<>+0(SB), Y10, Y14
 	VFMADD213PD  c68<>+0(SB), Y10, Y14
-	VFMADD213PD  c38<>+0(SB), Y10, Y14
+	VFMADD213PD  c69<>+0(SB), Y10, Y14
+	VFMADD213PD  c39<>+0(SB), Y10, Y14
 	VPSLLQ       $0x34, Y13, Y13
 	VMULPD       Y13, Y14, Y10
 	VANDPD       Y10, Y12, Y10
@@ -56509,23 +56613,22 @@ l21:
 	VANDPD       Y9, Y11, Y9
 	VFMADD231PD  Y9, Y6, Y2
 	VSUBPD       Y5, Y8, Y9
-	VANDPD       c37<>+0(SB), Y9, Y10
+	VANDPD       c38<>+0(SB), Y9, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y11
 	VXORPD       Y10, Y9, Y9
 	VDIVPD       Y0, Y10, Y10
 	VCMPPD       $0x1e, c3<>+0(SB), Y10, Y12
-	VPADDQ       c39<>+0(SB), Y10, Y10
+	VPADDQ       c40<>+0(SB), Y10, Y10
 	VPSRLQ       $0x34, Y10, Y13
-	VORPD        c40<>+0(SB), Y13, Y13
-	VSUBPD       c41<>+0(SB), Y13, Y13
-	VANDPD       c42<>+0(SB), Y10, Y10
-	VPADDQ       c43<>+0(SB), Y10, Y10
-	VSUBPD       c38<>+0(SB), Y10, Y14
-	VADDPD       c38<>+0(SB), Y10, Y10
+	VORPD        c41<>+0(SB), Y13, Y13
+	VSUBPD       c42<>+0(SB), Y13, Y13
+	VANDPD       c43<>+0(SB), Y10, Y10
+	VPADDQ       c44<>+0(SB), Y10, Y10
+	VSUBPD       c39<>+0(SB), Y10, Y14
+	VADDPD       c39<>+0(SB), Y10, Y10
 	VDIVPD       Y10, Y14, Y14
 	VMULPD       Y14, Y14, Y10
-	VMOVUPS      c44<>+0(SB), Y15
-	VFMADD213PD  c45<>+0(SB), Y10, Y15
+	VMOVUPS      c45<>+0(SB), Y15
 	VFMADD213PD  c46<>+0(SB), Y10, Y15
 	VFMADD213PD  c47<>+0(SB), Y10, Y15
 	VFMADD213PD  c48<>+0(SB), Y10, Y15
@@ -56534,16 +56637,16 @@ l21:
 	VFMADD213PD  c51<>+0(SB), Y10, Y15
 	VFMADD213PD  c52<>+0(SB), Y10, Y15
 	VFMADD213PD  c53<>+0(SB), Y10, Y15
+	VFMADD213PD  c54<>+0(SB), Y10, Y15
 	VFMADD231PD  Y14, Y15, Y13
 	VMOVUPS      Y13, Y10
 	VMULPD       Y1, Y10, Y10
-	VMAXPD       c55<>+0(SB), Y10, Y10
-	VMINPD       c56<>+0(SB), Y10, Y10
-	VADDPD       c54<>+0(SB), Y10, Y13
-	VSUBPD       c54<>+0(SB), Y13, Y14
+	VMAXPD       c56<>+0(SB), Y10, Y10
+	VMINPD       c57<>+0(SB), Y10, Y10
+	VADDPD       c55<>+0(SB), Y10, Y13
+	VSUBPD       c55<>+0(SB), Y13, Y14
 	VSUBPD       Y14, Y10, Y10
-	VMOVUPS      c57<>+0(SB), Y14
-	VFMADD213PD  c58<>+0(SB), Y10, Y14
+	VMOVUPS      c58<>+0(SB), Y14
 	VFMADD213PD  c59<>+0(SB), Y10, Y14
 	VFMADD213PD  c60<>+0(SB), Y10, Y14
 	VFMADD213PD  c61<>+0(SB), Y10, Y14
@@ -56554,7 +56657,8 @@ l21:
 	VFMADD213PD  c66<>+0(SB), Y10, Y14
 	VFMADD213PD  c67<>+0(SB), Y10, Y14
 	VFMADD213PD  c68<>+0(SB), Y10, Y14
-	VFMADD213PD  c38<>+0(SB), Y10, Y14
+	VFMADD213PD  c69<>+0(SB), Y10, Y14
+	VFMADD213PD  c39<>+0(SB), Y10, Y14
 	VPSLLQ       $0x34, Y13, Y13
 	VMULPD       Y13, Y14, Y10
 	VANDPD       Y10, Y12, Y10
@@ -57608,21 +57712,20 @@ l1:
 l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
-	VCMPPD      $0x11, c70<>+0(SB), Y0, Y5
+	VCMPPD      $0x11, c71<>+0(SB), Y0, Y5
 	VMOVUPS     Y0, Y6
 	VCMPPD      $0x1e, c3<>+0(SB), Y6, Y7
-	VPADDQ      c39<>+0(SB), Y6, Y6
+	VPADDQ      c40<>+0(SB), Y6, Y6
 	VPSRLQ      $0x34, Y6, Y8
-	VORPD       c40<>+0(SB), Y8, Y8
-	VSUBPD      c41<>+0(SB), Y8, Y8
-	VANDPD      c42<>+0(SB), Y6, Y6
-	VPADDQ      c43<>+0(SB), Y6, Y6
-	VSUBPD      c38<>+0(SB), Y6, Y9
-	VADDPD      c38<>+0(SB), Y6, Y6
+	VORPD       c41<>+0(SB), Y8, Y8
+	VSUBPD      c42<>+0(SB), Y8, Y8
+	VANDPD      c43<>+0(SB), Y6, Y6
+	VPADDQ      c44<>+0(SB), Y6, Y6
+	VSUBPD      c39<>+0(SB), Y6, Y9
+	VADDPD      c39<>+0(SB), Y6, Y6
 	VDIVPD      Y6, Y9, Y9
 	VMULPD      Y9, Y9, Y6
-	VMOVUPS     c44<>+0(SB), Y10
-	VFMADD213PD c45<>+0(SB), Y6, Y10
+	VMOVUPS     c45<>+0(SB), Y10
 	VFMADD213PD c46<>+0(SB), Y6, Y10
 	VFMADD213PD c47<>+0(SB), Y6, Y10
 	VFMADD213PD c48<>+0(SB), Y6, Y10
@@ -57631,16 +57734,16 @@ l3:
 	VFMADD213PD c51<>+0(SB), Y6, Y10
 	VFMADD213PD c52<>+0(SB), Y6, Y10
 	VFMADD213PD c53<>+0(SB), Y6, Y10
+	VFMADD213PD c54<>+0(SB), Y6, Y10
 	VFMADD231PD Y9, Y10, Y8
 	VMOVUPS     Y8, Y6
 	VMULPD      Y3, Y6, Y6
-	VMAXPD      c55<>+0(SB), Y6, Y6
-	VMINPD      c56<>+0(SB), Y6, Y6
-	VADDPD      c54<>+0(SB), Y6, Y8
-	VSUBPD      c54<>+0(SB), Y8, Y9
+	VMAXPD      c56<>+0(SB), Y6, Y6
+	VMINPD      c57<>+0(SB), Y6, Y6
+	VADDPD      c55<>+0(SB), Y6, Y8
+	VSUBPD      c55<>+0(SB), Y8, Y9
 	VSUBPD      Y9, Y6, Y6
-	VMOVUPS     c57<>+0(SB), Y9
-	VFMADD213PD c58<>+0(SB), Y6, Y9
+	VMOVUPS     c58<>+0(SB), Y9
 	VFMADD213PD c59<>+0(SB), Y6, Y9
 	VFMADD213PD c60<>+0(SB), Y6, Y9
 	VFMADD213PD c61<>+0(SB), Y6, Y9
@@ -57651,7 +57754,8 @@ l3:
 	VFMADD213PD c66<>+0(SB), Y6, Y9
 	VFMADD213PD c67<>+0(SB), Y6, Y9
 	VFMADD213PD c68<>+0(SB), Y6, Y9
-	VFMADD213PD c38<>+0(SB), Y6, Y9
+	VFMADD213PD c69<>+0(SB), Y6, Y9
+	VFMADD213PD c39<>+0(SB), Y6, Y9
 	VPSLLQ      $0x34, Y8, Y8
 	VMULPD      Y8, Y9, Y6
 	VANDPD      Y6, Y7, Y6
@@ -57659,7 +57763,7 @@ l3:
 	VMULPD      Y1, Y0, Y0
 	VCMPPD      $0x1e, c3<>+0(SB), Y1, Y7
 	VBLENDVPD   Y7, Y0, Y1, Y0
-	VCMPPD      $0x11, c70<>+0(SB), Y1, Y8
+	VCMPPD      $0x11, c71<>+0(SB), Y1, Y8
 	VBLENDVPD   Y8, Y0, Y1, Y0
 	VMOVUPS     Y0, (BX)(AX*1)
 	ADDQ        $+32, AX
@@ -57673,21 +57777,20 @@ l2:
 	VMASKMOVPD  (DX)(AX*1), Y0, Y0
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPD  (SI)(AX*1), Y1, Y1
-	VCMPPD      $0x11, c70<>+0(SB), Y0, Y5
+	VCMPPD      $0x11, c71<>+0(SB), Y0, Y5
 	VMOVUPS     Y0, Y6
 	VCMPPD      $0x1e, c3<>+0(SB), Y6, Y7
-	VPADDQ      c39<>+0(SB), Y6, Y6
+	VPADDQ      c40<>+0(SB), Y6, Y6
 	VPSRLQ      $0x34, Y6, Y8
-	VORPD       c40<>+0(SB), Y8, Y8
-	VSUBPD      c41<>+0(SB), Y8, Y8
-	VANDPD      c42<>+0(SB), Y6, Y6
-	VPADDQ      c43<>+0(SB), Y6, Y6
-	VSUBPD      c38<>+0(SB), Y6, Y9
-	VADDPD      c38<>+0(SB), Y6, Y6
+	VORPD       c41<>+0(SB), Y8, Y8
+	VSUBPD      c42<>+0(SB), Y8, Y8
+	VANDPD      c43<>+0(SB), Y6, Y6
+	VPADDQ      c44<>+0(SB), Y6, Y6
+	VSUBPD      c39<>+0(SB), Y6, Y9
+	VADDPD      c39<>+0(SB), Y6, Y6
 	VDIVPD      Y6, Y9, Y9
 	VMULPD      Y9, Y9, Y6
-	VMOVUPS     c44<>+0(SB), Y10
-	VFMADD213PD c45<>+0(SB), Y6, Y10
+	VMOVUPS     c45<>+0(SB), Y10
 	VFMADD213PD c46<>+0(SB), Y6, Y10
 	VFMADD213PD c47<>+0(SB), Y6, Y10
 	VFMADD213PD c48<>+0(SB), Y6, Y10
@@ -57696,16 +57799,16 @@ l2:
 	VFMADD213PD c51<>+0(SB), Y6, Y10
 	VFMADD213PD c52<>+0(SB), Y6, Y10
 	VFMADD213PD c53<>+0(SB), Y6, Y10
+	VFMADD213PD c54<>+0(SB), Y6, Y10
 	VFMADD231PD Y9, Y10, Y8
 	VMOVUPS     Y8, Y6
 	VMULPD      Y3, Y6, Y6
-	VMAXPD      c55<>+0(SB), Y6, Y6
-	VMINPD      c56<>+0(SB), Y6, Y6
-	VADDPD      c54<>+0(SB), Y6, Y8
-	VSUBPD      c54<>+0(SB), Y8, Y9
+	VMAXPD      c56<>+0(SB), Y6, Y6
+	VMINPD      c57<>+0(SB), Y6, Y6
+	VADDPD      c55<>+0(SB), Y6, Y8
+	VSUBPD      c55<>+0(SB), Y8, Y9
 	VSUBPD      Y9, Y6, Y6
-	VMOVUPS     c57<>+0(SB), Y9
-	VFMADD213PD c58<>+0(SB), Y6, Y9
+	VMOVUPS     c58<>+0(SB), Y9
 	VFMADD213PD c59<>+0(SB), Y6, Y9
 	VFMADD213PD c60<>+0(SB), Y6, Y9
 	VFMADD213PD c61<>+0(SB), Y6, Y9
@@ -57716,7 +57819,8 @@ l2:
 	VFMADD213PD c66<>+0(SB), Y6, Y9
 	VFMADD213PD c67<>+0(SB), Y6, Y9
 	VFMADD213PD c68<>+0(SB), Y6, Y9
-	VFMADD213PD c38<>+0(SB), Y6, Y9
+	VFMADD213PD c69<>+0(SB), Y6, Y9
+	VFMADD213PD c39<>+0(SB), Y6, Y9
 	VPSLLQ      $0x34, Y8, Y8
 	VMULPD      Y8, Y9, Y6
 	VANDPD      Y6, Y7, Y6
@@ -57724,7 +57828,7 @@ l2:
 	VMULPD      Y1, Y0, Y0
 	VCMPPD      $0x1e, c3<>+0(SB), Y1, Y7
 	VBLENDVPD   Y7, Y0, Y1, Y0
-	VCMPPD      $0x11, c70<>+0(SB), Y1, Y8
+	VCMPPD      $0x11, c71<>+0(SB), Y1, Y8
 	VBLENDVPD   Y8, Y0, Y1, Y0
 	MOVQ        BX, R8
 	TESTQ       $+4, (SP)
@@ -57756,11 +57860,11 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c70<>+0(SB)/8, $0x7ff0000000000000
-DATA c70<>+8(SB)/8, $0x7ff0000000000000
-DATA c70<>+16(SB)/8, $0x7ff0000000000000
-DATA c70<>+24(SB)/8, $0x7ff0000000000000
-GLOBL c70<>(SB), RODATA|NOPTR, $32
+DATA c71<>+0(SB)/8, $0x7ff0000000000000
+DATA c71<>+8(SB)/8, $0x7ff0000000000000
+DATA c71<>+16(SB)/8, $0x7ff0000000000000
+DATA c71<>+24(SB)/8, $0x7ff0000000000000
+GLOBL c71<>(SB), RODATA|NOPTR, $32
 
 // func mapExpandF64AVX2(s Elementwise)
 // Requires: AVX, FMA3
@@ -57801,11 +57905,11 @@ l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c71<>+0(SB), Y1, Y0
+	VFMADD132PD c72<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
-	VBLENDVPD   Y5, c72<>+0(SB), Y0, Y0
+	VBLENDVPD   Y5, c73<>+0(SB), Y0, Y0
 	VMOVUPS     Y0, (BX)(AX*1)
 	ADDQ        $+32, AX
 	CMPQ        AX, CX
@@ -57819,11 +57923,11 @@ l2:
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPD  (SI)(AX*1), Y1, Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c71<>+0(SB), Y1, Y0
+	VFMADD132PD c72<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
-	VBLENDVPD   Y5, c72<>+0(SB), Y0, Y0
+	VBLENDVPD   Y5, c73<>+0(SB), Y0, Y0
 	MOVQ        BX, R9
 	TESTQ       $+4, (SP)
 	JEQ         l6
@@ -57855,17 +57959,17 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c71<>+0(SB)/8, $0x4000000000000000
-DATA c71<>+8(SB)/8, $0x4000000000000000
-DATA c71<>+16(SB)/8, $0x4000000000000000
-DATA c71<>+24(SB)/8, $0x4000000000000000
-GLOBL c71<>(SB), RODATA|NOPTR, $32
-
-DATA c72<>+0(SB)/8, $0x7ff8000000000001
-DATA c72<>+8(SB)/8, $0x7ff8000000000001
-DATA c72<>+16(SB)/8, $0x7ff8000000000001
-DATA c72<>+24(SB)/8, $0x7ff8000000000001
+DATA c72<>+0(SB)/8, $0x4000000000000000
+DATA c72<>+8(SB)/8, $0x4000000000000000
+DATA c72<>+16(SB)/8, $0x4000000000000000
+DATA c72<>+24(SB)/8, $0x4000000000000000
 GLOBL c72<>(SB), RODATA|NOPTR, $32
+
+DATA c73<>+0(SB)/8, $0x7ff8000000000001
+DATA c73<>+8(SB)/8, $0x7ff8000000000001
+DATA c73<>+16(SB)/8, $0x7ff8000000000001
+DATA c73<>+24(SB)/8, $0x7ff8000000000001
+GLOBL c73<>(SB), RODATA|NOPTR, $32
 
 // func mapExpandRootF64AVX2(s Elementwise)
 // Requires: AVX, FMA3
@@ -57906,11 +58010,11 @@ l3:
 	VMOVUPS     (DX)(AX*1), Y0
 	VMOVUPS     (SI)(AX*1), Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c71<>+0(SB), Y1, Y0
+	VFMADD132PD c72<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
-	VBLENDVPD   Y5, c72<>+0(SB), Y0, Y0
+	VBLENDVPD   Y5, c73<>+0(SB), Y0, Y0
 	VSQRTPD     Y0, Y0
 	VMOVUPS     Y0, (BX)(AX*1)
 	ADDQ        $+32, AX
@@ -57925,11 +58029,11 @@ l2:
 	VMOVUPS     8(SP), Y1
 	VMASKMOVPD  (SI)(AX*1), Y1, Y1
 	VADDPD      Y2, Y1, Y1
-	VFMADD132PD c71<>+0(SB), Y1, Y0
+	VFMADD132PD c72<>+0(SB), Y1, Y0
 	VFMADD213PD Y4, Y3, Y1
 	VFMADD231PD c3<>+0(SB), Y0, Y1
 	VCMPPD      $0x19, Y1, Y0, Y5
-	VBLENDVPD   Y5, c72<>+0(SB), Y0, Y0
+	VBLENDVPD   Y5, c73<>+0(SB), Y0, Y0
 	VSQRTPD     Y0, Y0
 	MOVQ        BX, R9
 	TESTQ       $+4, (SP)
@@ -57993,7 +58097,7 @@ l1:
 l3:
 	VMOVUPS (DX)(AX*1), Y0
 	VPSHUFD $0x4e, Y0, Y0
-	VXORPD  c73<>+0(SB), Y0, Y0
+	VXORPD  c74<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (BX)(AX*1)
 	ADDQ    $+32, AX
 	CMPQ    AX, CX
@@ -58005,7 +58109,7 @@ l2:
 	VMOVUPS    8(SP), Y0
 	VMASKMOVPD (DX)(AX*1), Y0, Y0
 	VPSHUFD    $0x4e, Y0, Y0
-	VXORPD     c73<>+0(SB), Y0, Y0
+	VXORPD     c74<>+0(SB), Y0, Y0
 	MOVQ       BX, DI
 	TESTQ      $+4, (SP)
 	JEQ        l6
@@ -58035,11 +58139,11 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c73<>+0(SB)/8, $0x8000000000000000
-DATA c73<>+8(SB)/8, $0x0000000000000000
-DATA c73<>+16(SB)/8, $0x8000000000000000
-DATA c73<>+24(SB)/8, $0x0000000000000000
-GLOBL c73<>(SB), RODATA|NOPTR, $32
+DATA c74<>+0(SB)/8, $0x8000000000000000
+DATA c74<>+8(SB)/8, $0x0000000000000000
+DATA c74<>+16(SB)/8, $0x8000000000000000
+DATA c74<>+24(SB)/8, $0x0000000000000000
+GLOBL c74<>(SB), RODATA|NOPTR, $32
 
 // func mapConjugateF64AVX2(s Elementwise)
 // Requires: AVX
@@ -58071,7 +58175,7 @@ l1:
 
 l3:
 	VMOVUPS (DX)(AX*1), Y0
-	VXORPD  c74<>+0(SB), Y0, Y0
+	VXORPD  c75<>+0(SB), Y0, Y0
 	VMOVUPS Y0, (BX)(AX*1)
 	ADDQ    $+32, AX
 	CMPQ    AX, CX
@@ -58082,7 +58186,7 @@ l2:
 	JGE        l4
 	VMOVUPS    8(SP), Y0
 	VMASKMOVPD (DX)(AX*1), Y0, Y0
-	VXORPD     c74<>+0(SB), Y0, Y0
+	VXORPD     c75<>+0(SB), Y0, Y0
 	MOVQ       BX, DI
 	TESTQ      $+4, (SP)
 	JEQ        l6
@@ -58112,11 +58216,11 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c74<>+0(SB)/8, $0x0000000000000000
-DATA c74<>+8(SB)/8, $0x8000000000000000
-DATA c74<>+16(SB)/8, $0x0000000000000000
-DATA c74<>+24(SB)/8, $0x8000000000000000
-GLOBL c74<>(SB), RODATA|NOPTR, $32
+DATA c75<>+0(SB)/8, $0x0000000000000000
+DATA c75<>+8(SB)/8, $0x8000000000000000
+DATA c75<>+16(SB)/8, $0x0000000000000000
+DATA c75<>+24(SB)/8, $0x8000000000000000
+GLOBL c75<>(SB), RODATA|NOPTR, $32
 
 // func belowF64AVX2(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
@@ -58349,7 +58453,7 @@ l1:
 // func outsideF64AVX2(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, BMI, BMI2
 TEXT ·outsideF64AVX2(SB), NOSPLIT, $56-120
-	VMOVUPS      c37<>+0(SB), Y2
+	VMOVUPS      c38<>+0(SB), Y2
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Y0
 	MOVQ         s_P+80(FP), AX
@@ -58502,11 +58606,11 @@ l2:
 
 l4:
 	VMOVUPS   (BX)(CX*1), Y0
-	VMOVUPS   c38<>+0(SB), Y3
+	VMOVUPS   c39<>+0(SB), Y3
 	VSUBPD    Y0, Y3, Y0
 	VMOVUPS   c3<>+0(SB), Y3
 	VMAXPD    Y0, Y3, Y0
-	VMOVUPS   c71<>+0(SB), Y3
+	VMOVUPS   c72<>+0(SB), Y3
 	VMINPD    Y0, Y3, Y0
 	VCMPPD    $0x11, Y2, Y0, Y3
 	VMOVMSKPD Y3, R9
@@ -58524,11 +58628,11 @@ l3:
 	JGE        l7
 	VMOVUPS    16(SP), Y0
 	VMASKMOVPD (BX)(CX*1), Y0, Y0
-	VMOVUPS    c38<>+0(SB), Y3
+	VMOVUPS    c39<>+0(SB), Y3
 	VSUBPD     Y0, Y3, Y0
 	VMOVUPS    c3<>+0(SB), Y3
 	VMAXPD     Y0, Y3, Y0
-	VMOVUPS    c71<>+0(SB), Y3
+	VMOVUPS    c72<>+0(SB), Y3
 	VMINPD     Y0, Y3, Y0
 	VCMPPD     $0x11, Y2, Y0, Y3
 	VMOVMSKPD  Y3, R9
@@ -58668,7 +58772,7 @@ TEXT ·rankF64AVX2(SB), NOSPLIT, $0-112
 	JLT  l3
 
 l4:
-	VMOVUPS      c75<>+0(SB), Y7
+	VMOVUPS      c76<>+0(SB), Y7
 	VMOVUPS      (AX), Y0
 	VMOVUPS      (CX), Y2
 	VMOVUPS      32(AX), Y1
@@ -58712,7 +58816,7 @@ l3:
 	JLT  l6
 
 l7:
-	VMOVUPS      c75<>+0(SB), Y5
+	VMOVUPS      c76<>+0(SB), Y5
 	VMOVUPS      (AX), Y0
 	VMOVUPS      (CX), Y1
 	VMOVQ        base+104(FP), X4
@@ -58888,11 +58992,11 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c75<>+0(SB)/8, $0x0000000000000001
-DATA c75<>+8(SB)/8, $0x0000000000000001
-DATA c75<>+16(SB)/8, $0x0000000000000001
-DATA c75<>+24(SB)/8, $0x0000000000000001
-GLOBL c75<>(SB), RODATA|NOPTR, $32
+DATA c76<>+0(SB)/8, $0x0000000000000001
+DATA c76<>+8(SB)/8, $0x0000000000000001
+DATA c76<>+16(SB)/8, $0x0000000000000001
+DATA c76<>+24(SB)/8, $0x0000000000000001
+GLOBL c76<>(SB), RODATA|NOPTR, $32
 
 // func rankShallowF64AVX2(s Elementwise, places int, base int, depth int)
 // Requires: AVX, AVX2, FMA3
@@ -58937,19 +59041,19 @@ l8:
 	VCMPPD       $0x11, Y1, Y4, Y8
 	VBLENDVPD    Y8, Y3, Y2, Y2
 	VMINPD       Y1, Y4, Y1
-	VPADDQ       c75<>+0(SB), Y3, Y3
+	VPADDQ       c76<>+0(SB), Y3, Y3
 	VCMPPD       $0x11, Y1, Y5, Y8
 	VBLENDVPD    Y8, Y3, Y2, Y2
 	VMINPD       Y1, Y5, Y1
-	VPADDQ       c75<>+0(SB), Y3, Y3
+	VPADDQ       c76<>+0(SB), Y3, Y3
 	VCMPPD       $0x11, Y1, Y6, Y8
 	VBLENDVPD    Y8, Y3, Y2, Y2
 	VMINPD       Y1, Y6, Y1
-	VPADDQ       c75<>+0(SB), Y3, Y3
+	VPADDQ       c76<>+0(SB), Y3, Y3
 	VCMPPD       $0x11, Y1, Y7, Y8
 	VBLENDVPD    Y8, Y3, Y2, Y2
 	VMINPD       Y1, Y7, Y1
-	VPADDQ       c75<>+0(SB), Y3, Y3
+	VPADDQ       c76<>+0(SB), Y3, Y3
 	ADDQ         $+32, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -58966,7 +59070,7 @@ l10:
 	VCMPPD       $0x11, Y1, Y4, Y5
 	VBLENDVPD    Y5, Y3, Y2, Y2
 	VMINPD       Y1, Y4, Y1
-	VPADDQ       c75<>+0(SB), Y3, Y3
+	VPADDQ       c76<>+0(SB), Y3, Y3
 	ADDQ         $+8, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -59173,19 +59277,19 @@ l31:
 	VCMPPD       $0x11, Y2, Y5, Y9
 	VBLENDVPD    Y9, Y4, Y3, Y3
 	VMINPD       Y2, Y5, Y2
-	VPADDQ       c75<>+0(SB), Y4, Y4
+	VPADDQ       c76<>+0(SB), Y4, Y4
 	VCMPPD       $0x11, Y2, Y6, Y9
 	VBLENDVPD    Y9, Y4, Y3, Y3
 	VMINPD       Y2, Y6, Y2
-	VPADDQ       c75<>+0(SB), Y4, Y4
+	VPADDQ       c76<>+0(SB), Y4, Y4
 	VCMPPD       $0x11, Y2, Y7, Y9
 	VBLENDVPD    Y9, Y4, Y3, Y3
 	VMINPD       Y2, Y7, Y2
-	VPADDQ       c75<>+0(SB), Y4, Y4
+	VPADDQ       c76<>+0(SB), Y4, Y4
 	VCMPPD       $0x11, Y2, Y8, Y9
 	VBLENDVPD    Y9, Y4, Y3, Y3
 	VMINPD       Y2, Y8, Y2
-	VPADDQ       c75<>+0(SB), Y4, Y4
+	VPADDQ       c76<>+0(SB), Y4, Y4
 	ADDQ         $+64, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -59205,7 +59309,7 @@ l33:
 	VCMPPD       $0x11, Y2, Y5, Y6
 	VBLENDVPD    Y6, Y4, Y3, Y3
 	VMINPD       Y2, Y5, Y2
-	VPADDQ       c75<>+0(SB), Y4, Y4
+	VPADDQ       c76<>+0(SB), Y4, Y4
 	ADDQ         $+16, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -59443,19 +59547,19 @@ l54:
 	VCMPPD       $0x11, Y3, Y6, Y10
 	VBLENDVPD    Y10, Y5, Y4, Y4
 	VMINPD       Y3, Y6, Y3
-	VPADDQ       c75<>+0(SB), Y5, Y5
+	VPADDQ       c76<>+0(SB), Y5, Y5
 	VCMPPD       $0x11, Y3, Y7, Y10
 	VBLENDVPD    Y10, Y5, Y4, Y4
 	VMINPD       Y3, Y7, Y3
-	VPADDQ       c75<>+0(SB), Y5, Y5
+	VPADDQ       c76<>+0(SB), Y5, Y5
 	VCMPPD       $0x11, Y3, Y8, Y10
 	VBLENDVPD    Y10, Y5, Y4, Y4
 	VMINPD       Y3, Y8, Y3
-	VPADDQ       c75<>+0(SB), Y5, Y5
+	VPADDQ       c76<>+0(SB), Y5, Y5
 	VCMPPD       $0x11, Y3, Y9, Y10
 	VBLENDVPD    Y10, Y5, Y4, Y4
 	VMINPD       Y3, Y9, Y3
-	VPADDQ       c75<>+0(SB), Y5, Y5
+	VPADDQ       c76<>+0(SB), Y5, Y5
 	ADDQ         $+96, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -59478,7 +59582,7 @@ l56:
 	VCMPPD       $0x11, Y3, Y6, Y7
 	VBLENDVPD    Y7, Y5, Y4, Y4
 	VMINPD       Y3, Y6, Y3
-	VPADDQ       c75<>+0(SB), Y5, Y5
+	VPADDQ       c76<>+0(SB), Y5, Y5
 	ADDQ         $+24, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -59747,19 +59851,19 @@ l77:
 	VCMPPD       $0x11, Y4, Y7, Y11
 	VBLENDVPD    Y11, Y6, Y5, Y5
 	VMINPD       Y4, Y7, Y4
-	VPADDQ       c75<>+0(SB), Y6, Y6
+	VPADDQ       c76<>+0(SB), Y6, Y6
 	VCMPPD       $0x11, Y4, Y8, Y11
 	VBLENDVPD    Y11, Y6, Y5, Y5
 	VMINPD       Y4, Y8, Y4
-	VPADDQ       c75<>+0(SB), Y6, Y6
+	VPADDQ       c76<>+0(SB), Y6, Y6
 	VCMPPD       $0x11, Y4, Y9, Y11
 	VBLENDVPD    Y11, Y6, Y5, Y5
 	VMINPD       Y4, Y9, Y4
-	VPADDQ       c75<>+0(SB), Y6, Y6
+	VPADDQ       c76<>+0(SB), Y6, Y6
 	VCMPPD       $0x11, Y4, Y10, Y11
 	VBLENDVPD    Y11, Y6, Y5, Y5
 	VMINPD       Y4, Y10, Y4
-	VPADDQ       c75<>+0(SB), Y6, Y6
+	VPADDQ       c76<>+0(SB), Y6, Y6
 	ADDQ         $+128, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -59785,7 +59889,7 @@ l79:
 	VCMPPD       $0x11, Y4, Y7, Y8
 	VBLENDVPD    Y8, Y6, Y5, Y5
 	VMINPD       Y4, Y7, Y4
-	VPADDQ       c75<>+0(SB), Y6, Y6
+	VPADDQ       c76<>+0(SB), Y6, Y6
 	ADDQ         $+32, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -60085,19 +60189,19 @@ l100:
 	VCMPPD       $0x11, Y5, Y8, Y12
 	VBLENDVPD    Y12, Y7, Y6, Y6
 	VMINPD       Y5, Y8, Y5
-	VPADDQ       c75<>+0(SB), Y7, Y7
+	VPADDQ       c76<>+0(SB), Y7, Y7
 	VCMPPD       $0x11, Y5, Y9, Y12
 	VBLENDVPD    Y12, Y7, Y6, Y6
 	VMINPD       Y5, Y9, Y5
-	VPADDQ       c75<>+0(SB), Y7, Y7
+	VPADDQ       c76<>+0(SB), Y7, Y7
 	VCMPPD       $0x11, Y5, Y10, Y12
 	VBLENDVPD    Y12, Y7, Y6, Y6
 	VMINPD       Y5, Y10, Y5
-	VPADDQ       c75<>+0(SB), Y7, Y7
+	VPADDQ       c76<>+0(SB), Y7, Y7
 	VCMPPD       $0x11, Y5, Y11, Y12
 	VBLENDVPD    Y12, Y7, Y6, Y6
 	VMINPD       Y5, Y11, Y5
-	VPADDQ       c75<>+0(SB), Y7, Y7
+	VPADDQ       c76<>+0(SB), Y7, Y7
 	ADDQ         $+160, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -60126,7 +60230,7 @@ l102:
 	VCMPPD       $0x11, Y5, Y8, Y9
 	VBLENDVPD    Y9, Y7, Y6, Y6
 	VMINPD       Y5, Y8, Y5
-	VPADDQ       c75<>+0(SB), Y7, Y7
+	VPADDQ       c76<>+0(SB), Y7, Y7
 	ADDQ         $+40, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -60457,19 +60561,19 @@ l123:
 	VCMPPD       $0x11, Y6, Y9, Y13
 	VBLENDVPD    Y13, Y8, Y7, Y7
 	VMINPD       Y6, Y9, Y6
-	VPADDQ       c75<>+0(SB), Y8, Y8
+	VPADDQ       c76<>+0(SB), Y8, Y8
 	VCMPPD       $0x11, Y6, Y10, Y13
 	VBLENDVPD    Y13, Y8, Y7, Y7
 	VMINPD       Y6, Y10, Y6
-	VPADDQ       c75<>+0(SB), Y8, Y8
+	VPADDQ       c76<>+0(SB), Y8, Y8
 	VCMPPD       $0x11, Y6, Y11, Y13
 	VBLENDVPD    Y13, Y8, Y7, Y7
 	VMINPD       Y6, Y11, Y6
-	VPADDQ       c75<>+0(SB), Y8, Y8
+	VPADDQ       c76<>+0(SB), Y8, Y8
 	VCMPPD       $0x11, Y6, Y12, Y13
 	VBLENDVPD    Y13, Y8, Y7, Y7
 	VMINPD       Y6, Y12, Y6
-	VPADDQ       c75<>+0(SB), Y8, Y8
+	VPADDQ       c76<>+0(SB), Y8, Y8
 	ADDQ         $+192, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -60501,7 +60605,7 @@ l125:
 	VCMPPD       $0x11, Y6, Y9, Y10
 	VBLENDVPD    Y10, Y8, Y7, Y7
 	VMINPD       Y6, Y9, Y6
-	VPADDQ       c75<>+0(SB), Y8, Y8
+	VPADDQ       c76<>+0(SB), Y8, Y8
 	ADDQ         $+48, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -60863,19 +60967,19 @@ l146:
 	VCMPPD       $0x11, Y7, Y10, Y14
 	VBLENDVPD    Y14, Y9, Y8, Y8
 	VMINPD       Y7, Y10, Y7
-	VPADDQ       c75<>+0(SB), Y9, Y9
+	VPADDQ       c76<>+0(SB), Y9, Y9
 	VCMPPD       $0x11, Y7, Y11, Y14
 	VBLENDVPD    Y14, Y9, Y8, Y8
 	VMINPD       Y7, Y11, Y7
-	VPADDQ       c75<>+0(SB), Y9, Y9
+	VPADDQ       c76<>+0(SB), Y9, Y9
 	VCMPPD       $0x11, Y7, Y12, Y14
 	VBLENDVPD    Y14, Y9, Y8, Y8
 	VMINPD       Y7, Y12, Y7
-	VPADDQ       c75<>+0(SB), Y9, Y9
+	VPADDQ       c76<>+0(SB), Y9, Y9
 	VCMPPD       $0x11, Y7, Y13, Y14
 	VBLENDVPD    Y14, Y9, Y8, Y8
 	VMINPD       Y7, Y13, Y7
-	VPADDQ       c75<>+0(SB), Y9, Y9
+	VPADDQ       c76<>+0(SB), Y9, Y9
 	ADDQ         $+224, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -60910,7 +61014,7 @@ l148:
 	VCMPPD       $0x11, Y7, Y10, Y11
 	VBLENDVPD    Y11, Y9, Y8, Y8
 	VMINPD       Y7, Y10, Y7
-	VPADDQ       c75<>+0(SB), Y9, Y9
+	VPADDQ       c76<>+0(SB), Y9, Y9
 	ADDQ         $+56, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -61301,19 +61405,19 @@ l168:
 	VCMPPD       $0x11, Y8, Y11, Y15
 	VBLENDVPD    Y15, Y10, Y9, Y9
 	VMINPD       Y8, Y11, Y8
-	VPADDQ       c75<>+0(SB), Y10, Y10
+	VPADDQ       c76<>+0(SB), Y10, Y10
 	VCMPPD       $0x11, Y8, Y12, Y15
 	VBLENDVPD    Y15, Y10, Y9, Y9
 	VMINPD       Y8, Y12, Y8
-	VPADDQ       c75<>+0(SB), Y10, Y10
+	VPADDQ       c76<>+0(SB), Y10, Y10
 	VCMPPD       $0x11, Y8, Y13, Y15
 	VBLENDVPD    Y15, Y10, Y9, Y9
 	VMINPD       Y8, Y13, Y8
-	VPADDQ       c75<>+0(SB), Y10, Y10
+	VPADDQ       c76<>+0(SB), Y10, Y10
 	VCMPPD       $0x11, Y8, Y14, Y15
 	VBLENDVPD    Y15, Y10, Y9, Y9
 	VMINPD       Y8, Y14, Y8
-	VPADDQ       c75<>+0(SB), Y10, Y10
+	VPADDQ       c76<>+0(SB), Y10, Y10
 	ADDQ         $+256, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -61351,7 +61455,7 @@ l170:
 	VCMPPD       $0x11, Y8, Y11, Y12
 	VBLENDVPD    Y12, Y10, Y9, Y9
 	VMINPD       Y8, Y11, Y8
-	VPADDQ       c75<>+0(SB), Y10, Y10
+	VPADDQ       c76<>+0(SB), Y10, Y10
 	ADDQ         $+64, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -61689,8 +61793,8 @@ TEXT ·extentF64AVX2(SB), NOSPLIT, $0-40
 	MOVQ    columns+24(FP), DX
 
 l1:
-	VMOVUPS c70<>+0(SB), Y0
-	VMOVUPS c70<>+0(SB), Y1
+	VMOVUPS c71<>+0(SB), Y0
+	VMOVUPS c71<>+0(SB), Y1
 	MOVQ    CX, BX
 	MOVQ    n+16(FP), SI
 	CMPQ    SI, $+0
@@ -61874,7 +61978,7 @@ l3:
 	VMOVUPS      (DX), Y9
 	VCMPPD       $0x12, Y8, Y0, Y10
 	VMOVMSKPD    Y10, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y11
 	VPERMD       Y0, Y11, Y0
 	VMOVUPS      Y0, (SI)(DI*8)
@@ -61885,7 +61989,7 @@ l3:
 	VMOVUPS      32(DX), Y9
 	VCMPPD       $0x12, Y8, Y1, Y10
 	VMOVMSKPD    Y10, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y11
 	VPERMD       Y1, Y11, Y1
 	VMOVUPS      Y1, (SI)(DI*8)
@@ -61896,7 +62000,7 @@ l3:
 	VMOVUPS      64(DX), Y9
 	VCMPPD       $0x12, Y8, Y2, Y10
 	VMOVMSKPD    Y10, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y11
 	VPERMD       Y2, Y11, Y2
 	VMOVUPS      Y2, (SI)(DI*8)
@@ -61907,7 +62011,7 @@ l3:
 	VMOVUPS      96(DX), Y9
 	VCMPPD       $0x12, Y8, Y3, Y10
 	VMOVMSKPD    Y10, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y11
 	VPERMD       Y3, Y11, Y3
 	VMOVUPS      Y3, (SI)(DI*8)
@@ -61918,7 +62022,7 @@ l3:
 	VMOVUPS      128(DX), Y9
 	VCMPPD       $0x12, Y8, Y4, Y10
 	VMOVMSKPD    Y10, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y11
 	VPERMD       Y4, Y11, Y4
 	VMOVUPS      Y4, (SI)(DI*8)
@@ -61929,7 +62033,7 @@ l3:
 	VMOVUPS      160(DX), Y9
 	VCMPPD       $0x12, Y8, Y5, Y10
 	VMOVMSKPD    Y10, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y11
 	VPERMD       Y5, Y11, Y5
 	VMOVUPS      Y5, (SI)(DI*8)
@@ -61940,7 +62044,7 @@ l3:
 	VMOVUPS      192(DX), Y9
 	VCMPPD       $0x12, Y8, Y6, Y10
 	VMOVMSKPD    Y10, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y11
 	VPERMD       Y6, Y11, Y6
 	VMOVUPS      Y6, (SI)(DI*8)
@@ -61951,7 +62055,7 @@ l3:
 	VMOVUPS      224(DX), Y9
 	VCMPPD       $0x12, Y8, Y7, Y10
 	VMOVMSKPD    Y10, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y11
 	VPERMD       Y7, Y11, Y7
 	VMOVUPS      Y7, (SI)(DI*8)
@@ -61969,23 +62073,23 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c76<>+0(SB)/8, $0x0000000000000000
-DATA c76<>+8(SB)/8, $0x0000000000000100
-DATA c76<>+16(SB)/8, $0x0000000000000302
-DATA c76<>+24(SB)/8, $0x0000000003020100
-DATA c76<>+32(SB)/8, $0x0000000000000504
-DATA c76<>+40(SB)/8, $0x0000000005040100
-DATA c76<>+48(SB)/8, $0x0000000005040302
-DATA c76<>+56(SB)/8, $0x0000050403020100
-DATA c76<>+64(SB)/8, $0x0000000000000706
-DATA c76<>+72(SB)/8, $0x0000000007060100
-DATA c76<>+80(SB)/8, $0x0000000007060302
-DATA c76<>+88(SB)/8, $0x0000070603020100
-DATA c76<>+96(SB)/8, $0x0000000007060504
-DATA c76<>+104(SB)/8, $0x0000070605040100
-DATA c76<>+112(SB)/8, $0x0000070605040302
-DATA c76<>+120(SB)/8, $0x0706050403020100
-GLOBL c76<>(SB), RODATA|NOPTR, $128
+DATA c77<>+0(SB)/8, $0x0000000000000000
+DATA c77<>+8(SB)/8, $0x0000000000000100
+DATA c77<>+16(SB)/8, $0x0000000000000302
+DATA c77<>+24(SB)/8, $0x0000000003020100
+DATA c77<>+32(SB)/8, $0x0000000000000504
+DATA c77<>+40(SB)/8, $0x0000000005040100
+DATA c77<>+48(SB)/8, $0x0000000005040302
+DATA c77<>+56(SB)/8, $0x0000050403020100
+DATA c77<>+64(SB)/8, $0x0000000000000706
+DATA c77<>+72(SB)/8, $0x0000000007060100
+DATA c77<>+80(SB)/8, $0x0000000007060302
+DATA c77<>+88(SB)/8, $0x0000070603020100
+DATA c77<>+96(SB)/8, $0x0000000007060504
+DATA c77<>+104(SB)/8, $0x0000070605040100
+DATA c77<>+112(SB)/8, $0x0000070605040302
+DATA c77<>+120(SB)/8, $0x0706050403020100
+GLOBL c77<>(SB), RODATA|NOPTR, $128
 
 // func treeReachesSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
@@ -62028,40 +62132,65 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, FMA3
-TEXT ·treeCoversSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VXORPS X1, X1, X1
-	VXORPS X0, X0, X0
-	MOVQ   queries+0(FP), AX
-	MOVQ   points+8(FP), CX
-	MOVQ   depth+32(FP), DX
+// func treeSurveySqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, BMI, FMA3
+TEXT ·treeSurveySqDiffF64AVX2(SB), NOSPLIT, $0-88
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y0
+	VXORPS  X1, X1, X1
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+8, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   queries+0(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l3:
+	VMOVUPS      (SI), Y4
+	VBROADCASTSD (BX), Y5
+	VBROADCASTSD 128(BX), Y6
+	VSUBPD       Y5, Y4, Y5
+	VSUBPD       Y4, Y6, Y6
+	VMAXPD       Y6, Y5, Y4
+	VSUBPD       Y1, Y4, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	VMINPD       Y1, Y5, Y5
+	VMINPD       Y5, Y6, Y5
+	VSUBPD       Y1, Y5, Y7
+	VFMADD231PD  Y7, Y7, Y2
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+256, BX
+	DECQ         DI
+	JNE          l3
+	VCMPPD       $0x12, Y0, Y3, Y4
+	VCMPPD       $0x11, c71<>+0(SB), Y3, Y5
+	VANDPD       Y5, Y4, Y4
+	VMOVMSKPD    Y4, BX
+	SHLQ         $0x10, BX
+	VCMPPD       $0x12, Y0, Y2, Y6
+	VMOVMSKPD    Y6, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VMOVUPS      (AX), Y2
-	VBROADCASTSD (CX), Y3
-	VBROADCASTSD 128(CX), Y4
-	VSUBPD       Y3, Y2, Y3
-	VSUBPD       Y2, Y4, Y4
-	VMAXPD       Y4, Y3, Y3
-	VSUBPD       Y1, Y3, Y5
-	VFMADD231PD  Y5, Y5, Y0
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+256, CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Y3
-	VCMPPD       $0x12, Y3, Y0, Y5
-	VCMPPD       $0x11, c70<>+0(SB), Y0, Y6
-	VANDPD       Y6, Y5, Y5
-	VMOVMSKPD    Y5, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, FMA3
+// Requires: AVX, AVX2, FMA3
 TEXT ·treeCountLeafSqDiffF64AVX2(SB), NOSPLIT, $0-88
 	VXORPS  X0, X0, X0
 	MOVQ    limit+48(FP), AX
@@ -62112,45 +62241,58 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c38<>+0(SB), Y10
+	VMOVUPS      c76<>+0(SB), Y10
 	VCMPPD       $0x12, Y1, Y2, Y11
 	VANDPD       Y10, Y11, Y2
+	VPADDQ       Y2, Y0, Y0
 	VCMPPD       $0x12, Y1, Y3, Y11
 	VANDPD       Y10, Y11, Y3
+	VPADDQ       Y3, Y0, Y0
 	VCMPPD       $0x12, Y1, Y4, Y11
 	VANDPD       Y10, Y11, Y4
+	VPADDQ       Y4, Y0, Y0
 	VCMPPD       $0x12, Y1, Y5, Y11
 	VANDPD       Y10, Y11, Y5
+	VPADDQ       Y5, Y0, Y0
 	VCMPPD       $0x12, Y1, Y6, Y11
 	VANDPD       Y10, Y11, Y6
+	VPADDQ       Y6, Y0, Y0
 	VCMPPD       $0x12, Y1, Y7, Y11
 	VANDPD       Y10, Y11, Y7
+	VPADDQ       Y7, Y0, Y0
 	VCMPPD       $0x12, Y1, Y8, Y11
 	VANDPD       Y10, Y11, Y8
+	VPADDQ       Y8, Y0, Y0
 	VCMPPD       $0x12, Y1, Y9, Y11
 	VANDPD       Y10, Y11, Y9
-	VADDPD       Y6, Y2, Y2
-	VADDPD       Y7, Y3, Y3
-	VADDPD       Y8, Y4, Y4
-	VADDPD       Y9, Y5, Y5
-	VADDPD       Y4, Y2, Y2
-	VADDPD       Y5, Y3, Y3
-	VADDPD       Y3, Y2, Y2
-	VADDPD       Y2, Y0, Y0
+	VPADDQ       Y9, Y0, Y0
 	ADDQ         $+64, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X2
+	VPBROADCASTQ X2, Y2
+	VANDPD       c78<>+0(SB), Y2, Y2
+	VCMPPD       $0x1e, c3<>+0(SB), Y2, Y4
+	VANDPD       Y0, Y4, Y0
+	VMOVUPS      (AX), Y3
+	VPADDQ       Y3, Y0, Y0
 	VMOVUPS      Y0, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
+DATA c78<>+0(SB)/8, $0x0000000000000001
+DATA c78<>+8(SB)/8, $0x0000000000000002
+DATA c78<>+16(SB)/8, $0x0000000000000004
+DATA c78<>+24(SB)/8, $0x0000000000000008
+GLOBL c78<>(SB), RODATA|NOPTR, $32
+
 // func treeRankLeafSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeRankLeafSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c70<>+0(SB), Y0
+	VMOVUPS c71<>+0(SB), Y0
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
@@ -62226,7 +62368,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c70<>+0(SB), Y3
+	VMOVUPS      c71<>+0(SB), Y3
 	VMOVUPS      Y3, Y4
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -62344,8 +62486,8 @@ l3:
 // func treeGapsAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeGapsAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
-	VMOVUPS c38<>+0(SB), Y1
+	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y1
 	MOVQ    span+40(FP), AX
 	VXORPS  X6, X6, X6
 	VXORPS  X2, X2, X2
@@ -62427,8 +62569,8 @@ l1:
 // func treeListLeafAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2, BMI, FMA3, POPCNT
 TEXT ·treeListLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
-	VMOVUPS c38<>+0(SB), Y1
+	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y1
 	MOVQ    span+40(FP), AX
 	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
@@ -62506,7 +62648,7 @@ l3:
 	VMOVUPS      (DX), Y11
 	VCMPPD       $0x12, Y10, Y2, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y2, Y13, Y2
 	VMOVUPS      Y2, (SI)(DI*8)
@@ -62517,7 +62659,7 @@ l3:
 	VMOVUPS      32(DX), Y11
 	VCMPPD       $0x12, Y10, Y3, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y3, Y13, Y3
 	VMOVUPS      Y3, (SI)(DI*8)
@@ -62528,7 +62670,7 @@ l3:
 	VMOVUPS      64(DX), Y11
 	VCMPPD       $0x12, Y10, Y4, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y4, Y13, Y4
 	VMOVUPS      Y4, (SI)(DI*8)
@@ -62539,7 +62681,7 @@ l3:
 	VMOVUPS      96(DX), Y11
 	VCMPPD       $0x12, Y10, Y5, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y5, Y13, Y5
 	VMOVUPS      Y5, (SI)(DI*8)
@@ -62550,7 +62692,7 @@ l3:
 	VMOVUPS      128(DX), Y11
 	VCMPPD       $0x12, Y10, Y6, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y6, Y13, Y6
 	VMOVUPS      Y6, (SI)(DI*8)
@@ -62561,7 +62703,7 @@ l3:
 	VMOVUPS      160(DX), Y11
 	VCMPPD       $0x12, Y10, Y7, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y7, Y13, Y7
 	VMOVUPS      Y7, (SI)(DI*8)
@@ -62572,7 +62714,7 @@ l3:
 	VMOVUPS      192(DX), Y11
 	VCMPPD       $0x12, Y10, Y8, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y8, Y13, Y8
 	VMOVUPS      Y8, (SI)(DI*8)
@@ -62583,7 +62725,7 @@ l3:
 	VMOVUPS      224(DX), Y11
 	VCMPPD       $0x12, Y10, Y9, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y9, Y13, Y9
 	VMOVUPS      Y9, (SI)(DI*8)
@@ -62604,8 +62746,8 @@ l1:
 // func treeReachesAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeReachesAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
-	VMOVUPS c38<>+0(SB), Y1
+	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y1
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -62645,46 +62787,72 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, FMA3
-TEXT ·treeCoversAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
-	VMOVUPS c38<>+0(SB), Y1
+// func treeSurveyAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, BMI, FMA3
+TEXT ·treeSurveyAbsDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y1
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y2
 	VXORPS  X3, X3, X3
-	VXORPS  X2, X2, X2
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    depth+32(FP), DX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+8, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   queries+0(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l3:
+	VMOVUPS      (SI), Y6
+	VBROADCASTSD (BX), Y7
+	VBROADCASTSD 128(BX), Y8
+	VSUBPD       Y7, Y6, Y7
+	VSUBPD       Y6, Y8, Y8
+	VMAXPD       Y8, Y7, Y6
+	VSUBPD       Y3, Y6, Y9
+	VANDPD       Y0, Y9, Y9
+	VFMADD231PD  Y9, Y1, Y5
+	VMINPD       Y3, Y7, Y7
+	VMINPD       Y7, Y8, Y7
+	VSUBPD       Y3, Y7, Y9
+	VANDPD       Y0, Y9, Y9
+	VFMADD231PD  Y9, Y1, Y4
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+256, BX
+	DECQ         DI
+	JNE          l3
+	VCMPPD       $0x12, Y2, Y5, Y6
+	VCMPPD       $0x11, c71<>+0(SB), Y5, Y7
+	VANDPD       Y7, Y6, Y6
+	VMOVMSKPD    Y6, BX
+	SHLQ         $0x10, BX
+	VCMPPD       $0x12, Y2, Y4, Y8
+	VMOVMSKPD    Y8, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VMOVUPS      (AX), Y4
-	VBROADCASTSD (CX), Y5
-	VBROADCASTSD 128(CX), Y6
-	VSUBPD       Y5, Y4, Y5
-	VSUBPD       Y4, Y6, Y6
-	VMAXPD       Y6, Y5, Y5
-	VSUBPD       Y3, Y5, Y7
-	VANDPD       Y0, Y7, Y7
-	VFMADD231PD  Y7, Y1, Y2
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+256, CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Y5
-	VCMPPD       $0x12, Y5, Y2, Y7
-	VCMPPD       $0x11, c70<>+0(SB), Y2, Y8
-	VANDPD       Y8, Y7, Y7
-	VMOVMSKPD    Y7, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, FMA3
+// Requires: AVX, AVX2, FMA3
 TEXT ·treeCountLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
-	VMOVUPS c38<>+0(SB), Y1
+	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y1
 	VXORPS  X2, X2, X2
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Y3
@@ -62742,35 +62910,42 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c38<>+0(SB), Y12
+	VMOVUPS      c76<>+0(SB), Y12
 	VCMPPD       $0x12, Y3, Y4, Y13
 	VANDPD       Y12, Y13, Y4
+	VPADDQ       Y4, Y2, Y2
 	VCMPPD       $0x12, Y3, Y5, Y13
 	VANDPD       Y12, Y13, Y5
+	VPADDQ       Y5, Y2, Y2
 	VCMPPD       $0x12, Y3, Y6, Y13
 	VANDPD       Y12, Y13, Y6
+	VPADDQ       Y6, Y2, Y2
 	VCMPPD       $0x12, Y3, Y7, Y13
 	VANDPD       Y12, Y13, Y7
+	VPADDQ       Y7, Y2, Y2
 	VCMPPD       $0x12, Y3, Y8, Y13
 	VANDPD       Y12, Y13, Y8
+	VPADDQ       Y8, Y2, Y2
 	VCMPPD       $0x12, Y3, Y9, Y13
 	VANDPD       Y12, Y13, Y9
+	VPADDQ       Y9, Y2, Y2
 	VCMPPD       $0x12, Y3, Y10, Y13
 	VANDPD       Y12, Y13, Y10
+	VPADDQ       Y10, Y2, Y2
 	VCMPPD       $0x12, Y3, Y11, Y13
 	VANDPD       Y12, Y13, Y11
-	VADDPD       Y8, Y4, Y4
-	VADDPD       Y9, Y5, Y5
-	VADDPD       Y10, Y6, Y6
-	VADDPD       Y11, Y7, Y7
-	VADDPD       Y6, Y4, Y4
-	VADDPD       Y7, Y5, Y5
-	VADDPD       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
+	VPADDQ       Y11, Y2, Y2
 	ADDQ         $+64, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X4
+	VPBROADCASTQ X4, Y4
+	VANDPD       c78<>+0(SB), Y4, Y4
+	VCMPPD       $0x1e, c3<>+0(SB), Y4, Y6
+	VANDPD       Y2, Y6, Y2
+	VMOVUPS      (AX), Y5
+	VPADDQ       Y5, Y2, Y2
 	VMOVUPS      Y2, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -62780,9 +62955,9 @@ l2:
 // func treeRankLeafAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeRankLeafAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
-	VMOVUPS c38<>+0(SB), Y1
-	VMOVUPS c70<>+0(SB), Y2
+	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y1
+	VMOVUPS c71<>+0(SB), Y2
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
@@ -62866,7 +63041,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c70<>+0(SB), Y5
+	VMOVUPS      c71<>+0(SB), Y5
 	VMOVUPS      Y5, Y6
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -62984,7 +63159,7 @@ l3:
 // func treeGapsMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeGapsMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	VXORPS  X5, X5, X5
 	VXORPS  X1, X1, X1
@@ -63070,7 +63245,7 @@ l1:
 // func treeListLeafMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2, BMI, POPCNT
 TEXT ·treeListLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
@@ -63156,7 +63331,7 @@ l3:
 	VMOVUPS      (DX), Y10
 	VCMPPD       $0x12, Y9, Y1, Y11
 	VMOVMSKPD    Y11, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y12
 	VPERMD       Y1, Y12, Y1
 	VMOVUPS      Y1, (SI)(DI*8)
@@ -63167,7 +63342,7 @@ l3:
 	VMOVUPS      32(DX), Y10
 	VCMPPD       $0x12, Y9, Y2, Y11
 	VMOVMSKPD    Y11, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y12
 	VPERMD       Y2, Y12, Y2
 	VMOVUPS      Y2, (SI)(DI*8)
@@ -63178,7 +63353,7 @@ l3:
 	VMOVUPS      64(DX), Y10
 	VCMPPD       $0x12, Y9, Y3, Y11
 	VMOVMSKPD    Y11, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y12
 	VPERMD       Y3, Y12, Y3
 	VMOVUPS      Y3, (SI)(DI*8)
@@ -63189,7 +63364,7 @@ l3:
 	VMOVUPS      96(DX), Y10
 	VCMPPD       $0x12, Y9, Y4, Y11
 	VMOVMSKPD    Y11, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y12
 	VPERMD       Y4, Y12, Y4
 	VMOVUPS      Y4, (SI)(DI*8)
@@ -63200,7 +63375,7 @@ l3:
 	VMOVUPS      128(DX), Y10
 	VCMPPD       $0x12, Y9, Y5, Y11
 	VMOVMSKPD    Y11, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y12
 	VPERMD       Y5, Y12, Y5
 	VMOVUPS      Y5, (SI)(DI*8)
@@ -63211,7 +63386,7 @@ l3:
 	VMOVUPS      160(DX), Y10
 	VCMPPD       $0x12, Y9, Y6, Y11
 	VMOVMSKPD    Y11, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y12
 	VPERMD       Y6, Y12, Y6
 	VMOVUPS      Y6, (SI)(DI*8)
@@ -63222,7 +63397,7 @@ l3:
 	VMOVUPS      192(DX), Y10
 	VCMPPD       $0x12, Y9, Y7, Y11
 	VMOVMSKPD    Y11, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y12
 	VPERMD       Y7, Y12, Y7
 	VMOVUPS      Y7, (SI)(DI*8)
@@ -63233,7 +63408,7 @@ l3:
 	VMOVUPS      224(DX), Y10
 	VCMPPD       $0x12, Y9, Y8, Y11
 	VMOVMSKPD    Y11, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y12
 	VPERMD       Y8, Y12, Y8
 	VMOVUPS      Y8, (SI)(DI*8)
@@ -63254,7 +63429,7 @@ l1:
 // func treeReachesMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeReachesMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	VXORPS  X1, X1, X1
 	MOVQ    queries+0(FP), AX
@@ -63295,45 +63470,72 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX2
-TEXT ·treeCoversMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+// func treeSurveyMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX2, BMI
+TEXT ·treeSurveyMaxDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c38<>+0(SB), Y0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y1
 	VXORPS  X2, X2, X2
-	VXORPS  X1, X1, X1
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    depth+32(FP), DX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+8, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   queries+0(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l3:
+	VMOVUPS      (SI), Y5
+	VBROADCASTSD (BX), Y6
+	VBROADCASTSD 128(BX), Y7
+	VSUBPD       Y6, Y5, Y6
+	VSUBPD       Y5, Y7, Y7
+	VMAXPD       Y7, Y6, Y5
+	VSUBPD       Y2, Y5, Y8
+	VANDPD       Y0, Y8, Y8
+	VPCMPGTQ     Y8, Y4, Y9
+	VBLENDVPD    Y9, Y4, Y8, Y4
+	VMINPD       Y2, Y6, Y6
+	VMINPD       Y6, Y7, Y6
+	VSUBPD       Y2, Y6, Y8
+	VANDPD       Y0, Y8, Y8
+	VPCMPGTQ     Y8, Y3, Y9
+	VBLENDVPD    Y9, Y3, Y8, Y3
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+256, BX
+	DECQ         DI
+	JNE          l3
+	VCMPPD       $0x12, Y1, Y4, Y5
+	VCMPPD       $0x11, c71<>+0(SB), Y4, Y6
+	VANDPD       Y6, Y5, Y5
+	VMOVMSKPD    Y5, BX
+	SHLQ         $0x10, BX
+	VCMPPD       $0x12, Y1, Y3, Y7
+	VMOVMSKPD    Y7, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VMOVUPS      (AX), Y3
-	VBROADCASTSD (CX), Y4
-	VBROADCASTSD 128(CX), Y5
-	VSUBPD       Y4, Y3, Y4
-	VSUBPD       Y3, Y5, Y5
-	VMAXPD       Y5, Y4, Y4
-	VSUBPD       Y2, Y4, Y6
-	VANDPD       Y0, Y6, Y6
-	VPCMPGTQ     Y6, Y1, Y7
-	VBLENDVPD    Y7, Y1, Y6, Y1
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+256, CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Y4
-	VCMPPD       $0x12, Y4, Y1, Y6
-	VCMPPD       $0x11, c70<>+0(SB), Y1, Y7
-	VANDPD       Y7, Y6, Y6
-	VMOVMSKPD    Y6, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeCountLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	VXORPS  X1, X1, X1
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Y2
@@ -63399,35 +63601,42 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c38<>+0(SB), Y11
+	VMOVUPS      c76<>+0(SB), Y11
 	VCMPPD       $0x12, Y2, Y3, Y12
 	VANDPD       Y11, Y12, Y3
+	VPADDQ       Y3, Y1, Y1
 	VCMPPD       $0x12, Y2, Y4, Y12
 	VANDPD       Y11, Y12, Y4
+	VPADDQ       Y4, Y1, Y1
 	VCMPPD       $0x12, Y2, Y5, Y12
 	VANDPD       Y11, Y12, Y5
+	VPADDQ       Y5, Y1, Y1
 	VCMPPD       $0x12, Y2, Y6, Y12
 	VANDPD       Y11, Y12, Y6
+	VPADDQ       Y6, Y1, Y1
 	VCMPPD       $0x12, Y2, Y7, Y12
 	VANDPD       Y11, Y12, Y7
+	VPADDQ       Y7, Y1, Y1
 	VCMPPD       $0x12, Y2, Y8, Y12
 	VANDPD       Y11, Y12, Y8
+	VPADDQ       Y8, Y1, Y1
 	VCMPPD       $0x12, Y2, Y9, Y12
 	VANDPD       Y11, Y12, Y9
+	VPADDQ       Y9, Y1, Y1
 	VCMPPD       $0x12, Y2, Y10, Y12
 	VANDPD       Y11, Y12, Y10
-	VADDPD       Y7, Y3, Y3
-	VADDPD       Y8, Y4, Y4
-	VADDPD       Y9, Y5, Y5
-	VADDPD       Y10, Y6, Y6
-	VADDPD       Y5, Y3, Y3
-	VADDPD       Y6, Y4, Y4
-	VADDPD       Y4, Y3, Y3
-	VADDPD       Y3, Y1, Y1
+	VPADDQ       Y10, Y1, Y1
 	ADDQ         $+64, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X3
+	VPBROADCASTQ X3, Y3
+	VANDPD       c78<>+0(SB), Y3, Y3
+	VCMPPD       $0x1e, c3<>+0(SB), Y3, Y5
+	VANDPD       Y1, Y5, Y1
+	VMOVUPS      (AX), Y4
+	VPADDQ       Y4, Y1, Y1
 	VMOVUPS      Y1, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -63437,8 +63646,8 @@ l2:
 // func treeRankLeafMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeRankLeafMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
-	VMOVUPS c70<>+0(SB), Y1
+	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c71<>+0(SB), Y1
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
@@ -63530,7 +63739,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c70<>+0(SB), Y4
+	VMOVUPS      c71<>+0(SB), Y4
 	VMOVUPS      Y4, Y5
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -63648,7 +63857,7 @@ l3:
 // func treeGapsWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeGapsWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	VXORPS  X6, X6, X6
 	VXORPS  X2, X2, X2
@@ -63757,7 +63966,7 @@ l1:
 // func treeListLeafWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2, BMI, FMA3, POPCNT
 TEXT ·treeListLeafWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
@@ -63854,7 +64063,7 @@ l3:
 	VMOVUPS      (DX), Y11
 	VCMPPD       $0x12, Y10, Y2, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y2, Y13, Y2
 	VMOVUPS      Y2, (SI)(DI*8)
@@ -63865,7 +64074,7 @@ l3:
 	VMOVUPS      32(DX), Y11
 	VCMPPD       $0x12, Y10, Y3, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y3, Y13, Y3
 	VMOVUPS      Y3, (SI)(DI*8)
@@ -63876,7 +64085,7 @@ l3:
 	VMOVUPS      64(DX), Y11
 	VCMPPD       $0x12, Y10, Y4, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y4, Y13, Y4
 	VMOVUPS      Y4, (SI)(DI*8)
@@ -63887,7 +64096,7 @@ l3:
 	VMOVUPS      96(DX), Y11
 	VCMPPD       $0x12, Y10, Y5, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y5, Y13, Y5
 	VMOVUPS      Y5, (SI)(DI*8)
@@ -63898,7 +64107,7 @@ l3:
 	VMOVUPS      128(DX), Y11
 	VCMPPD       $0x12, Y10, Y6, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y6, Y13, Y6
 	VMOVUPS      Y6, (SI)(DI*8)
@@ -63909,7 +64118,7 @@ l3:
 	VMOVUPS      160(DX), Y11
 	VCMPPD       $0x12, Y10, Y7, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y7, Y13, Y7
 	VMOVUPS      Y7, (SI)(DI*8)
@@ -63920,7 +64129,7 @@ l3:
 	VMOVUPS      192(DX), Y11
 	VCMPPD       $0x12, Y10, Y8, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y8, Y13, Y8
 	VMOVUPS      Y8, (SI)(DI*8)
@@ -63931,7 +64140,7 @@ l3:
 	VMOVUPS      224(DX), Y11
 	VCMPPD       $0x12, Y10, Y9, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y9, Y13, Y9
 	VMOVUPS      Y9, (SI)(DI*8)
@@ -63952,7 +64161,7 @@ l1:
 // func treeReachesWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeReachesWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -64001,51 +64210,83 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, FMA3
-TEXT ·treeCoversWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+// func treeSurveyWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, BMI, FMA3
+TEXT ·treeSurveyWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c38<>+0(SB), Y0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y2
 	VXORPS  X3, X3, X3
-	VXORPS  X2, X2, X2
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    periods+72(FP), DX
-	MOVQ    depth+32(FP), BX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+8, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   queries+0(FP), SI
+	MOVQ   periods+72(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l3:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
+	VMOVUPS      (SI), Y6
+	VBROADCASTSD (BX), Y7
+	VBROADCASTSD 128(BX), Y8
+	VSUBPD       Y7, Y6, Y7
+	VSUBPD       Y6, Y8, Y8
+	VMAXPD       Y8, Y7, Y6
+	VMULPD       c70<>+0(SB), Y1, Y9
+	VMINPD       Y6, Y9, Y6
+	VSUBPD       Y3, Y6, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VFMADD231PD  Y10, Y10, Y5
+	VMAXPD       Y8, Y7, Y10
+	VSUBPD       Y10, Y1, Y10
+	VMINPD       Y3, Y7, Y7
+	VMINPD       Y7, Y8, Y7
+	VANDPD       Y0, Y7, Y7
+	VMINPD       Y7, Y10, Y7
+	VSUBPD       Y3, Y7, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VFMADD231PD  Y10, Y10, Y4
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+256, BX
+	DECQ         R8
+	JNE          l3
+	VCMPPD       $0x12, Y2, Y5, Y6
+	VCMPPD       $0x11, c71<>+0(SB), Y5, Y7
+	VANDPD       Y7, Y6, Y6
+	VMOVMSKPD    Y6, BX
+	SHLQ         $0x10, BX
+	VCMPPD       $0x12, Y2, Y4, Y8
+	VMOVMSKPD    Y8, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VBROADCASTSD (DX), Y1
-	ADDQ         $+8, DX
-	VMOVUPS      (AX), Y4
-	VBROADCASTSD (CX), Y5
-	VBROADCASTSD 128(CX), Y6
-	VSUBPD       Y5, Y4, Y5
-	VSUBPD       Y4, Y6, Y6
-	VMAXPD       Y6, Y5, Y5
-	VMULPD       c69<>+0(SB), Y1, Y6
-	VMINPD       Y5, Y6, Y5
-	VSUBPD       Y3, Y5, Y7
-	VANDPD       Y0, Y7, Y7
-	VSUBPD       Y7, Y1, Y8
-	VMINPD       Y7, Y8, Y7
-	VFMADD231PD  Y7, Y7, Y2
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+256, CX
-	DECQ         BX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Y5
-	VCMPPD       $0x12, Y5, Y2, Y7
-	VCMPPD       $0x11, c70<>+0(SB), Y2, Y8
-	VANDPD       Y8, Y7, Y7
-	VMOVMSKPD    Y7, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, FMA3
+// Requires: AVX, AVX2, FMA3
 TEXT ·treeCountLeafWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Y3
@@ -64094,23 +64335,30 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      c38<>+0(SB), Y8
+	VMOVUPS      c76<>+0(SB), Y8
 	VCMPPD       $0x12, Y3, Y4, Y9
 	VANDPD       Y8, Y9, Y4
+	VPADDQ       Y4, Y2, Y2
 	VCMPPD       $0x12, Y3, Y5, Y9
 	VANDPD       Y8, Y9, Y5
+	VPADDQ       Y5, Y2, Y2
 	VCMPPD       $0x12, Y3, Y6, Y9
 	VANDPD       Y8, Y9, Y6
+	VPADDQ       Y6, Y2, Y2
 	VCMPPD       $0x12, Y3, Y7, Y9
 	VANDPD       Y8, Y9, Y7
-	VADDPD       Y6, Y4, Y4
-	VADDPD       Y7, Y5, Y5
-	VADDPD       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
+	VPADDQ       Y7, Y2, Y2
 	ADDQ         $+32, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X4
+	VPBROADCASTQ X4, Y4
+	VANDPD       c78<>+0(SB), Y4, Y4
+	VCMPPD       $0x1e, c3<>+0(SB), Y4, Y6
+	VANDPD       Y2, Y6, Y2
+	VMOVUPS      (AX), Y5
+	VPADDQ       Y5, Y2, Y2
 	VMOVUPS      Y2, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -64120,8 +64368,8 @@ l2:
 // func treeRankLeafWrappedSqDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, FMA3
 TEXT ·treeRankLeafWrappedSqDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
-	VMOVUPS c70<>+0(SB), Y2
+	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c71<>+0(SB), Y2
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+8, DX
@@ -64188,7 +64436,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c70<>+0(SB), Y5
+	VMOVUPS      c71<>+0(SB), Y5
 	VMOVUPS      Y5, Y6
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -64306,7 +64554,7 @@ l3:
 // func treeGapsWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX
 TEXT ·treeGapsWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	VXORPS  X6, X6, X6
 	VXORPS  X2, X2, X2
@@ -64415,7 +64663,7 @@ l1:
 // func treeListLeafWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2, BMI, POPCNT
 TEXT ·treeListLeafWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
@@ -64512,7 +64760,7 @@ l3:
 	VMOVUPS      (DX), Y11
 	VCMPPD       $0x12, Y10, Y2, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y2, Y13, Y2
 	VMOVUPS      Y2, (SI)(DI*8)
@@ -64523,7 +64771,7 @@ l3:
 	VMOVUPS      32(DX), Y11
 	VCMPPD       $0x12, Y10, Y3, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y3, Y13, Y3
 	VMOVUPS      Y3, (SI)(DI*8)
@@ -64534,7 +64782,7 @@ l3:
 	VMOVUPS      64(DX), Y11
 	VCMPPD       $0x12, Y10, Y4, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y4, Y13, Y4
 	VMOVUPS      Y4, (SI)(DI*8)
@@ -64545,7 +64793,7 @@ l3:
 	VMOVUPS      96(DX), Y11
 	VCMPPD       $0x12, Y10, Y5, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y5, Y13, Y5
 	VMOVUPS      Y5, (SI)(DI*8)
@@ -64556,7 +64804,7 @@ l3:
 	VMOVUPS      128(DX), Y11
 	VCMPPD       $0x12, Y10, Y6, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y6, Y13, Y6
 	VMOVUPS      Y6, (SI)(DI*8)
@@ -64567,7 +64815,7 @@ l3:
 	VMOVUPS      160(DX), Y11
 	VCMPPD       $0x12, Y10, Y7, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y7, Y13, Y7
 	VMOVUPS      Y7, (SI)(DI*8)
@@ -64578,7 +64826,7 @@ l3:
 	VMOVUPS      192(DX), Y11
 	VCMPPD       $0x12, Y10, Y8, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y8, Y13, Y8
 	VMOVUPS      Y8, (SI)(DI*8)
@@ -64589,7 +64837,7 @@ l3:
 	VMOVUPS      224(DX), Y11
 	VCMPPD       $0x12, Y10, Y9, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y9, Y13, Y9
 	VMOVUPS      Y9, (SI)(DI*8)
@@ -64610,7 +64858,7 @@ l1:
 // func treeReachesWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX
 TEXT ·treeReachesWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -64659,51 +64907,83 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX
-TEXT ·treeCoversWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+// func treeSurveyWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, BMI
+TEXT ·treeSurveyWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c38<>+0(SB), Y0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y2
 	VXORPS  X3, X3, X3
-	VXORPS  X2, X2, X2
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    periods+72(FP), DX
-	MOVQ    depth+32(FP), BX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+8, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   queries+0(FP), SI
+	MOVQ   periods+72(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l3:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
+	VMOVUPS      (SI), Y6
+	VBROADCASTSD (BX), Y7
+	VBROADCASTSD 128(BX), Y8
+	VSUBPD       Y7, Y6, Y7
+	VSUBPD       Y6, Y8, Y8
+	VMAXPD       Y8, Y7, Y6
+	VMULPD       c70<>+0(SB), Y1, Y9
+	VMINPD       Y6, Y9, Y6
+	VSUBPD       Y3, Y6, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VADDPD       Y10, Y5, Y5
+	VMAXPD       Y8, Y7, Y10
+	VSUBPD       Y10, Y1, Y10
+	VMINPD       Y3, Y7, Y7
+	VMINPD       Y7, Y8, Y7
+	VANDPD       Y0, Y7, Y7
+	VMINPD       Y7, Y10, Y7
+	VSUBPD       Y3, Y7, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VADDPD       Y10, Y4, Y4
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+256, BX
+	DECQ         R8
+	JNE          l3
+	VCMPPD       $0x12, Y2, Y5, Y6
+	VCMPPD       $0x11, c71<>+0(SB), Y5, Y7
+	VANDPD       Y7, Y6, Y6
+	VMOVMSKPD    Y6, BX
+	SHLQ         $0x10, BX
+	VCMPPD       $0x12, Y2, Y4, Y8
+	VMOVMSKPD    Y8, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VBROADCASTSD (DX), Y1
-	ADDQ         $+8, DX
-	VMOVUPS      (AX), Y4
-	VBROADCASTSD (CX), Y5
-	VBROADCASTSD 128(CX), Y6
-	VSUBPD       Y5, Y4, Y5
-	VSUBPD       Y4, Y6, Y6
-	VMAXPD       Y6, Y5, Y5
-	VMULPD       c69<>+0(SB), Y1, Y6
-	VMINPD       Y5, Y6, Y5
-	VSUBPD       Y3, Y5, Y7
-	VANDPD       Y0, Y7, Y7
-	VSUBPD       Y7, Y1, Y8
-	VMINPD       Y7, Y8, Y7
-	VADDPD       Y7, Y2, Y2
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+256, CX
-	DECQ         BX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Y5
-	VCMPPD       $0x12, Y5, Y2, Y7
-	VCMPPD       $0x11, c70<>+0(SB), Y2, Y8
-	VANDPD       Y8, Y7, Y7
-	VMOVMSKPD    Y7, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX
+// Requires: AVX, AVX2
 TEXT ·treeCountLeafWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Y3
@@ -64752,23 +65032,30 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      c38<>+0(SB), Y8
+	VMOVUPS      c76<>+0(SB), Y8
 	VCMPPD       $0x12, Y3, Y4, Y9
 	VANDPD       Y8, Y9, Y4
+	VPADDQ       Y4, Y2, Y2
 	VCMPPD       $0x12, Y3, Y5, Y9
 	VANDPD       Y8, Y9, Y5
+	VPADDQ       Y5, Y2, Y2
 	VCMPPD       $0x12, Y3, Y6, Y9
 	VANDPD       Y8, Y9, Y6
+	VPADDQ       Y6, Y2, Y2
 	VCMPPD       $0x12, Y3, Y7, Y9
 	VANDPD       Y8, Y9, Y7
-	VADDPD       Y6, Y4, Y4
-	VADDPD       Y7, Y5, Y5
-	VADDPD       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
+	VPADDQ       Y7, Y2, Y2
 	ADDQ         $+32, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X4
+	VPBROADCASTQ X4, Y4
+	VANDPD       c78<>+0(SB), Y4, Y4
+	VCMPPD       $0x1e, c3<>+0(SB), Y4, Y6
+	VANDPD       Y2, Y6, Y2
+	VMOVUPS      (AX), Y5
+	VPADDQ       Y5, Y2, Y2
 	VMOVUPS      Y2, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -64778,8 +65065,8 @@ l2:
 // func treeRankLeafWrappedAbsDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX
 TEXT ·treeRankLeafWrappedAbsDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
-	VMOVUPS c70<>+0(SB), Y2
+	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c71<>+0(SB), Y2
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+8, DX
@@ -64846,7 +65133,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c70<>+0(SB), Y5
+	VMOVUPS      c71<>+0(SB), Y5
 	VMOVUPS      Y5, Y6
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -64964,7 +65251,7 @@ l3:
 // func treeGapsWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeGapsWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	VXORPS  X6, X6, X6
 	VXORPS  X2, X2, X2
@@ -65077,7 +65364,7 @@ l1:
 // func treeListLeafWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2, BMI, POPCNT
 TEXT ·treeListLeafWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	MOVQ    span+40(FP), AX
 	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
@@ -65182,7 +65469,7 @@ l3:
 	VMOVUPS      (DX), Y11
 	VCMPPD       $0x12, Y10, Y2, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y2, Y13, Y2
 	VMOVUPS      Y2, (SI)(DI*8)
@@ -65193,7 +65480,7 @@ l3:
 	VMOVUPS      32(DX), Y11
 	VCMPPD       $0x12, Y10, Y3, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y3, Y13, Y3
 	VMOVUPS      Y3, (SI)(DI*8)
@@ -65204,7 +65491,7 @@ l3:
 	VMOVUPS      64(DX), Y11
 	VCMPPD       $0x12, Y10, Y4, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y4, Y13, Y4
 	VMOVUPS      Y4, (SI)(DI*8)
@@ -65215,7 +65502,7 @@ l3:
 	VMOVUPS      96(DX), Y11
 	VCMPPD       $0x12, Y10, Y5, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y5, Y13, Y5
 	VMOVUPS      Y5, (SI)(DI*8)
@@ -65226,7 +65513,7 @@ l3:
 	VMOVUPS      128(DX), Y11
 	VCMPPD       $0x12, Y10, Y6, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y6, Y13, Y6
 	VMOVUPS      Y6, (SI)(DI*8)
@@ -65237,7 +65524,7 @@ l3:
 	VMOVUPS      160(DX), Y11
 	VCMPPD       $0x12, Y10, Y7, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y7, Y13, Y7
 	VMOVUPS      Y7, (SI)(DI*8)
@@ -65248,7 +65535,7 @@ l3:
 	VMOVUPS      192(DX), Y11
 	VCMPPD       $0x12, Y10, Y8, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y8, Y13, Y8
 	VMOVUPS      Y8, (SI)(DI*8)
@@ -65259,7 +65546,7 @@ l3:
 	VMOVUPS      224(DX), Y11
 	VCMPPD       $0x12, Y10, Y9, Y12
 	VMOVMSKPD    Y12, R8
-	LEAQ         c76<>+0(SB), R9
+	LEAQ         c77<>+0(SB), R9
 	VPMOVZXBD    (R9)(R8*8), Y13
 	VPERMD       Y9, Y13, Y9
 	VMOVUPS      Y9, (SI)(DI*8)
@@ -65280,7 +65567,7 @@ l1:
 // func treeReachesWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeReachesWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -65330,52 +65617,85 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX2
-TEXT ·treeCoversWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+// func treeSurveyWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX2, BMI
+TEXT ·treeSurveyWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
+	VMOVUPS c38<>+0(SB), Y0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Y2
 	VXORPS  X3, X3, X3
-	VXORPS  X2, X2, X2
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    periods+72(FP), DX
-	MOVQ    depth+32(FP), BX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+8, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   queries+0(FP), SI
+	MOVQ   periods+72(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l3:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
+	VMOVUPS      (SI), Y6
+	VBROADCASTSD (BX), Y7
+	VBROADCASTSD 128(BX), Y8
+	VSUBPD       Y7, Y6, Y7
+	VSUBPD       Y6, Y8, Y8
+	VMAXPD       Y8, Y7, Y6
+	VMULPD       c70<>+0(SB), Y1, Y9
+	VMINPD       Y6, Y9, Y6
+	VSUBPD       Y3, Y6, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VPCMPGTQ     Y10, Y5, Y11
+	VBLENDVPD    Y11, Y5, Y10, Y5
+	VMAXPD       Y8, Y7, Y10
+	VSUBPD       Y10, Y1, Y10
+	VMINPD       Y3, Y7, Y7
+	VMINPD       Y7, Y8, Y7
+	VANDPD       Y0, Y7, Y7
+	VMINPD       Y7, Y10, Y7
+	VSUBPD       Y3, Y7, Y10
+	VANDPD       Y0, Y10, Y10
+	VSUBPD       Y10, Y1, Y11
+	VMINPD       Y10, Y11, Y10
+	VPCMPGTQ     Y10, Y4, Y11
+	VBLENDVPD    Y11, Y4, Y10, Y4
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+256, BX
+	DECQ         R8
+	JNE          l3
+	VCMPPD       $0x12, Y2, Y5, Y6
+	VCMPPD       $0x11, c71<>+0(SB), Y5, Y7
+	VANDPD       Y7, Y6, Y6
+	VMOVMSKPD    Y6, BX
+	SHLQ         $0x10, BX
+	VCMPPD       $0x12, Y2, Y4, Y8
+	VMOVMSKPD    Y8, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VBROADCASTSD (DX), Y1
-	ADDQ         $+8, DX
-	VMOVUPS      (AX), Y4
-	VBROADCASTSD (CX), Y5
-	VBROADCASTSD 128(CX), Y6
-	VSUBPD       Y5, Y4, Y5
-	VSUBPD       Y4, Y6, Y6
-	VMAXPD       Y6, Y5, Y5
-	VMULPD       c69<>+0(SB), Y1, Y6
-	VMINPD       Y5, Y6, Y5
-	VSUBPD       Y3, Y5, Y7
-	VANDPD       Y0, Y7, Y7
-	VSUBPD       Y7, Y1, Y8
-	VMINPD       Y7, Y8, Y7
-	VPCMPGTQ     Y7, Y2, Y8
-	VBLENDVPD    Y8, Y2, Y7, Y2
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+256, CX
-	DECQ         BX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Y5
-	VCMPPD       $0x12, Y5, Y2, Y7
-	VCMPPD       $0x11, c70<>+0(SB), Y2, Y8
-	VANDPD       Y8, Y7, Y7
-	VMOVMSKPD    Y7, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeCountLeafWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
+	VMOVUPS c38<>+0(SB), Y0
 	VXORPS  X2, X2, X2
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Y3
@@ -65428,23 +65748,30 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      c38<>+0(SB), Y8
+	VMOVUPS      c76<>+0(SB), Y8
 	VCMPPD       $0x12, Y3, Y4, Y9
 	VANDPD       Y8, Y9, Y4
+	VPADDQ       Y4, Y2, Y2
 	VCMPPD       $0x12, Y3, Y5, Y9
 	VANDPD       Y8, Y9, Y5
+	VPADDQ       Y5, Y2, Y2
 	VCMPPD       $0x12, Y3, Y6, Y9
 	VANDPD       Y8, Y9, Y6
+	VPADDQ       Y6, Y2, Y2
 	VCMPPD       $0x12, Y3, Y7, Y9
 	VANDPD       Y8, Y9, Y7
-	VADDPD       Y6, Y4, Y4
-	VADDPD       Y7, Y5, Y5
-	VADDPD       Y5, Y4, Y4
-	VADDPD       Y4, Y2, Y2
+	VPADDQ       Y7, Y2, Y2
 	ADDQ         $+32, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X4
+	VPBROADCASTQ X4, Y4
+	VANDPD       c78<>+0(SB), Y4, Y4
+	VCMPPD       $0x1e, c3<>+0(SB), Y4, Y6
+	VANDPD       Y2, Y6, Y2
+	VMOVUPS      (AX), Y5
+	VPADDQ       Y5, Y2, Y2
 	VMOVUPS      Y2, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -65454,8 +65781,8 @@ l2:
 // func treeRankLeafWrappedMaxDiffF64AVX2(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX2
 TEXT ·treeRankLeafWrappedMaxDiffF64AVX2(SB), NOSPLIT, $0-88
-	VMOVUPS c37<>+0(SB), Y0
-	VMOVUPS c70<>+0(SB), Y2
+	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c71<>+0(SB), Y2
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+8, DX
@@ -65526,7 +65853,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c70<>+0(SB), Y5
+	VMOVUPS      c71<>+0(SB), Y5
 	VMOVUPS      Y5, Y6
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -66113,7 +66440,7 @@ l4:
 	VMAXPD       X1, X2, X1
 	VMOVSD       X1, (CX)
 	VBROADCASTSD (CX), Y1
-	VMOVUPS      c70<>+0(SB), Y2
+	VMOVUPS      c71<>+0(SB), Y2
 	VMOVUPS      Y2, Y3
 	MOVQ         rows+48(FP), SI
 	CMPQ         SI, $+0
@@ -66269,7 +66596,7 @@ l1:
 	VMAXPD       X0, X1, X0
 	VMOVSD       X0, (AX)
 	VBROADCASTSD (AX), Y0
-	VMOVUPS      c70<>+0(SB), Y1
+	VMOVUPS      c71<>+0(SB), Y1
 	VMOVUPS      Y1, Y2
 	MOVQ         n+24(FP), BX
 	CMPQ         BX, $+0
@@ -66590,7 +66917,7 @@ TEXT ·factorF64x4AVX2(SB), NOSPLIT, $8-56
 	MOVQ    t_A+0(FP), AX
 	MOVQ    t_Values+24(FP), CX
 	MOVQ    t_N+32(FP), DX
-	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y0
 	VMOVUPS Y0, (CX)
 
 l1:
@@ -66599,7 +66926,7 @@ l1:
 	VMOVUPS (AX), Y0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
-	VANDPD  c37<>+0(SB), Y0, Y0
+	VANDPD  c38<>+0(SB), Y0, Y0
 	MOVQ    AX, SI
 	ADDQ    (SP), SI
 	CMPQ    DX, $+0
@@ -66607,9 +66934,9 @@ l1:
 	MOVQ    DX, DI
 
 l3:
-	VADDPD    c38<>+0(SB), Y2, Y2
+	VADDPD    c39<>+0(SB), Y2, Y2
 	VMOVUPS   (SI), Y3
-	VANDPD    c37<>+0(SB), Y3, Y3
+	VANDPD    c38<>+0(SB), Y3, Y3
 	VCMPPD    $0x1e, Y0, Y3, Y4
 	VBLENDVPD Y4, Y2, Y1, Y1
 	VPCMPGTQ  Y3, Y0, Y5
@@ -66637,7 +66964,7 @@ l2:
 	MOVQ    DX, SI
 
 l5:
-	VADDPD    c38<>+0(SB), Y0, Y0
+	VADDPD    c39<>+0(SB), Y0, Y0
 	VCMPPD    $0x04, Y0, Y1, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
@@ -66726,8 +67053,8 @@ l4:
 	JNE       l1
 	MOVQ      $+0, AX
 	VMOVUPS   (CX), Y0
-	VANDPD    c37<>+0(SB), Y0, Y0
-	VCMPPD    $0x11, c38<>+0(SB), Y0, Y1
+	VANDPD    c38<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c39<>+0(SB), Y0, Y1
 	VMOVMSKPD Y1, CX
 	ORQ       CX, AX
 	MOVQ      AX, ret+48(FP)
@@ -66762,7 +67089,7 @@ l2:
 	MOVQ    DX, SI
 
 l3:
-	VADDPD    c38<>+0(SB), Y0, Y0
+	VADDPD    c39<>+0(SB), Y0, Y0
 	VCMPPD    $0x04, Y0, Y1, Y2
 	VMOVMSKPD Y2, DI
 	CMPQ      DI, $+15
@@ -67027,7 +67354,7 @@ TEXT ·diagonaliseF64x4AVX2(SB), NOSPLIT, $80-56
 	MOVQ    t_N+32(FP), AX
 	IMUL3Q  $+32, AX, AX
 	MOVQ    AX, (SP)
-	VMOVUPS c77<>+0(SB), Y0
+	VMOVUPS c79<>+0(SB), Y0
 	MOVQ    $+0, AX
 	MOVQ    t_A+0(FP), CX
 	MOVQ    t_N+32(FP), DX
@@ -67039,7 +67366,7 @@ l1:
 
 l2:
 	VMOVUPS   (BX), Y2
-	VANDPD    c37<>+0(SB), Y2, Y2
+	VANDPD    c38<>+0(SB), Y2, Y2
 	VPCMPGTQ  Y2, Y0, Y3
 	VBLENDVPD Y3, Y0, Y2, Y0
 	ADDQ      $+32, BX
@@ -67049,9 +67376,9 @@ l2:
 	DECQ      DX
 	JNE       l1
 	MOVQ      t_Values+24(FP), AX
-	VANDPD    c70<>+0(SB), Y0, Y2
+	VANDPD    c71<>+0(SB), Y0, Y2
 	VMOVUPS   Y2, (AX)
-	VMOVUPS   c38<>+0(SB), Y3
+	VMOVUPS   c39<>+0(SB), Y3
 	VDIVPD    Y2, Y3, Y0
 	VMULPD    Y2, Y0, Y1
 	MOVQ      $+0, AX
@@ -67151,12 +67478,12 @@ l16:
 	MOVQ        $+0, DI
 	VMOVUPS     (DX), Y1
 	VMOVUPS     (BX), Y2
-	VMOVUPS     c78<>+0(SB), Y3
-	VANDPD      c37<>+0(SB), Y1, Y1
-	VANDPD      c37<>+0(SB), Y2, Y2
+	VMOVUPS     c80<>+0(SB), Y3
+	VANDPD      c38<>+0(SB), Y1, Y1
+	VANDPD      c38<>+0(SB), Y2, Y2
 	VADDPD      Y1, Y2, Y2
-	VFMADD231PD c79<>+0(SB), Y2, Y3
-	VANDPD      c37<>+0(SB), Y0, Y1
+	VFMADD231PD c81<>+0(SB), Y2, Y3
+	VANDPD      c38<>+0(SB), Y0, Y1
 	VCMPPD      $0x1e, Y3, Y1, Y4
 	VANDPD      Y0, Y4, Y0
 	VMOVMSKPD   Y4, R8
@@ -67168,8 +67495,8 @@ l16:
 	VMOVUPS     (BX), Y4
 	VSUBPD      Y3, Y4, Y4
 	VXORPS      X2, X2, X2
-	VFMADD231PD c69<>+0(SB), Y4, Y2
-	VMOVUPS     c77<>+0(SB), Y3
+	VFMADD231PD c70<>+0(SB), Y4, Y2
+	VMOVUPS     c79<>+0(SB), Y3
 	VFMADD231PD Y0, Y0, Y3
 	VFMADD231PD Y2, Y2, Y3
 	VSQRTPD     Y3, Y3
@@ -67177,11 +67504,11 @@ l16:
 	VORPD       Y4, Y3, Y3
 	VADDPD      Y2, Y3, Y3
 	VDIVPD      Y3, Y0, Y2
-	VMOVUPS     c38<>+0(SB), Y4
+	VMOVUPS     c39<>+0(SB), Y4
 	VFMADD231PD Y2, Y2, Y4
 	VSQRTPD     Y4, Y4
 	VMULPD      Y0, Y2, Y3
-	VMOVUPS     c80<>+0(SB), Y5
+	VMOVUPS     c82<>+0(SB), Y5
 	VSUBPD      Y4, Y5, Y1
 	VDIVPD      Y1, Y2, Y1
 	VDIVPD      Y4, Y2, Y2
@@ -67420,29 +67747,29 @@ l31:
 	VZEROUPPER
 	RET
 
-DATA c77<>+0(SB)/8, $0x0010000000000000
-DATA c77<>+8(SB)/8, $0x0010000000000000
-DATA c77<>+16(SB)/8, $0x0010000000000000
-DATA c77<>+24(SB)/8, $0x0010000000000000
-GLOBL c77<>(SB), RODATA|NOPTR, $32
-
-DATA c78<>+0(SB)/8, $0x21f0000000000000
-DATA c78<>+8(SB)/8, $0x21f0000000000000
-DATA c78<>+16(SB)/8, $0x21f0000000000000
-DATA c78<>+24(SB)/8, $0x21f0000000000000
-GLOBL c78<>(SB), RODATA|NOPTR, $32
-
-DATA c79<>+0(SB)/8, $0x3c90000000000000
-DATA c79<>+8(SB)/8, $0x3c90000000000000
-DATA c79<>+16(SB)/8, $0x3c90000000000000
-DATA c79<>+24(SB)/8, $0x3c90000000000000
+DATA c79<>+0(SB)/8, $0x0010000000000000
+DATA c79<>+8(SB)/8, $0x0010000000000000
+DATA c79<>+16(SB)/8, $0x0010000000000000
+DATA c79<>+24(SB)/8, $0x0010000000000000
 GLOBL c79<>(SB), RODATA|NOPTR, $32
 
-DATA c80<>+0(SB)/8, $0xbff0000000000000
-DATA c80<>+8(SB)/8, $0xbff0000000000000
-DATA c80<>+16(SB)/8, $0xbff0000000000000
-DATA c80<>+24(SB)/8, $0xbff0000000000000
+DATA c80<>+0(SB)/8, $0x21f0000000000000
+DATA c80<>+8(SB)/8, $0x21f0000000000000
+DATA c80<>+16(SB)/8, $0x21f0000000000000
+DATA c80<>+24(SB)/8, $0x21f0000000000000
 GLOBL c80<>(SB), RODATA|NOPTR, $32
+
+DATA c81<>+0(SB)/8, $0x3c90000000000000
+DATA c81<>+8(SB)/8, $0x3c90000000000000
+DATA c81<>+16(SB)/8, $0x3c90000000000000
+DATA c81<>+24(SB)/8, $0x3c90000000000000
+GLOBL c81<>(SB), RODATA|NOPTR, $32
+
+DATA c82<>+0(SB)/8, $0xbff0000000000000
+DATA c82<>+8(SB)/8, $0xbff0000000000000
+DATA c82<>+16(SB)/8, $0xbff0000000000000
+DATA c82<>+24(SB)/8, $0xbff0000000000000
+GLOBL c82<>(SB), RODATA|NOPTR, $32
 
 // func factorF64x8AVX2(t Tile) uint64
 // Requires: AVX, AVX2, FMA3
@@ -67453,9 +67780,9 @@ TEXT ·factorF64x8AVX2(SB), NOSPLIT, $8-56
 	MOVQ    t_A+0(FP), AX
 	MOVQ    t_Values+24(FP), CX
 	MOVQ    t_N+32(FP), DX
-	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y0
 	VMOVUPS Y0, (CX)
-	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y0
 	VMOVUPS Y0, 32(CX)
 
 l1:
@@ -67466,8 +67793,8 @@ l1:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
-	VANDPD  c37<>+0(SB), Y0, Y0
-	VANDPD  c37<>+0(SB), Y1, Y1
+	VANDPD  c38<>+0(SB), Y0, Y0
+	VANDPD  c38<>+0(SB), Y1, Y1
 	MOVQ    AX, SI
 	ADDQ    (SP), SI
 	CMPQ    DX, $+0
@@ -67475,15 +67802,15 @@ l1:
 	MOVQ    DX, DI
 
 l3:
-	VADDPD    c38<>+0(SB), Y4, Y4
+	VADDPD    c39<>+0(SB), Y4, Y4
 	VMOVUPS   (SI), Y5
-	VANDPD    c37<>+0(SB), Y5, Y5
+	VANDPD    c38<>+0(SB), Y5, Y5
 	VCMPPD    $0x1e, Y0, Y5, Y6
 	VBLENDVPD Y6, Y4, Y2, Y2
 	VPCMPGTQ  Y5, Y0, Y7
 	VBLENDVPD Y7, Y0, Y5, Y0
 	VMOVUPS   32(SI), Y5
-	VANDPD    c37<>+0(SB), Y5, Y5
+	VANDPD    c38<>+0(SB), Y5, Y5
 	VCMPPD    $0x1e, Y1, Y5, Y6
 	VBLENDVPD Y6, Y4, Y3, Y3
 	VPCMPGTQ  Y5, Y1, Y7
@@ -67520,7 +67847,7 @@ l2:
 	MOVQ    DX, SI
 
 l5:
-	VADDPD    c38<>+0(SB), Y0, Y0
+	VADDPD    c39<>+0(SB), Y0, Y0
 	VCMPPD    $0x04, Y0, Y1, Y3
 	VCMPPD    $0x04, Y0, Y2, Y4
 	VMOVMSKPD Y3, DI
@@ -67601,13 +67928,13 @@ l4:
 	JNE       l1
 	MOVQ      $+0, AX
 	VMOVUPS   (CX), Y0
-	VANDPD    c37<>+0(SB), Y0, Y0
-	VCMPPD    $0x11, c38<>+0(SB), Y0, Y1
+	VANDPD    c38<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c39<>+0(SB), Y0, Y1
 	VMOVMSKPD Y1, DX
 	ORQ       DX, AX
 	VMOVUPS   32(CX), Y0
-	VANDPD    c37<>+0(SB), Y0, Y0
-	VCMPPD    $0x11, c38<>+0(SB), Y0, Y1
+	VANDPD    c38<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c39<>+0(SB), Y0, Y1
 	VMOVMSKPD Y1, CX
 	SHLQ      $0x04, CX
 	ORQ       CX, AX
@@ -67644,7 +67971,7 @@ l2:
 	MOVQ    DX, SI
 
 l3:
-	VADDPD    c38<>+0(SB), Y0, Y0
+	VADDPD    c39<>+0(SB), Y0, Y0
 	VCMPPD    $0x04, Y0, Y1, Y3
 	VCMPPD    $0x04, Y0, Y2, Y4
 	VMOVMSKPD Y3, DI
@@ -67902,8 +68229,8 @@ TEXT ·diagonaliseF64x8AVX2(SB), NOSPLIT, $80-56
 	MOVQ    t_N+32(FP), AX
 	IMUL3Q  $+64, AX, AX
 	MOVQ    AX, (SP)
-	VMOVUPS c77<>+0(SB), Y0
-	VMOVUPS c77<>+0(SB), Y1
+	VMOVUPS c79<>+0(SB), Y0
+	VMOVUPS c79<>+0(SB), Y1
 	MOVQ    $+0, AX
 	MOVQ    t_A+0(FP), CX
 	MOVQ    t_N+32(FP), DX
@@ -67915,11 +68242,11 @@ l1:
 
 l2:
 	VMOVUPS   (BX), Y4
-	VANDPD    c37<>+0(SB), Y4, Y4
+	VANDPD    c38<>+0(SB), Y4, Y4
 	VPCMPGTQ  Y4, Y0, Y5
 	VBLENDVPD Y5, Y0, Y4, Y0
 	VMOVUPS   32(BX), Y4
-	VANDPD    c37<>+0(SB), Y4, Y4
+	VANDPD    c38<>+0(SB), Y4, Y4
 	VPCMPGTQ  Y4, Y1, Y5
 	VBLENDVPD Y5, Y1, Y4, Y1
 	ADDQ      $+64, BX
@@ -67929,14 +68256,14 @@ l2:
 	DECQ      DX
 	JNE       l1
 	MOVQ      t_Values+24(FP), AX
-	VANDPD    c70<>+0(SB), Y0, Y4
+	VANDPD    c71<>+0(SB), Y0, Y4
 	VMOVUPS   Y4, (AX)
-	VMOVUPS   c38<>+0(SB), Y5
+	VMOVUPS   c39<>+0(SB), Y5
 	VDIVPD    Y4, Y5, Y0
 	VMULPD    Y4, Y0, Y2
-	VANDPD    c70<>+0(SB), Y1, Y4
+	VANDPD    c71<>+0(SB), Y1, Y4
 	VMOVUPS   Y4, 32(AX)
-	VMOVUPS   c38<>+0(SB), Y5
+	VMOVUPS   c39<>+0(SB), Y5
 	VDIVPD    Y4, Y5, Y1
 	VMULPD    Y4, Y1, Y3
 	MOVQ      $+0, AX
@@ -68043,24 +68370,24 @@ l16:
 	MOVQ        $+0, DI
 	VMOVUPS     (DX), Y2
 	VMOVUPS     (BX), Y3
-	VMOVUPS     c78<>+0(SB), Y4
-	VANDPD      c37<>+0(SB), Y2, Y2
-	VANDPD      c37<>+0(SB), Y3, Y3
+	VMOVUPS     c80<>+0(SB), Y4
+	VANDPD      c38<>+0(SB), Y2, Y2
+	VANDPD      c38<>+0(SB), Y3, Y3
 	VADDPD      Y2, Y3, Y3
-	VFMADD231PD c79<>+0(SB), Y3, Y4
-	VANDPD      c37<>+0(SB), Y0, Y2
+	VFMADD231PD c81<>+0(SB), Y3, Y4
+	VANDPD      c38<>+0(SB), Y0, Y2
 	VCMPPD      $0x1e, Y4, Y2, Y5
 	VANDPD      Y0, Y5, Y0
 	VMOVMSKPD   Y5, R8
 	ORQ         R8, DI
 	VMOVUPS     32(DX), Y2
 	VMOVUPS     32(BX), Y3
-	VMOVUPS     c78<>+0(SB), Y4
-	VANDPD      c37<>+0(SB), Y2, Y2
-	VANDPD      c37<>+0(SB), Y3, Y3
+	VMOVUPS     c80<>+0(SB), Y4
+	VANDPD      c38<>+0(SB), Y2, Y2
+	VANDPD      c38<>+0(SB), Y3, Y3
 	VADDPD      Y2, Y3, Y3
-	VFMADD231PD c79<>+0(SB), Y3, Y4
-	VANDPD      c37<>+0(SB), Y1, Y2
+	VFMADD231PD c81<>+0(SB), Y3, Y4
+	VANDPD      c38<>+0(SB), Y1, Y2
 	VCMPPD      $0x1e, Y4, Y2, Y5
 	VANDPD      Y1, Y5, Y1
 	VMOVMSKPD   Y5, R8
@@ -68073,8 +68400,8 @@ l16:
 	VMOVUPS     (BX), Y7
 	VSUBPD      Y6, Y7, Y7
 	VXORPS      X4, X4, X4
-	VFMADD231PD c69<>+0(SB), Y7, Y4
-	VMOVUPS     c77<>+0(SB), Y6
+	VFMADD231PD c70<>+0(SB), Y7, Y4
+	VMOVUPS     c79<>+0(SB), Y6
 	VFMADD231PD Y0, Y0, Y6
 	VFMADD231PD Y4, Y4, Y6
 	VSQRTPD     Y6, Y6
@@ -68086,8 +68413,8 @@ l16:
 	VMOVUPS     32(BX), Y7
 	VSUBPD      Y6, Y7, Y7
 	VXORPS      X5, X5, X5
-	VFMADD231PD c69<>+0(SB), Y7, Y5
-	VMOVUPS     c77<>+0(SB), Y6
+	VFMADD231PD c70<>+0(SB), Y7, Y5
+	VMOVUPS     c79<>+0(SB), Y6
 	VFMADD231PD Y1, Y1, Y6
 	VFMADD231PD Y5, Y5, Y6
 	VSQRTPD     Y6, Y6
@@ -68095,11 +68422,11 @@ l16:
 	VORPD       Y7, Y6, Y6
 	VADDPD      Y5, Y6, Y6
 	VDIVPD      Y6, Y1, Y5
-	VMOVUPS     c38<>+0(SB), Y7
+	VMOVUPS     c39<>+0(SB), Y7
 	VFMADD231PD Y4, Y4, Y7
 	VSQRTPD     Y7, Y7
 	VMULPD      Y0, Y4, Y6
-	VMOVUPS     c80<>+0(SB), Y8
+	VMOVUPS     c82<>+0(SB), Y8
 	VSUBPD      Y7, Y8, Y2
 	VDIVPD      Y2, Y4, Y2
 	VDIVPD      Y7, Y4, Y4
@@ -68112,11 +68439,11 @@ l16:
 	VMOVUPS     (SI), Y8
 	VSUBPD      Y0, Y8, Y8
 	VMOVUPS     Y8, (SI)
-	VMOVUPS     c38<>+0(SB), Y7
+	VMOVUPS     c39<>+0(SB), Y7
 	VFMADD231PD Y5, Y5, Y7
 	VSQRTPD     Y7, Y7
 	VMULPD      Y1, Y5, Y6
-	VMOVUPS     c80<>+0(SB), Y8
+	VMOVUPS     c82<>+0(SB), Y8
 	VSUBPD      Y7, Y8, Y3
 	VDIVPD      Y3, Y5, Y3
 	VDIVPD      Y7, Y5, Y5
@@ -68417,13 +68744,13 @@ TEXT ·factorF64x16AVX2(SB), NOSPLIT, $8-56
 	MOVQ    t_A+0(FP), AX
 	MOVQ    t_Values+24(FP), CX
 	MOVQ    t_N+32(FP), DX
-	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y0
 	VMOVUPS Y0, (CX)
-	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y0
 	VMOVUPS Y0, 32(CX)
-	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y0
 	VMOVUPS Y0, 64(CX)
-	VMOVUPS c38<>+0(SB), Y0
+	VMOVUPS c39<>+0(SB), Y0
 	VMOVUPS Y0, 96(CX)
 
 l1:
@@ -68438,10 +68765,10 @@ l1:
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	VXORPS  X8, X8, X8
-	VANDPD  c37<>+0(SB), Y0, Y0
-	VANDPD  c37<>+0(SB), Y1, Y1
-	VANDPD  c37<>+0(SB), Y2, Y2
-	VANDPD  c37<>+0(SB), Y3, Y3
+	VANDPD  c38<>+0(SB), Y0, Y0
+	VANDPD  c38<>+0(SB), Y1, Y1
+	VANDPD  c38<>+0(SB), Y2, Y2
+	VANDPD  c38<>+0(SB), Y3, Y3
 	MOVQ    AX, SI
 	ADDQ    (SP), SI
 	CMPQ    DX, $+0
@@ -68449,27 +68776,27 @@ l1:
 	MOVQ    DX, DI
 
 l3:
-	VADDPD    c38<>+0(SB), Y8, Y8
+	VADDPD    c39<>+0(SB), Y8, Y8
 	VMOVUPS   (SI), Y9
-	VANDPD    c37<>+0(SB), Y9, Y9
+	VANDPD    c38<>+0(SB), Y9, Y9
 	VCMPPD    $0x1e, Y0, Y9, Y10
 	VBLENDVPD Y10, Y8, Y4, Y4
 	VPCMPGTQ  Y9, Y0, Y11
 	VBLENDVPD Y11, Y0, Y9, Y0
 	VMOVUPS   32(SI), Y9
-	VANDPD    c37<>+0(SB), Y9, Y9
+	VANDPD    c38<>+0(SB), Y9, Y9
 	VCMPPD    $0x1e, Y1, Y9, Y10
 	VBLENDVPD Y10, Y8, Y5, Y5
 	VPCMPGTQ  Y9, Y1, Y11
 	VBLENDVPD Y11, Y1, Y9, Y1
 	VMOVUPS   64(SI), Y9
-	VANDPD    c37<>+0(SB), Y9, Y9
+	VANDPD    c38<>+0(SB), Y9, Y9
 	VCMPPD    $0x1e, Y2, Y9, Y10
 	VBLENDVPD Y10, Y8, Y6, Y6
 	VPCMPGTQ  Y9, Y2, Y11
 	VBLENDVPD Y11, Y2, Y9, Y2
 	VMOVUPS   96(SI), Y9
-	VANDPD    c37<>+0(SB), Y9, Y9
+	VANDPD    c38<>+0(SB), Y9, Y9
 	VCMPPD    $0x1e, Y3, Y9, Y10
 	VBLENDVPD Y10, Y8, Y7, Y7
 	VPCMPGTQ  Y9, Y3, Y11
@@ -68524,7 +68851,7 @@ l2:
 	MOVQ    DX, SI
 
 l5:
-	VADDPD    c38<>+0(SB), Y0, Y0
+	VADDPD    c39<>+0(SB), Y0, Y0
 	VCMPPD    $0x04, Y0, Y1, Y5
 	VCMPPD    $0x04, Y0, Y2, Y6
 	VCMPPD    $0x04, Y0, Y3, Y7
@@ -68641,25 +68968,25 @@ l4:
 	JNE       l1
 	MOVQ      $+0, AX
 	VMOVUPS   (CX), Y0
-	VANDPD    c37<>+0(SB), Y0, Y0
-	VCMPPD    $0x11, c38<>+0(SB), Y0, Y1
+	VANDPD    c38<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c39<>+0(SB), Y0, Y1
 	VMOVMSKPD Y1, DX
 	ORQ       DX, AX
 	VMOVUPS   32(CX), Y0
-	VANDPD    c37<>+0(SB), Y0, Y0
-	VCMPPD    $0x11, c38<>+0(SB), Y0, Y1
+	VANDPD    c38<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c39<>+0(SB), Y0, Y1
 	VMOVMSKPD Y1, DX
 	SHLQ      $0x04, DX
 	ORQ       DX, AX
 	VMOVUPS   64(CX), Y0
-	VANDPD    c37<>+0(SB), Y0, Y0
-	VCMPPD    $0x11, c38<>+0(SB), Y0, Y1
+	VANDPD    c38<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c39<>+0(SB), Y0, Y1
 	VMOVMSKPD Y1, DX
 	SHLQ      $0x08, DX
 	ORQ       DX, AX
 	VMOVUPS   96(CX), Y0
-	VANDPD    c37<>+0(SB), Y0, Y0
-	VCMPPD    $0x11, c38<>+0(SB), Y0, Y1
+	VANDPD    c38<>+0(SB), Y0, Y0
+	VCMPPD    $0x11, c39<>+0(SB), Y0, Y1
 	VMOVMSKPD Y1, CX
 	SHLQ      $0x0c, CX
 	ORQ       CX, AX
@@ -68698,7 +69025,7 @@ l2:
 	MOVQ    DX, SI
 
 l3:
-	VADDPD    c38<>+0(SB), Y0, Y0
+	VADDPD    c39<>+0(SB), Y0, Y0
 	VCMPPD    $0x04, Y0, Y1, Y5
 	VCMPPD    $0x04, Y0, Y2, Y6
 	VCMPPD    $0x04, Y0, Y3, Y7
@@ -69046,10 +69373,10 @@ TEXT ·diagonaliseF64x16AVX2(SB), NOSPLIT, $80-56
 	MOVQ    t_N+32(FP), AX
 	IMUL3Q  $+128, AX, AX
 	MOVQ    AX, (SP)
-	VMOVUPS c77<>+0(SB), Y0
-	VMOVUPS c77<>+0(SB), Y1
-	VMOVUPS c77<>+0(SB), Y2
-	VMOVUPS c77<>+0(SB), Y3
+	VMOVUPS c79<>+0(SB), Y0
+	VMOVUPS c79<>+0(SB), Y1
+	VMOVUPS c79<>+0(SB), Y2
+	VMOVUPS c79<>+0(SB), Y3
 	MOVQ    $+0, AX
 	MOVQ    t_A+0(FP), CX
 	MOVQ    t_N+32(FP), DX
@@ -69061,19 +69388,19 @@ l1:
 
 l2:
 	VMOVUPS   (BX), Y8
-	VANDPD    c37<>+0(SB), Y8, Y8
+	VANDPD    c38<>+0(SB), Y8, Y8
 	VPCMPGTQ  Y8, Y0, Y9
 	VBLENDVPD Y9, Y0, Y8, Y0
 	VMOVUPS   32(BX), Y8
-	VANDPD    c37<>+0(SB), Y8, Y8
+	VANDPD    c38<>+0(SB), Y8, Y8
 	VPCMPGTQ  Y8, Y1, Y9
 	VBLENDVPD Y9, Y1, Y8, Y1
 	VMOVUPS   64(BX), Y8
-	VANDPD    c37<>+0(SB), Y8, Y8
+	VANDPD    c38<>+0(SB), Y8, Y8
 	VPCMPGTQ  Y8, Y2, Y9
 	VBLENDVPD Y9, Y2, Y8, Y2
 	VMOVUPS   96(BX), Y8
-	VANDPD    c37<>+0(SB), Y8, Y8
+	VANDPD    c38<>+0(SB), Y8, Y8
 	VPCMPGTQ  Y8, Y3, Y9
 	VBLENDVPD Y9, Y3, Y8, Y3
 	ADDQ      $+128, BX
@@ -69083,24 +69410,24 @@ l2:
 	DECQ      DX
 	JNE       l1
 	MOVQ      t_Values+24(FP), AX
-	VANDPD    c70<>+0(SB), Y0, Y8
+	VANDPD    c71<>+0(SB), Y0, Y8
 	VMOVUPS   Y8, (AX)
-	VMOVUPS   c38<>+0(SB), Y9
+	VMOVUPS   c39<>+0(SB), Y9
 	VDIVPD    Y8, Y9, Y0
 	VMULPD    Y8, Y0, Y4
-	VANDPD    c70<>+0(SB), Y1, Y8
+	VANDPD    c71<>+0(SB), Y1, Y8
 	VMOVUPS   Y8, 32(AX)
-	VMOVUPS   c38<>+0(SB), Y9
+	VMOVUPS   c39<>+0(SB), Y9
 	VDIVPD    Y8, Y9, Y1
 	VMULPD    Y8, Y1, Y5
-	VANDPD    c70<>+0(SB), Y2, Y8
+	VANDPD    c71<>+0(SB), Y2, Y8
 	VMOVUPS   Y8, 64(AX)
-	VMOVUPS   c38<>+0(SB), Y9
+	VMOVUPS   c39<>+0(SB), Y9
 	VDIVPD    Y8, Y9, Y2
 	VMULPD    Y8, Y2, Y6
-	VANDPD    c70<>+0(SB), Y3, Y8
+	VANDPD    c71<>+0(SB), Y3, Y8
 	VMOVUPS   Y8, 96(AX)
-	VMOVUPS   c38<>+0(SB), Y9
+	VMOVUPS   c39<>+0(SB), Y9
 	VDIVPD    Y8, Y9, Y3
 	VMULPD    Y8, Y3, Y7
 	MOVQ      $+0, AX
@@ -69221,24 +69548,24 @@ l16:
 	MOVQ        $+0, DI
 	VMOVUPS     (DX), Y4
 	VMOVUPS     (BX), Y5
-	VMOVUPS     c78<>+0(SB), Y6
-	VANDPD      c37<>+0(SB), Y4, Y4
-	VANDPD      c37<>+0(SB), Y5, Y5
+	VMOVUPS     c80<>+0(SB), Y6
+	VANDPD      c38<>+0(SB), Y4, Y4
+	VANDPD      c38<>+0(SB), Y5, Y5
 	VADDPD      Y4, Y5, Y5
-	VFMADD231PD c79<>+0(SB), Y5, Y6
-	VANDPD      c37<>+0(SB), Y0, Y4
+	VFMADD231PD c81<>+0(SB), Y5, Y6
+	VANDPD      c38<>+0(SB), Y0, Y4
 	VCMPPD      $0x1e, Y6, Y4, Y7
 	VANDPD      Y0, Y7, Y0
 	VMOVMSKPD   Y7, R8
 	ORQ         R8, DI
 	VMOVUPS     32(DX), Y4
 	VMOVUPS     32(BX), Y5
-	VMOVUPS     c78<>+0(SB), Y6
-	VANDPD      c37<>+0(SB), Y4, Y4
-	VANDPD      c37<>+0(SB), Y5, Y5
+	VMOVUPS     c80<>+0(SB), Y6
+	VANDPD      c38<>+0(SB), Y4, Y4
+	VANDPD      c38<>+0(SB), Y5, Y5
 	VADDPD      Y4, Y5, Y5
-	VFMADD231PD c79<>+0(SB), Y5, Y6
-	VANDPD      c37<>+0(SB), Y1, Y4
+	VFMADD231PD c81<>+0(SB), Y5, Y6
+	VANDPD      c38<>+0(SB), Y1, Y4
 	VCMPPD      $0x1e, Y6, Y4, Y7
 	VANDPD      Y1, Y7, Y1
 	VMOVMSKPD   Y7, R8
@@ -69246,12 +69573,12 @@ l16:
 	ORQ         R8, DI
 	VMOVUPS     64(DX), Y4
 	VMOVUPS     64(BX), Y5
-	VMOVUPS     c78<>+0(SB), Y6
-	VANDPD      c37<>+0(SB), Y4, Y4
-	VANDPD      c37<>+0(SB), Y5, Y5
+	VMOVUPS     c80<>+0(SB), Y6
+	VANDPD      c38<>+0(SB), Y4, Y4
+	VANDPD      c38<>+0(SB), Y5, Y5
 	VADDPD      Y4, Y5, Y5
-	VFMADD231PD c79<>+0(SB), Y5, Y6
-	VANDPD      c37<>+0(SB), Y2, Y4
+	VFMADD231PD c81<>+0(SB), Y5, Y6
+	VANDPD      c38<>+0(SB), Y2, Y4
 	VCMPPD      $0x1e, Y6, Y4, Y7
 	VANDPD      Y2, Y7, Y2
 	VMOVMSKPD   Y7, R8
@@ -69259,12 +69586,12 @@ l16:
 	ORQ         R8, DI
 	VMOVUPS     96(DX), Y4
 	VMOVUPS     96(BX), Y5
-	VMOVUPS     c78<>+0(SB), Y6
-	VANDPD      c37<>+0(SB), Y4, Y4
-	VANDPD      c37<>+0(SB), Y5, Y5
+	VMOVUPS     c80<>+0(SB), Y6
+	VANDPD      c38<>+0(SB), Y4, Y4
+	VANDPD      c38<>+0(SB), Y5, Y5
 	VADDPD      Y4, Y5, Y5
-	VFMADD231PD c79<>+0(SB), Y5, Y6
-	VANDPD      c37<>+0(SB), Y3, Y4
+	VFMADD231PD c81<>+0(SB), Y5, Y6
+	VANDPD      c38<>+0(SB), Y3, Y4
 	VCMPPD      $0x1e, Y6, Y4, Y7
 	VANDPD      Y3, Y7, Y3
 	VMOVMSKPD   Y7, R8
@@ -69277,8 +69604,8 @@ l16:
 	VMOVUPS     (BX), Y13
 	VSUBPD      Y12, Y13, Y13
 	VXORPS      X8, X8, X8
-	VFMADD231PD c69<>+0(SB), Y13, Y8
-	VMOVUPS     c77<>+0(SB), Y12
+	VFMADD231PD c70<>+0(SB), Y13, Y8
+	VMOVUPS     c79<>+0(SB), Y12
 	VFMADD231PD Y0, Y0, Y12
 	VFMADD231PD Y8, Y8, Y12
 	VSQRTPD     Y12, Y12
@@ -69290,8 +69617,8 @@ l16:
 	VMOVUPS     32(BX), Y13
 	VSUBPD      Y12, Y13, Y13
 	VXORPS      X9, X9, X9
-	VFMADD231PD c69<>+0(SB), Y13, Y9
-	VMOVUPS     c77<>+0(SB), Y12
+	VFMADD231PD c70<>+0(SB), Y13, Y9
+	VMOVUPS     c79<>+0(SB), Y12
 	VFMADD231PD Y1, Y1, Y12
 	VFMADD231PD Y9, Y9, Y12
 	VSQRTPD     Y12, Y12
@@ -69303,8 +69630,8 @@ l16:
 	VMOVUPS     64(BX), Y13
 	VSUBPD      Y12, Y13, Y13
 	VXORPS      X10, X10, X10
-	VFMADD231PD c69<>+0(SB), Y13, Y10
-	VMOVUPS     c77<>+0(SB), Y12
+	VFMADD231PD c70<>+0(SB), Y13, Y10
+	VMOVUPS     c79<>+0(SB), Y12
 	VFMADD231PD Y2, Y2, Y12
 	VFMADD231PD Y10, Y10, Y12
 	VSQRTPD     Y12, Y12
@@ -69316,8 +69643,8 @@ l16:
 	VMOVUPS     96(BX), Y13
 	VSUBPD      Y12, Y13, Y13
 	VXORPS      X11, X11, X11
-	VFMADD231PD c69<>+0(SB), Y13, Y11
-	VMOVUPS     c77<>+0(SB), Y12
+	VFMADD231PD c70<>+0(SB), Y13, Y11
+	VMOVUPS     c79<>+0(SB), Y12
 	VFMADD231PD Y3, Y3, Y12
 	VFMADD231PD Y11, Y11, Y12
 	VSQRTPD     Y12, Y12
@@ -69325,11 +69652,11 @@ l16:
 	VORPD       Y13, Y12, Y12
 	VADDPD      Y11, Y12, Y12
 	VDIVPD      Y12, Y3, Y11
-	VMOVUPS     c38<>+0(SB), Y13
+	VMOVUPS     c39<>+0(SB), Y13
 	VFMADD231PD Y8, Y8, Y13
 	VSQRTPD     Y13, Y13
 	VMULPD      Y0, Y8, Y12
-	VMOVUPS     c80<>+0(SB), Y14
+	VMOVUPS     c82<>+0(SB), Y14
 	VSUBPD      Y13, Y14, Y4
 	VDIVPD      Y4, Y8, Y4
 	VDIVPD      Y13, Y8, Y8
@@ -69342,11 +69669,11 @@ l16:
 	VMOVUPS     (SI), Y14
 	VSUBPD      Y0, Y14, Y14
 	VMOVUPS     Y14, (SI)
-	VMOVUPS     c38<>+0(SB), Y13
+	VMOVUPS     c39<>+0(SB), Y13
 	VFMADD231PD Y9, Y9, Y13
 	VSQRTPD     Y13, Y13
 	VMULPD      Y1, Y9, Y12
-	VMOVUPS     c80<>+0(SB), Y14
+	VMOVUPS     c82<>+0(SB), Y14
 	VSUBPD      Y13, Y14, Y5
 	VDIVPD      Y5, Y9, Y5
 	VDIVPD      Y13, Y9, Y9
@@ -69359,11 +69686,11 @@ l16:
 	VMOVUPS     32(SI), Y14
 	VSUBPD      Y1, Y14, Y14
 	VMOVUPS     Y14, 32(SI)
-	VMOVUPS     c38<>+0(SB), Y13
+	VMOVUPS     c39<>+0(SB), Y13
 	VFMADD231PD Y10, Y10, Y13
 	VSQRTPD     Y13, Y13
 	VMULPD      Y2, Y10, Y12
-	VMOVUPS     c80<>+0(SB), Y14
+	VMOVUPS     c82<>+0(SB), Y14
 	VSUBPD      Y13, Y14, Y6
 	VDIVPD      Y6, Y10, Y6
 	VDIVPD      Y13, Y10, Y10
@@ -69376,11 +69703,11 @@ l16:
 	VMOVUPS     64(SI), Y14
 	VSUBPD      Y2, Y14, Y14
 	VMOVUPS     Y14, 64(SI)
-	VMOVUPS     c38<>+0(SB), Y13
+	VMOVUPS     c39<>+0(SB), Y13
 	VFMADD231PD Y11, Y11, Y13
 	VSQRTPD     Y13, Y13
 	VMULPD      Y3, Y11, Y12
-	VMOVUPS     c80<>+0(SB), Y14
+	VMOVUPS     c82<>+0(SB), Y14
 	VSUBPD      Y13, Y14, Y7
 	VDIVPD      Y7, Y11, Y7
 	VDIVPD      Y13, Y11, Y11
@@ -74432,7 +74759,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y0, Y0
@@ -74441,7 +74768,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y1, Y1
@@ -74450,7 +74777,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y2, Y2
@@ -74459,7 +74786,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y3, Y3
@@ -74468,7 +74795,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y4, Y4
@@ -74477,7 +74804,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y5, Y5
@@ -74486,7 +74813,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y6, Y6
@@ -74495,7 +74822,7 @@ l8:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y8, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y7, Y7
@@ -74699,7 +75026,7 @@ l21:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c81<>+0(SB), Y9, Y9
+	VPAND        c83<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y0, Y0
@@ -74708,7 +75035,7 @@ l21:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c81<>+0(SB), Y9, Y9
+	VPAND        c83<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y1, Y1
@@ -74717,7 +75044,7 @@ l21:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c81<>+0(SB), Y9, Y9
+	VPAND        c83<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y2, Y2
@@ -74726,7 +75053,7 @@ l21:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c81<>+0(SB), Y9, Y9
+	VPAND        c83<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y3, Y3
@@ -74735,7 +75062,7 @@ l21:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c81<>+0(SB), Y9, Y9
+	VPAND        c83<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y4, Y4
@@ -74744,7 +75071,7 @@ l21:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c81<>+0(SB), Y9, Y9
+	VPAND        c83<>+0(SB), Y9, Y9
 	VPMULUDQ     Y6, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y5, Y5
@@ -74932,7 +75259,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y0, Y0
@@ -74940,7 +75267,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y1, Y1
@@ -74949,7 +75276,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y2, Y2
@@ -74957,7 +75284,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y3, Y3
@@ -74966,7 +75293,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y4, Y4
@@ -74974,7 +75301,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y5, Y5
@@ -74983,7 +75310,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y6, Y6
@@ -74991,7 +75318,7 @@ l34:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y7, Y7
@@ -75115,7 +75442,7 @@ l41:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c81<>+0(SB), Y7, Y7
+	VPAND        c83<>+0(SB), Y7, Y7
 	VPMULUDQ     Y4, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y0, Y0
@@ -75124,7 +75451,7 @@ l41:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c81<>+0(SB), Y7, Y7
+	VPAND        c83<>+0(SB), Y7, Y7
 	VPMULUDQ     Y4, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y1, Y1
@@ -75133,7 +75460,7 @@ l41:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c81<>+0(SB), Y7, Y7
+	VPAND        c83<>+0(SB), Y7, Y7
 	VPMULUDQ     Y4, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y2, Y2
@@ -75142,7 +75469,7 @@ l41:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c81<>+0(SB), Y7, Y7
+	VPAND        c83<>+0(SB), Y7, Y7
 	VPMULUDQ     Y4, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y3, Y3
@@ -75279,7 +75606,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y0, Y0
@@ -75287,7 +75614,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y1, Y1
@@ -75296,7 +75623,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y2, Y2
@@ -75304,7 +75631,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y3, Y3
@@ -75313,7 +75640,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y4, Y4
@@ -75321,7 +75648,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y5, Y5
@@ -75330,7 +75657,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y8, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y6, Y6
@@ -75338,7 +75665,7 @@ l49:
 	VPMULLD      Y11, Y10, Y11
 	VPSLLQ       $0x20, Y11, Y12
 	VPADDD       Y11, Y12, Y12
-	VPAND        c81<>+0(SB), Y12, Y12
+	VPAND        c83<>+0(SB), Y12, Y12
 	VPMULUDQ     Y9, Y10, Y11
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y7, Y7
@@ -75497,7 +75824,7 @@ l61:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c81<>+0(SB), Y8, Y8
+	VPAND        c83<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y0, Y0
@@ -75505,7 +75832,7 @@ l61:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c81<>+0(SB), Y8, Y8
+	VPAND        c83<>+0(SB), Y8, Y8
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y1, Y1
@@ -75514,7 +75841,7 @@ l61:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c81<>+0(SB), Y8, Y8
+	VPAND        c83<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y2, Y2
@@ -75522,7 +75849,7 @@ l61:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c81<>+0(SB), Y8, Y8
+	VPAND        c83<>+0(SB), Y8, Y8
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y3, Y3
@@ -75602,7 +75929,7 @@ l68:
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
 	VPADDD       Y4, Y5, Y5
-	VPAND        c81<>+0(SB), Y5, Y5
+	VPAND        c83<>+0(SB), Y5, Y5
 	VPMULUDQ     Y2, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y0, Y0
@@ -75611,7 +75938,7 @@ l68:
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
 	VPADDD       Y4, Y5, Y5
-	VPAND        c81<>+0(SB), Y5, Y5
+	VPAND        c83<>+0(SB), Y5, Y5
 	VPMULUDQ     Y2, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y1, Y1
@@ -75702,7 +76029,7 @@ l76:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c81<>+0(SB), Y8, Y8
+	VPAND        c83<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y0, Y0
@@ -75710,7 +76037,7 @@ l76:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c81<>+0(SB), Y8, Y8
+	VPAND        c83<>+0(SB), Y8, Y8
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y1, Y1
@@ -75719,7 +76046,7 @@ l76:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c81<>+0(SB), Y8, Y8
+	VPAND        c83<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y2, Y2
@@ -75727,7 +76054,7 @@ l76:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c81<>+0(SB), Y8, Y8
+	VPAND        c83<>+0(SB), Y8, Y8
 	VPMULUDQ     Y5, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y3, Y3
@@ -75847,7 +76174,7 @@ l88:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c81<>+0(SB), Y6, Y6
+	VPAND        c83<>+0(SB), Y6, Y6
 	VPMULUDQ     Y2, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y0, Y0
@@ -75855,7 +76182,7 @@ l88:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c81<>+0(SB), Y6, Y6
+	VPAND        c83<>+0(SB), Y6, Y6
 	VPMULUDQ     Y3, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y1, Y1
@@ -75921,7 +76248,7 @@ l95:
 	VPMULLD      Y3, Y2, Y3
 	VPSLLQ       $0x20, Y3, Y4
 	VPADDD       Y3, Y4, Y4
-	VPAND        c81<>+0(SB), Y4, Y4
+	VPAND        c83<>+0(SB), Y4, Y4
 	VPMULUDQ     Y1, Y2, Y3
 	VPADDQ       Y4, Y3, Y3
 	VPADDQ       Y3, Y0, Y0
@@ -75997,7 +76324,7 @@ l103:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c81<>+0(SB), Y6, Y6
+	VPAND        c83<>+0(SB), Y6, Y6
 	VPMULUDQ     Y2, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y0, Y0
@@ -76005,7 +76332,7 @@ l103:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c81<>+0(SB), Y6, Y6
+	VPAND        c83<>+0(SB), Y6, Y6
 	VPMULUDQ     Y3, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y1, Y1
@@ -76091,11 +76418,11 @@ l84:
 	VZEROUPPER
 	RET
 
-DATA c81<>+0(SB)/8, $0xffffffff00000000
-DATA c81<>+8(SB)/8, $0xffffffff00000000
-DATA c81<>+16(SB)/8, $0xffffffff00000000
-DATA c81<>+24(SB)/8, $0xffffffff00000000
-GLOBL c81<>(SB), RODATA|NOPTR, $32
+DATA c83<>+0(SB)/8, $0xffffffff00000000
+DATA c83<>+8(SB)/8, $0xffffffff00000000
+DATA c83<>+16(SB)/8, $0xffffffff00000000
+DATA c83<>+24(SB)/8, $0xffffffff00000000
+GLOBL c83<>(SB), RODATA|NOPTR, $32
 
 // func dotProductI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
@@ -76156,7 +76483,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y0, Y0
@@ -76164,7 +76491,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y2, Y2
@@ -76174,7 +76501,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y1, Y1
@@ -76182,7 +76509,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y3, Y3
@@ -76193,7 +76520,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y4, Y4
@@ -76201,7 +76528,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y6, Y6
@@ -76210,7 +76537,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y5, Y5
@@ -76218,7 +76545,7 @@ l8:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y7, Y7
@@ -76239,7 +76566,7 @@ l7:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y0, Y0
@@ -76247,7 +76574,7 @@ l7:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y2, Y2
@@ -76257,7 +76584,7 @@ l7:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y1, Y1
@@ -76265,7 +76592,7 @@ l7:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y3, Y3
@@ -76287,7 +76614,7 @@ l9:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y4, Y4
@@ -76295,7 +76622,7 @@ l9:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y6, Y6
@@ -76306,7 +76633,7 @@ l9:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y9, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y5, Y5
@@ -76314,7 +76641,7 @@ l9:
 	VPMULLD    Y11, Y8, Y11
 	VPSLLQ     $0x20, Y11, Y12
 	VPADDD     Y11, Y12, Y12
-	VPAND      c81<>+0(SB), Y12, Y12
+	VPAND      c83<>+0(SB), Y12, Y12
 	VPMULUDQ   Y10, Y8, Y11
 	VPADDQ     Y12, Y11, Y11
 	VPADDQ     Y11, Y7, Y7
@@ -76445,7 +76772,7 @@ l20:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c81<>+0(SB), Y7, Y7
+	VPAND      c83<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y0, Y0
@@ -76455,7 +76782,7 @@ l20:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c81<>+0(SB), Y7, Y7
+	VPAND      c83<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y1, Y1
@@ -76465,7 +76792,7 @@ l20:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c81<>+0(SB), Y7, Y7
+	VPAND      c83<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y2, Y2
@@ -76474,7 +76801,7 @@ l20:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c81<>+0(SB), Y7, Y7
+	VPAND      c83<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y3, Y3
@@ -76494,7 +76821,7 @@ l19:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c81<>+0(SB), Y7, Y7
+	VPAND      c83<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y0, Y0
@@ -76504,7 +76831,7 @@ l19:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c81<>+0(SB), Y7, Y7
+	VPAND      c83<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y1, Y1
@@ -76524,7 +76851,7 @@ l21:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c81<>+0(SB), Y7, Y7
+	VPAND      c83<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y2, Y2
@@ -76535,7 +76862,7 @@ l21:
 	VPMULLD    Y6, Y4, Y6
 	VPSLLQ     $0x20, Y6, Y7
 	VPADDD     Y6, Y7, Y7
-	VPAND      c81<>+0(SB), Y7, Y7
+	VPAND      c83<>+0(SB), Y7, Y7
 	VPMULUDQ   Y5, Y4, Y6
 	VPADDQ     Y7, Y6, Y6
 	VPADDQ     Y6, Y3, Y3
@@ -76642,7 +76969,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y0, Y0
@@ -76652,7 +76979,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y1, Y1
@@ -76662,7 +76989,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y2, Y2
@@ -76672,7 +76999,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y3, Y3
@@ -76682,7 +77009,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y4, Y4
@@ -76691,7 +77018,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y5, Y5
@@ -76700,7 +77027,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y6, Y6
@@ -76709,7 +77036,7 @@ l31:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y7, Y7
@@ -76729,7 +77056,7 @@ l30:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y0, Y0
@@ -76739,7 +77066,7 @@ l30:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y1, Y1
@@ -76749,7 +77076,7 @@ l30:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y2, Y2
@@ -76759,7 +77086,7 @@ l30:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y3, Y3
@@ -76779,7 +77106,7 @@ l32:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y4, Y4
@@ -76790,7 +77117,7 @@ l32:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y5, Y5
@@ -76801,7 +77128,7 @@ l32:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y6, Y6
@@ -76812,7 +77139,7 @@ l32:
 	VPMULLD    Y10, Y8, Y10
 	VPSLLQ     $0x20, Y10, Y11
 	VPADDD     Y10, Y11, Y11
-	VPAND      c81<>+0(SB), Y11, Y11
+	VPAND      c83<>+0(SB), Y11, Y11
 	VPMULUDQ   Y9, Y8, Y10
 	VPADDQ     Y11, Y10, Y10
 	VPADDQ     Y10, Y7, Y7
@@ -76933,7 +77260,7 @@ l42:
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
 	VPADDD     Y4, Y5, Y5
-	VPAND      c81<>+0(SB), Y5, Y5
+	VPAND      c83<>+0(SB), Y5, Y5
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y0, Y0
@@ -76943,7 +77270,7 @@ l42:
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
 	VPADDD     Y4, Y5, Y5
-	VPAND      c81<>+0(SB), Y5, Y5
+	VPAND      c83<>+0(SB), Y5, Y5
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y1, Y1
@@ -76964,7 +77291,7 @@ l41:
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
 	VPADDD     Y4, Y5, Y5
-	VPAND      c81<>+0(SB), Y5, Y5
+	VPAND      c83<>+0(SB), Y5, Y5
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y0, Y0
@@ -76985,7 +77312,7 @@ l43:
 	VPMULLD    Y4, Y2, Y4
 	VPSLLQ     $0x20, Y4, Y5
 	VPADDD     Y4, Y5, Y5
-	VPAND      c81<>+0(SB), Y5, Y5
+	VPAND      c83<>+0(SB), Y5, Y5
 	VPMULUDQ   Y3, Y2, Y4
 	VPADDQ     Y5, Y4, Y4
 	VPADDQ     Y4, Y1, Y1
@@ -77092,7 +77419,7 @@ l6:
 	VPMULLD    X3, X2, X3
 	VPSLLQ     $0x20, X3, X4
 	VPADDD     X3, X4, X4
-	VPAND      c81<>+0(SB), X4, X4
+	VPAND      c83<>+0(SB), X4, X4
 	VPMULUDQ   X0, X2, X3
 	VPADDQ     X4, X3, X3
 	VPADDQ     X3, X1, X1
@@ -77174,7 +77501,7 @@ l15:
 	VPMULLD    X4, X3, X4
 	VPSLLQ     $0x20, X4, X5
 	VPADDD     X4, X5, X5
-	VPAND      c81<>+0(SB), X5, X5
+	VPAND      c83<>+0(SB), X5, X5
 	VPMULUDQ   X0, X3, X4
 	VPADDQ     X5, X4, X4
 	VPADDQ     X4, X2, X2
@@ -77183,7 +77510,7 @@ l15:
 	VPMULLD    X4, X3, X4
 	VPSLLQ     $0x20, X4, X5
 	VPADDD     X4, X5, X5
-	VPAND      c81<>+0(SB), X5, X5
+	VPAND      c83<>+0(SB), X5, X5
 	VPMULUDQ   X1, X3, X4
 	VPADDQ     X5, X4, X4
 	VPADDQ     X4, X2, X2
@@ -77267,7 +77594,7 @@ l24:
 	VPMULLD    X5, X4, X5
 	VPSLLQ     $0x20, X5, X6
 	VPADDD     X5, X6, X6
-	VPAND      c81<>+0(SB), X6, X6
+	VPAND      c83<>+0(SB), X6, X6
 	VPMULUDQ   X0, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
@@ -77276,7 +77603,7 @@ l24:
 	VPMULLD    X5, X4, X5
 	VPSLLQ     $0x20, X5, X6
 	VPADDD     X5, X6, X6
-	VPAND      c81<>+0(SB), X6, X6
+	VPAND      c83<>+0(SB), X6, X6
 	VPMULUDQ   X1, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
@@ -77285,7 +77612,7 @@ l24:
 	VPMULLD    X5, X4, X5
 	VPSLLQ     $0x20, X5, X6
 	VPADDD     X5, X6, X6
-	VPAND      c81<>+0(SB), X6, X6
+	VPAND      c83<>+0(SB), X6, X6
 	VPMULUDQ   X2, X4, X5
 	VPADDQ     X6, X5, X5
 	VPADDQ     X5, X3, X3
@@ -77373,7 +77700,7 @@ l33:
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
 	VPADDD     X6, X7, X7
-	VPAND      c81<>+0(SB), X7, X7
+	VPAND      c83<>+0(SB), X7, X7
 	VPMULUDQ   X0, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
@@ -77382,7 +77709,7 @@ l33:
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
 	VPADDD     X6, X7, X7
-	VPAND      c81<>+0(SB), X7, X7
+	VPAND      c83<>+0(SB), X7, X7
 	VPMULUDQ   X1, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
@@ -77391,7 +77718,7 @@ l33:
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
 	VPADDD     X6, X7, X7
-	VPAND      c81<>+0(SB), X7, X7
+	VPAND      c83<>+0(SB), X7, X7
 	VPMULUDQ   X2, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
@@ -77400,7 +77727,7 @@ l33:
 	VPMULLD    X6, X5, X6
 	VPSLLQ     $0x20, X6, X7
 	VPADDD     X6, X7, X7
-	VPAND      c81<>+0(SB), X7, X7
+	VPAND      c83<>+0(SB), X7, X7
 	VPMULUDQ   X3, X5, X6
 	VPADDQ     X7, X6, X6
 	VPADDQ     X6, X4, X4
@@ -77493,7 +77820,7 @@ l42:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c81<>+0(SB), X8, X8
+	VPAND      c83<>+0(SB), X8, X8
 	VPMULUDQ   X0, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -77502,7 +77829,7 @@ l42:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c81<>+0(SB), X8, X8
+	VPAND      c83<>+0(SB), X8, X8
 	VPMULUDQ   X1, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -77511,7 +77838,7 @@ l42:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c81<>+0(SB), X8, X8
+	VPAND      c83<>+0(SB), X8, X8
 	VPMULUDQ   X2, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -77520,7 +77847,7 @@ l42:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c81<>+0(SB), X8, X8
+	VPAND      c83<>+0(SB), X8, X8
 	VPMULUDQ   X3, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -77529,7 +77856,7 @@ l42:
 	VPMULLD    X7, X6, X7
 	VPSLLQ     $0x20, X7, X8
 	VPADDD     X7, X8, X8
-	VPAND      c81<>+0(SB), X8, X8
+	VPAND      c83<>+0(SB), X8, X8
 	VPMULUDQ   X4, X6, X7
 	VPADDQ     X8, X7, X7
 	VPADDQ     X7, X5, X5
@@ -77625,7 +77952,7 @@ l51:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c81<>+0(SB), X9, X9
+	VPAND      c83<>+0(SB), X9, X9
 	VPMULUDQ   X0, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -77634,7 +77961,7 @@ l51:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c81<>+0(SB), X9, X9
+	VPAND      c83<>+0(SB), X9, X9
 	VPMULUDQ   X1, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -77643,7 +77970,7 @@ l51:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c81<>+0(SB), X9, X9
+	VPAND      c83<>+0(SB), X9, X9
 	VPMULUDQ   X2, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -77652,7 +77979,7 @@ l51:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c81<>+0(SB), X9, X9
+	VPAND      c83<>+0(SB), X9, X9
 	VPMULUDQ   X3, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -77661,7 +77988,7 @@ l51:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c81<>+0(SB), X9, X9
+	VPAND      c83<>+0(SB), X9, X9
 	VPMULUDQ   X4, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -77670,7 +77997,7 @@ l51:
 	VPMULLD    X8, X7, X8
 	VPSLLQ     $0x20, X8, X9
 	VPADDD     X8, X9, X9
-	VPAND      c81<>+0(SB), X9, X9
+	VPAND      c83<>+0(SB), X9, X9
 	VPMULUDQ   X5, X7, X8
 	VPADDQ     X9, X8, X8
 	VPADDQ     X8, X6, X6
@@ -77768,7 +78095,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c81<>+0(SB), X10, X10
+	VPAND      c83<>+0(SB), X10, X10
 	VPMULUDQ   X0, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -77777,7 +78104,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c81<>+0(SB), X10, X10
+	VPAND      c83<>+0(SB), X10, X10
 	VPMULUDQ   X1, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -77786,7 +78113,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c81<>+0(SB), X10, X10
+	VPAND      c83<>+0(SB), X10, X10
 	VPMULUDQ   X2, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -77795,7 +78122,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c81<>+0(SB), X10, X10
+	VPAND      c83<>+0(SB), X10, X10
 	VPMULUDQ   X3, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -77804,7 +78131,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c81<>+0(SB), X10, X10
+	VPAND      c83<>+0(SB), X10, X10
 	VPMULUDQ   X4, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -77813,7 +78140,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c81<>+0(SB), X10, X10
+	VPAND      c83<>+0(SB), X10, X10
 	VPMULUDQ   X5, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -77822,7 +78149,7 @@ l60:
 	VPMULLD    X9, X8, X9
 	VPSLLQ     $0x20, X9, X10
 	VPADDD     X9, X10, X10
-	VPAND      c81<>+0(SB), X10, X10
+	VPAND      c83<>+0(SB), X10, X10
 	VPMULUDQ   X6, X8, X9
 	VPADDQ     X10, X9, X9
 	VPADDQ     X9, X7, X7
@@ -77920,7 +78247,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c81<>+0(SB), X11, X11
+	VPAND      c83<>+0(SB), X11, X11
 	VPMULUDQ   X0, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -77929,7 +78256,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c81<>+0(SB), X11, X11
+	VPAND      c83<>+0(SB), X11, X11
 	VPMULUDQ   X1, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -77938,7 +78265,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c81<>+0(SB), X11, X11
+	VPAND      c83<>+0(SB), X11, X11
 	VPMULUDQ   X2, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -77947,7 +78274,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c81<>+0(SB), X11, X11
+	VPAND      c83<>+0(SB), X11, X11
 	VPMULUDQ   X3, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -77956,7 +78283,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c81<>+0(SB), X11, X11
+	VPAND      c83<>+0(SB), X11, X11
 	VPMULUDQ   X4, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -77965,7 +78292,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c81<>+0(SB), X11, X11
+	VPAND      c83<>+0(SB), X11, X11
 	VPMULUDQ   X5, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -77974,7 +78301,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c81<>+0(SB), X11, X11
+	VPAND      c83<>+0(SB), X11, X11
 	VPMULUDQ   X6, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -77983,7 +78310,7 @@ l68:
 	VPMULLD    X10, X9, X10
 	VPSLLQ     $0x20, X10, X11
 	VPADDD     X10, X11, X11
-	VPAND      c81<>+0(SB), X11, X11
+	VPAND      c83<>+0(SB), X11, X11
 	VPMULUDQ   X7, X9, X10
 	VPADDQ     X11, X10, X10
 	VPADDQ     X10, X8, X8
@@ -78070,7 +78397,7 @@ l78:
 	VPMULLD      Y3, Y2, Y3
 	VPSLLQ       $0x20, Y3, Y4
 	VPADDD       Y3, Y4, Y4
-	VPAND        c81<>+0(SB), Y4, Y4
+	VPAND        c83<>+0(SB), Y4, Y4
 	VPMULUDQ     Y0, Y2, Y3
 	VPADDQ       Y4, Y3, Y3
 	VPADDQ       Y3, Y1, Y1
@@ -78159,7 +78486,7 @@ l88:
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
 	VPADDD       Y4, Y5, Y5
-	VPAND        c81<>+0(SB), Y5, Y5
+	VPAND        c83<>+0(SB), Y5, Y5
 	VPMULUDQ     Y0, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y2, Y2
@@ -78168,7 +78495,7 @@ l88:
 	VPMULLD      Y4, Y3, Y4
 	VPSLLQ       $0x20, Y4, Y5
 	VPADDD       Y4, Y5, Y5
-	VPAND        c81<>+0(SB), Y5, Y5
+	VPAND        c83<>+0(SB), Y5, Y5
 	VPMULUDQ     Y1, Y3, Y4
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y2, Y2
@@ -78260,7 +78587,7 @@ l98:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c81<>+0(SB), Y6, Y6
+	VPAND        c83<>+0(SB), Y6, Y6
 	VPMULUDQ     Y0, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
@@ -78269,7 +78596,7 @@ l98:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c81<>+0(SB), Y6, Y6
+	VPAND        c83<>+0(SB), Y6, Y6
 	VPMULUDQ     Y1, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
@@ -78278,7 +78605,7 @@ l98:
 	VPMULLD      Y5, Y4, Y5
 	VPSLLQ       $0x20, Y5, Y6
 	VPADDD       Y5, Y6, Y6
-	VPAND        c81<>+0(SB), Y6, Y6
+	VPAND        c83<>+0(SB), Y6, Y6
 	VPMULUDQ     Y2, Y4, Y5
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y3, Y3
@@ -78374,7 +78701,7 @@ l108:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c81<>+0(SB), Y7, Y7
+	VPAND        c83<>+0(SB), Y7, Y7
 	VPMULUDQ     Y0, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
@@ -78383,7 +78710,7 @@ l108:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c81<>+0(SB), Y7, Y7
+	VPAND        c83<>+0(SB), Y7, Y7
 	VPMULUDQ     Y1, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
@@ -78392,7 +78719,7 @@ l108:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c81<>+0(SB), Y7, Y7
+	VPAND        c83<>+0(SB), Y7, Y7
 	VPMULUDQ     Y2, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
@@ -78401,7 +78728,7 @@ l108:
 	VPMULLD      Y6, Y5, Y6
 	VPSLLQ       $0x20, Y6, Y7
 	VPADDD       Y6, Y7, Y7
-	VPAND        c81<>+0(SB), Y7, Y7
+	VPAND        c83<>+0(SB), Y7, Y7
 	VPMULUDQ     Y3, Y5, Y6
 	VPADDQ       Y7, Y6, Y6
 	VPADDQ       Y6, Y4, Y4
@@ -78502,7 +78829,7 @@ l118:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c81<>+0(SB), Y8, Y8
+	VPAND        c83<>+0(SB), Y8, Y8
 	VPMULUDQ     Y0, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -78511,7 +78838,7 @@ l118:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c81<>+0(SB), Y8, Y8
+	VPAND        c83<>+0(SB), Y8, Y8
 	VPMULUDQ     Y1, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -78520,7 +78847,7 @@ l118:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c81<>+0(SB), Y8, Y8
+	VPAND        c83<>+0(SB), Y8, Y8
 	VPMULUDQ     Y2, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -78529,7 +78856,7 @@ l118:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c81<>+0(SB), Y8, Y8
+	VPAND        c83<>+0(SB), Y8, Y8
 	VPMULUDQ     Y3, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -78538,7 +78865,7 @@ l118:
 	VPMULLD      Y7, Y6, Y7
 	VPSLLQ       $0x20, Y7, Y8
 	VPADDD       Y7, Y8, Y8
-	VPAND        c81<>+0(SB), Y8, Y8
+	VPAND        c83<>+0(SB), Y8, Y8
 	VPMULUDQ     Y4, Y6, Y7
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y5, Y5
@@ -78642,7 +78969,7 @@ l128:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c81<>+0(SB), Y9, Y9
+	VPAND        c83<>+0(SB), Y9, Y9
 	VPMULUDQ     Y0, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -78651,7 +78978,7 @@ l128:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c81<>+0(SB), Y9, Y9
+	VPAND        c83<>+0(SB), Y9, Y9
 	VPMULUDQ     Y1, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -78660,7 +78987,7 @@ l128:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c81<>+0(SB), Y9, Y9
+	VPAND        c83<>+0(SB), Y9, Y9
 	VPMULUDQ     Y2, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -78669,7 +78996,7 @@ l128:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c81<>+0(SB), Y9, Y9
+	VPAND        c83<>+0(SB), Y9, Y9
 	VPMULUDQ     Y3, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -78678,7 +79005,7 @@ l128:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c81<>+0(SB), Y9, Y9
+	VPAND        c83<>+0(SB), Y9, Y9
 	VPMULUDQ     Y4, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -78687,7 +79014,7 @@ l128:
 	VPMULLD      Y8, Y7, Y8
 	VPSLLQ       $0x20, Y8, Y9
 	VPADDD       Y8, Y9, Y9
-	VPAND        c81<>+0(SB), Y9, Y9
+	VPAND        c83<>+0(SB), Y9, Y9
 	VPMULUDQ     Y5, Y7, Y8
 	VPADDQ       Y9, Y8, Y8
 	VPADDQ       Y8, Y6, Y6
@@ -78794,7 +79121,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c81<>+0(SB), Y10, Y10
+	VPAND        c83<>+0(SB), Y10, Y10
 	VPMULUDQ     Y0, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -78803,7 +79130,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c81<>+0(SB), Y10, Y10
+	VPAND        c83<>+0(SB), Y10, Y10
 	VPMULUDQ     Y1, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -78812,7 +79139,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c81<>+0(SB), Y10, Y10
+	VPAND        c83<>+0(SB), Y10, Y10
 	VPMULUDQ     Y2, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -78821,7 +79148,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c81<>+0(SB), Y10, Y10
+	VPAND        c83<>+0(SB), Y10, Y10
 	VPMULUDQ     Y3, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -78830,7 +79157,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c81<>+0(SB), Y10, Y10
+	VPAND        c83<>+0(SB), Y10, Y10
 	VPMULUDQ     Y4, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -78839,7 +79166,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c81<>+0(SB), Y10, Y10
+	VPAND        c83<>+0(SB), Y10, Y10
 	VPMULUDQ     Y5, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -78848,7 +79175,7 @@ l138:
 	VPMULLD      Y9, Y8, Y9
 	VPSLLQ       $0x20, Y9, Y10
 	VPADDD       Y9, Y10, Y10
-	VPAND        c81<>+0(SB), Y10, Y10
+	VPAND        c83<>+0(SB), Y10, Y10
 	VPMULUDQ     Y6, Y8, Y9
 	VPADDQ       Y10, Y9, Y9
 	VPADDQ       Y9, Y7, Y7
@@ -78955,7 +79282,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y0, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -78964,7 +79291,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y1, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -78973,7 +79300,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y2, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -78982,7 +79309,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y3, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -78991,7 +79318,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y4, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -79000,7 +79327,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y5, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -79009,7 +79336,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y6, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -79018,7 +79345,7 @@ l147:
 	VPMULLD      Y10, Y9, Y10
 	VPSLLQ       $0x20, Y10, Y11
 	VPADDD       Y10, Y11, Y11
-	VPAND        c81<>+0(SB), Y11, Y11
+	VPAND        c83<>+0(SB), Y11, Y11
 	VPMULUDQ     Y7, Y9, Y10
 	VPADDQ       Y11, Y10, Y10
 	VPADDQ       Y10, Y8, Y8
@@ -79153,10 +79480,10 @@ l8:
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
 	VANDPD       Y6, Y7, Y8
-	VMOVUPS      c82<>+0(SB), Y9
+	VMOVUPS      c84<>+0(SB), Y9
 	VPSRLQ       $0x04, Y8, Y10
-	VANDPD       c83<>+0(SB), Y10, Y10
-	VANDPD       c83<>+0(SB), Y8, Y8
+	VANDPD       c85<>+0(SB), Y10, Y10
+	VANDPD       c85<>+0(SB), Y8, Y8
 	VPSHUFB      Y10, Y9, Y10
 	VPSHUFB      Y8, Y9, Y8
 	VPADDB       Y10, Y8, Y8
@@ -79164,10 +79491,10 @@ l8:
 	VPADDQ       Y8, Y0, Y0
 	VBROADCASTSD (SI)(DI*1), Y7
 	VANDPD       Y6, Y7, Y8
-	VMOVUPS      c82<>+0(SB), Y9
+	VMOVUPS      c84<>+0(SB), Y9
 	VPSRLQ       $0x04, Y8, Y10
-	VANDPD       c83<>+0(SB), Y10, Y10
-	VANDPD       c83<>+0(SB), Y8, Y8
+	VANDPD       c85<>+0(SB), Y10, Y10
+	VANDPD       c85<>+0(SB), Y8, Y8
 	VPSHUFB      Y10, Y9, Y10
 	VPSHUFB      Y8, Y9, Y8
 	VPADDB       Y10, Y8, Y8
@@ -79175,10 +79502,10 @@ l8:
 	VPADDQ       Y8, Y1, Y1
 	VBROADCASTSD (SI)(DI*2), Y7
 	VANDPD       Y6, Y7, Y8
-	VMOVUPS      c82<>+0(SB), Y9
+	VMOVUPS      c84<>+0(SB), Y9
 	VPSRLQ       $0x04, Y8, Y10
-	VANDPD       c83<>+0(SB), Y10, Y10
-	VANDPD       c83<>+0(SB), Y8, Y8
+	VANDPD       c85<>+0(SB), Y10, Y10
+	VANDPD       c85<>+0(SB), Y8, Y8
 	VPSHUFB      Y10, Y9, Y10
 	VPSHUFB      Y8, Y9, Y8
 	VPADDB       Y10, Y8, Y8
@@ -79186,10 +79513,10 @@ l8:
 	VPADDQ       Y8, Y2, Y2
 	VBROADCASTSD (SI)(R8*1), Y7
 	VANDPD       Y6, Y7, Y8
-	VMOVUPS      c82<>+0(SB), Y9
+	VMOVUPS      c84<>+0(SB), Y9
 	VPSRLQ       $0x04, Y8, Y10
-	VANDPD       c83<>+0(SB), Y10, Y10
-	VANDPD       c83<>+0(SB), Y8, Y8
+	VANDPD       c85<>+0(SB), Y10, Y10
+	VANDPD       c85<>+0(SB), Y8, Y8
 	VPSHUFB      Y10, Y9, Y10
 	VPSHUFB      Y8, Y9, Y8
 	VPADDB       Y10, Y8, Y8
@@ -79197,10 +79524,10 @@ l8:
 	VPADDQ       Y8, Y3, Y3
 	VBROADCASTSD (R9), Y7
 	VANDPD       Y6, Y7, Y8
-	VMOVUPS      c82<>+0(SB), Y9
+	VMOVUPS      c84<>+0(SB), Y9
 	VPSRLQ       $0x04, Y8, Y10
-	VANDPD       c83<>+0(SB), Y10, Y10
-	VANDPD       c83<>+0(SB), Y8, Y8
+	VANDPD       c85<>+0(SB), Y10, Y10
+	VANDPD       c85<>+0(SB), Y8, Y8
 	VPSHUFB      Y10, Y9, Y10
 	VPSHUFB      Y8, Y9, Y8
 	VPADDB       Y10, Y8, Y8
@@ -79208,10 +79535,10 @@ l8:
 	VPADDQ       Y8, Y4, Y4
 	VBROADCASTSD (R9)(DI*1), Y7
 	VANDPD       Y6, Y7, Y8
-	VMOVUPS      c82<>+0(SB), Y9
+	VMOVUPS      c84<>+0(SB), Y9
 	VPSRLQ       $0x04, Y8, Y10
-	VANDPD       c83<>+0(SB), Y10, Y10
-	VANDPD       c83<>+0(SB), Y8, Y8
+	VANDPD       c85<>+0(SB), Y10, Y10
+	VANDPD       c85<>+0(SB), Y8, Y8
 	VPSHUFB      Y10, Y9, Y10
 	VPSHUFB      Y8, Y9, Y8
 	VPADDB       Y10, Y8, Y8
@@ -79365,20 +79692,20 @@ l20:
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSD (DI), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y0, Y0
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -79386,20 +79713,20 @@ l20:
 	VPADDQ       Y11, Y1, Y1
 	VBROADCASTSD (DI)(R8*1), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y2, Y2
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -79407,20 +79734,20 @@ l20:
 	VPADDQ       Y11, Y3, Y3
 	VBROADCASTSD (DI)(R8*2), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y4, Y4
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -79428,20 +79755,20 @@ l20:
 	VPADDQ       Y11, Y5, Y5
 	VBROADCASTSD (DI)(R9*1), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y6, Y6
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -79534,10 +79861,10 @@ l26:
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (SI), Y5
 	VANDPD       Y4, Y5, Y6
-	VMOVUPS      c82<>+0(SB), Y7
+	VMOVUPS      c84<>+0(SB), Y7
 	VPSRLQ       $0x04, Y6, Y8
-	VANDPD       c83<>+0(SB), Y8, Y8
-	VANDPD       c83<>+0(SB), Y6, Y6
+	VANDPD       c85<>+0(SB), Y8, Y8
+	VANDPD       c85<>+0(SB), Y6, Y6
 	VPSHUFB      Y8, Y7, Y8
 	VPSHUFB      Y6, Y7, Y6
 	VPADDB       Y8, Y6, Y6
@@ -79545,10 +79872,10 @@ l26:
 	VPADDQ       Y6, Y0, Y0
 	VBROADCASTSD (SI)(DI*1), Y5
 	VANDPD       Y4, Y5, Y6
-	VMOVUPS      c82<>+0(SB), Y7
+	VMOVUPS      c84<>+0(SB), Y7
 	VPSRLQ       $0x04, Y6, Y8
-	VANDPD       c83<>+0(SB), Y8, Y8
-	VANDPD       c83<>+0(SB), Y6, Y6
+	VANDPD       c85<>+0(SB), Y8, Y8
+	VANDPD       c85<>+0(SB), Y6, Y6
 	VPSHUFB      Y8, Y7, Y8
 	VPSHUFB      Y6, Y7, Y6
 	VPADDB       Y8, Y6, Y6
@@ -79556,10 +79883,10 @@ l26:
 	VPADDQ       Y6, Y1, Y1
 	VBROADCASTSD (SI)(DI*2), Y5
 	VANDPD       Y4, Y5, Y6
-	VMOVUPS      c82<>+0(SB), Y7
+	VMOVUPS      c84<>+0(SB), Y7
 	VPSRLQ       $0x04, Y6, Y8
-	VANDPD       c83<>+0(SB), Y8, Y8
-	VANDPD       c83<>+0(SB), Y6, Y6
+	VANDPD       c85<>+0(SB), Y8, Y8
+	VANDPD       c85<>+0(SB), Y6, Y6
 	VPSHUFB      Y8, Y7, Y8
 	VPSHUFB      Y6, Y7, Y6
 	VPADDB       Y8, Y6, Y6
@@ -79567,10 +79894,10 @@ l26:
 	VPADDQ       Y6, Y2, Y2
 	VBROADCASTSD (SI)(R8*1), Y5
 	VANDPD       Y4, Y5, Y6
-	VMOVUPS      c82<>+0(SB), Y7
+	VMOVUPS      c84<>+0(SB), Y7
 	VPSRLQ       $0x04, Y6, Y8
-	VANDPD       c83<>+0(SB), Y8, Y8
-	VANDPD       c83<>+0(SB), Y6, Y6
+	VANDPD       c85<>+0(SB), Y8, Y8
+	VANDPD       c85<>+0(SB), Y6, Y6
 	VPSHUFB      Y8, Y7, Y8
 	VPSHUFB      Y6, Y7, Y6
 	VPADDB       Y8, Y6, Y6
@@ -79680,20 +80007,20 @@ l33:
 	VMASKMOVPD   32(AX), Y9, Y9
 	VBROADCASTSD (SI), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y0, Y0
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -79701,20 +80028,20 @@ l33:
 	VPADDQ       Y11, Y1, Y1
 	VBROADCASTSD (SI)(DI*1), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y2, Y2
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -79722,20 +80049,20 @@ l33:
 	VPADDQ       Y11, Y3, Y3
 	VBROADCASTSD (SI)(DI*2), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y4, Y4
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -79743,20 +80070,20 @@ l33:
 	VPADDQ       Y11, Y5, Y5
 	VBROADCASTSD (SI)(R8*1), Y10
 	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y6, Y6
 	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c82<>+0(SB), Y12
+	VMOVUPS      c84<>+0(SB), Y12
 	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c83<>+0(SB), Y13, Y13
-	VANDPD       c83<>+0(SB), Y11, Y11
+	VANDPD       c85<>+0(SB), Y13, Y13
+	VANDPD       c85<>+0(SB), Y11, Y11
 	VPSHUFB      Y13, Y12, Y13
 	VPSHUFB      Y11, Y12, Y11
 	VPADDB       Y13, Y11, Y11
@@ -79880,20 +80207,20 @@ l44:
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSD (SI), Y6
 	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c82<>+0(SB), Y8
+	VMOVUPS      c84<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c83<>+0(SB), Y9, Y9
-	VANDPD       c83<>+0(SB), Y7, Y7
+	VANDPD       c85<>+0(SB), Y9, Y9
+	VANDPD       c85<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y0, Y0
 	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c82<>+0(SB), Y8
+	VMOVUPS      c84<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c83<>+0(SB), Y9, Y9
-	VANDPD       c83<>+0(SB), Y7, Y7
+	VANDPD       c85<>+0(SB), Y9, Y9
+	VANDPD       c85<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
@@ -79901,20 +80228,20 @@ l44:
 	VPADDQ       Y7, Y1, Y1
 	VBROADCASTSD (SI)(DI*1), Y6
 	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c82<>+0(SB), Y8
+	VMOVUPS      c84<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c83<>+0(SB), Y9, Y9
-	VANDPD       c83<>+0(SB), Y7, Y7
+	VANDPD       c85<>+0(SB), Y9, Y9
+	VANDPD       c85<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y2, Y2
 	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c82<>+0(SB), Y8
+	VMOVUPS      c84<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c83<>+0(SB), Y9, Y9
-	VANDPD       c83<>+0(SB), Y7, Y7
+	VANDPD       c85<>+0(SB), Y9, Y9
+	VANDPD       c85<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
@@ -79972,10 +80299,10 @@ l50:
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
 	VANDPD       Y2, Y3, Y4
-	VMOVUPS      c82<>+0(SB), Y5
+	VMOVUPS      c84<>+0(SB), Y5
 	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c83<>+0(SB), Y6, Y6
-	VANDPD       c83<>+0(SB), Y4, Y4
+	VANDPD       c85<>+0(SB), Y6, Y6
+	VANDPD       c85<>+0(SB), Y4, Y4
 	VPSHUFB      Y6, Y5, Y6
 	VPSHUFB      Y4, Y5, Y4
 	VPADDB       Y6, Y4, Y4
@@ -79983,10 +80310,10 @@ l50:
 	VPADDQ       Y4, Y0, Y0
 	VBROADCASTSD (BX)(SI*1), Y3
 	VANDPD       Y2, Y3, Y4
-	VMOVUPS      c82<>+0(SB), Y5
+	VMOVUPS      c84<>+0(SB), Y5
 	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c83<>+0(SB), Y6, Y6
-	VANDPD       c83<>+0(SB), Y4, Y4
+	VANDPD       c85<>+0(SB), Y6, Y6
+	VANDPD       c85<>+0(SB), Y4, Y4
 	VPSHUFB      Y6, Y5, Y6
 	VPSHUFB      Y4, Y5, Y4
 	VPADDB       Y6, Y4, Y4
@@ -80057,20 +80384,20 @@ l57:
 	VMASKMOVPD   32(AX), Y5, Y5
 	VBROADCASTSD (BX), Y6
 	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c82<>+0(SB), Y8
+	VMOVUPS      c84<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c83<>+0(SB), Y9, Y9
-	VANDPD       c83<>+0(SB), Y7, Y7
+	VANDPD       c85<>+0(SB), Y9, Y9
+	VANDPD       c85<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y0, Y0
 	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c82<>+0(SB), Y8
+	VMOVUPS      c84<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c83<>+0(SB), Y9, Y9
-	VANDPD       c83<>+0(SB), Y7, Y7
+	VANDPD       c85<>+0(SB), Y9, Y9
+	VANDPD       c85<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
@@ -80078,20 +80405,20 @@ l57:
 	VPADDQ       Y7, Y1, Y1
 	VBROADCASTSD (BX)(SI*1), Y6
 	VANDPD       Y4, Y6, Y7
-	VMOVUPS      c82<>+0(SB), Y8
+	VMOVUPS      c84<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c83<>+0(SB), Y9, Y9
-	VANDPD       c83<>+0(SB), Y7, Y7
+	VANDPD       c85<>+0(SB), Y9, Y9
+	VANDPD       c85<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y2, Y2
 	VANDPD       Y5, Y6, Y7
-	VMOVUPS      c82<>+0(SB), Y8
+	VMOVUPS      c84<>+0(SB), Y8
 	VPSRLQ       $0x04, Y7, Y9
-	VANDPD       c83<>+0(SB), Y9, Y9
-	VANDPD       c83<>+0(SB), Y7, Y7
+	VANDPD       c85<>+0(SB), Y9, Y9
+	VANDPD       c85<>+0(SB), Y7, Y7
 	VPSHUFB      Y9, Y8, Y9
 	VPSHUFB      Y7, Y8, Y7
 	VPADDB       Y9, Y7, Y7
@@ -80187,20 +80514,20 @@ l68:
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSD (SI), Y4
 	VANDPD       Y2, Y4, Y5
-	VMOVUPS      c82<>+0(SB), Y6
+	VMOVUPS      c84<>+0(SB), Y6
 	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c83<>+0(SB), Y7, Y7
-	VANDPD       c83<>+0(SB), Y5, Y5
+	VANDPD       c85<>+0(SB), Y7, Y7
+	VANDPD       c85<>+0(SB), Y5, Y5
 	VPSHUFB      Y7, Y6, Y7
 	VPSHUFB      Y5, Y6, Y5
 	VPADDB       Y7, Y5, Y5
 	VPSADBW      c3<>+0(SB), Y5, Y5
 	VPADDQ       Y5, Y0, Y0
 	VANDPD       Y3, Y4, Y5
-	VMOVUPS      c82<>+0(SB), Y6
+	VMOVUPS      c84<>+0(SB), Y6
 	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c83<>+0(SB), Y7, Y7
-	VANDPD       c83<>+0(SB), Y5, Y5
+	VANDPD       c85<>+0(SB), Y7, Y7
+	VANDPD       c85<>+0(SB), Y5, Y5
 	VPSHUFB      Y7, Y6, Y7
 	VPSHUFB      Y5, Y6, Y5
 	VPADDB       Y7, Y5, Y5
@@ -80249,10 +80576,10 @@ l74:
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (BX), Y2
 	VANDPD       Y1, Y2, Y3
-	VMOVUPS      c82<>+0(SB), Y4
+	VMOVUPS      c84<>+0(SB), Y4
 	VPSRLQ       $0x04, Y3, Y5
-	VANDPD       c83<>+0(SB), Y5, Y5
-	VANDPD       c83<>+0(SB), Y3, Y3
+	VANDPD       c85<>+0(SB), Y5, Y5
+	VANDPD       c85<>+0(SB), Y3, Y3
 	VPSHUFB      Y5, Y4, Y5
 	VPSHUFB      Y3, Y4, Y3
 	VPADDB       Y5, Y3, Y3
@@ -80312,20 +80639,20 @@ l81:
 	VMASKMOVPD   32(AX), Y3, Y3
 	VBROADCASTSD (BX), Y4
 	VANDPD       Y2, Y4, Y5
-	VMOVUPS      c82<>+0(SB), Y6
+	VMOVUPS      c84<>+0(SB), Y6
 	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c83<>+0(SB), Y7, Y7
-	VANDPD       c83<>+0(SB), Y5, Y5
+	VANDPD       c85<>+0(SB), Y7, Y7
+	VANDPD       c85<>+0(SB), Y5, Y5
 	VPSHUFB      Y7, Y6, Y7
 	VPSHUFB      Y5, Y6, Y5
 	VPADDB       Y7, Y5, Y5
 	VPSADBW      c3<>+0(SB), Y5, Y5
 	VPADDQ       Y5, Y0, Y0
 	VANDPD       Y3, Y4, Y5
-	VMOVUPS      c82<>+0(SB), Y6
+	VMOVUPS      c84<>+0(SB), Y6
 	VPSRLQ       $0x04, Y5, Y7
-	VANDPD       c83<>+0(SB), Y7, Y7
-	VANDPD       c83<>+0(SB), Y5, Y5
+	VANDPD       c85<>+0(SB), Y7, Y7
+	VANDPD       c85<>+0(SB), Y5, Y5
 	VPSHUFB      Y7, Y6, Y7
 	VPSHUFB      Y5, Y6, Y5
 	VPADDB       Y7, Y5, Y5
@@ -80394,17 +80721,17 @@ l64:
 	VZEROUPPER
 	RET
 
-DATA c82<>+0(SB)/8, $0x0302020102010100
-DATA c82<>+8(SB)/8, $0x0403030203020201
-DATA c82<>+16(SB)/8, $0x0302020102010100
-DATA c82<>+24(SB)/8, $0x0403030203020201
-GLOBL c82<>(SB), RODATA|NOPTR, $32
+DATA c84<>+0(SB)/8, $0x0302020102010100
+DATA c84<>+8(SB)/8, $0x0403030203020201
+DATA c84<>+16(SB)/8, $0x0302020102010100
+DATA c84<>+24(SB)/8, $0x0403030203020201
+GLOBL c84<>(SB), RODATA|NOPTR, $32
 
-DATA c83<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c83<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c83<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c83<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
-GLOBL c83<>(SB), RODATA|NOPTR, $32
+DATA c85<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c85<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c85<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c85<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL c85<>(SB), RODATA|NOPTR, $32
 
 // func dotCommonBitsI64AVX2(b Block)
 // Requires: AVX, AVX2, MMX+
@@ -80462,20 +80789,20 @@ l8:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y0, Y0
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -80484,20 +80811,20 @@ l8:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y1, Y1
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -80507,20 +80834,20 @@ l8:
 	VMOVUPS    32(SI)(DI*1), Y10
 	VMOVUPS    32(DX), Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y4, Y4
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -80528,20 +80855,20 @@ l8:
 	VPADDQ     Y11, Y6, Y6
 	VMOVUPS    32(DX)(BX*1), Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y5, Y5
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -80561,20 +80888,20 @@ l7:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y0, Y0
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -80583,20 +80910,20 @@ l7:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y1, Y1
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -80617,20 +80944,20 @@ l9:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (DX), Y8, Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y4, Y4
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -80640,20 +80967,20 @@ l9:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (DX)(BX*1), Y8, Y8
 	VANDPD     Y9, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
 	VPSADBW    c3<>+0(SB), Y11, Y11
 	VPADDQ     Y11, Y5, Y5
 	VANDPD     Y10, Y8, Y11
-	VMOVUPS    c82<>+0(SB), Y12
+	VMOVUPS    c84<>+0(SB), Y12
 	VPSRLQ     $0x04, Y11, Y13
-	VANDPD     c83<>+0(SB), Y13, Y13
-	VANDPD     c83<>+0(SB), Y11, Y11
+	VANDPD     c85<>+0(SB), Y13, Y13
+	VANDPD     c85<>+0(SB), Y11, Y11
 	VPSHUFB    Y13, Y12, Y13
 	VPSHUFB    Y11, Y12, Y11
 	VPADDB     Y13, Y11, Y11
@@ -80745,10 +81072,10 @@ l18:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c82<>+0(SB), Y7
+	VMOVUPS    c84<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c83<>+0(SB), Y8, Y8
-	VANDPD     c83<>+0(SB), Y6, Y6
+	VANDPD     c85<>+0(SB), Y8, Y8
+	VANDPD     c85<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -80757,10 +81084,10 @@ l18:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c82<>+0(SB), Y7
+	VMOVUPS    c84<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c83<>+0(SB), Y8, Y8
-	VANDPD     c83<>+0(SB), Y6, Y6
+	VANDPD     c85<>+0(SB), Y8, Y8
+	VANDPD     c85<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -80769,10 +81096,10 @@ l18:
 	VMOVUPS    32(SI), Y5
 	VMOVUPS    32(DX), Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c82<>+0(SB), Y7
+	VMOVUPS    c84<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c83<>+0(SB), Y8, Y8
-	VANDPD     c83<>+0(SB), Y6, Y6
+	VANDPD     c85<>+0(SB), Y8, Y8
+	VANDPD     c85<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -80780,10 +81107,10 @@ l18:
 	VPADDQ     Y6, Y2, Y2
 	VMOVUPS    32(DX)(BX*1), Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c82<>+0(SB), Y7
+	VMOVUPS    c84<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c83<>+0(SB), Y8, Y8
-	VANDPD     c83<>+0(SB), Y6, Y6
+	VANDPD     c85<>+0(SB), Y8, Y8
+	VANDPD     c85<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -80802,10 +81129,10 @@ l17:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c82<>+0(SB), Y7
+	VMOVUPS    c84<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c83<>+0(SB), Y8, Y8
-	VANDPD     c83<>+0(SB), Y6, Y6
+	VANDPD     c85<>+0(SB), Y8, Y8
+	VANDPD     c85<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -80814,10 +81141,10 @@ l17:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c82<>+0(SB), Y7
+	VMOVUPS    c84<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c83<>+0(SB), Y8, Y8
-	VANDPD     c83<>+0(SB), Y6, Y6
+	VANDPD     c85<>+0(SB), Y8, Y8
+	VANDPD     c85<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -80836,10 +81163,10 @@ l19:
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPD (DX), Y4, Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c82<>+0(SB), Y7
+	VMOVUPS    c84<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c83<>+0(SB), Y8, Y8
-	VANDPD     c83<>+0(SB), Y6, Y6
+	VANDPD     c85<>+0(SB), Y8, Y8
+	VANDPD     c85<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -80849,10 +81176,10 @@ l19:
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPD (DX)(BX*1), Y4, Y4
 	VANDPD     Y5, Y4, Y6
-	VMOVUPS    c82<>+0(SB), Y7
+	VMOVUPS    c84<>+0(SB), Y7
 	VPSRLQ     $0x04, Y6, Y8
-	VANDPD     c83<>+0(SB), Y8, Y8
-	VANDPD     c83<>+0(SB), Y6, Y6
+	VANDPD     c85<>+0(SB), Y8, Y8
+	VANDPD     c85<>+0(SB), Y6, Y6
 	VPSHUFB    Y8, Y7, Y8
 	VPSHUFB    Y6, Y7, Y6
 	VPADDB     Y8, Y6, Y6
@@ -80939,10 +81266,10 @@ l28:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -80951,10 +81278,10 @@ l28:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -80963,10 +81290,10 @@ l28:
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -80975,10 +81302,10 @@ l28:
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -80987,10 +81314,10 @@ l28:
 	VMOVUPS    32(DI), Y9
 	VMOVUPS    32(DX), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -80998,10 +81325,10 @@ l28:
 	VPADDQ     Y10, Y4, Y4
 	VMOVUPS    32(DX)(BX*1), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -81009,10 +81336,10 @@ l28:
 	VPADDQ     Y10, Y5, Y5
 	VMOVUPS    32(DX)(BX*2), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -81020,10 +81347,10 @@ l28:
 	VPADDQ     Y10, Y6, Y6
 	VMOVUPS    32(DX)(SI*1), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -81042,10 +81369,10 @@ l27:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -81054,10 +81381,10 @@ l27:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -81066,10 +81393,10 @@ l27:
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -81078,10 +81405,10 @@ l27:
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -81100,10 +81427,10 @@ l29:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (DX), Y8, Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -81113,10 +81440,10 @@ l29:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (DX)(BX*1), Y8, Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -81126,10 +81453,10 @@ l29:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (DX)(BX*2), Y8, Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -81139,10 +81466,10 @@ l29:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (DX)(SI*1), Y8, Y8
 	VANDPD     Y9, Y8, Y10
-	VMOVUPS    c82<>+0(SB), Y11
+	VMOVUPS    c84<>+0(SB), Y11
 	VPSRLQ     $0x04, Y10, Y12
-	VANDPD     c83<>+0(SB), Y12, Y12
-	VANDPD     c83<>+0(SB), Y10, Y10
+	VANDPD     c85<>+0(SB), Y12, Y12
+	VANDPD     c85<>+0(SB), Y10, Y10
 	VPSHUFB    Y12, Y11, Y12
 	VPSHUFB    Y10, Y11, Y10
 	VPADDB     Y12, Y10, Y10
@@ -81238,10 +81565,10 @@ l38:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y2
 	VANDPD     Y3, Y2, Y4
-	VMOVUPS    c82<>+0(SB), Y5
+	VMOVUPS    c84<>+0(SB), Y5
 	VPSRLQ     $0x04, Y4, Y6
-	VANDPD     c83<>+0(SB), Y6, Y6
-	VANDPD     c83<>+0(SB), Y4, Y4
+	VANDPD     c85<>+0(SB), Y6, Y6
+	VANDPD     c85<>+0(SB), Y4, Y4
 	VPSHUFB    Y6, Y5, Y6
 	VPSHUFB    Y4, Y5, Y4
 	VPADDB     Y6, Y4, Y4
@@ -81250,10 +81577,10 @@ l38:
 	VMOVUPS    32(BX), Y3
 	VMOVUPS    32(DX), Y2
 	VANDPD     Y3, Y2, Y4
-	VMOVUPS    c82<>+0(SB), Y5
+	VMOVUPS    c84<>+0(SB), Y5
 	VPSRLQ     $0x04, Y4, Y6
-	VANDPD     c83<>+0(SB), Y6, Y6
-	VANDPD     c83<>+0(SB), Y4, Y4
+	VANDPD     c85<>+0(SB), Y6, Y6
+	VANDPD     c85<>+0(SB), Y4, Y4
 	VPSHUFB    Y6, Y5, Y6
 	VPSHUFB    Y4, Y5, Y4
 	VPADDB     Y6, Y4, Y4
@@ -81273,10 +81600,10 @@ l37:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y2
 	VANDPD     Y3, Y2, Y4
-	VMOVUPS    c82<>+0(SB), Y5
+	VMOVUPS    c84<>+0(SB), Y5
 	VPSRLQ     $0x04, Y4, Y6
-	VANDPD     c83<>+0(SB), Y6, Y6
-	VANDPD     c83<>+0(SB), Y4, Y4
+	VANDPD     c85<>+0(SB), Y6, Y6
+	VANDPD     c85<>+0(SB), Y4, Y4
 	VPSHUFB    Y6, Y5, Y6
 	VPSHUFB    Y4, Y5, Y4
 	VPADDB     Y6, Y4, Y4
@@ -81296,10 +81623,10 @@ l39:
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPD (DX), Y2, Y2
 	VANDPD     Y3, Y2, Y4
-	VMOVUPS    c82<>+0(SB), Y5
+	VMOVUPS    c84<>+0(SB), Y5
 	VPSRLQ     $0x04, Y4, Y6
-	VANDPD     c83<>+0(SB), Y6, Y6
-	VANDPD     c83<>+0(SB), Y4, Y4
+	VANDPD     c85<>+0(SB), Y6, Y6
+	VANDPD     c85<>+0(SB), Y4, Y4
 	VPSHUFB    Y6, Y5, Y6
 	VPSHUFB    Y4, Y5, Y4
 	VPADDB     Y6, Y4, Y4
@@ -81416,7 +81743,7 @@ l1:
 // func quotientAVX2(s Elementwise)
 // Requires: AVX, AVX2, FMA3
 TEXT ·quotientAVX2(SB), NOSPLIT, $48-96
-	VMOVUPS      c40<>+0(SB), Y7
+	VMOVUPS      c41<>+0(SB), Y7
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Y0
 	MOVQ         s_P+80(FP), AX
@@ -81529,13 +81856,13 @@ l4:
 // func divModAVX2(quo unsafe.Pointer, rem unsafe.Pointer, src unsafe.Pointer, n int, divisor float64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·divModAVX2(SB), NOSPLIT, $48-40
-	VMOVUPS      c84<>+0(SB), Y0
+	VMOVUPS      c86<>+0(SB), Y0
 	VMOVQ        divisor+32(FP), X1
 	VPBROADCASTQ X1, Y1
-	VMOVUPS      c38<>+0(SB), Y7
+	VMOVUPS      c39<>+0(SB), Y7
 	VDIVPD       Y1, Y7, Y2
-	VSUBPD       c38<>+0(SB), Y1, Y3
-	VMULPD       c69<>+0(SB), Y3, Y3
+	VSUBPD       c39<>+0(SB), Y1, Y3
+	VMULPD       c70<>+0(SB), Y3, Y3
 	MOVQ         quo+0(FP), AX
 	MOVQ         rem+8(FP), CX
 	MOVQ         src+16(FP), DX
@@ -81618,11 +81945,11 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c84<>+0(SB)/8, $0x4338000000000000
-DATA c84<>+8(SB)/8, $0x4338000000000000
-DATA c84<>+16(SB)/8, $0x4338000000000000
-DATA c84<>+24(SB)/8, $0x4338000000000000
-GLOBL c84<>(SB), RODATA|NOPTR, $32
+DATA c86<>+0(SB)/8, $0x4338000000000000
+DATA c86<>+8(SB)/8, $0x4338000000000000
+DATA c86<>+16(SB)/8, $0x4338000000000000
+DATA c86<>+24(SB)/8, $0x4338000000000000
+GLOBL c86<>(SB), RODATA|NOPTR, $32
 
 // func bits8AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -81740,7 +82067,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c85<>+0(SB), Y2, Y2
+	VPSHUFB    c87<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VPAND      128(CX), Y0, Y3
 	VPCMPEQD   Y1, Y3, Y3
@@ -81754,7 +82081,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c85<>+0(SB), Y3, Y3
+	VPSHUFB    c87<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -81775,11 +82102,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c85<>+0(SB)/8, $0x0b0a090803020100
-DATA c85<>+8(SB)/8, $0x0f0e0d0c07060504
-DATA c85<>+16(SB)/8, $0x0b0a090803020100
-DATA c85<>+24(SB)/8, $0x0f0e0d0c07060504
-GLOBL c85<>(SB), RODATA|NOPTR, $32
+DATA c87<>+0(SB)/8, $0x0b0a090803020100
+DATA c87<>+8(SB)/8, $0x0f0e0d0c07060504
+DATA c87<>+16(SB)/8, $0x0b0a090803020100
+DATA c87<>+24(SB)/8, $0x0f0e0d0c07060504
+GLOBL c87<>(SB), RODATA|NOPTR, $32
 
 // func bits64AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -81826,7 +82153,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c86<>+0(SB), Y2, Y2
+	VPSHUFB    c88<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VPAND      256(CX), Y0, Y3
 	VPCMPEQQ   Y1, Y3, Y3
@@ -81852,7 +82179,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c86<>+0(SB), Y3, Y3
+	VPSHUFB    c88<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -81873,11 +82200,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c86<>+0(SB)/8, $0x0b0a030209080100
-DATA c86<>+8(SB)/8, $0x0f0e07060d0c0504
-DATA c86<>+16(SB)/8, $0x0b0a030209080100
-DATA c86<>+24(SB)/8, $0x0f0e07060d0c0504
-GLOBL c86<>(SB), RODATA|NOPTR, $32
+DATA c88<>+0(SB)/8, $0x0b0a030209080100
+DATA c88<>+8(SB)/8, $0x0f0e07060d0c0504
+DATA c88<>+16(SB)/8, $0x0b0a030209080100
+DATA c88<>+24(SB)/8, $0x0f0e07060d0c0504
+GLOBL c88<>(SB), RODATA|NOPTR, $32
 
 // func bits128AVX2(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -81972,7 +82299,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c86<>+0(SB), Y2, Y2
+	VPSHUFB    c88<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VMOVUPS    512(CX), Y4
 	VUNPCKHPD  544(CX), Y4, Y5
@@ -82038,7 +82365,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c86<>+0(SB), Y3, Y3
+	VPSHUFB    c88<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -82106,8 +82433,8 @@ TEXT ·countColumnsAVX2(SB), NOSPLIT, $0-32
 	MOVQ    src+8(FP), CX
 	MOVQ    words+16(FP), DX
 	SHLQ    $0x03, DX
-	VMOVUPS c87<>+0(SB), Y3
-	VMOVUPS c88<>+0(SB), Y4
+	VMOVUPS c89<>+0(SB), Y3
+	VMOVUPS c90<>+0(SB), Y4
 	MOVQ    words+16(FP), BX
 
 l1:
@@ -82139,17 +82466,17 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c87<>+0(SB)/8, $0x0000000000000000
-DATA c87<>+8(SB)/8, $0x0101010101010101
-DATA c87<>+16(SB)/8, $0x0202020202020202
-DATA c87<>+24(SB)/8, $0x0303030303030303
-GLOBL c87<>(SB), RODATA|NOPTR, $32
+DATA c89<>+0(SB)/8, $0x0000000000000000
+DATA c89<>+8(SB)/8, $0x0101010101010101
+DATA c89<>+16(SB)/8, $0x0202020202020202
+DATA c89<>+24(SB)/8, $0x0303030303030303
+GLOBL c89<>(SB), RODATA|NOPTR, $32
 
-DATA c88<>+0(SB)/8, $0x8040201008040201
-DATA c88<>+8(SB)/8, $0x8040201008040201
-DATA c88<>+16(SB)/8, $0x8040201008040201
-DATA c88<>+24(SB)/8, $0x8040201008040201
-GLOBL c88<>(SB), RODATA|NOPTR, $32
+DATA c90<>+0(SB)/8, $0x8040201008040201
+DATA c90<>+8(SB)/8, $0x8040201008040201
+DATA c90<>+16(SB)/8, $0x8040201008040201
+DATA c90<>+24(SB)/8, $0x8040201008040201
+GLOBL c90<>(SB), RODATA|NOPTR, $32
 
 // func fieldsAVX2(dst unsafe.Pointer, src *uint64, width int, groups int)
 // Requires: AVX, AVX2, BMI2
@@ -82159,8 +82486,8 @@ TEXT ·fieldsAVX2(SB), NOSPLIT, $0-32
 	MOVQ         width+16(FP), DX
 	VMOVQ        DX, X4
 	VPBROADCASTQ X4, Y4
-	VPMULUDQ     c89<>+0(SB), Y4, Y0
-	VPMULUDQ     c90<>+0(SB), Y4, Y1
+	VPMULUDQ     c91<>+0(SB), Y4, Y0
+	VPMULUDQ     c92<>+0(SB), Y4, Y1
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	VMOVQ        BX, X2
@@ -82171,10 +82498,10 @@ l1:
 	VBROADCASTSD (CX), Y3
 	VPSRLVQ      Y0, Y3, Y4
 	VANDPD       Y2, Y4, Y4
-	VMOVUPS      c82<>+0(SB), Y5
+	VMOVUPS      c84<>+0(SB), Y5
 	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c83<>+0(SB), Y6, Y6
-	VANDPD       c83<>+0(SB), Y4, Y4
+	VANDPD       c85<>+0(SB), Y6, Y6
+	VANDPD       c85<>+0(SB), Y4, Y4
 	VPSHUFB      Y6, Y5, Y6
 	VPSHUFB      Y4, Y5, Y4
 	VPADDB       Y6, Y4, Y4
@@ -82182,10 +82509,10 @@ l1:
 	VMOVUPS      Y4, (AX)
 	VPSRLVQ      Y1, Y3, Y4
 	VANDPD       Y2, Y4, Y4
-	VMOVUPS      c82<>+0(SB), Y5
+	VMOVUPS      c84<>+0(SB), Y5
 	VPSRLQ       $0x04, Y4, Y6
-	VANDPD       c83<>+0(SB), Y6, Y6
-	VANDPD       c83<>+0(SB), Y4, Y4
+	VANDPD       c85<>+0(SB), Y6, Y6
+	VANDPD       c85<>+0(SB), Y4, Y4
 	VPSHUFB      Y6, Y5, Y6
 	VPSHUFB      Y4, Y5, Y4
 	VPADDB       Y6, Y4, Y4
@@ -82198,17 +82525,17 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c89<>+0(SB)/8, $0x0000000000000000
-DATA c89<>+8(SB)/8, $0x0000000000000001
-DATA c89<>+16(SB)/8, $0x0000000000000002
-DATA c89<>+24(SB)/8, $0x0000000000000003
-GLOBL c89<>(SB), RODATA|NOPTR, $32
+DATA c91<>+0(SB)/8, $0x0000000000000000
+DATA c91<>+8(SB)/8, $0x0000000000000001
+DATA c91<>+16(SB)/8, $0x0000000000000002
+DATA c91<>+24(SB)/8, $0x0000000000000003
+GLOBL c91<>(SB), RODATA|NOPTR, $32
 
-DATA c90<>+0(SB)/8, $0x0000000000000004
-DATA c90<>+8(SB)/8, $0x0000000000000005
-DATA c90<>+16(SB)/8, $0x0000000000000006
-DATA c90<>+24(SB)/8, $0x0000000000000007
-GLOBL c90<>(SB), RODATA|NOPTR, $32
+DATA c92<>+0(SB)/8, $0x0000000000000004
+DATA c92<>+8(SB)/8, $0x0000000000000005
+DATA c92<>+16(SB)/8, $0x0000000000000006
+DATA c92<>+24(SB)/8, $0x0000000000000007
+GLOBL c92<>(SB), RODATA|NOPTR, $32
 
 // func betweenI8AVX2(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -82219,8 +82546,8 @@ TEXT ·betweenI8AVX2(SB), NOSPLIT, $0-48
 	VMOVQ        high+32(FP), X1
 	VPBROADCASTQ X1, Y1
 	VPSUBB       Y0, Y1, Y1
-	VPXOR        c91<>+0(SB), Y0, Y0
-	VPXOR        c91<>+0(SB), Y1, Y1
+	VPXOR        c93<>+0(SB), Y0, Y0
+	VPXOR        c93<>+0(SB), Y1, Y1
 	MOVQ         dst+0(FP), CX
 	MOVQ         $+0, DX
 	MOVQ         $+0, BX
@@ -82250,11 +82577,11 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c91<>+0(SB)/8, $0x8080808080808080
-DATA c91<>+8(SB)/8, $0x8080808080808080
-DATA c91<>+16(SB)/8, $0x8080808080808080
-DATA c91<>+24(SB)/8, $0x8080808080808080
-GLOBL c91<>(SB), RODATA|NOPTR, $32
+DATA c93<>+0(SB)/8, $0x8080808080808080
+DATA c93<>+8(SB)/8, $0x8080808080808080
+DATA c93<>+16(SB)/8, $0x8080808080808080
+DATA c93<>+24(SB)/8, $0x8080808080808080
+GLOBL c93<>(SB), RODATA|NOPTR, $32
 
 // func compareLessI8AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -82373,8 +82700,8 @@ TEXT ·betweenI16AVX2(SB), NOSPLIT, $0-48
 	VMOVQ        high+32(FP), X1
 	VPBROADCASTQ X1, Y1
 	VPSUBW       Y0, Y1, Y1
-	VPXOR        c92<>+0(SB), Y0, Y0
-	VPXOR        c92<>+0(SB), Y1, Y1
+	VPXOR        c94<>+0(SB), Y0, Y0
+	VPXOR        c94<>+0(SB), Y1, Y1
 	MOVQ         dst+0(FP), CX
 	MOVQ         $+0, DX
 	MOVQ         $+0, BX
@@ -82415,11 +82742,11 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c92<>+0(SB)/8, $0x8000800080008000
-DATA c92<>+8(SB)/8, $0x8000800080008000
-DATA c92<>+16(SB)/8, $0x8000800080008000
-DATA c92<>+24(SB)/8, $0x8000800080008000
-GLOBL c92<>(SB), RODATA|NOPTR, $32
+DATA c94<>+0(SB)/8, $0x8000800080008000
+DATA c94<>+8(SB)/8, $0x8000800080008000
+DATA c94<>+16(SB)/8, $0x8000800080008000
+DATA c94<>+24(SB)/8, $0x8000800080008000
+GLOBL c94<>(SB), RODATA|NOPTR, $32
 
 // func compareLessI16AVX2(dst *uint64, a unsafe.Pointer, b unsafe.Pointer, words int, flip uint64) int
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -82600,7 +82927,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c85<>+0(SB), Y2, Y2
+	VPSHUFB    c87<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VMOVUPS    128(AX), Y4
 	VPSUBD     Y0, Y4, Y4
@@ -82618,7 +82945,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c85<>+0(SB), Y3, Y3
+	VPSHUFB    c87<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -82671,7 +82998,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c85<>+0(SB), Y1, Y1
+	VPSHUFB    c87<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, SI
 	VXORPS     128(AX), Y0, Y3
 	VXORPS     128(CX), Y0, Y4
@@ -82689,7 +83016,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c85<>+0(SB), Y2, Y2
+	VPSHUFB    c87<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -82742,7 +83069,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c85<>+0(SB), Y1, Y1
+	VPSHUFB    c87<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, SI
 	VXORPS     128(AX), Y0, Y3
 	VXORPS     128(CX), Y0, Y4
@@ -82760,7 +83087,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c85<>+0(SB), Y2, Y2
+	VPSHUFB    c87<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -82808,7 +83135,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c85<>+0(SB), Y0, Y0
+	VPSHUFB    c87<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    128(AX), Y2
 	VPCMPEQD   128(CX), Y2, Y1
@@ -82822,7 +83149,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c85<>+0(SB), Y1, Y1
+	VPSHUFB    c87<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -82895,7 +83222,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c86<>+0(SB), Y2, Y2
+	VPSHUFB    c88<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VMOVUPS    256(AX), Y4
 	VPSUBQ     Y0, Y4, Y4
@@ -82929,7 +83256,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c86<>+0(SB), Y3, Y3
+	VPSHUFB    c88<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -83006,7 +83333,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c86<>+0(SB), Y1, Y1
+	VPSHUFB    c88<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, SI
 	VXORPS     256(AX), Y0, Y3
 	VXORPS     256(CX), Y0, Y4
@@ -83040,7 +83367,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c86<>+0(SB), Y2, Y2
+	VPSHUFB    c88<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -83117,7 +83444,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c86<>+0(SB), Y1, Y1
+	VPSHUFB    c88<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, SI
 	VXORPS     256(AX), Y0, Y3
 	VXORPS     256(CX), Y0, Y4
@@ -83151,7 +83478,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c86<>+0(SB), Y2, Y2
+	VPSHUFB    c88<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -83219,7 +83546,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c86<>+0(SB), Y0, Y0
+	VPSHUFB    c88<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    256(AX), Y2
 	VPCMPEQQ   256(CX), Y2, Y1
@@ -83245,7 +83572,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c86<>+0(SB), Y1, Y1
+	VPSHUFB    c88<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -83299,7 +83626,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c85<>+0(SB), Y2, Y2
+	VPSHUFB    c87<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VMOVUPS    128(AX), Y4
 	VCMPPS     $0x12, Y4, Y0, Y3
@@ -83321,7 +83648,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c85<>+0(SB), Y3, Y3
+	VPSHUFB    c87<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -83367,7 +83694,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c85<>+0(SB), Y0, Y0
+	VPSHUFB    c87<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    128(AX), Y2
 	VCMPPS     $0x11, 128(CX), Y2, Y1
@@ -83381,7 +83708,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c85<>+0(SB), Y1, Y1
+	VPSHUFB    c87<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -83428,7 +83755,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c85<>+0(SB), Y0, Y0
+	VPSHUFB    c87<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    128(AX), Y2
 	VCMPPS     $0x12, 128(CX), Y2, Y1
@@ -83442,7 +83769,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c85<>+0(SB), Y1, Y1
+	VPSHUFB    c87<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -83489,7 +83816,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c85<>+0(SB), Y0, Y0
+	VPSHUFB    c87<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    128(AX), Y2
 	VCMPPS     $0x00, 128(CX), Y2, Y1
@@ -83503,7 +83830,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c85<>+0(SB), Y1, Y1
+	VPSHUFB    c87<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -83581,7 +83908,7 @@ l1:
 	VPACKSSDW  Y4, Y3, Y3
 	VPACKSSWB  Y3, Y2, Y2
 	VPERMQ     $0xd8, Y2, Y2
-	VPSHUFB    c86<>+0(SB), Y2, Y2
+	VPSHUFB    c88<>+0(SB), Y2, Y2
 	VPMOVMSKB  Y2, BX
 	VMOVUPS    256(AX), Y4
 	VCMPPD     $0x12, Y4, Y0, Y3
@@ -83623,7 +83950,7 @@ l1:
 	VPACKSSDW  Y5, Y4, Y4
 	VPACKSSWB  Y4, Y3, Y3
 	VPERMQ     $0xd8, Y3, Y3
-	VPSHUFB    c86<>+0(SB), Y3, Y3
+	VPSHUFB    c88<>+0(SB), Y3, Y3
 	VPMOVMSKB  Y3, DI
 	SHLQ       $0x20, DI
 	ORQ        DI, BX
@@ -83689,7 +84016,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c86<>+0(SB), Y0, Y0
+	VPSHUFB    c88<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    256(AX), Y2
 	VCMPPD     $0x11, 256(CX), Y2, Y1
@@ -83715,7 +84042,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c86<>+0(SB), Y1, Y1
+	VPSHUFB    c88<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -83782,7 +84109,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c86<>+0(SB), Y0, Y0
+	VPSHUFB    c88<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    256(AX), Y2
 	VCMPPD     $0x12, 256(CX), Y2, Y1
@@ -83808,7 +84135,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c86<>+0(SB), Y1, Y1
+	VPSHUFB    c88<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -83875,7 +84202,7 @@ l1:
 	VPACKSSDW  Y2, Y1, Y1
 	VPACKSSWB  Y1, Y0, Y0
 	VPERMQ     $0xd8, Y0, Y0
-	VPSHUFB    c86<>+0(SB), Y0, Y0
+	VPSHUFB    c88<>+0(SB), Y0, Y0
 	VPMOVMSKB  Y0, SI
 	VMOVUPS    256(AX), Y2
 	VCMPPD     $0x00, 256(CX), Y2, Y1
@@ -83901,7 +84228,7 @@ l1:
 	VPACKSSDW  Y3, Y2, Y2
 	VPACKSSWB  Y2, Y1, Y1
 	VPERMQ     $0xd8, Y1, Y1
-	VPSHUFB    c86<>+0(SB), Y1, Y1
+	VPSHUFB    c88<>+0(SB), Y1, Y1
 	VPMOVMSKB  Y1, R8
 	SHLQ       $0x20, R8
 	ORQ        R8, SI
@@ -84026,7 +84353,7 @@ TEXT ·compress16AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c93<>+0(SB), DI
+	LEAQ c95<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -84120,519 +84447,519 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c93<>+0(SB)/8, $0x0000000000000000
-DATA c93<>+8(SB)/8, $0x0000000000000000
-DATA c93<>+16(SB)/8, $0x0000000000000100
-DATA c93<>+24(SB)/8, $0x0000000000000000
-DATA c93<>+32(SB)/8, $0x0000000000000302
-DATA c93<>+40(SB)/8, $0x0000000000000000
-DATA c93<>+48(SB)/8, $0x0000000003020100
-DATA c93<>+56(SB)/8, $0x0000000000000000
-DATA c93<>+64(SB)/8, $0x0000000000000504
-DATA c93<>+72(SB)/8, $0x0000000000000000
-DATA c93<>+80(SB)/8, $0x0000000005040100
-DATA c93<>+88(SB)/8, $0x0000000000000000
-DATA c93<>+96(SB)/8, $0x0000000005040302
-DATA c93<>+104(SB)/8, $0x0000000000000000
-DATA c93<>+112(SB)/8, $0x0000050403020100
-DATA c93<>+120(SB)/8, $0x0000000000000000
-DATA c93<>+128(SB)/8, $0x0000000000000706
-DATA c93<>+136(SB)/8, $0x0000000000000000
-DATA c93<>+144(SB)/8, $0x0000000007060100
-DATA c93<>+152(SB)/8, $0x0000000000000000
-DATA c93<>+160(SB)/8, $0x0000000007060302
-DATA c93<>+168(SB)/8, $0x0000000000000000
-DATA c93<>+176(SB)/8, $0x0000070603020100
-DATA c93<>+184(SB)/8, $0x0000000000000000
-DATA c93<>+192(SB)/8, $0x0000000007060504
-DATA c93<>+200(SB)/8, $0x0000000000000000
-DATA c93<>+208(SB)/8, $0x0000070605040100
-DATA c93<>+216(SB)/8, $0x0000000000000000
-DATA c93<>+224(SB)/8, $0x0000070605040302
-DATA c93<>+232(SB)/8, $0x0000000000000000
-DATA c93<>+240(SB)/8, $0x0706050403020100
-DATA c93<>+248(SB)/8, $0x0000000000000000
-DATA c93<>+256(SB)/8, $0x0000000000000908
-DATA c93<>+264(SB)/8, $0x0000000000000000
-DATA c93<>+272(SB)/8, $0x0000000009080100
-DATA c93<>+280(SB)/8, $0x0000000000000000
-DATA c93<>+288(SB)/8, $0x0000000009080302
-DATA c93<>+296(SB)/8, $0x0000000000000000
-DATA c93<>+304(SB)/8, $0x0000090803020100
-DATA c93<>+312(SB)/8, $0x0000000000000000
-DATA c93<>+320(SB)/8, $0x0000000009080504
-DATA c93<>+328(SB)/8, $0x0000000000000000
-DATA c93<>+336(SB)/8, $0x0000090805040100
-DATA c93<>+344(SB)/8, $0x0000000000000000
-DATA c93<>+352(SB)/8, $0x0000090805040302
-DATA c93<>+360(SB)/8, $0x0000000000000000
-DATA c93<>+368(SB)/8, $0x0908050403020100
-DATA c93<>+376(SB)/8, $0x0000000000000000
-DATA c93<>+384(SB)/8, $0x0000000009080706
-DATA c93<>+392(SB)/8, $0x0000000000000000
-DATA c93<>+400(SB)/8, $0x0000090807060100
-DATA c93<>+408(SB)/8, $0x0000000000000000
-DATA c93<>+416(SB)/8, $0x0000090807060302
-DATA c93<>+424(SB)/8, $0x0000000000000000
-DATA c93<>+432(SB)/8, $0x0908070603020100
-DATA c93<>+440(SB)/8, $0x0000000000000000
-DATA c93<>+448(SB)/8, $0x0000090807060504
-DATA c93<>+456(SB)/8, $0x0000000000000000
-DATA c93<>+464(SB)/8, $0x0908070605040100
-DATA c93<>+472(SB)/8, $0x0000000000000000
-DATA c93<>+480(SB)/8, $0x0908070605040302
-DATA c93<>+488(SB)/8, $0x0000000000000000
-DATA c93<>+496(SB)/8, $0x0706050403020100
-DATA c93<>+504(SB)/8, $0x0000000000000908
-DATA c93<>+512(SB)/8, $0x0000000000000b0a
-DATA c93<>+520(SB)/8, $0x0000000000000000
-DATA c93<>+528(SB)/8, $0x000000000b0a0100
-DATA c93<>+536(SB)/8, $0x0000000000000000
-DATA c93<>+544(SB)/8, $0x000000000b0a0302
-DATA c93<>+552(SB)/8, $0x0000000000000000
-DATA c93<>+560(SB)/8, $0x00000b0a03020100
-DATA c93<>+568(SB)/8, $0x0000000000000000
-DATA c93<>+576(SB)/8, $0x000000000b0a0504
-DATA c93<>+584(SB)/8, $0x0000000000000000
-DATA c93<>+592(SB)/8, $0x00000b0a05040100
-DATA c93<>+600(SB)/8, $0x0000000000000000
-DATA c93<>+608(SB)/8, $0x00000b0a05040302
-DATA c93<>+616(SB)/8, $0x0000000000000000
-DATA c93<>+624(SB)/8, $0x0b0a050403020100
-DATA c93<>+632(SB)/8, $0x0000000000000000
-DATA c93<>+640(SB)/8, $0x000000000b0a0706
-DATA c93<>+648(SB)/8, $0x0000000000000000
-DATA c93<>+656(SB)/8, $0x00000b0a07060100
-DATA c93<>+664(SB)/8, $0x0000000000000000
-DATA c93<>+672(SB)/8, $0x00000b0a07060302
-DATA c93<>+680(SB)/8, $0x0000000000000000
-DATA c93<>+688(SB)/8, $0x0b0a070603020100
-DATA c93<>+696(SB)/8, $0x0000000000000000
-DATA c93<>+704(SB)/8, $0x00000b0a07060504
-DATA c93<>+712(SB)/8, $0x0000000000000000
-DATA c93<>+720(SB)/8, $0x0b0a070605040100
-DATA c93<>+728(SB)/8, $0x0000000000000000
-DATA c93<>+736(SB)/8, $0x0b0a070605040302
-DATA c93<>+744(SB)/8, $0x0000000000000000
-DATA c93<>+752(SB)/8, $0x0706050403020100
-DATA c93<>+760(SB)/8, $0x0000000000000b0a
-DATA c93<>+768(SB)/8, $0x000000000b0a0908
-DATA c93<>+776(SB)/8, $0x0000000000000000
-DATA c93<>+784(SB)/8, $0x00000b0a09080100
-DATA c93<>+792(SB)/8, $0x0000000000000000
-DATA c93<>+800(SB)/8, $0x00000b0a09080302
-DATA c93<>+808(SB)/8, $0x0000000000000000
-DATA c93<>+816(SB)/8, $0x0b0a090803020100
-DATA c93<>+824(SB)/8, $0x0000000000000000
-DATA c93<>+832(SB)/8, $0x00000b0a09080504
-DATA c93<>+840(SB)/8, $0x0000000000000000
-DATA c93<>+848(SB)/8, $0x0b0a090805040100
-DATA c93<>+856(SB)/8, $0x0000000000000000
-DATA c93<>+864(SB)/8, $0x0b0a090805040302
-DATA c93<>+872(SB)/8, $0x0000000000000000
-DATA c93<>+880(SB)/8, $0x0908050403020100
-DATA c93<>+888(SB)/8, $0x0000000000000b0a
-DATA c93<>+896(SB)/8, $0x00000b0a09080706
-DATA c93<>+904(SB)/8, $0x0000000000000000
-DATA c93<>+912(SB)/8, $0x0b0a090807060100
-DATA c93<>+920(SB)/8, $0x0000000000000000
-DATA c93<>+928(SB)/8, $0x0b0a090807060302
-DATA c93<>+936(SB)/8, $0x0000000000000000
-DATA c93<>+944(SB)/8, $0x0908070603020100
-DATA c93<>+952(SB)/8, $0x0000000000000b0a
-DATA c93<>+960(SB)/8, $0x0b0a090807060504
-DATA c93<>+968(SB)/8, $0x0000000000000000
-DATA c93<>+976(SB)/8, $0x0908070605040100
-DATA c93<>+984(SB)/8, $0x0000000000000b0a
-DATA c93<>+992(SB)/8, $0x0908070605040302
-DATA c93<>+1000(SB)/8, $0x0000000000000b0a
-DATA c93<>+1008(SB)/8, $0x0706050403020100
-DATA c93<>+1016(SB)/8, $0x000000000b0a0908
-DATA c93<>+1024(SB)/8, $0x0000000000000d0c
-DATA c93<>+1032(SB)/8, $0x0000000000000000
-DATA c93<>+1040(SB)/8, $0x000000000d0c0100
-DATA c93<>+1048(SB)/8, $0x0000000000000000
-DATA c93<>+1056(SB)/8, $0x000000000d0c0302
-DATA c93<>+1064(SB)/8, $0x0000000000000000
-DATA c93<>+1072(SB)/8, $0x00000d0c03020100
-DATA c93<>+1080(SB)/8, $0x0000000000000000
-DATA c93<>+1088(SB)/8, $0x000000000d0c0504
-DATA c93<>+1096(SB)/8, $0x0000000000000000
-DATA c93<>+1104(SB)/8, $0x00000d0c05040100
-DATA c93<>+1112(SB)/8, $0x0000000000000000
-DATA c93<>+1120(SB)/8, $0x00000d0c05040302
-DATA c93<>+1128(SB)/8, $0x0000000000000000
-DATA c93<>+1136(SB)/8, $0x0d0c050403020100
-DATA c93<>+1144(SB)/8, $0x0000000000000000
-DATA c93<>+1152(SB)/8, $0x000000000d0c0706
-DATA c93<>+1160(SB)/8, $0x0000000000000000
-DATA c93<>+1168(SB)/8, $0x00000d0c07060100
-DATA c93<>+1176(SB)/8, $0x0000000000000000
-DATA c93<>+1184(SB)/8, $0x00000d0c07060302
-DATA c93<>+1192(SB)/8, $0x0000000000000000
-DATA c93<>+1200(SB)/8, $0x0d0c070603020100
-DATA c93<>+1208(SB)/8, $0x0000000000000000
-DATA c93<>+1216(SB)/8, $0x00000d0c07060504
-DATA c93<>+1224(SB)/8, $0x0000000000000000
-DATA c93<>+1232(SB)/8, $0x0d0c070605040100
-DATA c93<>+1240(SB)/8, $0x0000000000000000
-DATA c93<>+1248(SB)/8, $0x0d0c070605040302
-DATA c93<>+1256(SB)/8, $0x0000000000000000
-DATA c93<>+1264(SB)/8, $0x0706050403020100
-DATA c93<>+1272(SB)/8, $0x0000000000000d0c
-DATA c93<>+1280(SB)/8, $0x000000000d0c0908
-DATA c93<>+1288(SB)/8, $0x0000000000000000
-DATA c93<>+1296(SB)/8, $0x00000d0c09080100
-DATA c93<>+1304(SB)/8, $0x0000000000000000
-DATA c93<>+1312(SB)/8, $0x00000d0c09080302
-DATA c93<>+1320(SB)/8, $0x0000000000000000
-DATA c93<>+1328(SB)/8, $0x0d0c090803020100
-DATA c93<>+1336(SB)/8, $0x0000000000000000
-DATA c93<>+1344(SB)/8, $0x00000d0c09080504
-DATA c93<>+1352(SB)/8, $0x0000000000000000
-DATA c93<>+1360(SB)/8, $0x0d0c090805040100
-DATA c93<>+1368(SB)/8, $0x0000000000000000
-DATA c93<>+1376(SB)/8, $0x0d0c090805040302
-DATA c93<>+1384(SB)/8, $0x0000000000000000
-DATA c93<>+1392(SB)/8, $0x0908050403020100
-DATA c93<>+1400(SB)/8, $0x0000000000000d0c
-DATA c93<>+1408(SB)/8, $0x00000d0c09080706
-DATA c93<>+1416(SB)/8, $0x0000000000000000
-DATA c93<>+1424(SB)/8, $0x0d0c090807060100
-DATA c93<>+1432(SB)/8, $0x0000000000000000
-DATA c93<>+1440(SB)/8, $0x0d0c090807060302
-DATA c93<>+1448(SB)/8, $0x0000000000000000
-DATA c93<>+1456(SB)/8, $0x0908070603020100
-DATA c93<>+1464(SB)/8, $0x0000000000000d0c
-DATA c93<>+1472(SB)/8, $0x0d0c090807060504
-DATA c93<>+1480(SB)/8, $0x0000000000000000
-DATA c93<>+1488(SB)/8, $0x0908070605040100
-DATA c93<>+1496(SB)/8, $0x0000000000000d0c
-DATA c93<>+1504(SB)/8, $0x0908070605040302
-DATA c93<>+1512(SB)/8, $0x0000000000000d0c
-DATA c93<>+1520(SB)/8, $0x0706050403020100
-DATA c93<>+1528(SB)/8, $0x000000000d0c0908
-DATA c93<>+1536(SB)/8, $0x000000000d0c0b0a
-DATA c93<>+1544(SB)/8, $0x0000000000000000
-DATA c93<>+1552(SB)/8, $0x00000d0c0b0a0100
-DATA c93<>+1560(SB)/8, $0x0000000000000000
-DATA c93<>+1568(SB)/8, $0x00000d0c0b0a0302
-DATA c93<>+1576(SB)/8, $0x0000000000000000
-DATA c93<>+1584(SB)/8, $0x0d0c0b0a03020100
-DATA c93<>+1592(SB)/8, $0x0000000000000000
-DATA c93<>+1600(SB)/8, $0x00000d0c0b0a0504
-DATA c93<>+1608(SB)/8, $0x0000000000000000
-DATA c93<>+1616(SB)/8, $0x0d0c0b0a05040100
-DATA c93<>+1624(SB)/8, $0x0000000000000000
-DATA c93<>+1632(SB)/8, $0x0d0c0b0a05040302
-DATA c93<>+1640(SB)/8, $0x0000000000000000
-DATA c93<>+1648(SB)/8, $0x0b0a050403020100
-DATA c93<>+1656(SB)/8, $0x0000000000000d0c
-DATA c93<>+1664(SB)/8, $0x00000d0c0b0a0706
-DATA c93<>+1672(SB)/8, $0x0000000000000000
-DATA c93<>+1680(SB)/8, $0x0d0c0b0a07060100
-DATA c93<>+1688(SB)/8, $0x0000000000000000
-DATA c93<>+1696(SB)/8, $0x0d0c0b0a07060302
-DATA c93<>+1704(SB)/8, $0x0000000000000000
-DATA c93<>+1712(SB)/8, $0x0b0a070603020100
-DATA c93<>+1720(SB)/8, $0x0000000000000d0c
-DATA c93<>+1728(SB)/8, $0x0d0c0b0a07060504
-DATA c93<>+1736(SB)/8, $0x0000000000000000
-DATA c93<>+1744(SB)/8, $0x0b0a070605040100
-DATA c93<>+1752(SB)/8, $0x0000000000000d0c
-DATA c93<>+1760(SB)/8, $0x0b0a070605040302
-DATA c93<>+1768(SB)/8, $0x0000000000000d0c
-DATA c93<>+1776(SB)/8, $0x0706050403020100
-DATA c93<>+1784(SB)/8, $0x000000000d0c0b0a
-DATA c93<>+1792(SB)/8, $0x00000d0c0b0a0908
-DATA c93<>+1800(SB)/8, $0x0000000000000000
-DATA c93<>+1808(SB)/8, $0x0d0c0b0a09080100
-DATA c93<>+1816(SB)/8, $0x0000000000000000
-DATA c93<>+1824(SB)/8, $0x0d0c0b0a09080302
-DATA c93<>+1832(SB)/8, $0x0000000000000000
-DATA c93<>+1840(SB)/8, $0x0b0a090803020100
-DATA c93<>+1848(SB)/8, $0x0000000000000d0c
-DATA c93<>+1856(SB)/8, $0x0d0c0b0a09080504
-DATA c93<>+1864(SB)/8, $0x0000000000000000
-DATA c93<>+1872(SB)/8, $0x0b0a090805040100
-DATA c93<>+1880(SB)/8, $0x0000000000000d0c
-DATA c93<>+1888(SB)/8, $0x0b0a090805040302
-DATA c93<>+1896(SB)/8, $0x0000000000000d0c
-DATA c93<>+1904(SB)/8, $0x0908050403020100
-DATA c93<>+1912(SB)/8, $0x000000000d0c0b0a
-DATA c93<>+1920(SB)/8, $0x0d0c0b0a09080706
-DATA c93<>+1928(SB)/8, $0x0000000000000000
-DATA c93<>+1936(SB)/8, $0x0b0a090807060100
-DATA c93<>+1944(SB)/8, $0x0000000000000d0c
-DATA c93<>+1952(SB)/8, $0x0b0a090807060302
-DATA c93<>+1960(SB)/8, $0x0000000000000d0c
-DATA c93<>+1968(SB)/8, $0x0908070603020100
-DATA c93<>+1976(SB)/8, $0x000000000d0c0b0a
-DATA c93<>+1984(SB)/8, $0x0b0a090807060504
-DATA c93<>+1992(SB)/8, $0x0000000000000d0c
-DATA c93<>+2000(SB)/8, $0x0908070605040100
-DATA c93<>+2008(SB)/8, $0x000000000d0c0b0a
-DATA c93<>+2016(SB)/8, $0x0908070605040302
-DATA c93<>+2024(SB)/8, $0x000000000d0c0b0a
-DATA c93<>+2032(SB)/8, $0x0706050403020100
-DATA c93<>+2040(SB)/8, $0x00000d0c0b0a0908
-DATA c93<>+2048(SB)/8, $0x0000000000000f0e
-DATA c93<>+2056(SB)/8, $0x0000000000000000
-DATA c93<>+2064(SB)/8, $0x000000000f0e0100
-DATA c93<>+2072(SB)/8, $0x0000000000000000
-DATA c93<>+2080(SB)/8, $0x000000000f0e0302
-DATA c93<>+2088(SB)/8, $0x0000000000000000
-DATA c93<>+2096(SB)/8, $0x00000f0e03020100
-DATA c93<>+2104(SB)/8, $0x0000000000000000
-DATA c93<>+2112(SB)/8, $0x000000000f0e0504
-DATA c93<>+2120(SB)/8, $0x0000000000000000
-DATA c93<>+2128(SB)/8, $0x00000f0e05040100
-DATA c93<>+2136(SB)/8, $0x0000000000000000
-DATA c93<>+2144(SB)/8, $0x00000f0e05040302
-DATA c93<>+2152(SB)/8, $0x0000000000000000
-DATA c93<>+2160(SB)/8, $0x0f0e050403020100
-DATA c93<>+2168(SB)/8, $0x0000000000000000
-DATA c93<>+2176(SB)/8, $0x000000000f0e0706
-DATA c93<>+2184(SB)/8, $0x0000000000000000
-DATA c93<>+2192(SB)/8, $0x00000f0e07060100
-DATA c93<>+2200(SB)/8, $0x0000000000000000
-DATA c93<>+2208(SB)/8, $0x00000f0e07060302
-DATA c93<>+2216(SB)/8, $0x0000000000000000
-DATA c93<>+2224(SB)/8, $0x0f0e070603020100
-DATA c93<>+2232(SB)/8, $0x0000000000000000
-DATA c93<>+2240(SB)/8, $0x00000f0e07060504
-DATA c93<>+2248(SB)/8, $0x0000000000000000
-DATA c93<>+2256(SB)/8, $0x0f0e070605040100
-DATA c93<>+2264(SB)/8, $0x0000000000000000
-DATA c93<>+2272(SB)/8, $0x0f0e070605040302
-DATA c93<>+2280(SB)/8, $0x0000000000000000
-DATA c93<>+2288(SB)/8, $0x0706050403020100
-DATA c93<>+2296(SB)/8, $0x0000000000000f0e
-DATA c93<>+2304(SB)/8, $0x000000000f0e0908
-DATA c93<>+2312(SB)/8, $0x0000000000000000
-DATA c93<>+2320(SB)/8, $0x00000f0e09080100
-DATA c93<>+2328(SB)/8, $0x0000000000000000
-DATA c93<>+2336(SB)/8, $0x00000f0e09080302
-DATA c93<>+2344(SB)/8, $0x0000000000000000
-DATA c93<>+2352(SB)/8, $0x0f0e090803020100
-DATA c93<>+2360(SB)/8, $0x0000000000000000
-DATA c93<>+2368(SB)/8, $0x00000f0e09080504
-DATA c93<>+2376(SB)/8, $0x0000000000000000
-DATA c93<>+2384(SB)/8, $0x0f0e090805040100
-DATA c93<>+2392(SB)/8, $0x0000000000000000
-DATA c93<>+2400(SB)/8, $0x0f0e090805040302
-DATA c93<>+2408(SB)/8, $0x0000000000000000
-DATA c93<>+2416(SB)/8, $0x0908050403020100
-DATA c93<>+2424(SB)/8, $0x0000000000000f0e
-DATA c93<>+2432(SB)/8, $0x00000f0e09080706
-DATA c93<>+2440(SB)/8, $0x0000000000000000
-DATA c93<>+2448(SB)/8, $0x0f0e090807060100
-DATA c93<>+2456(SB)/8, $0x0000000000000000
-DATA c93<>+2464(SB)/8, $0x0f0e090807060302
-DATA c93<>+2472(SB)/8, $0x0000000000000000
-DATA c93<>+2480(SB)/8, $0x0908070603020100
-DATA c93<>+2488(SB)/8, $0x0000000000000f0e
-DATA c93<>+2496(SB)/8, $0x0f0e090807060504
-DATA c93<>+2504(SB)/8, $0x0000000000000000
-DATA c93<>+2512(SB)/8, $0x0908070605040100
-DATA c93<>+2520(SB)/8, $0x0000000000000f0e
-DATA c93<>+2528(SB)/8, $0x0908070605040302
-DATA c93<>+2536(SB)/8, $0x0000000000000f0e
-DATA c93<>+2544(SB)/8, $0x0706050403020100
-DATA c93<>+2552(SB)/8, $0x000000000f0e0908
-DATA c93<>+2560(SB)/8, $0x000000000f0e0b0a
-DATA c93<>+2568(SB)/8, $0x0000000000000000
-DATA c93<>+2576(SB)/8, $0x00000f0e0b0a0100
-DATA c93<>+2584(SB)/8, $0x0000000000000000
-DATA c93<>+2592(SB)/8, $0x00000f0e0b0a0302
-DATA c93<>+2600(SB)/8, $0x0000000000000000
-DATA c93<>+2608(SB)/8, $0x0f0e0b0a03020100
-DATA c93<>+2616(SB)/8, $0x0000000000000000
-DATA c93<>+2624(SB)/8, $0x00000f0e0b0a0504
-DATA c93<>+2632(SB)/8, $0x0000000000000000
-DATA c93<>+2640(SB)/8, $0x0f0e0b0a05040100
-DATA c93<>+2648(SB)/8, $0x0000000000000000
-DATA c93<>+2656(SB)/8, $0x0f0e0b0a05040302
-DATA c93<>+2664(SB)/8, $0x0000000000000000
-DATA c93<>+2672(SB)/8, $0x0b0a050403020100
-DATA c93<>+2680(SB)/8, $0x0000000000000f0e
-DATA c93<>+2688(SB)/8, $0x00000f0e0b0a0706
-DATA c93<>+2696(SB)/8, $0x0000000000000000
-DATA c93<>+2704(SB)/8, $0x0f0e0b0a07060100
-DATA c93<>+2712(SB)/8, $0x0000000000000000
-DATA c93<>+2720(SB)/8, $0x0f0e0b0a07060302
-DATA c93<>+2728(SB)/8, $0x0000000000000000
-DATA c93<>+2736(SB)/8, $0x0b0a070603020100
-DATA c93<>+2744(SB)/8, $0x0000000000000f0e
-DATA c93<>+2752(SB)/8, $0x0f0e0b0a07060504
-DATA c93<>+2760(SB)/8, $0x0000000000000000
-DATA c93<>+2768(SB)/8, $0x0b0a070605040100
-DATA c93<>+2776(SB)/8, $0x0000000000000f0e
-DATA c93<>+2784(SB)/8, $0x0b0a070605040302
-DATA c93<>+2792(SB)/8, $0x0000000000000f0e
-DATA c93<>+2800(SB)/8, $0x0706050403020100
-DATA c93<>+2808(SB)/8, $0x000000000f0e0b0a
-DATA c93<>+2816(SB)/8, $0x00000f0e0b0a0908
-DATA c93<>+2824(SB)/8, $0x0000000000000000
-DATA c93<>+2832(SB)/8, $0x0f0e0b0a09080100
-DATA c93<>+2840(SB)/8, $0x0000000000000000
-DATA c93<>+2848(SB)/8, $0x0f0e0b0a09080302
-DATA c93<>+2856(SB)/8, $0x0000000000000000
-DATA c93<>+2864(SB)/8, $0x0b0a090803020100
-DATA c93<>+2872(SB)/8, $0x0000000000000f0e
-DATA c93<>+2880(SB)/8, $0x0f0e0b0a09080504
-DATA c93<>+2888(SB)/8, $0x0000000000000000
-DATA c93<>+2896(SB)/8, $0x0b0a090805040100
-DATA c93<>+2904(SB)/8, $0x0000000000000f0e
-DATA c93<>+2912(SB)/8, $0x0b0a090805040302
-DATA c93<>+2920(SB)/8, $0x0000000000000f0e
-DATA c93<>+2928(SB)/8, $0x0908050403020100
-DATA c93<>+2936(SB)/8, $0x000000000f0e0b0a
-DATA c93<>+2944(SB)/8, $0x0f0e0b0a09080706
-DATA c93<>+2952(SB)/8, $0x0000000000000000
-DATA c93<>+2960(SB)/8, $0x0b0a090807060100
-DATA c93<>+2968(SB)/8, $0x0000000000000f0e
-DATA c93<>+2976(SB)/8, $0x0b0a090807060302
-DATA c93<>+2984(SB)/8, $0x0000000000000f0e
-DATA c93<>+2992(SB)/8, $0x0908070603020100
-DATA c93<>+3000(SB)/8, $0x000000000f0e0b0a
-DATA c93<>+3008(SB)/8, $0x0b0a090807060504
-DATA c93<>+3016(SB)/8, $0x0000000000000f0e
-DATA c93<>+3024(SB)/8, $0x0908070605040100
-DATA c93<>+3032(SB)/8, $0x000000000f0e0b0a
-DATA c93<>+3040(SB)/8, $0x0908070605040302
-DATA c93<>+3048(SB)/8, $0x000000000f0e0b0a
-DATA c93<>+3056(SB)/8, $0x0706050403020100
-DATA c93<>+3064(SB)/8, $0x00000f0e0b0a0908
-DATA c93<>+3072(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+3080(SB)/8, $0x0000000000000000
-DATA c93<>+3088(SB)/8, $0x00000f0e0d0c0100
-DATA c93<>+3096(SB)/8, $0x0000000000000000
-DATA c93<>+3104(SB)/8, $0x00000f0e0d0c0302
-DATA c93<>+3112(SB)/8, $0x0000000000000000
-DATA c93<>+3120(SB)/8, $0x0f0e0d0c03020100
-DATA c93<>+3128(SB)/8, $0x0000000000000000
-DATA c93<>+3136(SB)/8, $0x00000f0e0d0c0504
-DATA c93<>+3144(SB)/8, $0x0000000000000000
-DATA c93<>+3152(SB)/8, $0x0f0e0d0c05040100
-DATA c93<>+3160(SB)/8, $0x0000000000000000
-DATA c93<>+3168(SB)/8, $0x0f0e0d0c05040302
-DATA c93<>+3176(SB)/8, $0x0000000000000000
-DATA c93<>+3184(SB)/8, $0x0d0c050403020100
-DATA c93<>+3192(SB)/8, $0x0000000000000f0e
-DATA c93<>+3200(SB)/8, $0x00000f0e0d0c0706
-DATA c93<>+3208(SB)/8, $0x0000000000000000
-DATA c93<>+3216(SB)/8, $0x0f0e0d0c07060100
-DATA c93<>+3224(SB)/8, $0x0000000000000000
-DATA c93<>+3232(SB)/8, $0x0f0e0d0c07060302
-DATA c93<>+3240(SB)/8, $0x0000000000000000
-DATA c93<>+3248(SB)/8, $0x0d0c070603020100
-DATA c93<>+3256(SB)/8, $0x0000000000000f0e
-DATA c93<>+3264(SB)/8, $0x0f0e0d0c07060504
-DATA c93<>+3272(SB)/8, $0x0000000000000000
-DATA c93<>+3280(SB)/8, $0x0d0c070605040100
-DATA c93<>+3288(SB)/8, $0x0000000000000f0e
-DATA c93<>+3296(SB)/8, $0x0d0c070605040302
-DATA c93<>+3304(SB)/8, $0x0000000000000f0e
-DATA c93<>+3312(SB)/8, $0x0706050403020100
-DATA c93<>+3320(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+3328(SB)/8, $0x00000f0e0d0c0908
-DATA c93<>+3336(SB)/8, $0x0000000000000000
-DATA c93<>+3344(SB)/8, $0x0f0e0d0c09080100
-DATA c93<>+3352(SB)/8, $0x0000000000000000
-DATA c93<>+3360(SB)/8, $0x0f0e0d0c09080302
-DATA c93<>+3368(SB)/8, $0x0000000000000000
-DATA c93<>+3376(SB)/8, $0x0d0c090803020100
-DATA c93<>+3384(SB)/8, $0x0000000000000f0e
-DATA c93<>+3392(SB)/8, $0x0f0e0d0c09080504
-DATA c93<>+3400(SB)/8, $0x0000000000000000
-DATA c93<>+3408(SB)/8, $0x0d0c090805040100
-DATA c93<>+3416(SB)/8, $0x0000000000000f0e
-DATA c93<>+3424(SB)/8, $0x0d0c090805040302
-DATA c93<>+3432(SB)/8, $0x0000000000000f0e
-DATA c93<>+3440(SB)/8, $0x0908050403020100
-DATA c93<>+3448(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+3456(SB)/8, $0x0f0e0d0c09080706
-DATA c93<>+3464(SB)/8, $0x0000000000000000
-DATA c93<>+3472(SB)/8, $0x0d0c090807060100
-DATA c93<>+3480(SB)/8, $0x0000000000000f0e
-DATA c93<>+3488(SB)/8, $0x0d0c090807060302
-DATA c93<>+3496(SB)/8, $0x0000000000000f0e
-DATA c93<>+3504(SB)/8, $0x0908070603020100
-DATA c93<>+3512(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+3520(SB)/8, $0x0d0c090807060504
-DATA c93<>+3528(SB)/8, $0x0000000000000f0e
-DATA c93<>+3536(SB)/8, $0x0908070605040100
-DATA c93<>+3544(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+3552(SB)/8, $0x0908070605040302
-DATA c93<>+3560(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+3568(SB)/8, $0x0706050403020100
-DATA c93<>+3576(SB)/8, $0x00000f0e0d0c0908
-DATA c93<>+3584(SB)/8, $0x00000f0e0d0c0b0a
-DATA c93<>+3592(SB)/8, $0x0000000000000000
-DATA c93<>+3600(SB)/8, $0x0f0e0d0c0b0a0100
-DATA c93<>+3608(SB)/8, $0x0000000000000000
-DATA c93<>+3616(SB)/8, $0x0f0e0d0c0b0a0302
-DATA c93<>+3624(SB)/8, $0x0000000000000000
-DATA c93<>+3632(SB)/8, $0x0d0c0b0a03020100
-DATA c93<>+3640(SB)/8, $0x0000000000000f0e
-DATA c93<>+3648(SB)/8, $0x0f0e0d0c0b0a0504
-DATA c93<>+3656(SB)/8, $0x0000000000000000
-DATA c93<>+3664(SB)/8, $0x0d0c0b0a05040100
-DATA c93<>+3672(SB)/8, $0x0000000000000f0e
-DATA c93<>+3680(SB)/8, $0x0d0c0b0a05040302
-DATA c93<>+3688(SB)/8, $0x0000000000000f0e
-DATA c93<>+3696(SB)/8, $0x0b0a050403020100
-DATA c93<>+3704(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+3712(SB)/8, $0x0f0e0d0c0b0a0706
-DATA c93<>+3720(SB)/8, $0x0000000000000000
-DATA c93<>+3728(SB)/8, $0x0d0c0b0a07060100
-DATA c93<>+3736(SB)/8, $0x0000000000000f0e
-DATA c93<>+3744(SB)/8, $0x0d0c0b0a07060302
-DATA c93<>+3752(SB)/8, $0x0000000000000f0e
-DATA c93<>+3760(SB)/8, $0x0b0a070603020100
-DATA c93<>+3768(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+3776(SB)/8, $0x0d0c0b0a07060504
-DATA c93<>+3784(SB)/8, $0x0000000000000f0e
-DATA c93<>+3792(SB)/8, $0x0b0a070605040100
-DATA c93<>+3800(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+3808(SB)/8, $0x0b0a070605040302
-DATA c93<>+3816(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+3824(SB)/8, $0x0706050403020100
-DATA c93<>+3832(SB)/8, $0x00000f0e0d0c0b0a
-DATA c93<>+3840(SB)/8, $0x0f0e0d0c0b0a0908
-DATA c93<>+3848(SB)/8, $0x0000000000000000
-DATA c93<>+3856(SB)/8, $0x0d0c0b0a09080100
-DATA c93<>+3864(SB)/8, $0x0000000000000f0e
-DATA c93<>+3872(SB)/8, $0x0d0c0b0a09080302
-DATA c93<>+3880(SB)/8, $0x0000000000000f0e
-DATA c93<>+3888(SB)/8, $0x0b0a090803020100
-DATA c93<>+3896(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+3904(SB)/8, $0x0d0c0b0a09080504
-DATA c93<>+3912(SB)/8, $0x0000000000000f0e
-DATA c93<>+3920(SB)/8, $0x0b0a090805040100
-DATA c93<>+3928(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+3936(SB)/8, $0x0b0a090805040302
-DATA c93<>+3944(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+3952(SB)/8, $0x0908050403020100
-DATA c93<>+3960(SB)/8, $0x00000f0e0d0c0b0a
-DATA c93<>+3968(SB)/8, $0x0d0c0b0a09080706
-DATA c93<>+3976(SB)/8, $0x0000000000000f0e
-DATA c93<>+3984(SB)/8, $0x0b0a090807060100
-DATA c93<>+3992(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+4000(SB)/8, $0x0b0a090807060302
-DATA c93<>+4008(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+4016(SB)/8, $0x0908070603020100
-DATA c93<>+4024(SB)/8, $0x00000f0e0d0c0b0a
-DATA c93<>+4032(SB)/8, $0x0b0a090807060504
-DATA c93<>+4040(SB)/8, $0x000000000f0e0d0c
-DATA c93<>+4048(SB)/8, $0x0908070605040100
-DATA c93<>+4056(SB)/8, $0x00000f0e0d0c0b0a
-DATA c93<>+4064(SB)/8, $0x0908070605040302
-DATA c93<>+4072(SB)/8, $0x00000f0e0d0c0b0a
-DATA c93<>+4080(SB)/8, $0x0706050403020100
-DATA c93<>+4088(SB)/8, $0x0f0e0d0c0b0a0908
-GLOBL c93<>(SB), RODATA|NOPTR, $4096
+DATA c95<>+0(SB)/8, $0x0000000000000000
+DATA c95<>+8(SB)/8, $0x0000000000000000
+DATA c95<>+16(SB)/8, $0x0000000000000100
+DATA c95<>+24(SB)/8, $0x0000000000000000
+DATA c95<>+32(SB)/8, $0x0000000000000302
+DATA c95<>+40(SB)/8, $0x0000000000000000
+DATA c95<>+48(SB)/8, $0x0000000003020100
+DATA c95<>+56(SB)/8, $0x0000000000000000
+DATA c95<>+64(SB)/8, $0x0000000000000504
+DATA c95<>+72(SB)/8, $0x0000000000000000
+DATA c95<>+80(SB)/8, $0x0000000005040100
+DATA c95<>+88(SB)/8, $0x0000000000000000
+DATA c95<>+96(SB)/8, $0x0000000005040302
+DATA c95<>+104(SB)/8, $0x0000000000000000
+DATA c95<>+112(SB)/8, $0x0000050403020100
+DATA c95<>+120(SB)/8, $0x0000000000000000
+DATA c95<>+128(SB)/8, $0x0000000000000706
+DATA c95<>+136(SB)/8, $0x0000000000000000
+DATA c95<>+144(SB)/8, $0x0000000007060100
+DATA c95<>+152(SB)/8, $0x0000000000000000
+DATA c95<>+160(SB)/8, $0x0000000007060302
+DATA c95<>+168(SB)/8, $0x0000000000000000
+DATA c95<>+176(SB)/8, $0x0000070603020100
+DATA c95<>+184(SB)/8, $0x0000000000000000
+DATA c95<>+192(SB)/8, $0x0000000007060504
+DATA c95<>+200(SB)/8, $0x0000000000000000
+DATA c95<>+208(SB)/8, $0x0000070605040100
+DATA c95<>+216(SB)/8, $0x0000000000000000
+DATA c95<>+224(SB)/8, $0x0000070605040302
+DATA c95<>+232(SB)/8, $0x0000000000000000
+DATA c95<>+240(SB)/8, $0x0706050403020100
+DATA c95<>+248(SB)/8, $0x0000000000000000
+DATA c95<>+256(SB)/8, $0x0000000000000908
+DATA c95<>+264(SB)/8, $0x0000000000000000
+DATA c95<>+272(SB)/8, $0x0000000009080100
+DATA c95<>+280(SB)/8, $0x0000000000000000
+DATA c95<>+288(SB)/8, $0x0000000009080302
+DATA c95<>+296(SB)/8, $0x0000000000000000
+DATA c95<>+304(SB)/8, $0x0000090803020100
+DATA c95<>+312(SB)/8, $0x0000000000000000
+DATA c95<>+320(SB)/8, $0x0000000009080504
+DATA c95<>+328(SB)/8, $0x0000000000000000
+DATA c95<>+336(SB)/8, $0x0000090805040100
+DATA c95<>+344(SB)/8, $0x0000000000000000
+DATA c95<>+352(SB)/8, $0x0000090805040302
+DATA c95<>+360(SB)/8, $0x0000000000000000
+DATA c95<>+368(SB)/8, $0x0908050403020100
+DATA c95<>+376(SB)/8, $0x0000000000000000
+DATA c95<>+384(SB)/8, $0x0000000009080706
+DATA c95<>+392(SB)/8, $0x0000000000000000
+DATA c95<>+400(SB)/8, $0x0000090807060100
+DATA c95<>+408(SB)/8, $0x0000000000000000
+DATA c95<>+416(SB)/8, $0x0000090807060302
+DATA c95<>+424(SB)/8, $0x0000000000000000
+DATA c95<>+432(SB)/8, $0x0908070603020100
+DATA c95<>+440(SB)/8, $0x0000000000000000
+DATA c95<>+448(SB)/8, $0x0000090807060504
+DATA c95<>+456(SB)/8, $0x0000000000000000
+DATA c95<>+464(SB)/8, $0x0908070605040100
+DATA c95<>+472(SB)/8, $0x0000000000000000
+DATA c95<>+480(SB)/8, $0x0908070605040302
+DATA c95<>+488(SB)/8, $0x0000000000000000
+DATA c95<>+496(SB)/8, $0x0706050403020100
+DATA c95<>+504(SB)/8, $0x0000000000000908
+DATA c95<>+512(SB)/8, $0x0000000000000b0a
+DATA c95<>+520(SB)/8, $0x0000000000000000
+DATA c95<>+528(SB)/8, $0x000000000b0a0100
+DATA c95<>+536(SB)/8, $0x0000000000000000
+DATA c95<>+544(SB)/8, $0x000000000b0a0302
+DATA c95<>+552(SB)/8, $0x0000000000000000
+DATA c95<>+560(SB)/8, $0x00000b0a03020100
+DATA c95<>+568(SB)/8, $0x0000000000000000
+DATA c95<>+576(SB)/8, $0x000000000b0a0504
+DATA c95<>+584(SB)/8, $0x0000000000000000
+DATA c95<>+592(SB)/8, $0x00000b0a05040100
+DATA c95<>+600(SB)/8, $0x0000000000000000
+DATA c95<>+608(SB)/8, $0x00000b0a05040302
+DATA c95<>+616(SB)/8, $0x0000000000000000
+DATA c95<>+624(SB)/8, $0x0b0a050403020100
+DATA c95<>+632(SB)/8, $0x0000000000000000
+DATA c95<>+640(SB)/8, $0x000000000b0a0706
+DATA c95<>+648(SB)/8, $0x0000000000000000
+DATA c95<>+656(SB)/8, $0x00000b0a07060100
+DATA c95<>+664(SB)/8, $0x0000000000000000
+DATA c95<>+672(SB)/8, $0x00000b0a07060302
+DATA c95<>+680(SB)/8, $0x0000000000000000
+DATA c95<>+688(SB)/8, $0x0b0a070603020100
+DATA c95<>+696(SB)/8, $0x0000000000000000
+DATA c95<>+704(SB)/8, $0x00000b0a07060504
+DATA c95<>+712(SB)/8, $0x0000000000000000
+DATA c95<>+720(SB)/8, $0x0b0a070605040100
+DATA c95<>+728(SB)/8, $0x0000000000000000
+DATA c95<>+736(SB)/8, $0x0b0a070605040302
+DATA c95<>+744(SB)/8, $0x0000000000000000
+DATA c95<>+752(SB)/8, $0x0706050403020100
+DATA c95<>+760(SB)/8, $0x0000000000000b0a
+DATA c95<>+768(SB)/8, $0x000000000b0a0908
+DATA c95<>+776(SB)/8, $0x0000000000000000
+DATA c95<>+784(SB)/8, $0x00000b0a09080100
+DATA c95<>+792(SB)/8, $0x0000000000000000
+DATA c95<>+800(SB)/8, $0x00000b0a09080302
+DATA c95<>+808(SB)/8, $0x0000000000000000
+DATA c95<>+816(SB)/8, $0x0b0a090803020100
+DATA c95<>+824(SB)/8, $0x0000000000000000
+DATA c95<>+832(SB)/8, $0x00000b0a09080504
+DATA c95<>+840(SB)/8, $0x0000000000000000
+DATA c95<>+848(SB)/8, $0x0b0a090805040100
+DATA c95<>+856(SB)/8, $0x0000000000000000
+DATA c95<>+864(SB)/8, $0x0b0a090805040302
+DATA c95<>+872(SB)/8, $0x0000000000000000
+DATA c95<>+880(SB)/8, $0x0908050403020100
+DATA c95<>+888(SB)/8, $0x0000000000000b0a
+DATA c95<>+896(SB)/8, $0x00000b0a09080706
+DATA c95<>+904(SB)/8, $0x0000000000000000
+DATA c95<>+912(SB)/8, $0x0b0a090807060100
+DATA c95<>+920(SB)/8, $0x0000000000000000
+DATA c95<>+928(SB)/8, $0x0b0a090807060302
+DATA c95<>+936(SB)/8, $0x0000000000000000
+DATA c95<>+944(SB)/8, $0x0908070603020100
+DATA c95<>+952(SB)/8, $0x0000000000000b0a
+DATA c95<>+960(SB)/8, $0x0b0a090807060504
+DATA c95<>+968(SB)/8, $0x0000000000000000
+DATA c95<>+976(SB)/8, $0x0908070605040100
+DATA c95<>+984(SB)/8, $0x0000000000000b0a
+DATA c95<>+992(SB)/8, $0x0908070605040302
+DATA c95<>+1000(SB)/8, $0x0000000000000b0a
+DATA c95<>+1008(SB)/8, $0x0706050403020100
+DATA c95<>+1016(SB)/8, $0x000000000b0a0908
+DATA c95<>+1024(SB)/8, $0x0000000000000d0c
+DATA c95<>+1032(SB)/8, $0x0000000000000000
+DATA c95<>+1040(SB)/8, $0x000000000d0c0100
+DATA c95<>+1048(SB)/8, $0x0000000000000000
+DATA c95<>+1056(SB)/8, $0x000000000d0c0302
+DATA c95<>+1064(SB)/8, $0x0000000000000000
+DATA c95<>+1072(SB)/8, $0x00000d0c03020100
+DATA c95<>+1080(SB)/8, $0x0000000000000000
+DATA c95<>+1088(SB)/8, $0x000000000d0c0504
+DATA c95<>+1096(SB)/8, $0x0000000000000000
+DATA c95<>+1104(SB)/8, $0x00000d0c05040100
+DATA c95<>+1112(SB)/8, $0x0000000000000000
+DATA c95<>+1120(SB)/8, $0x00000d0c05040302
+DATA c95<>+1128(SB)/8, $0x0000000000000000
+DATA c95<>+1136(SB)/8, $0x0d0c050403020100
+DATA c95<>+1144(SB)/8, $0x0000000000000000
+DATA c95<>+1152(SB)/8, $0x000000000d0c0706
+DATA c95<>+1160(SB)/8, $0x0000000000000000
+DATA c95<>+1168(SB)/8, $0x00000d0c07060100
+DATA c95<>+1176(SB)/8, $0x0000000000000000
+DATA c95<>+1184(SB)/8, $0x00000d0c07060302
+DATA c95<>+1192(SB)/8, $0x0000000000000000
+DATA c95<>+1200(SB)/8, $0x0d0c070603020100
+DATA c95<>+1208(SB)/8, $0x0000000000000000
+DATA c95<>+1216(SB)/8, $0x00000d0c07060504
+DATA c95<>+1224(SB)/8, $0x0000000000000000
+DATA c95<>+1232(SB)/8, $0x0d0c070605040100
+DATA c95<>+1240(SB)/8, $0x0000000000000000
+DATA c95<>+1248(SB)/8, $0x0d0c070605040302
+DATA c95<>+1256(SB)/8, $0x0000000000000000
+DATA c95<>+1264(SB)/8, $0x0706050403020100
+DATA c95<>+1272(SB)/8, $0x0000000000000d0c
+DATA c95<>+1280(SB)/8, $0x000000000d0c0908
+DATA c95<>+1288(SB)/8, $0x0000000000000000
+DATA c95<>+1296(SB)/8, $0x00000d0c09080100
+DATA c95<>+1304(SB)/8, $0x0000000000000000
+DATA c95<>+1312(SB)/8, $0x00000d0c09080302
+DATA c95<>+1320(SB)/8, $0x0000000000000000
+DATA c95<>+1328(SB)/8, $0x0d0c090803020100
+DATA c95<>+1336(SB)/8, $0x0000000000000000
+DATA c95<>+1344(SB)/8, $0x00000d0c09080504
+DATA c95<>+1352(SB)/8, $0x0000000000000000
+DATA c95<>+1360(SB)/8, $0x0d0c090805040100
+DATA c95<>+1368(SB)/8, $0x0000000000000000
+DATA c95<>+1376(SB)/8, $0x0d0c090805040302
+DATA c95<>+1384(SB)/8, $0x0000000000000000
+DATA c95<>+1392(SB)/8, $0x0908050403020100
+DATA c95<>+1400(SB)/8, $0x0000000000000d0c
+DATA c95<>+1408(SB)/8, $0x00000d0c09080706
+DATA c95<>+1416(SB)/8, $0x0000000000000000
+DATA c95<>+1424(SB)/8, $0x0d0c090807060100
+DATA c95<>+1432(SB)/8, $0x0000000000000000
+DATA c95<>+1440(SB)/8, $0x0d0c090807060302
+DATA c95<>+1448(SB)/8, $0x0000000000000000
+DATA c95<>+1456(SB)/8, $0x0908070603020100
+DATA c95<>+1464(SB)/8, $0x0000000000000d0c
+DATA c95<>+1472(SB)/8, $0x0d0c090807060504
+DATA c95<>+1480(SB)/8, $0x0000000000000000
+DATA c95<>+1488(SB)/8, $0x0908070605040100
+DATA c95<>+1496(SB)/8, $0x0000000000000d0c
+DATA c95<>+1504(SB)/8, $0x0908070605040302
+DATA c95<>+1512(SB)/8, $0x0000000000000d0c
+DATA c95<>+1520(SB)/8, $0x0706050403020100
+DATA c95<>+1528(SB)/8, $0x000000000d0c0908
+DATA c95<>+1536(SB)/8, $0x000000000d0c0b0a
+DATA c95<>+1544(SB)/8, $0x0000000000000000
+DATA c95<>+1552(SB)/8, $0x00000d0c0b0a0100
+DATA c95<>+1560(SB)/8, $0x0000000000000000
+DATA c95<>+1568(SB)/8, $0x00000d0c0b0a0302
+DATA c95<>+1576(SB)/8, $0x0000000000000000
+DATA c95<>+1584(SB)/8, $0x0d0c0b0a03020100
+DATA c95<>+1592(SB)/8, $0x0000000000000000
+DATA c95<>+1600(SB)/8, $0x00000d0c0b0a0504
+DATA c95<>+1608(SB)/8, $0x0000000000000000
+DATA c95<>+1616(SB)/8, $0x0d0c0b0a05040100
+DATA c95<>+1624(SB)/8, $0x0000000000000000
+DATA c95<>+1632(SB)/8, $0x0d0c0b0a05040302
+DATA c95<>+1640(SB)/8, $0x0000000000000000
+DATA c95<>+1648(SB)/8, $0x0b0a050403020100
+DATA c95<>+1656(SB)/8, $0x0000000000000d0c
+DATA c95<>+1664(SB)/8, $0x00000d0c0b0a0706
+DATA c95<>+1672(SB)/8, $0x0000000000000000
+DATA c95<>+1680(SB)/8, $0x0d0c0b0a07060100
+DATA c95<>+1688(SB)/8, $0x0000000000000000
+DATA c95<>+1696(SB)/8, $0x0d0c0b0a07060302
+DATA c95<>+1704(SB)/8, $0x0000000000000000
+DATA c95<>+1712(SB)/8, $0x0b0a070603020100
+DATA c95<>+1720(SB)/8, $0x0000000000000d0c
+DATA c95<>+1728(SB)/8, $0x0d0c0b0a07060504
+DATA c95<>+1736(SB)/8, $0x0000000000000000
+DATA c95<>+1744(SB)/8, $0x0b0a070605040100
+DATA c95<>+1752(SB)/8, $0x0000000000000d0c
+DATA c95<>+1760(SB)/8, $0x0b0a070605040302
+DATA c95<>+1768(SB)/8, $0x0000000000000d0c
+DATA c95<>+1776(SB)/8, $0x0706050403020100
+DATA c95<>+1784(SB)/8, $0x000000000d0c0b0a
+DATA c95<>+1792(SB)/8, $0x00000d0c0b0a0908
+DATA c95<>+1800(SB)/8, $0x0000000000000000
+DATA c95<>+1808(SB)/8, $0x0d0c0b0a09080100
+DATA c95<>+1816(SB)/8, $0x0000000000000000
+DATA c95<>+1824(SB)/8, $0x0d0c0b0a09080302
+DATA c95<>+1832(SB)/8, $0x0000000000000000
+DATA c95<>+1840(SB)/8, $0x0b0a090803020100
+DATA c95<>+1848(SB)/8, $0x0000000000000d0c
+DATA c95<>+1856(SB)/8, $0x0d0c0b0a09080504
+DATA c95<>+1864(SB)/8, $0x0000000000000000
+DATA c95<>+1872(SB)/8, $0x0b0a090805040100
+DATA c95<>+1880(SB)/8, $0x0000000000000d0c
+DATA c95<>+1888(SB)/8, $0x0b0a090805040302
+DATA c95<>+1896(SB)/8, $0x0000000000000d0c
+DATA c95<>+1904(SB)/8, $0x0908050403020100
+DATA c95<>+1912(SB)/8, $0x000000000d0c0b0a
+DATA c95<>+1920(SB)/8, $0x0d0c0b0a09080706
+DATA c95<>+1928(SB)/8, $0x0000000000000000
+DATA c95<>+1936(SB)/8, $0x0b0a090807060100
+DATA c95<>+1944(SB)/8, $0x0000000000000d0c
+DATA c95<>+1952(SB)/8, $0x0b0a090807060302
+DATA c95<>+1960(SB)/8, $0x0000000000000d0c
+DATA c95<>+1968(SB)/8, $0x0908070603020100
+DATA c95<>+1976(SB)/8, $0x000000000d0c0b0a
+DATA c95<>+1984(SB)/8, $0x0b0a090807060504
+DATA c95<>+1992(SB)/8, $0x0000000000000d0c
+DATA c95<>+2000(SB)/8, $0x0908070605040100
+DATA c95<>+2008(SB)/8, $0x000000000d0c0b0a
+DATA c95<>+2016(SB)/8, $0x0908070605040302
+DATA c95<>+2024(SB)/8, $0x000000000d0c0b0a
+DATA c95<>+2032(SB)/8, $0x0706050403020100
+DATA c95<>+2040(SB)/8, $0x00000d0c0b0a0908
+DATA c95<>+2048(SB)/8, $0x0000000000000f0e
+DATA c95<>+2056(SB)/8, $0x0000000000000000
+DATA c95<>+2064(SB)/8, $0x000000000f0e0100
+DATA c95<>+2072(SB)/8, $0x0000000000000000
+DATA c95<>+2080(SB)/8, $0x000000000f0e0302
+DATA c95<>+2088(SB)/8, $0x0000000000000000
+DATA c95<>+2096(SB)/8, $0x00000f0e03020100
+DATA c95<>+2104(SB)/8, $0x0000000000000000
+DATA c95<>+2112(SB)/8, $0x000000000f0e0504
+DATA c95<>+2120(SB)/8, $0x0000000000000000
+DATA c95<>+2128(SB)/8, $0x00000f0e05040100
+DATA c95<>+2136(SB)/8, $0x0000000000000000
+DATA c95<>+2144(SB)/8, $0x00000f0e05040302
+DATA c95<>+2152(SB)/8, $0x0000000000000000
+DATA c95<>+2160(SB)/8, $0x0f0e050403020100
+DATA c95<>+2168(SB)/8, $0x0000000000000000
+DATA c95<>+2176(SB)/8, $0x000000000f0e0706
+DATA c95<>+2184(SB)/8, $0x0000000000000000
+DATA c95<>+2192(SB)/8, $0x00000f0e07060100
+DATA c95<>+2200(SB)/8, $0x0000000000000000
+DATA c95<>+2208(SB)/8, $0x00000f0e07060302
+DATA c95<>+2216(SB)/8, $0x0000000000000000
+DATA c95<>+2224(SB)/8, $0x0f0e070603020100
+DATA c95<>+2232(SB)/8, $0x0000000000000000
+DATA c95<>+2240(SB)/8, $0x00000f0e07060504
+DATA c95<>+2248(SB)/8, $0x0000000000000000
+DATA c95<>+2256(SB)/8, $0x0f0e070605040100
+DATA c95<>+2264(SB)/8, $0x0000000000000000
+DATA c95<>+2272(SB)/8, $0x0f0e070605040302
+DATA c95<>+2280(SB)/8, $0x0000000000000000
+DATA c95<>+2288(SB)/8, $0x0706050403020100
+DATA c95<>+2296(SB)/8, $0x0000000000000f0e
+DATA c95<>+2304(SB)/8, $0x000000000f0e0908
+DATA c95<>+2312(SB)/8, $0x0000000000000000
+DATA c95<>+2320(SB)/8, $0x00000f0e09080100
+DATA c95<>+2328(SB)/8, $0x0000000000000000
+DATA c95<>+2336(SB)/8, $0x00000f0e09080302
+DATA c95<>+2344(SB)/8, $0x0000000000000000
+DATA c95<>+2352(SB)/8, $0x0f0e090803020100
+DATA c95<>+2360(SB)/8, $0x0000000000000000
+DATA c95<>+2368(SB)/8, $0x00000f0e09080504
+DATA c95<>+2376(SB)/8, $0x0000000000000000
+DATA c95<>+2384(SB)/8, $0x0f0e090805040100
+DATA c95<>+2392(SB)/8, $0x0000000000000000
+DATA c95<>+2400(SB)/8, $0x0f0e090805040302
+DATA c95<>+2408(SB)/8, $0x0000000000000000
+DATA c95<>+2416(SB)/8, $0x0908050403020100
+DATA c95<>+2424(SB)/8, $0x0000000000000f0e
+DATA c95<>+2432(SB)/8, $0x00000f0e09080706
+DATA c95<>+2440(SB)/8, $0x0000000000000000
+DATA c95<>+2448(SB)/8, $0x0f0e090807060100
+DATA c95<>+2456(SB)/8, $0x0000000000000000
+DATA c95<>+2464(SB)/8, $0x0f0e090807060302
+DATA c95<>+2472(SB)/8, $0x0000000000000000
+DATA c95<>+2480(SB)/8, $0x0908070603020100
+DATA c95<>+2488(SB)/8, $0x0000000000000f0e
+DATA c95<>+2496(SB)/8, $0x0f0e090807060504
+DATA c95<>+2504(SB)/8, $0x0000000000000000
+DATA c95<>+2512(SB)/8, $0x0908070605040100
+DATA c95<>+2520(SB)/8, $0x0000000000000f0e
+DATA c95<>+2528(SB)/8, $0x0908070605040302
+DATA c95<>+2536(SB)/8, $0x0000000000000f0e
+DATA c95<>+2544(SB)/8, $0x0706050403020100
+DATA c95<>+2552(SB)/8, $0x000000000f0e0908
+DATA c95<>+2560(SB)/8, $0x000000000f0e0b0a
+DATA c95<>+2568(SB)/8, $0x0000000000000000
+DATA c95<>+2576(SB)/8, $0x00000f0e0b0a0100
+DATA c95<>+2584(SB)/8, $0x0000000000000000
+DATA c95<>+2592(SB)/8, $0x00000f0e0b0a0302
+DATA c95<>+2600(SB)/8, $0x0000000000000000
+DATA c95<>+2608(SB)/8, $0x0f0e0b0a03020100
+DATA c95<>+2616(SB)/8, $0x0000000000000000
+DATA c95<>+2624(SB)/8, $0x00000f0e0b0a0504
+DATA c95<>+2632(SB)/8, $0x0000000000000000
+DATA c95<>+2640(SB)/8, $0x0f0e0b0a05040100
+DATA c95<>+2648(SB)/8, $0x0000000000000000
+DATA c95<>+2656(SB)/8, $0x0f0e0b0a05040302
+DATA c95<>+2664(SB)/8, $0x0000000000000000
+DATA c95<>+2672(SB)/8, $0x0b0a050403020100
+DATA c95<>+2680(SB)/8, $0x0000000000000f0e
+DATA c95<>+2688(SB)/8, $0x00000f0e0b0a0706
+DATA c95<>+2696(SB)/8, $0x0000000000000000
+DATA c95<>+2704(SB)/8, $0x0f0e0b0a07060100
+DATA c95<>+2712(SB)/8, $0x0000000000000000
+DATA c95<>+2720(SB)/8, $0x0f0e0b0a07060302
+DATA c95<>+2728(SB)/8, $0x0000000000000000
+DATA c95<>+2736(SB)/8, $0x0b0a070603020100
+DATA c95<>+2744(SB)/8, $0x0000000000000f0e
+DATA c95<>+2752(SB)/8, $0x0f0e0b0a07060504
+DATA c95<>+2760(SB)/8, $0x0000000000000000
+DATA c95<>+2768(SB)/8, $0x0b0a070605040100
+DATA c95<>+2776(SB)/8, $0x0000000000000f0e
+DATA c95<>+2784(SB)/8, $0x0b0a070605040302
+DATA c95<>+2792(SB)/8, $0x0000000000000f0e
+DATA c95<>+2800(SB)/8, $0x0706050403020100
+DATA c95<>+2808(SB)/8, $0x000000000f0e0b0a
+DATA c95<>+2816(SB)/8, $0x00000f0e0b0a0908
+DATA c95<>+2824(SB)/8, $0x0000000000000000
+DATA c95<>+2832(SB)/8, $0x0f0e0b0a09080100
+DATA c95<>+2840(SB)/8, $0x0000000000000000
+DATA c95<>+2848(SB)/8, $0x0f0e0b0a09080302
+DATA c95<>+2856(SB)/8, $0x0000000000000000
+DATA c95<>+2864(SB)/8, $0x0b0a090803020100
+DATA c95<>+2872(SB)/8, $0x0000000000000f0e
+DATA c95<>+2880(SB)/8, $0x0f0e0b0a09080504
+DATA c95<>+2888(SB)/8, $0x0000000000000000
+DATA c95<>+2896(SB)/8, $0x0b0a090805040100
+DATA c95<>+2904(SB)/8, $0x0000000000000f0e
+DATA c95<>+2912(SB)/8, $0x0b0a090805040302
+DATA c95<>+2920(SB)/8, $0x0000000000000f0e
+DATA c95<>+2928(SB)/8, $0x0908050403020100
+DATA c95<>+2936(SB)/8, $0x000000000f0e0b0a
+DATA c95<>+2944(SB)/8, $0x0f0e0b0a09080706
+DATA c95<>+2952(SB)/8, $0x0000000000000000
+DATA c95<>+2960(SB)/8, $0x0b0a090807060100
+DATA c95<>+2968(SB)/8, $0x0000000000000f0e
+DATA c95<>+2976(SB)/8, $0x0b0a090807060302
+DATA c95<>+2984(SB)/8, $0x0000000000000f0e
+DATA c95<>+2992(SB)/8, $0x0908070603020100
+DATA c95<>+3000(SB)/8, $0x000000000f0e0b0a
+DATA c95<>+3008(SB)/8, $0x0b0a090807060504
+DATA c95<>+3016(SB)/8, $0x0000000000000f0e
+DATA c95<>+3024(SB)/8, $0x0908070605040100
+DATA c95<>+3032(SB)/8, $0x000000000f0e0b0a
+DATA c95<>+3040(SB)/8, $0x0908070605040302
+DATA c95<>+3048(SB)/8, $0x000000000f0e0b0a
+DATA c95<>+3056(SB)/8, $0x0706050403020100
+DATA c95<>+3064(SB)/8, $0x00000f0e0b0a0908
+DATA c95<>+3072(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+3080(SB)/8, $0x0000000000000000
+DATA c95<>+3088(SB)/8, $0x00000f0e0d0c0100
+DATA c95<>+3096(SB)/8, $0x0000000000000000
+DATA c95<>+3104(SB)/8, $0x00000f0e0d0c0302
+DATA c95<>+3112(SB)/8, $0x0000000000000000
+DATA c95<>+3120(SB)/8, $0x0f0e0d0c03020100
+DATA c95<>+3128(SB)/8, $0x0000000000000000
+DATA c95<>+3136(SB)/8, $0x00000f0e0d0c0504
+DATA c95<>+3144(SB)/8, $0x0000000000000000
+DATA c95<>+3152(SB)/8, $0x0f0e0d0c05040100
+DATA c95<>+3160(SB)/8, $0x0000000000000000
+DATA c95<>+3168(SB)/8, $0x0f0e0d0c05040302
+DATA c95<>+3176(SB)/8, $0x0000000000000000
+DATA c95<>+3184(SB)/8, $0x0d0c050403020100
+DATA c95<>+3192(SB)/8, $0x0000000000000f0e
+DATA c95<>+3200(SB)/8, $0x00000f0e0d0c0706
+DATA c95<>+3208(SB)/8, $0x0000000000000000
+DATA c95<>+3216(SB)/8, $0x0f0e0d0c07060100
+DATA c95<>+3224(SB)/8, $0x0000000000000000
+DATA c95<>+3232(SB)/8, $0x0f0e0d0c07060302
+DATA c95<>+3240(SB)/8, $0x0000000000000000
+DATA c95<>+3248(SB)/8, $0x0d0c070603020100
+DATA c95<>+3256(SB)/8, $0x0000000000000f0e
+DATA c95<>+3264(SB)/8, $0x0f0e0d0c07060504
+DATA c95<>+3272(SB)/8, $0x0000000000000000
+DATA c95<>+3280(SB)/8, $0x0d0c070605040100
+DATA c95<>+3288(SB)/8, $0x0000000000000f0e
+DATA c95<>+3296(SB)/8, $0x0d0c070605040302
+DATA c95<>+3304(SB)/8, $0x0000000000000f0e
+DATA c95<>+3312(SB)/8, $0x0706050403020100
+DATA c95<>+3320(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+3328(SB)/8, $0x00000f0e0d0c0908
+DATA c95<>+3336(SB)/8, $0x0000000000000000
+DATA c95<>+3344(SB)/8, $0x0f0e0d0c09080100
+DATA c95<>+3352(SB)/8, $0x0000000000000000
+DATA c95<>+3360(SB)/8, $0x0f0e0d0c09080302
+DATA c95<>+3368(SB)/8, $0x0000000000000000
+DATA c95<>+3376(SB)/8, $0x0d0c090803020100
+DATA c95<>+3384(SB)/8, $0x0000000000000f0e
+DATA c95<>+3392(SB)/8, $0x0f0e0d0c09080504
+DATA c95<>+3400(SB)/8, $0x0000000000000000
+DATA c95<>+3408(SB)/8, $0x0d0c090805040100
+DATA c95<>+3416(SB)/8, $0x0000000000000f0e
+DATA c95<>+3424(SB)/8, $0x0d0c090805040302
+DATA c95<>+3432(SB)/8, $0x0000000000000f0e
+DATA c95<>+3440(SB)/8, $0x0908050403020100
+DATA c95<>+3448(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+3456(SB)/8, $0x0f0e0d0c09080706
+DATA c95<>+3464(SB)/8, $0x0000000000000000
+DATA c95<>+3472(SB)/8, $0x0d0c090807060100
+DATA c95<>+3480(SB)/8, $0x0000000000000f0e
+DATA c95<>+3488(SB)/8, $0x0d0c090807060302
+DATA c95<>+3496(SB)/8, $0x0000000000000f0e
+DATA c95<>+3504(SB)/8, $0x0908070603020100
+DATA c95<>+3512(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+3520(SB)/8, $0x0d0c090807060504
+DATA c95<>+3528(SB)/8, $0x0000000000000f0e
+DATA c95<>+3536(SB)/8, $0x0908070605040100
+DATA c95<>+3544(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+3552(SB)/8, $0x0908070605040302
+DATA c95<>+3560(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+3568(SB)/8, $0x0706050403020100
+DATA c95<>+3576(SB)/8, $0x00000f0e0d0c0908
+DATA c95<>+3584(SB)/8, $0x00000f0e0d0c0b0a
+DATA c95<>+3592(SB)/8, $0x0000000000000000
+DATA c95<>+3600(SB)/8, $0x0f0e0d0c0b0a0100
+DATA c95<>+3608(SB)/8, $0x0000000000000000
+DATA c95<>+3616(SB)/8, $0x0f0e0d0c0b0a0302
+DATA c95<>+3624(SB)/8, $0x0000000000000000
+DATA c95<>+3632(SB)/8, $0x0d0c0b0a03020100
+DATA c95<>+3640(SB)/8, $0x0000000000000f0e
+DATA c95<>+3648(SB)/8, $0x0f0e0d0c0b0a0504
+DATA c95<>+3656(SB)/8, $0x0000000000000000
+DATA c95<>+3664(SB)/8, $0x0d0c0b0a05040100
+DATA c95<>+3672(SB)/8, $0x0000000000000f0e
+DATA c95<>+3680(SB)/8, $0x0d0c0b0a05040302
+DATA c95<>+3688(SB)/8, $0x0000000000000f0e
+DATA c95<>+3696(SB)/8, $0x0b0a050403020100
+DATA c95<>+3704(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+3712(SB)/8, $0x0f0e0d0c0b0a0706
+DATA c95<>+3720(SB)/8, $0x0000000000000000
+DATA c95<>+3728(SB)/8, $0x0d0c0b0a07060100
+DATA c95<>+3736(SB)/8, $0x0000000000000f0e
+DATA c95<>+3744(SB)/8, $0x0d0c0b0a07060302
+DATA c95<>+3752(SB)/8, $0x0000000000000f0e
+DATA c95<>+3760(SB)/8, $0x0b0a070603020100
+DATA c95<>+3768(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+3776(SB)/8, $0x0d0c0b0a07060504
+DATA c95<>+3784(SB)/8, $0x0000000000000f0e
+DATA c95<>+3792(SB)/8, $0x0b0a070605040100
+DATA c95<>+3800(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+3808(SB)/8, $0x0b0a070605040302
+DATA c95<>+3816(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+3824(SB)/8, $0x0706050403020100
+DATA c95<>+3832(SB)/8, $0x00000f0e0d0c0b0a
+DATA c95<>+3840(SB)/8, $0x0f0e0d0c0b0a0908
+DATA c95<>+3848(SB)/8, $0x0000000000000000
+DATA c95<>+3856(SB)/8, $0x0d0c0b0a09080100
+DATA c95<>+3864(SB)/8, $0x0000000000000f0e
+DATA c95<>+3872(SB)/8, $0x0d0c0b0a09080302
+DATA c95<>+3880(SB)/8, $0x0000000000000f0e
+DATA c95<>+3888(SB)/8, $0x0b0a090803020100
+DATA c95<>+3896(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+3904(SB)/8, $0x0d0c0b0a09080504
+DATA c95<>+3912(SB)/8, $0x0000000000000f0e
+DATA c95<>+3920(SB)/8, $0x0b0a090805040100
+DATA c95<>+3928(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+3936(SB)/8, $0x0b0a090805040302
+DATA c95<>+3944(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+3952(SB)/8, $0x0908050403020100
+DATA c95<>+3960(SB)/8, $0x00000f0e0d0c0b0a
+DATA c95<>+3968(SB)/8, $0x0d0c0b0a09080706
+DATA c95<>+3976(SB)/8, $0x0000000000000f0e
+DATA c95<>+3984(SB)/8, $0x0b0a090807060100
+DATA c95<>+3992(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+4000(SB)/8, $0x0b0a090807060302
+DATA c95<>+4008(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+4016(SB)/8, $0x0908070603020100
+DATA c95<>+4024(SB)/8, $0x00000f0e0d0c0b0a
+DATA c95<>+4032(SB)/8, $0x0b0a090807060504
+DATA c95<>+4040(SB)/8, $0x000000000f0e0d0c
+DATA c95<>+4048(SB)/8, $0x0908070605040100
+DATA c95<>+4056(SB)/8, $0x00000f0e0d0c0b0a
+DATA c95<>+4064(SB)/8, $0x0908070605040302
+DATA c95<>+4072(SB)/8, $0x00000f0e0d0c0b0a
+DATA c95<>+4080(SB)/8, $0x0706050403020100
+DATA c95<>+4088(SB)/8, $0x0f0e0d0c0b0a0908
+GLOBL c95<>(SB), RODATA|NOPTR, $4096
 
 // func compress32AVX2(packed unsafe.Pointer, full unsafe.Pointer, mask *uint64, words int, limit int) (done int, count int)
 // Requires: AVX, AVX2, MMX+, POPCNT
@@ -84738,7 +85065,7 @@ TEXT ·compress64AVX2(SB), NOSPLIT, $0-56
 	MOVQ $+0, DX
 	MOVQ $+0, BX
 	MOVQ full+8(FP), SI
-	LEAQ c76<>+0(SB), DI
+	LEAQ c77<>+0(SB), DI
 	MOVQ words+24(FP), R8
 	MOVQ limit+32(FP), R9
 	MOVQ $+0, R10
@@ -84905,7 +85232,7 @@ TEXT ·indicesAVX2(SB), NOSPLIT, $0-56
 	VPBROADCASTQ X0, Y0
 	LEAQ         c31<>+0(SB), SI
 	MOVQ         base+24(FP), DI
-	VMOVUPS      c94<>+0(SB), Y2
+	VMOVUPS      c96<>+0(SB), Y2
 	MOVQ         words+16(FP), R8
 	MOVQ         limit+32(FP), R9
 	MOVQ         $+0, R10
@@ -84918,7 +85245,7 @@ l1:
 	VPTEST  Y3, Y3
 	JNE     l2
 	MOVQ    R10, DX
-	VPADDQ  c95<>+0(SB), Y0, Y0
+	VPADDQ  c97<>+0(SB), Y0, Y0
 	ADDQ    $+256, DI
 	JMP     l1
 
@@ -85075,7 +85402,7 @@ l5:
 	ADDQ      R11, BX
 
 l7:
-	VPADDQ c96<>+0(SB), Y0, Y0
+	VPADDQ c98<>+0(SB), Y0, Y0
 	ADDQ   $+64, DI
 	ADDQ   $+1, DX
 	CMPQ   DX, R10
@@ -85088,23 +85415,23 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c94<>+0(SB)/8, $0x0000000000000008
-DATA c94<>+8(SB)/8, $0x0000000000000008
-DATA c94<>+16(SB)/8, $0x0000000000000008
-DATA c94<>+24(SB)/8, $0x0000000000000008
-GLOBL c94<>(SB), RODATA|NOPTR, $32
-
-DATA c95<>+0(SB)/8, $0x0000000000000100
-DATA c95<>+8(SB)/8, $0x0000000000000100
-DATA c95<>+16(SB)/8, $0x0000000000000100
-DATA c95<>+24(SB)/8, $0x0000000000000100
-GLOBL c95<>(SB), RODATA|NOPTR, $32
-
-DATA c96<>+0(SB)/8, $0x0000000000000040
-DATA c96<>+8(SB)/8, $0x0000000000000040
-DATA c96<>+16(SB)/8, $0x0000000000000040
-DATA c96<>+24(SB)/8, $0x0000000000000040
+DATA c96<>+0(SB)/8, $0x0000000000000008
+DATA c96<>+8(SB)/8, $0x0000000000000008
+DATA c96<>+16(SB)/8, $0x0000000000000008
+DATA c96<>+24(SB)/8, $0x0000000000000008
 GLOBL c96<>(SB), RODATA|NOPTR, $32
+
+DATA c97<>+0(SB)/8, $0x0000000000000100
+DATA c97<>+8(SB)/8, $0x0000000000000100
+DATA c97<>+16(SB)/8, $0x0000000000000100
+DATA c97<>+24(SB)/8, $0x0000000000000100
+GLOBL c97<>(SB), RODATA|NOPTR, $32
+
+DATA c98<>+0(SB)/8, $0x0000000000000040
+DATA c98<>+8(SB)/8, $0x0000000000000040
+DATA c98<>+16(SB)/8, $0x0000000000000040
+DATA c98<>+24(SB)/8, $0x0000000000000040
+GLOBL c98<>(SB), RODATA|NOPTR, $32
 
 // func copyRowsAVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, bytes int)
 // Requires: AVX, MMX+
@@ -87107,7 +87434,7 @@ l2:
 TEXT ·pick32AVX2(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Y0
-	VPMULLD      c97<>+0(SB), Y0, Y0
+	VPMULLD      c99<>+0(SB), Y0, Y0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Y1
 	VPADDD       Y1, Y0, Y0
@@ -87132,7 +87459,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c98<>+0(SB), Y0, Y3
+	VPCMPGTD c100<>+0(SB), Y0, Y3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87152,8 +87479,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c98<>+0(SB), Y0, Y3
-	VPCMPGTD c99<>+0(SB), Y0, Y4
+	VPCMPGTD c100<>+0(SB), Y0, Y3
+	VPCMPGTD c101<>+0(SB), Y0, Y4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87176,9 +87503,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c98<>+0(SB), Y0, Y3
-	VPCMPGTD c99<>+0(SB), Y0, Y4
-	VPCMPGTD c100<>+0(SB), Y0, Y5
+	VPCMPGTD c100<>+0(SB), Y0, Y3
+	VPCMPGTD c101<>+0(SB), Y0, Y4
+	VPCMPGTD c102<>+0(SB), Y0, Y5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87203,10 +87530,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c98<>+0(SB), Y0, Y3
-	VPCMPGTD c99<>+0(SB), Y0, Y4
-	VPCMPGTD c100<>+0(SB), Y0, Y5
-	VPCMPGTD c101<>+0(SB), Y0, Y6
+	VPCMPGTD c100<>+0(SB), Y0, Y3
+	VPCMPGTD c101<>+0(SB), Y0, Y4
+	VPCMPGTD c102<>+0(SB), Y0, Y5
+	VPCMPGTD c103<>+0(SB), Y0, Y6
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87232,11 +87559,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c98<>+0(SB), Y0, Y3
-	VPCMPGTD c99<>+0(SB), Y0, Y4
-	VPCMPGTD c100<>+0(SB), Y0, Y5
-	VPCMPGTD c101<>+0(SB), Y0, Y6
-	VPCMPGTD c102<>+0(SB), Y0, Y7
+	VPCMPGTD c100<>+0(SB), Y0, Y3
+	VPCMPGTD c101<>+0(SB), Y0, Y4
+	VPCMPGTD c102<>+0(SB), Y0, Y5
+	VPCMPGTD c103<>+0(SB), Y0, Y6
+	VPCMPGTD c104<>+0(SB), Y0, Y7
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87266,53 +87593,53 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c97<>+0(SB)/8, $0x0000000100000000
-DATA c97<>+8(SB)/8, $0x0000000300000002
-DATA c97<>+16(SB)/8, $0x0000000500000004
-DATA c97<>+24(SB)/8, $0x0000000700000006
-GLOBL c97<>(SB), RODATA|NOPTR, $32
-
-DATA c98<>+0(SB)/8, $0x0000000700000007
-DATA c98<>+8(SB)/8, $0x0000000700000007
-DATA c98<>+16(SB)/8, $0x0000000700000007
-DATA c98<>+24(SB)/8, $0x0000000700000007
-GLOBL c98<>(SB), RODATA|NOPTR, $32
-
-DATA c99<>+0(SB)/8, $0x0000000f0000000f
-DATA c99<>+8(SB)/8, $0x0000000f0000000f
-DATA c99<>+16(SB)/8, $0x0000000f0000000f
-DATA c99<>+24(SB)/8, $0x0000000f0000000f
+DATA c99<>+0(SB)/8, $0x0000000100000000
+DATA c99<>+8(SB)/8, $0x0000000300000002
+DATA c99<>+16(SB)/8, $0x0000000500000004
+DATA c99<>+24(SB)/8, $0x0000000700000006
 GLOBL c99<>(SB), RODATA|NOPTR, $32
 
-DATA c100<>+0(SB)/8, $0x0000001700000017
-DATA c100<>+8(SB)/8, $0x0000001700000017
-DATA c100<>+16(SB)/8, $0x0000001700000017
-DATA c100<>+24(SB)/8, $0x0000001700000017
+DATA c100<>+0(SB)/8, $0x0000000700000007
+DATA c100<>+8(SB)/8, $0x0000000700000007
+DATA c100<>+16(SB)/8, $0x0000000700000007
+DATA c100<>+24(SB)/8, $0x0000000700000007
 GLOBL c100<>(SB), RODATA|NOPTR, $32
 
-DATA c101<>+0(SB)/8, $0x0000001f0000001f
-DATA c101<>+8(SB)/8, $0x0000001f0000001f
-DATA c101<>+16(SB)/8, $0x0000001f0000001f
-DATA c101<>+24(SB)/8, $0x0000001f0000001f
+DATA c101<>+0(SB)/8, $0x0000000f0000000f
+DATA c101<>+8(SB)/8, $0x0000000f0000000f
+DATA c101<>+16(SB)/8, $0x0000000f0000000f
+DATA c101<>+24(SB)/8, $0x0000000f0000000f
 GLOBL c101<>(SB), RODATA|NOPTR, $32
 
-DATA c102<>+0(SB)/8, $0x0000002700000027
-DATA c102<>+8(SB)/8, $0x0000002700000027
-DATA c102<>+16(SB)/8, $0x0000002700000027
-DATA c102<>+24(SB)/8, $0x0000002700000027
+DATA c102<>+0(SB)/8, $0x0000001700000017
+DATA c102<>+8(SB)/8, $0x0000001700000017
+DATA c102<>+16(SB)/8, $0x0000001700000017
+DATA c102<>+24(SB)/8, $0x0000001700000017
 GLOBL c102<>(SB), RODATA|NOPTR, $32
+
+DATA c103<>+0(SB)/8, $0x0000001f0000001f
+DATA c103<>+8(SB)/8, $0x0000001f0000001f
+DATA c103<>+16(SB)/8, $0x0000001f0000001f
+DATA c103<>+24(SB)/8, $0x0000001f0000001f
+GLOBL c103<>(SB), RODATA|NOPTR, $32
+
+DATA c104<>+0(SB)/8, $0x0000002700000027
+DATA c104<>+8(SB)/8, $0x0000002700000027
+DATA c104<>+16(SB)/8, $0x0000002700000027
+DATA c104<>+24(SB)/8, $0x0000002700000027
+GLOBL c104<>(SB), RODATA|NOPTR, $32
 
 // func pick64AVX2(dst unsafe.Pointer, src unsafe.Pointer, srcStep int, n int, vectors int, first int, step int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·pick64AVX2(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Y0
-	VPMULLD      c103<>+0(SB), Y0, Y0
+	VPMULLD      c105<>+0(SB), Y0, Y0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Y1
 	VPADDD       Y1, Y0, Y0
 	VPSLLD       $0x01, Y0, Y0
-	VPADDD       c104<>+0(SB), Y0, Y0
+	VPADDD       c106<>+0(SB), Y0, Y0
 	CMPQ         vectors+32(FP), $+1
 	JGT          l2
 	MOVQ         dst+0(FP), AX
@@ -87332,7 +87659,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c98<>+0(SB), Y0, Y3
+	VPCMPGTD c100<>+0(SB), Y0, Y3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87352,8 +87679,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c98<>+0(SB), Y0, Y3
-	VPCMPGTD c99<>+0(SB), Y0, Y4
+	VPCMPGTD c100<>+0(SB), Y0, Y3
+	VPCMPGTD c101<>+0(SB), Y0, Y4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87376,9 +87703,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c98<>+0(SB), Y0, Y3
-	VPCMPGTD c99<>+0(SB), Y0, Y4
-	VPCMPGTD c100<>+0(SB), Y0, Y5
+	VPCMPGTD c100<>+0(SB), Y0, Y3
+	VPCMPGTD c101<>+0(SB), Y0, Y4
+	VPCMPGTD c102<>+0(SB), Y0, Y5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87403,10 +87730,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c98<>+0(SB), Y0, Y3
-	VPCMPGTD c99<>+0(SB), Y0, Y4
-	VPCMPGTD c100<>+0(SB), Y0, Y5
-	VPCMPGTD c101<>+0(SB), Y0, Y6
+	VPCMPGTD c100<>+0(SB), Y0, Y3
+	VPCMPGTD c101<>+0(SB), Y0, Y4
+	VPCMPGTD c102<>+0(SB), Y0, Y5
+	VPCMPGTD c103<>+0(SB), Y0, Y6
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87432,11 +87759,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c98<>+0(SB), Y0, Y3
-	VPCMPGTD c99<>+0(SB), Y0, Y4
-	VPCMPGTD c100<>+0(SB), Y0, Y5
-	VPCMPGTD c101<>+0(SB), Y0, Y6
-	VPCMPGTD c102<>+0(SB), Y0, Y7
+	VPCMPGTD c100<>+0(SB), Y0, Y3
+	VPCMPGTD c101<>+0(SB), Y0, Y4
+	VPCMPGTD c102<>+0(SB), Y0, Y5
+	VPCMPGTD c103<>+0(SB), Y0, Y6
+	VPCMPGTD c104<>+0(SB), Y0, Y7
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -87466,17 +87793,17 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c103<>+0(SB)/8, $0x0000000000000000
-DATA c103<>+8(SB)/8, $0x0000000100000001
-DATA c103<>+16(SB)/8, $0x0000000200000002
-DATA c103<>+24(SB)/8, $0x0000000300000003
-GLOBL c103<>(SB), RODATA|NOPTR, $32
+DATA c105<>+0(SB)/8, $0x0000000000000000
+DATA c105<>+8(SB)/8, $0x0000000100000001
+DATA c105<>+16(SB)/8, $0x0000000200000002
+DATA c105<>+24(SB)/8, $0x0000000300000003
+GLOBL c105<>(SB), RODATA|NOPTR, $32
 
-DATA c104<>+0(SB)/8, $0x0000000100000000
-DATA c104<>+8(SB)/8, $0x0000000100000000
-DATA c104<>+16(SB)/8, $0x0000000100000000
-DATA c104<>+24(SB)/8, $0x0000000100000000
-GLOBL c104<>(SB), RODATA|NOPTR, $32
+DATA c106<>+0(SB)/8, $0x0000000100000000
+DATA c106<>+8(SB)/8, $0x0000000100000000
+DATA c106<>+16(SB)/8, $0x0000000100000000
+DATA c106<>+24(SB)/8, $0x0000000100000000
+GLOBL c106<>(SB), RODATA|NOPTR, $32
 
 // func convertInt8ToInt32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
@@ -87946,7 +88273,7 @@ l1:
 	VPERMPD      $0xd8, Y1, Y1
 	VORPS        Y1, Y0, Y0
 	VPMINUD      c29<>+0(SB), Y0, Y0
-	VANDPS       c105<>+0(SB), Y0, Y0
+	VANDPS       c107<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VPACKUSDW    X2, X0, X0
 	VPACKUSWB    X0, X0, X0
@@ -87963,11 +88290,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c105<>+0(SB)/8, $0x000000ff000000ff
-DATA c105<>+8(SB)/8, $0x000000ff000000ff
-DATA c105<>+16(SB)/8, $0x000000ff000000ff
-DATA c105<>+24(SB)/8, $0x000000ff000000ff
-GLOBL c105<>(SB), RODATA|NOPTR, $32
+DATA c107<>+0(SB)/8, $0x000000ff000000ff
+DATA c107<>+8(SB)/8, $0x000000ff000000ff
+DATA c107<>+16(SB)/8, $0x000000ff000000ff
+DATA c107<>+24(SB)/8, $0x000000ff000000ff
+GLOBL c107<>(SB), RODATA|NOPTR, $32
 
 // func convertBoolToInt32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
@@ -88030,7 +88357,7 @@ TEXT ·convertInt32ToInt8AVX2(SB), NOSPLIT, $0-24
 
 l1:
 	VMOVUPS      (CX)(DX*4), Y0
-	VANDPS       c105<>+0(SB), Y0, Y0
+	VANDPS       c107<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X0
 	VPACKUSWB    X0, X0, X0
@@ -88058,7 +88385,7 @@ TEXT ·convertInt32ToInt16AVX2(SB), NOSPLIT, $0-24
 
 l1:
 	VMOVUPS      (CX)(DX*4), Y0
-	VANDPS       c106<>+0(SB), Y0, Y0
+	VANDPS       c108<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VPACKUSDW    X1, X0, X0
 	VMOVUPS      X0, (AX)(DX*2)
@@ -88074,11 +88401,11 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c106<>+0(SB)/8, $0x0000ffff0000ffff
-DATA c106<>+8(SB)/8, $0x0000ffff0000ffff
-DATA c106<>+16(SB)/8, $0x0000ffff0000ffff
-DATA c106<>+24(SB)/8, $0x0000ffff0000ffff
-GLOBL c106<>(SB), RODATA|NOPTR, $32
+DATA c108<>+0(SB)/8, $0x0000ffff0000ffff
+DATA c108<>+8(SB)/8, $0x0000ffff0000ffff
+DATA c108<>+16(SB)/8, $0x0000ffff0000ffff
+DATA c108<>+24(SB)/8, $0x0000ffff0000ffff
+GLOBL c108<>(SB), RODATA|NOPTR, $32
 
 // func convertFloat32ToBoolAVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2
@@ -88093,7 +88420,7 @@ l1:
 	VMOVUPS      (CX)(DX*4), Y0
 	VCMPPS       $0x04, c3<>+0(SB), Y0, Y1
 	VPSRLD       $0x1f, Y1, Y0
-	VANDPS       c105<>+0(SB), Y0, Y0
+	VANDPS       c107<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X2
 	VPACKUSDW    X2, X0, X0
 	VPACKUSWB    X0, X0, X0
@@ -88149,11 +88476,11 @@ l1:
 	VCMPPS       $0x04, Y0, Y0, Y1
 	VPSRLD       $0x10, Y0, Y2
 	VANDPS       c29<>+0(SB), Y2, Y2
-	VPADDD       c107<>+0(SB), Y0, Y0
+	VPADDD       c109<>+0(SB), Y0, Y0
 	VPADDD       Y2, Y0, Y0
 	VPSRLD       $0x10, Y0, Y0
-	VBLENDVPS    Y1, c108<>+0(SB), Y0, Y0
-	VANDPS       c106<>+0(SB), Y0, Y0
+	VBLENDVPS    Y1, c110<>+0(SB), Y0, Y0
+	VANDPS       c108<>+0(SB), Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X3
 	VPACKUSDW    X3, X0, X0
 	VMOVUPS      X0, (AX)(DX*2)
@@ -88169,17 +88496,17 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c107<>+0(SB)/8, $0x00007fff00007fff
-DATA c107<>+8(SB)/8, $0x00007fff00007fff
-DATA c107<>+16(SB)/8, $0x00007fff00007fff
-DATA c107<>+24(SB)/8, $0x00007fff00007fff
-GLOBL c107<>(SB), RODATA|NOPTR, $32
+DATA c109<>+0(SB)/8, $0x00007fff00007fff
+DATA c109<>+8(SB)/8, $0x00007fff00007fff
+DATA c109<>+16(SB)/8, $0x00007fff00007fff
+DATA c109<>+24(SB)/8, $0x00007fff00007fff
+GLOBL c109<>(SB), RODATA|NOPTR, $32
 
-DATA c108<>+0(SB)/8, $0x00007fc000007fc0
-DATA c108<>+8(SB)/8, $0x00007fc000007fc0
-DATA c108<>+16(SB)/8, $0x00007fc000007fc0
-DATA c108<>+24(SB)/8, $0x00007fc000007fc0
-GLOBL c108<>(SB), RODATA|NOPTR, $32
+DATA c110<>+0(SB)/8, $0x00007fc000007fc0
+DATA c110<>+8(SB)/8, $0x00007fc000007fc0
+DATA c110<>+16(SB)/8, $0x00007fc000007fc0
+DATA c110<>+24(SB)/8, $0x00007fc000007fc0
+GLOBL c110<>(SB), RODATA|NOPTR, $32
 
 // func streamInt8ToFloat32AVX2(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX2, MMX+
@@ -90178,35 +90505,35 @@ l8:
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (SI), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c109<>+0(SB), Y10, Y10
+	VPMADDWD     c111<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y0, Y0
 	VBROADCASTSS (SI)(DI*1), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c109<>+0(SB), Y10, Y10
+	VPMADDWD     c111<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y1, Y1
 	VBROADCASTSS (SI)(DI*2), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c109<>+0(SB), Y10, Y10
+	VPMADDWD     c111<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y2, Y2
 	VBROADCASTSS (SI)(R8*1), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c109<>+0(SB), Y10, Y10
+	VPMADDWD     c111<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y3, Y3
 	VBROADCASTSS (R9), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c109<>+0(SB), Y10, Y10
+	VPMADDWD     c111<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y4, Y4
 	VBROADCASTSS (R9)(DI*1), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c109<>+0(SB), Y10, Y10
+	VPMADDWD     c111<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y5, Y5
 	VBROADCASTSS (R9)(DI*2), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c109<>+0(SB), Y10, Y10
+	VPMADDWD     c111<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y6, Y6
 	VBROADCASTSS (R9)(R8*1), Y9
 	VPMADDUBSW   Y8, Y9, Y10
-	VPMADDWD     c109<>+0(SB), Y10, Y10
+	VPMADDWD     c111<>+0(SB), Y10, Y10
 	VPADDD       Y10, Y7, Y7
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
@@ -90400,45 +90727,45 @@ l21:
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (DI), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y1, Y1
 	VBROADCASTSS (DI)(R8*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y3, Y3
 	VBROADCASTSS (DI)(R8*2), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y5, Y5
 	VBROADCASTSS (DI)(R9*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y7, Y7
 	VBROADCASTSS (R10), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y9, Y9
 	VBROADCASTSS (R10)(R8*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y10, Y10
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y11, Y11
 	PREFETCHT0   (BX)
 	ADDQ         R13, BX
@@ -90547,27 +90874,27 @@ l27:
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c109<>+0(SB), Y8, Y8
+	VPMADDWD     c111<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y0, Y0
 	VBROADCASTSS (SI)(DI*1), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c109<>+0(SB), Y8, Y8
+	VPMADDWD     c111<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y1, Y1
 	VBROADCASTSS (SI)(DI*2), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c109<>+0(SB), Y8, Y8
+	VPMADDWD     c111<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y2, Y2
 	VBROADCASTSS (SI)(R8*1), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c109<>+0(SB), Y8, Y8
+	VPMADDWD     c111<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y3, Y3
 	VBROADCASTSS (R9), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c109<>+0(SB), Y8, Y8
+	VPMADDWD     c111<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y4, Y4
 	VBROADCASTSS (R9)(DI*1), Y7
 	VPMADDUBSW   Y6, Y7, Y8
-	VPMADDWD     c109<>+0(SB), Y8, Y8
+	VPMADDWD     c111<>+0(SB), Y8, Y8
 	VPADDD       Y8, Y5, Y5
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
@@ -90717,45 +91044,45 @@ l35:
 	VMASKMOVPS   32(AX), Y13, Y13
 	VBROADCASTSS (SI), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y0, Y0
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y1, Y1
 	VBROADCASTSS (SI)(DI*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y2, Y2
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y3, Y3
 	VBROADCASTSS (SI)(DI*2), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y4, Y4
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y5, Y5
 	VBROADCASTSS (SI)(R8*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y6, Y6
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y7, Y7
 	VBROADCASTSS (R9), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y8, Y8
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y9, Y9
 	VBROADCASTSS (R9)(DI*1), Y14
 	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y10, Y10
 	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c109<>+0(SB), Y15, Y15
+	VPMADDWD     c111<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y11, Y11
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
@@ -90937,31 +91264,31 @@ l47:
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (DI), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y1, Y1
 	VBROADCASTSS (DI)(R8*1), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y3, Y3
 	VBROADCASTSS (DI)(R8*2), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y5, Y5
 	VBROADCASTSS (DI)(R9*1), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y6, Y6
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y7, Y7
 	PREFETCHT0   (BX)
 	ADDQ         $+16, BX
@@ -91050,19 +91377,19 @@ l53:
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (SI), Y5
 	VPMADDUBSW   Y4, Y5, Y6
-	VPMADDWD     c109<>+0(SB), Y6, Y6
+	VPMADDWD     c111<>+0(SB), Y6, Y6
 	VPADDD       Y6, Y0, Y0
 	VBROADCASTSS (SI)(DI*1), Y5
 	VPMADDUBSW   Y4, Y5, Y6
-	VPMADDWD     c109<>+0(SB), Y6, Y6
+	VPMADDWD     c111<>+0(SB), Y6, Y6
 	VPADDD       Y6, Y1, Y1
 	VBROADCASTSS (SI)(DI*2), Y5
 	VPMADDUBSW   Y4, Y5, Y6
-	VPMADDWD     c109<>+0(SB), Y6, Y6
+	VPMADDWD     c111<>+0(SB), Y6, Y6
 	VPADDD       Y6, Y2, Y2
 	VBROADCASTSS (SI)(R8*1), Y5
 	VPMADDUBSW   Y4, Y5, Y6
-	VPMADDWD     c109<>+0(SB), Y6, Y6
+	VPMADDWD     c111<>+0(SB), Y6, Y6
 	VPADDD       Y6, Y3, Y3
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
@@ -91181,31 +91508,31 @@ l61:
 	VMASKMOVPS   32(AX), Y9, Y9
 	VBROADCASTSS (SI), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y0, Y0
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y1, Y1
 	VBROADCASTSS (SI)(DI*1), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y2, Y2
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y3, Y3
 	VBROADCASTSS (SI)(DI*2), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y4, Y4
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y5, Y5
 	VBROADCASTSS (SI)(R8*1), Y10
 	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y6, Y6
 	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c109<>+0(SB), Y11, Y11
+	VPMADDWD     c111<>+0(SB), Y11, Y11
 	VPADDD       Y11, Y7, Y7
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
@@ -91338,17 +91665,17 @@ l73:
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (SI), Y6
 	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     c109<>+0(SB), Y7, Y7
+	VPMADDWD     c111<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y7
-	VPMADDWD     c109<>+0(SB), Y7, Y7
+	VPMADDWD     c111<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
 	VBROADCASTSS (SI)(DI*1), Y6
 	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     c109<>+0(SB), Y7, Y7
+	VPMADDWD     c111<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
 	VPMADDUBSW   Y5, Y6, Y7
-	VPMADDWD     c109<>+0(SB), Y7, Y7
+	VPMADDWD     c111<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
 	PREFETCHT0   (R8)(BX*1)
 	ADDQ         R10, SI
@@ -91402,11 +91729,11 @@ l79:
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
 	VPMADDUBSW   Y2, Y3, Y4
-	VPMADDWD     c109<>+0(SB), Y4, Y4
+	VPMADDWD     c111<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y0, Y0
 	VBROADCASTSS (BX)(SI*1), Y3
 	VPMADDUBSW   Y2, Y3, Y4
-	VPMADDWD     c109<>+0(SB), Y4, Y4
+	VPMADDWD     c111<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         R8, BX
@@ -91482,17 +91809,17 @@ l87:
 	VMASKMOVPS   32(AX), Y5, Y5
 	VBROADCASTSS (BX), Y6
 	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     c109<>+0(SB), Y7, Y7
+	VPMADDWD     c111<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y0, Y0
 	VPMADDUBSW   Y5, Y6, Y7
-	VPMADDWD     c109<>+0(SB), Y7, Y7
+	VPMADDWD     c111<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y1, Y1
 	VBROADCASTSS (BX)(SI*1), Y6
 	VPMADDUBSW   Y4, Y6, Y7
-	VPMADDWD     c109<>+0(SB), Y7, Y7
+	VPMADDWD     c111<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y2, Y2
 	VPMADDUBSW   Y5, Y6, Y7
-	VPMADDWD     c109<>+0(SB), Y7, Y7
+	VPMADDWD     c111<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         R8, BX
@@ -91593,10 +91920,10 @@ l99:
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
 	VPMADDUBSW   Y2, Y4, Y5
-	VPMADDWD     c109<>+0(SB), Y5, Y5
+	VPMADDWD     c111<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
 	VPMADDUBSW   Y3, Y4, Y5
-	VPMADDWD     c109<>+0(SB), Y5, Y5
+	VPMADDWD     c111<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
 	PREFETCHT0   (DI)(BX*1)
 	ADDQ         R9, SI
@@ -91641,7 +91968,7 @@ l105:
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (BX), Y2
 	VPMADDUBSW   Y1, Y2, Y3
-	VPMADDWD     c109<>+0(SB), Y3, Y3
+	VPMADDWD     c111<>+0(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         DI, BX
@@ -91704,10 +92031,10 @@ l113:
 	VMASKMOVPS   32(AX), Y3, Y3
 	VBROADCASTSS (BX), Y4
 	VPMADDUBSW   Y2, Y4, Y5
-	VPMADDWD     c109<>+0(SB), Y5, Y5
+	VPMADDWD     c111<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y0, Y0
 	VPMADDUBSW   Y3, Y4, Y5
-	VPMADDWD     c109<>+0(SB), Y5, Y5
+	VPMADDWD     c111<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         DI, BX
@@ -91779,11 +92106,11 @@ l95:
 	VZEROUPPER
 	RET
 
-DATA c109<>+0(SB)/8, $0x0001000100010001
-DATA c109<>+8(SB)/8, $0x0001000100010001
-DATA c109<>+16(SB)/8, $0x0001000100010001
-DATA c109<>+24(SB)/8, $0x0001000100010001
-GLOBL c109<>(SB), RODATA|NOPTR, $32
+DATA c111<>+0(SB)/8, $0x0001000100010001
+DATA c111<>+8(SB)/8, $0x0001000100010001
+DATA c111<>+16(SB)/8, $0x0001000100010001
+DATA c111<>+24(SB)/8, $0x0001000100010001
+GLOBL c111<>(SB), RODATA|NOPTR, $32
 
 // func dotQuadProductAVX2(b Block)
 // Requires: AVX, AVX2, MMX+
@@ -91841,34 +92168,34 @@ l8:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y0, Y0
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y2, Y2
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y1, Y1
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y3, Y3
 	VMOVUPS    32(SI), Y9
 	VMOVUPS    32(SI)(DI*1), Y10
 	VMOVUPS    32(DX), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y4, Y4
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y6, Y6
 	VMOVUPS    32(DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y5, Y5
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y7, Y7
 	ADDQ       $+64, DX
 	ADDQ       $+64, SI
@@ -91884,18 +92211,18 @@ l7:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y0, Y0
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y2, Y2
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y1, Y1
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y3, Y3
 	ADDQ       $+32, DX
 	ADDQ       $+32, SI
@@ -91912,19 +92239,19 @@ l9:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y4, Y4
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y6, Y6
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX)(BX*1), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y5, Y5
 	VPMADDUBSW Y10, Y8, Y11
-	VPMADDWD   c109<>+0(SB), Y11, Y11
+	VPMADDWD   c111<>+0(SB), Y11, Y11
 	VPADDD     Y11, Y7, Y7
 
 l10:
@@ -92020,21 +92347,21 @@ l18:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c109<>+0(SB), Y6, Y6
+	VPMADDWD   c111<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y0, Y0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c109<>+0(SB), Y6, Y6
+	VPMADDWD   c111<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y1, Y1
 	VMOVUPS    32(SI), Y5
 	VMOVUPS    32(DX), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c109<>+0(SB), Y6, Y6
+	VPMADDWD   c111<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y2, Y2
 	VMOVUPS    32(DX)(BX*1), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c109<>+0(SB), Y6, Y6
+	VPMADDWD   c111<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y3, Y3
 	ADDQ       $+64, DX
 	ADDQ       $+64, SI
@@ -92049,12 +92376,12 @@ l17:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c109<>+0(SB), Y6, Y6
+	VPMADDWD   c111<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y0, Y0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c109<>+0(SB), Y6, Y6
+	VPMADDWD   c111<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y1, Y1
 	ADDQ       $+32, DX
 	ADDQ       $+32, SI
@@ -92069,13 +92396,13 @@ l19:
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPS (DX), Y4, Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c109<>+0(SB), Y6, Y6
+	VPMADDWD   c111<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y2, Y2
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPS (DX)(BX*1), Y4, Y4
 	VPMADDUBSW Y5, Y4, Y6
-	VPMADDWD   c109<>+0(SB), Y6, Y6
+	VPMADDWD   c111<>+0(SB), Y6, Y6
 	VPADDD     Y6, Y3, Y3
 
 l20:
@@ -92162,39 +92489,39 @@ l28:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y0, Y0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y1, Y1
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y2, Y2
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y3, Y3
 	VMOVUPS    32(DI), Y9
 	VMOVUPS    32(DX), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y4, Y4
 	VMOVUPS    32(DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y5, Y5
 	VMOVUPS    32(DX)(BX*2), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y6, Y6
 	VMOVUPS    32(DX)(SI*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y7, Y7
 	ADDQ       $+64, DX
 	ADDQ       $+64, DI
@@ -92209,22 +92536,22 @@ l27:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y0, Y0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y1, Y1
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y2, Y2
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y3, Y3
 	ADDQ       $+32, DX
 	ADDQ       $+32, DI
@@ -92239,25 +92566,25 @@ l29:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y4, Y4
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX)(BX*1), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y5, Y5
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX)(BX*2), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y6, Y6
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (DX)(SI*1), Y8, Y8
 	VPMADDUBSW Y9, Y8, Y10
-	VPMADDWD   c109<>+0(SB), Y10, Y10
+	VPMADDWD   c111<>+0(SB), Y10, Y10
 	VPADDD     Y10, Y7, Y7
 
 l30:
@@ -92357,12 +92684,12 @@ l38:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y2
 	VPMADDUBSW Y3, Y2, Y4
-	VPMADDWD   c109<>+0(SB), Y4, Y4
+	VPMADDWD   c111<>+0(SB), Y4, Y4
 	VPADDD     Y4, Y0, Y0
 	VMOVUPS    32(BX), Y3
 	VMOVUPS    32(DX), Y2
 	VPMADDUBSW Y3, Y2, Y4
-	VPMADDWD   c109<>+0(SB), Y4, Y4
+	VPMADDWD   c111<>+0(SB), Y4, Y4
 	VPADDD     Y4, Y1, Y1
 	ADDQ       $+64, DX
 	ADDQ       $+64, BX
@@ -92378,7 +92705,7 @@ l37:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Y2
 	VPMADDUBSW Y3, Y2, Y4
-	VPMADDWD   c109<>+0(SB), Y4, Y4
+	VPMADDWD   c111<>+0(SB), Y4, Y4
 	VPADDD     Y4, Y0, Y0
 	ADDQ       $+32, DX
 	ADDQ       $+32, BX
@@ -92394,7 +92721,7 @@ l39:
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPS (DX), Y2, Y2
 	VPMADDUBSW Y3, Y2, Y4
-	VPMADDWD   c109<>+0(SB), Y4, Y4
+	VPMADDWD   c111<>+0(SB), Y4, Y4
 	VPADDD     Y4, Y1, Y1
 
 l40:
@@ -92621,8 +92948,8 @@ l6:
 // func roundToBytesAVX2(s Elementwise, losses *float32, flip int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·roundToBytesAVX2(SB), NOSPLIT, $48-112
-	VMOVUPS      c110<>+0(SB), Y9
-	VMOVUPS      c111<>+0(SB), Y10
+	VMOVUPS      c112<>+0(SB), Y9
+	VMOVUPS      c113<>+0(SB), Y10
 	MOVQ         flip+104(FP), AX
 	VMOVQ        AX, X5
 	VPBROADCASTD X5, Y5
@@ -92790,17 +93117,17 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c110<>+0(SB)/8, $0x4b4000804b400080
-DATA c110<>+8(SB)/8, $0x4b4000804b400080
-DATA c110<>+16(SB)/8, $0x4b4000804b400080
-DATA c110<>+24(SB)/8, $0x4b4000804b400080
-GLOBL c110<>(SB), RODATA|NOPTR, $32
+DATA c112<>+0(SB)/8, $0x4b4000804b400080
+DATA c112<>+8(SB)/8, $0x4b4000804b400080
+DATA c112<>+16(SB)/8, $0x4b4000804b400080
+DATA c112<>+24(SB)/8, $0x4b4000804b400080
+GLOBL c112<>(SB), RODATA|NOPTR, $32
 
-DATA c111<>+0(SB)/8, $0x8b4000008b400000
-DATA c111<>+8(SB)/8, $0x8b4000008b400000
-DATA c111<>+16(SB)/8, $0x8b4000008b400000
-DATA c111<>+24(SB)/8, $0x8b4000008b400000
-GLOBL c111<>(SB), RODATA|NOPTR, $32
+DATA c113<>+0(SB)/8, $0x8b4000008b400000
+DATA c113<>+8(SB)/8, $0x8b4000008b400000
+DATA c113<>+16(SB)/8, $0x8b4000008b400000
+DATA c113<>+24(SB)/8, $0x8b4000008b400000
+GLOBL c113<>(SB), RODATA|NOPTR, $32
 
 // func integerAffineF32AVX2(s Elementwise)
 // Requires: AVX, FMA3
@@ -96447,13 +96774,13 @@ TEXT ·triplesF32AVX2(SB), NOSPLIT, $0-96
 	MOVQ         s_A+0(FP), AX
 	MOVQ         s_B+8(FP), CX
 	MOVQ         s_C+16(FP), DX
-	VMOVUPS      c112<>+0(SB), Y3
+	VMOVUPS      c114<>+0(SB), Y3
 	VBROADCASTSS (CX), Y0
 	ADDQ         s_BRow+56(FP), CX
-	VMOVUPS      c113<>+0(SB), Y4
+	VMOVUPS      c115<>+0(SB), Y4
 	VBROADCASTSS (CX), Y1
 	ADDQ         s_BRow+56(FP), CX
-	VMOVUPS      c114<>+0(SB), Y5
+	VMOVUPS      c116<>+0(SB), Y5
 	VBROADCASTSS (CX), Y2
 	ADDQ         s_BRow+56(FP), CX
 	MOVQ         s_M+32(FP), CX
@@ -96485,23 +96812,23 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c112<>+0(SB)/8, $0x0000000300000000
-DATA c112<>+8(SB)/8, $0x0000000100000006
-DATA c112<>+16(SB)/8, $0x0000000700000004
-DATA c112<>+24(SB)/8, $0x0000000500000002
-GLOBL c112<>(SB), RODATA|NOPTR, $32
-
-DATA c113<>+0(SB)/8, $0x0000000400000001
-DATA c113<>+8(SB)/8, $0x0000000200000007
-DATA c113<>+16(SB)/8, $0x0000000000000005
-DATA c113<>+24(SB)/8, $0x0000000600000003
-GLOBL c113<>(SB), RODATA|NOPTR, $32
-
-DATA c114<>+0(SB)/8, $0x0000000500000002
-DATA c114<>+8(SB)/8, $0x0000000300000000
-DATA c114<>+16(SB)/8, $0x0000000100000006
-DATA c114<>+24(SB)/8, $0x0000000700000004
+DATA c114<>+0(SB)/8, $0x0000000300000000
+DATA c114<>+8(SB)/8, $0x0000000100000006
+DATA c114<>+16(SB)/8, $0x0000000700000004
+DATA c114<>+24(SB)/8, $0x0000000500000002
 GLOBL c114<>(SB), RODATA|NOPTR, $32
+
+DATA c115<>+0(SB)/8, $0x0000000400000001
+DATA c115<>+8(SB)/8, $0x0000000200000007
+DATA c115<>+16(SB)/8, $0x0000000000000005
+DATA c115<>+24(SB)/8, $0x0000000600000003
+GLOBL c115<>(SB), RODATA|NOPTR, $32
+
+DATA c116<>+0(SB)/8, $0x0000000500000002
+DATA c116<>+8(SB)/8, $0x0000000300000000
+DATA c116<>+16(SB)/8, $0x0000000100000006
+DATA c116<>+24(SB)/8, $0x0000000700000004
+GLOBL c116<>(SB), RODATA|NOPTR, $32
 
 // func triplesF64AVX2(s Elementwise)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -96509,13 +96836,13 @@ TEXT ·triplesF64AVX2(SB), NOSPLIT, $0-96
 	MOVQ         s_A+0(FP), AX
 	MOVQ         s_B+8(FP), CX
 	MOVQ         s_C+16(FP), DX
-	VMOVUPS      c115<>+0(SB), Y3
+	VMOVUPS      c117<>+0(SB), Y3
 	VBROADCASTSD (CX), Y0
 	ADDQ         s_BRow+56(FP), CX
-	VMOVUPS      c116<>+0(SB), Y4
+	VMOVUPS      c118<>+0(SB), Y4
 	VBROADCASTSD (CX), Y1
 	ADDQ         s_BRow+56(FP), CX
-	VMOVUPS      c117<>+0(SB), Y5
+	VMOVUPS      c119<>+0(SB), Y5
 	VBROADCASTSD (CX), Y2
 	ADDQ         s_BRow+56(FP), CX
 	MOVQ         s_M+32(FP), CX
@@ -96547,23 +96874,23 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c115<>+0(SB)/8, $0x0000000100000000
-DATA c115<>+8(SB)/8, $0x0000000700000006
-DATA c115<>+16(SB)/8, $0x0000000500000004
-DATA c115<>+24(SB)/8, $0x0000000300000002
-GLOBL c115<>(SB), RODATA|NOPTR, $32
-
-DATA c116<>+0(SB)/8, $0x0000000300000002
-DATA c116<>+8(SB)/8, $0x0000000100000000
-DATA c116<>+16(SB)/8, $0x0000000700000006
-DATA c116<>+24(SB)/8, $0x0000000500000004
-GLOBL c116<>(SB), RODATA|NOPTR, $32
-
-DATA c117<>+0(SB)/8, $0x0000000500000004
-DATA c117<>+8(SB)/8, $0x0000000300000002
-DATA c117<>+16(SB)/8, $0x0000000100000000
-DATA c117<>+24(SB)/8, $0x0000000700000006
+DATA c117<>+0(SB)/8, $0x0000000100000000
+DATA c117<>+8(SB)/8, $0x0000000700000006
+DATA c117<>+16(SB)/8, $0x0000000500000004
+DATA c117<>+24(SB)/8, $0x0000000300000002
 GLOBL c117<>(SB), RODATA|NOPTR, $32
+
+DATA c118<>+0(SB)/8, $0x0000000300000002
+DATA c118<>+8(SB)/8, $0x0000000100000000
+DATA c118<>+16(SB)/8, $0x0000000700000006
+DATA c118<>+24(SB)/8, $0x0000000500000004
+GLOBL c118<>(SB), RODATA|NOPTR, $32
+
+DATA c119<>+0(SB)/8, $0x0000000500000004
+DATA c119<>+8(SB)/8, $0x0000000300000002
+DATA c119<>+16(SB)/8, $0x0000000100000000
+DATA c119<>+24(SB)/8, $0x0000000700000006
+GLOBL c119<>(SB), RODATA|NOPTR, $32
 
 // func makeKeys8AVX2(keys *uint32, labels unsafe.Pointer, n int, radix int) (greatest uint64)
 // Requires: AVX, AVX2, MMX+
@@ -96716,9 +97043,9 @@ TEXT ·countEightAVX2(SB), NOSPLIT, $0-32
 	VMOVQ        first+24(FP), X13
 	VPBROADCASTB X13, Y13
 	VPADDB       c3<>+0(SB), Y13, Y8
-	VPADDB       c118<>+0(SB), Y13, Y9
-	VPADDB       c119<>+0(SB), Y13, Y10
-	VPADDB       c120<>+0(SB), Y13, Y11
+	VPADDB       c120<>+0(SB), Y13, Y9
+	VPADDB       c121<>+0(SB), Y13, Y10
+	VPADDB       c122<>+0(SB), Y13, Y11
 	VXORPS       X0, X0, X0
 	VXORPS       X1, X1, X1
 	VXORPS       X2, X2, X2
@@ -96727,7 +97054,7 @@ TEXT ·countEightAVX2(SB), NOSPLIT, $0-32
 	VXORPS       X5, X5, X5
 	VXORPS       X6, X6, X6
 	VXORPS       X7, X7, X7
-	VMOVUPS      c121<>+0(SB), Y14
+	VMOVUPS      c123<>+0(SB), Y14
 	MOVQ         src+8(FP), AX
 	MOVQ         n+16(FP), CX
 	SHRQ         $0x05, CX
@@ -96807,29 +97134,29 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c118<>+0(SB)/8, $0x0101010101010101
-DATA c118<>+8(SB)/8, $0x0101010101010101
-DATA c118<>+16(SB)/8, $0x0101010101010101
-DATA c118<>+24(SB)/8, $0x0101010101010101
-GLOBL c118<>(SB), RODATA|NOPTR, $32
-
-DATA c119<>+0(SB)/8, $0x0202020202020202
-DATA c119<>+8(SB)/8, $0x0202020202020202
-DATA c119<>+16(SB)/8, $0x0202020202020202
-DATA c119<>+24(SB)/8, $0x0202020202020202
-GLOBL c119<>(SB), RODATA|NOPTR, $32
-
-DATA c120<>+0(SB)/8, $0x0303030303030303
-DATA c120<>+8(SB)/8, $0x0303030303030303
-DATA c120<>+16(SB)/8, $0x0303030303030303
-DATA c120<>+24(SB)/8, $0x0303030303030303
+DATA c120<>+0(SB)/8, $0x0101010101010101
+DATA c120<>+8(SB)/8, $0x0101010101010101
+DATA c120<>+16(SB)/8, $0x0101010101010101
+DATA c120<>+24(SB)/8, $0x0101010101010101
 GLOBL c120<>(SB), RODATA|NOPTR, $32
 
-DATA c121<>+0(SB)/8, $0x0404040404040404
-DATA c121<>+8(SB)/8, $0x0404040404040404
-DATA c121<>+16(SB)/8, $0x0404040404040404
-DATA c121<>+24(SB)/8, $0x0404040404040404
+DATA c121<>+0(SB)/8, $0x0202020202020202
+DATA c121<>+8(SB)/8, $0x0202020202020202
+DATA c121<>+16(SB)/8, $0x0202020202020202
+DATA c121<>+24(SB)/8, $0x0202020202020202
 GLOBL c121<>(SB), RODATA|NOPTR, $32
+
+DATA c122<>+0(SB)/8, $0x0303030303030303
+DATA c122<>+8(SB)/8, $0x0303030303030303
+DATA c122<>+16(SB)/8, $0x0303030303030303
+DATA c122<>+24(SB)/8, $0x0303030303030303
+GLOBL c122<>(SB), RODATA|NOPTR, $32
+
+DATA c123<>+0(SB)/8, $0x0404040404040404
+DATA c123<>+8(SB)/8, $0x0404040404040404
+DATA c123<>+16(SB)/8, $0x0404040404040404
+DATA c123<>+24(SB)/8, $0x0404040404040404
+GLOBL c123<>(SB), RODATA|NOPTR, $32
 
 // func addRowsF32AVX2(table unsafe.Pointer, src unsafe.Pointer, keys *uint32, rows *int, n int, columns int, tableRow int, srcRow int)
 // Requires: AVX, MMX+

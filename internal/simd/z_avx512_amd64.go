@@ -81,19 +81,19 @@ func installAVX512(s *Set) {
 	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32AVX512
 	s.F32.Trees[SqDiff].ListLeaf = treeListLeafSqDiffF32AVX512
 	s.F32.Trees[SqDiff].Reaches = treeReachesSqDiffF32AVX512
-	s.F32.Trees[SqDiff].Covers = treeCoversSqDiffF32AVX512
+	s.F32.Trees[SqDiff].Survey = treeSurveySqDiffF32AVX512
 	s.F32.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF32AVX512
 	s.F32.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF32AVX512
 	s.F32.Trees[AbsDiff].Gaps = treeGapsAbsDiffF32AVX512
 	s.F32.Trees[AbsDiff].ListLeaf = treeListLeafAbsDiffF32AVX512
 	s.F32.Trees[AbsDiff].Reaches = treeReachesAbsDiffF32AVX512
-	s.F32.Trees[AbsDiff].Covers = treeCoversAbsDiffF32AVX512
+	s.F32.Trees[AbsDiff].Survey = treeSurveyAbsDiffF32AVX512
 	s.F32.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF32AVX512
 	s.F32.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF32AVX512
 	s.F32.Trees[MaxDiff].Gaps = treeGapsMaxDiffF32AVX512
 	s.F32.Trees[MaxDiff].ListLeaf = treeListLeafMaxDiffF32AVX512
 	s.F32.Trees[MaxDiff].Reaches = treeReachesMaxDiffF32AVX512
-	s.F32.Trees[MaxDiff].Covers = treeCoversMaxDiffF32AVX512
+	s.F32.Trees[MaxDiff].Survey = treeSurveyMaxDiffF32AVX512
 	s.F32.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF32AVX512
 	s.F32.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF32AVX512
 	s.F32.Farthest.Relax = farthestRelaxF32AVX512
@@ -193,37 +193,37 @@ func installAVX512(s *Set) {
 	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64AVX512
 	s.F64.Trees[SqDiff].ListLeaf = treeListLeafSqDiffF64AVX512
 	s.F64.Trees[SqDiff].Reaches = treeReachesSqDiffF64AVX512
-	s.F64.Trees[SqDiff].Covers = treeCoversSqDiffF64AVX512
+	s.F64.Trees[SqDiff].Survey = treeSurveySqDiffF64AVX512
 	s.F64.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF64AVX512
 	s.F64.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF64AVX512
 	s.F64.Trees[AbsDiff].Gaps = treeGapsAbsDiffF64AVX512
 	s.F64.Trees[AbsDiff].ListLeaf = treeListLeafAbsDiffF64AVX512
 	s.F64.Trees[AbsDiff].Reaches = treeReachesAbsDiffF64AVX512
-	s.F64.Trees[AbsDiff].Covers = treeCoversAbsDiffF64AVX512
+	s.F64.Trees[AbsDiff].Survey = treeSurveyAbsDiffF64AVX512
 	s.F64.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF64AVX512
 	s.F64.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF64AVX512
 	s.F64.Trees[MaxDiff].Gaps = treeGapsMaxDiffF64AVX512
 	s.F64.Trees[MaxDiff].ListLeaf = treeListLeafMaxDiffF64AVX512
 	s.F64.Trees[MaxDiff].Reaches = treeReachesMaxDiffF64AVX512
-	s.F64.Trees[MaxDiff].Covers = treeCoversMaxDiffF64AVX512
+	s.F64.Trees[MaxDiff].Survey = treeSurveyMaxDiffF64AVX512
 	s.F64.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF64AVX512
 	s.F64.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF64AVX512
 	s.F64.Trees[WrappedSqDiff].Gaps = treeGapsWrappedSqDiffF64AVX512
 	s.F64.Trees[WrappedSqDiff].ListLeaf = treeListLeafWrappedSqDiffF64AVX512
 	s.F64.Trees[WrappedSqDiff].Reaches = treeReachesWrappedSqDiffF64AVX512
-	s.F64.Trees[WrappedSqDiff].Covers = treeCoversWrappedSqDiffF64AVX512
+	s.F64.Trees[WrappedSqDiff].Survey = treeSurveyWrappedSqDiffF64AVX512
 	s.F64.Trees[WrappedSqDiff].CountLeaf = treeCountLeafWrappedSqDiffF64AVX512
 	s.F64.Trees[WrappedSqDiff].RankLeaf = treeRankLeafWrappedSqDiffF64AVX512
 	s.F64.Trees[WrappedAbsDiff].Gaps = treeGapsWrappedAbsDiffF64AVX512
 	s.F64.Trees[WrappedAbsDiff].ListLeaf = treeListLeafWrappedAbsDiffF64AVX512
 	s.F64.Trees[WrappedAbsDiff].Reaches = treeReachesWrappedAbsDiffF64AVX512
-	s.F64.Trees[WrappedAbsDiff].Covers = treeCoversWrappedAbsDiffF64AVX512
+	s.F64.Trees[WrappedAbsDiff].Survey = treeSurveyWrappedAbsDiffF64AVX512
 	s.F64.Trees[WrappedAbsDiff].CountLeaf = treeCountLeafWrappedAbsDiffF64AVX512
 	s.F64.Trees[WrappedAbsDiff].RankLeaf = treeRankLeafWrappedAbsDiffF64AVX512
 	s.F64.Trees[WrappedMaxDiff].Gaps = treeGapsWrappedMaxDiffF64AVX512
 	s.F64.Trees[WrappedMaxDiff].ListLeaf = treeListLeafWrappedMaxDiffF64AVX512
 	s.F64.Trees[WrappedMaxDiff].Reaches = treeReachesWrappedMaxDiffF64AVX512
-	s.F64.Trees[WrappedMaxDiff].Covers = treeCoversWrappedMaxDiffF64AVX512
+	s.F64.Trees[WrappedMaxDiff].Survey = treeSurveyWrappedMaxDiffF64AVX512
 	s.F64.Trees[WrappedMaxDiff].CountLeaf = treeCountLeafWrappedMaxDiffF64AVX512
 	s.F64.Trees[WrappedMaxDiff].RankLeaf = treeRankLeafWrappedMaxDiffF64AVX512
 	s.F64.Farthest.Relax = farthestRelaxF64AVX512
@@ -373,19 +373,19 @@ func extentF32AVX512(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveySqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafSqDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafAbsDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafMaxDiffF32AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func farthestRelaxF32AVX512(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
@@ -458,37 +458,37 @@ func extentF64AVX512(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveySqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedSqDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedAbsDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedMaxDiffF64AVX512(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func farthestRelaxF64AVX512(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)

@@ -37969,40 +37969,65 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeCoversSqDiffF32AVX512(SB), NOSPLIT, $0-88
-	VXORPS X1, X1, X1
-	VXORPS X0, X0, X0
-	MOVQ   queries+0(FP), AX
-	MOVQ   points+8(FP), CX
-	MOVQ   depth+32(FP), DX
+// func treeSurveySqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512F, BMI
+TEXT ·treeSurveySqDiffF32AVX512(SB), NOSPLIT, $0-88
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z0
+	VXORPS  X1, X1, X1
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+4, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   queries+0(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l3:
+	VMOVUPS      (SI), Z4
+	VBROADCASTSS (BX), Z5
+	VBROADCASTSS 64(BX), Z6
+	VSUBPS       Z5, Z4, Z5
+	VSUBPS       Z4, Z6, Z6
+	VMAXPS       Z6, Z5, Z4
+	VSUBPS       Z1, Z4, Z7
+	VFMADD231PS  Z7, Z7, Z3
+	VMINPS       Z1, Z5, Z5
+	VMINPS       Z5, Z6, Z5
+	VSUBPS       Z1, Z5, Z7
+	VFMADD231PS  Z7, Z7, Z2
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+128, BX
+	DECQ         DI
+	JNE          l3
+	VCMPPS       $0x12, Z0, Z3, K1
+	VCMPPS       $0x11, c23<>+0(SB), Z3, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, BX
+	SHLQ         $0x10, BX
+	VCMPPS       $0x12, Z0, Z2, K1
+	KMOVQ        K1, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VMOVUPS      (AX), Z2
-	VBROADCASTSS (CX), Z3
-	VBROADCASTSS 64(CX), Z4
-	VSUBPS       Z3, Z2, Z3
-	VSUBPS       Z2, Z4, Z4
-	VMAXPS       Z4, Z3, Z3
-	VSUBPS       Z1, Z3, Z5
-	VFMADD231PS  Z5, Z5, Z0
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+128, CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Z3
-	VCMPPS       $0x12, Z3, Z0, K1
-	VCMPPS       $0x11, c23<>+0(SB), Z0, K2
-	KANDW        K1, K2, K1
-	KMOVQ        K1, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·treeCountLeafSqDiffF32AVX512(SB), NOSPLIT, $0-88
 	VXORPS  X0, X0, X0
 	MOVQ    limit+48(FP), AX
@@ -38053,40 +38078,57 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c1<>+0(SB), Z10
+	VMOVUPS      c28<>+0(SB), Z10
 	VCMPPS       $0x12, Z1, Z2, K1
 	VMOVUPS.Z    Z10, K1, Z2
+	VPADDD       Z2, Z0, Z0
 	VCMPPS       $0x12, Z1, Z3, K1
 	VMOVUPS.Z    Z10, K1, Z3
+	VPADDD       Z3, Z0, Z0
 	VCMPPS       $0x12, Z1, Z4, K1
 	VMOVUPS.Z    Z10, K1, Z4
+	VPADDD       Z4, Z0, Z0
 	VCMPPS       $0x12, Z1, Z5, K1
 	VMOVUPS.Z    Z10, K1, Z5
+	VPADDD       Z5, Z0, Z0
 	VCMPPS       $0x12, Z1, Z6, K1
 	VMOVUPS.Z    Z10, K1, Z6
+	VPADDD       Z6, Z0, Z0
 	VCMPPS       $0x12, Z1, Z7, K1
 	VMOVUPS.Z    Z10, K1, Z7
+	VPADDD       Z7, Z0, Z0
 	VCMPPS       $0x12, Z1, Z8, K1
 	VMOVUPS.Z    Z10, K1, Z8
+	VPADDD       Z8, Z0, Z0
 	VCMPPS       $0x12, Z1, Z9, K1
 	VMOVUPS.Z    Z10, K1, Z9
-	VADDPS       Z6, Z2, Z2
-	VADDPS       Z7, Z3, Z3
-	VADDPS       Z8, Z4, Z4
-	VADDPS       Z9, Z5, Z5
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z5, Z3, Z3
-	VADDPS       Z3, Z2, Z2
-	VADDPS       Z2, Z0, Z0
+	VPADDD       Z9, Z0, Z0
 	ADDQ         $+32, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X2
+	VPBROADCASTD X2, Z2
+	VANDPS       c30<>+0(SB), Z2, Z2
+	VCMPPS       $0x1e, c2<>+0(SB), Z2, K1
+	VMOVUPS.Z    Z0, K1, Z0
+	VMOVUPS      (AX), Z3
+	VPADDD       Z3, Z0, Z0
 	VMOVUPS      Z0, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
+
+DATA c30<>+0(SB)/8, $0x0000000200000001
+DATA c30<>+8(SB)/8, $0x0000000800000004
+DATA c30<>+16(SB)/8, $0x0000002000000010
+DATA c30<>+24(SB)/8, $0x0000008000000040
+DATA c30<>+32(SB)/8, $0x0000020000000100
+DATA c30<>+40(SB)/8, $0x0000080000000400
+DATA c30<>+48(SB)/8, $0x0000200000001000
+DATA c30<>+56(SB)/8, $0x0000800000004000
+GLOBL c30<>(SB), RODATA|NOPTR, $64
 
 // func treeRankLeafSqDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
@@ -38441,38 +38483,64 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeCoversAbsDiffF32AVX512(SB), NOSPLIT, $0-88
+// func treeSurveyAbsDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI
+TEXT ·treeSurveyAbsDiffF32AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Z0
 	VMOVUPS c1<>+0(SB), Z1
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z2
 	VXORPS  X3, X3, X3
-	VXORPS  X2, X2, X2
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    depth+32(FP), DX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+4, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   queries+0(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l3:
+	VMOVUPS      (SI), Z6
+	VBROADCASTSS (BX), Z7
+	VBROADCASTSS 64(BX), Z8
+	VSUBPS       Z7, Z6, Z7
+	VSUBPS       Z6, Z8, Z8
+	VMAXPS       Z8, Z7, Z6
+	VSUBPS       Z3, Z6, Z9
+	VANDPS       Z0, Z9, Z9
+	VFMADD231PS  Z9, Z1, Z5
+	VMINPS       Z3, Z7, Z7
+	VMINPS       Z7, Z8, Z7
+	VSUBPS       Z3, Z7, Z9
+	VANDPS       Z0, Z9, Z9
+	VFMADD231PS  Z9, Z1, Z4
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+128, BX
+	DECQ         DI
+	JNE          l3
+	VCMPPS       $0x12, Z2, Z5, K1
+	VCMPPS       $0x11, c23<>+0(SB), Z5, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, BX
+	SHLQ         $0x10, BX
+	VCMPPS       $0x12, Z2, Z4, K1
+	KMOVQ        K1, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VMOVUPS      (AX), Z4
-	VBROADCASTSS (CX), Z5
-	VBROADCASTSS 64(CX), Z6
-	VSUBPS       Z5, Z4, Z5
-	VSUBPS       Z4, Z6, Z6
-	VMAXPS       Z6, Z5, Z5
-	VSUBPS       Z3, Z5, Z7
-	VANDPS       Z0, Z7, Z7
-	VFMADD231PS  Z7, Z1, Z2
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+128, CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Z5
-	VCMPPS       $0x12, Z5, Z2, K1
-	VCMPPS       $0x11, c23<>+0(SB), Z2, K2
-	KANDW        K1, K2, K1
-	KMOVQ        K1, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -38538,35 +38606,42 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c1<>+0(SB), Z12
+	VMOVUPS      c28<>+0(SB), Z12
 	VCMPPS       $0x12, Z3, Z4, K1
 	VMOVUPS.Z    Z12, K1, Z4
+	VPADDD       Z4, Z2, Z2
 	VCMPPS       $0x12, Z3, Z5, K1
 	VMOVUPS.Z    Z12, K1, Z5
+	VPADDD       Z5, Z2, Z2
 	VCMPPS       $0x12, Z3, Z6, K1
 	VMOVUPS.Z    Z12, K1, Z6
+	VPADDD       Z6, Z2, Z2
 	VCMPPS       $0x12, Z3, Z7, K1
 	VMOVUPS.Z    Z12, K1, Z7
+	VPADDD       Z7, Z2, Z2
 	VCMPPS       $0x12, Z3, Z8, K1
 	VMOVUPS.Z    Z12, K1, Z8
+	VPADDD       Z8, Z2, Z2
 	VCMPPS       $0x12, Z3, Z9, K1
 	VMOVUPS.Z    Z12, K1, Z9
+	VPADDD       Z9, Z2, Z2
 	VCMPPS       $0x12, Z3, Z10, K1
 	VMOVUPS.Z    Z12, K1, Z10
+	VPADDD       Z10, Z2, Z2
 	VCMPPS       $0x12, Z3, Z11, K1
 	VMOVUPS.Z    Z12, K1, Z11
-	VADDPS       Z8, Z4, Z4
-	VADDPS       Z9, Z5, Z5
-	VADDPS       Z10, Z6, Z6
-	VADDPS       Z11, Z7, Z7
-	VADDPS       Z6, Z4, Z4
-	VADDPS       Z7, Z5, Z5
-	VADDPS       Z5, Z4, Z4
-	VADDPS       Z4, Z2, Z2
+	VPADDD       Z11, Z2, Z2
 	ADDQ         $+32, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X4
+	VPBROADCASTD X4, Z4
+	VANDPS       c30<>+0(SB), Z4, Z4
+	VCMPPS       $0x1e, c2<>+0(SB), Z4, K1
+	VMOVUPS.Z    Z2, K1, Z2
+	VMOVUPS      (AX), Z5
+	VPADDD       Z5, Z2, Z2
 	VMOVUPS      Z2, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -38933,37 +39008,63 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeCoversMaxDiffF32AVX512(SB), NOSPLIT, $0-88
+// func treeSurveyMaxDiffF32AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI
+TEXT ·treeSurveyMaxDiffF32AVX512(SB), NOSPLIT, $0-88
 	VMOVUPS c0<>+0(SB), Z0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z1
 	VXORPS  X2, X2, X2
-	VXORPS  X1, X1, X1
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    depth+32(FP), DX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+4, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   queries+0(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l3:
+	VMOVUPS      (SI), Z5
+	VBROADCASTSS (BX), Z6
+	VBROADCASTSS 64(BX), Z7
+	VSUBPS       Z6, Z5, Z6
+	VSUBPS       Z5, Z7, Z7
+	VMAXPS       Z7, Z6, Z5
+	VSUBPS       Z2, Z5, Z8
+	VANDPS       Z0, Z8, Z8
+	VPMAXSD      Z8, Z4, Z4
+	VMINPS       Z2, Z6, Z6
+	VMINPS       Z6, Z7, Z6
+	VSUBPS       Z2, Z6, Z8
+	VANDPS       Z0, Z8, Z8
+	VPMAXSD      Z8, Z3, Z3
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+128, BX
+	DECQ         DI
+	JNE          l3
+	VCMPPS       $0x12, Z1, Z4, K1
+	VCMPPS       $0x11, c23<>+0(SB), Z4, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, BX
+	SHLQ         $0x10, BX
+	VCMPPS       $0x12, Z1, Z3, K1
+	KMOVQ        K1, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VMOVUPS      (AX), Z3
-	VBROADCASTSS (CX), Z4
-	VBROADCASTSS 64(CX), Z5
-	VSUBPS       Z4, Z3, Z4
-	VSUBPS       Z3, Z5, Z5
-	VMAXPS       Z5, Z4, Z4
-	VSUBPS       Z2, Z4, Z6
-	VANDPS       Z0, Z6, Z6
-	VPMAXSD      Z6, Z1, Z1
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+128, CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Z4
-	VCMPPS       $0x12, Z4, Z1, K1
-	VCMPPS       $0x11, c23<>+0(SB), Z1, K2
-	KANDW        K1, K2, K1
-	KMOVQ        K1, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -39028,35 +39129,42 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c1<>+0(SB), Z11
+	VMOVUPS      c28<>+0(SB), Z11
 	VCMPPS       $0x12, Z2, Z3, K1
 	VMOVUPS.Z    Z11, K1, Z3
+	VPADDD       Z3, Z1, Z1
 	VCMPPS       $0x12, Z2, Z4, K1
 	VMOVUPS.Z    Z11, K1, Z4
+	VPADDD       Z4, Z1, Z1
 	VCMPPS       $0x12, Z2, Z5, K1
 	VMOVUPS.Z    Z11, K1, Z5
+	VPADDD       Z5, Z1, Z1
 	VCMPPS       $0x12, Z2, Z6, K1
 	VMOVUPS.Z    Z11, K1, Z6
+	VPADDD       Z6, Z1, Z1
 	VCMPPS       $0x12, Z2, Z7, K1
 	VMOVUPS.Z    Z11, K1, Z7
+	VPADDD       Z7, Z1, Z1
 	VCMPPS       $0x12, Z2, Z8, K1
 	VMOVUPS.Z    Z11, K1, Z8
+	VPADDD       Z8, Z1, Z1
 	VCMPPS       $0x12, Z2, Z9, K1
 	VMOVUPS.Z    Z11, K1, Z9
+	VPADDD       Z9, Z1, Z1
 	VCMPPS       $0x12, Z2, Z10, K1
 	VMOVUPS.Z    Z11, K1, Z10
-	VADDPS       Z7, Z3, Z3
-	VADDPS       Z8, Z4, Z4
-	VADDPS       Z9, Z5, Z5
-	VADDPS       Z10, Z6, Z6
-	VADDPS       Z5, Z3, Z3
-	VADDPS       Z6, Z4, Z4
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z3, Z1, Z1
+	VPADDD       Z10, Z1, Z1
 	ADDQ         $+32, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X3
+	VPBROADCASTD X3, Z3
+	VANDPS       c30<>+0(SB), Z3, Z3
+	VCMPPS       $0x1e, c2<>+0(SB), Z3, K1
+	VMOVUPS.Z    Z1, K1, Z1
+	VMOVUPS      (AX), Z4
+	VPADDD       Z4, Z1, Z1
 	VMOVUPS      Z1, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -40177,7 +40285,7 @@ TEXT ·diagonaliseF32x16AVX512(SB), NOSPLIT, $80-56
 	MOVQ    t_N+32(FP), AX
 	IMUL3Q  $+64, AX, AX
 	MOVQ    AX, (SP)
-	VMOVUPS c30<>+0(SB), Z0
+	VMOVUPS c31<>+0(SB), Z0
 	MOVQ    $+0, AX
 	MOVQ    t_A+0(FP), CX
 	MOVQ    t_N+32(FP), DX
@@ -40300,11 +40408,11 @@ l16:
 	MOVQ        $+0, DI
 	VMOVUPS     (DX), Z1
 	VMOVUPS     (BX), Z2
-	VMOVUPS     c31<>+0(SB), Z3
+	VMOVUPS     c32<>+0(SB), Z3
 	VANDPS      c0<>+0(SB), Z1, Z1
 	VANDPS      c0<>+0(SB), Z2, Z2
 	VADDPS      Z1, Z2, Z2
-	VFMADD231PS c32<>+0(SB), Z2, Z3
+	VFMADD231PS c33<>+0(SB), Z2, Z3
 	VANDPS      c0<>+0(SB), Z0, Z1
 	VCMPPS      $0x1e, Z3, Z1, K1
 	VMOVUPS.Z   Z0, K1, Z0
@@ -40317,8 +40425,8 @@ l16:
 	VMOVUPS     (BX), Z4
 	VSUBPS      Z3, Z4, Z4
 	VXORPS      X2, X2, X2
-	VFMADD231PS c33<>+0(SB), Z4, Z2
-	VMOVUPS     c30<>+0(SB), Z3
+	VFMADD231PS c34<>+0(SB), Z4, Z2
+	VMOVUPS     c31<>+0(SB), Z3
 	VFMADD231PS Z0, Z0, Z3
 	VFMADD231PS Z2, Z2, Z3
 	VSQRTPS     Z3, Z3
@@ -40330,7 +40438,7 @@ l16:
 	VFMADD231PS Z2, Z2, Z4
 	VSQRTPS     Z4, Z4
 	VMULPS      Z0, Z2, Z3
-	VMOVUPS     c34<>+0(SB), Z5
+	VMOVUPS     c35<>+0(SB), Z5
 	VSUBPS      Z4, Z5, Z1
 	VDIVPS      Z1, Z2, Z1
 	VDIVPS      Z4, Z2, Z2
@@ -40569,55 +40677,55 @@ l31:
 	VZEROUPPER
 	RET
 
-DATA c30<>+0(SB)/8, $0x0080000000800000
-DATA c30<>+8(SB)/8, $0x0080000000800000
-DATA c30<>+16(SB)/8, $0x0080000000800000
-DATA c30<>+24(SB)/8, $0x0080000000800000
-DATA c30<>+32(SB)/8, $0x0080000000800000
-DATA c30<>+40(SB)/8, $0x0080000000800000
-DATA c30<>+48(SB)/8, $0x0080000000800000
-DATA c30<>+56(SB)/8, $0x0080000000800000
-GLOBL c30<>(SB), RODATA|NOPTR, $64
-
-DATA c31<>+0(SB)/8, $0x2680000026800000
-DATA c31<>+8(SB)/8, $0x2680000026800000
-DATA c31<>+16(SB)/8, $0x2680000026800000
-DATA c31<>+24(SB)/8, $0x2680000026800000
-DATA c31<>+32(SB)/8, $0x2680000026800000
-DATA c31<>+40(SB)/8, $0x2680000026800000
-DATA c31<>+48(SB)/8, $0x2680000026800000
-DATA c31<>+56(SB)/8, $0x2680000026800000
+DATA c31<>+0(SB)/8, $0x0080000000800000
+DATA c31<>+8(SB)/8, $0x0080000000800000
+DATA c31<>+16(SB)/8, $0x0080000000800000
+DATA c31<>+24(SB)/8, $0x0080000000800000
+DATA c31<>+32(SB)/8, $0x0080000000800000
+DATA c31<>+40(SB)/8, $0x0080000000800000
+DATA c31<>+48(SB)/8, $0x0080000000800000
+DATA c31<>+56(SB)/8, $0x0080000000800000
 GLOBL c31<>(SB), RODATA|NOPTR, $64
 
-DATA c32<>+0(SB)/8, $0x3300000033000000
-DATA c32<>+8(SB)/8, $0x3300000033000000
-DATA c32<>+16(SB)/8, $0x3300000033000000
-DATA c32<>+24(SB)/8, $0x3300000033000000
-DATA c32<>+32(SB)/8, $0x3300000033000000
-DATA c32<>+40(SB)/8, $0x3300000033000000
-DATA c32<>+48(SB)/8, $0x3300000033000000
-DATA c32<>+56(SB)/8, $0x3300000033000000
+DATA c32<>+0(SB)/8, $0x2680000026800000
+DATA c32<>+8(SB)/8, $0x2680000026800000
+DATA c32<>+16(SB)/8, $0x2680000026800000
+DATA c32<>+24(SB)/8, $0x2680000026800000
+DATA c32<>+32(SB)/8, $0x2680000026800000
+DATA c32<>+40(SB)/8, $0x2680000026800000
+DATA c32<>+48(SB)/8, $0x2680000026800000
+DATA c32<>+56(SB)/8, $0x2680000026800000
 GLOBL c32<>(SB), RODATA|NOPTR, $64
 
-DATA c33<>+0(SB)/8, $0x3f0000003f000000
-DATA c33<>+8(SB)/8, $0x3f0000003f000000
-DATA c33<>+16(SB)/8, $0x3f0000003f000000
-DATA c33<>+24(SB)/8, $0x3f0000003f000000
-DATA c33<>+32(SB)/8, $0x3f0000003f000000
-DATA c33<>+40(SB)/8, $0x3f0000003f000000
-DATA c33<>+48(SB)/8, $0x3f0000003f000000
-DATA c33<>+56(SB)/8, $0x3f0000003f000000
+DATA c33<>+0(SB)/8, $0x3300000033000000
+DATA c33<>+8(SB)/8, $0x3300000033000000
+DATA c33<>+16(SB)/8, $0x3300000033000000
+DATA c33<>+24(SB)/8, $0x3300000033000000
+DATA c33<>+32(SB)/8, $0x3300000033000000
+DATA c33<>+40(SB)/8, $0x3300000033000000
+DATA c33<>+48(SB)/8, $0x3300000033000000
+DATA c33<>+56(SB)/8, $0x3300000033000000
 GLOBL c33<>(SB), RODATA|NOPTR, $64
 
-DATA c34<>+0(SB)/8, $0xbf800000bf800000
-DATA c34<>+8(SB)/8, $0xbf800000bf800000
-DATA c34<>+16(SB)/8, $0xbf800000bf800000
-DATA c34<>+24(SB)/8, $0xbf800000bf800000
-DATA c34<>+32(SB)/8, $0xbf800000bf800000
-DATA c34<>+40(SB)/8, $0xbf800000bf800000
-DATA c34<>+48(SB)/8, $0xbf800000bf800000
-DATA c34<>+56(SB)/8, $0xbf800000bf800000
+DATA c34<>+0(SB)/8, $0x3f0000003f000000
+DATA c34<>+8(SB)/8, $0x3f0000003f000000
+DATA c34<>+16(SB)/8, $0x3f0000003f000000
+DATA c34<>+24(SB)/8, $0x3f0000003f000000
+DATA c34<>+32(SB)/8, $0x3f0000003f000000
+DATA c34<>+40(SB)/8, $0x3f0000003f000000
+DATA c34<>+48(SB)/8, $0x3f0000003f000000
+DATA c34<>+56(SB)/8, $0x3f0000003f000000
 GLOBL c34<>(SB), RODATA|NOPTR, $64
+
+DATA c35<>+0(SB)/8, $0xbf800000bf800000
+DATA c35<>+8(SB)/8, $0xbf800000bf800000
+DATA c35<>+16(SB)/8, $0xbf800000bf800000
+DATA c35<>+24(SB)/8, $0xbf800000bf800000
+DATA c35<>+32(SB)/8, $0xbf800000bf800000
+DATA c35<>+40(SB)/8, $0xbf800000bf800000
+DATA c35<>+48(SB)/8, $0xbf800000bf800000
+DATA c35<>+56(SB)/8, $0xbf800000bf800000
+GLOBL c35<>(SB), RODATA|NOPTR, $64
 
 // func factorF32x64AVX512(t Tile) uint64
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
@@ -41253,10 +41361,10 @@ TEXT ·diagonaliseF32x64AVX512(SB), NOSPLIT, $80-56
 	MOVQ    t_N+32(FP), AX
 	IMUL3Q  $+256, AX, AX
 	MOVQ    AX, (SP)
-	VMOVUPS c30<>+0(SB), Z0
-	VMOVUPS c30<>+0(SB), Z1
-	VMOVUPS c30<>+0(SB), Z2
-	VMOVUPS c30<>+0(SB), Z3
+	VMOVUPS c31<>+0(SB), Z0
+	VMOVUPS c31<>+0(SB), Z1
+	VMOVUPS c31<>+0(SB), Z2
+	VMOVUPS c31<>+0(SB), Z3
 	MOVQ    $+0, AX
 	MOVQ    t_A+0(FP), CX
 	MOVQ    t_N+32(FP), DX
@@ -41424,11 +41532,11 @@ l16:
 	MOVQ        $+0, DI
 	VMOVUPS     (DX), Z4
 	VMOVUPS     (BX), Z5
-	VMOVUPS     c31<>+0(SB), Z6
+	VMOVUPS     c32<>+0(SB), Z6
 	VANDPS      c0<>+0(SB), Z4, Z4
 	VANDPS      c0<>+0(SB), Z5, Z5
 	VADDPS      Z4, Z5, Z5
-	VFMADD231PS c32<>+0(SB), Z5, Z6
+	VFMADD231PS c33<>+0(SB), Z5, Z6
 	VANDPS      c0<>+0(SB), Z0, Z4
 	VCMPPS      $0x1e, Z6, Z4, K1
 	VMOVUPS.Z   Z0, K1, Z0
@@ -41436,11 +41544,11 @@ l16:
 	ORQ         R8, DI
 	VMOVUPS     64(DX), Z4
 	VMOVUPS     64(BX), Z5
-	VMOVUPS     c31<>+0(SB), Z6
+	VMOVUPS     c32<>+0(SB), Z6
 	VANDPS      c0<>+0(SB), Z4, Z4
 	VANDPS      c0<>+0(SB), Z5, Z5
 	VADDPS      Z4, Z5, Z5
-	VFMADD231PS c32<>+0(SB), Z5, Z6
+	VFMADD231PS c33<>+0(SB), Z5, Z6
 	VANDPS      c0<>+0(SB), Z1, Z4
 	VCMPPS      $0x1e, Z6, Z4, K1
 	VMOVUPS.Z   Z1, K1, Z1
@@ -41449,11 +41557,11 @@ l16:
 	ORQ         R8, DI
 	VMOVUPS     128(DX), Z4
 	VMOVUPS     128(BX), Z5
-	VMOVUPS     c31<>+0(SB), Z6
+	VMOVUPS     c32<>+0(SB), Z6
 	VANDPS      c0<>+0(SB), Z4, Z4
 	VANDPS      c0<>+0(SB), Z5, Z5
 	VADDPS      Z4, Z5, Z5
-	VFMADD231PS c32<>+0(SB), Z5, Z6
+	VFMADD231PS c33<>+0(SB), Z5, Z6
 	VANDPS      c0<>+0(SB), Z2, Z4
 	VCMPPS      $0x1e, Z6, Z4, K1
 	VMOVUPS.Z   Z2, K1, Z2
@@ -41462,11 +41570,11 @@ l16:
 	ORQ         R8, DI
 	VMOVUPS     192(DX), Z4
 	VMOVUPS     192(BX), Z5
-	VMOVUPS     c31<>+0(SB), Z6
+	VMOVUPS     c32<>+0(SB), Z6
 	VANDPS      c0<>+0(SB), Z4, Z4
 	VANDPS      c0<>+0(SB), Z5, Z5
 	VADDPS      Z4, Z5, Z5
-	VFMADD231PS c32<>+0(SB), Z5, Z6
+	VFMADD231PS c33<>+0(SB), Z5, Z6
 	VANDPS      c0<>+0(SB), Z3, Z4
 	VCMPPS      $0x1e, Z6, Z4, K1
 	VMOVUPS.Z   Z3, K1, Z3
@@ -41480,8 +41588,8 @@ l16:
 	VMOVUPS     (BX), Z13
 	VSUBPS      Z12, Z13, Z13
 	VXORPS      X8, X8, X8
-	VFMADD231PS c33<>+0(SB), Z13, Z8
-	VMOVUPS     c30<>+0(SB), Z12
+	VFMADD231PS c34<>+0(SB), Z13, Z8
+	VMOVUPS     c31<>+0(SB), Z12
 	VFMADD231PS Z0, Z0, Z12
 	VFMADD231PS Z8, Z8, Z12
 	VSQRTPS     Z12, Z12
@@ -41493,8 +41601,8 @@ l16:
 	VMOVUPS     64(BX), Z13
 	VSUBPS      Z12, Z13, Z13
 	VXORPS      X9, X9, X9
-	VFMADD231PS c33<>+0(SB), Z13, Z9
-	VMOVUPS     c30<>+0(SB), Z12
+	VFMADD231PS c34<>+0(SB), Z13, Z9
+	VMOVUPS     c31<>+0(SB), Z12
 	VFMADD231PS Z1, Z1, Z12
 	VFMADD231PS Z9, Z9, Z12
 	VSQRTPS     Z12, Z12
@@ -41506,8 +41614,8 @@ l16:
 	VMOVUPS     128(BX), Z13
 	VSUBPS      Z12, Z13, Z13
 	VXORPS      X10, X10, X10
-	VFMADD231PS c33<>+0(SB), Z13, Z10
-	VMOVUPS     c30<>+0(SB), Z12
+	VFMADD231PS c34<>+0(SB), Z13, Z10
+	VMOVUPS     c31<>+0(SB), Z12
 	VFMADD231PS Z2, Z2, Z12
 	VFMADD231PS Z10, Z10, Z12
 	VSQRTPS     Z12, Z12
@@ -41519,8 +41627,8 @@ l16:
 	VMOVUPS     192(BX), Z13
 	VSUBPS      Z12, Z13, Z13
 	VXORPS      X11, X11, X11
-	VFMADD231PS c33<>+0(SB), Z13, Z11
-	VMOVUPS     c30<>+0(SB), Z12
+	VFMADD231PS c34<>+0(SB), Z13, Z11
+	VMOVUPS     c31<>+0(SB), Z12
 	VFMADD231PS Z3, Z3, Z12
 	VFMADD231PS Z11, Z11, Z12
 	VSQRTPS     Z12, Z12
@@ -41532,7 +41640,7 @@ l16:
 	VFMADD231PS Z8, Z8, Z13
 	VSQRTPS     Z13, Z13
 	VMULPS      Z0, Z8, Z12
-	VMOVUPS     c34<>+0(SB), Z14
+	VMOVUPS     c35<>+0(SB), Z14
 	VSUBPS      Z13, Z14, Z4
 	VDIVPS      Z4, Z8, Z4
 	VDIVPS      Z13, Z8, Z8
@@ -41549,7 +41657,7 @@ l16:
 	VFMADD231PS Z9, Z9, Z13
 	VSQRTPS     Z13, Z13
 	VMULPS      Z1, Z9, Z12
-	VMOVUPS     c34<>+0(SB), Z14
+	VMOVUPS     c35<>+0(SB), Z14
 	VSUBPS      Z13, Z14, Z5
 	VDIVPS      Z5, Z9, Z5
 	VDIVPS      Z13, Z9, Z9
@@ -41566,7 +41674,7 @@ l16:
 	VFMADD231PS Z10, Z10, Z13
 	VSQRTPS     Z13, Z13
 	VMULPS      Z2, Z10, Z12
-	VMOVUPS     c34<>+0(SB), Z14
+	VMOVUPS     c35<>+0(SB), Z14
 	VSUBPS      Z13, Z14, Z6
 	VDIVPS      Z6, Z10, Z6
 	VDIVPS      Z13, Z10, Z10
@@ -41583,7 +41691,7 @@ l16:
 	VFMADD231PS Z11, Z11, Z13
 	VSQRTPS     Z13, Z13
 	VMULPS      Z3, Z11, Z12
-	VMOVUPS     c34<>+0(SB), Z14
+	VMOVUPS     c35<>+0(SB), Z14
 	VSUBPS      Z13, Z14, Z7
 	VDIVPS      Z7, Z11, Z7
 	VDIVPS      Z13, Z11, Z11
@@ -47366,15 +47474,15 @@ l196:
 	VZEROUPPER
 	RET
 
-DATA c35<>+0(SB)/8, $0x7fffffffffffffff
-DATA c35<>+8(SB)/8, $0x7fffffffffffffff
-DATA c35<>+16(SB)/8, $0x7fffffffffffffff
-DATA c35<>+24(SB)/8, $0x7fffffffffffffff
-DATA c35<>+32(SB)/8, $0x7fffffffffffffff
-DATA c35<>+40(SB)/8, $0x7fffffffffffffff
-DATA c35<>+48(SB)/8, $0x7fffffffffffffff
-DATA c35<>+56(SB)/8, $0x7fffffffffffffff
-GLOBL c35<>(SB), RODATA|NOPTR, $64
+DATA c36<>+0(SB)/8, $0x7fffffffffffffff
+DATA c36<>+8(SB)/8, $0x7fffffffffffffff
+DATA c36<>+16(SB)/8, $0x7fffffffffffffff
+DATA c36<>+24(SB)/8, $0x7fffffffffffffff
+DATA c36<>+32(SB)/8, $0x7fffffffffffffff
+DATA c36<>+40(SB)/8, $0x7fffffffffffffff
+DATA c36<>+48(SB)/8, $0x7fffffffffffffff
+DATA c36<>+56(SB)/8, $0x7fffffffffffffff
+GLOBL c36<>(SB), RODATA|NOPTR, $64
 
 // func dotProductF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
@@ -55759,8 +55867,8 @@ l1:
 // func tileAbsDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tileAbsDiffF64AVX512(SB), NOSPLIT, $40-216
-	VMOVUPS c35<>+0(SB), Z0
-	VMOVUPS c36<>+0(SB), Z1
+	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c37<>+0(SB), Z1
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -58498,21 +58606,21 @@ l91:
 	VZEROUPPER
 	RET
 
-DATA c36<>+0(SB)/8, $0x3ff0000000000000
-DATA c36<>+8(SB)/8, $0x3ff0000000000000
-DATA c36<>+16(SB)/8, $0x3ff0000000000000
-DATA c36<>+24(SB)/8, $0x3ff0000000000000
-DATA c36<>+32(SB)/8, $0x3ff0000000000000
-DATA c36<>+40(SB)/8, $0x3ff0000000000000
-DATA c36<>+48(SB)/8, $0x3ff0000000000000
-DATA c36<>+56(SB)/8, $0x3ff0000000000000
-GLOBL c36<>(SB), RODATA|NOPTR, $64
+DATA c37<>+0(SB)/8, $0x3ff0000000000000
+DATA c37<>+8(SB)/8, $0x3ff0000000000000
+DATA c37<>+16(SB)/8, $0x3ff0000000000000
+DATA c37<>+24(SB)/8, $0x3ff0000000000000
+DATA c37<>+32(SB)/8, $0x3ff0000000000000
+DATA c37<>+40(SB)/8, $0x3ff0000000000000
+DATA c37<>+48(SB)/8, $0x3ff0000000000000
+DATA c37<>+56(SB)/8, $0x3ff0000000000000
+GLOBL c37<>(SB), RODATA|NOPTR, $64
 
 // func dotAbsDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
 TEXT ·dotAbsDiffF64AVX512(SB), NOSPLIT, $48-216
-	VMOVUPS c35<>+0(SB), Z0
-	VMOVUPS c36<>+0(SB), Z1
+	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c37<>+0(SB), Z1
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -59182,8 +59290,8 @@ l25:
 // func pairsAbsDiffF64AVX512(b Block)
 // Requires: AVX, FMA3
 TEXT ·pairsAbsDiffF64AVX512(SB), NOSPLIT, $0-216
-	VMOVUPS c35<>+0(SB), X0
-	VMOVUPS c36<>+0(SB), X1
+	VMOVUPS c36<>+0(SB), X0
+	VMOVUPS c37<>+0(SB), X1
 	CMPQ    b_M+48(FP), $+0
 	JLE     l1
 
@@ -59319,7 +59427,7 @@ l1:
 // func tileMaxDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2, MMX+
 TEXT ·tileMaxDiffF64AVX512(SB), NOSPLIT, $40-216
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -62060,7 +62168,7 @@ l91:
 // func dotMaxDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
 TEXT ·dotMaxDiffF64AVX512(SB), NOSPLIT, $48-216
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    b_K+64(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -62730,7 +62838,7 @@ l25:
 // func pairsMaxDiffF64AVX512(b Block)
 // Requires: AVX, AVX512F, AVX512VL
 TEXT ·pairsMaxDiffF64AVX512(SB), NOSPLIT, $0-216
-	VMOVUPS c35<>+0(SB), X0
+	VMOVUPS c36<>+0(SB), X0
 	CMPQ    b_M+48(FP), $+0
 	JLE     l1
 
@@ -63666,7 +63774,7 @@ l31:
 // func tileWeightedAbsDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileWeightedAbsDiffF64AVX512(SB), NOSPLIT, $32-216
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -64467,7 +64575,7 @@ l31:
 // func tileWeightedMaxDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileWeightedMaxDiffF64AVX512(SB), NOSPLIT, $32-216
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -65352,7 +65460,7 @@ l31:
 // func tileWeightedAbsSumF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileWeightedAbsSumF64AVX512(SB), NOSPLIT, $32-216
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -66953,7 +67061,7 @@ l31:
 // func tileCanberraF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileCanberraF64AVX512(SB), NOSPLIT, $32-216
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -67389,7 +67497,7 @@ l2:
 // func tileWrappedSqDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileWrappedSqDiffF64AVX512(SB), NOSPLIT, $32-216
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -69079,7 +69187,7 @@ l60:
 // func tileWrappedAbsDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileWrappedAbsDiffF64AVX512(SB), NOSPLIT, $32-216
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -70769,7 +70877,7 @@ l60:
 // func tileWrappedMaxDiffF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileWrappedMaxDiffF64AVX512(SB), NOSPLIT, $32-216
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -72515,24 +72623,23 @@ l6:
 	VMOVUPS      192(SI), Z9
 	VBROADCASTSD (BX), Z10
 	VSUBPD       Z6, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VSUBPD       Z15, Z0, Z16
 	VMINPD       Z15, Z16, Z15
 	VDIVPD       Z11, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -72541,16 +72648,16 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -72561,30 +72668,30 @@ l6:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VADDPD       Z15, Z2, Z2
 	VSUBPD       Z7, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VSUBPD       Z15, Z0, Z16
 	VMINPD       Z15, Z16, Z15
 	VDIVPD       Z12, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -72593,16 +72700,16 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -72613,30 +72720,30 @@ l6:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VADDPD       Z15, Z3, Z3
 	VSUBPD       Z8, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VSUBPD       Z15, Z0, Z16
 	VMINPD       Z15, Z16, Z15
 	VDIVPD       Z13, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -72645,16 +72752,16 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -72665,30 +72772,30 @@ l6:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VADDPD       Z15, Z4, Z4
 	VSUBPD       Z9, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VSUBPD       Z15, Z0, Z16
 	VMINPD       Z15, Z16, Z15
 	VDIVPD       Z14, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -72697,16 +72804,16 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -72717,7 +72824,8 @@ l6:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
@@ -72784,24 +72892,23 @@ l13:
 	VMOVUPD.Z    (AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VSUBPD       Z3, Z4, Z6
-	VANDPD       c35<>+0(SB), Z6, Z6
+	VANDPD       c36<>+0(SB), Z6, Z6
 	VSUBPD       Z6, Z0, Z7
 	VMINPD       Z6, Z7, Z6
 	VDIVPD       Z5, Z6, Z6
-	VMINPD       c36<>+0(SB), Z6, Z6
+	VMINPD       c37<>+0(SB), Z6, Z6
 	VCMPPD       $0x1e, c2<>+0(SB), Z6, K2
-	VPADDQ       c37<>+0(SB), Z6, Z6
+	VPADDQ       c38<>+0(SB), Z6, Z6
 	VPSRLQ       $0x34, Z6, Z7
-	VORPD        c38<>+0(SB), Z7, Z7
-	VSUBPD       c39<>+0(SB), Z7, Z7
-	VANDPD       c40<>+0(SB), Z6, Z6
-	VPADDQ       c41<>+0(SB), Z6, Z6
-	VSUBPD       c36<>+0(SB), Z6, Z8
-	VADDPD       c36<>+0(SB), Z6, Z6
+	VORPD        c39<>+0(SB), Z7, Z7
+	VSUBPD       c40<>+0(SB), Z7, Z7
+	VANDPD       c41<>+0(SB), Z6, Z6
+	VPADDQ       c42<>+0(SB), Z6, Z6
+	VSUBPD       c37<>+0(SB), Z6, Z8
+	VADDPD       c37<>+0(SB), Z6, Z6
 	VDIVPD       Z6, Z8, Z8
 	VMULPD       Z8, Z8, Z6
-	VMOVUPS      c42<>+0(SB), Z9
-	VFMADD213PD  c43<>+0(SB), Z6, Z9
+	VMOVUPS      c43<>+0(SB), Z9
 	VFMADD213PD  c44<>+0(SB), Z6, Z9
 	VFMADD213PD  c45<>+0(SB), Z6, Z9
 	VFMADD213PD  c46<>+0(SB), Z6, Z9
@@ -72810,16 +72917,16 @@ l13:
 	VFMADD213PD  c49<>+0(SB), Z6, Z9
 	VFMADD213PD  c50<>+0(SB), Z6, Z9
 	VFMADD213PD  c51<>+0(SB), Z6, Z9
+	VFMADD213PD  c52<>+0(SB), Z6, Z9
 	VFMADD231PD  Z8, Z9, Z7
 	VMOVUPS      Z7, Z6
 	VMULPD       Z1, Z6, Z6
-	VMAXPD       c53<>+0(SB), Z6, Z6
-	VMINPD       c54<>+0(SB), Z6, Z6
-	VADDPD       c52<>+0(SB), Z6, Z7
-	VSUBPD       c52<>+0(SB), Z7, Z8
+	VMAXPD       c54<>+0(SB), Z6, Z6
+	VMINPD       c55<>+0(SB), Z6, Z6
+	VADDPD       c53<>+0(SB), Z6, Z7
+	VSUBPD       c53<>+0(SB), Z7, Z8
 	VSUBPD       Z8, Z6, Z6
-	VMOVUPS      c55<>+0(SB), Z8
-	VFMADD213PD  c56<>+0(SB), Z6, Z8
+	VMOVUPS      c56<>+0(SB), Z8
 	VFMADD213PD  c57<>+0(SB), Z6, Z8
 	VFMADD213PD  c58<>+0(SB), Z6, Z8
 	VFMADD213PD  c59<>+0(SB), Z6, Z8
@@ -72830,7 +72937,8 @@ l13:
 	VFMADD213PD  c64<>+0(SB), Z6, Z8
 	VFMADD213PD  c65<>+0(SB), Z6, Z8
 	VFMADD213PD  c66<>+0(SB), Z6, Z8
-	VFMADD213PD  c36<>+0(SB), Z6, Z8
+	VFMADD213PD  c67<>+0(SB), Z6, Z8
+	VFMADD213PD  c37<>+0(SB), Z6, Z8
 	VPSLLQ       $0x34, Z7, Z7
 	VMULPD       Z7, Z8, Z6
 	VMOVUPD.Z    Z6, K2, Z6
@@ -72882,24 +72990,23 @@ l18:
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VSUBPD       Z4, Z6, Z9
-	VANDPD       c35<>+0(SB), Z9, Z9
+	VANDPD       c36<>+0(SB), Z9, Z9
 	VSUBPD       Z9, Z0, Z10
 	VMINPD       Z9, Z10, Z9
 	VDIVPD       Z7, Z9, Z9
-	VMINPD       c36<>+0(SB), Z9, Z9
+	VMINPD       c37<>+0(SB), Z9, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
-	VPADDQ       c37<>+0(SB), Z9, Z9
+	VPADDQ       c38<>+0(SB), Z9, Z9
 	VPSRLQ       $0x34, Z9, Z10
-	VORPD        c38<>+0(SB), Z10, Z10
-	VSUBPD       c39<>+0(SB), Z10, Z10
-	VANDPD       c40<>+0(SB), Z9, Z9
-	VPADDQ       c41<>+0(SB), Z9, Z9
-	VSUBPD       c36<>+0(SB), Z9, Z11
-	VADDPD       c36<>+0(SB), Z9, Z9
+	VORPD        c39<>+0(SB), Z10, Z10
+	VSUBPD       c40<>+0(SB), Z10, Z10
+	VANDPD       c41<>+0(SB), Z9, Z9
+	VPADDQ       c42<>+0(SB), Z9, Z9
+	VSUBPD       c37<>+0(SB), Z9, Z11
+	VADDPD       c37<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z11, Z11
 	VMULPD       Z11, Z11, Z9
-	VMOVUPS      c42<>+0(SB), Z12
-	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VMOVUPS      c43<>+0(SB), Z12
 	VFMADD213PD  c44<>+0(SB), Z9, Z12
 	VFMADD213PD  c45<>+0(SB), Z9, Z12
 	VFMADD213PD  c46<>+0(SB), Z9, Z12
@@ -72908,16 +73015,16 @@ l18:
 	VFMADD213PD  c49<>+0(SB), Z9, Z12
 	VFMADD213PD  c50<>+0(SB), Z9, Z12
 	VFMADD213PD  c51<>+0(SB), Z9, Z12
+	VFMADD213PD  c52<>+0(SB), Z9, Z12
 	VFMADD231PD  Z11, Z12, Z10
 	VMOVUPS      Z10, Z9
 	VMULPD       Z1, Z9, Z9
-	VMAXPD       c53<>+0(SB), Z9, Z9
-	VMINPD       c54<>+0(SB), Z9, Z9
-	VADDPD       c52<>+0(SB), Z9, Z10
-	VSUBPD       c52<>+0(SB), Z10, Z11
+	VMAXPD       c54<>+0(SB), Z9, Z9
+	VMINPD       c55<>+0(SB), Z9, Z9
+	VADDPD       c53<>+0(SB), Z9, Z10
+	VSUBPD       c53<>+0(SB), Z10, Z11
 	VSUBPD       Z11, Z9, Z9
-	VMOVUPS      c55<>+0(SB), Z11
-	VFMADD213PD  c56<>+0(SB), Z9, Z11
+	VMOVUPS      c56<>+0(SB), Z11
 	VFMADD213PD  c57<>+0(SB), Z9, Z11
 	VFMADD213PD  c58<>+0(SB), Z9, Z11
 	VFMADD213PD  c59<>+0(SB), Z9, Z11
@@ -72928,30 +73035,30 @@ l18:
 	VFMADD213PD  c64<>+0(SB), Z9, Z11
 	VFMADD213PD  c65<>+0(SB), Z9, Z11
 	VFMADD213PD  c66<>+0(SB), Z9, Z11
-	VFMADD213PD  c36<>+0(SB), Z9, Z11
+	VFMADD213PD  c67<>+0(SB), Z9, Z11
+	VFMADD213PD  c37<>+0(SB), Z9, Z11
 	VPSLLQ       $0x34, Z10, Z10
 	VMULPD       Z10, Z11, Z9
 	VMOVUPD.Z    Z9, K2, Z9
 	VADDPD       Z9, Z2, Z2
 	VSUBPD       Z5, Z6, Z9
-	VANDPD       c35<>+0(SB), Z9, Z9
+	VANDPD       c36<>+0(SB), Z9, Z9
 	VSUBPD       Z9, Z0, Z10
 	VMINPD       Z9, Z10, Z9
 	VDIVPD       Z8, Z9, Z9
-	VMINPD       c36<>+0(SB), Z9, Z9
+	VMINPD       c37<>+0(SB), Z9, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
-	VPADDQ       c37<>+0(SB), Z9, Z9
+	VPADDQ       c38<>+0(SB), Z9, Z9
 	VPSRLQ       $0x34, Z9, Z10
-	VORPD        c38<>+0(SB), Z10, Z10
-	VSUBPD       c39<>+0(SB), Z10, Z10
-	VANDPD       c40<>+0(SB), Z9, Z9
-	VPADDQ       c41<>+0(SB), Z9, Z9
-	VSUBPD       c36<>+0(SB), Z9, Z11
-	VADDPD       c36<>+0(SB), Z9, Z9
+	VORPD        c39<>+0(SB), Z10, Z10
+	VSUBPD       c40<>+0(SB), Z10, Z10
+	VANDPD       c41<>+0(SB), Z9, Z9
+	VPADDQ       c42<>+0(SB), Z9, Z9
+	VSUBPD       c37<>+0(SB), Z9, Z11
+	VADDPD       c37<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z11, Z11
 	VMULPD       Z11, Z11, Z9
-	VMOVUPS      c42<>+0(SB), Z12
-	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VMOVUPS      c43<>+0(SB), Z12
 	VFMADD213PD  c44<>+0(SB), Z9, Z12
 	VFMADD213PD  c45<>+0(SB), Z9, Z12
 	VFMADD213PD  c46<>+0(SB), Z9, Z12
@@ -72960,16 +73067,16 @@ l18:
 	VFMADD213PD  c49<>+0(SB), Z9, Z12
 	VFMADD213PD  c50<>+0(SB), Z9, Z12
 	VFMADD213PD  c51<>+0(SB), Z9, Z12
+	VFMADD213PD  c52<>+0(SB), Z9, Z12
 	VFMADD231PD  Z11, Z12, Z10
 	VMOVUPS      Z10, Z9
 	VMULPD       Z1, Z9, Z9
-	VMAXPD       c53<>+0(SB), Z9, Z9
-	VMINPD       c54<>+0(SB), Z9, Z9
-	VADDPD       c52<>+0(SB), Z9, Z10
-	VSUBPD       c52<>+0(SB), Z10, Z11
+	VMAXPD       c54<>+0(SB), Z9, Z9
+	VMINPD       c55<>+0(SB), Z9, Z9
+	VADDPD       c53<>+0(SB), Z9, Z10
+	VSUBPD       c53<>+0(SB), Z10, Z11
 	VSUBPD       Z11, Z9, Z9
-	VMOVUPS      c55<>+0(SB), Z11
-	VFMADD213PD  c56<>+0(SB), Z9, Z11
+	VMOVUPS      c56<>+0(SB), Z11
 	VFMADD213PD  c57<>+0(SB), Z9, Z11
 	VFMADD213PD  c58<>+0(SB), Z9, Z11
 	VFMADD213PD  c59<>+0(SB), Z9, Z11
@@ -72980,7 +73087,8 @@ l18:
 	VFMADD213PD  c64<>+0(SB), Z9, Z11
 	VFMADD213PD  c65<>+0(SB), Z9, Z11
 	VFMADD213PD  c66<>+0(SB), Z9, Z11
-	VFMADD213PD  c36<>+0(SB), Z9, Z11
+	VFMADD213PD  c67<>+0(SB), Z9, Z11
+	VFMADD213PD  c37<>+0(SB), Z9, Z11
 	VPSLLQ       $0x34, Z10, Z10
 	VMULPD       Z10, Z11, Z9
 	VMOVUPD.Z    Z9, K2, Z9
@@ -73039,24 +73147,23 @@ l23:
 	VMOVUPD.Z    128(AX), K1, Z7
 	VBROADCASTSD (DX), Z8
 	VSUBPD       Z5, Z8, Z12
-	VANDPD       c35<>+0(SB), Z12, Z12
+	VANDPD       c36<>+0(SB), Z12, Z12
 	VSUBPD       Z12, Z0, Z13
 	VMINPD       Z12, Z13, Z12
 	VDIVPD       Z9, Z12, Z12
-	VMINPD       c36<>+0(SB), Z12, Z12
+	VMINPD       c37<>+0(SB), Z12, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
-	VPADDQ       c37<>+0(SB), Z12, Z12
+	VPADDQ       c38<>+0(SB), Z12, Z12
 	VPSRLQ       $0x34, Z12, Z13
-	VORPD        c38<>+0(SB), Z13, Z13
-	VSUBPD       c39<>+0(SB), Z13, Z13
-	VANDPD       c40<>+0(SB), Z12, Z12
-	VPADDQ       c41<>+0(SB), Z12, Z12
-	VSUBPD       c36<>+0(SB), Z12, Z14
-	VADDPD       c36<>+0(SB), Z12, Z12
+	VORPD        c39<>+0(SB), Z13, Z13
+	VSUBPD       c40<>+0(SB), Z13, Z13
+	VANDPD       c41<>+0(SB), Z12, Z12
+	VPADDQ       c42<>+0(SB), Z12, Z12
+	VSUBPD       c37<>+0(SB), Z12, Z14
+	VADDPD       c37<>+0(SB), Z12, Z12
 	VDIVPD       Z12, Z14, Z14
 	VMULPD       Z14, Z14, Z12
-	VMOVUPS      c42<>+0(SB), Z15
-	VFMADD213PD  c43<>+0(SB), Z12, Z15
+	VMOVUPS      c43<>+0(SB), Z15
 	VFMADD213PD  c44<>+0(SB), Z12, Z15
 	VFMADD213PD  c45<>+0(SB), Z12, Z15
 	VFMADD213PD  c46<>+0(SB), Z12, Z15
@@ -73065,16 +73172,16 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z12, Z15
 	VFMADD213PD  c50<>+0(SB), Z12, Z15
 	VFMADD213PD  c51<>+0(SB), Z12, Z15
+	VFMADD213PD  c52<>+0(SB), Z12, Z15
 	VFMADD231PD  Z14, Z15, Z13
 	VMOVUPS      Z13, Z12
 	VMULPD       Z1, Z12, Z12
-	VMAXPD       c53<>+0(SB), Z12, Z12
-	VMINPD       c54<>+0(SB), Z12, Z12
-	VADDPD       c52<>+0(SB), Z12, Z13
-	VSUBPD       c52<>+0(SB), Z13, Z14
+	VMAXPD       c54<>+0(SB), Z12, Z12
+	VMINPD       c55<>+0(SB), Z12, Z12
+	VADDPD       c53<>+0(SB), Z12, Z13
+	VSUBPD       c53<>+0(SB), Z13, Z14
 	VSUBPD       Z14, Z12, Z12
-	VMOVUPS      c55<>+0(SB), Z14
-	VFMADD213PD  c56<>+0(SB), Z12, Z14
+	VMOVUPS      c56<>+0(SB), Z14
 	VFMADD213PD  c57<>+0(SB), Z12, Z14
 	VFMADD213PD  c58<>+0(SB), Z12, Z14
 	VFMADD213PD  c59<>+0(SB), Z12, Z14
@@ -73085,30 +73192,30 @@ l23:
 	VFMADD213PD  c64<>+0(SB), Z12, Z14
 	VFMADD213PD  c65<>+0(SB), Z12, Z14
 	VFMADD213PD  c66<>+0(SB), Z12, Z14
-	VFMADD213PD  c36<>+0(SB), Z12, Z14
+	VFMADD213PD  c67<>+0(SB), Z12, Z14
+	VFMADD213PD  c37<>+0(SB), Z12, Z14
 	VPSLLQ       $0x34, Z13, Z13
 	VMULPD       Z13, Z14, Z12
 	VMOVUPD.Z    Z12, K2, Z12
 	VADDPD       Z12, Z2, Z2
 	VSUBPD       Z6, Z8, Z12
-	VANDPD       c35<>+0(SB), Z12, Z12
+	VANDPD       c36<>+0(SB), Z12, Z12
 	VSUBPD       Z12, Z0, Z13
 	VMINPD       Z12, Z13, Z12
 	VDIVPD       Z10, Z12, Z12
-	VMINPD       c36<>+0(SB), Z12, Z12
+	VMINPD       c37<>+0(SB), Z12, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
-	VPADDQ       c37<>+0(SB), Z12, Z12
+	VPADDQ       c38<>+0(SB), Z12, Z12
 	VPSRLQ       $0x34, Z12, Z13
-	VORPD        c38<>+0(SB), Z13, Z13
-	VSUBPD       c39<>+0(SB), Z13, Z13
-	VANDPD       c40<>+0(SB), Z12, Z12
-	VPADDQ       c41<>+0(SB), Z12, Z12
-	VSUBPD       c36<>+0(SB), Z12, Z14
-	VADDPD       c36<>+0(SB), Z12, Z12
+	VORPD        c39<>+0(SB), Z13, Z13
+	VSUBPD       c40<>+0(SB), Z13, Z13
+	VANDPD       c41<>+0(SB), Z12, Z12
+	VPADDQ       c42<>+0(SB), Z12, Z12
+	VSUBPD       c37<>+0(SB), Z12, Z14
+	VADDPD       c37<>+0(SB), Z12, Z12
 	VDIVPD       Z12, Z14, Z14
 	VMULPD       Z14, Z14, Z12
-	VMOVUPS      c42<>+0(SB), Z15
-	VFMADD213PD  c43<>+0(SB), Z12, Z15
+	VMOVUPS      c43<>+0(SB), Z15
 	VFMADD213PD  c44<>+0(SB), Z12, Z15
 	VFMADD213PD  c45<>+0(SB), Z12, Z15
 	VFMADD213PD  c46<>+0(SB), Z12, Z15
@@ -73117,16 +73224,16 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z12, Z15
 	VFMADD213PD  c50<>+0(SB), Z12, Z15
 	VFMADD213PD  c51<>+0(SB), Z12, Z15
+	VFMADD213PD  c52<>+0(SB), Z12, Z15
 	VFMADD231PD  Z14, Z15, Z13
 	VMOVUPS      Z13, Z12
 	VMULPD       Z1, Z12, Z12
-	VMAXPD       c53<>+0(SB), Z12, Z12
-	VMINPD       c54<>+0(SB), Z12, Z12
-	VADDPD       c52<>+0(SB), Z12, Z13
-	VSUBPD       c52<>+0(SB), Z13, Z14
+	VMAXPD       c54<>+0(SB), Z12, Z12
+	VMINPD       c55<>+0(SB), Z12, Z12
+	VADDPD       c53<>+0(SB), Z12, Z13
+	VSUBPD       c53<>+0(SB), Z13, Z14
 	VSUBPD       Z14, Z12, Z12
-	VMOVUPS      c55<>+0(SB), Z14
-	VFMADD213PD  c56<>+0(SB), Z12, Z14
+	VMOVUPS      c56<>+0(SB), Z14
 	VFMADD213PD  c57<>+0(SB), Z12, Z14
 	VFMADD213PD  c58<>+0(SB), Z12, Z14
 	VFMADD213PD  c59<>+0(SB), Z12, Z14
@@ -73137,30 +73244,30 @@ l23:
 	VFMADD213PD  c64<>+0(SB), Z12, Z14
 	VFMADD213PD  c65<>+0(SB), Z12, Z14
 	VFMADD213PD  c66<>+0(SB), Z12, Z14
-	VFMADD213PD  c36<>+0(SB), Z12, Z14
+	VFMADD213PD  c67<>+0(SB), Z12, Z14
+	VFMADD213PD  c37<>+0(SB), Z12, Z14
 	VPSLLQ       $0x34, Z13, Z13
 	VMULPD       Z13, Z14, Z12
 	VMOVUPD.Z    Z12, K2, Z12
 	VADDPD       Z12, Z3, Z3
 	VSUBPD       Z7, Z8, Z12
-	VANDPD       c35<>+0(SB), Z12, Z12
+	VANDPD       c36<>+0(SB), Z12, Z12
 	VSUBPD       Z12, Z0, Z13
 	VMINPD       Z12, Z13, Z12
 	VDIVPD       Z11, Z12, Z12
-	VMINPD       c36<>+0(SB), Z12, Z12
+	VMINPD       c37<>+0(SB), Z12, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
-	VPADDQ       c37<>+0(SB), Z12, Z12
+	VPADDQ       c38<>+0(SB), Z12, Z12
 	VPSRLQ       $0x34, Z12, Z13
-	VORPD        c38<>+0(SB), Z13, Z13
-	VSUBPD       c39<>+0(SB), Z13, Z13
-	VANDPD       c40<>+0(SB), Z12, Z12
-	VPADDQ       c41<>+0(SB), Z12, Z12
-	VSUBPD       c36<>+0(SB), Z12, Z14
-	VADDPD       c36<>+0(SB), Z12, Z12
+	VORPD        c39<>+0(SB), Z13, Z13
+	VSUBPD       c40<>+0(SB), Z13, Z13
+	VANDPD       c41<>+0(SB), Z12, Z12
+	VPADDQ       c42<>+0(SB), Z12, Z12
+	VSUBPD       c37<>+0(SB), Z12, Z14
+	VADDPD       c37<>+0(SB), Z12, Z12
 	VDIVPD       Z12, Z14, Z14
 	VMULPD       Z14, Z14, Z12
-	VMOVUPS      c42<>+0(SB), Z15
-	VFMADD213PD  c43<>+0(SB), Z12, Z15
+	VMOVUPS      c43<>+0(SB), Z15
 	VFMADD213PD  c44<>+0(SB), Z12, Z15
 	VFMADD213PD  c45<>+0(SB), Z12, Z15
 	VFMADD213PD  c46<>+0(SB), Z12, Z15
@@ -73169,16 +73276,16 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z12, Z15
 	VFMADD213PD  c50<>+0(SB), Z12, Z15
 	VFMADD213PD  c51<>+0(SB), Z12, Z15
+	VFMADD213PD  c52<>+0(SB), Z12, Z15
 	VFMADD231PD  Z14, Z15, Z13
 	VMOVUPS      Z13, Z12
 	VMULPD       Z1, Z12, Z12
-	VMAXPD       c53<>+0(SB), Z12, Z12
-	VMINPD       c54<>+0(SB), Z12, Z12
-	VADDPD       c52<>+0(SB), Z12, Z13
-	VSUBPD       c52<>+0(SB), Z13, Z14
+	VMAXPD       c54<>+0(SB), Z12, Z12
+	VMINPD       c55<>+0(SB), Z12, Z12
+	VADDPD       c53<>+0(SB), Z12, Z13
+	VSUBPD       c53<>+0(SB), Z13, Z14
 	VSUBPD       Z14, Z12, Z12
-	VMOVUPS      c55<>+0(SB), Z14
-	VFMADD213PD  c56<>+0(SB), Z12, Z14
+	VMOVUPS      c56<>+0(SB), Z14
 	VFMADD213PD  c57<>+0(SB), Z12, Z14
 	VFMADD213PD  c58<>+0(SB), Z12, Z14
 	VFMADD213PD  c59<>+0(SB), Z12, Z14
@@ -73189,7 +73296,8 @@ l23:
 	VFMADD213PD  c64<>+0(SB), Z12, Z14
 	VFMADD213PD  c65<>+0(SB), Z12, Z14
 	VFMADD213PD  c66<>+0(SB), Z12, Z14
-	VFMADD213PD  c36<>+0(SB), Z12, Z14
+	VFMADD213PD  c67<>+0(SB), Z12, Z14
+	VFMADD213PD  c37<>+0(SB), Z12, Z14
 	VPSLLQ       $0x34, Z13, Z13
 	VMULPD       Z13, Z14, Z12
 	VMOVUPD.Z    Z12, K2, Z12
@@ -73253,24 +73361,23 @@ l27:
 	VMOVUPD.Z    192(AX), K1, Z9
 	VBROADCASTSD (DX), Z10
 	VSUBPD       Z6, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VSUBPD       Z15, Z0, Z16
 	VMINPD       Z15, Z16, Z15
 	VDIVPD       Z11, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -73279,16 +73386,16 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -73299,30 +73406,30 @@ l27:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VADDPD       Z15, Z2, Z2
 	VSUBPD       Z7, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VSUBPD       Z15, Z0, Z16
 	VMINPD       Z15, Z16, Z15
 	VDIVPD       Z12, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -73331,16 +73438,16 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -73351,30 +73458,30 @@ l27:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VADDPD       Z15, Z3, Z3
 	VSUBPD       Z8, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VSUBPD       Z15, Z0, Z16
 	VMINPD       Z15, Z16, Z15
 	VDIVPD       Z13, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -73383,16 +73490,16 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -73403,30 +73510,30 @@ l27:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VADDPD       Z15, Z4, Z4
 	VSUBPD       Z9, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VSUBPD       Z15, Z0, Z16
 	VMINPD       Z15, Z16, Z15
 	VDIVPD       Z14, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -73435,16 +73542,16 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -73455,7 +73562,8 @@ l27:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
@@ -73519,305 +73627,305 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c37<>+0(SB)/8, $0x00095f619980c433
-DATA c37<>+8(SB)/8, $0x00095f619980c433
-DATA c37<>+16(SB)/8, $0x00095f619980c433
-DATA c37<>+24(SB)/8, $0x00095f619980c433
-DATA c37<>+32(SB)/8, $0x00095f619980c433
-DATA c37<>+40(SB)/8, $0x00095f619980c433
-DATA c37<>+48(SB)/8, $0x00095f619980c433
-DATA c37<>+56(SB)/8, $0x00095f619980c433
-GLOBL c37<>(SB), RODATA|NOPTR, $64
-
-DATA c38<>+0(SB)/8, $0x4330000000000000
-DATA c38<>+8(SB)/8, $0x4330000000000000
-DATA c38<>+16(SB)/8, $0x4330000000000000
-DATA c38<>+24(SB)/8, $0x4330000000000000
-DATA c38<>+32(SB)/8, $0x4330000000000000
-DATA c38<>+40(SB)/8, $0x4330000000000000
-DATA c38<>+48(SB)/8, $0x4330000000000000
-DATA c38<>+56(SB)/8, $0x4330000000000000
+DATA c38<>+0(SB)/8, $0x00095f619980c433
+DATA c38<>+8(SB)/8, $0x00095f619980c433
+DATA c38<>+16(SB)/8, $0x00095f619980c433
+DATA c38<>+24(SB)/8, $0x00095f619980c433
+DATA c38<>+32(SB)/8, $0x00095f619980c433
+DATA c38<>+40(SB)/8, $0x00095f619980c433
+DATA c38<>+48(SB)/8, $0x00095f619980c433
+DATA c38<>+56(SB)/8, $0x00095f619980c433
 GLOBL c38<>(SB), RODATA|NOPTR, $64
 
-DATA c39<>+0(SB)/8, $0x43300000000003ff
-DATA c39<>+8(SB)/8, $0x43300000000003ff
-DATA c39<>+16(SB)/8, $0x43300000000003ff
-DATA c39<>+24(SB)/8, $0x43300000000003ff
-DATA c39<>+32(SB)/8, $0x43300000000003ff
-DATA c39<>+40(SB)/8, $0x43300000000003ff
-DATA c39<>+48(SB)/8, $0x43300000000003ff
-DATA c39<>+56(SB)/8, $0x43300000000003ff
+DATA c39<>+0(SB)/8, $0x4330000000000000
+DATA c39<>+8(SB)/8, $0x4330000000000000
+DATA c39<>+16(SB)/8, $0x4330000000000000
+DATA c39<>+24(SB)/8, $0x4330000000000000
+DATA c39<>+32(SB)/8, $0x4330000000000000
+DATA c39<>+40(SB)/8, $0x4330000000000000
+DATA c39<>+48(SB)/8, $0x4330000000000000
+DATA c39<>+56(SB)/8, $0x4330000000000000
 GLOBL c39<>(SB), RODATA|NOPTR, $64
 
-DATA c40<>+0(SB)/8, $0x000fffffffffffff
-DATA c40<>+8(SB)/8, $0x000fffffffffffff
-DATA c40<>+16(SB)/8, $0x000fffffffffffff
-DATA c40<>+24(SB)/8, $0x000fffffffffffff
-DATA c40<>+32(SB)/8, $0x000fffffffffffff
-DATA c40<>+40(SB)/8, $0x000fffffffffffff
-DATA c40<>+48(SB)/8, $0x000fffffffffffff
-DATA c40<>+56(SB)/8, $0x000fffffffffffff
+DATA c40<>+0(SB)/8, $0x43300000000003ff
+DATA c40<>+8(SB)/8, $0x43300000000003ff
+DATA c40<>+16(SB)/8, $0x43300000000003ff
+DATA c40<>+24(SB)/8, $0x43300000000003ff
+DATA c40<>+32(SB)/8, $0x43300000000003ff
+DATA c40<>+40(SB)/8, $0x43300000000003ff
+DATA c40<>+48(SB)/8, $0x43300000000003ff
+DATA c40<>+56(SB)/8, $0x43300000000003ff
 GLOBL c40<>(SB), RODATA|NOPTR, $64
 
-DATA c41<>+0(SB)/8, $0x3fe6a09e667f3bcd
-DATA c41<>+8(SB)/8, $0x3fe6a09e667f3bcd
-DATA c41<>+16(SB)/8, $0x3fe6a09e667f3bcd
-DATA c41<>+24(SB)/8, $0x3fe6a09e667f3bcd
-DATA c41<>+32(SB)/8, $0x3fe6a09e667f3bcd
-DATA c41<>+40(SB)/8, $0x3fe6a09e667f3bcd
-DATA c41<>+48(SB)/8, $0x3fe6a09e667f3bcd
-DATA c41<>+56(SB)/8, $0x3fe6a09e667f3bcd
+DATA c41<>+0(SB)/8, $0x000fffffffffffff
+DATA c41<>+8(SB)/8, $0x000fffffffffffff
+DATA c41<>+16(SB)/8, $0x000fffffffffffff
+DATA c41<>+24(SB)/8, $0x000fffffffffffff
+DATA c41<>+32(SB)/8, $0x000fffffffffffff
+DATA c41<>+40(SB)/8, $0x000fffffffffffff
+DATA c41<>+48(SB)/8, $0x000fffffffffffff
+DATA c41<>+56(SB)/8, $0x000fffffffffffff
 GLOBL c41<>(SB), RODATA|NOPTR, $64
 
-DATA c42<>+0(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c42<>+8(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c42<>+16(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c42<>+24(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c42<>+32(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c42<>+40(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c42<>+48(SB)/8, $0x3fc3703c1f4d0ffe
-DATA c42<>+56(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c42<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA c42<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA c42<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA c42<>+24(SB)/8, $0x3fe6a09e667f3bcd
+DATA c42<>+32(SB)/8, $0x3fe6a09e667f3bcd
+DATA c42<>+40(SB)/8, $0x3fe6a09e667f3bcd
+DATA c42<>+48(SB)/8, $0x3fe6a09e667f3bcd
+DATA c42<>+56(SB)/8, $0x3fe6a09e667f3bcd
 GLOBL c42<>(SB), RODATA|NOPTR, $64
 
-DATA c43<>+0(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c43<>+8(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c43<>+16(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c43<>+24(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c43<>+32(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c43<>+40(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c43<>+48(SB)/8, $0x3fc5b9ac9b743f0d
-DATA c43<>+56(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c43<>+0(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c43<>+8(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c43<>+16(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c43<>+24(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c43<>+32(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c43<>+40(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c43<>+48(SB)/8, $0x3fc3703c1f4d0ffe
+DATA c43<>+56(SB)/8, $0x3fc3703c1f4d0ffe
 GLOBL c43<>(SB), RODATA|NOPTR, $64
 
-DATA c44<>+0(SB)/8, $0x3fc89f3b1694cffe
-DATA c44<>+8(SB)/8, $0x3fc89f3b1694cffe
-DATA c44<>+16(SB)/8, $0x3fc89f3b1694cffe
-DATA c44<>+24(SB)/8, $0x3fc89f3b1694cffe
-DATA c44<>+32(SB)/8, $0x3fc89f3b1694cffe
-DATA c44<>+40(SB)/8, $0x3fc89f3b1694cffe
-DATA c44<>+48(SB)/8, $0x3fc89f3b1694cffe
-DATA c44<>+56(SB)/8, $0x3fc89f3b1694cffe
+DATA c44<>+0(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c44<>+8(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c44<>+16(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c44<>+24(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c44<>+32(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c44<>+40(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c44<>+48(SB)/8, $0x3fc5b9ac9b743f0d
+DATA c44<>+56(SB)/8, $0x3fc5b9ac9b743f0d
 GLOBL c44<>(SB), RODATA|NOPTR, $64
 
-DATA c45<>+0(SB)/8, $0x3fcc68f568d31760
-DATA c45<>+8(SB)/8, $0x3fcc68f568d31760
-DATA c45<>+16(SB)/8, $0x3fcc68f568d31760
-DATA c45<>+24(SB)/8, $0x3fcc68f568d31760
-DATA c45<>+32(SB)/8, $0x3fcc68f568d31760
-DATA c45<>+40(SB)/8, $0x3fcc68f568d31760
-DATA c45<>+48(SB)/8, $0x3fcc68f568d31760
-DATA c45<>+56(SB)/8, $0x3fcc68f568d31760
+DATA c45<>+0(SB)/8, $0x3fc89f3b1694cffe
+DATA c45<>+8(SB)/8, $0x3fc89f3b1694cffe
+DATA c45<>+16(SB)/8, $0x3fc89f3b1694cffe
+DATA c45<>+24(SB)/8, $0x3fc89f3b1694cffe
+DATA c45<>+32(SB)/8, $0x3fc89f3b1694cffe
+DATA c45<>+40(SB)/8, $0x3fc89f3b1694cffe
+DATA c45<>+48(SB)/8, $0x3fc89f3b1694cffe
+DATA c45<>+56(SB)/8, $0x3fc89f3b1694cffe
 GLOBL c45<>(SB), RODATA|NOPTR, $64
 
-DATA c46<>+0(SB)/8, $0x3fd0c9a84994022d
-DATA c46<>+8(SB)/8, $0x3fd0c9a84994022d
-DATA c46<>+16(SB)/8, $0x3fd0c9a84994022d
-DATA c46<>+24(SB)/8, $0x3fd0c9a84994022d
-DATA c46<>+32(SB)/8, $0x3fd0c9a84994022d
-DATA c46<>+40(SB)/8, $0x3fd0c9a84994022d
-DATA c46<>+48(SB)/8, $0x3fd0c9a84994022d
-DATA c46<>+56(SB)/8, $0x3fd0c9a84994022d
+DATA c46<>+0(SB)/8, $0x3fcc68f568d31760
+DATA c46<>+8(SB)/8, $0x3fcc68f568d31760
+DATA c46<>+16(SB)/8, $0x3fcc68f568d31760
+DATA c46<>+24(SB)/8, $0x3fcc68f568d31760
+DATA c46<>+32(SB)/8, $0x3fcc68f568d31760
+DATA c46<>+40(SB)/8, $0x3fcc68f568d31760
+DATA c46<>+48(SB)/8, $0x3fcc68f568d31760
+DATA c46<>+56(SB)/8, $0x3fcc68f568d31760
 GLOBL c46<>(SB), RODATA|NOPTR, $64
 
-DATA c47<>+0(SB)/8, $0x3fd484b13d7c02a9
-DATA c47<>+8(SB)/8, $0x3fd484b13d7c02a9
-DATA c47<>+16(SB)/8, $0x3fd484b13d7c02a9
-DATA c47<>+24(SB)/8, $0x3fd484b13d7c02a9
-DATA c47<>+32(SB)/8, $0x3fd484b13d7c02a9
-DATA c47<>+40(SB)/8, $0x3fd484b13d7c02a9
-DATA c47<>+48(SB)/8, $0x3fd484b13d7c02a9
-DATA c47<>+56(SB)/8, $0x3fd484b13d7c02a9
+DATA c47<>+0(SB)/8, $0x3fd0c9a84994022d
+DATA c47<>+8(SB)/8, $0x3fd0c9a84994022d
+DATA c47<>+16(SB)/8, $0x3fd0c9a84994022d
+DATA c47<>+24(SB)/8, $0x3fd0c9a84994022d
+DATA c47<>+32(SB)/8, $0x3fd0c9a84994022d
+DATA c47<>+40(SB)/8, $0x3fd0c9a84994022d
+DATA c47<>+48(SB)/8, $0x3fd0c9a84994022d
+DATA c47<>+56(SB)/8, $0x3fd0c9a84994022d
 GLOBL c47<>(SB), RODATA|NOPTR, $64
 
-DATA c48<>+0(SB)/8, $0x3fda61762a7aded9
-DATA c48<>+8(SB)/8, $0x3fda61762a7aded9
-DATA c48<>+16(SB)/8, $0x3fda61762a7aded9
-DATA c48<>+24(SB)/8, $0x3fda61762a7aded9
-DATA c48<>+32(SB)/8, $0x3fda61762a7aded9
-DATA c48<>+40(SB)/8, $0x3fda61762a7aded9
-DATA c48<>+48(SB)/8, $0x3fda61762a7aded9
-DATA c48<>+56(SB)/8, $0x3fda61762a7aded9
+DATA c48<>+0(SB)/8, $0x3fd484b13d7c02a9
+DATA c48<>+8(SB)/8, $0x3fd484b13d7c02a9
+DATA c48<>+16(SB)/8, $0x3fd484b13d7c02a9
+DATA c48<>+24(SB)/8, $0x3fd484b13d7c02a9
+DATA c48<>+32(SB)/8, $0x3fd484b13d7c02a9
+DATA c48<>+40(SB)/8, $0x3fd484b13d7c02a9
+DATA c48<>+48(SB)/8, $0x3fd484b13d7c02a9
+DATA c48<>+56(SB)/8, $0x3fd484b13d7c02a9
 GLOBL c48<>(SB), RODATA|NOPTR, $64
 
-DATA c49<>+0(SB)/8, $0x3fe2776c50ef9bfe
-DATA c49<>+8(SB)/8, $0x3fe2776c50ef9bfe
-DATA c49<>+16(SB)/8, $0x3fe2776c50ef9bfe
-DATA c49<>+24(SB)/8, $0x3fe2776c50ef9bfe
-DATA c49<>+32(SB)/8, $0x3fe2776c50ef9bfe
-DATA c49<>+40(SB)/8, $0x3fe2776c50ef9bfe
-DATA c49<>+48(SB)/8, $0x3fe2776c50ef9bfe
-DATA c49<>+56(SB)/8, $0x3fe2776c50ef9bfe
+DATA c49<>+0(SB)/8, $0x3fda61762a7aded9
+DATA c49<>+8(SB)/8, $0x3fda61762a7aded9
+DATA c49<>+16(SB)/8, $0x3fda61762a7aded9
+DATA c49<>+24(SB)/8, $0x3fda61762a7aded9
+DATA c49<>+32(SB)/8, $0x3fda61762a7aded9
+DATA c49<>+40(SB)/8, $0x3fda61762a7aded9
+DATA c49<>+48(SB)/8, $0x3fda61762a7aded9
+DATA c49<>+56(SB)/8, $0x3fda61762a7aded9
 GLOBL c49<>(SB), RODATA|NOPTR, $64
 
-DATA c50<>+0(SB)/8, $0x3feec709dc3a03fd
-DATA c50<>+8(SB)/8, $0x3feec709dc3a03fd
-DATA c50<>+16(SB)/8, $0x3feec709dc3a03fd
-DATA c50<>+24(SB)/8, $0x3feec709dc3a03fd
-DATA c50<>+32(SB)/8, $0x3feec709dc3a03fd
-DATA c50<>+40(SB)/8, $0x3feec709dc3a03fd
-DATA c50<>+48(SB)/8, $0x3feec709dc3a03fd
-DATA c50<>+56(SB)/8, $0x3feec709dc3a03fd
+DATA c50<>+0(SB)/8, $0x3fe2776c50ef9bfe
+DATA c50<>+8(SB)/8, $0x3fe2776c50ef9bfe
+DATA c50<>+16(SB)/8, $0x3fe2776c50ef9bfe
+DATA c50<>+24(SB)/8, $0x3fe2776c50ef9bfe
+DATA c50<>+32(SB)/8, $0x3fe2776c50ef9bfe
+DATA c50<>+40(SB)/8, $0x3fe2776c50ef9bfe
+DATA c50<>+48(SB)/8, $0x3fe2776c50ef9bfe
+DATA c50<>+56(SB)/8, $0x3fe2776c50ef9bfe
 GLOBL c50<>(SB), RODATA|NOPTR, $64
 
-DATA c51<>+0(SB)/8, $0x40071547652b82fe
-DATA c51<>+8(SB)/8, $0x40071547652b82fe
-DATA c51<>+16(SB)/8, $0x40071547652b82fe
-DATA c51<>+24(SB)/8, $0x40071547652b82fe
-DATA c51<>+32(SB)/8, $0x40071547652b82fe
-DATA c51<>+40(SB)/8, $0x40071547652b82fe
-DATA c51<>+48(SB)/8, $0x40071547652b82fe
-DATA c51<>+56(SB)/8, $0x40071547652b82fe
+DATA c51<>+0(SB)/8, $0x3feec709dc3a03fd
+DATA c51<>+8(SB)/8, $0x3feec709dc3a03fd
+DATA c51<>+16(SB)/8, $0x3feec709dc3a03fd
+DATA c51<>+24(SB)/8, $0x3feec709dc3a03fd
+DATA c51<>+32(SB)/8, $0x3feec709dc3a03fd
+DATA c51<>+40(SB)/8, $0x3feec709dc3a03fd
+DATA c51<>+48(SB)/8, $0x3feec709dc3a03fd
+DATA c51<>+56(SB)/8, $0x3feec709dc3a03fd
 GLOBL c51<>(SB), RODATA|NOPTR, $64
 
-DATA c52<>+0(SB)/8, $0x43380000000003ff
-DATA c52<>+8(SB)/8, $0x43380000000003ff
-DATA c52<>+16(SB)/8, $0x43380000000003ff
-DATA c52<>+24(SB)/8, $0x43380000000003ff
-DATA c52<>+32(SB)/8, $0x43380000000003ff
-DATA c52<>+40(SB)/8, $0x43380000000003ff
-DATA c52<>+48(SB)/8, $0x43380000000003ff
-DATA c52<>+56(SB)/8, $0x43380000000003ff
+DATA c52<>+0(SB)/8, $0x40071547652b82fe
+DATA c52<>+8(SB)/8, $0x40071547652b82fe
+DATA c52<>+16(SB)/8, $0x40071547652b82fe
+DATA c52<>+24(SB)/8, $0x40071547652b82fe
+DATA c52<>+32(SB)/8, $0x40071547652b82fe
+DATA c52<>+40(SB)/8, $0x40071547652b82fe
+DATA c52<>+48(SB)/8, $0x40071547652b82fe
+DATA c52<>+56(SB)/8, $0x40071547652b82fe
 GLOBL c52<>(SB), RODATA|NOPTR, $64
 
-DATA c53<>+0(SB)/8, $0xc08ff80000000000
-DATA c53<>+8(SB)/8, $0xc08ff80000000000
-DATA c53<>+16(SB)/8, $0xc08ff80000000000
-DATA c53<>+24(SB)/8, $0xc08ff80000000000
-DATA c53<>+32(SB)/8, $0xc08ff80000000000
-DATA c53<>+40(SB)/8, $0xc08ff80000000000
-DATA c53<>+48(SB)/8, $0xc08ff80000000000
-DATA c53<>+56(SB)/8, $0xc08ff80000000000
+DATA c53<>+0(SB)/8, $0x43380000000003ff
+DATA c53<>+8(SB)/8, $0x43380000000003ff
+DATA c53<>+16(SB)/8, $0x43380000000003ff
+DATA c53<>+24(SB)/8, $0x43380000000003ff
+DATA c53<>+32(SB)/8, $0x43380000000003ff
+DATA c53<>+40(SB)/8, $0x43380000000003ff
+DATA c53<>+48(SB)/8, $0x43380000000003ff
+DATA c53<>+56(SB)/8, $0x43380000000003ff
 GLOBL c53<>(SB), RODATA|NOPTR, $64
 
-DATA c54<>+0(SB)/8, $0x4090000000000000
-DATA c54<>+8(SB)/8, $0x4090000000000000
-DATA c54<>+16(SB)/8, $0x4090000000000000
-DATA c54<>+24(SB)/8, $0x4090000000000000
-DATA c54<>+32(SB)/8, $0x4090000000000000
-DATA c54<>+40(SB)/8, $0x4090000000000000
-DATA c54<>+48(SB)/8, $0x4090000000000000
-DATA c54<>+56(SB)/8, $0x4090000000000000
+DATA c54<>+0(SB)/8, $0xc08ff80000000000
+DATA c54<>+8(SB)/8, $0xc08ff80000000000
+DATA c54<>+16(SB)/8, $0xc08ff80000000000
+DATA c54<>+24(SB)/8, $0xc08ff80000000000
+DATA c54<>+32(SB)/8, $0xc08ff80000000000
+DATA c54<>+40(SB)/8, $0xc08ff80000000000
+DATA c54<>+48(SB)/8, $0xc08ff80000000000
+DATA c54<>+56(SB)/8, $0xc08ff80000000000
 GLOBL c54<>(SB), RODATA|NOPTR, $64
 
-DATA c55<>+0(SB)/8, $0x3dbc3bd650fc2981
-DATA c55<>+8(SB)/8, $0x3dbc3bd650fc2981
-DATA c55<>+16(SB)/8, $0x3dbc3bd650fc2981
-DATA c55<>+24(SB)/8, $0x3dbc3bd650fc2981
-DATA c55<>+32(SB)/8, $0x3dbc3bd650fc2981
-DATA c55<>+40(SB)/8, $0x3dbc3bd650fc2981
-DATA c55<>+48(SB)/8, $0x3dbc3bd650fc2981
-DATA c55<>+56(SB)/8, $0x3dbc3bd650fc2981
+DATA c55<>+0(SB)/8, $0x4090000000000000
+DATA c55<>+8(SB)/8, $0x4090000000000000
+DATA c55<>+16(SB)/8, $0x4090000000000000
+DATA c55<>+24(SB)/8, $0x4090000000000000
+DATA c55<>+32(SB)/8, $0x4090000000000000
+DATA c55<>+40(SB)/8, $0x4090000000000000
+DATA c55<>+48(SB)/8, $0x4090000000000000
+DATA c55<>+56(SB)/8, $0x4090000000000000
 GLOBL c55<>(SB), RODATA|NOPTR, $64
 
-DATA c56<>+0(SB)/8, $0x3dfe8cac7351bb20
-DATA c56<>+8(SB)/8, $0x3dfe8cac7351bb20
-DATA c56<>+16(SB)/8, $0x3dfe8cac7351bb20
-DATA c56<>+24(SB)/8, $0x3dfe8cac7351bb20
-DATA c56<>+32(SB)/8, $0x3dfe8cac7351bb20
-DATA c56<>+40(SB)/8, $0x3dfe8cac7351bb20
-DATA c56<>+48(SB)/8, $0x3dfe8cac7351bb20
-DATA c56<>+56(SB)/8, $0x3dfe8cac7351bb20
+DATA c56<>+0(SB)/8, $0x3dbc3bd650fc2981
+DATA c56<>+8(SB)/8, $0x3dbc3bd650fc2981
+DATA c56<>+16(SB)/8, $0x3dbc3bd650fc2981
+DATA c56<>+24(SB)/8, $0x3dbc3bd650fc2981
+DATA c56<>+32(SB)/8, $0x3dbc3bd650fc2981
+DATA c56<>+40(SB)/8, $0x3dbc3bd650fc2981
+DATA c56<>+48(SB)/8, $0x3dbc3bd650fc2981
+DATA c56<>+56(SB)/8, $0x3dbc3bd650fc2981
 GLOBL c56<>(SB), RODATA|NOPTR, $64
 
-DATA c57<>+0(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c57<>+8(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c57<>+16(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c57<>+24(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c57<>+32(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c57<>+40(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c57<>+48(SB)/8, $0x3e3e4cf5158b8ec5
-DATA c57<>+56(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c57<>+0(SB)/8, $0x3dfe8cac7351bb20
+DATA c57<>+8(SB)/8, $0x3dfe8cac7351bb20
+DATA c57<>+16(SB)/8, $0x3dfe8cac7351bb20
+DATA c57<>+24(SB)/8, $0x3dfe8cac7351bb20
+DATA c57<>+32(SB)/8, $0x3dfe8cac7351bb20
+DATA c57<>+40(SB)/8, $0x3dfe8cac7351bb20
+DATA c57<>+48(SB)/8, $0x3dfe8cac7351bb20
+DATA c57<>+56(SB)/8, $0x3dfe8cac7351bb20
 GLOBL c57<>(SB), RODATA|NOPTR, $64
 
-DATA c58<>+0(SB)/8, $0x3e7b5253d395e7c0
-DATA c58<>+8(SB)/8, $0x3e7b5253d395e7c0
-DATA c58<>+16(SB)/8, $0x3e7b5253d395e7c0
-DATA c58<>+24(SB)/8, $0x3e7b5253d395e7c0
-DATA c58<>+32(SB)/8, $0x3e7b5253d395e7c0
-DATA c58<>+40(SB)/8, $0x3e7b5253d395e7c0
-DATA c58<>+48(SB)/8, $0x3e7b5253d395e7c0
-DATA c58<>+56(SB)/8, $0x3e7b5253d395e7c0
+DATA c58<>+0(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c58<>+8(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c58<>+16(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c58<>+24(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c58<>+32(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c58<>+40(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c58<>+48(SB)/8, $0x3e3e4cf5158b8ec5
+DATA c58<>+56(SB)/8, $0x3e3e4cf5158b8ec5
 GLOBL c58<>(SB), RODATA|NOPTR, $64
 
-DATA c59<>+0(SB)/8, $0x3eb62c0223a5c821
-DATA c59<>+8(SB)/8, $0x3eb62c0223a5c821
-DATA c59<>+16(SB)/8, $0x3eb62c0223a5c821
-DATA c59<>+24(SB)/8, $0x3eb62c0223a5c821
-DATA c59<>+32(SB)/8, $0x3eb62c0223a5c821
-DATA c59<>+40(SB)/8, $0x3eb62c0223a5c821
-DATA c59<>+48(SB)/8, $0x3eb62c0223a5c821
-DATA c59<>+56(SB)/8, $0x3eb62c0223a5c821
+DATA c59<>+0(SB)/8, $0x3e7b5253d395e7c0
+DATA c59<>+8(SB)/8, $0x3e7b5253d395e7c0
+DATA c59<>+16(SB)/8, $0x3e7b5253d395e7c0
+DATA c59<>+24(SB)/8, $0x3e7b5253d395e7c0
+DATA c59<>+32(SB)/8, $0x3e7b5253d395e7c0
+DATA c59<>+40(SB)/8, $0x3e7b5253d395e7c0
+DATA c59<>+48(SB)/8, $0x3e7b5253d395e7c0
+DATA c59<>+56(SB)/8, $0x3e7b5253d395e7c0
 GLOBL c59<>(SB), RODATA|NOPTR, $64
 
-DATA c60<>+0(SB)/8, $0x3eeffcbfc588b0c2
-DATA c60<>+8(SB)/8, $0x3eeffcbfc588b0c2
-DATA c60<>+16(SB)/8, $0x3eeffcbfc588b0c2
-DATA c60<>+24(SB)/8, $0x3eeffcbfc588b0c2
-DATA c60<>+32(SB)/8, $0x3eeffcbfc588b0c2
-DATA c60<>+40(SB)/8, $0x3eeffcbfc588b0c2
-DATA c60<>+48(SB)/8, $0x3eeffcbfc588b0c2
-DATA c60<>+56(SB)/8, $0x3eeffcbfc588b0c2
+DATA c60<>+0(SB)/8, $0x3eb62c0223a5c821
+DATA c60<>+8(SB)/8, $0x3eb62c0223a5c821
+DATA c60<>+16(SB)/8, $0x3eb62c0223a5c821
+DATA c60<>+24(SB)/8, $0x3eb62c0223a5c821
+DATA c60<>+32(SB)/8, $0x3eb62c0223a5c821
+DATA c60<>+40(SB)/8, $0x3eb62c0223a5c821
+DATA c60<>+48(SB)/8, $0x3eb62c0223a5c821
+DATA c60<>+56(SB)/8, $0x3eb62c0223a5c821
 GLOBL c60<>(SB), RODATA|NOPTR, $64
 
-DATA c61<>+0(SB)/8, $0x3f2430912f86c785
-DATA c61<>+8(SB)/8, $0x3f2430912f86c785
-DATA c61<>+16(SB)/8, $0x3f2430912f86c785
-DATA c61<>+24(SB)/8, $0x3f2430912f86c785
-DATA c61<>+32(SB)/8, $0x3f2430912f86c785
-DATA c61<>+40(SB)/8, $0x3f2430912f86c785
-DATA c61<>+48(SB)/8, $0x3f2430912f86c785
-DATA c61<>+56(SB)/8, $0x3f2430912f86c785
+DATA c61<>+0(SB)/8, $0x3eeffcbfc588b0c2
+DATA c61<>+8(SB)/8, $0x3eeffcbfc588b0c2
+DATA c61<>+16(SB)/8, $0x3eeffcbfc588b0c2
+DATA c61<>+24(SB)/8, $0x3eeffcbfc588b0c2
+DATA c61<>+32(SB)/8, $0x3eeffcbfc588b0c2
+DATA c61<>+40(SB)/8, $0x3eeffcbfc588b0c2
+DATA c61<>+48(SB)/8, $0x3eeffcbfc588b0c2
+DATA c61<>+56(SB)/8, $0x3eeffcbfc588b0c2
 GLOBL c61<>(SB), RODATA|NOPTR, $64
 
-DATA c62<>+0(SB)/8, $0x3f55d87fe78a672f
-DATA c62<>+8(SB)/8, $0x3f55d87fe78a672f
-DATA c62<>+16(SB)/8, $0x3f55d87fe78a672f
-DATA c62<>+24(SB)/8, $0x3f55d87fe78a672f
-DATA c62<>+32(SB)/8, $0x3f55d87fe78a672f
-DATA c62<>+40(SB)/8, $0x3f55d87fe78a672f
-DATA c62<>+48(SB)/8, $0x3f55d87fe78a672f
-DATA c62<>+56(SB)/8, $0x3f55d87fe78a672f
+DATA c62<>+0(SB)/8, $0x3f2430912f86c785
+DATA c62<>+8(SB)/8, $0x3f2430912f86c785
+DATA c62<>+16(SB)/8, $0x3f2430912f86c785
+DATA c62<>+24(SB)/8, $0x3f2430912f86c785
+DATA c62<>+32(SB)/8, $0x3f2430912f86c785
+DATA c62<>+40(SB)/8, $0x3f2430912f86c785
+DATA c62<>+48(SB)/8, $0x3f2430912f86c785
+DATA c62<>+56(SB)/8, $0x3f2430912f86c785
 GLOBL c62<>(SB), RODATA|NOPTR, $64
 
-DATA c63<>+0(SB)/8, $0x3f83b2ab6fba4e76
-DATA c63<>+8(SB)/8, $0x3f83b2ab6fba4e76
-DATA c63<>+16(SB)/8, $0x3f83b2ab6fba4e76
-DATA c63<>+24(SB)/8, $0x3f83b2ab6fba4e76
-DATA c63<>+32(SB)/8, $0x3f83b2ab6fba4e76
-DATA c63<>+40(SB)/8, $0x3f83b2ab6fba4e76
-DATA c63<>+48(SB)/8, $0x3f83b2ab6fba4e76
-DATA c63<>+56(SB)/8, $0x3f83b2ab6fba4e76
+DATA c63<>+0(SB)/8, $0x3f55d87fe78a672f
+DATA c63<>+8(SB)/8, $0x3f55d87fe78a672f
+DATA c63<>+16(SB)/8, $0x3f55d87fe78a672f
+DATA c63<>+24(SB)/8, $0x3f55d87fe78a672f
+DATA c63<>+32(SB)/8, $0x3f55d87fe78a672f
+DATA c63<>+40(SB)/8, $0x3f55d87fe78a672f
+DATA c63<>+48(SB)/8, $0x3f55d87fe78a672f
+DATA c63<>+56(SB)/8, $0x3f55d87fe78a672f
 GLOBL c63<>(SB), RODATA|NOPTR, $64
 
-DATA c64<>+0(SB)/8, $0x3fac6b08d704a0be
-DATA c64<>+8(SB)/8, $0x3fac6b08d704a0be
-DATA c64<>+16(SB)/8, $0x3fac6b08d704a0be
-DATA c64<>+24(SB)/8, $0x3fac6b08d704a0be
-DATA c64<>+32(SB)/8, $0x3fac6b08d704a0be
-DATA c64<>+40(SB)/8, $0x3fac6b08d704a0be
-DATA c64<>+48(SB)/8, $0x3fac6b08d704a0be
-DATA c64<>+56(SB)/8, $0x3fac6b08d704a0be
+DATA c64<>+0(SB)/8, $0x3f83b2ab6fba4e76
+DATA c64<>+8(SB)/8, $0x3f83b2ab6fba4e76
+DATA c64<>+16(SB)/8, $0x3f83b2ab6fba4e76
+DATA c64<>+24(SB)/8, $0x3f83b2ab6fba4e76
+DATA c64<>+32(SB)/8, $0x3f83b2ab6fba4e76
+DATA c64<>+40(SB)/8, $0x3f83b2ab6fba4e76
+DATA c64<>+48(SB)/8, $0x3f83b2ab6fba4e76
+DATA c64<>+56(SB)/8, $0x3f83b2ab6fba4e76
 GLOBL c64<>(SB), RODATA|NOPTR, $64
 
-DATA c65<>+0(SB)/8, $0x3fcebfbdff82c58e
-DATA c65<>+8(SB)/8, $0x3fcebfbdff82c58e
-DATA c65<>+16(SB)/8, $0x3fcebfbdff82c58e
-DATA c65<>+24(SB)/8, $0x3fcebfbdff82c58e
-DATA c65<>+32(SB)/8, $0x3fcebfbdff82c58e
-DATA c65<>+40(SB)/8, $0x3fcebfbdff82c58e
-DATA c65<>+48(SB)/8, $0x3fcebfbdff82c58e
-DATA c65<>+56(SB)/8, $0x3fcebfbdff82c58e
+DATA c65<>+0(SB)/8, $0x3fac6b08d704a0be
+DATA c65<>+8(SB)/8, $0x3fac6b08d704a0be
+DATA c65<>+16(SB)/8, $0x3fac6b08d704a0be
+DATA c65<>+24(SB)/8, $0x3fac6b08d704a0be
+DATA c65<>+32(SB)/8, $0x3fac6b08d704a0be
+DATA c65<>+40(SB)/8, $0x3fac6b08d704a0be
+DATA c65<>+48(SB)/8, $0x3fac6b08d704a0be
+DATA c65<>+56(SB)/8, $0x3fac6b08d704a0be
 GLOBL c65<>(SB), RODATA|NOPTR, $64
 
-DATA c66<>+0(SB)/8, $0x3fe62e42fefa39ef
-DATA c66<>+8(SB)/8, $0x3fe62e42fefa39ef
-DATA c66<>+16(SB)/8, $0x3fe62e42fefa39ef
-DATA c66<>+24(SB)/8, $0x3fe62e42fefa39ef
-DATA c66<>+32(SB)/8, $0x3fe62e42fefa39ef
-DATA c66<>+40(SB)/8, $0x3fe62e42fefa39ef
-DATA c66<>+48(SB)/8, $0x3fe62e42fefa39ef
-DATA c66<>+56(SB)/8, $0x3fe62e42fefa39ef
+DATA c66<>+0(SB)/8, $0x3fcebfbdff82c58e
+DATA c66<>+8(SB)/8, $0x3fcebfbdff82c58e
+DATA c66<>+16(SB)/8, $0x3fcebfbdff82c58e
+DATA c66<>+24(SB)/8, $0x3fcebfbdff82c58e
+DATA c66<>+32(SB)/8, $0x3fcebfbdff82c58e
+DATA c66<>+40(SB)/8, $0x3fcebfbdff82c58e
+DATA c66<>+48(SB)/8, $0x3fcebfbdff82c58e
+DATA c66<>+56(SB)/8, $0x3fcebfbdff82c58e
 GLOBL c66<>(SB), RODATA|NOPTR, $64
+
+DATA c67<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA c67<>+8(SB)/8, $0x3fe62e42fefa39ef
+DATA c67<>+16(SB)/8, $0x3fe62e42fefa39ef
+DATA c67<>+24(SB)/8, $0x3fe62e42fefa39ef
+DATA c67<>+32(SB)/8, $0x3fe62e42fefa39ef
+DATA c67<>+40(SB)/8, $0x3fe62e42fefa39ef
+DATA c67<>+48(SB)/8, $0x3fe62e42fefa39ef
+DATA c67<>+56(SB)/8, $0x3fe62e42fefa39ef
+GLOBL c67<>(SB), RODATA|NOPTR, $64
 
 // func tilePowerF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
@@ -73878,22 +73986,21 @@ l6:
 	VMOVUPS      192(SI), Z9
 	VBROADCASTSD (BX), Z10
 	VSUBPD       Z6, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VDIVPD       Z11, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -73902,16 +74009,16 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -73922,28 +74029,28 @@ l6:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z0, Z2
 	VSUBPD       Z7, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VDIVPD       Z12, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -73952,16 +74059,16 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -73972,28 +74079,28 @@ l6:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z0, Z3
 	VSUBPD       Z8, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VDIVPD       Z13, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -74002,16 +74109,16 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -74022,28 +74129,28 @@ l6:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z0, Z4
 	VSUBPD       Z9, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VDIVPD       Z14, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -74052,16 +74159,16 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -74072,7 +74179,8 @@ l6:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
@@ -74139,22 +74247,21 @@ l13:
 	VMOVUPD.Z    (AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VSUBPD       Z3, Z4, Z6
-	VANDPD       c35<>+0(SB), Z6, Z6
+	VANDPD       c36<>+0(SB), Z6, Z6
 	VDIVPD       Z5, Z6, Z6
-	VMINPD       c36<>+0(SB), Z6, Z6
+	VMINPD       c37<>+0(SB), Z6, Z6
 	VCMPPD       $0x1e, c2<>+0(SB), Z6, K2
-	VPADDQ       c37<>+0(SB), Z6, Z6
+	VPADDQ       c38<>+0(SB), Z6, Z6
 	VPSRLQ       $0x34, Z6, Z7
-	VORPD        c38<>+0(SB), Z7, Z7
-	VSUBPD       c39<>+0(SB), Z7, Z7
-	VANDPD       c40<>+0(SB), Z6, Z6
-	VPADDQ       c41<>+0(SB), Z6, Z6
-	VSUBPD       c36<>+0(SB), Z6, Z8
-	VADDPD       c36<>+0(SB), Z6, Z6
+	VORPD        c39<>+0(SB), Z7, Z7
+	VSUBPD       c40<>+0(SB), Z7, Z7
+	VANDPD       c41<>+0(SB), Z6, Z6
+	VPADDQ       c42<>+0(SB), Z6, Z6
+	VSUBPD       c37<>+0(SB), Z6, Z8
+	VADDPD       c37<>+0(SB), Z6, Z6
 	VDIVPD       Z6, Z8, Z8
 	VMULPD       Z8, Z8, Z6
-	VMOVUPS      c42<>+0(SB), Z9
-	VFMADD213PD  c43<>+0(SB), Z6, Z9
+	VMOVUPS      c43<>+0(SB), Z9
 	VFMADD213PD  c44<>+0(SB), Z6, Z9
 	VFMADD213PD  c45<>+0(SB), Z6, Z9
 	VFMADD213PD  c46<>+0(SB), Z6, Z9
@@ -74163,16 +74270,16 @@ l13:
 	VFMADD213PD  c49<>+0(SB), Z6, Z9
 	VFMADD213PD  c50<>+0(SB), Z6, Z9
 	VFMADD213PD  c51<>+0(SB), Z6, Z9
+	VFMADD213PD  c52<>+0(SB), Z6, Z9
 	VFMADD231PD  Z8, Z9, Z7
 	VMOVUPS      Z7, Z6
 	VMULPD       Z1, Z6, Z6
-	VMAXPD       c53<>+0(SB), Z6, Z6
-	VMINPD       c54<>+0(SB), Z6, Z6
-	VADDPD       c52<>+0(SB), Z6, Z7
-	VSUBPD       c52<>+0(SB), Z7, Z8
+	VMAXPD       c54<>+0(SB), Z6, Z6
+	VMINPD       c55<>+0(SB), Z6, Z6
+	VADDPD       c53<>+0(SB), Z6, Z7
+	VSUBPD       c53<>+0(SB), Z7, Z8
 	VSUBPD       Z8, Z6, Z6
-	VMOVUPS      c55<>+0(SB), Z8
-	VFMADD213PD  c56<>+0(SB), Z6, Z8
+	VMOVUPS      c56<>+0(SB), Z8
 	VFMADD213PD  c57<>+0(SB), Z6, Z8
 	VFMADD213PD  c58<>+0(SB), Z6, Z8
 	VFMADD213PD  c59<>+0(SB), Z6, Z8
@@ -74183,7 +74290,8 @@ l13:
 	VFMADD213PD  c64<>+0(SB), Z6, Z8
 	VFMADD213PD  c65<>+0(SB), Z6, Z8
 	VFMADD213PD  c66<>+0(SB), Z6, Z8
-	VFMADD213PD  c36<>+0(SB), Z6, Z8
+	VFMADD213PD  c67<>+0(SB), Z6, Z8
+	VFMADD213PD  c37<>+0(SB), Z6, Z8
 	VPSLLQ       $0x34, Z7, Z7
 	VMULPD       Z7, Z8, Z6
 	VMOVUPD.Z    Z6, K2, Z6
@@ -74235,22 +74343,21 @@ l18:
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VSUBPD       Z4, Z6, Z9
-	VANDPD       c35<>+0(SB), Z9, Z9
+	VANDPD       c36<>+0(SB), Z9, Z9
 	VDIVPD       Z7, Z9, Z9
-	VMINPD       c36<>+0(SB), Z9, Z9
+	VMINPD       c37<>+0(SB), Z9, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
-	VPADDQ       c37<>+0(SB), Z9, Z9
+	VPADDQ       c38<>+0(SB), Z9, Z9
 	VPSRLQ       $0x34, Z9, Z10
-	VORPD        c38<>+0(SB), Z10, Z10
-	VSUBPD       c39<>+0(SB), Z10, Z10
-	VANDPD       c40<>+0(SB), Z9, Z9
-	VPADDQ       c41<>+0(SB), Z9, Z9
-	VSUBPD       c36<>+0(SB), Z9, Z11
-	VADDPD       c36<>+0(SB), Z9, Z9
+	VORPD        c39<>+0(SB), Z10, Z10
+	VSUBPD       c40<>+0(SB), Z10, Z10
+	VANDPD       c41<>+0(SB), Z9, Z9
+	VPADDQ       c42<>+0(SB), Z9, Z9
+	VSUBPD       c37<>+0(SB), Z9, Z11
+	VADDPD       c37<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z11, Z11
 	VMULPD       Z11, Z11, Z9
-	VMOVUPS      c42<>+0(SB), Z12
-	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VMOVUPS      c43<>+0(SB), Z12
 	VFMADD213PD  c44<>+0(SB), Z9, Z12
 	VFMADD213PD  c45<>+0(SB), Z9, Z12
 	VFMADD213PD  c46<>+0(SB), Z9, Z12
@@ -74259,16 +74366,16 @@ l18:
 	VFMADD213PD  c49<>+0(SB), Z9, Z12
 	VFMADD213PD  c50<>+0(SB), Z9, Z12
 	VFMADD213PD  c51<>+0(SB), Z9, Z12
+	VFMADD213PD  c52<>+0(SB), Z9, Z12
 	VFMADD231PD  Z11, Z12, Z10
 	VMOVUPS      Z10, Z9
 	VMULPD       Z1, Z9, Z9
-	VMAXPD       c53<>+0(SB), Z9, Z9
-	VMINPD       c54<>+0(SB), Z9, Z9
-	VADDPD       c52<>+0(SB), Z9, Z10
-	VSUBPD       c52<>+0(SB), Z10, Z11
+	VMAXPD       c54<>+0(SB), Z9, Z9
+	VMINPD       c55<>+0(SB), Z9, Z9
+	VADDPD       c53<>+0(SB), Z9, Z10
+	VSUBPD       c53<>+0(SB), Z10, Z11
 	VSUBPD       Z11, Z9, Z9
-	VMOVUPS      c55<>+0(SB), Z11
-	VFMADD213PD  c56<>+0(SB), Z9, Z11
+	VMOVUPS      c56<>+0(SB), Z11
 	VFMADD213PD  c57<>+0(SB), Z9, Z11
 	VFMADD213PD  c58<>+0(SB), Z9, Z11
 	VFMADD213PD  c59<>+0(SB), Z9, Z11
@@ -74279,28 +74386,28 @@ l18:
 	VFMADD213PD  c64<>+0(SB), Z9, Z11
 	VFMADD213PD  c65<>+0(SB), Z9, Z11
 	VFMADD213PD  c66<>+0(SB), Z9, Z11
-	VFMADD213PD  c36<>+0(SB), Z9, Z11
+	VFMADD213PD  c67<>+0(SB), Z9, Z11
+	VFMADD213PD  c37<>+0(SB), Z9, Z11
 	VPSLLQ       $0x34, Z10, Z10
 	VMULPD       Z10, Z11, Z9
 	VMOVUPD.Z    Z9, K2, Z9
 	VFMADD231PD  Z9, Z0, Z2
 	VSUBPD       Z5, Z6, Z9
-	VANDPD       c35<>+0(SB), Z9, Z9
+	VANDPD       c36<>+0(SB), Z9, Z9
 	VDIVPD       Z8, Z9, Z9
-	VMINPD       c36<>+0(SB), Z9, Z9
+	VMINPD       c37<>+0(SB), Z9, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
-	VPADDQ       c37<>+0(SB), Z9, Z9
+	VPADDQ       c38<>+0(SB), Z9, Z9
 	VPSRLQ       $0x34, Z9, Z10
-	VORPD        c38<>+0(SB), Z10, Z10
-	VSUBPD       c39<>+0(SB), Z10, Z10
-	VANDPD       c40<>+0(SB), Z9, Z9
-	VPADDQ       c41<>+0(SB), Z9, Z9
-	VSUBPD       c36<>+0(SB), Z9, Z11
-	VADDPD       c36<>+0(SB), Z9, Z9
+	VORPD        c39<>+0(SB), Z10, Z10
+	VSUBPD       c40<>+0(SB), Z10, Z10
+	VANDPD       c41<>+0(SB), Z9, Z9
+	VPADDQ       c42<>+0(SB), Z9, Z9
+	VSUBPD       c37<>+0(SB), Z9, Z11
+	VADDPD       c37<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z11, Z11
 	VMULPD       Z11, Z11, Z9
-	VMOVUPS      c42<>+0(SB), Z12
-	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VMOVUPS      c43<>+0(SB), Z12
 	VFMADD213PD  c44<>+0(SB), Z9, Z12
 	VFMADD213PD  c45<>+0(SB), Z9, Z12
 	VFMADD213PD  c46<>+0(SB), Z9, Z12
@@ -74309,16 +74416,16 @@ l18:
 	VFMADD213PD  c49<>+0(SB), Z9, Z12
 	VFMADD213PD  c50<>+0(SB), Z9, Z12
 	VFMADD213PD  c51<>+0(SB), Z9, Z12
+	VFMADD213PD  c52<>+0(SB), Z9, Z12
 	VFMADD231PD  Z11, Z12, Z10
 	VMOVUPS      Z10, Z9
 	VMULPD       Z1, Z9, Z9
-	VMAXPD       c53<>+0(SB), Z9, Z9
-	VMINPD       c54<>+0(SB), Z9, Z9
-	VADDPD       c52<>+0(SB), Z9, Z10
-	VSUBPD       c52<>+0(SB), Z10, Z11
+	VMAXPD       c54<>+0(SB), Z9, Z9
+	VMINPD       c55<>+0(SB), Z9, Z9
+	VADDPD       c53<>+0(SB), Z9, Z10
+	VSUBPD       c53<>+0(SB), Z10, Z11
 	VSUBPD       Z11, Z9, Z9
-	VMOVUPS      c55<>+0(SB), Z11
-	VFMADD213PD  c56<>+0(SB), Z9, Z11
+	VMOVUPS      c56<>+0(SB), Z11
 	VFMADD213PD  c57<>+0(SB), Z9, Z11
 	VFMADD213PD  c58<>+0(SB), Z9, Z11
 	VFMADD213PD  c59<>+0(SB), Z9, Z11
@@ -74329,7 +74436,8 @@ l18:
 	VFMADD213PD  c64<>+0(SB), Z9, Z11
 	VFMADD213PD  c65<>+0(SB), Z9, Z11
 	VFMADD213PD  c66<>+0(SB), Z9, Z11
-	VFMADD213PD  c36<>+0(SB), Z9, Z11
+	VFMADD213PD  c67<>+0(SB), Z9, Z11
+	VFMADD213PD  c37<>+0(SB), Z9, Z11
 	VPSLLQ       $0x34, Z10, Z10
 	VMULPD       Z10, Z11, Z9
 	VMOVUPD.Z    Z9, K2, Z9
@@ -74388,22 +74496,21 @@ l23:
 	VMOVUPD.Z    128(AX), K1, Z7
 	VBROADCASTSD (DX), Z8
 	VSUBPD       Z5, Z8, Z12
-	VANDPD       c35<>+0(SB), Z12, Z12
+	VANDPD       c36<>+0(SB), Z12, Z12
 	VDIVPD       Z9, Z12, Z12
-	VMINPD       c36<>+0(SB), Z12, Z12
+	VMINPD       c37<>+0(SB), Z12, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
-	VPADDQ       c37<>+0(SB), Z12, Z12
+	VPADDQ       c38<>+0(SB), Z12, Z12
 	VPSRLQ       $0x34, Z12, Z13
-	VORPD        c38<>+0(SB), Z13, Z13
-	VSUBPD       c39<>+0(SB), Z13, Z13
-	VANDPD       c40<>+0(SB), Z12, Z12
-	VPADDQ       c41<>+0(SB), Z12, Z12
-	VSUBPD       c36<>+0(SB), Z12, Z14
-	VADDPD       c36<>+0(SB), Z12, Z12
+	VORPD        c39<>+0(SB), Z13, Z13
+	VSUBPD       c40<>+0(SB), Z13, Z13
+	VANDPD       c41<>+0(SB), Z12, Z12
+	VPADDQ       c42<>+0(SB), Z12, Z12
+	VSUBPD       c37<>+0(SB), Z12, Z14
+	VADDPD       c37<>+0(SB), Z12, Z12
 	VDIVPD       Z12, Z14, Z14
 	VMULPD       Z14, Z14, Z12
-	VMOVUPS      c42<>+0(SB), Z15
-	VFMADD213PD  c43<>+0(SB), Z12, Z15
+	VMOVUPS      c43<>+0(SB), Z15
 	VFMADD213PD  c44<>+0(SB), Z12, Z15
 	VFMADD213PD  c45<>+0(SB), Z12, Z15
 	VFMADD213PD  c46<>+0(SB), Z12, Z15
@@ -74412,16 +74519,16 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z12, Z15
 	VFMADD213PD  c50<>+0(SB), Z12, Z15
 	VFMADD213PD  c51<>+0(SB), Z12, Z15
+	VFMADD213PD  c52<>+0(SB), Z12, Z15
 	VFMADD231PD  Z14, Z15, Z13
 	VMOVUPS      Z13, Z12
 	VMULPD       Z1, Z12, Z12
-	VMAXPD       c53<>+0(SB), Z12, Z12
-	VMINPD       c54<>+0(SB), Z12, Z12
-	VADDPD       c52<>+0(SB), Z12, Z13
-	VSUBPD       c52<>+0(SB), Z13, Z14
+	VMAXPD       c54<>+0(SB), Z12, Z12
+	VMINPD       c55<>+0(SB), Z12, Z12
+	VADDPD       c53<>+0(SB), Z12, Z13
+	VSUBPD       c53<>+0(SB), Z13, Z14
 	VSUBPD       Z14, Z12, Z12
-	VMOVUPS      c55<>+0(SB), Z14
-	VFMADD213PD  c56<>+0(SB), Z12, Z14
+	VMOVUPS      c56<>+0(SB), Z14
 	VFMADD213PD  c57<>+0(SB), Z12, Z14
 	VFMADD213PD  c58<>+0(SB), Z12, Z14
 	VFMADD213PD  c59<>+0(SB), Z12, Z14
@@ -74432,28 +74539,28 @@ l23:
 	VFMADD213PD  c64<>+0(SB), Z12, Z14
 	VFMADD213PD  c65<>+0(SB), Z12, Z14
 	VFMADD213PD  c66<>+0(SB), Z12, Z14
-	VFMADD213PD  c36<>+0(SB), Z12, Z14
+	VFMADD213PD  c67<>+0(SB), Z12, Z14
+	VFMADD213PD  c37<>+0(SB), Z12, Z14
 	VPSLLQ       $0x34, Z13, Z13
 	VMULPD       Z13, Z14, Z12
 	VMOVUPD.Z    Z12, K2, Z12
 	VFMADD231PD  Z12, Z0, Z2
 	VSUBPD       Z6, Z8, Z12
-	VANDPD       c35<>+0(SB), Z12, Z12
+	VANDPD       c36<>+0(SB), Z12, Z12
 	VDIVPD       Z10, Z12, Z12
-	VMINPD       c36<>+0(SB), Z12, Z12
+	VMINPD       c37<>+0(SB), Z12, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
-	VPADDQ       c37<>+0(SB), Z12, Z12
+	VPADDQ       c38<>+0(SB), Z12, Z12
 	VPSRLQ       $0x34, Z12, Z13
-	VORPD        c38<>+0(SB), Z13, Z13
-	VSUBPD       c39<>+0(SB), Z13, Z13
-	VANDPD       c40<>+0(SB), Z12, Z12
-	VPADDQ       c41<>+0(SB), Z12, Z12
-	VSUBPD       c36<>+0(SB), Z12, Z14
-	VADDPD       c36<>+0(SB), Z12, Z12
+	VORPD        c39<>+0(SB), Z13, Z13
+	VSUBPD       c40<>+0(SB), Z13, Z13
+	VANDPD       c41<>+0(SB), Z12, Z12
+	VPADDQ       c42<>+0(SB), Z12, Z12
+	VSUBPD       c37<>+0(SB), Z12, Z14
+	VADDPD       c37<>+0(SB), Z12, Z12
 	VDIVPD       Z12, Z14, Z14
 	VMULPD       Z14, Z14, Z12
-	VMOVUPS      c42<>+0(SB), Z15
-	VFMADD213PD  c43<>+0(SB), Z12, Z15
+	VMOVUPS      c43<>+0(SB), Z15
 	VFMADD213PD  c44<>+0(SB), Z12, Z15
 	VFMADD213PD  c45<>+0(SB), Z12, Z15
 	VFMADD213PD  c46<>+0(SB), Z12, Z15
@@ -74462,16 +74569,16 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z12, Z15
 	VFMADD213PD  c50<>+0(SB), Z12, Z15
 	VFMADD213PD  c51<>+0(SB), Z12, Z15
+	VFMADD213PD  c52<>+0(SB), Z12, Z15
 	VFMADD231PD  Z14, Z15, Z13
 	VMOVUPS      Z13, Z12
 	VMULPD       Z1, Z12, Z12
-	VMAXPD       c53<>+0(SB), Z12, Z12
-	VMINPD       c54<>+0(SB), Z12, Z12
-	VADDPD       c52<>+0(SB), Z12, Z13
-	VSUBPD       c52<>+0(SB), Z13, Z14
+	VMAXPD       c54<>+0(SB), Z12, Z12
+	VMINPD       c55<>+0(SB), Z12, Z12
+	VADDPD       c53<>+0(SB), Z12, Z13
+	VSUBPD       c53<>+0(SB), Z13, Z14
 	VSUBPD       Z14, Z12, Z12
-	VMOVUPS      c55<>+0(SB), Z14
-	VFMADD213PD  c56<>+0(SB), Z12, Z14
+	VMOVUPS      c56<>+0(SB), Z14
 	VFMADD213PD  c57<>+0(SB), Z12, Z14
 	VFMADD213PD  c58<>+0(SB), Z12, Z14
 	VFMADD213PD  c59<>+0(SB), Z12, Z14
@@ -74482,28 +74589,28 @@ l23:
 	VFMADD213PD  c64<>+0(SB), Z12, Z14
 	VFMADD213PD  c65<>+0(SB), Z12, Z14
 	VFMADD213PD  c66<>+0(SB), Z12, Z14
-	VFMADD213PD  c36<>+0(SB), Z12, Z14
+	VFMADD213PD  c67<>+0(SB), Z12, Z14
+	VFMADD213PD  c37<>+0(SB), Z12, Z14
 	VPSLLQ       $0x34, Z13, Z13
 	VMULPD       Z13, Z14, Z12
 	VMOVUPD.Z    Z12, K2, Z12
 	VFMADD231PD  Z12, Z0, Z3
 	VSUBPD       Z7, Z8, Z12
-	VANDPD       c35<>+0(SB), Z12, Z12
+	VANDPD       c36<>+0(SB), Z12, Z12
 	VDIVPD       Z11, Z12, Z12
-	VMINPD       c36<>+0(SB), Z12, Z12
+	VMINPD       c37<>+0(SB), Z12, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
-	VPADDQ       c37<>+0(SB), Z12, Z12
+	VPADDQ       c38<>+0(SB), Z12, Z12
 	VPSRLQ       $0x34, Z12, Z13
-	VORPD        c38<>+0(SB), Z13, Z13
-	VSUBPD       c39<>+0(SB), Z13, Z13
-	VANDPD       c40<>+0(SB), Z12, Z12
-	VPADDQ       c41<>+0(SB), Z12, Z12
-	VSUBPD       c36<>+0(SB), Z12, Z14
-	VADDPD       c36<>+0(SB), Z12, Z12
+	VORPD        c39<>+0(SB), Z13, Z13
+	VSUBPD       c40<>+0(SB), Z13, Z13
+	VANDPD       c41<>+0(SB), Z12, Z12
+	VPADDQ       c42<>+0(SB), Z12, Z12
+	VSUBPD       c37<>+0(SB), Z12, Z14
+	VADDPD       c37<>+0(SB), Z12, Z12
 	VDIVPD       Z12, Z14, Z14
 	VMULPD       Z14, Z14, Z12
-	VMOVUPS      c42<>+0(SB), Z15
-	VFMADD213PD  c43<>+0(SB), Z12, Z15
+	VMOVUPS      c43<>+0(SB), Z15
 	VFMADD213PD  c44<>+0(SB), Z12, Z15
 	VFMADD213PD  c45<>+0(SB), Z12, Z15
 	VFMADD213PD  c46<>+0(SB), Z12, Z15
@@ -74512,16 +74619,16 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z12, Z15
 	VFMADD213PD  c50<>+0(SB), Z12, Z15
 	VFMADD213PD  c51<>+0(SB), Z12, Z15
+	VFMADD213PD  c52<>+0(SB), Z12, Z15
 	VFMADD231PD  Z14, Z15, Z13
 	VMOVUPS      Z13, Z12
 	VMULPD       Z1, Z12, Z12
-	VMAXPD       c53<>+0(SB), Z12, Z12
-	VMINPD       c54<>+0(SB), Z12, Z12
-	VADDPD       c52<>+0(SB), Z12, Z13
-	VSUBPD       c52<>+0(SB), Z13, Z14
+	VMAXPD       c54<>+0(SB), Z12, Z12
+	VMINPD       c55<>+0(SB), Z12, Z12
+	VADDPD       c53<>+0(SB), Z12, Z13
+	VSUBPD       c53<>+0(SB), Z13, Z14
 	VSUBPD       Z14, Z12, Z12
-	VMOVUPS      c55<>+0(SB), Z14
-	VFMADD213PD  c56<>+0(SB), Z12, Z14
+	VMOVUPS      c56<>+0(SB), Z14
 	VFMADD213PD  c57<>+0(SB), Z12, Z14
 	VFMADD213PD  c58<>+0(SB), Z12, Z14
 	VFMADD213PD  c59<>+0(SB), Z12, Z14
@@ -74532,7 +74639,8 @@ l23:
 	VFMADD213PD  c64<>+0(SB), Z12, Z14
 	VFMADD213PD  c65<>+0(SB), Z12, Z14
 	VFMADD213PD  c66<>+0(SB), Z12, Z14
-	VFMADD213PD  c36<>+0(SB), Z12, Z14
+	VFMADD213PD  c67<>+0(SB), Z12, Z14
+	VFMADD213PD  c37<>+0(SB), Z12, Z14
 	VPSLLQ       $0x34, Z13, Z13
 	VMULPD       Z13, Z14, Z12
 	VMOVUPD.Z    Z12, K2, Z12
@@ -74596,22 +74704,21 @@ l27:
 	VMOVUPD.Z    192(AX), K1, Z9
 	VBROADCASTSD (DX), Z10
 	VSUBPD       Z6, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VDIVPD       Z11, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -74620,16 +74727,16 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -74640,28 +74747,28 @@ l27:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z0, Z2
 	VSUBPD       Z7, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VDIVPD       Z12, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -74670,16 +74777,16 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -74690,28 +74797,28 @@ l27:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z0, Z3
 	VSUBPD       Z8, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VDIVPD       Z13, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -74720,16 +74827,16 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -74740,28 +74847,28 @@ l27:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z0, Z4
 	VSUBPD       Z9, Z10, Z15
-	VANDPD       c35<>+0(SB), Z15, Z15
+	VANDPD       c36<>+0(SB), Z15, Z15
 	VDIVPD       Z14, Z15, Z15
-	VMINPD       c36<>+0(SB), Z15, Z15
+	VMINPD       c37<>+0(SB), Z15, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
-	VPADDQ       c37<>+0(SB), Z15, Z15
+	VPADDQ       c38<>+0(SB), Z15, Z15
 	VPSRLQ       $0x34, Z15, Z16
-	VORPD        c38<>+0(SB), Z16, Z16
-	VSUBPD       c39<>+0(SB), Z16, Z16
-	VANDPD       c40<>+0(SB), Z15, Z15
-	VPADDQ       c41<>+0(SB), Z15, Z15
-	VSUBPD       c36<>+0(SB), Z15, Z17
-	VADDPD       c36<>+0(SB), Z15, Z15
+	VORPD        c39<>+0(SB), Z16, Z16
+	VSUBPD       c40<>+0(SB), Z16, Z16
+	VANDPD       c41<>+0(SB), Z15, Z15
+	VPADDQ       c42<>+0(SB), Z15, Z15
+	VSUBPD       c37<>+0(SB), Z15, Z17
+	VADDPD       c37<>+0(SB), Z15, Z15
 	VDIVPD       Z15, Z17, Z17
 	VMULPD       Z17, Z17, Z15
-	VMOVUPS      c42<>+0(SB), Z18
-	VFMADD213PD  c43<>+0(SB), Z15, Z18
+	VMOVUPS      c43<>+0(SB), Z18
 	VFMADD213PD  c44<>+0(SB), Z15, Z18
 	VFMADD213PD  c45<>+0(SB), Z15, Z18
 	VFMADD213PD  c46<>+0(SB), Z15, Z18
@@ -74770,16 +74877,16 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z15, Z18
 	VFMADD213PD  c50<>+0(SB), Z15, Z18
 	VFMADD213PD  c51<>+0(SB), Z15, Z18
+	VFMADD213PD  c52<>+0(SB), Z15, Z18
 	VFMADD231PD  Z17, Z18, Z16
 	VMOVUPS      Z16, Z15
 	VMULPD       Z1, Z15, Z15
-	VMAXPD       c53<>+0(SB), Z15, Z15
-	VMINPD       c54<>+0(SB), Z15, Z15
-	VADDPD       c52<>+0(SB), Z15, Z16
-	VSUBPD       c52<>+0(SB), Z16, Z17
+	VMAXPD       c54<>+0(SB), Z15, Z15
+	VMINPD       c55<>+0(SB), Z15, Z15
+	VADDPD       c53<>+0(SB), Z15, Z16
+	VSUBPD       c53<>+0(SB), Z16, Z17
 	VSUBPD       Z17, Z15, Z15
-	VMOVUPS      c55<>+0(SB), Z17
-	VFMADD213PD  c56<>+0(SB), Z15, Z17
+	VMOVUPS      c56<>+0(SB), Z17
 	VFMADD213PD  c57<>+0(SB), Z15, Z17
 	VFMADD213PD  c58<>+0(SB), Z15, Z17
 	VFMADD213PD  c59<>+0(SB), Z15, Z17
@@ -74790,7 +74897,8 @@ l27:
 	VFMADD213PD  c64<>+0(SB), Z15, Z17
 	VFMADD213PD  c65<>+0(SB), Z15, Z17
 	VFMADD213PD  c66<>+0(SB), Z15, Z17
-	VFMADD213PD  c36<>+0(SB), Z15, Z17
+	VFMADD213PD  c67<>+0(SB), Z15, Z17
+	VFMADD213PD  c37<>+0(SB), Z15, Z17
 	VPSLLQ       $0x34, Z16, Z16
 	VMULPD       Z16, Z17, Z15
 	VMOVUPD.Z    Z15, K2, Z15
@@ -74857,7 +74965,7 @@ l2:
 // func tileThreeHalvesF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileThreeHalvesF64AVX512(SB), NOSPLIT, $32-216
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -75222,7 +75330,7 @@ l2:
 // func tileCubeF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
 TEXT ·tileCubeF64AVX512(SB), NOSPLIT, $32-216
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    b_N+56(FP), AX
 	SUBQ    $+1, AX
 	ANDQ    $+7, AX
@@ -76850,21 +76958,20 @@ l6:
 	VMOVUPS      192(SI), Z7
 	VBROADCASTSD (BX), Z8
 	VADDPD       Z4, Z8, Z9
-	VMULPD       c67<>+0(SB), Z9, Z9
+	VMULPD       c68<>+0(SB), Z9, Z9
 	VXORPD       Z9, Z9, Z10
 	VDIVPD       Z9, Z8, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -76873,6 +76980,7 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -76881,18 +76989,17 @@ l6:
 	VMOVUPD.Z    Z11, K2, Z11
 	VADDPD       Z11, Z10, Z10
 	VDIVPD       Z9, Z4, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -76901,6 +77008,7 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -76910,21 +77018,20 @@ l6:
 	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z0, Z0
 	VADDPD       Z5, Z8, Z9
-	VMULPD       c67<>+0(SB), Z9, Z9
+	VMULPD       c68<>+0(SB), Z9, Z9
 	VXORPD       Z9, Z9, Z10
 	VDIVPD       Z9, Z8, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -76933,6 +77040,7 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -76941,18 +77049,17 @@ l6:
 	VMOVUPD.Z    Z11, K2, Z11
 	VADDPD       Z11, Z10, Z10
 	VDIVPD       Z9, Z5, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -76961,6 +77068,7 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -76970,21 +77078,20 @@ l6:
 	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z1, Z1
 	VADDPD       Z6, Z8, Z9
-	VMULPD       c67<>+0(SB), Z9, Z9
+	VMULPD       c68<>+0(SB), Z9, Z9
 	VXORPD       Z9, Z9, Z10
 	VDIVPD       Z9, Z8, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -76993,6 +77100,7 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -77001,18 +77109,17 @@ l6:
 	VMOVUPD.Z    Z11, K2, Z11
 	VADDPD       Z11, Z10, Z10
 	VDIVPD       Z9, Z6, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -77021,6 +77128,7 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -77030,21 +77138,20 @@ l6:
 	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z2, Z2
 	VADDPD       Z7, Z8, Z9
-	VMULPD       c67<>+0(SB), Z9, Z9
+	VMULPD       c68<>+0(SB), Z9, Z9
 	VXORPD       Z9, Z9, Z10
 	VDIVPD       Z9, Z8, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -77053,6 +77160,7 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -77061,18 +77169,17 @@ l6:
 	VMOVUPD.Z    Z11, K2, Z11
 	VADDPD       Z11, Z10, Z10
 	VDIVPD       Z9, Z7, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -77081,6 +77188,7 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -77145,21 +77253,20 @@ l13:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (DX), Z2
 	VADDPD       Z1, Z2, Z3
-	VMULPD       c67<>+0(SB), Z3, Z3
+	VMULPD       c68<>+0(SB), Z3, Z3
 	VXORPD       Z3, Z3, Z4
 	VDIVPD       Z3, Z2, Z5
-	VPADDQ       c37<>+0(SB), Z5, Z5
+	VPADDQ       c38<>+0(SB), Z5, Z5
 	VPSRLQ       $0x34, Z5, Z6
-	VORPD        c38<>+0(SB), Z6, Z6
-	VSUBPD       c39<>+0(SB), Z6, Z6
-	VANDPD       c40<>+0(SB), Z5, Z5
-	VPADDQ       c41<>+0(SB), Z5, Z5
-	VSUBPD       c36<>+0(SB), Z5, Z7
-	VADDPD       c36<>+0(SB), Z5, Z5
+	VORPD        c39<>+0(SB), Z6, Z6
+	VSUBPD       c40<>+0(SB), Z6, Z6
+	VANDPD       c41<>+0(SB), Z5, Z5
+	VPADDQ       c42<>+0(SB), Z5, Z5
+	VSUBPD       c37<>+0(SB), Z5, Z7
+	VADDPD       c37<>+0(SB), Z5, Z5
 	VDIVPD       Z5, Z7, Z7
 	VMULPD       Z7, Z7, Z5
-	VMOVUPS      c42<>+0(SB), Z8
-	VFMADD213PD  c43<>+0(SB), Z5, Z8
+	VMOVUPS      c43<>+0(SB), Z8
 	VFMADD213PD  c44<>+0(SB), Z5, Z8
 	VFMADD213PD  c45<>+0(SB), Z5, Z8
 	VFMADD213PD  c46<>+0(SB), Z5, Z8
@@ -77168,6 +77275,7 @@ l13:
 	VFMADD213PD  c49<>+0(SB), Z5, Z8
 	VFMADD213PD  c50<>+0(SB), Z5, Z8
 	VFMADD213PD  c51<>+0(SB), Z5, Z8
+	VFMADD213PD  c52<>+0(SB), Z5, Z8
 	VFMADD231PD  Z7, Z8, Z6
 	VMOVUPS      Z6, Z5
 	VFMADD231PD  c2<>+0(SB), Z3, Z5
@@ -77176,18 +77284,17 @@ l13:
 	VMOVUPD.Z    Z5, K2, Z5
 	VADDPD       Z5, Z4, Z4
 	VDIVPD       Z3, Z1, Z5
-	VPADDQ       c37<>+0(SB), Z5, Z5
+	VPADDQ       c38<>+0(SB), Z5, Z5
 	VPSRLQ       $0x34, Z5, Z6
-	VORPD        c38<>+0(SB), Z6, Z6
-	VSUBPD       c39<>+0(SB), Z6, Z6
-	VANDPD       c40<>+0(SB), Z5, Z5
-	VPADDQ       c41<>+0(SB), Z5, Z5
-	VSUBPD       c36<>+0(SB), Z5, Z7
-	VADDPD       c36<>+0(SB), Z5, Z5
+	VORPD        c39<>+0(SB), Z6, Z6
+	VSUBPD       c40<>+0(SB), Z6, Z6
+	VANDPD       c41<>+0(SB), Z5, Z5
+	VPADDQ       c42<>+0(SB), Z5, Z5
+	VSUBPD       c37<>+0(SB), Z5, Z7
+	VADDPD       c37<>+0(SB), Z5, Z5
 	VDIVPD       Z5, Z7, Z7
 	VMULPD       Z7, Z7, Z5
-	VMOVUPS      c42<>+0(SB), Z8
-	VFMADD213PD  c43<>+0(SB), Z5, Z8
+	VMOVUPS      c43<>+0(SB), Z8
 	VFMADD213PD  c44<>+0(SB), Z5, Z8
 	VFMADD213PD  c45<>+0(SB), Z5, Z8
 	VFMADD213PD  c46<>+0(SB), Z5, Z8
@@ -77196,6 +77303,7 @@ l13:
 	VFMADD213PD  c49<>+0(SB), Z5, Z8
 	VFMADD213PD  c50<>+0(SB), Z5, Z8
 	VFMADD213PD  c51<>+0(SB), Z5, Z8
+	VFMADD213PD  c52<>+0(SB), Z5, Z8
 	VFMADD231PD  Z7, Z8, Z6
 	VMOVUPS      Z6, Z5
 	VFMADD231PD  c2<>+0(SB), Z3, Z5
@@ -77244,21 +77352,20 @@ l18:
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VADDPD       Z2, Z4, Z5
-	VMULPD       c67<>+0(SB), Z5, Z5
+	VMULPD       c68<>+0(SB), Z5, Z5
 	VXORPD       Z5, Z5, Z6
 	VDIVPD       Z5, Z4, Z7
-	VPADDQ       c37<>+0(SB), Z7, Z7
+	VPADDQ       c38<>+0(SB), Z7, Z7
 	VPSRLQ       $0x34, Z7, Z8
-	VORPD        c38<>+0(SB), Z8, Z8
-	VSUBPD       c39<>+0(SB), Z8, Z8
-	VANDPD       c40<>+0(SB), Z7, Z7
-	VPADDQ       c41<>+0(SB), Z7, Z7
-	VSUBPD       c36<>+0(SB), Z7, Z9
-	VADDPD       c36<>+0(SB), Z7, Z7
+	VORPD        c39<>+0(SB), Z8, Z8
+	VSUBPD       c40<>+0(SB), Z8, Z8
+	VANDPD       c41<>+0(SB), Z7, Z7
+	VPADDQ       c42<>+0(SB), Z7, Z7
+	VSUBPD       c37<>+0(SB), Z7, Z9
+	VADDPD       c37<>+0(SB), Z7, Z7
 	VDIVPD       Z7, Z9, Z9
 	VMULPD       Z9, Z9, Z7
-	VMOVUPS      c42<>+0(SB), Z10
-	VFMADD213PD  c43<>+0(SB), Z7, Z10
+	VMOVUPS      c43<>+0(SB), Z10
 	VFMADD213PD  c44<>+0(SB), Z7, Z10
 	VFMADD213PD  c45<>+0(SB), Z7, Z10
 	VFMADD213PD  c46<>+0(SB), Z7, Z10
@@ -77267,6 +77374,7 @@ l18:
 	VFMADD213PD  c49<>+0(SB), Z7, Z10
 	VFMADD213PD  c50<>+0(SB), Z7, Z10
 	VFMADD213PD  c51<>+0(SB), Z7, Z10
+	VFMADD213PD  c52<>+0(SB), Z7, Z10
 	VFMADD231PD  Z9, Z10, Z8
 	VMOVUPS      Z8, Z7
 	VFMADD231PD  c2<>+0(SB), Z5, Z7
@@ -77275,18 +77383,17 @@ l18:
 	VMOVUPD.Z    Z7, K2, Z7
 	VADDPD       Z7, Z6, Z6
 	VDIVPD       Z5, Z2, Z7
-	VPADDQ       c37<>+0(SB), Z7, Z7
+	VPADDQ       c38<>+0(SB), Z7, Z7
 	VPSRLQ       $0x34, Z7, Z8
-	VORPD        c38<>+0(SB), Z8, Z8
-	VSUBPD       c39<>+0(SB), Z8, Z8
-	VANDPD       c40<>+0(SB), Z7, Z7
-	VPADDQ       c41<>+0(SB), Z7, Z7
-	VSUBPD       c36<>+0(SB), Z7, Z9
-	VADDPD       c36<>+0(SB), Z7, Z7
+	VORPD        c39<>+0(SB), Z8, Z8
+	VSUBPD       c40<>+0(SB), Z8, Z8
+	VANDPD       c41<>+0(SB), Z7, Z7
+	VPADDQ       c42<>+0(SB), Z7, Z7
+	VSUBPD       c37<>+0(SB), Z7, Z9
+	VADDPD       c37<>+0(SB), Z7, Z7
 	VDIVPD       Z7, Z9, Z9
 	VMULPD       Z9, Z9, Z7
-	VMOVUPS      c42<>+0(SB), Z10
-	VFMADD213PD  c43<>+0(SB), Z7, Z10
+	VMOVUPS      c43<>+0(SB), Z10
 	VFMADD213PD  c44<>+0(SB), Z7, Z10
 	VFMADD213PD  c45<>+0(SB), Z7, Z10
 	VFMADD213PD  c46<>+0(SB), Z7, Z10
@@ -77295,6 +77402,7 @@ l18:
 	VFMADD213PD  c49<>+0(SB), Z7, Z10
 	VFMADD213PD  c50<>+0(SB), Z7, Z10
 	VFMADD213PD  c51<>+0(SB), Z7, Z10
+	VFMADD213PD  c52<>+0(SB), Z7, Z10
 	VFMADD231PD  Z9, Z10, Z8
 	VMOVUPS      Z8, Z7
 	VFMADD231PD  c2<>+0(SB), Z5, Z7
@@ -77304,21 +77412,20 @@ l18:
 	VADDPD       Z7, Z6, Z6
 	VADDPD       Z6, Z0, Z0
 	VADDPD       Z3, Z4, Z5
-	VMULPD       c67<>+0(SB), Z5, Z5
+	VMULPD       c68<>+0(SB), Z5, Z5
 	VXORPD       Z5, Z5, Z6
 	VDIVPD       Z5, Z4, Z7
-	VPADDQ       c37<>+0(SB), Z7, Z7
+	VPADDQ       c38<>+0(SB), Z7, Z7
 	VPSRLQ       $0x34, Z7, Z8
-	VORPD        c38<>+0(SB), Z8, Z8
-	VSUBPD       c39<>+0(SB), Z8, Z8
-	VANDPD       c40<>+0(SB), Z7, Z7
-	VPADDQ       c41<>+0(SB), Z7, Z7
-	VSUBPD       c36<>+0(SB), Z7, Z9
-	VADDPD       c36<>+0(SB), Z7, Z7
+	VORPD        c39<>+0(SB), Z8, Z8
+	VSUBPD       c40<>+0(SB), Z8, Z8
+	VANDPD       c41<>+0(SB), Z7, Z7
+	VPADDQ       c42<>+0(SB), Z7, Z7
+	VSUBPD       c37<>+0(SB), Z7, Z9
+	VADDPD       c37<>+0(SB), Z7, Z7
 	VDIVPD       Z7, Z9, Z9
 	VMULPD       Z9, Z9, Z7
-	VMOVUPS      c42<>+0(SB), Z10
-	VFMADD213PD  c43<>+0(SB), Z7, Z10
+	VMOVUPS      c43<>+0(SB), Z10
 	VFMADD213PD  c44<>+0(SB), Z7, Z10
 	VFMADD213PD  c45<>+0(SB), Z7, Z10
 	VFMADD213PD  c46<>+0(SB), Z7, Z10
@@ -77327,6 +77434,7 @@ l18:
 	VFMADD213PD  c49<>+0(SB), Z7, Z10
 	VFMADD213PD  c50<>+0(SB), Z7, Z10
 	VFMADD213PD  c51<>+0(SB), Z7, Z10
+	VFMADD213PD  c52<>+0(SB), Z7, Z10
 	VFMADD231PD  Z9, Z10, Z8
 	VMOVUPS      Z8, Z7
 	VFMADD231PD  c2<>+0(SB), Z5, Z7
@@ -77335,18 +77443,17 @@ l18:
 	VMOVUPD.Z    Z7, K2, Z7
 	VADDPD       Z7, Z6, Z6
 	VDIVPD       Z5, Z3, Z7
-	VPADDQ       c37<>+0(SB), Z7, Z7
+	VPADDQ       c38<>+0(SB), Z7, Z7
 	VPSRLQ       $0x34, Z7, Z8
-	VORPD        c38<>+0(SB), Z8, Z8
-	VSUBPD       c39<>+0(SB), Z8, Z8
-	VANDPD       c40<>+0(SB), Z7, Z7
-	VPADDQ       c41<>+0(SB), Z7, Z7
-	VSUBPD       c36<>+0(SB), Z7, Z9
-	VADDPD       c36<>+0(SB), Z7, Z7
+	VORPD        c39<>+0(SB), Z8, Z8
+	VSUBPD       c40<>+0(SB), Z8, Z8
+	VANDPD       c41<>+0(SB), Z7, Z7
+	VPADDQ       c42<>+0(SB), Z7, Z7
+	VSUBPD       c37<>+0(SB), Z7, Z9
+	VADDPD       c37<>+0(SB), Z7, Z7
 	VDIVPD       Z7, Z9, Z9
 	VMULPD       Z9, Z9, Z7
-	VMOVUPS      c42<>+0(SB), Z10
-	VFMADD213PD  c43<>+0(SB), Z7, Z10
+	VMOVUPS      c43<>+0(SB), Z10
 	VFMADD213PD  c44<>+0(SB), Z7, Z10
 	VFMADD213PD  c45<>+0(SB), Z7, Z10
 	VFMADD213PD  c46<>+0(SB), Z7, Z10
@@ -77355,6 +77462,7 @@ l18:
 	VFMADD213PD  c49<>+0(SB), Z7, Z10
 	VFMADD213PD  c50<>+0(SB), Z7, Z10
 	VFMADD213PD  c51<>+0(SB), Z7, Z10
+	VFMADD213PD  c52<>+0(SB), Z7, Z10
 	VFMADD231PD  Z9, Z10, Z8
 	VMOVUPS      Z8, Z7
 	VFMADD231PD  c2<>+0(SB), Z5, Z7
@@ -77409,21 +77517,20 @@ l23:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VADDPD       Z3, Z6, Z7
-	VMULPD       c67<>+0(SB), Z7, Z7
+	VMULPD       c68<>+0(SB), Z7, Z7
 	VXORPD       Z7, Z7, Z8
 	VDIVPD       Z7, Z6, Z9
-	VPADDQ       c37<>+0(SB), Z9, Z9
+	VPADDQ       c38<>+0(SB), Z9, Z9
 	VPSRLQ       $0x34, Z9, Z10
-	VORPD        c38<>+0(SB), Z10, Z10
-	VSUBPD       c39<>+0(SB), Z10, Z10
-	VANDPD       c40<>+0(SB), Z9, Z9
-	VPADDQ       c41<>+0(SB), Z9, Z9
-	VSUBPD       c36<>+0(SB), Z9, Z11
-	VADDPD       c36<>+0(SB), Z9, Z9
+	VORPD        c39<>+0(SB), Z10, Z10
+	VSUBPD       c40<>+0(SB), Z10, Z10
+	VANDPD       c41<>+0(SB), Z9, Z9
+	VPADDQ       c42<>+0(SB), Z9, Z9
+	VSUBPD       c37<>+0(SB), Z9, Z11
+	VADDPD       c37<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z11, Z11
 	VMULPD       Z11, Z11, Z9
-	VMOVUPS      c42<>+0(SB), Z12
-	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VMOVUPS      c43<>+0(SB), Z12
 	VFMADD213PD  c44<>+0(SB), Z9, Z12
 	VFMADD213PD  c45<>+0(SB), Z9, Z12
 	VFMADD213PD  c46<>+0(SB), Z9, Z12
@@ -77432,6 +77539,7 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z9, Z12
 	VFMADD213PD  c50<>+0(SB), Z9, Z12
 	VFMADD213PD  c51<>+0(SB), Z9, Z12
+	VFMADD213PD  c52<>+0(SB), Z9, Z12
 	VFMADD231PD  Z11, Z12, Z10
 	VMOVUPS      Z10, Z9
 	VFMADD231PD  c2<>+0(SB), Z7, Z9
@@ -77440,18 +77548,17 @@ l23:
 	VMOVUPD.Z    Z9, K2, Z9
 	VADDPD       Z9, Z8, Z8
 	VDIVPD       Z7, Z3, Z9
-	VPADDQ       c37<>+0(SB), Z9, Z9
+	VPADDQ       c38<>+0(SB), Z9, Z9
 	VPSRLQ       $0x34, Z9, Z10
-	VORPD        c38<>+0(SB), Z10, Z10
-	VSUBPD       c39<>+0(SB), Z10, Z10
-	VANDPD       c40<>+0(SB), Z9, Z9
-	VPADDQ       c41<>+0(SB), Z9, Z9
-	VSUBPD       c36<>+0(SB), Z9, Z11
-	VADDPD       c36<>+0(SB), Z9, Z9
+	VORPD        c39<>+0(SB), Z10, Z10
+	VSUBPD       c40<>+0(SB), Z10, Z10
+	VANDPD       c41<>+0(SB), Z9, Z9
+	VPADDQ       c42<>+0(SB), Z9, Z9
+	VSUBPD       c37<>+0(SB), Z9, Z11
+	VADDPD       c37<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z11, Z11
 	VMULPD       Z11, Z11, Z9
-	VMOVUPS      c42<>+0(SB), Z12
-	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VMOVUPS      c43<>+0(SB), Z12
 	VFMADD213PD  c44<>+0(SB), Z9, Z12
 	VFMADD213PD  c45<>+0(SB), Z9, Z12
 	VFMADD213PD  c46<>+0(SB), Z9, Z12
@@ -77460,6 +77567,7 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z9, Z12
 	VFMADD213PD  c50<>+0(SB), Z9, Z12
 	VFMADD213PD  c51<>+0(SB), Z9, Z12
+	VFMADD213PD  c52<>+0(SB), Z9, Z12
 	VFMADD231PD  Z11, Z12, Z10
 	VMOVUPS      Z10, Z9
 	VFMADD231PD  c2<>+0(SB), Z7, Z9
@@ -77469,21 +77577,20 @@ l23:
 	VADDPD       Z9, Z8, Z8
 	VADDPD       Z8, Z0, Z0
 	VADDPD       Z4, Z6, Z7
-	VMULPD       c67<>+0(SB), Z7, Z7
+	VMULPD       c68<>+0(SB), Z7, Z7
 	VXORPD       Z7, Z7, Z8
 	VDIVPD       Z7, Z6, Z9
-	VPADDQ       c37<>+0(SB), Z9, Z9
+	VPADDQ       c38<>+0(SB), Z9, Z9
 	VPSRLQ       $0x34, Z9, Z10
-	VORPD        c38<>+0(SB), Z10, Z10
-	VSUBPD       c39<>+0(SB), Z10, Z10
-	VANDPD       c40<>+0(SB), Z9, Z9
-	VPADDQ       c41<>+0(SB), Z9, Z9
-	VSUBPD       c36<>+0(SB), Z9, Z11
-	VADDPD       c36<>+0(SB), Z9, Z9
+	VORPD        c39<>+0(SB), Z10, Z10
+	VSUBPD       c40<>+0(SB), Z10, Z10
+	VANDPD       c41<>+0(SB), Z9, Z9
+	VPADDQ       c42<>+0(SB), Z9, Z9
+	VSUBPD       c37<>+0(SB), Z9, Z11
+	VADDPD       c37<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z11, Z11
 	VMULPD       Z11, Z11, Z9
-	VMOVUPS      c42<>+0(SB), Z12
-	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VMOVUPS      c43<>+0(SB), Z12
 	VFMADD213PD  c44<>+0(SB), Z9, Z12
 	VFMADD213PD  c45<>+0(SB), Z9, Z12
 	VFMADD213PD  c46<>+0(SB), Z9, Z12
@@ -77492,6 +77599,7 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z9, Z12
 	VFMADD213PD  c50<>+0(SB), Z9, Z12
 	VFMADD213PD  c51<>+0(SB), Z9, Z12
+	VFMADD213PD  c52<>+0(SB), Z9, Z12
 	VFMADD231PD  Z11, Z12, Z10
 	VMOVUPS      Z10, Z9
 	VFMADD231PD  c2<>+0(SB), Z7, Z9
@@ -77500,18 +77608,17 @@ l23:
 	VMOVUPD.Z    Z9, K2, Z9
 	VADDPD       Z9, Z8, Z8
 	VDIVPD       Z7, Z4, Z9
-	VPADDQ       c37<>+0(SB), Z9, Z9
+	VPADDQ       c38<>+0(SB), Z9, Z9
 	VPSRLQ       $0x34, Z9, Z10
-	VORPD        c38<>+0(SB), Z10, Z10
-	VSUBPD       c39<>+0(SB), Z10, Z10
-	VANDPD       c40<>+0(SB), Z9, Z9
-	VPADDQ       c41<>+0(SB), Z9, Z9
-	VSUBPD       c36<>+0(SB), Z9, Z11
-	VADDPD       c36<>+0(SB), Z9, Z9
+	VORPD        c39<>+0(SB), Z10, Z10
+	VSUBPD       c40<>+0(SB), Z10, Z10
+	VANDPD       c41<>+0(SB), Z9, Z9
+	VPADDQ       c42<>+0(SB), Z9, Z9
+	VSUBPD       c37<>+0(SB), Z9, Z11
+	VADDPD       c37<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z11, Z11
 	VMULPD       Z11, Z11, Z9
-	VMOVUPS      c42<>+0(SB), Z12
-	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VMOVUPS      c43<>+0(SB), Z12
 	VFMADD213PD  c44<>+0(SB), Z9, Z12
 	VFMADD213PD  c45<>+0(SB), Z9, Z12
 	VFMADD213PD  c46<>+0(SB), Z9, Z12
@@ -77520,6 +77627,7 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z9, Z12
 	VFMADD213PD  c50<>+0(SB), Z9, Z12
 	VFMADD213PD  c51<>+0(SB), Z9, Z12
+	VFMADD213PD  c52<>+0(SB), Z9, Z12
 	VFMADD231PD  Z11, Z12, Z10
 	VMOVUPS      Z10, Z9
 	VFMADD231PD  c2<>+0(SB), Z7, Z9
@@ -77529,21 +77637,20 @@ l23:
 	VADDPD       Z9, Z8, Z8
 	VADDPD       Z8, Z1, Z1
 	VADDPD       Z5, Z6, Z7
-	VMULPD       c67<>+0(SB), Z7, Z7
+	VMULPD       c68<>+0(SB), Z7, Z7
 	VXORPD       Z7, Z7, Z8
 	VDIVPD       Z7, Z6, Z9
-	VPADDQ       c37<>+0(SB), Z9, Z9
+	VPADDQ       c38<>+0(SB), Z9, Z9
 	VPSRLQ       $0x34, Z9, Z10
-	VORPD        c38<>+0(SB), Z10, Z10
-	VSUBPD       c39<>+0(SB), Z10, Z10
-	VANDPD       c40<>+0(SB), Z9, Z9
-	VPADDQ       c41<>+0(SB), Z9, Z9
-	VSUBPD       c36<>+0(SB), Z9, Z11
-	VADDPD       c36<>+0(SB), Z9, Z9
+	VORPD        c39<>+0(SB), Z10, Z10
+	VSUBPD       c40<>+0(SB), Z10, Z10
+	VANDPD       c41<>+0(SB), Z9, Z9
+	VPADDQ       c42<>+0(SB), Z9, Z9
+	VSUBPD       c37<>+0(SB), Z9, Z11
+	VADDPD       c37<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z11, Z11
 	VMULPD       Z11, Z11, Z9
-	VMOVUPS      c42<>+0(SB), Z12
-	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VMOVUPS      c43<>+0(SB), Z12
 	VFMADD213PD  c44<>+0(SB), Z9, Z12
 	VFMADD213PD  c45<>+0(SB), Z9, Z12
 	VFMADD213PD  c46<>+0(SB), Z9, Z12
@@ -77552,6 +77659,7 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z9, Z12
 	VFMADD213PD  c50<>+0(SB), Z9, Z12
 	VFMADD213PD  c51<>+0(SB), Z9, Z12
+	VFMADD213PD  c52<>+0(SB), Z9, Z12
 	VFMADD231PD  Z11, Z12, Z10
 	VMOVUPS      Z10, Z9
 	VFMADD231PD  c2<>+0(SB), Z7, Z9
@@ -77560,18 +77668,17 @@ l23:
 	VMOVUPD.Z    Z9, K2, Z9
 	VADDPD       Z9, Z8, Z8
 	VDIVPD       Z7, Z5, Z9
-	VPADDQ       c37<>+0(SB), Z9, Z9
+	VPADDQ       c38<>+0(SB), Z9, Z9
 	VPSRLQ       $0x34, Z9, Z10
-	VORPD        c38<>+0(SB), Z10, Z10
-	VSUBPD       c39<>+0(SB), Z10, Z10
-	VANDPD       c40<>+0(SB), Z9, Z9
-	VPADDQ       c41<>+0(SB), Z9, Z9
-	VSUBPD       c36<>+0(SB), Z9, Z11
-	VADDPD       c36<>+0(SB), Z9, Z9
+	VORPD        c39<>+0(SB), Z10, Z10
+	VSUBPD       c40<>+0(SB), Z10, Z10
+	VANDPD       c41<>+0(SB), Z9, Z9
+	VPADDQ       c42<>+0(SB), Z9, Z9
+	VSUBPD       c37<>+0(SB), Z9, Z11
+	VADDPD       c37<>+0(SB), Z9, Z9
 	VDIVPD       Z9, Z11, Z11
 	VMULPD       Z11, Z11, Z9
-	VMOVUPS      c42<>+0(SB), Z12
-	VFMADD213PD  c43<>+0(SB), Z9, Z12
+	VMOVUPS      c43<>+0(SB), Z12
 	VFMADD213PD  c44<>+0(SB), Z9, Z12
 	VFMADD213PD  c45<>+0(SB), Z9, Z12
 	VFMADD213PD  c46<>+0(SB), Z9, Z12
@@ -77580,6 +77687,7 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z9, Z12
 	VFMADD213PD  c50<>+0(SB), Z9, Z12
 	VFMADD213PD  c51<>+0(SB), Z9, Z12
+	VFMADD213PD  c52<>+0(SB), Z9, Z12
 	VFMADD231PD  Z11, Z12, Z10
 	VMOVUPS      Z10, Z9
 	VFMADD231PD  c2<>+0(SB), Z7, Z9
@@ -77638,21 +77746,20 @@ l27:
 	VMOVUPD.Z    192(AX), K1, Z7
 	VBROADCASTSD (DX), Z8
 	VADDPD       Z4, Z8, Z9
-	VMULPD       c67<>+0(SB), Z9, Z9
+	VMULPD       c68<>+0(SB), Z9, Z9
 	VXORPD       Z9, Z9, Z10
 	VDIVPD       Z9, Z8, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -77661,6 +77768,7 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -77669,18 +77777,17 @@ l27:
 	VMOVUPD.Z    Z11, K2, Z11
 	VADDPD       Z11, Z10, Z10
 	VDIVPD       Z9, Z4, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -77689,6 +77796,7 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -77698,21 +77806,20 @@ l27:
 	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z0, Z0
 	VADDPD       Z5, Z8, Z9
-	VMULPD       c67<>+0(SB), Z9, Z9
+	VMULPD       c68<>+0(SB), Z9, Z9
 	VXORPD       Z9, Z9, Z10
 	VDIVPD       Z9, Z8, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -77721,6 +77828,7 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -77729,18 +77837,17 @@ l27:
 	VMOVUPD.Z    Z11, K2, Z11
 	VADDPD       Z11, Z10, Z10
 	VDIVPD       Z9, Z5, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -77749,6 +77856,7 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -77758,21 +77866,20 @@ l27:
 	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z1, Z1
 	VADDPD       Z6, Z8, Z9
-	VMULPD       c67<>+0(SB), Z9, Z9
+	VMULPD       c68<>+0(SB), Z9, Z9
 	VXORPD       Z9, Z9, Z10
 	VDIVPD       Z9, Z8, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -77781,6 +77888,7 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -77789,18 +77897,17 @@ l27:
 	VMOVUPD.Z    Z11, K2, Z11
 	VADDPD       Z11, Z10, Z10
 	VDIVPD       Z9, Z6, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -77809,6 +77916,7 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -77818,21 +77926,20 @@ l27:
 	VADDPD       Z11, Z10, Z10
 	VADDPD       Z10, Z2, Z2
 	VADDPD       Z7, Z8, Z9
-	VMULPD       c67<>+0(SB), Z9, Z9
+	VMULPD       c68<>+0(SB), Z9, Z9
 	VXORPD       Z9, Z9, Z10
 	VDIVPD       Z9, Z8, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -77841,6 +77948,7 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -77849,18 +77957,17 @@ l27:
 	VMOVUPD.Z    Z11, K2, Z11
 	VADDPD       Z11, Z10, Z10
 	VDIVPD       Z9, Z7, Z11
-	VPADDQ       c37<>+0(SB), Z11, Z11
+	VPADDQ       c38<>+0(SB), Z11, Z11
 	VPSRLQ       $0x34, Z11, Z12
-	VORPD        c38<>+0(SB), Z12, Z12
-	VSUBPD       c39<>+0(SB), Z12, Z12
-	VANDPD       c40<>+0(SB), Z11, Z11
-	VPADDQ       c41<>+0(SB), Z11, Z11
-	VSUBPD       c36<>+0(SB), Z11, Z13
-	VADDPD       c36<>+0(SB), Z11, Z11
+	VORPD        c39<>+0(SB), Z12, Z12
+	VSUBPD       c40<>+0(SB), Z12, Z12
+	VANDPD       c41<>+0(SB), Z11, Z11
+	VPADDQ       c42<>+0(SB), Z11, Z11
+	VSUBPD       c37<>+0(SB), Z11, Z13
+	VADDPD       c37<>+0(SB), Z11, Z11
 	VDIVPD       Z11, Z13, Z13
 	VMULPD       Z13, Z13, Z11
-	VMOVUPS      c42<>+0(SB), Z14
-	VFMADD213PD  c43<>+0(SB), Z11, Z14
+	VMOVUPS      c43<>+0(SB), Z14
 	VFMADD213PD  c44<>+0(SB), Z11, Z14
 	VFMADD213PD  c45<>+0(SB), Z11, Z14
 	VFMADD213PD  c46<>+0(SB), Z11, Z14
@@ -77869,6 +77976,7 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z11, Z14
 	VFMADD213PD  c50<>+0(SB), Z11, Z14
 	VFMADD213PD  c51<>+0(SB), Z11, Z14
+	VFMADD213PD  c52<>+0(SB), Z11, Z14
 	VFMADD231PD  Z13, Z14, Z12
 	VMOVUPS      Z12, Z11
 	VFMADD231PD  c2<>+0(SB), Z9, Z11
@@ -77936,15 +78044,15 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c67<>+0(SB)/8, $0x3fe0000000000000
-DATA c67<>+8(SB)/8, $0x3fe0000000000000
-DATA c67<>+16(SB)/8, $0x3fe0000000000000
-DATA c67<>+24(SB)/8, $0x3fe0000000000000
-DATA c67<>+32(SB)/8, $0x3fe0000000000000
-DATA c67<>+40(SB)/8, $0x3fe0000000000000
-DATA c67<>+48(SB)/8, $0x3fe0000000000000
-DATA c67<>+56(SB)/8, $0x3fe0000000000000
-GLOBL c67<>(SB), RODATA|NOPTR, $64
+DATA c68<>+0(SB)/8, $0x3fe0000000000000
+DATA c68<>+8(SB)/8, $0x3fe0000000000000
+DATA c68<>+16(SB)/8, $0x3fe0000000000000
+DATA c68<>+24(SB)/8, $0x3fe0000000000000
+DATA c68<>+32(SB)/8, $0x3fe0000000000000
+DATA c68<>+40(SB)/8, $0x3fe0000000000000
+DATA c68<>+48(SB)/8, $0x3fe0000000000000
+DATA c68<>+56(SB)/8, $0x3fe0000000000000
+GLOBL c68<>(SB), RODATA|NOPTR, $64
 
 // func tileGradientF64AVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
@@ -79283,66 +79391,66 @@ l7:
 	VMOVUPD.Z    (AX), K1, Z8
 	VBROADCASTSD (DX), Z9
 	VSUBPD       Z8, Z10, Z18
-	VANDPD       c35<>+0(SB), Z18, Z19
+	VANDPD       c36<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c36<>+0(SB), Z18, Z18
+	VORPD        c37<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z0
 	VBROADCASTSD (DX)(BX*1), Z9
 	VSUBPD       Z8, Z11, Z18
-	VANDPD       c35<>+0(SB), Z18, Z19
+	VANDPD       c36<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c36<>+0(SB), Z18, Z18
+	VORPD        c37<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z1
 	VBROADCASTSD (DX)(BX*2), Z9
 	VSUBPD       Z8, Z12, Z18
-	VANDPD       c35<>+0(SB), Z18, Z19
+	VANDPD       c36<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c36<>+0(SB), Z18, Z18
+	VORPD        c37<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z2
 	VBROADCASTSD (DX)(SI*1), Z9
 	VSUBPD       Z8, Z13, Z18
-	VANDPD       c35<>+0(SB), Z18, Z19
+	VANDPD       c36<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c36<>+0(SB), Z18, Z18
+	VORPD        c37<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z3
 	VBROADCASTSD (DI), Z9
 	VSUBPD       Z8, Z14, Z18
-	VANDPD       c35<>+0(SB), Z18, Z19
+	VANDPD       c36<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c36<>+0(SB), Z18, Z18
+	VORPD        c37<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z4
 	VBROADCASTSD (DI)(BX*1), Z9
 	VSUBPD       Z8, Z15, Z18
-	VANDPD       c35<>+0(SB), Z18, Z19
+	VANDPD       c36<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c36<>+0(SB), Z18, Z18
+	VORPD        c37<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z5
 	VBROADCASTSD (DI)(BX*2), Z9
 	VSUBPD       Z8, Z16, Z18
-	VANDPD       c35<>+0(SB), Z18, Z19
+	VANDPD       c36<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c36<>+0(SB), Z18, Z18
+	VORPD        c37<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z6
 	VBROADCASTSD (DI)(SI*1), Z9
 	VSUBPD       Z8, Z17, Z18
-	VANDPD       c35<>+0(SB), Z18, Z19
+	VANDPD       c36<>+0(SB), Z18, Z19
 	VCMPPD       $0x1e, c2<>+0(SB), Z19, K2
 	VXORPD       Z19, Z18, Z18
-	VORPD        c36<>+0(SB), Z18, Z18
+	VORPD        c37<>+0(SB), Z18, Z18
 	VMOVUPD.Z    Z18, K2, Z18
 	VFMADD231PD  Z18, Z9, Z7
 	ADDQ         R9, DX
@@ -79449,34 +79557,34 @@ l17:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (DX), Z5
 	VSUBPD       Z4, Z6, Z10
-	VANDPD       c35<>+0(SB), Z10, Z11
+	VANDPD       c36<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c36<>+0(SB), Z10, Z10
+	VORPD        c37<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z5, Z0
 	VBROADCASTSD (DX)(BX*1), Z5
 	VSUBPD       Z4, Z7, Z10
-	VANDPD       c35<>+0(SB), Z10, Z11
+	VANDPD       c36<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c36<>+0(SB), Z10, Z10
+	VORPD        c37<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z5, Z1
 	VBROADCASTSD (DX)(BX*2), Z5
 	VSUBPD       Z4, Z8, Z10
-	VANDPD       c35<>+0(SB), Z10, Z11
+	VANDPD       c36<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c36<>+0(SB), Z10, Z10
+	VORPD        c37<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z5, Z2
 	VBROADCASTSD (DX)(SI*1), Z5
 	VSUBPD       Z4, Z9, Z10
-	VANDPD       c35<>+0(SB), Z10, Z11
+	VANDPD       c36<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c36<>+0(SB), Z10, Z10
+	VORPD        c37<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z5, Z3
 	ADDQ         R8, DX
@@ -79553,62 +79661,62 @@ l22:
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (DX), Z10
 	VSUBPD       Z8, Z11, Z19
-	VANDPD       c35<>+0(SB), Z19, Z20
+	VANDPD       c36<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c36<>+0(SB), Z19, Z19
+	VORPD        c37<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z0
 	VSUBPD       Z9, Z12, Z19
-	VANDPD       c35<>+0(SB), Z19, Z20
+	VANDPD       c36<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c36<>+0(SB), Z19, Z19
+	VORPD        c37<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z1
 	VBROADCASTSD (DX)(BX*1), Z10
 	VSUBPD       Z8, Z13, Z19
-	VANDPD       c35<>+0(SB), Z19, Z20
+	VANDPD       c36<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c36<>+0(SB), Z19, Z19
+	VORPD        c37<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z2
 	VSUBPD       Z9, Z14, Z19
-	VANDPD       c35<>+0(SB), Z19, Z20
+	VANDPD       c36<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c36<>+0(SB), Z19, Z19
+	VORPD        c37<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z3
 	VBROADCASTSD (DX)(BX*2), Z10
 	VSUBPD       Z8, Z15, Z19
-	VANDPD       c35<>+0(SB), Z19, Z20
+	VANDPD       c36<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c36<>+0(SB), Z19, Z19
+	VORPD        c37<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z4
 	VSUBPD       Z9, Z16, Z19
-	VANDPD       c35<>+0(SB), Z19, Z20
+	VANDPD       c36<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c36<>+0(SB), Z19, Z19
+	VORPD        c37<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z5
 	VBROADCASTSD (DX)(SI*1), Z10
 	VSUBPD       Z8, Z17, Z19
-	VANDPD       c35<>+0(SB), Z19, Z20
+	VANDPD       c36<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c36<>+0(SB), Z19, Z19
+	VORPD        c37<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z6
 	VSUBPD       Z9, Z18, Z19
-	VANDPD       c35<>+0(SB), Z19, Z20
+	VANDPD       c36<>+0(SB), Z19, Z20
 	VCMPPD       $0x1e, c2<>+0(SB), Z20, K2
 	VXORPD       Z20, Z19, Z19
-	VORPD        c36<>+0(SB), Z19, Z19
+	VORPD        c37<>+0(SB), Z19, Z19
 	VMOVUPD.Z    Z19, K2, Z19
 	VFMADD231PD  Z19, Z10, Z7
 	ADDQ         R8, DX
@@ -79708,90 +79816,90 @@ l26:
 	VMOVUPD.Z    128(AX), K1, Z14
 	VBROADCASTSD (DX), Z15
 	VSUBPD       Z12, Z16, Z28
-	VANDPD       c35<>+0(SB), Z28, Z29
+	VANDPD       c36<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c36<>+0(SB), Z28, Z28
+	VORPD        c37<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z0
 	VSUBPD       Z13, Z17, Z28
-	VANDPD       c35<>+0(SB), Z28, Z29
+	VANDPD       c36<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c36<>+0(SB), Z28, Z28
+	VORPD        c37<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z1
 	VSUBPD       Z14, Z18, Z28
-	VANDPD       c35<>+0(SB), Z28, Z29
+	VANDPD       c36<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c36<>+0(SB), Z28, Z28
+	VORPD        c37<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z2
 	VBROADCASTSD (DX)(BX*1), Z15
 	VSUBPD       Z12, Z19, Z28
-	VANDPD       c35<>+0(SB), Z28, Z29
+	VANDPD       c36<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c36<>+0(SB), Z28, Z28
+	VORPD        c37<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z3
 	VSUBPD       Z13, Z20, Z28
-	VANDPD       c35<>+0(SB), Z28, Z29
+	VANDPD       c36<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c36<>+0(SB), Z28, Z28
+	VORPD        c37<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z4
 	VSUBPD       Z14, Z21, Z28
-	VANDPD       c35<>+0(SB), Z28, Z29
+	VANDPD       c36<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c36<>+0(SB), Z28, Z28
+	VORPD        c37<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z5
 	VBROADCASTSD (DX)(BX*2), Z15
 	VSUBPD       Z12, Z22, Z28
-	VANDPD       c35<>+0(SB), Z28, Z29
+	VANDPD       c36<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c36<>+0(SB), Z28, Z28
+	VORPD        c37<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z6
 	VSUBPD       Z13, Z23, Z28
-	VANDPD       c35<>+0(SB), Z28, Z29
+	VANDPD       c36<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c36<>+0(SB), Z28, Z28
+	VORPD        c37<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z7
 	VSUBPD       Z14, Z24, Z28
-	VANDPD       c35<>+0(SB), Z28, Z29
+	VANDPD       c36<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c36<>+0(SB), Z28, Z28
+	VORPD        c37<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z8
 	VBROADCASTSD (DX)(SI*1), Z15
 	VSUBPD       Z12, Z25, Z28
-	VANDPD       c35<>+0(SB), Z28, Z29
+	VANDPD       c36<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c36<>+0(SB), Z28, Z28
+	VORPD        c37<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z9
 	VSUBPD       Z13, Z26, Z28
-	VANDPD       c35<>+0(SB), Z28, Z29
+	VANDPD       c36<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c36<>+0(SB), Z28, Z28
+	VORPD        c37<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z10
 	VSUBPD       Z14, Z27, Z28
-	VANDPD       c35<>+0(SB), Z28, Z29
+	VANDPD       c36<>+0(SB), Z28, Z29
 	VCMPPD       $0x1e, c2<>+0(SB), Z29, K2
 	VXORPD       Z29, Z28, Z28
-	VORPD        c36<>+0(SB), Z28, Z28
+	VORPD        c37<>+0(SB), Z28, Z28
 	VMOVUPD.Z    Z28, K2, Z28
 	VFMADD231PD  Z28, Z15, Z11
 	ADDQ         R8, DX
@@ -79923,60 +80031,60 @@ l34:
 	VMOVUPS      192(DI), Z11
 	VBROADCASTSD (BX), Z12
 	VSUBPD       Z8, Z13, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z0
 	VSUBPD       Z9, Z14, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z1
 	VSUBPD       Z10, Z15, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z2
 	VSUBPD       Z11, Z16, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z3
 	VBROADCASTSD (BX)(SI*1), Z12
 	VSUBPD       Z8, Z17, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z4
 	VSUBPD       Z9, Z18, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z5
 	VSUBPD       Z10, Z19, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z6
 	VSUBPD       Z11, Z20, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z7
 	ADDQ         R9, BX
@@ -80059,18 +80167,18 @@ l41:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VSUBPD       Z2, Z4, Z6
-	VANDPD       c35<>+0(SB), Z6, Z7
+	VANDPD       c36<>+0(SB), Z6, Z7
 	VCMPPD       $0x1e, c2<>+0(SB), Z7, K2
 	VXORPD       Z7, Z6, Z6
-	VORPD        c36<>+0(SB), Z6, Z6
+	VORPD        c37<>+0(SB), Z6, Z6
 	VMOVUPD.Z    Z6, K2, Z6
 	VFMADD231PD  Z6, Z3, Z0
 	VBROADCASTSD (DX)(BX*1), Z3
 	VSUBPD       Z2, Z5, Z6
-	VANDPD       c35<>+0(SB), Z6, Z7
+	VANDPD       c36<>+0(SB), Z6, Z7
 	VCMPPD       $0x1e, c2<>+0(SB), Z7, K2
 	VXORPD       Z7, Z6, Z6
-	VORPD        c36<>+0(SB), Z6, Z6
+	VORPD        c37<>+0(SB), Z6, Z6
 	VMOVUPD.Z    Z6, K2, Z6
 	VFMADD231PD  Z6, Z3, Z1
 	ADDQ         DI, DX
@@ -80128,32 +80236,32 @@ l46:
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VSUBPD       Z4, Z7, Z11
-	VANDPD       c35<>+0(SB), Z11, Z12
+	VANDPD       c36<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
-	VORPD        c36<>+0(SB), Z11, Z11
+	VORPD        c37<>+0(SB), Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
 	VFMADD231PD  Z11, Z6, Z0
 	VSUBPD       Z5, Z8, Z11
-	VANDPD       c35<>+0(SB), Z11, Z12
+	VANDPD       c36<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
-	VORPD        c36<>+0(SB), Z11, Z11
+	VORPD        c37<>+0(SB), Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
 	VFMADD231PD  Z11, Z6, Z1
 	VBROADCASTSD (DX)(BX*1), Z6
 	VSUBPD       Z4, Z9, Z11
-	VANDPD       c35<>+0(SB), Z11, Z12
+	VANDPD       c36<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
-	VORPD        c36<>+0(SB), Z11, Z11
+	VORPD        c37<>+0(SB), Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
 	VFMADD231PD  Z11, Z6, Z2
 	VSUBPD       Z5, Z10, Z11
-	VANDPD       c35<>+0(SB), Z11, Z12
+	VANDPD       c36<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
-	VORPD        c36<>+0(SB), Z11, Z11
+	VORPD        c37<>+0(SB), Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
 	VFMADD231PD  Z11, Z6, Z3
 	ADDQ         DI, DX
@@ -80224,46 +80332,46 @@ l51:
 	VMOVUPD.Z    128(AX), K1, Z8
 	VBROADCASTSD (DX), Z9
 	VSUBPD       Z6, Z10, Z16
-	VANDPD       c35<>+0(SB), Z16, Z17
+	VANDPD       c36<>+0(SB), Z16, Z17
 	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
 	VXORPD       Z17, Z16, Z16
-	VORPD        c36<>+0(SB), Z16, Z16
+	VORPD        c37<>+0(SB), Z16, Z16
 	VMOVUPD.Z    Z16, K2, Z16
 	VFMADD231PD  Z16, Z9, Z0
 	VSUBPD       Z7, Z11, Z16
-	VANDPD       c35<>+0(SB), Z16, Z17
+	VANDPD       c36<>+0(SB), Z16, Z17
 	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
 	VXORPD       Z17, Z16, Z16
-	VORPD        c36<>+0(SB), Z16, Z16
+	VORPD        c37<>+0(SB), Z16, Z16
 	VMOVUPD.Z    Z16, K2, Z16
 	VFMADD231PD  Z16, Z9, Z1
 	VSUBPD       Z8, Z12, Z16
-	VANDPD       c35<>+0(SB), Z16, Z17
+	VANDPD       c36<>+0(SB), Z16, Z17
 	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
 	VXORPD       Z17, Z16, Z16
-	VORPD        c36<>+0(SB), Z16, Z16
+	VORPD        c37<>+0(SB), Z16, Z16
 	VMOVUPD.Z    Z16, K2, Z16
 	VFMADD231PD  Z16, Z9, Z2
 	VBROADCASTSD (DX)(BX*1), Z9
 	VSUBPD       Z6, Z13, Z16
-	VANDPD       c35<>+0(SB), Z16, Z17
+	VANDPD       c36<>+0(SB), Z16, Z17
 	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
 	VXORPD       Z17, Z16, Z16
-	VORPD        c36<>+0(SB), Z16, Z16
+	VORPD        c37<>+0(SB), Z16, Z16
 	VMOVUPD.Z    Z16, K2, Z16
 	VFMADD231PD  Z16, Z9, Z3
 	VSUBPD       Z7, Z14, Z16
-	VANDPD       c35<>+0(SB), Z16, Z17
+	VANDPD       c36<>+0(SB), Z16, Z17
 	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
 	VXORPD       Z17, Z16, Z16
-	VORPD        c36<>+0(SB), Z16, Z16
+	VORPD        c37<>+0(SB), Z16, Z16
 	VMOVUPD.Z    Z16, K2, Z16
 	VFMADD231PD  Z16, Z9, Z4
 	VSUBPD       Z8, Z15, Z16
-	VANDPD       c35<>+0(SB), Z16, Z17
+	VANDPD       c36<>+0(SB), Z16, Z17
 	VCMPPD       $0x1e, c2<>+0(SB), Z17, K2
 	VXORPD       Z17, Z16, Z16
-	VORPD        c36<>+0(SB), Z16, Z16
+	VORPD        c37<>+0(SB), Z16, Z16
 	VMOVUPD.Z    Z16, K2, Z16
 	VFMADD231PD  Z16, Z9, Z5
 	ADDQ         DI, DX
@@ -80345,60 +80453,60 @@ l55:
 	VMOVUPD.Z    192(AX), K1, Z11
 	VBROADCASTSD (DX), Z12
 	VSUBPD       Z8, Z13, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z0
 	VSUBPD       Z9, Z14, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z1
 	VSUBPD       Z10, Z15, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z2
 	VSUBPD       Z11, Z16, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z3
 	VBROADCASTSD (DX)(BX*1), Z12
 	VSUBPD       Z8, Z17, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z4
 	VSUBPD       Z9, Z18, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z5
 	VSUBPD       Z10, Z19, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z6
 	VSUBPD       Z11, Z20, Z21
-	VANDPD       c35<>+0(SB), Z21, Z22
+	VANDPD       c36<>+0(SB), Z21, Z22
 	VCMPPD       $0x1e, c2<>+0(SB), Z22, K2
 	VXORPD       Z22, Z21, Z21
-	VORPD        c36<>+0(SB), Z21, Z21
+	VORPD        c37<>+0(SB), Z21, Z21
 	VMOVUPD.Z    Z21, K2, Z21
 	VFMADD231PD  Z21, Z12, Z7
 	ADDQ         DI, DX
@@ -80502,31 +80610,31 @@ l63:
 	VMOVUPS      192(SI), Z7
 	VBROADCASTSD (BX), Z8
 	VSUBPD       Z4, Z9, Z13
-	VANDPD       c35<>+0(SB), Z13, Z14
+	VANDPD       c36<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c36<>+0(SB), Z13, Z13
+	VORPD        c37<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z0
 	VSUBPD       Z5, Z10, Z13
-	VANDPD       c35<>+0(SB), Z13, Z14
+	VANDPD       c36<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c36<>+0(SB), Z13, Z13
+	VORPD        c37<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z1
 	VSUBPD       Z6, Z11, Z13
-	VANDPD       c35<>+0(SB), Z13, Z14
+	VANDPD       c36<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c36<>+0(SB), Z13, Z13
+	VORPD        c37<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z2
 	VSUBPD       Z7, Z12, Z13
-	VANDPD       c35<>+0(SB), Z13, Z14
+	VANDPD       c36<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c36<>+0(SB), Z13, Z13
+	VORPD        c37<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z3
 	ADDQ         R8, BX
@@ -80588,10 +80696,10 @@ l70:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (DX), Z2
 	VSUBPD       Z1, Z3, Z4
-	VANDPD       c35<>+0(SB), Z4, Z5
+	VANDPD       c36<>+0(SB), Z4, Z5
 	VCMPPD       $0x1e, c2<>+0(SB), Z5, K2
 	VXORPD       Z5, Z4, Z4
-	VORPD        c36<>+0(SB), Z4, Z4
+	VORPD        c37<>+0(SB), Z4, Z4
 	VMOVUPD.Z    Z4, K2, Z4
 	VFMADD231PD  Z4, Z2, Z0
 	ADDQ         SI, DX
@@ -80638,17 +80746,17 @@ l75:
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VSUBPD       Z2, Z5, Z7
-	VANDPD       c35<>+0(SB), Z7, Z8
+	VANDPD       c36<>+0(SB), Z7, Z8
 	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
 	VXORPD       Z8, Z7, Z7
-	VORPD        c36<>+0(SB), Z7, Z7
+	VORPD        c37<>+0(SB), Z7, Z7
 	VMOVUPD.Z    Z7, K2, Z7
 	VFMADD231PD  Z7, Z4, Z0
 	VSUBPD       Z3, Z6, Z7
-	VANDPD       c35<>+0(SB), Z7, Z8
+	VANDPD       c36<>+0(SB), Z7, Z8
 	VCMPPD       $0x1e, c2<>+0(SB), Z8, K2
 	VXORPD       Z8, Z7, Z7
-	VORPD        c36<>+0(SB), Z7, Z7
+	VORPD        c37<>+0(SB), Z7, Z7
 	VMOVUPD.Z    Z7, K2, Z7
 	VFMADD231PD  Z7, Z4, Z1
 	ADDQ         SI, DX
@@ -80702,24 +80810,24 @@ l80:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VSUBPD       Z3, Z7, Z10
-	VANDPD       c35<>+0(SB), Z10, Z11
+	VANDPD       c36<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c36<>+0(SB), Z10, Z10
+	VORPD        c37<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z6, Z0
 	VSUBPD       Z4, Z8, Z10
-	VANDPD       c35<>+0(SB), Z10, Z11
+	VANDPD       c36<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c36<>+0(SB), Z10, Z10
+	VORPD        c37<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z6, Z1
 	VSUBPD       Z5, Z9, Z10
-	VANDPD       c35<>+0(SB), Z10, Z11
+	VANDPD       c36<>+0(SB), Z10, Z11
 	VCMPPD       $0x1e, c2<>+0(SB), Z11, K2
 	VXORPD       Z11, Z10, Z10
-	VORPD        c36<>+0(SB), Z10, Z10
+	VORPD        c37<>+0(SB), Z10, Z10
 	VMOVUPD.Z    Z10, K2, Z10
 	VFMADD231PD  Z10, Z6, Z2
 	ADDQ         SI, DX
@@ -80778,31 +80886,31 @@ l84:
 	VMOVUPD.Z    192(AX), K1, Z7
 	VBROADCASTSD (DX), Z8
 	VSUBPD       Z4, Z9, Z13
-	VANDPD       c35<>+0(SB), Z13, Z14
+	VANDPD       c36<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c36<>+0(SB), Z13, Z13
+	VORPD        c37<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z0
 	VSUBPD       Z5, Z10, Z13
-	VANDPD       c35<>+0(SB), Z13, Z14
+	VANDPD       c36<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c36<>+0(SB), Z13, Z13
+	VORPD        c37<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z1
 	VSUBPD       Z6, Z11, Z13
-	VANDPD       c35<>+0(SB), Z13, Z14
+	VANDPD       c36<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c36<>+0(SB), Z13, Z13
+	VORPD        c37<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z2
 	VSUBPD       Z7, Z12, Z13
-	VANDPD       c35<>+0(SB), Z13, Z14
+	VANDPD       c36<>+0(SB), Z13, Z14
 	VCMPPD       $0x1e, c2<>+0(SB), Z14, K2
 	VXORPD       Z14, Z13, Z13
-	VORPD        c36<>+0(SB), Z13, Z13
+	VORPD        c37<>+0(SB), Z13, Z13
 	VMOVUPD.Z    Z13, K2, Z13
 	VFMADD231PD  Z13, Z8, Z3
 	ADDQ         SI, DX
@@ -80921,41 +81029,41 @@ l6:
 	VMOVUPS      192(SI), Z8
 	VBROADCASTSD (BX), Z9
 	VSUBPD       Z5, Z10, Z14
-	VANDPD       c35<>+0(SB), Z14, Z15
+	VANDPD       c36<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c36<>+0(SB), Z16
+	VMOVUPS      c37<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
 	VFMADD231PD  Z14, Z9, Z1
 	VSUBPD       Z6, Z11, Z14
-	VANDPD       c35<>+0(SB), Z14, Z15
+	VANDPD       c36<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c36<>+0(SB), Z16
+	VMOVUPS      c37<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
 	VFMADD231PD  Z14, Z9, Z2
 	VSUBPD       Z7, Z12, Z14
-	VANDPD       c35<>+0(SB), Z14, Z15
+	VANDPD       c36<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c36<>+0(SB), Z16
+	VMOVUPS      c37<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
 	VFMADD231PD  Z14, Z9, Z3
 	VSUBPD       Z8, Z13, Z14
-	VANDPD       c35<>+0(SB), Z14, Z15
+	VANDPD       c36<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c36<>+0(SB), Z16
+	VMOVUPS      c37<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
@@ -81022,11 +81130,11 @@ l13:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VSUBPD       Z2, Z4, Z5
-	VANDPD       c35<>+0(SB), Z5, Z6
+	VANDPD       c36<>+0(SB), Z5, Z6
 	VCMPPD       $0x1e, c2<>+0(SB), Z6, K2
 	VXORPD       Z6, Z5, Z5
 	VCMPPD       $0x04, Z0, Z6, K3
-	VMOVUPS      c36<>+0(SB), Z7
+	VMOVUPS      c37<>+0(SB), Z7
 	VBLENDMPD    c2<>+0(SB), Z7, K3, Z6
 	VORPD        Z6, Z5, Z5
 	VMOVUPD.Z    Z5, K2, Z5
@@ -81078,21 +81186,21 @@ l18:
 	VMOVUPD.Z    64(AX), K1, Z4
 	VBROADCASTSD (DX), Z5
 	VSUBPD       Z3, Z6, Z8
-	VANDPD       c35<>+0(SB), Z8, Z9
+	VANDPD       c36<>+0(SB), Z8, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
 	VXORPD       Z9, Z8, Z8
 	VCMPPD       $0x04, Z0, Z9, K3
-	VMOVUPS      c36<>+0(SB), Z10
+	VMOVUPS      c37<>+0(SB), Z10
 	VBLENDMPD    c2<>+0(SB), Z10, K3, Z9
 	VORPD        Z9, Z8, Z8
 	VMOVUPD.Z    Z8, K2, Z8
 	VFMADD231PD  Z8, Z5, Z1
 	VSUBPD       Z4, Z7, Z8
-	VANDPD       c35<>+0(SB), Z8, Z9
+	VANDPD       c36<>+0(SB), Z8, Z9
 	VCMPPD       $0x1e, c2<>+0(SB), Z9, K2
 	VXORPD       Z9, Z8, Z8
 	VCMPPD       $0x04, Z0, Z9, K3
-	VMOVUPS      c36<>+0(SB), Z10
+	VMOVUPS      c37<>+0(SB), Z10
 	VBLENDMPD    c2<>+0(SB), Z10, K3, Z9
 	VORPD        Z9, Z8, Z8
 	VMOVUPD.Z    Z8, K2, Z8
@@ -81151,31 +81259,31 @@ l23:
 	VMOVUPD.Z    128(AX), K1, Z6
 	VBROADCASTSD (DX), Z7
 	VSUBPD       Z4, Z8, Z11
-	VANDPD       c35<>+0(SB), Z11, Z12
+	VANDPD       c36<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
 	VCMPPD       $0x04, Z0, Z12, K3
-	VMOVUPS      c36<>+0(SB), Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VBLENDMPD    c2<>+0(SB), Z13, K3, Z12
 	VORPD        Z12, Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
 	VFMADD231PD  Z11, Z7, Z1
 	VSUBPD       Z5, Z9, Z11
-	VANDPD       c35<>+0(SB), Z11, Z12
+	VANDPD       c36<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
 	VCMPPD       $0x04, Z0, Z12, K3
-	VMOVUPS      c36<>+0(SB), Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VBLENDMPD    c2<>+0(SB), Z13, K3, Z12
 	VORPD        Z12, Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
 	VFMADD231PD  Z11, Z7, Z2
 	VSUBPD       Z6, Z10, Z11
-	VANDPD       c35<>+0(SB), Z11, Z12
+	VANDPD       c36<>+0(SB), Z11, Z12
 	VCMPPD       $0x1e, c2<>+0(SB), Z12, K2
 	VXORPD       Z12, Z11, Z11
 	VCMPPD       $0x04, Z0, Z12, K3
-	VMOVUPS      c36<>+0(SB), Z13
+	VMOVUPS      c37<>+0(SB), Z13
 	VBLENDMPD    c2<>+0(SB), Z13, K3, Z12
 	VORPD        Z12, Z11, Z11
 	VMOVUPD.Z    Z11, K2, Z11
@@ -81239,41 +81347,41 @@ l27:
 	VMOVUPD.Z    192(AX), K1, Z8
 	VBROADCASTSD (DX), Z9
 	VSUBPD       Z5, Z10, Z14
-	VANDPD       c35<>+0(SB), Z14, Z15
+	VANDPD       c36<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c36<>+0(SB), Z16
+	VMOVUPS      c37<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
 	VFMADD231PD  Z14, Z9, Z1
 	VSUBPD       Z6, Z11, Z14
-	VANDPD       c35<>+0(SB), Z14, Z15
+	VANDPD       c36<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c36<>+0(SB), Z16
+	VMOVUPS      c37<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
 	VFMADD231PD  Z14, Z9, Z2
 	VSUBPD       Z7, Z12, Z14
-	VANDPD       c35<>+0(SB), Z14, Z15
+	VANDPD       c36<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c36<>+0(SB), Z16
+	VMOVUPS      c37<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
 	VFMADD231PD  Z14, Z9, Z3
 	VSUBPD       Z8, Z13, Z14
-	VANDPD       c35<>+0(SB), Z14, Z15
+	VANDPD       c36<>+0(SB), Z14, Z15
 	VCMPPD       $0x1e, c2<>+0(SB), Z15, K2
 	VXORPD       Z15, Z14, Z14
 	VCMPPD       $0x04, Z0, Z15, K3
-	VMOVUPS      c36<>+0(SB), Z16
+	VMOVUPS      c37<>+0(SB), Z16
 	VBLENDMPD    c2<>+0(SB), Z16, K3, Z15
 	VORPD        Z15, Z14, Z14
 	VMOVUPD.Z    Z14, K2, Z14
@@ -81396,23 +81504,22 @@ l6:
 	VMOVUPS      192(SI), Z9
 	VBROADCASTSD (BX), Z10
 	VSUBPD       Z6, Z11, Z15
-	VANDPD       c35<>+0(SB), Z15, Z16
+	VANDPD       c36<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c37<>+0(SB), Z16, Z16
+	VPADDQ       c38<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c38<>+0(SB), Z17, Z17
-	VSUBPD       c39<>+0(SB), Z17, Z17
-	VANDPD       c40<>+0(SB), Z16, Z16
-	VPADDQ       c41<>+0(SB), Z16, Z16
-	VSUBPD       c36<>+0(SB), Z16, Z18
-	VADDPD       c36<>+0(SB), Z16, Z16
+	VORPD        c39<>+0(SB), Z17, Z17
+	VSUBPD       c40<>+0(SB), Z17, Z17
+	VANDPD       c41<>+0(SB), Z16, Z16
+	VPADDQ       c42<>+0(SB), Z16, Z16
+	VSUBPD       c37<>+0(SB), Z16, Z18
+	VADDPD       c37<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c42<>+0(SB), Z19
-	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VMOVUPS      c43<>+0(SB), Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
 	VFMADD213PD  c46<>+0(SB), Z16, Z19
@@ -81421,16 +81528,16 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z16, Z19
 	VFMADD213PD  c50<>+0(SB), Z16, Z19
 	VFMADD213PD  c51<>+0(SB), Z16, Z19
+	VFMADD213PD  c52<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c53<>+0(SB), Z16, Z16
-	VMINPD       c54<>+0(SB), Z16, Z16
-	VADDPD       c52<>+0(SB), Z16, Z17
-	VSUBPD       c52<>+0(SB), Z17, Z18
+	VMAXPD       c54<>+0(SB), Z16, Z16
+	VMINPD       c55<>+0(SB), Z16, Z16
+	VADDPD       c53<>+0(SB), Z16, Z17
+	VSUBPD       c53<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c55<>+0(SB), Z18
-	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VMOVUPS      c56<>+0(SB), Z18
 	VFMADD213PD  c57<>+0(SB), Z16, Z18
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
@@ -81441,7 +81548,8 @@ l6:
 	VFMADD213PD  c64<>+0(SB), Z16, Z18
 	VFMADD213PD  c65<>+0(SB), Z16, Z18
 	VFMADD213PD  c66<>+0(SB), Z16, Z18
-	VFMADD213PD  c36<>+0(SB), Z16, Z18
+	VFMADD213PD  c67<>+0(SB), Z16, Z18
+	VFMADD213PD  c37<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -81449,23 +81557,22 @@ l6:
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z10, Z2
 	VSUBPD       Z7, Z12, Z15
-	VANDPD       c35<>+0(SB), Z15, Z16
+	VANDPD       c36<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c37<>+0(SB), Z16, Z16
+	VPADDQ       c38<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c38<>+0(SB), Z17, Z17
-	VSUBPD       c39<>+0(SB), Z17, Z17
-	VANDPD       c40<>+0(SB), Z16, Z16
-	VPADDQ       c41<>+0(SB), Z16, Z16
-	VSUBPD       c36<>+0(SB), Z16, Z18
-	VADDPD       c36<>+0(SB), Z16, Z16
+	VORPD        c39<>+0(SB), Z17, Z17
+	VSUBPD       c40<>+0(SB), Z17, Z17
+	VANDPD       c41<>+0(SB), Z16, Z16
+	VPADDQ       c42<>+0(SB), Z16, Z16
+	VSUBPD       c37<>+0(SB), Z16, Z18
+	VADDPD       c37<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c42<>+0(SB), Z19
-	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VMOVUPS      c43<>+0(SB), Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
 	VFMADD213PD  c46<>+0(SB), Z16, Z19
@@ -81474,16 +81581,16 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z16, Z19
 	VFMADD213PD  c50<>+0(SB), Z16, Z19
 	VFMADD213PD  c51<>+0(SB), Z16, Z19
+	VFMADD213PD  c52<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c53<>+0(SB), Z16, Z16
-	VMINPD       c54<>+0(SB), Z16, Z16
-	VADDPD       c52<>+0(SB), Z16, Z17
-	VSUBPD       c52<>+0(SB), Z17, Z18
+	VMAXPD       c54<>+0(SB), Z16, Z16
+	VMINPD       c55<>+0(SB), Z16, Z16
+	VADDPD       c53<>+0(SB), Z16, Z17
+	VSUBPD       c53<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c55<>+0(SB), Z18
-	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VMOVUPS      c56<>+0(SB), Z18
 	VFMADD213PD  c57<>+0(SB), Z16, Z18
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
@@ -81494,7 +81601,8 @@ l6:
 	VFMADD213PD  c64<>+0(SB), Z16, Z18
 	VFMADD213PD  c65<>+0(SB), Z16, Z18
 	VFMADD213PD  c66<>+0(SB), Z16, Z18
-	VFMADD213PD  c36<>+0(SB), Z16, Z18
+	VFMADD213PD  c67<>+0(SB), Z16, Z18
+	VFMADD213PD  c37<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -81502,23 +81610,22 @@ l6:
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z10, Z3
 	VSUBPD       Z8, Z13, Z15
-	VANDPD       c35<>+0(SB), Z15, Z16
+	VANDPD       c36<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c37<>+0(SB), Z16, Z16
+	VPADDQ       c38<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c38<>+0(SB), Z17, Z17
-	VSUBPD       c39<>+0(SB), Z17, Z17
-	VANDPD       c40<>+0(SB), Z16, Z16
-	VPADDQ       c41<>+0(SB), Z16, Z16
-	VSUBPD       c36<>+0(SB), Z16, Z18
-	VADDPD       c36<>+0(SB), Z16, Z16
+	VORPD        c39<>+0(SB), Z17, Z17
+	VSUBPD       c40<>+0(SB), Z17, Z17
+	VANDPD       c41<>+0(SB), Z16, Z16
+	VPADDQ       c42<>+0(SB), Z16, Z16
+	VSUBPD       c37<>+0(SB), Z16, Z18
+	VADDPD       c37<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c42<>+0(SB), Z19
-	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VMOVUPS      c43<>+0(SB), Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
 	VFMADD213PD  c46<>+0(SB), Z16, Z19
@@ -81527,16 +81634,16 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z16, Z19
 	VFMADD213PD  c50<>+0(SB), Z16, Z19
 	VFMADD213PD  c51<>+0(SB), Z16, Z19
+	VFMADD213PD  c52<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c53<>+0(SB), Z16, Z16
-	VMINPD       c54<>+0(SB), Z16, Z16
-	VADDPD       c52<>+0(SB), Z16, Z17
-	VSUBPD       c52<>+0(SB), Z17, Z18
+	VMAXPD       c54<>+0(SB), Z16, Z16
+	VMINPD       c55<>+0(SB), Z16, Z16
+	VADDPD       c53<>+0(SB), Z16, Z17
+	VSUBPD       c53<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c55<>+0(SB), Z18
-	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VMOVUPS      c56<>+0(SB), Z18
 	VFMADD213PD  c57<>+0(SB), Z16, Z18
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
@@ -81547,7 +81654,8 @@ l6:
 	VFMADD213PD  c64<>+0(SB), Z16, Z18
 	VFMADD213PD  c65<>+0(SB), Z16, Z18
 	VFMADD213PD  c66<>+0(SB), Z16, Z18
-	VFMADD213PD  c36<>+0(SB), Z16, Z18
+	VFMADD213PD  c67<>+0(SB), Z16, Z18
+	VFMADD213PD  c37<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -81555,23 +81663,22 @@ l6:
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z10, Z4
 	VSUBPD       Z9, Z14, Z15
-	VANDPD       c35<>+0(SB), Z15, Z16
+	VANDPD       c36<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c37<>+0(SB), Z16, Z16
+	VPADDQ       c38<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c38<>+0(SB), Z17, Z17
-	VSUBPD       c39<>+0(SB), Z17, Z17
-	VANDPD       c40<>+0(SB), Z16, Z16
-	VPADDQ       c41<>+0(SB), Z16, Z16
-	VSUBPD       c36<>+0(SB), Z16, Z18
-	VADDPD       c36<>+0(SB), Z16, Z16
+	VORPD        c39<>+0(SB), Z17, Z17
+	VSUBPD       c40<>+0(SB), Z17, Z17
+	VANDPD       c41<>+0(SB), Z16, Z16
+	VPADDQ       c42<>+0(SB), Z16, Z16
+	VSUBPD       c37<>+0(SB), Z16, Z18
+	VADDPD       c37<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c42<>+0(SB), Z19
-	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VMOVUPS      c43<>+0(SB), Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
 	VFMADD213PD  c46<>+0(SB), Z16, Z19
@@ -81580,16 +81687,16 @@ l6:
 	VFMADD213PD  c49<>+0(SB), Z16, Z19
 	VFMADD213PD  c50<>+0(SB), Z16, Z19
 	VFMADD213PD  c51<>+0(SB), Z16, Z19
+	VFMADD213PD  c52<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c53<>+0(SB), Z16, Z16
-	VMINPD       c54<>+0(SB), Z16, Z16
-	VADDPD       c52<>+0(SB), Z16, Z17
-	VSUBPD       c52<>+0(SB), Z17, Z18
+	VMAXPD       c54<>+0(SB), Z16, Z16
+	VMINPD       c55<>+0(SB), Z16, Z16
+	VADDPD       c53<>+0(SB), Z16, Z17
+	VSUBPD       c53<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c55<>+0(SB), Z18
-	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VMOVUPS      c56<>+0(SB), Z18
 	VFMADD213PD  c57<>+0(SB), Z16, Z18
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
@@ -81600,7 +81707,8 @@ l6:
 	VFMADD213PD  c64<>+0(SB), Z16, Z18
 	VFMADD213PD  c65<>+0(SB), Z16, Z18
 	VFMADD213PD  c66<>+0(SB), Z16, Z18
-	VFMADD213PD  c36<>+0(SB), Z16, Z18
+	VFMADD213PD  c67<>+0(SB), Z16, Z18
+	VFMADD213PD  c37<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -81669,23 +81777,22 @@ l13:
 	VMOVUPD.Z    (AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VSUBPD       Z3, Z5, Z6
-	VANDPD       c35<>+0(SB), Z6, Z7
+	VANDPD       c36<>+0(SB), Z6, Z7
 	VCMPPD       $0x1e, c2<>+0(SB), Z7, K2
 	VXORPD       Z7, Z6, Z6
 	VDIVPD       Z0, Z7, Z7
 	VCMPPD       $0x1e, c2<>+0(SB), Z7, K3
-	VPADDQ       c37<>+0(SB), Z7, Z7
+	VPADDQ       c38<>+0(SB), Z7, Z7
 	VPSRLQ       $0x34, Z7, Z8
-	VORPD        c38<>+0(SB), Z8, Z8
-	VSUBPD       c39<>+0(SB), Z8, Z8
-	VANDPD       c40<>+0(SB), Z7, Z7
-	VPADDQ       c41<>+0(SB), Z7, Z7
-	VSUBPD       c36<>+0(SB), Z7, Z9
-	VADDPD       c36<>+0(SB), Z7, Z7
+	VORPD        c39<>+0(SB), Z8, Z8
+	VSUBPD       c40<>+0(SB), Z8, Z8
+	VANDPD       c41<>+0(SB), Z7, Z7
+	VPADDQ       c42<>+0(SB), Z7, Z7
+	VSUBPD       c37<>+0(SB), Z7, Z9
+	VADDPD       c37<>+0(SB), Z7, Z7
 	VDIVPD       Z7, Z9, Z9
 	VMULPD       Z9, Z9, Z7
-	VMOVUPS      c42<>+0(SB), Z10
-	VFMADD213PD  c43<>+0(SB), Z7, Z10
+	VMOVUPS      c43<>+0(SB), Z10
 	VFMADD213PD  c44<>+0(SB), Z7, Z10
 	VFMADD213PD  c45<>+0(SB), Z7, Z10
 	VFMADD213PD  c46<>+0(SB), Z7, Z10
@@ -81694,16 +81801,16 @@ l13:
 	VFMADD213PD  c49<>+0(SB), Z7, Z10
 	VFMADD213PD  c50<>+0(SB), Z7, Z10
 	VFMADD213PD  c51<>+0(SB), Z7, Z10
+	VFMADD213PD  c52<>+0(SB), Z7, Z10
 	VFMADD231PD  Z9, Z10, Z8
 	VMOVUPS      Z8, Z7
 	VMULPD       Z1, Z7, Z7
-	VMAXPD       c53<>+0(SB), Z7, Z7
-	VMINPD       c54<>+0(SB), Z7, Z7
-	VADDPD       c52<>+0(SB), Z7, Z8
-	VSUBPD       c52<>+0(SB), Z8, Z9
+	VMAXPD       c54<>+0(SB), Z7, Z7
+	VMINPD       c55<>+0(SB), Z7, Z7
+	VADDPD       c53<>+0(SB), Z7, Z8
+	VSUBPD       c53<>+0(SB), Z8, Z9
 	VSUBPD       Z9, Z7, Z7
-	VMOVUPS      c55<>+0(SB), Z9
-	VFMADD213PD  c56<>+0(SB), Z7, Z9
+	VMOVUPS      c56<>+0(SB), Z9
 	VFMADD213PD  c57<>+0(SB), Z7, Z9
 	VFMADD213PD  c58<>+0(SB), Z7, Z9
 	VFMADD213PD  c59<>+0(SB), Z7, Z9
@@ -81714,7 +81821,8 @@ l13:
 	VFMADD213PD  c64<>+0(SB), Z7, Z9
 	VFMADD213PD  c65<>+0(SB), Z7, Z9
 	VFMADD213PD  c66<>+0(SB), Z7, Z9
-	VFMADD213PD  c36<>+0(SB), Z7, Z9
+	VFMADD213PD  c67<>+0(SB), Z7, Z9
+	VFMADD213PD  c37<>+0(SB), Z7, Z9
 	VPSLLQ       $0x34, Z8, Z8
 	VMULPD       Z8, Z9, Z7
 	VMOVUPD.Z    Z7, K3, Z7
@@ -81768,23 +81876,22 @@ l18:
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
 	VSUBPD       Z4, Z7, Z9
-	VANDPD       c35<>+0(SB), Z9, Z10
+	VANDPD       c36<>+0(SB), Z9, Z10
 	VCMPPD       $0x1e, c2<>+0(SB), Z10, K2
 	VXORPD       Z10, Z9, Z9
 	VDIVPD       Z0, Z10, Z10
 	VCMPPD       $0x1e, c2<>+0(SB), Z10, K3
-	VPADDQ       c37<>+0(SB), Z10, Z10
+	VPADDQ       c38<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c38<>+0(SB), Z11, Z11
-	VSUBPD       c39<>+0(SB), Z11, Z11
-	VANDPD       c40<>+0(SB), Z10, Z10
-	VPADDQ       c41<>+0(SB), Z10, Z10
-	VSUBPD       c36<>+0(SB), Z10, Z12
-	VADDPD       c36<>+0(SB), Z10, Z10
+	VORPD        c39<>+0(SB), Z11, Z11
+	VSUBPD       c40<>+0(SB), Z11, Z11
+	VANDPD       c41<>+0(SB), Z10, Z10
+	VPADDQ       c42<>+0(SB), Z10, Z10
+	VSUBPD       c37<>+0(SB), Z10, Z12
+	VADDPD       c37<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c42<>+0(SB), Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
+	VMOVUPS      c43<>+0(SB), Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
 	VFMADD213PD  c46<>+0(SB), Z10, Z13
@@ -81793,16 +81900,16 @@ l18:
 	VFMADD213PD  c49<>+0(SB), Z10, Z13
 	VFMADD213PD  c50<>+0(SB), Z10, Z13
 	VFMADD213PD  c51<>+0(SB), Z10, Z13
+	VFMADD213PD  c52<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VMULPD       Z1, Z10, Z10
-	VMAXPD       c53<>+0(SB), Z10, Z10
-	VMINPD       c54<>+0(SB), Z10, Z10
-	VADDPD       c52<>+0(SB), Z10, Z11
-	VSUBPD       c52<>+0(SB), Z11, Z12
+	VMAXPD       c54<>+0(SB), Z10, Z10
+	VMINPD       c55<>+0(SB), Z10, Z10
+	VADDPD       c53<>+0(SB), Z10, Z11
+	VSUBPD       c53<>+0(SB), Z11, Z12
 	VSUBPD       Z12, Z10, Z10
-	VMOVUPS      c55<>+0(SB), Z12
-	VFMADD213PD  c56<>+0(SB), Z10, Z12
+	VMOVUPS      c56<>+0(SB), Z12
 	VFMADD213PD  c57<>+0(SB), Z10, Z12
 	VFMADD213PD  c58<>+0(SB), Z10, Z12
 	VFMADD213PD  c59<>+0(SB), Z10, Z12
@@ -81813,7 +81920,8 @@ l18:
 	VFMADD213PD  c64<>+0(SB), Z10, Z12
 	VFMADD213PD  c65<>+0(SB), Z10, Z12
 	VFMADD213PD  c66<>+0(SB), Z10, Z12
-	VFMADD213PD  c36<>+0(SB), Z10, Z12
+	VFMADD213PD  c67<>+0(SB), Z10, Z12
+	VFMADD213PD  c37<>+0(SB), Z10, Z12
 	VPSLLQ       $0x34, Z11, Z11
 	VMULPD       Z11, Z12, Z10
 	VMOVUPD.Z    Z10, K3, Z10
@@ -81821,23 +81929,22 @@ l18:
 	VMOVUPD.Z    Z9, K2, Z9
 	VFMADD231PD  Z9, Z6, Z2
 	VSUBPD       Z5, Z8, Z9
-	VANDPD       c35<>+0(SB), Z9, Z10
+	VANDPD       c36<>+0(SB), Z9, Z10
 	VCMPPD       $0x1e, c2<>+0(SB), Z10, K2
 	VXORPD       Z10, Z9, Z9
 	VDIVPD       Z0, Z10, Z10
 	VCMPPD       $0x1e, c2<>+0(SB), Z10, K3
-	VPADDQ       c37<>+0(SB), Z10, Z10
+	VPADDQ       c38<>+0(SB), Z10, Z10
 	VPSRLQ       $0x34, Z10, Z11
-	VORPD        c38<>+0(SB), Z11, Z11
-	VSUBPD       c39<>+0(SB), Z11, Z11
-	VANDPD       c40<>+0(SB), Z10, Z10
-	VPADDQ       c41<>+0(SB), Z10, Z10
-	VSUBPD       c36<>+0(SB), Z10, Z12
-	VADDPD       c36<>+0(SB), Z10, Z10
+	VORPD        c39<>+0(SB), Z11, Z11
+	VSUBPD       c40<>+0(SB), Z11, Z11
+	VANDPD       c41<>+0(SB), Z10, Z10
+	VPADDQ       c42<>+0(SB), Z10, Z10
+	VSUBPD       c37<>+0(SB), Z10, Z12
+	VADDPD       c37<>+0(SB), Z10, Z10
 	VDIVPD       Z10, Z12, Z12
 	VMULPD       Z12, Z12, Z10
-	VMOVUPS      c42<>+0(SB), Z13
-	VFMADD213PD  c43<>+0(SB), Z10, Z13
+	VMOVUPS      c43<>+0(SB), Z13
 	VFMADD213PD  c44<>+0(SB), Z10, Z13
 	VFMADD213PD  c45<>+0(SB), Z10, Z13
 	VFMADD213PD  c46<>+0(SB), Z10, Z13
@@ -81846,16 +81953,16 @@ l18:
 	VFMADD213PD  c49<>+0(SB), Z10, Z13
 	VFMADD213PD  c50<>+0(SB), Z10, Z13
 	VFMADD213PD  c51<>+0(SB), Z10, Z13
+	VFMADD213PD  c52<>+0(SB), Z10, Z13
 	VFMADD231PD  Z12, Z13, Z11
 	VMOVUPS      Z11, Z10
 	VMULPD       Z1, Z10, Z10
-	VMAXPD       c53<>+0(SB), Z10, Z10
-	VMINPD       c54<>+0(SB), Z10, Z10
-	VADDPD       c52<>+0(SB), Z10, Z11
-	VSUBPD       c52<>+0(SB), Z11, Z12
+	VMAXPD       c54<>+0(SB), Z10, Z10
+	VMINPD       c55<>+0(SB), Z10, Z10
+	VADDPD       c53<>+0(SB), Z10, Z11
+	VSUBPD       c53<>+0(SB), Z11, Z12
 	VSUBPD       Z12, Z10, Z10
-	VMOVUPS      c55<>+0(SB), Z12
-	VFMADD213PD  c56<>+0(SB), Z10, Z12
+	VMOVUPS      c56<>+0(SB), Z12
 	VFMADD213PD  c57<>+0(SB), Z10, Z12
 	VFMADD213PD  c58<>+0(SB), Z10, Z12
 	VFMADD213PD  c59<>+0(SB), Z10, Z12
@@ -81866,7 +81973,8 @@ l18:
 	VFMADD213PD  c64<>+0(SB), Z10, Z12
 	VFMADD213PD  c65<>+0(SB), Z10, Z12
 	VFMADD213PD  c66<>+0(SB), Z10, Z12
-	VFMADD213PD  c36<>+0(SB), Z10, Z12
+	VFMADD213PD  c67<>+0(SB), Z10, Z12
+	VFMADD213PD  c37<>+0(SB), Z10, Z12
 	VPSLLQ       $0x34, Z11, Z11
 	VMULPD       Z11, Z12, Z10
 	VMOVUPD.Z    Z10, K3, Z10
@@ -81927,23 +82035,22 @@ l23:
 	VMOVUPD.Z    128(AX), K1, Z7
 	VBROADCASTSD (DX), Z8
 	VSUBPD       Z5, Z9, Z12
-	VANDPD       c35<>+0(SB), Z12, Z13
+	VANDPD       c36<>+0(SB), Z12, Z13
 	VCMPPD       $0x1e, c2<>+0(SB), Z13, K2
 	VXORPD       Z13, Z12, Z12
 	VDIVPD       Z0, Z13, Z13
 	VCMPPD       $0x1e, c2<>+0(SB), Z13, K3
-	VPADDQ       c37<>+0(SB), Z13, Z13
+	VPADDQ       c38<>+0(SB), Z13, Z13
 	VPSRLQ       $0x34, Z13, Z14
-	VORPD        c38<>+0(SB), Z14, Z14
-	VSUBPD       c39<>+0(SB), Z14, Z14
-	VANDPD       c40<>+0(SB), Z13, Z13
-	VPADDQ       c41<>+0(SB), Z13, Z13
-	VSUBPD       c36<>+0(SB), Z13, Z15
-	VADDPD       c36<>+0(SB), Z13, Z13
+	VORPD        c39<>+0(SB), Z14, Z14
+	VSUBPD       c40<>+0(SB), Z14, Z14
+	VANDPD       c41<>+0(SB), Z13, Z13
+	VPADDQ       c42<>+0(SB), Z13, Z13
+	VSUBPD       c37<>+0(SB), Z13, Z15
+	VADDPD       c37<>+0(SB), Z13, Z13
 	VDIVPD       Z13, Z15, Z15
 	VMULPD       Z15, Z15, Z13
-	VMOVUPS      c42<>+0(SB), Z16
-	VFMADD213PD  c43<>+0(SB), Z13, Z16
+	VMOVUPS      c43<>+0(SB), Z16
 	VFMADD213PD  c44<>+0(SB), Z13, Z16
 	VFMADD213PD  c45<>+0(SB), Z13, Z16
 	VFMADD213PD  c46<>+0(SB), Z13, Z16
@@ -81952,16 +82059,16 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z13, Z16
 	VFMADD213PD  c50<>+0(SB), Z13, Z16
 	VFMADD213PD  c51<>+0(SB), Z13, Z16
+	VFMADD213PD  c52<>+0(SB), Z13, Z16
 	VFMADD231PD  Z15, Z16, Z14
 	VMOVUPS      Z14, Z13
 	VMULPD       Z1, Z13, Z13
-	VMAXPD       c53<>+0(SB), Z13, Z13
-	VMINPD       c54<>+0(SB), Z13, Z13
-	VADDPD       c52<>+0(SB), Z13, Z14
-	VSUBPD       c52<>+0(SB), Z14, Z15
+	VMAXPD       c54<>+0(SB), Z13, Z13
+	VMINPD       c55<>+0(SB), Z13, Z13
+	VADDPD       c53<>+0(SB), Z13, Z14
+	VSUBPD       c53<>+0(SB), Z14, Z15
 	VSUBPD       Z15, Z13, Z13
-	VMOVUPS      c55<>+0(SB), Z15
-	VFMADD213PD  c56<>+0(SB), Z13, Z15
+	VMOVUPS      c56<>+0(SB), Z15
 	VFMADD213PD  c57<>+0(SB), Z13, Z15
 	VFMADD213PD  c58<>+0(SB), Z13, Z15
 	VFMADD213PD  c59<>+0(SB), Z13, Z15
@@ -81972,7 +82079,8 @@ l23:
 	VFMADD213PD  c64<>+0(SB), Z13, Z15
 	VFMADD213PD  c65<>+0(SB), Z13, Z15
 	VFMADD213PD  c66<>+0(SB), Z13, Z15
-	VFMADD213PD  c36<>+0(SB), Z13, Z15
+	VFMADD213PD  c67<>+0(SB), Z13, Z15
+	VFMADD213PD  c37<>+0(SB), Z13, Z15
 	VPSLLQ       $0x34, Z14, Z14
 	VMULPD       Z14, Z15, Z13
 	VMOVUPD.Z    Z13, K3, Z13
@@ -81980,23 +82088,22 @@ l23:
 	VMOVUPD.Z    Z12, K2, Z12
 	VFMADD231PD  Z12, Z8, Z2
 	VSUBPD       Z6, Z10, Z12
-	VANDPD       c35<>+0(SB), Z12, Z13
+	VANDPD       c36<>+0(SB), Z12, Z13
 	VCMPPD       $0x1e, c2<>+0(SB), Z13, K2
 	VXORPD       Z13, Z12, Z12
 	VDIVPD       Z0, Z13, Z13
 	VCMPPD       $0x1e, c2<>+0(SB), Z13, K3
-	VPADDQ       c37<>+0(SB), Z13, Z13
+	VPADDQ       c38<>+0(SB), Z13, Z13
 	VPSRLQ       $0x34, Z13, Z14
-	VORPD        c38<>+0(SB), Z14, Z14
-	VSUBPD       c39<>+0(SB), Z14, Z14
-	VANDPD       c40<>+0(SB), Z13, Z13
-	VPADDQ       c41<>+0(SB), Z13, Z13
-	VSUBPD       c36<>+0(SB), Z13, Z15
-	VADDPD       c36<>+0(SB), Z13, Z13
+	VORPD        c39<>+0(SB), Z14, Z14
+	VSUBPD       c40<>+0(SB), Z14, Z14
+	VANDPD       c41<>+0(SB), Z13, Z13
+	VPADDQ       c42<>+0(SB), Z13, Z13
+	VSUBPD       c37<>+0(SB), Z13, Z15
+	VADDPD       c37<>+0(SB), Z13, Z13
 	VDIVPD       Z13, Z15, Z15
 	VMULPD       Z15, Z15, Z13
-	VMOVUPS      c42<>+0(SB), Z16
-	VFMADD213PD  c43<>+0(SB), Z13, Z16
+	VMOVUPS      c43<>+0(SB), Z16
 	VFMADD213PD  c44<>+0(SB), Z13, Z16
 	VFMADD213PD  c45<>+0(SB), Z13, Z16
 	VFMADD213PD  c46<>+0(SB), Z13, Z16
@@ -82005,16 +82112,16 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z13, Z16
 	VFMADD213PD  c50<>+0(SB), Z13, Z16
 	VFMADD213PD  c51<>+0(SB), Z13, Z16
+	VFMADD213PD  c52<>+0(SB), Z13, Z16
 	VFMADD231PD  Z15, Z16, Z14
 	VMOVUPS      Z14, Z13
 	VMULPD       Z1, Z13, Z13
-	VMAXPD       c53<>+0(SB), Z13, Z13
-	VMINPD       c54<>+0(SB), Z13, Z13
-	VADDPD       c52<>+0(SB), Z13, Z14
-	VSUBPD       c52<>+0(SB), Z14, Z15
+	VMAXPD       c54<>+0(SB), Z13, Z13
+	VMINPD       c55<>+0(SB), Z13, Z13
+	VADDPD       c53<>+0(SB), Z13, Z14
+	VSUBPD       c53<>+0(SB), Z14, Z15
 	VSUBPD       Z15, Z13, Z13
-	VMOVUPS      c55<>+0(SB), Z15
-	VFMADD213PD  c56<>+0(SB), Z13, Z15
+	VMOVUPS      c56<>+0(SB), Z15
 	VFMADD213PD  c57<>+0(SB), Z13, Z15
 	VFMADD213PD  c58<>+0(SB), Z13, Z15
 	VFMADD213PD  c59<>+0(SB), Z13, Z15
@@ -82025,7 +82132,8 @@ l23:
 	VFMADD213PD  c64<>+0(SB), Z13, Z15
 	VFMADD213PD  c65<>+0(SB), Z13, Z15
 	VFMADD213PD  c66<>+0(SB), Z13, Z15
-	VFMADD213PD  c36<>+0(SB), Z13, Z15
+	VFMADD213PD  c67<>+0(SB), Z13, Z15
+	VFMADD213PD  c37<>+0(SB), Z13, Z15
 	VPSLLQ       $0x34, Z14, Z14
 	VMULPD       Z14, Z15, Z13
 	VMOVUPD.Z    Z13, K3, Z13
@@ -82033,23 +82141,22 @@ l23:
 	VMOVUPD.Z    Z12, K2, Z12
 	VFMADD231PD  Z12, Z8, Z3
 	VSUBPD       Z7, Z11, Z12
-	VANDPD       c35<>+0(SB), Z12, Z13
+	VANDPD       c36<>+0(SB), Z12, Z13
 	VCMPPD       $0x1e, c2<>+0(SB), Z13, K2
 	VXORPD       Z13, Z12, Z12
 	VDIVPD       Z0, Z13, Z13
 	VCMPPD       $0x1e, c2<>+0(SB), Z13, K3
-	VPADDQ       c37<>+0(SB), Z13, Z13
+	VPADDQ       c38<>+0(SB), Z13, Z13
 	VPSRLQ       $0x34, Z13, Z14
-	VORPD        c38<>+0(SB), Z14, Z14
-	VSUBPD       c39<>+0(SB), Z14, Z14
-	VANDPD       c40<>+0(SB), Z13, Z13
-	VPADDQ       c41<>+0(SB), Z13, Z13
-	VSUBPD       c36<>+0(SB), Z13, Z15
-	VADDPD       c36<>+0(SB), Z13, Z13
+	VORPD        c39<>+0(SB), Z14, Z14
+	VSUBPD       c40<>+0(SB), Z14, Z14
+	VANDPD       c41<>+0(SB), Z13, Z13
+	VPADDQ       c42<>+0(SB), Z13, Z13
+	VSUBPD       c37<>+0(SB), Z13, Z15
+	VADDPD       c37<>+0(SB), Z13, Z13
 	VDIVPD       Z13, Z15, Z15
 	VMULPD       Z15, Z15, Z13
-	VMOVUPS      c42<>+0(SB), Z16
-	VFMADD213PD  c43<>+0(SB), Z13, Z16
+	VMOVUPS      c43<>+0(SB), Z16
 	VFMADD213PD  c44<>+0(SB), Z13, Z16
 	VFMADD213PD  c45<>+0(SB), Z13, Z16
 	VFMADD213PD  c46<>+0(SB), Z13, Z16
@@ -82058,16 +82165,16 @@ l23:
 	VFMADD213PD  c49<>+0(SB), Z13, Z16
 	VFMADD213PD  c50<>+0(SB), Z13, Z16
 	VFMADD213PD  c51<>+0(SB), Z13, Z16
+	VFMADD213PD  c52<>+0(SB), Z13, Z16
 	VFMADD231PD  Z15, Z16, Z14
 	VMOVUPS      Z14, Z13
 	VMULPD       Z1, Z13, Z13
-	VMAXPD       c53<>+0(SB), Z13, Z13
-	VMINPD       c54<>+0(SB), Z13, Z13
-	VADDPD       c52<>+0(SB), Z13, Z14
-	VSUBPD       c52<>+0(SB), Z14, Z15
+	VMAXPD       c54<>+0(SB), Z13, Z13
+	VMINPD       c55<>+0(SB), Z13, Z13
+	VADDPD       c53<>+0(SB), Z13, Z14
+	VSUBPD       c53<>+0(SB), Z14, Z15
 	VSUBPD       Z15, Z13, Z13
-	VMOVUPS      c55<>+0(SB), Z15
-	VFMADD213PD  c56<>+0(SB), Z13, Z15
+	VMOVUPS      c56<>+0(SB), Z15
 	VFMADD213PD  c57<>+0(SB), Z13, Z15
 	VFMADD213PD  c58<>+0(SB), Z13, Z15
 	VFMADD213PD  c59<>+0(SB), Z13, Z15
@@ -82078,7 +82185,8 @@ l23:
 	VFMADD213PD  c64<>+0(SB), Z13, Z15
 	VFMADD213PD  c65<>+0(SB), Z13, Z15
 	VFMADD213PD  c66<>+0(SB), Z13, Z15
-	VFMADD213PD  c36<>+0(SB), Z13, Z15
+	VFMADD213PD  c67<>+0(SB), Z13, Z15
+	VFMADD213PD  c37<>+0(SB), Z13, Z15
 	VPSLLQ       $0x34, Z14, Z14
 	VMULPD       Z14, Z15, Z13
 	VMOVUPD.Z    Z13, K3, Z13
@@ -82144,23 +82252,22 @@ l27:
 	VMOVUPD.Z    192(AX), K1, Z9
 	VBROADCASTSD (DX), Z10
 	VSUBPD       Z6, Z11, Z15
-	VANDPD       c35<>+0(SB), Z15, Z16
+	VANDPD       c36<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c37<>+0(SB), Z16, Z16
+	VPADDQ       c38<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c38<>+0(SB), Z17, Z17
-	VSUBPD       c39<>+0(SB), Z17, Z17
-	VANDPD       c40<>+0(SB), Z16, Z16
-	VPADDQ       c41<>+0(SB), Z16, Z16
-	VSUBPD       c36<>+0(SB), Z16, Z18
-	VADDPD       c36<>+0(SB), Z16, Z16
+	VORPD        c39<>+0(SB), Z17, Z17
+	VSUBPD       c40<>+0(SB), Z17, Z17
+	VANDPD       c41<>+0(SB), Z16, Z16
+	VPADDQ       c42<>+0(SB), Z16, Z16
+	VSUBPD       c37<>+0(SB), Z16, Z18
+	VADDPD       c37<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c42<>+0(SB), Z19
-	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VMOVUPS      c43<>+0(SB), Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
 	VFMADD213PD  c46<>+0(SB), Z16, Z19
@@ -82169,16 +82276,16 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z16, Z19
 	VFMADD213PD  c50<>+0(SB), Z16, Z19
 	VFMADD213PD  c51<>+0(SB), Z16, Z19
+	VFMADD213PD  c52<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c53<>+0(SB), Z16, Z16
-	VMINPD       c54<>+0(SB), Z16, Z16
-	VADDPD       c52<>+0(SB), Z16, Z17
-	VSUBPD       c52<>+0(SB), Z17, Z18
+	VMAXPD       c54<>+0(SB), Z16, Z16
+	VMINPD       c55<>+0(SB), Z16, Z16
+	VADDPD       c53<>+0(SB), Z16, Z17
+	VSUBPD       c53<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c55<>+0(SB), Z18
-	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VMOVUPS      c56<>+0(SB), Z18
 	VFMADD213PD  c57<>+0(SB), Z16, Z18
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
@@ -82189,7 +82296,8 @@ l27:
 	VFMADD213PD  c64<>+0(SB), Z16, Z18
 	VFMADD213PD  c65<>+0(SB), Z16, Z18
 	VFMADD213PD  c66<>+0(SB), Z16, Z18
-	VFMADD213PD  c36<>+0(SB), Z16, Z18
+	VFMADD213PD  c67<>+0(SB), Z16, Z18
+	VFMADD213PD  c37<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -82197,23 +82305,22 @@ l27:
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z10, Z2
 	VSUBPD       Z7, Z12, Z15
-	VANDPD       c35<>+0(SB), Z15, Z16
+	VANDPD       c36<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c37<>+0(SB), Z16, Z16
+	VPADDQ       c38<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c38<>+0(SB), Z17, Z17
-	VSUBPD       c39<>+0(SB), Z17, Z17
-	VANDPD       c40<>+0(SB), Z16, Z16
-	VPADDQ       c41<>+0(SB), Z16, Z16
-	VSUBPD       c36<>+0(SB), Z16, Z18
-	VADDPD       c36<>+0(SB), Z16, Z16
+	VORPD        c39<>+0(SB), Z17, Z17
+	VSUBPD       c40<>+0(SB), Z17, Z17
+	VANDPD       c41<>+0(SB), Z16, Z16
+	VPADDQ       c42<>+0(SB), Z16, Z16
+	VSUBPD       c37<>+0(SB), Z16, Z18
+	VADDPD       c37<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c42<>+0(SB), Z19
-	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VMOVUPS      c43<>+0(SB), Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
 	VFMADD213PD  c46<>+0(SB), Z16, Z19
@@ -82222,16 +82329,16 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z16, Z19
 	VFMADD213PD  c50<>+0(SB), Z16, Z19
 	VFMADD213PD  c51<>+0(SB), Z16, Z19
+	VFMADD213PD  c52<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c53<>+0(SB), Z16, Z16
-	VMINPD       c54<>+0(SB), Z16, Z16
-	VADDPD       c52<>+0(SB), Z16, Z17
-	VSUBPD       c52<>+0(SB), Z17, Z18
+	VMAXPD       c54<>+0(SB), Z16, Z16
+	VMINPD       c55<>+0(SB), Z16, Z16
+	VADDPD       c53<>+0(SB), Z16, Z17
+	VSUBPD       c53<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c55<>+0(SB), Z18
-	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VMOVUPS      c56<>+0(SB), Z18
 	VFMADD213PD  c57<>+0(SB), Z16, Z18
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
@@ -82242,7 +82349,8 @@ l27:
 	VFMADD213PD  c64<>+0(SB), Z16, Z18
 	VFMADD213PD  c65<>+0(SB), Z16, Z18
 	VFMADD213PD  c66<>+0(SB), Z16, Z18
-	VFMADD213PD  c36<>+0(SB), Z16, Z18
+	VFMADD213PD  c67<>+0(SB), Z16, Z18
+	VFMADD213PD  c37<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -82250,23 +82358,22 @@ l27:
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z10, Z3
 	VSUBPD       Z8, Z13, Z15
-	VANDPD       c35<>+0(SB), Z15, Z16
+	VANDPD       c36<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c37<>+0(SB), Z16, Z16
+	VPADDQ       c38<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c38<>+0(SB), Z17, Z17
-	VSUBPD       c39<>+0(SB), Z17, Z17
-	VANDPD       c40<>+0(SB), Z16, Z16
-	VPADDQ       c41<>+0(SB), Z16, Z16
-	VSUBPD       c36<>+0(SB), Z16, Z18
-	VADDPD       c36<>+0(SB), Z16, Z16
+	VORPD        c39<>+0(SB), Z17, Z17
+	VSUBPD       c40<>+0(SB), Z17, Z17
+	VANDPD       c41<>+0(SB), Z16, Z16
+	VPADDQ       c42<>+0(SB), Z16, Z16
+	VSUBPD       c37<>+0(SB), Z16, Z18
+	VADDPD       c37<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c42<>+0(SB), Z19
-	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VMOVUPS      c43<>+0(SB), Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
 	VFMADD213PD  c46<>+0(SB), Z16, Z19
@@ -82275,16 +82382,16 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z16, Z19
 	VFMADD213PD  c50<>+0(SB), Z16, Z19
 	VFMADD213PD  c51<>+0(SB), Z16, Z19
+	VFMADD213PD  c52<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c53<>+0(SB), Z16, Z16
-	VMINPD       c54<>+0(SB), Z16, Z16
-	VADDPD       c52<>+0(SB), Z16, Z17
-	VSUBPD       c52<>+0(SB), Z17, Z18
+	VMAXPD       c54<>+0(SB), Z16, Z16
+	VMINPD       c55<>+0(SB), Z16, Z16
+	VADDPD       c53<>+0(SB), Z16, Z17
+	VSUBPD       c53<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c55<>+0(SB), Z18
-	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VMOVUPS      c56<>+0(SB), Z18
 	VFMADD213PD  c57<>+0(SB), Z16, Z18
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
@@ -82295,7 +82402,8 @@ l27:
 	VFMADD213PD  c64<>+0(SB), Z16, Z18
 	VFMADD213PD  c65<>+0(SB), Z16, Z18
 	VFMADD213PD  c66<>+0(SB), Z16, Z18
-	VFMADD213PD  c36<>+0(SB), Z16, Z18
+	VFMADD213PD  c67<>+0(SB), Z16, Z18
+	VFMADD213PD  c37<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -82303,23 +82411,22 @@ l27:
 	VMOVUPD.Z    Z15, K2, Z15
 	VFMADD231PD  Z15, Z10, Z4
 	VSUBPD       Z9, Z14, Z15
-	VANDPD       c35<>+0(SB), Z15, Z16
+	VANDPD       c36<>+0(SB), Z15, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K2
 	VXORPD       Z16, Z15, Z15
 	VDIVPD       Z0, Z16, Z16
 	VCMPPD       $0x1e, c2<>+0(SB), Z16, K3
-	VPADDQ       c37<>+0(SB), Z16, Z16
+	VPADDQ       c38<>+0(SB), Z16, Z16
 	VPSRLQ       $0x34, Z16, Z17
-	VORPD        c38<>+0(SB), Z17, Z17
-	VSUBPD       c39<>+0(SB), Z17, Z17
-	VANDPD       c40<>+0(SB), Z16, Z16
-	VPADDQ       c41<>+0(SB), Z16, Z16
-	VSUBPD       c36<>+0(SB), Z16, Z18
-	VADDPD       c36<>+0(SB), Z16, Z16
+	VORPD        c39<>+0(SB), Z17, Z17
+	VSUBPD       c40<>+0(SB), Z17, Z17
+	VANDPD       c41<>+0(SB), Z16, Z16
+	VPADDQ       c42<>+0(SB), Z16, Z16
+	VSUBPD       c37<>+0(SB), Z16, Z18
+	VADDPD       c37<>+0(SB), Z16, Z16
 	VDIVPD       Z16, Z18, Z18
 	VMULPD       Z18, Z18, Z16
-	VMOVUPS      c42<>+0(SB), Z19
-	VFMADD213PD  c43<>+0(SB), Z16, Z19
+	VMOVUPS      c43<>+0(SB), Z19
 	VFMADD213PD  c44<>+0(SB), Z16, Z19
 	VFMADD213PD  c45<>+0(SB), Z16, Z19
 	VFMADD213PD  c46<>+0(SB), Z16, Z19
@@ -82328,16 +82435,16 @@ l27:
 	VFMADD213PD  c49<>+0(SB), Z16, Z19
 	VFMADD213PD  c50<>+0(SB), Z16, Z19
 	VFMADD213PD  c51<>+0(SB), Z16, Z19
+	VFMADD213PD  c52<>+0(SB), Z16, Z19
 	VFMADD231PD  Z18, Z19, Z17
 	VMOVUPS      Z17, Z16
 	VMULPD       Z1, Z16, Z16
-	VMAXPD       c53<>+0(SB), Z16, Z16
-	VMINPD       c54<>+0(SB), Z16, Z16
-	VADDPD       c52<>+0(SB), Z16, Z17
-	VSUBPD       c52<>+0(SB), Z17, Z18
+	VMAXPD       c54<>+0(SB), Z16, Z16
+	VMINPD       c55<>+0(SB), Z16, Z16
+	VADDPD       c53<>+0(SB), Z16, Z17
+	VSUBPD       c53<>+0(SB), Z17, Z18
 	VSUBPD       Z18, Z16, Z16
-	VMOVUPS      c55<>+0(SB), Z18
-	VFMADD213PD  c56<>+0(SB), Z16, Z18
+	VMOVUPS      c56<>+0(SB), Z18
 	VFMADD213PD  c57<>+0(SB), Z16, Z18
 	VFMADD213PD  c58<>+0(SB), Z16, Z18
 	VFMADD213PD  c59<>+0(SB), Z16, Z18
@@ -82348,7 +82455,8 @@ l27:
 	VFMADD213PD  c64<>+0(SB), Z16, Z18
 	VFMADD213PD  c65<>+0(SB), Z16, Z18
 	VFMADD213PD  c66<>+0(SB), Z16, Z18
-	VFMADD213PD  c36<>+0(SB), Z16, Z18
+	VFMADD213PD  c67<>+0(SB), Z16, Z18
+	VFMADD213PD  c37<>+0(SB), Z16, Z18
 	VPSLLQ       $0x34, Z17, Z17
 	VMULPD       Z17, Z18, Z16
 	VMOVUPD.Z    Z16, K3, Z16
@@ -83324,21 +83432,20 @@ l1:
 l3:
 	VMOVUPS     (DX)(AX*1), Z0
 	VMOVUPS     (SI)(AX*1), Z1
-	VCMPPD      $0x11, c68<>+0(SB), Z0, K2
+	VCMPPD      $0x11, c69<>+0(SB), Z0, K2
 	VMOVUPS     Z0, Z5
 	VCMPPD      $0x1e, c2<>+0(SB), Z5, K3
-	VPADDQ      c37<>+0(SB), Z5, Z5
+	VPADDQ      c38<>+0(SB), Z5, Z5
 	VPSRLQ      $0x34, Z5, Z6
-	VORPD       c38<>+0(SB), Z6, Z6
-	VSUBPD      c39<>+0(SB), Z6, Z6
-	VANDPD      c40<>+0(SB), Z5, Z5
-	VPADDQ      c41<>+0(SB), Z5, Z5
-	VSUBPD      c36<>+0(SB), Z5, Z7
-	VADDPD      c36<>+0(SB), Z5, Z5
+	VORPD       c39<>+0(SB), Z6, Z6
+	VSUBPD      c40<>+0(SB), Z6, Z6
+	VANDPD      c41<>+0(SB), Z5, Z5
+	VPADDQ      c42<>+0(SB), Z5, Z5
+	VSUBPD      c37<>+0(SB), Z5, Z7
+	VADDPD      c37<>+0(SB), Z5, Z5
 	VDIVPD      Z5, Z7, Z7
 	VMULPD      Z7, Z7, Z5
-	VMOVUPS     c42<>+0(SB), Z8
-	VFMADD213PD c43<>+0(SB), Z5, Z8
+	VMOVUPS     c43<>+0(SB), Z8
 	VFMADD213PD c44<>+0(SB), Z5, Z8
 	VFMADD213PD c45<>+0(SB), Z5, Z8
 	VFMADD213PD c46<>+0(SB), Z5, Z8
@@ -83347,16 +83454,16 @@ l3:
 	VFMADD213PD c49<>+0(SB), Z5, Z8
 	VFMADD213PD c50<>+0(SB), Z5, Z8
 	VFMADD213PD c51<>+0(SB), Z5, Z8
+	VFMADD213PD c52<>+0(SB), Z5, Z8
 	VFMADD231PD Z7, Z8, Z6
 	VMOVUPS     Z6, Z5
 	VMULPD      Z3, Z5, Z5
-	VMAXPD      c53<>+0(SB), Z5, Z5
-	VMINPD      c54<>+0(SB), Z5, Z5
-	VADDPD      c52<>+0(SB), Z5, Z6
-	VSUBPD      c52<>+0(SB), Z6, Z7
+	VMAXPD      c54<>+0(SB), Z5, Z5
+	VMINPD      c55<>+0(SB), Z5, Z5
+	VADDPD      c53<>+0(SB), Z5, Z6
+	VSUBPD      c53<>+0(SB), Z6, Z7
 	VSUBPD      Z7, Z5, Z5
-	VMOVUPS     c55<>+0(SB), Z7
-	VFMADD213PD c56<>+0(SB), Z5, Z7
+	VMOVUPS     c56<>+0(SB), Z7
 	VFMADD213PD c57<>+0(SB), Z5, Z7
 	VFMADD213PD c58<>+0(SB), Z5, Z7
 	VFMADD213PD c59<>+0(SB), Z5, Z7
@@ -83367,7 +83474,8 @@ l3:
 	VFMADD213PD c64<>+0(SB), Z5, Z7
 	VFMADD213PD c65<>+0(SB), Z5, Z7
 	VFMADD213PD c66<>+0(SB), Z5, Z7
-	VFMADD213PD c36<>+0(SB), Z5, Z7
+	VFMADD213PD c67<>+0(SB), Z5, Z7
+	VFMADD213PD c37<>+0(SB), Z5, Z7
 	VPSLLQ      $0x34, Z6, Z6
 	VMULPD      Z6, Z7, Z5
 	VMOVUPD.Z   Z5, K3, Z5
@@ -83375,7 +83483,7 @@ l3:
 	VMULPD      Z1, Z0, Z0
 	VCMPPD      $0x1e, c2<>+0(SB), Z1, K2
 	VBLENDMPD   Z0, Z1, K2, Z0
-	VCMPPD      $0x11, c68<>+0(SB), Z1, K2
+	VCMPPD      $0x11, c69<>+0(SB), Z1, K2
 	VBLENDMPD   Z0, Z1, K2, Z0
 	VMOVUPS     Z0, (BX)(AX*1)
 	ADDQ        $+64, AX
@@ -83387,21 +83495,20 @@ l2:
 	JGE         l4
 	VMOVUPD.Z   (DX)(AX*1), K1, Z0
 	VMOVUPD.Z   (SI)(AX*1), K1, Z1
-	VCMPPD      $0x11, c68<>+0(SB), Z0, K2
+	VCMPPD      $0x11, c69<>+0(SB), Z0, K2
 	VMOVUPS     Z0, Z5
 	VCMPPD      $0x1e, c2<>+0(SB), Z5, K3
-	VPADDQ      c37<>+0(SB), Z5, Z5
+	VPADDQ      c38<>+0(SB), Z5, Z5
 	VPSRLQ      $0x34, Z5, Z6
-	VORPD       c38<>+0(SB), Z6, Z6
-	VSUBPD      c39<>+0(SB), Z6, Z6
-	VANDPD      c40<>+0(SB), Z5, Z5
-	VPADDQ      c41<>+0(SB), Z5, Z5
-	VSUBPD      c36<>+0(SB), Z5, Z7
-	VADDPD      c36<>+0(SB), Z5, Z5
+	VORPD       c39<>+0(SB), Z6, Z6
+	VSUBPD      c40<>+0(SB), Z6, Z6
+	VANDPD      c41<>+0(SB), Z5, Z5
+	VPADDQ      c42<>+0(SB), Z5, Z5
+	VSUBPD      c37<>+0(SB), Z5, Z7
+	VADDPD      c37<>+0(SB), Z5, Z5
 	VDIVPD      Z5, Z7, Z7
 	VMULPD      Z7, Z7, Z5
-	VMOVUPS     c42<>+0(SB), Z8
-	VFMADD213PD c43<>+0(SB), Z5, Z8
+	VMOVUPS     c43<>+0(SB), Z8
 	VFMADD213PD c44<>+0(SB), Z5, Z8
 	VFMADD213PD c45<>+0(SB), Z5, Z8
 	VFMADD213PD c46<>+0(SB), Z5, Z8
@@ -83410,16 +83517,16 @@ l2:
 	VFMADD213PD c49<>+0(SB), Z5, Z8
 	VFMADD213PD c50<>+0(SB), Z5, Z8
 	VFMADD213PD c51<>+0(SB), Z5, Z8
+	VFMADD213PD c52<>+0(SB), Z5, Z8
 	VFMADD231PD Z7, Z8, Z6
 	VMOVUPS     Z6, Z5
 	VMULPD      Z3, Z5, Z5
-	VMAXPD      c53<>+0(SB), Z5, Z5
-	VMINPD      c54<>+0(SB), Z5, Z5
-	VADDPD      c52<>+0(SB), Z5, Z6
-	VSUBPD      c52<>+0(SB), Z6, Z7
+	VMAXPD      c54<>+0(SB), Z5, Z5
+	VMINPD      c55<>+0(SB), Z5, Z5
+	VADDPD      c53<>+0(SB), Z5, Z6
+	VSUBPD      c53<>+0(SB), Z6, Z7
 	VSUBPD      Z7, Z5, Z5
-	VMOVUPS     c55<>+0(SB), Z7
-	VFMADD213PD c56<>+0(SB), Z5, Z7
+	VMOVUPS     c56<>+0(SB), Z7
 	VFMADD213PD c57<>+0(SB), Z5, Z7
 	VFMADD213PD c58<>+0(SB), Z5, Z7
 	VFMADD213PD c59<>+0(SB), Z5, Z7
@@ -83430,7 +83537,8 @@ l2:
 	VFMADD213PD c64<>+0(SB), Z5, Z7
 	VFMADD213PD c65<>+0(SB), Z5, Z7
 	VFMADD213PD c66<>+0(SB), Z5, Z7
-	VFMADD213PD c36<>+0(SB), Z5, Z7
+	VFMADD213PD c67<>+0(SB), Z5, Z7
+	VFMADD213PD c37<>+0(SB), Z5, Z7
 	VPSLLQ      $0x34, Z6, Z6
 	VMULPD      Z6, Z7, Z5
 	VMOVUPD.Z   Z5, K3, Z5
@@ -83438,7 +83546,7 @@ l2:
 	VMULPD      Z1, Z0, Z0
 	VCMPPD      $0x1e, c2<>+0(SB), Z1, K2
 	VBLENDMPD   Z0, Z1, K2, Z0
-	VCMPPD      $0x11, c68<>+0(SB), Z1, K2
+	VCMPPD      $0x11, c69<>+0(SB), Z1, K2
 	VBLENDMPD   Z0, Z1, K2, Z0
 	VMOVUPD     Z0, K1, (BX)(AX*1)
 
@@ -83451,15 +83559,15 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c68<>+0(SB)/8, $0x7ff0000000000000
-DATA c68<>+8(SB)/8, $0x7ff0000000000000
-DATA c68<>+16(SB)/8, $0x7ff0000000000000
-DATA c68<>+24(SB)/8, $0x7ff0000000000000
-DATA c68<>+32(SB)/8, $0x7ff0000000000000
-DATA c68<>+40(SB)/8, $0x7ff0000000000000
-DATA c68<>+48(SB)/8, $0x7ff0000000000000
-DATA c68<>+56(SB)/8, $0x7ff0000000000000
-GLOBL c68<>(SB), RODATA|NOPTR, $64
+DATA c69<>+0(SB)/8, $0x7ff0000000000000
+DATA c69<>+8(SB)/8, $0x7ff0000000000000
+DATA c69<>+16(SB)/8, $0x7ff0000000000000
+DATA c69<>+24(SB)/8, $0x7ff0000000000000
+DATA c69<>+32(SB)/8, $0x7ff0000000000000
+DATA c69<>+40(SB)/8, $0x7ff0000000000000
+DATA c69<>+48(SB)/8, $0x7ff0000000000000
+DATA c69<>+56(SB)/8, $0x7ff0000000000000
+GLOBL c69<>(SB), RODATA|NOPTR, $64
 
 // func mapExpandF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
@@ -83500,11 +83608,11 @@ l3:
 	VMOVUPS     (DX)(AX*1), Z0
 	VMOVUPS     (SI)(AX*1), Z1
 	VADDPD      Z2, Z1, Z1
-	VFMADD132PD c69<>+0(SB), Z1, Z0
+	VFMADD132PD c70<>+0(SB), Z1, Z0
 	VFMADD213PD Z4, Z3, Z1
 	VFMADD231PD c2<>+0(SB), Z0, Z1
 	VCMPPD      $0x19, Z1, Z0, K2
-	VBLENDMPD   c70<>+0(SB), Z0, K2, Z0
+	VBLENDMPD   c71<>+0(SB), Z0, K2, Z0
 	VMOVUPS     Z0, (BX)(AX*1)
 	ADDQ        $+64, AX
 	CMPQ        AX, CX
@@ -83516,11 +83624,11 @@ l2:
 	VMOVUPD.Z   (DX)(AX*1), K1, Z0
 	VMOVUPD.Z   (SI)(AX*1), K1, Z1
 	VADDPD      Z2, Z1, Z1
-	VFMADD132PD c69<>+0(SB), Z1, Z0
+	VFMADD132PD c70<>+0(SB), Z1, Z0
 	VFMADD213PD Z4, Z3, Z1
 	VFMADD231PD c2<>+0(SB), Z0, Z1
 	VCMPPD      $0x19, Z1, Z0, K2
-	VBLENDMPD   c70<>+0(SB), Z0, K2, Z0
+	VBLENDMPD   c71<>+0(SB), Z0, K2, Z0
 	VMOVUPD     Z0, K1, (BX)(AX*1)
 
 l4:
@@ -83533,25 +83641,25 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c69<>+0(SB)/8, $0x4000000000000000
-DATA c69<>+8(SB)/8, $0x4000000000000000
-DATA c69<>+16(SB)/8, $0x4000000000000000
-DATA c69<>+24(SB)/8, $0x4000000000000000
-DATA c69<>+32(SB)/8, $0x4000000000000000
-DATA c69<>+40(SB)/8, $0x4000000000000000
-DATA c69<>+48(SB)/8, $0x4000000000000000
-DATA c69<>+56(SB)/8, $0x4000000000000000
-GLOBL c69<>(SB), RODATA|NOPTR, $64
-
-DATA c70<>+0(SB)/8, $0x7ff8000000000001
-DATA c70<>+8(SB)/8, $0x7ff8000000000001
-DATA c70<>+16(SB)/8, $0x7ff8000000000001
-DATA c70<>+24(SB)/8, $0x7ff8000000000001
-DATA c70<>+32(SB)/8, $0x7ff8000000000001
-DATA c70<>+40(SB)/8, $0x7ff8000000000001
-DATA c70<>+48(SB)/8, $0x7ff8000000000001
-DATA c70<>+56(SB)/8, $0x7ff8000000000001
+DATA c70<>+0(SB)/8, $0x4000000000000000
+DATA c70<>+8(SB)/8, $0x4000000000000000
+DATA c70<>+16(SB)/8, $0x4000000000000000
+DATA c70<>+24(SB)/8, $0x4000000000000000
+DATA c70<>+32(SB)/8, $0x4000000000000000
+DATA c70<>+40(SB)/8, $0x4000000000000000
+DATA c70<>+48(SB)/8, $0x4000000000000000
+DATA c70<>+56(SB)/8, $0x4000000000000000
 GLOBL c70<>(SB), RODATA|NOPTR, $64
+
+DATA c71<>+0(SB)/8, $0x7ff8000000000001
+DATA c71<>+8(SB)/8, $0x7ff8000000000001
+DATA c71<>+16(SB)/8, $0x7ff8000000000001
+DATA c71<>+24(SB)/8, $0x7ff8000000000001
+DATA c71<>+32(SB)/8, $0x7ff8000000000001
+DATA c71<>+40(SB)/8, $0x7ff8000000000001
+DATA c71<>+48(SB)/8, $0x7ff8000000000001
+DATA c71<>+56(SB)/8, $0x7ff8000000000001
+GLOBL c71<>(SB), RODATA|NOPTR, $64
 
 // func mapExpandRootF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
@@ -83592,11 +83700,11 @@ l3:
 	VMOVUPS     (DX)(AX*1), Z0
 	VMOVUPS     (SI)(AX*1), Z1
 	VADDPD      Z2, Z1, Z1
-	VFMADD132PD c69<>+0(SB), Z1, Z0
+	VFMADD132PD c70<>+0(SB), Z1, Z0
 	VFMADD213PD Z4, Z3, Z1
 	VFMADD231PD c2<>+0(SB), Z0, Z1
 	VCMPPD      $0x19, Z1, Z0, K2
-	VBLENDMPD   c70<>+0(SB), Z0, K2, Z0
+	VBLENDMPD   c71<>+0(SB), Z0, K2, Z0
 	VSQRTPD     Z0, Z0
 	VMOVUPS     Z0, (BX)(AX*1)
 	ADDQ        $+64, AX
@@ -83609,11 +83717,11 @@ l2:
 	VMOVUPD.Z   (DX)(AX*1), K1, Z0
 	VMOVUPD.Z   (SI)(AX*1), K1, Z1
 	VADDPD      Z2, Z1, Z1
-	VFMADD132PD c69<>+0(SB), Z1, Z0
+	VFMADD132PD c70<>+0(SB), Z1, Z0
 	VFMADD213PD Z4, Z3, Z1
 	VFMADD231PD c2<>+0(SB), Z0, Z1
 	VCMPPD      $0x19, Z1, Z0, K2
-	VBLENDMPD   c70<>+0(SB), Z0, K2, Z0
+	VBLENDMPD   c71<>+0(SB), Z0, K2, Z0
 	VSQRTPD     Z0, Z0
 	VMOVUPD     Z0, K1, (BX)(AX*1)
 
@@ -83658,7 +83766,7 @@ l1:
 l3:
 	VMOVUPS (DX)(AX*1), Z0
 	VPSHUFD $0x4e, Z0, Z0
-	VXORPD  c71<>+0(SB), Z0, Z0
+	VXORPD  c72<>+0(SB), Z0, Z0
 	VMOVUPS Z0, (BX)(AX*1)
 	ADDQ    $+64, AX
 	CMPQ    AX, CX
@@ -83669,7 +83777,7 @@ l2:
 	JGE       l4
 	VMOVUPD.Z (DX)(AX*1), K1, Z0
 	VPSHUFD   $0x4e, Z0, Z0
-	VXORPD    c71<>+0(SB), Z0, Z0
+	VXORPD    c72<>+0(SB), Z0, Z0
 	VMOVUPD   Z0, K1, (BX)(AX*1)
 
 l4:
@@ -83680,15 +83788,15 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c71<>+0(SB)/8, $0x8000000000000000
-DATA c71<>+8(SB)/8, $0x0000000000000000
-DATA c71<>+16(SB)/8, $0x8000000000000000
-DATA c71<>+24(SB)/8, $0x0000000000000000
-DATA c71<>+32(SB)/8, $0x8000000000000000
-DATA c71<>+40(SB)/8, $0x0000000000000000
-DATA c71<>+48(SB)/8, $0x8000000000000000
-DATA c71<>+56(SB)/8, $0x0000000000000000
-GLOBL c71<>(SB), RODATA|NOPTR, $64
+DATA c72<>+0(SB)/8, $0x8000000000000000
+DATA c72<>+8(SB)/8, $0x0000000000000000
+DATA c72<>+16(SB)/8, $0x8000000000000000
+DATA c72<>+24(SB)/8, $0x0000000000000000
+DATA c72<>+32(SB)/8, $0x8000000000000000
+DATA c72<>+40(SB)/8, $0x0000000000000000
+DATA c72<>+48(SB)/8, $0x8000000000000000
+DATA c72<>+56(SB)/8, $0x0000000000000000
+GLOBL c72<>(SB), RODATA|NOPTR, $64
 
 // func mapConjugateF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
@@ -83720,7 +83828,7 @@ l1:
 
 l3:
 	VMOVUPS (DX)(AX*1), Z0
-	VXORPD  c72<>+0(SB), Z0, Z0
+	VXORPD  c73<>+0(SB), Z0, Z0
 	VMOVUPS Z0, (BX)(AX*1)
 	ADDQ    $+64, AX
 	CMPQ    AX, CX
@@ -83730,7 +83838,7 @@ l2:
 	CMPQ      AX, 8(SP)
 	JGE       l4
 	VMOVUPD.Z (DX)(AX*1), K1, Z0
-	VXORPD    c72<>+0(SB), Z0, Z0
+	VXORPD    c73<>+0(SB), Z0, Z0
 	VMOVUPD   Z0, K1, (BX)(AX*1)
 
 l4:
@@ -83741,15 +83849,15 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c72<>+0(SB)/8, $0x0000000000000000
-DATA c72<>+8(SB)/8, $0x8000000000000000
-DATA c72<>+16(SB)/8, $0x0000000000000000
-DATA c72<>+24(SB)/8, $0x8000000000000000
-DATA c72<>+32(SB)/8, $0x0000000000000000
-DATA c72<>+40(SB)/8, $0x8000000000000000
-DATA c72<>+48(SB)/8, $0x0000000000000000
-DATA c72<>+56(SB)/8, $0x8000000000000000
-GLOBL c72<>(SB), RODATA|NOPTR, $64
+DATA c73<>+0(SB)/8, $0x0000000000000000
+DATA c73<>+8(SB)/8, $0x8000000000000000
+DATA c73<>+16(SB)/8, $0x0000000000000000
+DATA c73<>+24(SB)/8, $0x8000000000000000
+DATA c73<>+32(SB)/8, $0x0000000000000000
+DATA c73<>+40(SB)/8, $0x8000000000000000
+DATA c73<>+48(SB)/8, $0x0000000000000000
+DATA c73<>+56(SB)/8, $0x8000000000000000
+GLOBL c73<>(SB), RODATA|NOPTR, $64
 
 // func belowF64AVX512(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, AVX512BW, AVX512F, BMI, BMI2
@@ -83978,7 +84086,7 @@ l1:
 // func outsideF64AVX512(s Elementwise, hits *uint32, room int) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, BMI2
 TEXT ·outsideF64AVX512(SB), NOSPLIT, $24-120
-	VMOVUPS      c35<>+0(SB), Z2
+	VMOVUPS      c36<>+0(SB), Z2
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Z0
 	MOVQ         s_P+80(FP), AX
@@ -84130,11 +84238,11 @@ l2:
 
 l4:
 	VMOVUPS (BX)(CX*1), Z0
-	VMOVUPS c36<>+0(SB), Z3
+	VMOVUPS c37<>+0(SB), Z3
 	VSUBPD  Z0, Z3, Z0
 	VMOVUPS c2<>+0(SB), Z3
 	VMAXPD  Z0, Z3, Z0
-	VMOVUPS c69<>+0(SB), Z3
+	VMOVUPS c70<>+0(SB), Z3
 	VMINPD  Z0, Z3, Z0
 	VCMPPD  $0x11, Z2, Z0, K2
 	KMOVQ   K2, R9
@@ -84151,11 +84259,11 @@ l3:
 	CMPQ      CX, 16(SP)
 	JGE       l7
 	VMOVUPD.Z (BX)(CX*1), K1, Z0
-	VMOVUPS   c36<>+0(SB), Z3
+	VMOVUPS   c37<>+0(SB), Z3
 	VSUBPD    Z0, Z3, Z0
 	VMOVUPS   c2<>+0(SB), Z3
 	VMAXPD    Z0, Z3, Z0
-	VMOVUPS   c69<>+0(SB), Z3
+	VMOVUPS   c70<>+0(SB), Z3
 	VMINPD    Z0, Z3, Z0
 	VCMPPD    $0x11, Z2, Z0, K2
 	KMOVQ     K2, R9
@@ -84275,7 +84383,7 @@ TEXT ·rankF64AVX512(SB), NOSPLIT, $0-112
 	JLT  l3
 
 l4:
-	VMOVUPS      c73<>+0(SB), Z11
+	VMOVUPS      c74<>+0(SB), Z11
 	VMOVUPS      (AX), Z0
 	VMOVUPS      (CX), Z4
 	VMOVUPS      64(AX), Z1
@@ -84337,7 +84445,7 @@ l3:
 	JLT  l6
 
 l7:
-	VMOVUPS      c73<>+0(SB), Z5
+	VMOVUPS      c74<>+0(SB), Z5
 	VMOVUPS      (AX), Z0
 	VMOVUPS      (CX), Z1
 	VMOVQ        base+104(FP), X4
@@ -84513,15 +84621,15 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c73<>+0(SB)/8, $0x0000000000000001
-DATA c73<>+8(SB)/8, $0x0000000000000001
-DATA c73<>+16(SB)/8, $0x0000000000000001
-DATA c73<>+24(SB)/8, $0x0000000000000001
-DATA c73<>+32(SB)/8, $0x0000000000000001
-DATA c73<>+40(SB)/8, $0x0000000000000001
-DATA c73<>+48(SB)/8, $0x0000000000000001
-DATA c73<>+56(SB)/8, $0x0000000000000001
-GLOBL c73<>(SB), RODATA|NOPTR, $64
+DATA c74<>+0(SB)/8, $0x0000000000000001
+DATA c74<>+8(SB)/8, $0x0000000000000001
+DATA c74<>+16(SB)/8, $0x0000000000000001
+DATA c74<>+24(SB)/8, $0x0000000000000001
+DATA c74<>+32(SB)/8, $0x0000000000000001
+DATA c74<>+40(SB)/8, $0x0000000000000001
+DATA c74<>+48(SB)/8, $0x0000000000000001
+DATA c74<>+56(SB)/8, $0x0000000000000001
+GLOBL c74<>(SB), RODATA|NOPTR, $64
 
 // func rankShallowF64AVX512(s Elementwise, places int, base int, depth int)
 // Requires: AVX, AVX512BW, AVX512F
@@ -84566,19 +84674,19 @@ l8:
 	VCMPPD       $0x11, Z1, Z4, K1
 	VBLENDMPD    Z3, Z2, K1, Z2
 	VMINPD       Z1, Z4, Z1
-	VPADDQ       c73<>+0(SB), Z3, Z3
+	VPADDQ       c74<>+0(SB), Z3, Z3
 	VCMPPD       $0x11, Z1, Z5, K1
 	VBLENDMPD    Z3, Z2, K1, Z2
 	VMINPD       Z1, Z5, Z1
-	VPADDQ       c73<>+0(SB), Z3, Z3
+	VPADDQ       c74<>+0(SB), Z3, Z3
 	VCMPPD       $0x11, Z1, Z6, K1
 	VBLENDMPD    Z3, Z2, K1, Z2
 	VMINPD       Z1, Z6, Z1
-	VPADDQ       c73<>+0(SB), Z3, Z3
+	VPADDQ       c74<>+0(SB), Z3, Z3
 	VCMPPD       $0x11, Z1, Z7, K1
 	VBLENDMPD    Z3, Z2, K1, Z2
 	VMINPD       Z1, Z7, Z1
-	VPADDQ       c73<>+0(SB), Z3, Z3
+	VPADDQ       c74<>+0(SB), Z3, Z3
 	ADDQ         $+32, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -84595,7 +84703,7 @@ l10:
 	VCMPPD       $0x11, Z1, Z4, K1
 	VBLENDMPD    Z3, Z2, K1, Z2
 	VMINPD       Z1, Z4, Z1
-	VPADDQ       c73<>+0(SB), Z3, Z3
+	VPADDQ       c74<>+0(SB), Z3, Z3
 	ADDQ         $+8, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -84802,19 +84910,19 @@ l31:
 	VCMPPD       $0x11, Z2, Z5, K1
 	VBLENDMPD    Z4, Z3, K1, Z3
 	VMINPD       Z2, Z5, Z2
-	VPADDQ       c73<>+0(SB), Z4, Z4
+	VPADDQ       c74<>+0(SB), Z4, Z4
 	VCMPPD       $0x11, Z2, Z6, K1
 	VBLENDMPD    Z4, Z3, K1, Z3
 	VMINPD       Z2, Z6, Z2
-	VPADDQ       c73<>+0(SB), Z4, Z4
+	VPADDQ       c74<>+0(SB), Z4, Z4
 	VCMPPD       $0x11, Z2, Z7, K1
 	VBLENDMPD    Z4, Z3, K1, Z3
 	VMINPD       Z2, Z7, Z2
-	VPADDQ       c73<>+0(SB), Z4, Z4
+	VPADDQ       c74<>+0(SB), Z4, Z4
 	VCMPPD       $0x11, Z2, Z8, K1
 	VBLENDMPD    Z4, Z3, K1, Z3
 	VMINPD       Z2, Z8, Z2
-	VPADDQ       c73<>+0(SB), Z4, Z4
+	VPADDQ       c74<>+0(SB), Z4, Z4
 	ADDQ         $+64, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -84834,7 +84942,7 @@ l33:
 	VCMPPD       $0x11, Z2, Z5, K1
 	VBLENDMPD    Z4, Z3, K1, Z3
 	VMINPD       Z2, Z5, Z2
-	VPADDQ       c73<>+0(SB), Z4, Z4
+	VPADDQ       c74<>+0(SB), Z4, Z4
 	ADDQ         $+16, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -85072,19 +85180,19 @@ l54:
 	VCMPPD       $0x11, Z3, Z6, K1
 	VBLENDMPD    Z5, Z4, K1, Z4
 	VMINPD       Z3, Z6, Z3
-	VPADDQ       c73<>+0(SB), Z5, Z5
+	VPADDQ       c74<>+0(SB), Z5, Z5
 	VCMPPD       $0x11, Z3, Z7, K1
 	VBLENDMPD    Z5, Z4, K1, Z4
 	VMINPD       Z3, Z7, Z3
-	VPADDQ       c73<>+0(SB), Z5, Z5
+	VPADDQ       c74<>+0(SB), Z5, Z5
 	VCMPPD       $0x11, Z3, Z8, K1
 	VBLENDMPD    Z5, Z4, K1, Z4
 	VMINPD       Z3, Z8, Z3
-	VPADDQ       c73<>+0(SB), Z5, Z5
+	VPADDQ       c74<>+0(SB), Z5, Z5
 	VCMPPD       $0x11, Z3, Z9, K1
 	VBLENDMPD    Z5, Z4, K1, Z4
 	VMINPD       Z3, Z9, Z3
-	VPADDQ       c73<>+0(SB), Z5, Z5
+	VPADDQ       c74<>+0(SB), Z5, Z5
 	ADDQ         $+96, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -85107,7 +85215,7 @@ l56:
 	VCMPPD       $0x11, Z3, Z6, K1
 	VBLENDMPD    Z5, Z4, K1, Z4
 	VMINPD       Z3, Z6, Z3
-	VPADDQ       c73<>+0(SB), Z5, Z5
+	VPADDQ       c74<>+0(SB), Z5, Z5
 	ADDQ         $+24, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -85376,19 +85484,19 @@ l77:
 	VCMPPD       $0x11, Z4, Z7, K1
 	VBLENDMPD    Z6, Z5, K1, Z5
 	VMINPD       Z4, Z7, Z4
-	VPADDQ       c73<>+0(SB), Z6, Z6
+	VPADDQ       c74<>+0(SB), Z6, Z6
 	VCMPPD       $0x11, Z4, Z8, K1
 	VBLENDMPD    Z6, Z5, K1, Z5
 	VMINPD       Z4, Z8, Z4
-	VPADDQ       c73<>+0(SB), Z6, Z6
+	VPADDQ       c74<>+0(SB), Z6, Z6
 	VCMPPD       $0x11, Z4, Z9, K1
 	VBLENDMPD    Z6, Z5, K1, Z5
 	VMINPD       Z4, Z9, Z4
-	VPADDQ       c73<>+0(SB), Z6, Z6
+	VPADDQ       c74<>+0(SB), Z6, Z6
 	VCMPPD       $0x11, Z4, Z10, K1
 	VBLENDMPD    Z6, Z5, K1, Z5
 	VMINPD       Z4, Z10, Z4
-	VPADDQ       c73<>+0(SB), Z6, Z6
+	VPADDQ       c74<>+0(SB), Z6, Z6
 	ADDQ         $+128, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -85414,7 +85522,7 @@ l79:
 	VCMPPD       $0x11, Z4, Z7, K1
 	VBLENDMPD    Z6, Z5, K1, Z5
 	VMINPD       Z4, Z7, Z4
-	VPADDQ       c73<>+0(SB), Z6, Z6
+	VPADDQ       c74<>+0(SB), Z6, Z6
 	ADDQ         $+32, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -85714,19 +85822,19 @@ l100:
 	VCMPPD       $0x11, Z5, Z8, K1
 	VBLENDMPD    Z7, Z6, K1, Z6
 	VMINPD       Z5, Z8, Z5
-	VPADDQ       c73<>+0(SB), Z7, Z7
+	VPADDQ       c74<>+0(SB), Z7, Z7
 	VCMPPD       $0x11, Z5, Z9, K1
 	VBLENDMPD    Z7, Z6, K1, Z6
 	VMINPD       Z5, Z9, Z5
-	VPADDQ       c73<>+0(SB), Z7, Z7
+	VPADDQ       c74<>+0(SB), Z7, Z7
 	VCMPPD       $0x11, Z5, Z10, K1
 	VBLENDMPD    Z7, Z6, K1, Z6
 	VMINPD       Z5, Z10, Z5
-	VPADDQ       c73<>+0(SB), Z7, Z7
+	VPADDQ       c74<>+0(SB), Z7, Z7
 	VCMPPD       $0x11, Z5, Z11, K1
 	VBLENDMPD    Z7, Z6, K1, Z6
 	VMINPD       Z5, Z11, Z5
-	VPADDQ       c73<>+0(SB), Z7, Z7
+	VPADDQ       c74<>+0(SB), Z7, Z7
 	ADDQ         $+160, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -85755,7 +85863,7 @@ l102:
 	VCMPPD       $0x11, Z5, Z8, K1
 	VBLENDMPD    Z7, Z6, K1, Z6
 	VMINPD       Z5, Z8, Z5
-	VPADDQ       c73<>+0(SB), Z7, Z7
+	VPADDQ       c74<>+0(SB), Z7, Z7
 	ADDQ         $+40, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -86086,19 +86194,19 @@ l123:
 	VCMPPD       $0x11, Z6, Z9, K1
 	VBLENDMPD    Z8, Z7, K1, Z7
 	VMINPD       Z6, Z9, Z6
-	VPADDQ       c73<>+0(SB), Z8, Z8
+	VPADDQ       c74<>+0(SB), Z8, Z8
 	VCMPPD       $0x11, Z6, Z10, K1
 	VBLENDMPD    Z8, Z7, K1, Z7
 	VMINPD       Z6, Z10, Z6
-	VPADDQ       c73<>+0(SB), Z8, Z8
+	VPADDQ       c74<>+0(SB), Z8, Z8
 	VCMPPD       $0x11, Z6, Z11, K1
 	VBLENDMPD    Z8, Z7, K1, Z7
 	VMINPD       Z6, Z11, Z6
-	VPADDQ       c73<>+0(SB), Z8, Z8
+	VPADDQ       c74<>+0(SB), Z8, Z8
 	VCMPPD       $0x11, Z6, Z12, K1
 	VBLENDMPD    Z8, Z7, K1, Z7
 	VMINPD       Z6, Z12, Z6
-	VPADDQ       c73<>+0(SB), Z8, Z8
+	VPADDQ       c74<>+0(SB), Z8, Z8
 	ADDQ         $+192, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -86130,7 +86238,7 @@ l125:
 	VCMPPD       $0x11, Z6, Z9, K1
 	VBLENDMPD    Z8, Z7, K1, Z7
 	VMINPD       Z6, Z9, Z6
-	VPADDQ       c73<>+0(SB), Z8, Z8
+	VPADDQ       c74<>+0(SB), Z8, Z8
 	ADDQ         $+48, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -86492,19 +86600,19 @@ l146:
 	VCMPPD       $0x11, Z7, Z10, K1
 	VBLENDMPD    Z9, Z8, K1, Z8
 	VMINPD       Z7, Z10, Z7
-	VPADDQ       c73<>+0(SB), Z9, Z9
+	VPADDQ       c74<>+0(SB), Z9, Z9
 	VCMPPD       $0x11, Z7, Z11, K1
 	VBLENDMPD    Z9, Z8, K1, Z8
 	VMINPD       Z7, Z11, Z7
-	VPADDQ       c73<>+0(SB), Z9, Z9
+	VPADDQ       c74<>+0(SB), Z9, Z9
 	VCMPPD       $0x11, Z7, Z12, K1
 	VBLENDMPD    Z9, Z8, K1, Z8
 	VMINPD       Z7, Z12, Z7
-	VPADDQ       c73<>+0(SB), Z9, Z9
+	VPADDQ       c74<>+0(SB), Z9, Z9
 	VCMPPD       $0x11, Z7, Z13, K1
 	VBLENDMPD    Z9, Z8, K1, Z8
 	VMINPD       Z7, Z13, Z7
-	VPADDQ       c73<>+0(SB), Z9, Z9
+	VPADDQ       c74<>+0(SB), Z9, Z9
 	ADDQ         $+224, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -86539,7 +86647,7 @@ l148:
 	VCMPPD       $0x11, Z7, Z10, K1
 	VBLENDMPD    Z9, Z8, K1, Z8
 	VMINPD       Z7, Z10, Z7
-	VPADDQ       c73<>+0(SB), Z9, Z9
+	VPADDQ       c74<>+0(SB), Z9, Z9
 	ADDQ         $+56, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -86930,19 +87038,19 @@ l168:
 	VCMPPD       $0x11, Z8, Z11, K1
 	VBLENDMPD    Z10, Z9, K1, Z9
 	VMINPD       Z8, Z11, Z8
-	VPADDQ       c73<>+0(SB), Z10, Z10
+	VPADDQ       c74<>+0(SB), Z10, Z10
 	VCMPPD       $0x11, Z8, Z12, K1
 	VBLENDMPD    Z10, Z9, K1, Z9
 	VMINPD       Z8, Z12, Z8
-	VPADDQ       c73<>+0(SB), Z10, Z10
+	VPADDQ       c74<>+0(SB), Z10, Z10
 	VCMPPD       $0x11, Z8, Z13, K1
 	VBLENDMPD    Z10, Z9, K1, Z9
 	VMINPD       Z8, Z13, Z8
-	VPADDQ       c73<>+0(SB), Z10, Z10
+	VPADDQ       c74<>+0(SB), Z10, Z10
 	VCMPPD       $0x11, Z8, Z14, K1
 	VBLENDMPD    Z10, Z9, K1, Z9
 	VMINPD       Z8, Z14, Z8
-	VPADDQ       c73<>+0(SB), Z10, Z10
+	VPADDQ       c74<>+0(SB), Z10, Z10
 	ADDQ         $+256, AX
 	SUBQ         $+4, CX
 	CMPQ         CX, $+4
@@ -86980,7 +87088,7 @@ l170:
 	VCMPPD       $0x11, Z8, Z11, K1
 	VBLENDMPD    Z10, Z9, K1, Z9
 	VMINPD       Z8, Z11, Z8
-	VPADDQ       c73<>+0(SB), Z10, Z10
+	VPADDQ       c74<>+0(SB), Z10, Z10
 	ADDQ         $+64, AX
 	SUBQ         $+1, CX
 	CMPQ         CX, $+1
@@ -87298,8 +87406,8 @@ TEXT ·extentF64AVX512(SB), NOSPLIT, $0-40
 	MOVQ    columns+24(FP), DX
 
 l1:
-	VMOVUPS c68<>+0(SB), Z0
-	VMOVUPS c68<>+0(SB), Z1
+	VMOVUPS c69<>+0(SB), Z0
+	VMOVUPS c69<>+0(SB), Z1
 	MOVQ    CX, BX
 	MOVQ    n+16(FP), SI
 	CMPQ    SI, $+0
@@ -87527,40 +87635,65 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·treeCoversSqDiffF64AVX512(SB), NOSPLIT, $0-88
-	VXORPS X1, X1, X1
-	VXORPS X0, X0, X0
-	MOVQ   queries+0(FP), AX
-	MOVQ   points+8(FP), CX
-	MOVQ   depth+32(FP), DX
+// func treeSurveySqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512F, BMI
+TEXT ·treeSurveySqDiffF64AVX512(SB), NOSPLIT, $0-88
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z0
+	VXORPS  X1, X1, X1
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+8, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   queries+0(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l3:
+	VMOVUPS      (SI), Z4
+	VBROADCASTSD (BX), Z5
+	VBROADCASTSD 128(BX), Z6
+	VSUBPD       Z5, Z4, Z5
+	VSUBPD       Z4, Z6, Z6
+	VMAXPD       Z6, Z5, Z4
+	VSUBPD       Z1, Z4, Z7
+	VFMADD231PD  Z7, Z7, Z3
+	VMINPD       Z1, Z5, Z5
+	VMINPD       Z5, Z6, Z5
+	VSUBPD       Z1, Z5, Z7
+	VFMADD231PD  Z7, Z7, Z2
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+256, BX
+	DECQ         DI
+	JNE          l3
+	VCMPPD       $0x12, Z0, Z3, K1
+	VCMPPD       $0x11, c69<>+0(SB), Z3, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, BX
+	SHLQ         $0x10, BX
+	VCMPPD       $0x12, Z0, Z2, K1
+	KMOVQ        K1, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VMOVUPS      (AX), Z2
-	VBROADCASTSD (CX), Z3
-	VBROADCASTSD 128(CX), Z4
-	VSUBPD       Z3, Z2, Z3
-	VSUBPD       Z2, Z4, Z4
-	VMAXPD       Z4, Z3, Z3
-	VSUBPD       Z1, Z3, Z5
-	VFMADD231PD  Z5, Z5, Z0
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+256, CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Z3
-	VCMPPD       $0x12, Z3, Z0, K1
-	VCMPPD       $0x11, c68<>+0(SB), Z0, K2
-	KANDW        K1, K2, K1
-	KMOVQ        K1, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·treeCountLeafSqDiffF64AVX512(SB), NOSPLIT, $0-88
 	VXORPS  X0, X0, X0
 	MOVQ    limit+48(FP), AX
@@ -87611,45 +87744,62 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c36<>+0(SB), Z10
+	VMOVUPS      c74<>+0(SB), Z10
 	VCMPPD       $0x12, Z1, Z2, K1
 	VMOVUPD.Z    Z10, K1, Z2
+	VPADDQ       Z2, Z0, Z0
 	VCMPPD       $0x12, Z1, Z3, K1
 	VMOVUPD.Z    Z10, K1, Z3
+	VPADDQ       Z3, Z0, Z0
 	VCMPPD       $0x12, Z1, Z4, K1
 	VMOVUPD.Z    Z10, K1, Z4
+	VPADDQ       Z4, Z0, Z0
 	VCMPPD       $0x12, Z1, Z5, K1
 	VMOVUPD.Z    Z10, K1, Z5
+	VPADDQ       Z5, Z0, Z0
 	VCMPPD       $0x12, Z1, Z6, K1
 	VMOVUPD.Z    Z10, K1, Z6
+	VPADDQ       Z6, Z0, Z0
 	VCMPPD       $0x12, Z1, Z7, K1
 	VMOVUPD.Z    Z10, K1, Z7
+	VPADDQ       Z7, Z0, Z0
 	VCMPPD       $0x12, Z1, Z8, K1
 	VMOVUPD.Z    Z10, K1, Z8
+	VPADDQ       Z8, Z0, Z0
 	VCMPPD       $0x12, Z1, Z9, K1
 	VMOVUPD.Z    Z10, K1, Z9
-	VADDPD       Z6, Z2, Z2
-	VADDPD       Z7, Z3, Z3
-	VADDPD       Z8, Z4, Z4
-	VADDPD       Z9, Z5, Z5
-	VADDPD       Z4, Z2, Z2
-	VADDPD       Z5, Z3, Z3
-	VADDPD       Z3, Z2, Z2
-	VADDPD       Z2, Z0, Z0
+	VPADDQ       Z9, Z0, Z0
 	ADDQ         $+64, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X2
+	VPBROADCASTQ X2, Z2
+	VANDPD       c75<>+0(SB), Z2, Z2
+	VCMPPD       $0x1e, c2<>+0(SB), Z2, K1
+	VMOVUPD.Z    Z0, K1, Z0
+	VMOVUPS      (AX), Z3
+	VPADDQ       Z3, Z0, Z0
 	VMOVUPS      Z0, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
+DATA c75<>+0(SB)/8, $0x0000000000000001
+DATA c75<>+8(SB)/8, $0x0000000000000002
+DATA c75<>+16(SB)/8, $0x0000000000000004
+DATA c75<>+24(SB)/8, $0x0000000000000008
+DATA c75<>+32(SB)/8, $0x0000000000000010
+DATA c75<>+40(SB)/8, $0x0000000000000020
+DATA c75<>+48(SB)/8, $0x0000000000000040
+DATA c75<>+56(SB)/8, $0x0000000000000080
+GLOBL c75<>(SB), RODATA|NOPTR, $64
+
 // func treeRankLeafSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·treeRankLeafSqDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c68<>+0(SB), Z0
+	VMOVUPS c69<>+0(SB), Z0
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
@@ -87725,7 +87875,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c68<>+0(SB), Z2
+	VMOVUPS      c69<>+0(SB), Z2
 	VMOVUPS      Z2, Z3
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -87843,8 +87993,8 @@ l3:
 // func treeGapsAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeGapsAbsDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
-	VMOVUPS c36<>+0(SB), Z1
+	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c37<>+0(SB), Z1
 	MOVQ    span+40(FP), AX
 	VXORPS  X4, X4, X4
 	VXORPS  X2, X2, X2
@@ -87896,8 +88046,8 @@ l1:
 // func treeListLeafAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
 TEXT ·treeListLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
-	VMOVUPS c36<>+0(SB), Z1
+	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c37<>+0(SB), Z1
 	MOVQ    span+40(FP), AX
 	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
@@ -88001,8 +88151,8 @@ l1:
 // func treeReachesAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeReachesAbsDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
-	VMOVUPS c36<>+0(SB), Z1
+	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c37<>+0(SB), Z1
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -88042,46 +88192,72 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeCoversAbsDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
-	VMOVUPS c36<>+0(SB), Z1
+// func treeSurveyAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI
+TEXT ·treeSurveyAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c37<>+0(SB), Z1
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z2
 	VXORPS  X3, X3, X3
-	VXORPS  X2, X2, X2
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    depth+32(FP), DX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+8, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   queries+0(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l3:
+	VMOVUPS      (SI), Z6
+	VBROADCASTSD (BX), Z7
+	VBROADCASTSD 128(BX), Z8
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z6, Z8, Z8
+	VMAXPD       Z8, Z7, Z6
+	VSUBPD       Z3, Z6, Z9
+	VANDPD       Z0, Z9, Z9
+	VFMADD231PD  Z9, Z1, Z5
+	VMINPD       Z3, Z7, Z7
+	VMINPD       Z7, Z8, Z7
+	VSUBPD       Z3, Z7, Z9
+	VANDPD       Z0, Z9, Z9
+	VFMADD231PD  Z9, Z1, Z4
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+256, BX
+	DECQ         DI
+	JNE          l3
+	VCMPPD       $0x12, Z2, Z5, K1
+	VCMPPD       $0x11, c69<>+0(SB), Z5, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, BX
+	SHLQ         $0x10, BX
+	VCMPPD       $0x12, Z2, Z4, K1
+	KMOVQ        K1, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VMOVUPS      (AX), Z4
-	VBROADCASTSD (CX), Z5
-	VBROADCASTSD 128(CX), Z6
-	VSUBPD       Z5, Z4, Z5
-	VSUBPD       Z4, Z6, Z6
-	VMAXPD       Z6, Z5, Z5
-	VSUBPD       Z3, Z5, Z7
-	VANDPD       Z0, Z7, Z7
-	VFMADD231PD  Z7, Z1, Z2
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+256, CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Z5
-	VCMPPD       $0x12, Z5, Z2, K1
-	VCMPPD       $0x11, c68<>+0(SB), Z2, K2
-	KANDW        K1, K2, K1
-	KMOVQ        K1, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·treeCountLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
-	VMOVUPS c36<>+0(SB), Z1
+	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c37<>+0(SB), Z1
 	VXORPS  X2, X2, X2
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Z3
@@ -88139,35 +88315,42 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c36<>+0(SB), Z12
+	VMOVUPS      c74<>+0(SB), Z12
 	VCMPPD       $0x12, Z3, Z4, K1
 	VMOVUPD.Z    Z12, K1, Z4
+	VPADDQ       Z4, Z2, Z2
 	VCMPPD       $0x12, Z3, Z5, K1
 	VMOVUPD.Z    Z12, K1, Z5
+	VPADDQ       Z5, Z2, Z2
 	VCMPPD       $0x12, Z3, Z6, K1
 	VMOVUPD.Z    Z12, K1, Z6
+	VPADDQ       Z6, Z2, Z2
 	VCMPPD       $0x12, Z3, Z7, K1
 	VMOVUPD.Z    Z12, K1, Z7
+	VPADDQ       Z7, Z2, Z2
 	VCMPPD       $0x12, Z3, Z8, K1
 	VMOVUPD.Z    Z12, K1, Z8
+	VPADDQ       Z8, Z2, Z2
 	VCMPPD       $0x12, Z3, Z9, K1
 	VMOVUPD.Z    Z12, K1, Z9
+	VPADDQ       Z9, Z2, Z2
 	VCMPPD       $0x12, Z3, Z10, K1
 	VMOVUPD.Z    Z12, K1, Z10
+	VPADDQ       Z10, Z2, Z2
 	VCMPPD       $0x12, Z3, Z11, K1
 	VMOVUPD.Z    Z12, K1, Z11
-	VADDPD       Z8, Z4, Z4
-	VADDPD       Z9, Z5, Z5
-	VADDPD       Z10, Z6, Z6
-	VADDPD       Z11, Z7, Z7
-	VADDPD       Z6, Z4, Z4
-	VADDPD       Z7, Z5, Z5
-	VADDPD       Z5, Z4, Z4
-	VADDPD       Z4, Z2, Z2
+	VPADDQ       Z11, Z2, Z2
 	ADDQ         $+64, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X4
+	VPBROADCASTQ X4, Z4
+	VANDPD       c75<>+0(SB), Z4, Z4
+	VCMPPD       $0x1e, c2<>+0(SB), Z4, K1
+	VMOVUPD.Z    Z2, K1, Z2
+	VMOVUPS      (AX), Z5
+	VPADDQ       Z5, Z2, Z2
 	VMOVUPS      Z2, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -88177,9 +88360,9 @@ l2:
 // func treeRankLeafAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeRankLeafAbsDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
-	VMOVUPS c36<>+0(SB), Z1
-	VMOVUPS c68<>+0(SB), Z2
+	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c37<>+0(SB), Z1
+	VMOVUPS c69<>+0(SB), Z2
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
@@ -88263,7 +88446,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c68<>+0(SB), Z4
+	VMOVUPS      c69<>+0(SB), Z4
 	VMOVUPS      Z4, Z5
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -88381,7 +88564,7 @@ l3:
 // func treeGapsMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeGapsMaxDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    span+40(FP), AX
 	VXORPS  X3, X3, X3
 	VXORPS  X1, X1, X1
@@ -88433,7 +88616,7 @@ l1:
 // func treeListLeafMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
 TEXT ·treeListLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    span+40(FP), AX
 	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
@@ -88537,7 +88720,7 @@ l1:
 // func treeReachesMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeReachesMaxDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	VXORPS  X2, X2, X2
 	VXORPS  X1, X1, X1
 	MOVQ    queries+0(FP), AX
@@ -88577,44 +88760,70 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeCoversMaxDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+// func treeSurveyMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI
+TEXT ·treeSurveyMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c36<>+0(SB), Z0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z1
 	VXORPS  X2, X2, X2
-	VXORPS  X1, X1, X1
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    depth+32(FP), DX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+8, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X3, X3, X3
+	VXORPS X4, X4, X4
+	MOVQ   queries+0(FP), SI
+	MOVQ   depth+32(FP), DI
+
+l3:
+	VMOVUPS      (SI), Z5
+	VBROADCASTSD (BX), Z6
+	VBROADCASTSD 128(BX), Z7
+	VSUBPD       Z6, Z5, Z6
+	VSUBPD       Z5, Z7, Z7
+	VMAXPD       Z7, Z6, Z5
+	VSUBPD       Z2, Z5, Z8
+	VANDPD       Z0, Z8, Z8
+	VPMAXSQ      Z8, Z4, Z4
+	VMINPD       Z2, Z6, Z6
+	VMINPD       Z6, Z7, Z6
+	VSUBPD       Z2, Z6, Z8
+	VANDPD       Z0, Z8, Z8
+	VPMAXSQ      Z8, Z3, Z3
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+256, BX
+	DECQ         DI
+	JNE          l3
+	VCMPPD       $0x12, Z1, Z4, K1
+	VCMPPD       $0x11, c69<>+0(SB), Z4, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, BX
+	SHLQ         $0x10, BX
+	VCMPPD       $0x12, Z1, Z3, K1
+	KMOVQ        K1, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VMOVUPS      (AX), Z3
-	VBROADCASTSD (CX), Z4
-	VBROADCASTSD 128(CX), Z5
-	VSUBPD       Z4, Z3, Z4
-	VSUBPD       Z3, Z5, Z5
-	VMAXPD       Z5, Z4, Z4
-	VSUBPD       Z2, Z4, Z6
-	VANDPD       Z0, Z6, Z6
-	VPMAXSQ      Z6, Z1, Z1
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+256, CX
-	DECQ         DX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Z4
-	VCMPPD       $0x12, Z4, Z1, K1
-	VCMPPD       $0x11, c68<>+0(SB), Z1, K2
-	KANDW        K1, K2, K1
-	KMOVQ        K1, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·treeCountLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	VXORPS  X1, X1, X1
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Z2
@@ -88672,35 +88881,42 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         SI
 	JNE          l2
-	VMOVUPS      c36<>+0(SB), Z11
+	VMOVUPS      c74<>+0(SB), Z11
 	VCMPPD       $0x12, Z2, Z3, K1
 	VMOVUPD.Z    Z11, K1, Z3
+	VPADDQ       Z3, Z1, Z1
 	VCMPPD       $0x12, Z2, Z4, K1
 	VMOVUPD.Z    Z11, K1, Z4
+	VPADDQ       Z4, Z1, Z1
 	VCMPPD       $0x12, Z2, Z5, K1
 	VMOVUPD.Z    Z11, K1, Z5
+	VPADDQ       Z5, Z1, Z1
 	VCMPPD       $0x12, Z2, Z6, K1
 	VMOVUPD.Z    Z11, K1, Z6
+	VPADDQ       Z6, Z1, Z1
 	VCMPPD       $0x12, Z2, Z7, K1
 	VMOVUPD.Z    Z11, K1, Z7
+	VPADDQ       Z7, Z1, Z1
 	VCMPPD       $0x12, Z2, Z8, K1
 	VMOVUPD.Z    Z11, K1, Z8
+	VPADDQ       Z8, Z1, Z1
 	VCMPPD       $0x12, Z2, Z9, K1
 	VMOVUPD.Z    Z11, K1, Z9
+	VPADDQ       Z9, Z1, Z1
 	VCMPPD       $0x12, Z2, Z10, K1
 	VMOVUPD.Z    Z11, K1, Z10
-	VADDPD       Z7, Z3, Z3
-	VADDPD       Z8, Z4, Z4
-	VADDPD       Z9, Z5, Z5
-	VADDPD       Z10, Z6, Z6
-	VADDPD       Z5, Z3, Z3
-	VADDPD       Z6, Z4, Z4
-	VADDPD       Z4, Z3, Z3
-	VADDPD       Z3, Z1, Z1
+	VPADDQ       Z10, Z1, Z1
 	ADDQ         $+64, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X3
+	VPBROADCASTQ X3, Z3
+	VANDPD       c75<>+0(SB), Z3, Z3
+	VCMPPD       $0x1e, c2<>+0(SB), Z3, K1
+	VMOVUPD.Z    Z1, K1, Z1
+	VMOVUPS      (AX), Z4
+	VPADDQ       Z4, Z1, Z1
 	VMOVUPS      Z1, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -88710,8 +88926,8 @@ l2:
 // func treeRankLeafMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeRankLeafMaxDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
-	VMOVUPS c68<>+0(SB), Z1
+	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c69<>+0(SB), Z1
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+4, DX
@@ -88795,7 +89011,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c68<>+0(SB), Z3
+	VMOVUPS      c69<>+0(SB), Z3
 	VMOVUPS      Z3, Z4
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -88913,7 +89129,7 @@ l3:
 // func treeGapsWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeGapsWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    span+40(FP), AX
 	VXORPS  X4, X4, X4
 	VXORPS  X2, X2, X2
@@ -88980,7 +89196,7 @@ l1:
 // func treeListLeafWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
 TEXT ·treeListLeafWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    span+40(FP), AX
 	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
@@ -89095,7 +89311,7 @@ l1:
 // func treeReachesWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeReachesWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -89144,51 +89360,83 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeCoversWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+// func treeSurveyWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI
+TEXT ·treeSurveyWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c36<>+0(SB), Z0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z2
 	VXORPS  X3, X3, X3
-	VXORPS  X2, X2, X2
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    periods+72(FP), DX
-	MOVQ    depth+32(FP), BX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+8, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   queries+0(FP), SI
+	MOVQ   periods+72(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l3:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (SI), Z6
+	VBROADCASTSD (BX), Z7
+	VBROADCASTSD 128(BX), Z8
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z6, Z8, Z8
+	VMAXPD       Z8, Z7, Z6
+	VMULPD       c68<>+0(SB), Z1, Z9
+	VMINPD       Z6, Z9, Z6
+	VSUBPD       Z3, Z6, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VFMADD231PD  Z10, Z10, Z5
+	VMAXPD       Z8, Z7, Z10
+	VSUBPD       Z10, Z1, Z10
+	VMINPD       Z3, Z7, Z7
+	VMINPD       Z7, Z8, Z7
+	VANDPD       Z0, Z7, Z7
+	VMINPD       Z7, Z10, Z7
+	VSUBPD       Z3, Z7, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VFMADD231PD  Z10, Z10, Z4
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+256, BX
+	DECQ         R8
+	JNE          l3
+	VCMPPD       $0x12, Z2, Z5, K1
+	VCMPPD       $0x11, c69<>+0(SB), Z5, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, BX
+	SHLQ         $0x10, BX
+	VCMPPD       $0x12, Z2, Z4, K1
+	KMOVQ        K1, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VBROADCASTSD (DX), Z1
-	ADDQ         $+8, DX
-	VMOVUPS      (AX), Z4
-	VBROADCASTSD (CX), Z5
-	VBROADCASTSD 128(CX), Z6
-	VSUBPD       Z5, Z4, Z5
-	VSUBPD       Z4, Z6, Z6
-	VMAXPD       Z6, Z5, Z5
-	VMULPD       c67<>+0(SB), Z1, Z6
-	VMINPD       Z5, Z6, Z5
-	VSUBPD       Z3, Z5, Z7
-	VANDPD       Z0, Z7, Z7
-	VSUBPD       Z7, Z1, Z8
-	VMINPD       Z7, Z8, Z7
-	VFMADD231PD  Z7, Z7, Z2
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+256, CX
-	DECQ         BX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Z5
-	VCMPPD       $0x12, Z5, Z2, K1
-	VCMPPD       $0x11, c68<>+0(SB), Z2, K2
-	KANDW        K1, K2, K1
-	KMOVQ        K1, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·treeCountLeafWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	VXORPS  X2, X2, X2
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Z3
@@ -89237,23 +89485,30 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      c36<>+0(SB), Z8
+	VMOVUPS      c74<>+0(SB), Z8
 	VCMPPD       $0x12, Z3, Z4, K1
 	VMOVUPD.Z    Z8, K1, Z4
+	VPADDQ       Z4, Z2, Z2
 	VCMPPD       $0x12, Z3, Z5, K1
 	VMOVUPD.Z    Z8, K1, Z5
+	VPADDQ       Z5, Z2, Z2
 	VCMPPD       $0x12, Z3, Z6, K1
 	VMOVUPD.Z    Z8, K1, Z6
+	VPADDQ       Z6, Z2, Z2
 	VCMPPD       $0x12, Z3, Z7, K1
 	VMOVUPD.Z    Z8, K1, Z7
-	VADDPD       Z6, Z4, Z4
-	VADDPD       Z7, Z5, Z5
-	VADDPD       Z5, Z4, Z4
-	VADDPD       Z4, Z2, Z2
+	VPADDQ       Z7, Z2, Z2
 	ADDQ         $+32, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X4
+	VPBROADCASTQ X4, Z4
+	VANDPD       c75<>+0(SB), Z4, Z4
+	VCMPPD       $0x1e, c2<>+0(SB), Z4, K1
+	VMOVUPD.Z    Z2, K1, Z2
+	VMOVUPS      (AX), Z5
+	VPADDQ       Z5, Z2, Z2
 	VMOVUPS      Z2, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -89263,8 +89518,8 @@ l2:
 // func treeRankLeafWrappedSqDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeRankLeafWrappedSqDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
-	VMOVUPS c68<>+0(SB), Z2
+	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c69<>+0(SB), Z2
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+8, DX
@@ -89331,7 +89586,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c68<>+0(SB), Z4
+	VMOVUPS      c69<>+0(SB), Z4
 	VMOVUPS      Z4, Z5
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -89449,7 +89704,7 @@ l3:
 // func treeGapsWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeGapsWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    span+40(FP), AX
 	VXORPS  X4, X4, X4
 	VXORPS  X2, X2, X2
@@ -89516,7 +89771,7 @@ l1:
 // func treeListLeafWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
 TEXT ·treeListLeafWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    span+40(FP), AX
 	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
@@ -89631,7 +89886,7 @@ l1:
 // func treeReachesWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeReachesWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -89680,51 +89935,83 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeCoversWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+// func treeSurveyWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI
+TEXT ·treeSurveyWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c36<>+0(SB), Z0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z2
 	VXORPS  X3, X3, X3
-	VXORPS  X2, X2, X2
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    periods+72(FP), DX
-	MOVQ    depth+32(FP), BX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+8, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   queries+0(FP), SI
+	MOVQ   periods+72(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l3:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (SI), Z6
+	VBROADCASTSD (BX), Z7
+	VBROADCASTSD 128(BX), Z8
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z6, Z8, Z8
+	VMAXPD       Z8, Z7, Z6
+	VMULPD       c68<>+0(SB), Z1, Z9
+	VMINPD       Z6, Z9, Z6
+	VSUBPD       Z3, Z6, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VADDPD       Z10, Z5, Z5
+	VMAXPD       Z8, Z7, Z10
+	VSUBPD       Z10, Z1, Z10
+	VMINPD       Z3, Z7, Z7
+	VMINPD       Z7, Z8, Z7
+	VANDPD       Z0, Z7, Z7
+	VMINPD       Z7, Z10, Z7
+	VSUBPD       Z3, Z7, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VADDPD       Z10, Z4, Z4
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+256, BX
+	DECQ         R8
+	JNE          l3
+	VCMPPD       $0x12, Z2, Z5, K1
+	VCMPPD       $0x11, c69<>+0(SB), Z5, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, BX
+	SHLQ         $0x10, BX
+	VCMPPD       $0x12, Z2, Z4, K1
+	KMOVQ        K1, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VBROADCASTSD (DX), Z1
-	ADDQ         $+8, DX
-	VMOVUPS      (AX), Z4
-	VBROADCASTSD (CX), Z5
-	VBROADCASTSD 128(CX), Z6
-	VSUBPD       Z5, Z4, Z5
-	VSUBPD       Z4, Z6, Z6
-	VMAXPD       Z6, Z5, Z5
-	VMULPD       c67<>+0(SB), Z1, Z6
-	VMINPD       Z5, Z6, Z5
-	VSUBPD       Z3, Z5, Z7
-	VANDPD       Z0, Z7, Z7
-	VSUBPD       Z7, Z1, Z8
-	VMINPD       Z7, Z8, Z7
-	VADDPD       Z7, Z2, Z2
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+256, CX
-	DECQ         BX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Z5
-	VCMPPD       $0x12, Z5, Z2, K1
-	VCMPPD       $0x11, c68<>+0(SB), Z2, K2
-	KANDW        K1, K2, K1
-	KMOVQ        K1, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·treeCountLeafWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	VXORPS  X2, X2, X2
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Z3
@@ -89773,23 +90060,30 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      c36<>+0(SB), Z8
+	VMOVUPS      c74<>+0(SB), Z8
 	VCMPPD       $0x12, Z3, Z4, K1
 	VMOVUPD.Z    Z8, K1, Z4
+	VPADDQ       Z4, Z2, Z2
 	VCMPPD       $0x12, Z3, Z5, K1
 	VMOVUPD.Z    Z8, K1, Z5
+	VPADDQ       Z5, Z2, Z2
 	VCMPPD       $0x12, Z3, Z6, K1
 	VMOVUPD.Z    Z8, K1, Z6
+	VPADDQ       Z6, Z2, Z2
 	VCMPPD       $0x12, Z3, Z7, K1
 	VMOVUPD.Z    Z8, K1, Z7
-	VADDPD       Z6, Z4, Z4
-	VADDPD       Z7, Z5, Z5
-	VADDPD       Z5, Z4, Z4
-	VADDPD       Z4, Z2, Z2
+	VPADDQ       Z7, Z2, Z2
 	ADDQ         $+32, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X4
+	VPBROADCASTQ X4, Z4
+	VANDPD       c75<>+0(SB), Z4, Z4
+	VCMPPD       $0x1e, c2<>+0(SB), Z4, K1
+	VMOVUPD.Z    Z2, K1, Z2
+	VMOVUPS      (AX), Z5
+	VPADDQ       Z5, Z2, Z2
 	VMOVUPS      Z2, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -89799,8 +90093,8 @@ l2:
 // func treeRankLeafWrappedAbsDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeRankLeafWrappedAbsDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
-	VMOVUPS c68<>+0(SB), Z2
+	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c69<>+0(SB), Z2
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+8, DX
@@ -89867,7 +90161,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c68<>+0(SB), Z4
+	VMOVUPS      c69<>+0(SB), Z4
 	VMOVUPS      Z4, Z5
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -89985,7 +90279,7 @@ l3:
 // func treeGapsWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeGapsWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    span+40(FP), AX
 	VXORPS  X4, X4, X4
 	VXORPS  X2, X2, X2
@@ -90052,7 +90346,7 @@ l1:
 // func treeListLeafWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI, POPCNT
 TEXT ·treeListLeafWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	MOVQ    span+40(FP), AX
 	MOVQ    $+0, CX
 	MOVQ    depth+32(FP), DX
@@ -90167,7 +90461,7 @@ l1:
 // func treeReachesWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeReachesWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	VXORPS  X3, X3, X3
 	VXORPS  X2, X2, X2
 	MOVQ    queries+0(FP), AX
@@ -90216,51 +90510,83 @@ l1:
 	VZEROUPPER
 	RET
 
-// func treeCoversWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
-TEXT ·treeCoversWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+// func treeSurveyWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI
+TEXT ·treeSurveyWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
+	VMOVUPS c36<>+0(SB), Z0
+	MOVQ    limit+48(FP), AX
+	VMOVUPS (AX), Z2
 	VXORPS  X3, X3, X3
-	VXORPS  X2, X2, X2
-	MOVQ    queries+0(FP), AX
-	MOVQ    points+8(FP), CX
-	MOVQ    periods+72(FP), DX
-	MOVQ    depth+32(FP), BX
+	MOVQ    span+40(FP), AX
+	MOVQ    scores+64(FP), CX
+	CMPQ    AX, $+0
+	JEQ     l1
+
+l2:
+	MOVQ   $+0, DX
+	TZCNTQ AX, DX
+	BLSRQ  AX, AX
+	MOVQ   DX, BX
+	IMUL3Q $+8, BX, BX
+	ADDQ   points+8(FP), BX
+	VXORPS X4, X4, X4
+	VXORPS X5, X5, X5
+	MOVQ   queries+0(FP), SI
+	MOVQ   periods+72(FP), DI
+	MOVQ   depth+32(FP), R8
+
+l3:
+	VBROADCASTSD (DI), Z1
+	ADDQ         $+8, DI
+	VMOVUPS      (SI), Z6
+	VBROADCASTSD (BX), Z7
+	VBROADCASTSD 128(BX), Z8
+	VSUBPD       Z7, Z6, Z7
+	VSUBPD       Z6, Z8, Z8
+	VMAXPD       Z8, Z7, Z6
+	VMULPD       c68<>+0(SB), Z1, Z9
+	VMINPD       Z6, Z9, Z6
+	VSUBPD       Z3, Z6, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VPMAXSQ      Z10, Z5, Z5
+	VMAXPD       Z8, Z7, Z10
+	VSUBPD       Z10, Z1, Z10
+	VMINPD       Z3, Z7, Z7
+	VMINPD       Z7, Z8, Z7
+	VANDPD       Z0, Z7, Z7
+	VMINPD       Z7, Z10, Z7
+	VSUBPD       Z3, Z7, Z10
+	VANDPD       Z0, Z10, Z10
+	VSUBPD       Z10, Z1, Z11
+	VMINPD       Z10, Z11, Z10
+	VPMAXSQ      Z10, Z4, Z4
+	ADDQ         queryRow+16(FP), SI
+	ADDQ         $+256, BX
+	DECQ         R8
+	JNE          l3
+	VCMPPD       $0x12, Z2, Z5, K1
+	VCMPPD       $0x11, c69<>+0(SB), Z5, K2
+	KANDW        K1, K2, K1
+	KMOVQ        K1, BX
+	SHLQ         $0x10, BX
+	VCMPPD       $0x12, Z2, Z4, K1
+	KMOVQ        K1, SI
+	ORQ          SI, BX
+	MOVL         BX, (CX)(DX*4)
+	CMPQ         AX, $+0
+	JNE          l2
 
 l1:
-	VBROADCASTSD (DX), Z1
-	ADDQ         $+8, DX
-	VMOVUPS      (AX), Z4
-	VBROADCASTSD (CX), Z5
-	VBROADCASTSD 128(CX), Z6
-	VSUBPD       Z5, Z4, Z5
-	VSUBPD       Z4, Z6, Z6
-	VMAXPD       Z6, Z5, Z5
-	VMULPD       c67<>+0(SB), Z1, Z6
-	VMINPD       Z5, Z6, Z5
-	VSUBPD       Z3, Z5, Z7
-	VANDPD       Z0, Z7, Z7
-	VSUBPD       Z7, Z1, Z8
-	VMINPD       Z7, Z8, Z7
-	VPMAXSQ      Z7, Z2, Z2
-	ADDQ         queryRow+16(FP), AX
-	ADDQ         $+256, CX
-	DECQ         BX
-	JNE          l1
-	MOVQ         limit+48(FP), AX
-	VMOVUPS      (AX), Z5
-	VCMPPD       $0x12, Z5, Z2, K1
-	VCMPPD       $0x11, c68<>+0(SB), Z2, K2
-	KANDW        K1, K2, K1
-	KMOVQ        K1, AX
-	MOVQ         AX, ret+80(FP)
+	MOVQ AX, ret+80(FP)
 	VZEROUPPER
 	RET
 
 // func treeCountLeafWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·treeCountLeafWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
+	VMOVUPS c36<>+0(SB), Z0
 	VXORPS  X2, X2, X2
 	MOVQ    limit+48(FP), AX
 	VMOVUPS (AX), Z3
@@ -90309,23 +90635,30 @@ l2:
 	ADDQ         pointRow+24(FP), BX
 	DECQ         DI
 	JNE          l2
-	VMOVUPS      c36<>+0(SB), Z8
+	VMOVUPS      c74<>+0(SB), Z8
 	VCMPPD       $0x12, Z3, Z4, K1
 	VMOVUPD.Z    Z8, K1, Z4
+	VPADDQ       Z4, Z2, Z2
 	VCMPPD       $0x12, Z3, Z5, K1
 	VMOVUPD.Z    Z8, K1, Z5
+	VPADDQ       Z5, Z2, Z2
 	VCMPPD       $0x12, Z3, Z6, K1
 	VMOVUPD.Z    Z8, K1, Z6
+	VPADDQ       Z6, Z2, Z2
 	VCMPPD       $0x12, Z3, Z7, K1
 	VMOVUPD.Z    Z8, K1, Z7
-	VADDPD       Z6, Z4, Z4
-	VADDPD       Z7, Z5, Z5
-	VADDPD       Z5, Z4, Z4
-	VADDPD       Z4, Z2, Z2
+	VPADDQ       Z7, Z2, Z2
 	ADDQ         $+32, AX
 	DECQ         CX
 	JNE          l1
 	MOVQ         scores+64(FP), AX
+	VMOVQ        span+40(FP), X4
+	VPBROADCASTQ X4, Z4
+	VANDPD       c75<>+0(SB), Z4, Z4
+	VCMPPD       $0x1e, c2<>+0(SB), Z4, K1
+	VMOVUPD.Z    Z2, K1, Z2
+	VMOVUPS      (AX), Z5
+	VPADDQ       Z5, Z2, Z2
 	VMOVUPS      Z2, (AX)
 	MOVQ         $+0, AX
 	MOVQ         AX, ret+80(FP)
@@ -90335,8 +90668,8 @@ l2:
 // func treeRankLeafWrappedMaxDiffF64AVX512(queries unsafe.Pointer, points unsafe.Pointer, queryRow int, pointRow int, depth int, span int, limit unsafe.Pointer, limitIndex unsafe.Pointer, scores unsafe.Pointer, periods unsafe.Pointer) int
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·treeRankLeafWrappedMaxDiffF64AVX512(SB), NOSPLIT, $0-88
-	VMOVUPS c35<>+0(SB), Z0
-	VMOVUPS c68<>+0(SB), Z2
+	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c69<>+0(SB), Z2
 	MOVQ    scores+64(FP), AX
 	MOVQ    points+8(FP), CX
 	MOVQ    $+8, DX
@@ -90403,7 +90736,7 @@ l2:
 	JEQ          l3
 	CMPQ         span+40(FP), $+1
 	JGT          l5
-	VMOVUPS      c68<>+0(SB), Z4
+	VMOVUPS      c69<>+0(SB), Z4
 	VMOVUPS      Z4, Z5
 	MOVQ         scores+64(FP), AX
 	MOVQ         depth+32(FP), CX
@@ -90992,7 +91325,7 @@ l4:
 	VMAXPD        X1, X2, X1
 	VMOVSD        X1, (CX)
 	VBROADCASTSD  (CX), Z1
-	VMOVUPS       c68<>+0(SB), Z2
+	VMOVUPS       c69<>+0(SB), Z2
 	VMOVUPS       Z2, Z3
 	MOVQ          rows+48(FP), SI
 	CMPQ          SI, $+0
@@ -91110,7 +91443,7 @@ l1:
 	VMAXPD        X0, X1, X0
 	VMOVSD        X0, (AX)
 	VBROADCASTSD  (AX), Z0
-	VMOVUPS       c68<>+0(SB), Z1
+	VMOVUPS       c69<>+0(SB), Z1
 	VMOVUPS       Z1, Z2
 	MOVQ          n+24(FP), BX
 	CMPQ          BX, $+0
@@ -91153,7 +91486,7 @@ TEXT ·factorF64x8AVX512(SB), NOSPLIT, $8-56
 	MOVQ    t_A+0(FP), AX
 	MOVQ    t_Values+24(FP), CX
 	MOVQ    t_N+32(FP), DX
-	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c37<>+0(SB), Z0
 	VMOVUPS Z0, (CX)
 
 l1:
@@ -91162,7 +91495,7 @@ l1:
 	VMOVUPS (AX), Z0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
-	VANDPD  c35<>+0(SB), Z0, Z0
+	VANDPD  c36<>+0(SB), Z0, Z0
 	MOVQ    AX, SI
 	ADDQ    (SP), SI
 	CMPQ    DX, $+0
@@ -91170,9 +91503,9 @@ l1:
 	MOVQ    DX, DI
 
 l3:
-	VADDPD    c36<>+0(SB), Z2, Z2
+	VADDPD    c37<>+0(SB), Z2, Z2
 	VMOVUPS   (SI), Z3
-	VANDPD    c35<>+0(SB), Z3, Z3
+	VANDPD    c36<>+0(SB), Z3, Z3
 	VCMPPD    $0x1e, Z0, Z3, K1
 	VBLENDMPD Z2, Z1, K1, Z1
 	VPMAXSQ   Z3, Z0, Z0
@@ -91199,7 +91532,7 @@ l2:
 	MOVQ      DX, SI
 
 l5:
-	VADDPD c36<>+0(SB), Z0, Z0
+	VADDPD c37<>+0(SB), Z0, Z0
 	VCMPPD $0x04, Z0, Z1, K1
 	KMOVQ  K1, DI
 	CMPQ   DI, $+255
@@ -91288,8 +91621,8 @@ l4:
 	JNE     l1
 	MOVQ    $+0, AX
 	VMOVUPS (CX), Z0
-	VANDPD  c35<>+0(SB), Z0, Z0
-	VCMPPD  $0x11, c36<>+0(SB), Z0, K1
+	VANDPD  c36<>+0(SB), Z0, Z0
+	VCMPPD  $0x11, c37<>+0(SB), Z0, K1
 	KMOVQ   K1, CX
 	ORQ     CX, AX
 	MOVQ    AX, ret+48(FP)
@@ -91324,7 +91657,7 @@ l2:
 	MOVQ    DX, SI
 
 l3:
-	VADDPD c36<>+0(SB), Z0, Z0
+	VADDPD c37<>+0(SB), Z0, Z0
 	VCMPPD $0x04, Z0, Z1, K1
 	KMOVQ  K1, DI
 	CMPQ   DI, $+255
@@ -91589,7 +91922,7 @@ TEXT ·diagonaliseF64x8AVX512(SB), NOSPLIT, $80-56
 	MOVQ    t_N+32(FP), AX
 	IMUL3Q  $+64, AX, AX
 	MOVQ    AX, (SP)
-	VMOVUPS c74<>+0(SB), Z0
+	VMOVUPS c76<>+0(SB), Z0
 	MOVQ    $+0, AX
 	MOVQ    t_A+0(FP), CX
 	MOVQ    t_N+32(FP), DX
@@ -91601,7 +91934,7 @@ l1:
 
 l2:
 	VMOVUPS (BX), Z2
-	VANDPD  c35<>+0(SB), Z2, Z2
+	VANDPD  c36<>+0(SB), Z2, Z2
 	VPMAXSQ Z2, Z0, Z0
 	ADDQ    $+64, BX
 	DECQ    SI
@@ -91610,9 +91943,9 @@ l2:
 	DECQ    DX
 	JNE     l1
 	MOVQ    t_Values+24(FP), AX
-	VANDPD  c68<>+0(SB), Z0, Z2
+	VANDPD  c69<>+0(SB), Z0, Z2
 	VMOVUPS Z2, (AX)
-	VMOVUPS c36<>+0(SB), Z3
+	VMOVUPS c37<>+0(SB), Z3
 	VDIVPD  Z2, Z3, Z0
 	VMULPD  Z2, Z0, Z1
 	MOVQ    $+0, AX
@@ -91712,12 +92045,12 @@ l16:
 	MOVQ        $+0, DI
 	VMOVUPS     (DX), Z1
 	VMOVUPS     (BX), Z2
-	VMOVUPS     c75<>+0(SB), Z3
-	VANDPD      c35<>+0(SB), Z1, Z1
-	VANDPD      c35<>+0(SB), Z2, Z2
+	VMOVUPS     c77<>+0(SB), Z3
+	VANDPD      c36<>+0(SB), Z1, Z1
+	VANDPD      c36<>+0(SB), Z2, Z2
 	VADDPD      Z1, Z2, Z2
-	VFMADD231PD c76<>+0(SB), Z2, Z3
-	VANDPD      c35<>+0(SB), Z0, Z1
+	VFMADD231PD c78<>+0(SB), Z2, Z3
+	VANDPD      c36<>+0(SB), Z0, Z1
 	VCMPPD      $0x1e, Z3, Z1, K1
 	VMOVUPD.Z   Z0, K1, Z0
 	KMOVQ       K1, R8
@@ -91729,8 +92062,8 @@ l16:
 	VMOVUPS     (BX), Z4
 	VSUBPD      Z3, Z4, Z4
 	VXORPS      X2, X2, X2
-	VFMADD231PD c67<>+0(SB), Z4, Z2
-	VMOVUPS     c74<>+0(SB), Z3
+	VFMADD231PD c68<>+0(SB), Z4, Z2
+	VMOVUPS     c76<>+0(SB), Z3
 	VFMADD231PD Z0, Z0, Z3
 	VFMADD231PD Z2, Z2, Z3
 	VSQRTPD     Z3, Z3
@@ -91738,11 +92071,11 @@ l16:
 	VORPD       Z4, Z3, Z3
 	VADDPD      Z2, Z3, Z3
 	VDIVPD      Z3, Z0, Z2
-	VMOVUPS     c36<>+0(SB), Z4
+	VMOVUPS     c37<>+0(SB), Z4
 	VFMADD231PD Z2, Z2, Z4
 	VSQRTPD     Z4, Z4
 	VMULPD      Z0, Z2, Z3
-	VMOVUPS     c77<>+0(SB), Z5
+	VMOVUPS     c79<>+0(SB), Z5
 	VSUBPD      Z4, Z5, Z1
 	VDIVPD      Z1, Z2, Z1
 	VDIVPD      Z4, Z2, Z2
@@ -91981,45 +92314,45 @@ l31:
 	VZEROUPPER
 	RET
 
-DATA c74<>+0(SB)/8, $0x0010000000000000
-DATA c74<>+8(SB)/8, $0x0010000000000000
-DATA c74<>+16(SB)/8, $0x0010000000000000
-DATA c74<>+24(SB)/8, $0x0010000000000000
-DATA c74<>+32(SB)/8, $0x0010000000000000
-DATA c74<>+40(SB)/8, $0x0010000000000000
-DATA c74<>+48(SB)/8, $0x0010000000000000
-DATA c74<>+56(SB)/8, $0x0010000000000000
-GLOBL c74<>(SB), RODATA|NOPTR, $64
-
-DATA c75<>+0(SB)/8, $0x21f0000000000000
-DATA c75<>+8(SB)/8, $0x21f0000000000000
-DATA c75<>+16(SB)/8, $0x21f0000000000000
-DATA c75<>+24(SB)/8, $0x21f0000000000000
-DATA c75<>+32(SB)/8, $0x21f0000000000000
-DATA c75<>+40(SB)/8, $0x21f0000000000000
-DATA c75<>+48(SB)/8, $0x21f0000000000000
-DATA c75<>+56(SB)/8, $0x21f0000000000000
-GLOBL c75<>(SB), RODATA|NOPTR, $64
-
-DATA c76<>+0(SB)/8, $0x3c90000000000000
-DATA c76<>+8(SB)/8, $0x3c90000000000000
-DATA c76<>+16(SB)/8, $0x3c90000000000000
-DATA c76<>+24(SB)/8, $0x3c90000000000000
-DATA c76<>+32(SB)/8, $0x3c90000000000000
-DATA c76<>+40(SB)/8, $0x3c90000000000000
-DATA c76<>+48(SB)/8, $0x3c90000000000000
-DATA c76<>+56(SB)/8, $0x3c90000000000000
+DATA c76<>+0(SB)/8, $0x0010000000000000
+DATA c76<>+8(SB)/8, $0x0010000000000000
+DATA c76<>+16(SB)/8, $0x0010000000000000
+DATA c76<>+24(SB)/8, $0x0010000000000000
+DATA c76<>+32(SB)/8, $0x0010000000000000
+DATA c76<>+40(SB)/8, $0x0010000000000000
+DATA c76<>+48(SB)/8, $0x0010000000000000
+DATA c76<>+56(SB)/8, $0x0010000000000000
 GLOBL c76<>(SB), RODATA|NOPTR, $64
 
-DATA c77<>+0(SB)/8, $0xbff0000000000000
-DATA c77<>+8(SB)/8, $0xbff0000000000000
-DATA c77<>+16(SB)/8, $0xbff0000000000000
-DATA c77<>+24(SB)/8, $0xbff0000000000000
-DATA c77<>+32(SB)/8, $0xbff0000000000000
-DATA c77<>+40(SB)/8, $0xbff0000000000000
-DATA c77<>+48(SB)/8, $0xbff0000000000000
-DATA c77<>+56(SB)/8, $0xbff0000000000000
+DATA c77<>+0(SB)/8, $0x21f0000000000000
+DATA c77<>+8(SB)/8, $0x21f0000000000000
+DATA c77<>+16(SB)/8, $0x21f0000000000000
+DATA c77<>+24(SB)/8, $0x21f0000000000000
+DATA c77<>+32(SB)/8, $0x21f0000000000000
+DATA c77<>+40(SB)/8, $0x21f0000000000000
+DATA c77<>+48(SB)/8, $0x21f0000000000000
+DATA c77<>+56(SB)/8, $0x21f0000000000000
 GLOBL c77<>(SB), RODATA|NOPTR, $64
+
+DATA c78<>+0(SB)/8, $0x3c90000000000000
+DATA c78<>+8(SB)/8, $0x3c90000000000000
+DATA c78<>+16(SB)/8, $0x3c90000000000000
+DATA c78<>+24(SB)/8, $0x3c90000000000000
+DATA c78<>+32(SB)/8, $0x3c90000000000000
+DATA c78<>+40(SB)/8, $0x3c90000000000000
+DATA c78<>+48(SB)/8, $0x3c90000000000000
+DATA c78<>+56(SB)/8, $0x3c90000000000000
+GLOBL c78<>(SB), RODATA|NOPTR, $64
+
+DATA c79<>+0(SB)/8, $0xbff0000000000000
+DATA c79<>+8(SB)/8, $0xbff0000000000000
+DATA c79<>+16(SB)/8, $0xbff0000000000000
+DATA c79<>+24(SB)/8, $0xbff0000000000000
+DATA c79<>+32(SB)/8, $0xbff0000000000000
+DATA c79<>+40(SB)/8, $0xbff0000000000000
+DATA c79<>+48(SB)/8, $0xbff0000000000000
+DATA c79<>+56(SB)/8, $0xbff0000000000000
+GLOBL c79<>(SB), RODATA|NOPTR, $64
 
 // func factorF64x32AVX512(t Tile) uint64
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F
@@ -92030,13 +92363,13 @@ TEXT ·factorF64x32AVX512(SB), NOSPLIT, $8-56
 	MOVQ    t_A+0(FP), AX
 	MOVQ    t_Values+24(FP), CX
 	MOVQ    t_N+32(FP), DX
-	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c37<>+0(SB), Z0
 	VMOVUPS Z0, (CX)
-	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c37<>+0(SB), Z0
 	VMOVUPS Z0, 64(CX)
-	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c37<>+0(SB), Z0
 	VMOVUPS Z0, 128(CX)
-	VMOVUPS c36<>+0(SB), Z0
+	VMOVUPS c37<>+0(SB), Z0
 	VMOVUPS Z0, 192(CX)
 
 l1:
@@ -92051,10 +92384,10 @@ l1:
 	VXORPS  X6, X6, X6
 	VXORPS  X7, X7, X7
 	VXORPS  X8, X8, X8
-	VANDPD  c35<>+0(SB), Z0, Z0
-	VANDPD  c35<>+0(SB), Z1, Z1
-	VANDPD  c35<>+0(SB), Z2, Z2
-	VANDPD  c35<>+0(SB), Z3, Z3
+	VANDPD  c36<>+0(SB), Z0, Z0
+	VANDPD  c36<>+0(SB), Z1, Z1
+	VANDPD  c36<>+0(SB), Z2, Z2
+	VANDPD  c36<>+0(SB), Z3, Z3
 	MOVQ    AX, SI
 	ADDQ    (SP), SI
 	CMPQ    DX, $+0
@@ -92062,24 +92395,24 @@ l1:
 	MOVQ    DX, DI
 
 l3:
-	VADDPD    c36<>+0(SB), Z8, Z8
+	VADDPD    c37<>+0(SB), Z8, Z8
 	VMOVUPS   (SI), Z9
-	VANDPD    c35<>+0(SB), Z9, Z9
+	VANDPD    c36<>+0(SB), Z9, Z9
 	VCMPPD    $0x1e, Z0, Z9, K1
 	VBLENDMPD Z8, Z4, K1, Z4
 	VPMAXSQ   Z9, Z0, Z0
 	VMOVUPS   64(SI), Z9
-	VANDPD    c35<>+0(SB), Z9, Z9
+	VANDPD    c36<>+0(SB), Z9, Z9
 	VCMPPD    $0x1e, Z1, Z9, K1
 	VBLENDMPD Z8, Z5, K1, Z5
 	VPMAXSQ   Z9, Z1, Z1
 	VMOVUPS   128(SI), Z9
-	VANDPD    c35<>+0(SB), Z9, Z9
+	VANDPD    c36<>+0(SB), Z9, Z9
 	VCMPPD    $0x1e, Z2, Z9, K1
 	VBLENDMPD Z8, Z6, K1, Z6
 	VPMAXSQ   Z9, Z2, Z2
 	VMOVUPS   192(SI), Z9
-	VANDPD    c35<>+0(SB), Z9, Z9
+	VANDPD    c36<>+0(SB), Z9, Z9
 	VCMPPD    $0x1e, Z3, Z9, K1
 	VBLENDMPD Z8, Z7, K1, Z7
 	VPMAXSQ   Z9, Z3, Z3
@@ -92133,7 +92466,7 @@ l2:
 	MOVQ      DX, SI
 
 l5:
-	VADDPD c36<>+0(SB), Z0, Z0
+	VADDPD c37<>+0(SB), Z0, Z0
 	VCMPPD $0x04, Z0, Z1, K1
 	VCMPPD $0x04, Z0, Z2, K2
 	VCMPPD $0x04, Z0, Z3, K3
@@ -92250,25 +92583,25 @@ l4:
 	JNE     l1
 	MOVQ    $+0, AX
 	VMOVUPS (CX), Z0
-	VANDPD  c35<>+0(SB), Z0, Z0
-	VCMPPD  $0x11, c36<>+0(SB), Z0, K1
+	VANDPD  c36<>+0(SB), Z0, Z0
+	VCMPPD  $0x11, c37<>+0(SB), Z0, K1
 	KMOVQ   K1, DX
 	ORQ     DX, AX
 	VMOVUPS 64(CX), Z0
-	VANDPD  c35<>+0(SB), Z0, Z0
-	VCMPPD  $0x11, c36<>+0(SB), Z0, K1
+	VANDPD  c36<>+0(SB), Z0, Z0
+	VCMPPD  $0x11, c37<>+0(SB), Z0, K1
 	KMOVQ   K1, DX
 	SHLQ    $0x08, DX
 	ORQ     DX, AX
 	VMOVUPS 128(CX), Z0
-	VANDPD  c35<>+0(SB), Z0, Z0
-	VCMPPD  $0x11, c36<>+0(SB), Z0, K1
+	VANDPD  c36<>+0(SB), Z0, Z0
+	VCMPPD  $0x11, c37<>+0(SB), Z0, K1
 	KMOVQ   K1, DX
 	SHLQ    $0x10, DX
 	ORQ     DX, AX
 	VMOVUPS 192(CX), Z0
-	VANDPD  c35<>+0(SB), Z0, Z0
-	VCMPPD  $0x11, c36<>+0(SB), Z0, K1
+	VANDPD  c36<>+0(SB), Z0, Z0
+	VCMPPD  $0x11, c37<>+0(SB), Z0, K1
 	KMOVQ   K1, CX
 	SHLQ    $0x18, CX
 	ORQ     CX, AX
@@ -92307,7 +92640,7 @@ l2:
 	MOVQ    DX, SI
 
 l3:
-	VADDPD c36<>+0(SB), Z0, Z0
+	VADDPD c37<>+0(SB), Z0, Z0
 	VCMPPD $0x04, Z0, Z1, K1
 	VCMPPD $0x04, Z0, Z2, K2
 	VCMPPD $0x04, Z0, Z3, K3
@@ -92655,10 +92988,10 @@ TEXT ·diagonaliseF64x32AVX512(SB), NOSPLIT, $80-56
 	MOVQ    t_N+32(FP), AX
 	IMUL3Q  $+256, AX, AX
 	MOVQ    AX, (SP)
-	VMOVUPS c74<>+0(SB), Z0
-	VMOVUPS c74<>+0(SB), Z1
-	VMOVUPS c74<>+0(SB), Z2
-	VMOVUPS c74<>+0(SB), Z3
+	VMOVUPS c76<>+0(SB), Z0
+	VMOVUPS c76<>+0(SB), Z1
+	VMOVUPS c76<>+0(SB), Z2
+	VMOVUPS c76<>+0(SB), Z3
 	MOVQ    $+0, AX
 	MOVQ    t_A+0(FP), CX
 	MOVQ    t_N+32(FP), DX
@@ -92670,16 +93003,16 @@ l1:
 
 l2:
 	VMOVUPS (BX), Z8
-	VANDPD  c35<>+0(SB), Z8, Z8
+	VANDPD  c36<>+0(SB), Z8, Z8
 	VPMAXSQ Z8, Z0, Z0
 	VMOVUPS 64(BX), Z8
-	VANDPD  c35<>+0(SB), Z8, Z8
+	VANDPD  c36<>+0(SB), Z8, Z8
 	VPMAXSQ Z8, Z1, Z1
 	VMOVUPS 128(BX), Z8
-	VANDPD  c35<>+0(SB), Z8, Z8
+	VANDPD  c36<>+0(SB), Z8, Z8
 	VPMAXSQ Z8, Z2, Z2
 	VMOVUPS 192(BX), Z8
-	VANDPD  c35<>+0(SB), Z8, Z8
+	VANDPD  c36<>+0(SB), Z8, Z8
 	VPMAXSQ Z8, Z3, Z3
 	ADDQ    $+256, BX
 	DECQ    SI
@@ -92688,24 +93021,24 @@ l2:
 	DECQ    DX
 	JNE     l1
 	MOVQ    t_Values+24(FP), AX
-	VANDPD  c68<>+0(SB), Z0, Z8
+	VANDPD  c69<>+0(SB), Z0, Z8
 	VMOVUPS Z8, (AX)
-	VMOVUPS c36<>+0(SB), Z9
+	VMOVUPS c37<>+0(SB), Z9
 	VDIVPD  Z8, Z9, Z0
 	VMULPD  Z8, Z0, Z4
-	VANDPD  c68<>+0(SB), Z1, Z8
+	VANDPD  c69<>+0(SB), Z1, Z8
 	VMOVUPS Z8, 64(AX)
-	VMOVUPS c36<>+0(SB), Z9
+	VMOVUPS c37<>+0(SB), Z9
 	VDIVPD  Z8, Z9, Z1
 	VMULPD  Z8, Z1, Z5
-	VANDPD  c68<>+0(SB), Z2, Z8
+	VANDPD  c69<>+0(SB), Z2, Z8
 	VMOVUPS Z8, 128(AX)
-	VMOVUPS c36<>+0(SB), Z9
+	VMOVUPS c37<>+0(SB), Z9
 	VDIVPD  Z8, Z9, Z2
 	VMULPD  Z8, Z2, Z6
-	VANDPD  c68<>+0(SB), Z3, Z8
+	VANDPD  c69<>+0(SB), Z3, Z8
 	VMOVUPS Z8, 192(AX)
-	VMOVUPS c36<>+0(SB), Z9
+	VMOVUPS c37<>+0(SB), Z9
 	VDIVPD  Z8, Z9, Z3
 	VMULPD  Z8, Z3, Z7
 	MOVQ    $+0, AX
@@ -92826,24 +93159,24 @@ l16:
 	MOVQ        $+0, DI
 	VMOVUPS     (DX), Z4
 	VMOVUPS     (BX), Z5
-	VMOVUPS     c75<>+0(SB), Z6
-	VANDPD      c35<>+0(SB), Z4, Z4
-	VANDPD      c35<>+0(SB), Z5, Z5
+	VMOVUPS     c77<>+0(SB), Z6
+	VANDPD      c36<>+0(SB), Z4, Z4
+	VANDPD      c36<>+0(SB), Z5, Z5
 	VADDPD      Z4, Z5, Z5
-	VFMADD231PD c76<>+0(SB), Z5, Z6
-	VANDPD      c35<>+0(SB), Z0, Z4
+	VFMADD231PD c78<>+0(SB), Z5, Z6
+	VANDPD      c36<>+0(SB), Z0, Z4
 	VCMPPD      $0x1e, Z6, Z4, K1
 	VMOVUPD.Z   Z0, K1, Z0
 	KMOVQ       K1, R8
 	ORQ         R8, DI
 	VMOVUPS     64(DX), Z4
 	VMOVUPS     64(BX), Z5
-	VMOVUPS     c75<>+0(SB), Z6
-	VANDPD      c35<>+0(SB), Z4, Z4
-	VANDPD      c35<>+0(SB), Z5, Z5
+	VMOVUPS     c77<>+0(SB), Z6
+	VANDPD      c36<>+0(SB), Z4, Z4
+	VANDPD      c36<>+0(SB), Z5, Z5
 	VADDPD      Z4, Z5, Z5
-	VFMADD231PD c76<>+0(SB), Z5, Z6
-	VANDPD      c35<>+0(SB), Z1, Z4
+	VFMADD231PD c78<>+0(SB), Z5, Z6
+	VANDPD      c36<>+0(SB), Z1, Z4
 	VCMPPD      $0x1e, Z6, Z4, K1
 	VMOVUPD.Z   Z1, K1, Z1
 	KMOVQ       K1, R8
@@ -92851,12 +93184,12 @@ l16:
 	ORQ         R8, DI
 	VMOVUPS     128(DX), Z4
 	VMOVUPS     128(BX), Z5
-	VMOVUPS     c75<>+0(SB), Z6
-	VANDPD      c35<>+0(SB), Z4, Z4
-	VANDPD      c35<>+0(SB), Z5, Z5
+	VMOVUPS     c77<>+0(SB), Z6
+	VANDPD      c36<>+0(SB), Z4, Z4
+	VANDPD      c36<>+0(SB), Z5, Z5
 	VADDPD      Z4, Z5, Z5
-	VFMADD231PD c76<>+0(SB), Z5, Z6
-	VANDPD      c35<>+0(SB), Z2, Z4
+	VFMADD231PD c78<>+0(SB), Z5, Z6
+	VANDPD      c36<>+0(SB), Z2, Z4
 	VCMPPD      $0x1e, Z6, Z4, K1
 	VMOVUPD.Z   Z2, K1, Z2
 	KMOVQ       K1, R8
@@ -92864,12 +93197,12 @@ l16:
 	ORQ         R8, DI
 	VMOVUPS     192(DX), Z4
 	VMOVUPS     192(BX), Z5
-	VMOVUPS     c75<>+0(SB), Z6
-	VANDPD      c35<>+0(SB), Z4, Z4
-	VANDPD      c35<>+0(SB), Z5, Z5
+	VMOVUPS     c77<>+0(SB), Z6
+	VANDPD      c36<>+0(SB), Z4, Z4
+	VANDPD      c36<>+0(SB), Z5, Z5
 	VADDPD      Z4, Z5, Z5
-	VFMADD231PD c76<>+0(SB), Z5, Z6
-	VANDPD      c35<>+0(SB), Z3, Z4
+	VFMADD231PD c78<>+0(SB), Z5, Z6
+	VANDPD      c36<>+0(SB), Z3, Z4
 	VCMPPD      $0x1e, Z6, Z4, K1
 	VMOVUPD.Z   Z3, K1, Z3
 	KMOVQ       K1, R8
@@ -92882,8 +93215,8 @@ l16:
 	VMOVUPS     (BX), Z13
 	VSUBPD      Z12, Z13, Z13
 	VXORPS      X8, X8, X8
-	VFMADD231PD c67<>+0(SB), Z13, Z8
-	VMOVUPS     c74<>+0(SB), Z12
+	VFMADD231PD c68<>+0(SB), Z13, Z8
+	VMOVUPS     c76<>+0(SB), Z12
 	VFMADD231PD Z0, Z0, Z12
 	VFMADD231PD Z8, Z8, Z12
 	VSQRTPD     Z12, Z12
@@ -92895,8 +93228,8 @@ l16:
 	VMOVUPS     64(BX), Z13
 	VSUBPD      Z12, Z13, Z13
 	VXORPS      X9, X9, X9
-	VFMADD231PD c67<>+0(SB), Z13, Z9
-	VMOVUPS     c74<>+0(SB), Z12
+	VFMADD231PD c68<>+0(SB), Z13, Z9
+	VMOVUPS     c76<>+0(SB), Z12
 	VFMADD231PD Z1, Z1, Z12
 	VFMADD231PD Z9, Z9, Z12
 	VSQRTPD     Z12, Z12
@@ -92908,8 +93241,8 @@ l16:
 	VMOVUPS     128(BX), Z13
 	VSUBPD      Z12, Z13, Z13
 	VXORPS      X10, X10, X10
-	VFMADD231PD c67<>+0(SB), Z13, Z10
-	VMOVUPS     c74<>+0(SB), Z12
+	VFMADD231PD c68<>+0(SB), Z13, Z10
+	VMOVUPS     c76<>+0(SB), Z12
 	VFMADD231PD Z2, Z2, Z12
 	VFMADD231PD Z10, Z10, Z12
 	VSQRTPD     Z12, Z12
@@ -92921,8 +93254,8 @@ l16:
 	VMOVUPS     192(BX), Z13
 	VSUBPD      Z12, Z13, Z13
 	VXORPS      X11, X11, X11
-	VFMADD231PD c67<>+0(SB), Z13, Z11
-	VMOVUPS     c74<>+0(SB), Z12
+	VFMADD231PD c68<>+0(SB), Z13, Z11
+	VMOVUPS     c76<>+0(SB), Z12
 	VFMADD231PD Z3, Z3, Z12
 	VFMADD231PD Z11, Z11, Z12
 	VSQRTPD     Z12, Z12
@@ -92930,11 +93263,11 @@ l16:
 	VORPD       Z13, Z12, Z12
 	VADDPD      Z11, Z12, Z12
 	VDIVPD      Z12, Z3, Z11
-	VMOVUPS     c36<>+0(SB), Z13
+	VMOVUPS     c37<>+0(SB), Z13
 	VFMADD231PD Z8, Z8, Z13
 	VSQRTPD     Z13, Z13
 	VMULPD      Z0, Z8, Z12
-	VMOVUPS     c77<>+0(SB), Z14
+	VMOVUPS     c79<>+0(SB), Z14
 	VSUBPD      Z13, Z14, Z4
 	VDIVPD      Z4, Z8, Z4
 	VDIVPD      Z13, Z8, Z8
@@ -92947,11 +93280,11 @@ l16:
 	VMOVUPS     (SI), Z14
 	VSUBPD      Z0, Z14, Z14
 	VMOVUPS     Z14, (SI)
-	VMOVUPS     c36<>+0(SB), Z13
+	VMOVUPS     c37<>+0(SB), Z13
 	VFMADD231PD Z9, Z9, Z13
 	VSQRTPD     Z13, Z13
 	VMULPD      Z1, Z9, Z12
-	VMOVUPS     c77<>+0(SB), Z14
+	VMOVUPS     c79<>+0(SB), Z14
 	VSUBPD      Z13, Z14, Z5
 	VDIVPD      Z5, Z9, Z5
 	VDIVPD      Z13, Z9, Z9
@@ -92964,11 +93297,11 @@ l16:
 	VMOVUPS     64(SI), Z14
 	VSUBPD      Z1, Z14, Z14
 	VMOVUPS     Z14, 64(SI)
-	VMOVUPS     c36<>+0(SB), Z13
+	VMOVUPS     c37<>+0(SB), Z13
 	VFMADD231PD Z10, Z10, Z13
 	VSQRTPD     Z13, Z13
 	VMULPD      Z2, Z10, Z12
-	VMOVUPS     c77<>+0(SB), Z14
+	VMOVUPS     c79<>+0(SB), Z14
 	VSUBPD      Z13, Z14, Z6
 	VDIVPD      Z6, Z10, Z6
 	VDIVPD      Z13, Z10, Z10
@@ -92981,11 +93314,11 @@ l16:
 	VMOVUPS     128(SI), Z14
 	VSUBPD      Z2, Z14, Z14
 	VMOVUPS     Z14, 128(SI)
-	VMOVUPS     c36<>+0(SB), Z13
+	VMOVUPS     c37<>+0(SB), Z13
 	VFMADD231PD Z11, Z11, Z13
 	VSQRTPD     Z13, Z13
 	VMULPD      Z3, Z11, Z12
-	VMOVUPS     c77<>+0(SB), Z14
+	VMOVUPS     c79<>+0(SB), Z14
 	VSUBPD      Z13, Z14, Z7
 	VDIVPD      Z7, Z11, Z7
 	VDIVPD      Z13, Z11, Z11
@@ -106498,40 +106831,40 @@ l8:
 	VMOVUPS      192(R12), Z27
 	VBROADCASTSD (R8), Z28
 	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z0, Z0
 	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z1, Z1
 	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z2, Z2
 	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
@@ -106539,40 +106872,40 @@ l8:
 	VPADDQ       Z29, Z3, Z3
 	VBROADCASTSD (R8)(R9*1), Z28
 	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z4, Z4
 	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z5, Z5
 	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z6, Z6
 	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
@@ -106580,40 +106913,40 @@ l8:
 	VPADDQ       Z29, Z7, Z7
 	VBROADCASTSD (R8)(R9*2), Z28
 	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z8, Z8
 	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z9, Z9
 	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z10, Z10
 	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
@@ -106621,40 +106954,40 @@ l8:
 	VPADDQ       Z29, Z11, Z11
 	VBROADCASTSD (R8)(R10*1), Z28
 	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z12, Z12
 	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z13, Z13
 	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z14, Z14
 	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
@@ -106662,40 +106995,40 @@ l8:
 	VPADDQ       Z29, Z15, Z15
 	VBROADCASTSD (R11), Z28
 	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z16, Z16
 	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z17, Z17
 	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z18, Z18
 	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
@@ -106703,40 +107036,40 @@ l8:
 	VPADDQ       Z29, Z19, Z19
 	VBROADCASTSD (R11)(R9*1), Z28
 	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z20, Z20
 	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z21, Z21
 	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z22, Z22
 	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
@@ -106885,10 +107218,10 @@ l14:
 	VMOVUPD.Z    (AX), K1, Z6
 	VBROADCASTSD (SI), Z7
 	VANDPD       Z6, Z7, Z8
-	VMOVUPS      c78<>+0(SB), Z9
+	VMOVUPS      c80<>+0(SB), Z9
 	VPSRLQ       $0x04, Z8, Z10
-	VANDPD       c79<>+0(SB), Z10, Z10
-	VANDPD       c79<>+0(SB), Z8, Z8
+	VANDPD       c81<>+0(SB), Z10, Z10
+	VANDPD       c81<>+0(SB), Z8, Z8
 	VPSHUFB      Z10, Z9, Z10
 	VPSHUFB      Z8, Z9, Z8
 	VPADDB       Z10, Z8, Z8
@@ -106896,10 +107229,10 @@ l14:
 	VPADDQ       Z8, Z0, Z0
 	VBROADCASTSD (SI)(DI*1), Z7
 	VANDPD       Z6, Z7, Z8
-	VMOVUPS      c78<>+0(SB), Z9
+	VMOVUPS      c80<>+0(SB), Z9
 	VPSRLQ       $0x04, Z8, Z10
-	VANDPD       c79<>+0(SB), Z10, Z10
-	VANDPD       c79<>+0(SB), Z8, Z8
+	VANDPD       c81<>+0(SB), Z10, Z10
+	VANDPD       c81<>+0(SB), Z8, Z8
 	VPSHUFB      Z10, Z9, Z10
 	VPSHUFB      Z8, Z9, Z8
 	VPADDB       Z10, Z8, Z8
@@ -106907,10 +107240,10 @@ l14:
 	VPADDQ       Z8, Z1, Z1
 	VBROADCASTSD (SI)(DI*2), Z7
 	VANDPD       Z6, Z7, Z8
-	VMOVUPS      c78<>+0(SB), Z9
+	VMOVUPS      c80<>+0(SB), Z9
 	VPSRLQ       $0x04, Z8, Z10
-	VANDPD       c79<>+0(SB), Z10, Z10
-	VANDPD       c79<>+0(SB), Z8, Z8
+	VANDPD       c81<>+0(SB), Z10, Z10
+	VANDPD       c81<>+0(SB), Z8, Z8
 	VPSHUFB      Z10, Z9, Z10
 	VPSHUFB      Z8, Z9, Z8
 	VPADDB       Z10, Z8, Z8
@@ -106918,10 +107251,10 @@ l14:
 	VPADDQ       Z8, Z2, Z2
 	VBROADCASTSD (SI)(R8*1), Z7
 	VANDPD       Z6, Z7, Z8
-	VMOVUPS      c78<>+0(SB), Z9
+	VMOVUPS      c80<>+0(SB), Z9
 	VPSRLQ       $0x04, Z8, Z10
-	VANDPD       c79<>+0(SB), Z10, Z10
-	VANDPD       c79<>+0(SB), Z8, Z8
+	VANDPD       c81<>+0(SB), Z10, Z10
+	VANDPD       c81<>+0(SB), Z8, Z8
 	VPSHUFB      Z10, Z9, Z10
 	VPSHUFB      Z8, Z9, Z8
 	VPADDB       Z10, Z8, Z8
@@ -106929,10 +107262,10 @@ l14:
 	VPADDQ       Z8, Z3, Z3
 	VBROADCASTSD (R9), Z7
 	VANDPD       Z6, Z7, Z8
-	VMOVUPS      c78<>+0(SB), Z9
+	VMOVUPS      c80<>+0(SB), Z9
 	VPSRLQ       $0x04, Z8, Z10
-	VANDPD       c79<>+0(SB), Z10, Z10
-	VANDPD       c79<>+0(SB), Z8, Z8
+	VANDPD       c81<>+0(SB), Z10, Z10
+	VANDPD       c81<>+0(SB), Z8, Z8
 	VPSHUFB      Z10, Z9, Z10
 	VPSHUFB      Z8, Z9, Z8
 	VPADDB       Z10, Z8, Z8
@@ -106940,10 +107273,10 @@ l14:
 	VPADDQ       Z8, Z4, Z4
 	VBROADCASTSD (R9)(DI*1), Z7
 	VANDPD       Z6, Z7, Z8
-	VMOVUPS      c78<>+0(SB), Z9
+	VMOVUPS      c80<>+0(SB), Z9
 	VPSRLQ       $0x04, Z8, Z10
-	VANDPD       c79<>+0(SB), Z10, Z10
-	VANDPD       c79<>+0(SB), Z8, Z8
+	VANDPD       c81<>+0(SB), Z10, Z10
+	VANDPD       c81<>+0(SB), Z8, Z8
 	VPSHUFB      Z10, Z9, Z10
 	VPSHUFB      Z8, Z9, Z8
 	VPADDB       Z10, Z8, Z8
@@ -107044,20 +107377,20 @@ l18:
 	VMOVUPD.Z    64(AX), K1, Z13
 	VBROADCASTSD (SI), Z14
 	VANDPD       Z12, Z14, Z15
-	VMOVUPS      c78<>+0(SB), Z16
+	VMOVUPS      c80<>+0(SB), Z16
 	VPSRLQ       $0x04, Z15, Z17
-	VANDPD       c79<>+0(SB), Z17, Z17
-	VANDPD       c79<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z17, Z17
+	VANDPD       c81<>+0(SB), Z15, Z15
 	VPSHUFB      Z17, Z16, Z17
 	VPSHUFB      Z15, Z16, Z15
 	VPADDB       Z17, Z15, Z15
 	VPSADBW      c2<>+0(SB), Z15, Z15
 	VPADDQ       Z15, Z0, Z0
 	VANDPD       Z13, Z14, Z15
-	VMOVUPS      c78<>+0(SB), Z16
+	VMOVUPS      c80<>+0(SB), Z16
 	VPSRLQ       $0x04, Z15, Z17
-	VANDPD       c79<>+0(SB), Z17, Z17
-	VANDPD       c79<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z17, Z17
+	VANDPD       c81<>+0(SB), Z15, Z15
 	VPSHUFB      Z17, Z16, Z17
 	VPSHUFB      Z15, Z16, Z15
 	VPADDB       Z17, Z15, Z15
@@ -107065,20 +107398,20 @@ l18:
 	VPADDQ       Z15, Z1, Z1
 	VBROADCASTSD (SI)(DI*1), Z14
 	VANDPD       Z12, Z14, Z15
-	VMOVUPS      c78<>+0(SB), Z16
+	VMOVUPS      c80<>+0(SB), Z16
 	VPSRLQ       $0x04, Z15, Z17
-	VANDPD       c79<>+0(SB), Z17, Z17
-	VANDPD       c79<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z17, Z17
+	VANDPD       c81<>+0(SB), Z15, Z15
 	VPSHUFB      Z17, Z16, Z17
 	VPSHUFB      Z15, Z16, Z15
 	VPADDB       Z17, Z15, Z15
 	VPSADBW      c2<>+0(SB), Z15, Z15
 	VPADDQ       Z15, Z2, Z2
 	VANDPD       Z13, Z14, Z15
-	VMOVUPS      c78<>+0(SB), Z16
+	VMOVUPS      c80<>+0(SB), Z16
 	VPSRLQ       $0x04, Z15, Z17
-	VANDPD       c79<>+0(SB), Z17, Z17
-	VANDPD       c79<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z17, Z17
+	VANDPD       c81<>+0(SB), Z15, Z15
 	VPSHUFB      Z17, Z16, Z17
 	VPSHUFB      Z15, Z16, Z15
 	VPADDB       Z17, Z15, Z15
@@ -107086,20 +107419,20 @@ l18:
 	VPADDQ       Z15, Z3, Z3
 	VBROADCASTSD (SI)(DI*2), Z14
 	VANDPD       Z12, Z14, Z15
-	VMOVUPS      c78<>+0(SB), Z16
+	VMOVUPS      c80<>+0(SB), Z16
 	VPSRLQ       $0x04, Z15, Z17
-	VANDPD       c79<>+0(SB), Z17, Z17
-	VANDPD       c79<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z17, Z17
+	VANDPD       c81<>+0(SB), Z15, Z15
 	VPSHUFB      Z17, Z16, Z17
 	VPSHUFB      Z15, Z16, Z15
 	VPADDB       Z17, Z15, Z15
 	VPSADBW      c2<>+0(SB), Z15, Z15
 	VPADDQ       Z15, Z4, Z4
 	VANDPD       Z13, Z14, Z15
-	VMOVUPS      c78<>+0(SB), Z16
+	VMOVUPS      c80<>+0(SB), Z16
 	VPSRLQ       $0x04, Z15, Z17
-	VANDPD       c79<>+0(SB), Z17, Z17
-	VANDPD       c79<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z17, Z17
+	VANDPD       c81<>+0(SB), Z15, Z15
 	VPSHUFB      Z17, Z16, Z17
 	VPSHUFB      Z15, Z16, Z15
 	VPADDB       Z17, Z15, Z15
@@ -107107,20 +107440,20 @@ l18:
 	VPADDQ       Z15, Z5, Z5
 	VBROADCASTSD (SI)(R8*1), Z14
 	VANDPD       Z12, Z14, Z15
-	VMOVUPS      c78<>+0(SB), Z16
+	VMOVUPS      c80<>+0(SB), Z16
 	VPSRLQ       $0x04, Z15, Z17
-	VANDPD       c79<>+0(SB), Z17, Z17
-	VANDPD       c79<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z17, Z17
+	VANDPD       c81<>+0(SB), Z15, Z15
 	VPSHUFB      Z17, Z16, Z17
 	VPSHUFB      Z15, Z16, Z15
 	VPADDB       Z17, Z15, Z15
 	VPSADBW      c2<>+0(SB), Z15, Z15
 	VPADDQ       Z15, Z6, Z6
 	VANDPD       Z13, Z14, Z15
-	VMOVUPS      c78<>+0(SB), Z16
+	VMOVUPS      c80<>+0(SB), Z16
 	VPSRLQ       $0x04, Z15, Z17
-	VANDPD       c79<>+0(SB), Z17, Z17
-	VANDPD       c79<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z17, Z17
+	VANDPD       c81<>+0(SB), Z15, Z15
 	VPSHUFB      Z17, Z16, Z17
 	VPSHUFB      Z15, Z16, Z15
 	VPADDB       Z17, Z15, Z15
@@ -107128,20 +107461,20 @@ l18:
 	VPADDQ       Z15, Z7, Z7
 	VBROADCASTSD (R9), Z14
 	VANDPD       Z12, Z14, Z15
-	VMOVUPS      c78<>+0(SB), Z16
+	VMOVUPS      c80<>+0(SB), Z16
 	VPSRLQ       $0x04, Z15, Z17
-	VANDPD       c79<>+0(SB), Z17, Z17
-	VANDPD       c79<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z17, Z17
+	VANDPD       c81<>+0(SB), Z15, Z15
 	VPSHUFB      Z17, Z16, Z17
 	VPSHUFB      Z15, Z16, Z15
 	VPADDB       Z17, Z15, Z15
 	VPSADBW      c2<>+0(SB), Z15, Z15
 	VPADDQ       Z15, Z8, Z8
 	VANDPD       Z13, Z14, Z15
-	VMOVUPS      c78<>+0(SB), Z16
+	VMOVUPS      c80<>+0(SB), Z16
 	VPSRLQ       $0x04, Z15, Z17
-	VANDPD       c79<>+0(SB), Z17, Z17
-	VANDPD       c79<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z17, Z17
+	VANDPD       c81<>+0(SB), Z15, Z15
 	VPSHUFB      Z17, Z16, Z17
 	VPSHUFB      Z15, Z16, Z15
 	VPADDB       Z17, Z15, Z15
@@ -107149,20 +107482,20 @@ l18:
 	VPADDQ       Z15, Z9, Z9
 	VBROADCASTSD (R9)(DI*1), Z14
 	VANDPD       Z12, Z14, Z15
-	VMOVUPS      c78<>+0(SB), Z16
+	VMOVUPS      c80<>+0(SB), Z16
 	VPSRLQ       $0x04, Z15, Z17
-	VANDPD       c79<>+0(SB), Z17, Z17
-	VANDPD       c79<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z17, Z17
+	VANDPD       c81<>+0(SB), Z15, Z15
 	VPSHUFB      Z17, Z16, Z17
 	VPSHUFB      Z15, Z16, Z15
 	VPADDB       Z17, Z15, Z15
 	VPSADBW      c2<>+0(SB), Z15, Z15
 	VPADDQ       Z15, Z10, Z10
 	VANDPD       Z13, Z14, Z15
-	VMOVUPS      c78<>+0(SB), Z16
+	VMOVUPS      c80<>+0(SB), Z16
 	VPSRLQ       $0x04, Z15, Z17
-	VANDPD       c79<>+0(SB), Z17, Z17
-	VANDPD       c79<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z17, Z17
+	VANDPD       c81<>+0(SB), Z15, Z15
 	VPSHUFB      Z17, Z16, Z17
 	VPSHUFB      Z15, Z16, Z15
 	VPADDB       Z17, Z15, Z15
@@ -107294,30 +107627,30 @@ l22:
 	VMOVUPD.Z    128(AX), K1, Z20
 	VBROADCASTSD (SI), Z21
 	VANDPD       Z18, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
 	VPSADBW      c2<>+0(SB), Z22, Z22
 	VPADDQ       Z22, Z0, Z0
 	VANDPD       Z19, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
 	VPSADBW      c2<>+0(SB), Z22, Z22
 	VPADDQ       Z22, Z1, Z1
 	VANDPD       Z20, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
@@ -107325,30 +107658,30 @@ l22:
 	VPADDQ       Z22, Z2, Z2
 	VBROADCASTSD (SI)(DI*1), Z21
 	VANDPD       Z18, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
 	VPSADBW      c2<>+0(SB), Z22, Z22
 	VPADDQ       Z22, Z3, Z3
 	VANDPD       Z19, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
 	VPSADBW      c2<>+0(SB), Z22, Z22
 	VPADDQ       Z22, Z4, Z4
 	VANDPD       Z20, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
@@ -107356,30 +107689,30 @@ l22:
 	VPADDQ       Z22, Z5, Z5
 	VBROADCASTSD (SI)(DI*2), Z21
 	VANDPD       Z18, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
 	VPSADBW      c2<>+0(SB), Z22, Z22
 	VPADDQ       Z22, Z6, Z6
 	VANDPD       Z19, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
 	VPSADBW      c2<>+0(SB), Z22, Z22
 	VPADDQ       Z22, Z7, Z7
 	VANDPD       Z20, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
@@ -107387,30 +107720,30 @@ l22:
 	VPADDQ       Z22, Z8, Z8
 	VBROADCASTSD (SI)(R8*1), Z21
 	VANDPD       Z18, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
 	VPSADBW      c2<>+0(SB), Z22, Z22
 	VPADDQ       Z22, Z9, Z9
 	VANDPD       Z19, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
 	VPSADBW      c2<>+0(SB), Z22, Z22
 	VPADDQ       Z22, Z10, Z10
 	VANDPD       Z20, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
@@ -107418,30 +107751,30 @@ l22:
 	VPADDQ       Z22, Z11, Z11
 	VBROADCASTSD (R9), Z21
 	VANDPD       Z18, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
 	VPSADBW      c2<>+0(SB), Z22, Z22
 	VPADDQ       Z22, Z12, Z12
 	VANDPD       Z19, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
 	VPSADBW      c2<>+0(SB), Z22, Z22
 	VPADDQ       Z22, Z13, Z13
 	VANDPD       Z20, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
@@ -107449,30 +107782,30 @@ l22:
 	VPADDQ       Z22, Z14, Z14
 	VBROADCASTSD (R9)(DI*1), Z21
 	VANDPD       Z18, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
 	VPSADBW      c2<>+0(SB), Z22, Z22
 	VPADDQ       Z22, Z15, Z15
 	VANDPD       Z19, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
 	VPSADBW      c2<>+0(SB), Z22, Z22
 	VPADDQ       Z22, Z16, Z16
 	VANDPD       Z20, Z21, Z22
-	VMOVUPS      c78<>+0(SB), Z23
+	VMOVUPS      c80<>+0(SB), Z23
 	VPSRLQ       $0x04, Z22, Z24
-	VANDPD       c79<>+0(SB), Z24, Z24
-	VANDPD       c79<>+0(SB), Z22, Z22
+	VANDPD       c81<>+0(SB), Z24, Z24
+	VANDPD       c81<>+0(SB), Z22, Z22
 	VPSHUFB      Z24, Z23, Z24
 	VPSHUFB      Z22, Z23, Z22
 	VPADDB       Z24, Z22, Z22
@@ -107633,40 +107966,40 @@ l25:
 	VMOVUPD.Z    192(AX), K1, Z27
 	VBROADCASTSD (SI), Z28
 	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z0, Z0
 	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z1, Z1
 	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z2, Z2
 	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
@@ -107674,40 +108007,40 @@ l25:
 	VPADDQ       Z29, Z3, Z3
 	VBROADCASTSD (SI)(DI*1), Z28
 	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z4, Z4
 	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z5, Z5
 	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z6, Z6
 	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
@@ -107715,40 +108048,40 @@ l25:
 	VPADDQ       Z29, Z7, Z7
 	VBROADCASTSD (SI)(DI*2), Z28
 	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z8, Z8
 	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z9, Z9
 	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z10, Z10
 	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
@@ -107756,40 +108089,40 @@ l25:
 	VPADDQ       Z29, Z11, Z11
 	VBROADCASTSD (SI)(R8*1), Z28
 	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z12, Z12
 	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z13, Z13
 	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z14, Z14
 	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
@@ -107797,40 +108130,40 @@ l25:
 	VPADDQ       Z29, Z15, Z15
 	VBROADCASTSD (R9), Z28
 	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z16, Z16
 	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z17, Z17
 	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z18, Z18
 	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
@@ -107838,40 +108171,40 @@ l25:
 	VPADDQ       Z29, Z19, Z19
 	VBROADCASTSD (R9)(DI*1), Z28
 	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z20, Z20
 	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z21, Z21
 	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
 	VPSADBW      c2<>+0(SB), Z29, Z29
 	VPADDQ       Z29, Z22, Z22
 	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c78<>+0(SB), Z30
+	VMOVUPS      c80<>+0(SB), Z30
 	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c79<>+0(SB), Z31, Z31
-	VANDPD       c79<>+0(SB), Z29, Z29
+	VANDPD       c81<>+0(SB), Z31, Z31
+	VANDPD       c81<>+0(SB), Z29, Z29
 	VPSHUFB      Z31, Z30, Z31
 	VPSHUFB      Z29, Z30, Z29
 	VPADDB       Z31, Z29, Z29
@@ -108056,40 +108389,40 @@ l32:
 	VMOVUPS      192(R10), Z19
 	VBROADCASTSD (DI), Z20
 	VANDPD       Z16, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z0, Z0
 	VANDPD       Z17, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z1, Z1
 	VANDPD       Z18, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z2, Z2
 	VANDPD       Z19, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
@@ -108097,40 +108430,40 @@ l32:
 	VPADDQ       Z21, Z3, Z3
 	VBROADCASTSD (DI)(R8*1), Z20
 	VANDPD       Z16, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z4, Z4
 	VANDPD       Z17, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z5, Z5
 	VANDPD       Z18, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z6, Z6
 	VANDPD       Z19, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
@@ -108138,40 +108471,40 @@ l32:
 	VPADDQ       Z21, Z7, Z7
 	VBROADCASTSD (DI)(R8*2), Z20
 	VANDPD       Z16, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z8, Z8
 	VANDPD       Z17, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z9, Z9
 	VANDPD       Z18, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z10, Z10
 	VANDPD       Z19, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
@@ -108179,40 +108512,40 @@ l32:
 	VPADDQ       Z21, Z11, Z11
 	VBROADCASTSD (DI)(R9*1), Z20
 	VANDPD       Z16, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z12, Z12
 	VANDPD       Z17, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z13, Z13
 	VANDPD       Z18, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z14, Z14
 	VANDPD       Z19, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
@@ -108328,10 +108661,10 @@ l38:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (SI), Z5
 	VANDPD       Z4, Z5, Z6
-	VMOVUPS      c78<>+0(SB), Z7
+	VMOVUPS      c80<>+0(SB), Z7
 	VPSRLQ       $0x04, Z6, Z8
-	VANDPD       c79<>+0(SB), Z8, Z8
-	VANDPD       c79<>+0(SB), Z6, Z6
+	VANDPD       c81<>+0(SB), Z8, Z8
+	VANDPD       c81<>+0(SB), Z6, Z6
 	VPSHUFB      Z8, Z7, Z8
 	VPSHUFB      Z6, Z7, Z6
 	VPADDB       Z8, Z6, Z6
@@ -108339,10 +108672,10 @@ l38:
 	VPADDQ       Z6, Z0, Z0
 	VBROADCASTSD (SI)(DI*1), Z5
 	VANDPD       Z4, Z5, Z6
-	VMOVUPS      c78<>+0(SB), Z7
+	VMOVUPS      c80<>+0(SB), Z7
 	VPSRLQ       $0x04, Z6, Z8
-	VANDPD       c79<>+0(SB), Z8, Z8
-	VANDPD       c79<>+0(SB), Z6, Z6
+	VANDPD       c81<>+0(SB), Z8, Z8
+	VANDPD       c81<>+0(SB), Z6, Z6
 	VPSHUFB      Z8, Z7, Z8
 	VPSHUFB      Z6, Z7, Z6
 	VPADDB       Z8, Z6, Z6
@@ -108350,10 +108683,10 @@ l38:
 	VPADDQ       Z6, Z1, Z1
 	VBROADCASTSD (SI)(DI*2), Z5
 	VANDPD       Z4, Z5, Z6
-	VMOVUPS      c78<>+0(SB), Z7
+	VMOVUPS      c80<>+0(SB), Z7
 	VPSRLQ       $0x04, Z6, Z8
-	VANDPD       c79<>+0(SB), Z8, Z8
-	VANDPD       c79<>+0(SB), Z6, Z6
+	VANDPD       c81<>+0(SB), Z8, Z8
+	VANDPD       c81<>+0(SB), Z6, Z6
 	VPSHUFB      Z8, Z7, Z8
 	VPSHUFB      Z6, Z7, Z6
 	VPADDB       Z8, Z6, Z6
@@ -108361,10 +108694,10 @@ l38:
 	VPADDQ       Z6, Z2, Z2
 	VBROADCASTSD (SI)(R8*1), Z5
 	VANDPD       Z4, Z5, Z6
-	VMOVUPS      c78<>+0(SB), Z7
+	VMOVUPS      c80<>+0(SB), Z7
 	VPSRLQ       $0x04, Z6, Z8
-	VANDPD       c79<>+0(SB), Z8, Z8
-	VANDPD       c79<>+0(SB), Z6, Z6
+	VANDPD       c81<>+0(SB), Z8, Z8
+	VANDPD       c81<>+0(SB), Z6, Z6
 	VPSHUFB      Z8, Z7, Z8
 	VPSHUFB      Z6, Z7, Z6
 	VPADDB       Z8, Z6, Z6
@@ -108447,20 +108780,20 @@ l42:
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (SI), Z10
 	VANDPD       Z8, Z10, Z11
-	VMOVUPS      c78<>+0(SB), Z12
+	VMOVUPS      c80<>+0(SB), Z12
 	VPSRLQ       $0x04, Z11, Z13
-	VANDPD       c79<>+0(SB), Z13, Z13
-	VANDPD       c79<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z11, Z11
 	VPSHUFB      Z13, Z12, Z13
 	VPSHUFB      Z11, Z12, Z11
 	VPADDB       Z13, Z11, Z11
 	VPSADBW      c2<>+0(SB), Z11, Z11
 	VPADDQ       Z11, Z0, Z0
 	VANDPD       Z9, Z10, Z11
-	VMOVUPS      c78<>+0(SB), Z12
+	VMOVUPS      c80<>+0(SB), Z12
 	VPSRLQ       $0x04, Z11, Z13
-	VANDPD       c79<>+0(SB), Z13, Z13
-	VANDPD       c79<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z11, Z11
 	VPSHUFB      Z13, Z12, Z13
 	VPSHUFB      Z11, Z12, Z11
 	VPADDB       Z13, Z11, Z11
@@ -108468,20 +108801,20 @@ l42:
 	VPADDQ       Z11, Z1, Z1
 	VBROADCASTSD (SI)(DI*1), Z10
 	VANDPD       Z8, Z10, Z11
-	VMOVUPS      c78<>+0(SB), Z12
+	VMOVUPS      c80<>+0(SB), Z12
 	VPSRLQ       $0x04, Z11, Z13
-	VANDPD       c79<>+0(SB), Z13, Z13
-	VANDPD       c79<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z11, Z11
 	VPSHUFB      Z13, Z12, Z13
 	VPSHUFB      Z11, Z12, Z11
 	VPADDB       Z13, Z11, Z11
 	VPSADBW      c2<>+0(SB), Z11, Z11
 	VPADDQ       Z11, Z2, Z2
 	VANDPD       Z9, Z10, Z11
-	VMOVUPS      c78<>+0(SB), Z12
+	VMOVUPS      c80<>+0(SB), Z12
 	VPSRLQ       $0x04, Z11, Z13
-	VANDPD       c79<>+0(SB), Z13, Z13
-	VANDPD       c79<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z11, Z11
 	VPSHUFB      Z13, Z12, Z13
 	VPSHUFB      Z11, Z12, Z11
 	VPADDB       Z13, Z11, Z11
@@ -108489,20 +108822,20 @@ l42:
 	VPADDQ       Z11, Z3, Z3
 	VBROADCASTSD (SI)(DI*2), Z10
 	VANDPD       Z8, Z10, Z11
-	VMOVUPS      c78<>+0(SB), Z12
+	VMOVUPS      c80<>+0(SB), Z12
 	VPSRLQ       $0x04, Z11, Z13
-	VANDPD       c79<>+0(SB), Z13, Z13
-	VANDPD       c79<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z11, Z11
 	VPSHUFB      Z13, Z12, Z13
 	VPSHUFB      Z11, Z12, Z11
 	VPADDB       Z13, Z11, Z11
 	VPSADBW      c2<>+0(SB), Z11, Z11
 	VPADDQ       Z11, Z4, Z4
 	VANDPD       Z9, Z10, Z11
-	VMOVUPS      c78<>+0(SB), Z12
+	VMOVUPS      c80<>+0(SB), Z12
 	VPSRLQ       $0x04, Z11, Z13
-	VANDPD       c79<>+0(SB), Z13, Z13
-	VANDPD       c79<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z11, Z11
 	VPSHUFB      Z13, Z12, Z13
 	VPSHUFB      Z11, Z12, Z11
 	VPADDB       Z13, Z11, Z11
@@ -108510,20 +108843,20 @@ l42:
 	VPADDQ       Z11, Z5, Z5
 	VBROADCASTSD (SI)(R8*1), Z10
 	VANDPD       Z8, Z10, Z11
-	VMOVUPS      c78<>+0(SB), Z12
+	VMOVUPS      c80<>+0(SB), Z12
 	VPSRLQ       $0x04, Z11, Z13
-	VANDPD       c79<>+0(SB), Z13, Z13
-	VANDPD       c79<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z11, Z11
 	VPSHUFB      Z13, Z12, Z13
 	VPSHUFB      Z11, Z12, Z11
 	VPADDB       Z13, Z11, Z11
 	VPSADBW      c2<>+0(SB), Z11, Z11
 	VPADDQ       Z11, Z6, Z6
 	VANDPD       Z9, Z10, Z11
-	VMOVUPS      c78<>+0(SB), Z12
+	VMOVUPS      c80<>+0(SB), Z12
 	VPSRLQ       $0x04, Z11, Z13
-	VANDPD       c79<>+0(SB), Z13, Z13
-	VANDPD       c79<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z11, Z11
 	VPSHUFB      Z13, Z12, Z13
 	VPSHUFB      Z11, Z12, Z11
 	VPADDB       Z13, Z11, Z11
@@ -108627,30 +108960,30 @@ l46:
 	VMOVUPD.Z    128(AX), K1, Z14
 	VBROADCASTSD (SI), Z15
 	VANDPD       Z12, Z15, Z16
-	VMOVUPS      c78<>+0(SB), Z17
+	VMOVUPS      c80<>+0(SB), Z17
 	VPSRLQ       $0x04, Z16, Z18
-	VANDPD       c79<>+0(SB), Z18, Z18
-	VANDPD       c79<>+0(SB), Z16, Z16
+	VANDPD       c81<>+0(SB), Z18, Z18
+	VANDPD       c81<>+0(SB), Z16, Z16
 	VPSHUFB      Z18, Z17, Z18
 	VPSHUFB      Z16, Z17, Z16
 	VPADDB       Z18, Z16, Z16
 	VPSADBW      c2<>+0(SB), Z16, Z16
 	VPADDQ       Z16, Z0, Z0
 	VANDPD       Z13, Z15, Z16
-	VMOVUPS      c78<>+0(SB), Z17
+	VMOVUPS      c80<>+0(SB), Z17
 	VPSRLQ       $0x04, Z16, Z18
-	VANDPD       c79<>+0(SB), Z18, Z18
-	VANDPD       c79<>+0(SB), Z16, Z16
+	VANDPD       c81<>+0(SB), Z18, Z18
+	VANDPD       c81<>+0(SB), Z16, Z16
 	VPSHUFB      Z18, Z17, Z18
 	VPSHUFB      Z16, Z17, Z16
 	VPADDB       Z18, Z16, Z16
 	VPSADBW      c2<>+0(SB), Z16, Z16
 	VPADDQ       Z16, Z1, Z1
 	VANDPD       Z14, Z15, Z16
-	VMOVUPS      c78<>+0(SB), Z17
+	VMOVUPS      c80<>+0(SB), Z17
 	VPSRLQ       $0x04, Z16, Z18
-	VANDPD       c79<>+0(SB), Z18, Z18
-	VANDPD       c79<>+0(SB), Z16, Z16
+	VANDPD       c81<>+0(SB), Z18, Z18
+	VANDPD       c81<>+0(SB), Z16, Z16
 	VPSHUFB      Z18, Z17, Z18
 	VPSHUFB      Z16, Z17, Z16
 	VPADDB       Z18, Z16, Z16
@@ -108658,30 +108991,30 @@ l46:
 	VPADDQ       Z16, Z2, Z2
 	VBROADCASTSD (SI)(DI*1), Z15
 	VANDPD       Z12, Z15, Z16
-	VMOVUPS      c78<>+0(SB), Z17
+	VMOVUPS      c80<>+0(SB), Z17
 	VPSRLQ       $0x04, Z16, Z18
-	VANDPD       c79<>+0(SB), Z18, Z18
-	VANDPD       c79<>+0(SB), Z16, Z16
+	VANDPD       c81<>+0(SB), Z18, Z18
+	VANDPD       c81<>+0(SB), Z16, Z16
 	VPSHUFB      Z18, Z17, Z18
 	VPSHUFB      Z16, Z17, Z16
 	VPADDB       Z18, Z16, Z16
 	VPSADBW      c2<>+0(SB), Z16, Z16
 	VPADDQ       Z16, Z3, Z3
 	VANDPD       Z13, Z15, Z16
-	VMOVUPS      c78<>+0(SB), Z17
+	VMOVUPS      c80<>+0(SB), Z17
 	VPSRLQ       $0x04, Z16, Z18
-	VANDPD       c79<>+0(SB), Z18, Z18
-	VANDPD       c79<>+0(SB), Z16, Z16
+	VANDPD       c81<>+0(SB), Z18, Z18
+	VANDPD       c81<>+0(SB), Z16, Z16
 	VPSHUFB      Z18, Z17, Z18
 	VPSHUFB      Z16, Z17, Z16
 	VPADDB       Z18, Z16, Z16
 	VPSADBW      c2<>+0(SB), Z16, Z16
 	VPADDQ       Z16, Z4, Z4
 	VANDPD       Z14, Z15, Z16
-	VMOVUPS      c78<>+0(SB), Z17
+	VMOVUPS      c80<>+0(SB), Z17
 	VPSRLQ       $0x04, Z16, Z18
-	VANDPD       c79<>+0(SB), Z18, Z18
-	VANDPD       c79<>+0(SB), Z16, Z16
+	VANDPD       c81<>+0(SB), Z18, Z18
+	VANDPD       c81<>+0(SB), Z16, Z16
 	VPSHUFB      Z18, Z17, Z18
 	VPSHUFB      Z16, Z17, Z16
 	VPADDB       Z18, Z16, Z16
@@ -108689,30 +109022,30 @@ l46:
 	VPADDQ       Z16, Z5, Z5
 	VBROADCASTSD (SI)(DI*2), Z15
 	VANDPD       Z12, Z15, Z16
-	VMOVUPS      c78<>+0(SB), Z17
+	VMOVUPS      c80<>+0(SB), Z17
 	VPSRLQ       $0x04, Z16, Z18
-	VANDPD       c79<>+0(SB), Z18, Z18
-	VANDPD       c79<>+0(SB), Z16, Z16
+	VANDPD       c81<>+0(SB), Z18, Z18
+	VANDPD       c81<>+0(SB), Z16, Z16
 	VPSHUFB      Z18, Z17, Z18
 	VPSHUFB      Z16, Z17, Z16
 	VPADDB       Z18, Z16, Z16
 	VPSADBW      c2<>+0(SB), Z16, Z16
 	VPADDQ       Z16, Z6, Z6
 	VANDPD       Z13, Z15, Z16
-	VMOVUPS      c78<>+0(SB), Z17
+	VMOVUPS      c80<>+0(SB), Z17
 	VPSRLQ       $0x04, Z16, Z18
-	VANDPD       c79<>+0(SB), Z18, Z18
-	VANDPD       c79<>+0(SB), Z16, Z16
+	VANDPD       c81<>+0(SB), Z18, Z18
+	VANDPD       c81<>+0(SB), Z16, Z16
 	VPSHUFB      Z18, Z17, Z18
 	VPSHUFB      Z16, Z17, Z16
 	VPADDB       Z18, Z16, Z16
 	VPSADBW      c2<>+0(SB), Z16, Z16
 	VPADDQ       Z16, Z7, Z7
 	VANDPD       Z14, Z15, Z16
-	VMOVUPS      c78<>+0(SB), Z17
+	VMOVUPS      c80<>+0(SB), Z17
 	VPSRLQ       $0x04, Z16, Z18
-	VANDPD       c79<>+0(SB), Z18, Z18
-	VANDPD       c79<>+0(SB), Z16, Z16
+	VANDPD       c81<>+0(SB), Z18, Z18
+	VANDPD       c81<>+0(SB), Z16, Z16
 	VPSHUFB      Z18, Z17, Z18
 	VPSHUFB      Z16, Z17, Z16
 	VPADDB       Z18, Z16, Z16
@@ -108720,30 +109053,30 @@ l46:
 	VPADDQ       Z16, Z8, Z8
 	VBROADCASTSD (SI)(R8*1), Z15
 	VANDPD       Z12, Z15, Z16
-	VMOVUPS      c78<>+0(SB), Z17
+	VMOVUPS      c80<>+0(SB), Z17
 	VPSRLQ       $0x04, Z16, Z18
-	VANDPD       c79<>+0(SB), Z18, Z18
-	VANDPD       c79<>+0(SB), Z16, Z16
+	VANDPD       c81<>+0(SB), Z18, Z18
+	VANDPD       c81<>+0(SB), Z16, Z16
 	VPSHUFB      Z18, Z17, Z18
 	VPSHUFB      Z16, Z17, Z16
 	VPADDB       Z18, Z16, Z16
 	VPSADBW      c2<>+0(SB), Z16, Z16
 	VPADDQ       Z16, Z9, Z9
 	VANDPD       Z13, Z15, Z16
-	VMOVUPS      c78<>+0(SB), Z17
+	VMOVUPS      c80<>+0(SB), Z17
 	VPSRLQ       $0x04, Z16, Z18
-	VANDPD       c79<>+0(SB), Z18, Z18
-	VANDPD       c79<>+0(SB), Z16, Z16
+	VANDPD       c81<>+0(SB), Z18, Z18
+	VANDPD       c81<>+0(SB), Z16, Z16
 	VPSHUFB      Z18, Z17, Z18
 	VPSHUFB      Z16, Z17, Z16
 	VPADDB       Z18, Z16, Z16
 	VPSADBW      c2<>+0(SB), Z16, Z16
 	VPADDQ       Z16, Z10, Z10
 	VANDPD       Z14, Z15, Z16
-	VMOVUPS      c78<>+0(SB), Z17
+	VMOVUPS      c80<>+0(SB), Z17
 	VPSRLQ       $0x04, Z16, Z18
-	VANDPD       c79<>+0(SB), Z18, Z18
-	VANDPD       c79<>+0(SB), Z16, Z16
+	VANDPD       c81<>+0(SB), Z18, Z18
+	VANDPD       c81<>+0(SB), Z16, Z16
 	VPSHUFB      Z18, Z17, Z18
 	VPSHUFB      Z16, Z17, Z16
 	VPADDB       Z18, Z16, Z16
@@ -108866,40 +109199,40 @@ l49:
 	VMOVUPD.Z    192(AX), K1, Z19
 	VBROADCASTSD (SI), Z20
 	VANDPD       Z16, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z0, Z0
 	VANDPD       Z17, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z1, Z1
 	VANDPD       Z18, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z2, Z2
 	VANDPD       Z19, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
@@ -108907,40 +109240,40 @@ l49:
 	VPADDQ       Z21, Z3, Z3
 	VBROADCASTSD (SI)(DI*1), Z20
 	VANDPD       Z16, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z4, Z4
 	VANDPD       Z17, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z5, Z5
 	VANDPD       Z18, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z6, Z6
 	VANDPD       Z19, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
@@ -108948,40 +109281,40 @@ l49:
 	VPADDQ       Z21, Z7, Z7
 	VBROADCASTSD (SI)(DI*2), Z20
 	VANDPD       Z16, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z8, Z8
 	VANDPD       Z17, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z9, Z9
 	VANDPD       Z18, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z10, Z10
 	VANDPD       Z19, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
@@ -108989,40 +109322,40 @@ l49:
 	VPADDQ       Z21, Z11, Z11
 	VBROADCASTSD (SI)(R8*1), Z20
 	VANDPD       Z16, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z12, Z12
 	VANDPD       Z17, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z13, Z13
 	VANDPD       Z18, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
 	VPSADBW      c2<>+0(SB), Z21, Z21
 	VPADDQ       Z21, Z14, Z14
 	VANDPD       Z19, Z20, Z21
-	VMOVUPS      c78<>+0(SB), Z22
+	VMOVUPS      c80<>+0(SB), Z22
 	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c79<>+0(SB), Z23, Z23
-	VANDPD       c79<>+0(SB), Z21, Z21
+	VANDPD       c81<>+0(SB), Z23, Z23
+	VANDPD       c81<>+0(SB), Z21, Z21
 	VPSHUFB      Z23, Z22, Z23
 	VPSHUFB      Z21, Z22, Z21
 	VPADDB       Z23, Z21, Z21
@@ -109145,40 +109478,40 @@ l56:
 	VMOVUPS      192(R8), Z11
 	VBROADCASTSD (SI), Z12
 	VANDPD       Z8, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z0, Z0
 	VANDPD       Z9, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z1, Z1
 	VANDPD       Z10, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z2, Z2
 	VANDPD       Z11, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
@@ -109186,40 +109519,40 @@ l56:
 	VPADDQ       Z13, Z3, Z3
 	VBROADCASTSD (SI)(DI*1), Z12
 	VANDPD       Z8, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z4, Z4
 	VANDPD       Z9, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z5, Z5
 	VANDPD       Z10, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z6, Z6
 	VANDPD       Z11, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
@@ -109291,10 +109624,10 @@ l62:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (BX), Z3
 	VANDPD       Z2, Z3, Z4
-	VMOVUPS      c78<>+0(SB), Z5
+	VMOVUPS      c80<>+0(SB), Z5
 	VPSRLQ       $0x04, Z4, Z6
-	VANDPD       c79<>+0(SB), Z6, Z6
-	VANDPD       c79<>+0(SB), Z4, Z4
+	VANDPD       c81<>+0(SB), Z6, Z6
+	VANDPD       c81<>+0(SB), Z4, Z4
 	VPSHUFB      Z6, Z5, Z6
 	VPSHUFB      Z4, Z5, Z4
 	VPADDB       Z6, Z4, Z4
@@ -109302,10 +109635,10 @@ l62:
 	VPADDQ       Z4, Z0, Z0
 	VBROADCASTSD (BX)(SI*1), Z3
 	VANDPD       Z2, Z3, Z4
-	VMOVUPS      c78<>+0(SB), Z5
+	VMOVUPS      c80<>+0(SB), Z5
 	VPSRLQ       $0x04, Z4, Z6
-	VANDPD       c79<>+0(SB), Z6, Z6
-	VANDPD       c79<>+0(SB), Z4, Z4
+	VANDPD       c81<>+0(SB), Z6, Z6
+	VANDPD       c81<>+0(SB), Z4, Z4
 	VPSHUFB      Z6, Z5, Z6
 	VPSHUFB      Z4, Z5, Z4
 	VPADDB       Z6, Z4, Z4
@@ -109353,20 +109686,20 @@ l66:
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (BX), Z6
 	VANDPD       Z4, Z6, Z7
-	VMOVUPS      c78<>+0(SB), Z8
+	VMOVUPS      c80<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c79<>+0(SB), Z9, Z9
-	VANDPD       c79<>+0(SB), Z7, Z7
+	VANDPD       c81<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
 	VPSADBW      c2<>+0(SB), Z7, Z7
 	VPADDQ       Z7, Z0, Z0
 	VANDPD       Z5, Z6, Z7
-	VMOVUPS      c78<>+0(SB), Z8
+	VMOVUPS      c80<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c79<>+0(SB), Z9, Z9
-	VANDPD       c79<>+0(SB), Z7, Z7
+	VANDPD       c81<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
@@ -109374,20 +109707,20 @@ l66:
 	VPADDQ       Z7, Z1, Z1
 	VBROADCASTSD (BX)(SI*1), Z6
 	VANDPD       Z4, Z6, Z7
-	VMOVUPS      c78<>+0(SB), Z8
+	VMOVUPS      c80<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c79<>+0(SB), Z9, Z9
-	VANDPD       c79<>+0(SB), Z7, Z7
+	VANDPD       c81<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
 	VPSADBW      c2<>+0(SB), Z7, Z7
 	VPADDQ       Z7, Z2, Z2
 	VANDPD       Z5, Z6, Z7
-	VMOVUPS      c78<>+0(SB), Z8
+	VMOVUPS      c80<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c79<>+0(SB), Z9, Z9
-	VANDPD       c79<>+0(SB), Z7, Z7
+	VANDPD       c81<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
@@ -109445,30 +109778,30 @@ l70:
 	VMOVUPD.Z    128(AX), K1, Z8
 	VBROADCASTSD (BX), Z9
 	VANDPD       Z6, Z9, Z10
-	VMOVUPS      c78<>+0(SB), Z11
+	VMOVUPS      c80<>+0(SB), Z11
 	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c79<>+0(SB), Z12, Z12
-	VANDPD       c79<>+0(SB), Z10, Z10
+	VANDPD       c81<>+0(SB), Z12, Z12
+	VANDPD       c81<>+0(SB), Z10, Z10
 	VPSHUFB      Z12, Z11, Z12
 	VPSHUFB      Z10, Z11, Z10
 	VPADDB       Z12, Z10, Z10
 	VPSADBW      c2<>+0(SB), Z10, Z10
 	VPADDQ       Z10, Z0, Z0
 	VANDPD       Z7, Z9, Z10
-	VMOVUPS      c78<>+0(SB), Z11
+	VMOVUPS      c80<>+0(SB), Z11
 	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c79<>+0(SB), Z12, Z12
-	VANDPD       c79<>+0(SB), Z10, Z10
+	VANDPD       c81<>+0(SB), Z12, Z12
+	VANDPD       c81<>+0(SB), Z10, Z10
 	VPSHUFB      Z12, Z11, Z12
 	VPSHUFB      Z10, Z11, Z10
 	VPADDB       Z12, Z10, Z10
 	VPSADBW      c2<>+0(SB), Z10, Z10
 	VPADDQ       Z10, Z1, Z1
 	VANDPD       Z8, Z9, Z10
-	VMOVUPS      c78<>+0(SB), Z11
+	VMOVUPS      c80<>+0(SB), Z11
 	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c79<>+0(SB), Z12, Z12
-	VANDPD       c79<>+0(SB), Z10, Z10
+	VANDPD       c81<>+0(SB), Z12, Z12
+	VANDPD       c81<>+0(SB), Z10, Z10
 	VPSHUFB      Z12, Z11, Z12
 	VPSHUFB      Z10, Z11, Z10
 	VPADDB       Z12, Z10, Z10
@@ -109476,30 +109809,30 @@ l70:
 	VPADDQ       Z10, Z2, Z2
 	VBROADCASTSD (BX)(SI*1), Z9
 	VANDPD       Z6, Z9, Z10
-	VMOVUPS      c78<>+0(SB), Z11
+	VMOVUPS      c80<>+0(SB), Z11
 	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c79<>+0(SB), Z12, Z12
-	VANDPD       c79<>+0(SB), Z10, Z10
+	VANDPD       c81<>+0(SB), Z12, Z12
+	VANDPD       c81<>+0(SB), Z10, Z10
 	VPSHUFB      Z12, Z11, Z12
 	VPSHUFB      Z10, Z11, Z10
 	VPADDB       Z12, Z10, Z10
 	VPSADBW      c2<>+0(SB), Z10, Z10
 	VPADDQ       Z10, Z3, Z3
 	VANDPD       Z7, Z9, Z10
-	VMOVUPS      c78<>+0(SB), Z11
+	VMOVUPS      c80<>+0(SB), Z11
 	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c79<>+0(SB), Z12, Z12
-	VANDPD       c79<>+0(SB), Z10, Z10
+	VANDPD       c81<>+0(SB), Z12, Z12
+	VANDPD       c81<>+0(SB), Z10, Z10
 	VPSHUFB      Z12, Z11, Z12
 	VPSHUFB      Z10, Z11, Z10
 	VPADDB       Z12, Z10, Z10
 	VPSADBW      c2<>+0(SB), Z10, Z10
 	VPADDQ       Z10, Z4, Z4
 	VANDPD       Z8, Z9, Z10
-	VMOVUPS      c78<>+0(SB), Z11
+	VMOVUPS      c80<>+0(SB), Z11
 	VPSRLQ       $0x04, Z10, Z12
-	VANDPD       c79<>+0(SB), Z12, Z12
-	VANDPD       c79<>+0(SB), Z10, Z10
+	VANDPD       c81<>+0(SB), Z12, Z12
+	VANDPD       c81<>+0(SB), Z10, Z10
 	VPSHUFB      Z12, Z11, Z12
 	VPSHUFB      Z10, Z11, Z10
 	VPADDB       Z12, Z10, Z10
@@ -109565,40 +109898,40 @@ l73:
 	VMOVUPD.Z    192(AX), K1, Z11
 	VBROADCASTSD (BX), Z12
 	VANDPD       Z8, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z0, Z0
 	VANDPD       Z9, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z1, Z1
 	VANDPD       Z10, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z2, Z2
 	VANDPD       Z11, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
@@ -109606,40 +109939,40 @@ l73:
 	VPADDQ       Z13, Z3, Z3
 	VBROADCASTSD (BX)(SI*1), Z12
 	VANDPD       Z8, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z4, Z4
 	VANDPD       Z9, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z5, Z5
 	VANDPD       Z10, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
 	VPSADBW      c2<>+0(SB), Z13, Z13
 	VPADDQ       Z13, Z6, Z6
 	VANDPD       Z11, Z12, Z13
-	VMOVUPS      c78<>+0(SB), Z14
+	VMOVUPS      c80<>+0(SB), Z14
 	VPSRLQ       $0x04, Z13, Z15
-	VANDPD       c79<>+0(SB), Z15, Z15
-	VANDPD       c79<>+0(SB), Z13, Z13
+	VANDPD       c81<>+0(SB), Z15, Z15
+	VANDPD       c81<>+0(SB), Z13, Z13
 	VPSHUFB      Z15, Z14, Z15
 	VPSHUFB      Z13, Z14, Z13
 	VPADDB       Z15, Z13, Z13
@@ -109731,40 +110064,40 @@ l80:
 	VMOVUPS      192(DI), Z7
 	VBROADCASTSD (SI), Z8
 	VANDPD       Z4, Z8, Z9
-	VMOVUPS      c78<>+0(SB), Z10
+	VMOVUPS      c80<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c79<>+0(SB), Z11, Z11
-	VANDPD       c79<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
 	VPSADBW      c2<>+0(SB), Z9, Z9
 	VPADDQ       Z9, Z0, Z0
 	VANDPD       Z5, Z8, Z9
-	VMOVUPS      c78<>+0(SB), Z10
+	VMOVUPS      c80<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c79<>+0(SB), Z11, Z11
-	VANDPD       c79<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
 	VPSADBW      c2<>+0(SB), Z9, Z9
 	VPADDQ       Z9, Z1, Z1
 	VANDPD       Z6, Z8, Z9
-	VMOVUPS      c78<>+0(SB), Z10
+	VMOVUPS      c80<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c79<>+0(SB), Z11, Z11
-	VANDPD       c79<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
 	VPSADBW      c2<>+0(SB), Z9, Z9
 	VPADDQ       Z9, Z2, Z2
 	VANDPD       Z7, Z8, Z9
-	VMOVUPS      c78<>+0(SB), Z10
+	VMOVUPS      c80<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c79<>+0(SB), Z11, Z11
-	VANDPD       c79<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
@@ -109821,10 +110154,10 @@ l86:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (BX), Z2
 	VANDPD       Z1, Z2, Z3
-	VMOVUPS      c78<>+0(SB), Z4
+	VMOVUPS      c80<>+0(SB), Z4
 	VPSRLQ       $0x04, Z3, Z5
-	VANDPD       c79<>+0(SB), Z5, Z5
-	VANDPD       c79<>+0(SB), Z3, Z3
+	VANDPD       c81<>+0(SB), Z5, Z5
+	VANDPD       c81<>+0(SB), Z3, Z3
 	VPSHUFB      Z5, Z4, Z5
 	VPSHUFB      Z3, Z4, Z3
 	VPADDB       Z5, Z3, Z3
@@ -109865,20 +110198,20 @@ l90:
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (BX), Z4
 	VANDPD       Z2, Z4, Z5
-	VMOVUPS      c78<>+0(SB), Z6
+	VMOVUPS      c80<>+0(SB), Z6
 	VPSRLQ       $0x04, Z5, Z7
-	VANDPD       c79<>+0(SB), Z7, Z7
-	VANDPD       c79<>+0(SB), Z5, Z5
+	VANDPD       c81<>+0(SB), Z7, Z7
+	VANDPD       c81<>+0(SB), Z5, Z5
 	VPSHUFB      Z7, Z6, Z7
 	VPSHUFB      Z5, Z6, Z5
 	VPADDB       Z7, Z5, Z5
 	VPSADBW      c2<>+0(SB), Z5, Z5
 	VPADDQ       Z5, Z0, Z0
 	VANDPD       Z3, Z4, Z5
-	VMOVUPS      c78<>+0(SB), Z6
+	VMOVUPS      c80<>+0(SB), Z6
 	VPSRLQ       $0x04, Z5, Z7
-	VANDPD       c79<>+0(SB), Z7, Z7
-	VANDPD       c79<>+0(SB), Z5, Z5
+	VANDPD       c81<>+0(SB), Z7, Z7
+	VANDPD       c81<>+0(SB), Z5, Z5
 	VPSHUFB      Z7, Z6, Z7
 	VPSHUFB      Z5, Z6, Z5
 	VPADDB       Z7, Z5, Z5
@@ -109925,30 +110258,30 @@ l94:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VBROADCASTSD (BX), Z6
 	VANDPD       Z3, Z6, Z7
-	VMOVUPS      c78<>+0(SB), Z8
+	VMOVUPS      c80<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c79<>+0(SB), Z9, Z9
-	VANDPD       c79<>+0(SB), Z7, Z7
+	VANDPD       c81<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
 	VPSADBW      c2<>+0(SB), Z7, Z7
 	VPADDQ       Z7, Z0, Z0
 	VANDPD       Z4, Z6, Z7
-	VMOVUPS      c78<>+0(SB), Z8
+	VMOVUPS      c80<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c79<>+0(SB), Z9, Z9
-	VANDPD       c79<>+0(SB), Z7, Z7
+	VANDPD       c81<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
 	VPSADBW      c2<>+0(SB), Z7, Z7
 	VPADDQ       Z7, Z1, Z1
 	VANDPD       Z5, Z6, Z7
-	VMOVUPS      c78<>+0(SB), Z8
+	VMOVUPS      c80<>+0(SB), Z8
 	VPSRLQ       $0x04, Z7, Z9
-	VANDPD       c79<>+0(SB), Z9, Z9
-	VANDPD       c79<>+0(SB), Z7, Z7
+	VANDPD       c81<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z7, Z7
 	VPSHUFB      Z9, Z8, Z9
 	VPSHUFB      Z7, Z8, Z7
 	VPADDB       Z9, Z7, Z7
@@ -109999,40 +110332,40 @@ l97:
 	VMOVUPD.Z    192(AX), K1, Z7
 	VBROADCASTSD (BX), Z8
 	VANDPD       Z4, Z8, Z9
-	VMOVUPS      c78<>+0(SB), Z10
+	VMOVUPS      c80<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c79<>+0(SB), Z11, Z11
-	VANDPD       c79<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
 	VPSADBW      c2<>+0(SB), Z9, Z9
 	VPADDQ       Z9, Z0, Z0
 	VANDPD       Z5, Z8, Z9
-	VMOVUPS      c78<>+0(SB), Z10
+	VMOVUPS      c80<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c79<>+0(SB), Z11, Z11
-	VANDPD       c79<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
 	VPSADBW      c2<>+0(SB), Z9, Z9
 	VPADDQ       Z9, Z1, Z1
 	VANDPD       Z6, Z8, Z9
-	VMOVUPS      c78<>+0(SB), Z10
+	VMOVUPS      c80<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c79<>+0(SB), Z11, Z11
-	VANDPD       c79<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
 	VPSADBW      c2<>+0(SB), Z9, Z9
 	VPADDQ       Z9, Z2, Z2
 	VANDPD       Z7, Z8, Z9
-	VMOVUPS      c78<>+0(SB), Z10
+	VMOVUPS      c80<>+0(SB), Z10
 	VPSRLQ       $0x04, Z9, Z11
-	VANDPD       c79<>+0(SB), Z11, Z11
-	VANDPD       c79<>+0(SB), Z9, Z9
+	VANDPD       c81<>+0(SB), Z11, Z11
+	VANDPD       c81<>+0(SB), Z9, Z9
 	VPSHUFB      Z11, Z10, Z11
 	VPSHUFB      Z9, Z10, Z9
 	VPADDB       Z11, Z9, Z9
@@ -110091,25 +110424,25 @@ l76:
 	VZEROUPPER
 	RET
 
-DATA c78<>+0(SB)/8, $0x0302020102010100
-DATA c78<>+8(SB)/8, $0x0403030203020201
-DATA c78<>+16(SB)/8, $0x0302020102010100
-DATA c78<>+24(SB)/8, $0x0403030203020201
-DATA c78<>+32(SB)/8, $0x0302020102010100
-DATA c78<>+40(SB)/8, $0x0403030203020201
-DATA c78<>+48(SB)/8, $0x0302020102010100
-DATA c78<>+56(SB)/8, $0x0403030203020201
-GLOBL c78<>(SB), RODATA|NOPTR, $64
+DATA c80<>+0(SB)/8, $0x0302020102010100
+DATA c80<>+8(SB)/8, $0x0403030203020201
+DATA c80<>+16(SB)/8, $0x0302020102010100
+DATA c80<>+24(SB)/8, $0x0403030203020201
+DATA c80<>+32(SB)/8, $0x0302020102010100
+DATA c80<>+40(SB)/8, $0x0403030203020201
+DATA c80<>+48(SB)/8, $0x0302020102010100
+DATA c80<>+56(SB)/8, $0x0403030203020201
+GLOBL c80<>(SB), RODATA|NOPTR, $64
 
-DATA c79<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c79<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c79<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c79<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c79<>+32(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c79<>+40(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c79<>+48(SB)/8, $0x0f0f0f0f0f0f0f0f
-DATA c79<>+56(SB)/8, $0x0f0f0f0f0f0f0f0f
-GLOBL c79<>(SB), RODATA|NOPTR, $64
+DATA c81<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c81<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c81<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c81<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c81<>+32(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c81<>+40(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c81<>+48(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA c81<>+56(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL c81<>(SB), RODATA|NOPTR, $64
 
 // func dotCommonBitsI64AVX512(b Block)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2, MMX+
@@ -110174,20 +110507,20 @@ l7:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z0, Z0
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110196,20 +110529,20 @@ l7:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z1, Z1
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110218,20 +110551,20 @@ l7:
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z2, Z2
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110240,20 +110573,20 @@ l7:
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z3, Z3
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110264,20 +110597,20 @@ l7:
 	PREFETCHT0 2112(DX)
 	VMOVUPS    64(DX), Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z8, Z8
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110286,20 +110619,20 @@ l7:
 	PREFETCHT0 2112(DX)(BX*1)
 	VMOVUPS    64(DX)(BX*1), Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z9, Z9
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110308,20 +110641,20 @@ l7:
 	PREFETCHT0 2112(DX)(BX*2)
 	VMOVUPS    64(DX)(BX*2), Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z10, Z10
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110330,20 +110663,20 @@ l7:
 	PREFETCHT0 2112(DX)(SI*1)
 	VMOVUPS    64(DX)(SI*1), Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z11, Z11
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110363,20 +110696,20 @@ l6:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z0, Z0
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110385,20 +110718,20 @@ l6:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z1, Z1
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110407,20 +110740,20 @@ l6:
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z2, Z2
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110429,20 +110762,20 @@ l6:
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z3, Z3
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110460,20 +110793,20 @@ l8:
 	PREFETCHT0 2048(DX)
 	VMOVUPD.Z  (DX), K1, Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z8, Z8
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110482,20 +110815,20 @@ l8:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPD.Z  (DX)(BX*1), K1, Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z9, Z9
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110504,20 +110837,20 @@ l8:
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPD.Z  (DX)(BX*2), K1, Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z10, Z10
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110526,20 +110859,20 @@ l8:
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPD.Z  (DX)(SI*1), K1, Z16
 	VANDPD     Z17, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
 	VPSADBW    c2<>+0(SB), Z19, Z19
 	VPADDQ     Z19, Z11, Z11
 	VANDPD     Z18, Z16, Z19
-	VMOVUPS    c78<>+0(SB), Z20
+	VMOVUPS    c80<>+0(SB), Z20
 	VPSRLQ     $0x04, Z19, Z21
-	VANDPD     c79<>+0(SB), Z21, Z21
-	VANDPD     c79<>+0(SB), Z19, Z19
+	VANDPD     c81<>+0(SB), Z21, Z21
+	VANDPD     c81<>+0(SB), Z19, Z19
 	VPSHUFB    Z21, Z20, Z21
 	VPSHUFB    Z19, Z20, Z19
 	VPADDB     Z21, Z19, Z19
@@ -110685,10 +111018,10 @@ l17:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110697,10 +111030,10 @@ l17:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110709,10 +111042,10 @@ l17:
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110721,10 +111054,10 @@ l17:
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110734,10 +111067,10 @@ l17:
 	PREFETCHT0 2112(DX)
 	VMOVUPS    64(DX), Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110746,10 +111079,10 @@ l17:
 	PREFETCHT0 2112(DX)(BX*1)
 	VMOVUPS    64(DX)(BX*1), Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110758,10 +111091,10 @@ l17:
 	PREFETCHT0 2112(DX)(BX*2)
 	VMOVUPS    64(DX)(BX*2), Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110770,10 +111103,10 @@ l17:
 	PREFETCHT0 2112(DX)(SI*1)
 	VMOVUPS    64(DX)(SI*1), Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110792,10 +111125,10 @@ l16:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110804,10 +111137,10 @@ l16:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110816,10 +111149,10 @@ l16:
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110828,10 +111161,10 @@ l16:
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110848,10 +111181,10 @@ l18:
 	PREFETCHT0 2048(DX)
 	VMOVUPD.Z  (DX), K1, Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110860,10 +111193,10 @@ l18:
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPD.Z  (DX)(BX*1), K1, Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110872,10 +111205,10 @@ l18:
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPD.Z  (DX)(BX*2), K1, Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110884,10 +111217,10 @@ l18:
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPD.Z  (DX)(SI*1), K1, Z8
 	VANDPD     Z9, Z8, Z10
-	VMOVUPS    c78<>+0(SB), Z11
+	VMOVUPS    c80<>+0(SB), Z11
 	VPSRLQ     $0x04, Z10, Z12
-	VANDPD     c79<>+0(SB), Z12, Z12
-	VANDPD     c79<>+0(SB), Z10, Z10
+	VANDPD     c81<>+0(SB), Z12, Z12
+	VANDPD     c81<>+0(SB), Z10, Z10
 	VPSHUFB    Z12, Z11, Z12
 	VPSHUFB    Z10, Z11, Z10
 	VPADDB     Z12, Z10, Z10
@@ -110991,10 +111324,10 @@ l27:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z2
 	VANDPD     Z3, Z2, Z4
-	VMOVUPS    c78<>+0(SB), Z5
+	VMOVUPS    c80<>+0(SB), Z5
 	VPSRLQ     $0x04, Z4, Z6
-	VANDPD     c79<>+0(SB), Z6, Z6
-	VANDPD     c79<>+0(SB), Z4, Z4
+	VANDPD     c81<>+0(SB), Z6, Z6
+	VANDPD     c81<>+0(SB), Z4, Z4
 	VPSHUFB    Z6, Z5, Z6
 	VPSHUFB    Z4, Z5, Z4
 	VPADDB     Z6, Z4, Z4
@@ -111005,10 +111338,10 @@ l27:
 	PREFETCHT0 2112(DX)
 	VMOVUPS    64(DX), Z2
 	VANDPD     Z3, Z2, Z4
-	VMOVUPS    c78<>+0(SB), Z5
+	VMOVUPS    c80<>+0(SB), Z5
 	VPSRLQ     $0x04, Z4, Z6
-	VANDPD     c79<>+0(SB), Z6, Z6
-	VANDPD     c79<>+0(SB), Z4, Z4
+	VANDPD     c81<>+0(SB), Z6, Z6
+	VANDPD     c81<>+0(SB), Z4, Z4
 	VPSHUFB    Z6, Z5, Z6
 	VPSHUFB    Z4, Z5, Z4
 	VPADDB     Z6, Z4, Z4
@@ -111028,10 +111361,10 @@ l26:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z2
 	VANDPD     Z3, Z2, Z4
-	VMOVUPS    c78<>+0(SB), Z5
+	VMOVUPS    c80<>+0(SB), Z5
 	VPSRLQ     $0x04, Z4, Z6
-	VANDPD     c79<>+0(SB), Z6, Z6
-	VANDPD     c79<>+0(SB), Z4, Z4
+	VANDPD     c81<>+0(SB), Z6, Z6
+	VANDPD     c81<>+0(SB), Z4, Z4
 	VPSHUFB    Z6, Z5, Z6
 	VPSHUFB    Z4, Z5, Z4
 	VPADDB     Z6, Z4, Z4
@@ -111049,10 +111382,10 @@ l28:
 	PREFETCHT0 2048(DX)
 	VMOVUPD.Z  (DX), K1, Z2
 	VANDPD     Z3, Z2, Z4
-	VMOVUPS    c78<>+0(SB), Z5
+	VMOVUPS    c80<>+0(SB), Z5
 	VPSRLQ     $0x04, Z4, Z6
-	VANDPD     c79<>+0(SB), Z6, Z6
-	VANDPD     c79<>+0(SB), Z4, Z4
+	VANDPD     c81<>+0(SB), Z6, Z6
+	VANDPD     c81<>+0(SB), Z4, Z4
 	VPSHUFB    Z6, Z5, Z6
 	VPSHUFB    Z4, Z5, Z4
 	VPADDB     Z6, Z4, Z4
@@ -111171,7 +111504,7 @@ l1:
 // func quotientAVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·quotientAVX512(SB), NOSPLIT, $16-96
-	VMOVUPS      c38<>+0(SB), Z7
+	VMOVUPS      c39<>+0(SB), Z7
 	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Z0
 	MOVQ         s_P+80(FP), AX
@@ -111263,13 +111596,13 @@ l4:
 // func divModAVX512(quo unsafe.Pointer, rem unsafe.Pointer, src unsafe.Pointer, n int, divisor float64)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
 TEXT ·divModAVX512(SB), NOSPLIT, $16-40
-	VMOVUPS      c80<>+0(SB), Z0
+	VMOVUPS      c82<>+0(SB), Z0
 	VMOVQ        divisor+32(FP), X1
 	VPBROADCASTQ X1, Z1
-	VMOVUPS      c36<>+0(SB), Z7
+	VMOVUPS      c37<>+0(SB), Z7
 	VDIVPD       Z1, Z7, Z2
-	VSUBPD       c36<>+0(SB), Z1, Z3
-	VMULPD       c67<>+0(SB), Z3, Z3
+	VSUBPD       c37<>+0(SB), Z1, Z3
+	VMULPD       c68<>+0(SB), Z3, Z3
 	MOVQ         quo+0(FP), AX
 	MOVQ         rem+8(FP), CX
 	MOVQ         src+16(FP), DX
@@ -111328,15 +111661,15 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA c80<>+0(SB)/8, $0x4338000000000000
-DATA c80<>+8(SB)/8, $0x4338000000000000
-DATA c80<>+16(SB)/8, $0x4338000000000000
-DATA c80<>+24(SB)/8, $0x4338000000000000
-DATA c80<>+32(SB)/8, $0x4338000000000000
-DATA c80<>+40(SB)/8, $0x4338000000000000
-DATA c80<>+48(SB)/8, $0x4338000000000000
-DATA c80<>+56(SB)/8, $0x4338000000000000
-GLOBL c80<>(SB), RODATA|NOPTR, $64
+DATA c82<>+0(SB)/8, $0x4338000000000000
+DATA c82<>+8(SB)/8, $0x4338000000000000
+DATA c82<>+16(SB)/8, $0x4338000000000000
+DATA c82<>+24(SB)/8, $0x4338000000000000
+DATA c82<>+32(SB)/8, $0x4338000000000000
+DATA c82<>+40(SB)/8, $0x4338000000000000
+DATA c82<>+48(SB)/8, $0x4338000000000000
+DATA c82<>+56(SB)/8, $0x4338000000000000
+GLOBL c82<>(SB), RODATA|NOPTR, $64
 
 // func bits8AVX512(dst *uint64, src unsafe.Pointer, words int, mask uint64) (count int, last uint64)
 // Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
@@ -111532,14 +111865,14 @@ l1:
 	VUNPCKHPD  64(CX), Z2, Z3
 	VUNPCKLPD  64(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c81<>+0(SB), Z3
+	VMOVUPS    c83<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K1
 	VMOVUPS    128(CX), Z2
 	VUNPCKHPD  192(CX), Z2, Z3
 	VUNPCKLPD  192(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c81<>+0(SB), Z3
+	VMOVUPS    c83<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K2
 	KUNPCKBW   K1, K2, K1
@@ -111547,14 +111880,14 @@ l1:
 	VUNPCKHPD  320(CX), Z2, Z3
 	VUNPCKLPD  320(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c81<>+0(SB), Z3
+	VMOVUPS    c83<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K2
 	VMOVUPS    384(CX), Z2
 	VUNPCKHPD  448(CX), Z2, Z3
 	VUNPCKLPD  448(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c81<>+0(SB), Z3
+	VMOVUPS    c83<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K3
 	KUNPCKBW   K2, K3, K2
@@ -111563,14 +111896,14 @@ l1:
 	VUNPCKHPD  576(CX), Z2, Z3
 	VUNPCKLPD  576(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c81<>+0(SB), Z3
+	VMOVUPS    c83<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K2
 	VMOVUPS    640(CX), Z2
 	VUNPCKHPD  704(CX), Z2, Z3
 	VUNPCKLPD  704(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c81<>+0(SB), Z3
+	VMOVUPS    c83<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K3
 	KUNPCKBW   K2, K3, K2
@@ -111578,14 +111911,14 @@ l1:
 	VUNPCKHPD  832(CX), Z2, Z3
 	VUNPCKLPD  832(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c81<>+0(SB), Z3
+	VMOVUPS    c83<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K3
 	VMOVUPS    896(CX), Z2
 	VUNPCKHPD  960(CX), Z2, Z3
 	VUNPCKLPD  960(CX), Z2, Z2
 	VORPD      Z3, Z2, Z2
-	VMOVUPS    c81<>+0(SB), Z3
+	VMOVUPS    c83<>+0(SB), Z3
 	VPERMQ     Z2, Z3, Z2
 	VPTESTMQ   Z2, Z0, K4
 	KUNPCKBW   K3, K4, K3
@@ -111608,15 +111941,15 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c81<>+0(SB)/8, $0x0000000000000000
-DATA c81<>+8(SB)/8, $0x0000000000000002
-DATA c81<>+16(SB)/8, $0x0000000000000004
-DATA c81<>+24(SB)/8, $0x0000000000000006
-DATA c81<>+32(SB)/8, $0x0000000000000001
-DATA c81<>+40(SB)/8, $0x0000000000000003
-DATA c81<>+48(SB)/8, $0x0000000000000005
-DATA c81<>+56(SB)/8, $0x0000000000000007
-GLOBL c81<>(SB), RODATA|NOPTR, $64
+DATA c83<>+0(SB)/8, $0x0000000000000000
+DATA c83<>+8(SB)/8, $0x0000000000000002
+DATA c83<>+16(SB)/8, $0x0000000000000004
+DATA c83<>+24(SB)/8, $0x0000000000000006
+DATA c83<>+32(SB)/8, $0x0000000000000001
+DATA c83<>+40(SB)/8, $0x0000000000000003
+DATA c83<>+48(SB)/8, $0x0000000000000005
+DATA c83<>+56(SB)/8, $0x0000000000000007
+GLOBL c83<>(SB), RODATA|NOPTR, $64
 
 // func onesAVX512(src *uint64, words int) int
 // Requires: AVX, POPCNT
@@ -111665,7 +111998,7 @@ TEXT ·countColumnsAVX512(SB), NOSPLIT, $0-32
 	MOVQ    src+8(FP), CX
 	MOVQ    words+16(FP), DX
 	SHLQ    $0x03, DX
-	VMOVUPS c82<>+0(SB), Z2
+	VMOVUPS c84<>+0(SB), Z2
 	MOVQ    words+16(FP), BX
 
 l1:
@@ -111687,15 +112020,15 @@ l2:
 	VZEROUPPER
 	RET
 
-DATA c82<>+0(SB)/8, $0x0101010101010101
-DATA c82<>+8(SB)/8, $0x0101010101010101
-DATA c82<>+16(SB)/8, $0x0101010101010101
-DATA c82<>+24(SB)/8, $0x0101010101010101
-DATA c82<>+32(SB)/8, $0x0101010101010101
-DATA c82<>+40(SB)/8, $0x0101010101010101
-DATA c82<>+48(SB)/8, $0x0101010101010101
-DATA c82<>+56(SB)/8, $0x0101010101010101
-GLOBL c82<>(SB), RODATA|NOPTR, $64
+DATA c84<>+0(SB)/8, $0x0101010101010101
+DATA c84<>+8(SB)/8, $0x0101010101010101
+DATA c84<>+16(SB)/8, $0x0101010101010101
+DATA c84<>+24(SB)/8, $0x0101010101010101
+DATA c84<>+32(SB)/8, $0x0101010101010101
+DATA c84<>+40(SB)/8, $0x0101010101010101
+DATA c84<>+48(SB)/8, $0x0101010101010101
+DATA c84<>+56(SB)/8, $0x0101010101010101
+GLOBL c84<>(SB), RODATA|NOPTR, $64
 
 // func fieldsAVX512(dst unsafe.Pointer, src *uint64, width int, groups int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, BMI2
@@ -111705,7 +112038,7 @@ TEXT ·fieldsAVX512(SB), NOSPLIT, $0-32
 	MOVQ         width+16(FP), DX
 	VMOVQ        DX, X3
 	VPBROADCASTQ X3, Z3
-	VPMULUDQ     c83<>+0(SB), Z3, Z0
+	VPMULUDQ     c85<>+0(SB), Z3, Z0
 	MOVQ         $-1, BX
 	BZHIQ        DX, BX, BX
 	VMOVQ        BX, X1
@@ -111716,10 +112049,10 @@ l1:
 	VBROADCASTSD (CX), Z2
 	VPSRLVQ      Z0, Z2, Z3
 	VANDPD       Z1, Z3, Z3
-	VMOVUPS      c78<>+0(SB), Z4
+	VMOVUPS      c80<>+0(SB), Z4
 	VPSRLQ       $0x04, Z3, Z5
-	VANDPD       c79<>+0(SB), Z5, Z5
-	VANDPD       c79<>+0(SB), Z3, Z3
+	VANDPD       c81<>+0(SB), Z5, Z5
+	VANDPD       c81<>+0(SB), Z3, Z3
 	VPSHUFB      Z5, Z4, Z5
 	VPSHUFB      Z3, Z4, Z3
 	VPADDB       Z5, Z3, Z3
@@ -111732,15 +112065,15 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c83<>+0(SB)/8, $0x0000000000000000
-DATA c83<>+8(SB)/8, $0x0000000000000001
-DATA c83<>+16(SB)/8, $0x0000000000000002
-DATA c83<>+24(SB)/8, $0x0000000000000003
-DATA c83<>+32(SB)/8, $0x0000000000000004
-DATA c83<>+40(SB)/8, $0x0000000000000005
-DATA c83<>+48(SB)/8, $0x0000000000000006
-DATA c83<>+56(SB)/8, $0x0000000000000007
-GLOBL c83<>(SB), RODATA|NOPTR, $64
+DATA c85<>+0(SB)/8, $0x0000000000000000
+DATA c85<>+8(SB)/8, $0x0000000000000001
+DATA c85<>+16(SB)/8, $0x0000000000000002
+DATA c85<>+24(SB)/8, $0x0000000000000003
+DATA c85<>+32(SB)/8, $0x0000000000000004
+DATA c85<>+40(SB)/8, $0x0000000000000005
+DATA c85<>+48(SB)/8, $0x0000000000000006
+DATA c85<>+56(SB)/8, $0x0000000000000007
+GLOBL c85<>(SB), RODATA|NOPTR, $64
 
 // func betweenI8AVX512(dst *uint64, src unsafe.Pointer, words int, low uint64, high uint64) int
 // Requires: AVX, AVX512BW, AVX512F, MMX+, POPCNT
@@ -113338,35 +113671,35 @@ l9:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (SI), Z9
 	VPMADDUBSW   Z8, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z0, Z0
 	VBROADCASTSS (SI)(DI*1), Z9
 	VPMADDUBSW   Z8, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z1, Z1
 	VBROADCASTSS (SI)(DI*2), Z9
 	VPMADDUBSW   Z8, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z2, Z2
 	VBROADCASTSS (SI)(R8*1), Z9
 	VPMADDUBSW   Z8, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z3, Z3
 	VBROADCASTSS (R9), Z9
 	VPMADDUBSW   Z8, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z4, Z4
 	VBROADCASTSS (R9)(DI*1), Z9
 	VPMADDUBSW   Z8, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z5, Z5
 	VBROADCASTSS (R9)(DI*2), Z9
 	VPMADDUBSW   Z8, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z6, Z6
 	VBROADCASTSS (R9)(R8*1), Z9
 	VPMADDUBSW   Z8, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z7, Z7
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
@@ -113477,59 +113810,59 @@ l13:
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (SI), Z18
 	VPMADDUBSW   Z16, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z0, Z0
 	VPMADDUBSW   Z17, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z1, Z1
 	VBROADCASTSS (SI)(DI*1), Z18
 	VPMADDUBSW   Z16, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z2, Z2
 	VPMADDUBSW   Z17, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z3, Z3
 	VBROADCASTSS (SI)(DI*2), Z18
 	VPMADDUBSW   Z16, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z4, Z4
 	VPMADDUBSW   Z17, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z5, Z5
 	VBROADCASTSS (SI)(R8*1), Z18
 	VPMADDUBSW   Z16, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z6, Z6
 	VPMADDUBSW   Z17, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z7, Z7
 	VBROADCASTSS (R9), Z18
 	VPMADDUBSW   Z16, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z8, Z8
 	VPMADDUBSW   Z17, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z9, Z9
 	VBROADCASTSS (R9)(DI*1), Z18
 	VPMADDUBSW   Z16, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z10, Z10
 	VPMADDUBSW   Z17, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z11, Z11
 	VBROADCASTSS (R9)(DI*2), Z18
 	VPMADDUBSW   Z16, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z12, Z12
 	VPMADDUBSW   Z17, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z13, Z13
 	VBROADCASTSS (R9)(R8*1), Z18
 	VPMADDUBSW   Z16, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z14, Z14
 	VPMADDUBSW   Z17, Z18, Z19
-	VPMADDWD     c84<>+0(SB), Z19, Z19
+	VPMADDWD     c86<>+0(SB), Z19, Z19
 	VPADDD       Z19, Z15, Z15
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
@@ -113679,83 +114012,83 @@ l16:
 	VMOVUPS.Z    128(AX), K1, Z26
 	VBROADCASTSS (SI), Z27
 	VPMADDUBSW   Z24, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z0, Z0
 	VPMADDUBSW   Z25, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z1, Z1
 	VPMADDUBSW   Z26, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z2, Z2
 	VBROADCASTSS (SI)(DI*1), Z27
 	VPMADDUBSW   Z24, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z3, Z3
 	VPMADDUBSW   Z25, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z4, Z4
 	VPMADDUBSW   Z26, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z5, Z5
 	VBROADCASTSS (SI)(DI*2), Z27
 	VPMADDUBSW   Z24, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z6, Z6
 	VPMADDUBSW   Z25, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z7, Z7
 	VPMADDUBSW   Z26, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z8, Z8
 	VBROADCASTSS (SI)(R8*1), Z27
 	VPMADDUBSW   Z24, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z9, Z9
 	VPMADDUBSW   Z25, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z10, Z10
 	VPMADDUBSW   Z26, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z11, Z11
 	VBROADCASTSS (R9), Z27
 	VPMADDUBSW   Z24, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z12, Z12
 	VPMADDUBSW   Z25, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z13, Z13
 	VPMADDUBSW   Z26, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z14, Z14
 	VBROADCASTSS (R9)(DI*1), Z27
 	VPMADDUBSW   Z24, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z15, Z15
 	VPMADDUBSW   Z25, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z16, Z16
 	VPMADDUBSW   Z26, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z17, Z17
 	VBROADCASTSS (R9)(DI*2), Z27
 	VPMADDUBSW   Z24, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z18, Z18
 	VPMADDUBSW   Z25, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z19, Z19
 	VPMADDUBSW   Z26, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z20, Z20
 	VBROADCASTSS (R9)(R8*1), Z27
 	VPMADDUBSW   Z24, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z21, Z21
 	VPMADDUBSW   Z25, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z22, Z22
 	VPMADDUBSW   Z26, Z27, Z28
-	VPMADDWD     c84<>+0(SB), Z28, Z28
+	VPMADDWD     c86<>+0(SB), Z28, Z28
 	VPADDD       Z28, Z23, Z23
 	PREFETCHT0   (DX)
 	ADDQ         $+32, DX
@@ -113961,81 +114294,81 @@ l24:
 	VMOVUPS      192(R12), Z27
 	VBROADCASTSS (R8), Z28
 	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z0, Z0
 	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z1, Z1
 	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z2, Z2
 	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z3, Z3
 	VBROADCASTSS (R8)(R9*1), Z28
 	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z4, Z4
 	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z5, Z5
 	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z6, Z6
 	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z7, Z7
 	VBROADCASTSS (R8)(R9*2), Z28
 	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z8, Z8
 	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z9, Z9
 	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z10, Z10
 	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z11, Z11
 	VBROADCASTSS (R8)(R10*1), Z28
 	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z12, Z12
 	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z13, Z13
 	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z14, Z14
 	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z15, Z15
 	VBROADCASTSS (R11), Z28
 	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z16, Z16
 	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z17, Z17
 	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z18, Z18
 	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z19, Z19
 	VBROADCASTSS (R11)(R9*1), Z28
 	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z20, Z20
 	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z21, Z21
 	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z22, Z22
 	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z23, Z23
 	PREFETCHT0   (BX)
 	PREFETCHT0   (BX)(SI*1)
@@ -114180,27 +114513,27 @@ l30:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (SI), Z7
 	VPMADDUBSW   Z6, Z7, Z8
-	VPMADDWD     c84<>+0(SB), Z8, Z8
+	VPMADDWD     c86<>+0(SB), Z8, Z8
 	VPADDD       Z8, Z0, Z0
 	VBROADCASTSS (SI)(DI*1), Z7
 	VPMADDUBSW   Z6, Z7, Z8
-	VPMADDWD     c84<>+0(SB), Z8, Z8
+	VPMADDWD     c86<>+0(SB), Z8, Z8
 	VPADDD       Z8, Z1, Z1
 	VBROADCASTSS (SI)(DI*2), Z7
 	VPMADDUBSW   Z6, Z7, Z8
-	VPMADDWD     c84<>+0(SB), Z8, Z8
+	VPMADDWD     c86<>+0(SB), Z8, Z8
 	VPADDD       Z8, Z2, Z2
 	VBROADCASTSS (SI)(R8*1), Z7
 	VPMADDUBSW   Z6, Z7, Z8
-	VPMADDWD     c84<>+0(SB), Z8, Z8
+	VPMADDWD     c86<>+0(SB), Z8, Z8
 	VPADDD       Z8, Z3, Z3
 	VBROADCASTSS (R9), Z7
 	VPMADDUBSW   Z6, Z7, Z8
-	VPMADDWD     c84<>+0(SB), Z8, Z8
+	VPMADDWD     c86<>+0(SB), Z8, Z8
 	VPADDD       Z8, Z4, Z4
 	VBROADCASTSS (R9)(DI*1), Z7
 	VPMADDUBSW   Z6, Z7, Z8
-	VPMADDWD     c84<>+0(SB), Z8, Z8
+	VPMADDWD     c86<>+0(SB), Z8, Z8
 	VPADDD       Z8, Z5, Z5
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
@@ -114297,45 +114630,45 @@ l34:
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (SI), Z14
 	VPMADDUBSW   Z12, Z14, Z15
-	VPMADDWD     c84<>+0(SB), Z15, Z15
+	VPMADDWD     c86<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z0, Z0
 	VPMADDUBSW   Z13, Z14, Z15
-	VPMADDWD     c84<>+0(SB), Z15, Z15
+	VPMADDWD     c86<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z1, Z1
 	VBROADCASTSS (SI)(DI*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
-	VPMADDWD     c84<>+0(SB), Z15, Z15
+	VPMADDWD     c86<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z2, Z2
 	VPMADDUBSW   Z13, Z14, Z15
-	VPMADDWD     c84<>+0(SB), Z15, Z15
+	VPMADDWD     c86<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z3, Z3
 	VBROADCASTSS (SI)(DI*2), Z14
 	VPMADDUBSW   Z12, Z14, Z15
-	VPMADDWD     c84<>+0(SB), Z15, Z15
+	VPMADDWD     c86<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z4, Z4
 	VPMADDUBSW   Z13, Z14, Z15
-	VPMADDWD     c84<>+0(SB), Z15, Z15
+	VPMADDWD     c86<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z5, Z5
 	VBROADCASTSS (SI)(R8*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
-	VPMADDWD     c84<>+0(SB), Z15, Z15
+	VPMADDWD     c86<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z6, Z6
 	VPMADDUBSW   Z13, Z14, Z15
-	VPMADDWD     c84<>+0(SB), Z15, Z15
+	VPMADDWD     c86<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z7, Z7
 	VBROADCASTSS (R9), Z14
 	VPMADDUBSW   Z12, Z14, Z15
-	VPMADDWD     c84<>+0(SB), Z15, Z15
+	VPMADDWD     c86<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z8, Z8
 	VPMADDUBSW   Z13, Z14, Z15
-	VPMADDWD     c84<>+0(SB), Z15, Z15
+	VPMADDWD     c86<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z9, Z9
 	VBROADCASTSS (R9)(DI*1), Z14
 	VPMADDUBSW   Z12, Z14, Z15
-	VPMADDWD     c84<>+0(SB), Z15, Z15
+	VPMADDWD     c86<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z10, Z10
 	VPMADDUBSW   Z13, Z14, Z15
-	VPMADDWD     c84<>+0(SB), Z15, Z15
+	VPMADDWD     c86<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z11, Z11
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
@@ -114463,63 +114796,63 @@ l38:
 	VMOVUPS.Z    128(AX), K1, Z20
 	VBROADCASTSS (SI), Z21
 	VPMADDUBSW   Z18, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z0, Z0
 	VPMADDUBSW   Z19, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z1, Z1
 	VPMADDUBSW   Z20, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z2, Z2
 	VBROADCASTSS (SI)(DI*1), Z21
 	VPMADDUBSW   Z18, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z3, Z3
 	VPMADDUBSW   Z19, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z4, Z4
 	VPMADDUBSW   Z20, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z5, Z5
 	VBROADCASTSS (SI)(DI*2), Z21
 	VPMADDUBSW   Z18, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z6, Z6
 	VPMADDUBSW   Z19, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z7, Z7
 	VPMADDUBSW   Z20, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z8, Z8
 	VBROADCASTSS (SI)(R8*1), Z21
 	VPMADDUBSW   Z18, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z9, Z9
 	VPMADDUBSW   Z19, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z10, Z10
 	VPMADDUBSW   Z20, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z11, Z11
 	VBROADCASTSS (R9), Z21
 	VPMADDUBSW   Z18, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z12, Z12
 	VPMADDUBSW   Z19, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z13, Z13
 	VPMADDUBSW   Z20, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z14, Z14
 	VBROADCASTSS (R9)(DI*1), Z21
 	VPMADDUBSW   Z18, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z15, Z15
 	VPMADDUBSW   Z19, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z16, Z16
 	VPMADDUBSW   Z20, Z21, Z22
-	VPMADDWD     c84<>+0(SB), Z22, Z22
+	VPMADDWD     c86<>+0(SB), Z22, Z22
 	VPADDD       Z22, Z17, Z17
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
@@ -114676,81 +115009,81 @@ l41:
 	VMOVUPS.Z    192(AX), K1, Z27
 	VBROADCASTSS (SI), Z28
 	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z0, Z0
 	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z1, Z1
 	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z2, Z2
 	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z3, Z3
 	VBROADCASTSS (SI)(DI*1), Z28
 	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z4, Z4
 	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z5, Z5
 	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z6, Z6
 	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z7, Z7
 	VBROADCASTSS (SI)(DI*2), Z28
 	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z8, Z8
 	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z9, Z9
 	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z10, Z10
 	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z11, Z11
 	VBROADCASTSS (SI)(R8*1), Z28
 	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z12, Z12
 	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z13, Z13
 	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z14, Z14
 	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z15, Z15
 	VBROADCASTSS (R9), Z28
 	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z16, Z16
 	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z17, Z17
 	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z18, Z18
 	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z19, Z19
 	VBROADCASTSS (R9)(DI*1), Z28
 	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z20, Z20
 	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z21, Z21
 	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z22, Z22
 	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c84<>+0(SB), Z29, Z29
+	VPMADDWD     c86<>+0(SB), Z29, Z29
 	VPADDD       Z29, Z23, Z23
 	PREFETCHT0   (DX)
 	ADDQ         $+24, DX
@@ -114931,55 +115264,55 @@ l48:
 	VMOVUPS      192(R10), Z19
 	VBROADCASTSS (DI), Z20
 	VPMADDUBSW   Z16, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z0, Z0
 	VPMADDUBSW   Z17, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z1, Z1
 	VPMADDUBSW   Z18, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z2, Z2
 	VPMADDUBSW   Z19, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z3, Z3
 	VBROADCASTSS (DI)(R8*1), Z20
 	VPMADDUBSW   Z16, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z4, Z4
 	VPMADDUBSW   Z17, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z5, Z5
 	VPMADDUBSW   Z18, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z6, Z6
 	VPMADDUBSW   Z19, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z7, Z7
 	VBROADCASTSS (DI)(R8*2), Z20
 	VPMADDUBSW   Z16, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z8, Z8
 	VPMADDUBSW   Z17, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z9, Z9
 	VPMADDUBSW   Z18, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z10, Z10
 	VPMADDUBSW   Z19, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z11, Z11
 	VBROADCASTSS (DI)(R9*1), Z20
 	VPMADDUBSW   Z16, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z12, Z12
 	VPMADDUBSW   Z17, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z13, Z13
 	VPMADDUBSW   Z18, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z14, Z14
 	VPMADDUBSW   Z19, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z15, Z15
 	PREFETCHT0   (BX)
 	ADDQ         $+16, BX
@@ -115091,19 +115424,19 @@ l54:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (SI), Z5
 	VPMADDUBSW   Z4, Z5, Z6
-	VPMADDWD     c84<>+0(SB), Z6, Z6
+	VPMADDWD     c86<>+0(SB), Z6, Z6
 	VPADDD       Z6, Z0, Z0
 	VBROADCASTSS (SI)(DI*1), Z5
 	VPMADDUBSW   Z4, Z5, Z6
-	VPMADDWD     c84<>+0(SB), Z6, Z6
+	VPMADDWD     c86<>+0(SB), Z6, Z6
 	VPADDD       Z6, Z1, Z1
 	VBROADCASTSS (SI)(DI*2), Z5
 	VPMADDUBSW   Z4, Z5, Z6
-	VPMADDWD     c84<>+0(SB), Z6, Z6
+	VPMADDWD     c86<>+0(SB), Z6, Z6
 	VPADDD       Z6, Z2, Z2
 	VBROADCASTSS (SI)(R8*1), Z5
 	VPMADDUBSW   Z4, Z5, Z6
-	VPMADDWD     c84<>+0(SB), Z6, Z6
+	VPMADDWD     c86<>+0(SB), Z6, Z6
 	VPADDD       Z6, Z3, Z3
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
@@ -115182,31 +115515,31 @@ l58:
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (SI), Z10
 	VPMADDUBSW   Z8, Z10, Z11
-	VPMADDWD     c84<>+0(SB), Z11, Z11
+	VPMADDWD     c86<>+0(SB), Z11, Z11
 	VPADDD       Z11, Z0, Z0
 	VPMADDUBSW   Z9, Z10, Z11
-	VPMADDWD     c84<>+0(SB), Z11, Z11
+	VPMADDWD     c86<>+0(SB), Z11, Z11
 	VPADDD       Z11, Z1, Z1
 	VBROADCASTSS (SI)(DI*1), Z10
 	VPMADDUBSW   Z8, Z10, Z11
-	VPMADDWD     c84<>+0(SB), Z11, Z11
+	VPMADDWD     c86<>+0(SB), Z11, Z11
 	VPADDD       Z11, Z2, Z2
 	VPMADDUBSW   Z9, Z10, Z11
-	VPMADDWD     c84<>+0(SB), Z11, Z11
+	VPMADDWD     c86<>+0(SB), Z11, Z11
 	VPADDD       Z11, Z3, Z3
 	VBROADCASTSS (SI)(DI*2), Z10
 	VPMADDUBSW   Z8, Z10, Z11
-	VPMADDWD     c84<>+0(SB), Z11, Z11
+	VPMADDWD     c86<>+0(SB), Z11, Z11
 	VPADDD       Z11, Z4, Z4
 	VPMADDUBSW   Z9, Z10, Z11
-	VPMADDWD     c84<>+0(SB), Z11, Z11
+	VPMADDWD     c86<>+0(SB), Z11, Z11
 	VPADDD       Z11, Z5, Z5
 	VBROADCASTSS (SI)(R8*1), Z10
 	VPMADDUBSW   Z8, Z10, Z11
-	VPMADDWD     c84<>+0(SB), Z11, Z11
+	VPMADDWD     c86<>+0(SB), Z11, Z11
 	VPADDD       Z11, Z6, Z6
 	VPMADDUBSW   Z9, Z10, Z11
-	VPMADDWD     c84<>+0(SB), Z11, Z11
+	VPMADDWD     c86<>+0(SB), Z11, Z11
 	VPADDD       Z11, Z7, Z7
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
@@ -115306,43 +115639,43 @@ l62:
 	VMOVUPS.Z    128(AX), K1, Z14
 	VBROADCASTSS (SI), Z15
 	VPMADDUBSW   Z12, Z15, Z16
-	VPMADDWD     c84<>+0(SB), Z16, Z16
+	VPMADDWD     c86<>+0(SB), Z16, Z16
 	VPADDD       Z16, Z0, Z0
 	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     c84<>+0(SB), Z16, Z16
+	VPMADDWD     c86<>+0(SB), Z16, Z16
 	VPADDD       Z16, Z1, Z1
 	VPMADDUBSW   Z14, Z15, Z16
-	VPMADDWD     c84<>+0(SB), Z16, Z16
+	VPMADDWD     c86<>+0(SB), Z16, Z16
 	VPADDD       Z16, Z2, Z2
 	VBROADCASTSS (SI)(DI*1), Z15
 	VPMADDUBSW   Z12, Z15, Z16
-	VPMADDWD     c84<>+0(SB), Z16, Z16
+	VPMADDWD     c86<>+0(SB), Z16, Z16
 	VPADDD       Z16, Z3, Z3
 	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     c84<>+0(SB), Z16, Z16
+	VPMADDWD     c86<>+0(SB), Z16, Z16
 	VPADDD       Z16, Z4, Z4
 	VPMADDUBSW   Z14, Z15, Z16
-	VPMADDWD     c84<>+0(SB), Z16, Z16
+	VPMADDWD     c86<>+0(SB), Z16, Z16
 	VPADDD       Z16, Z5, Z5
 	VBROADCASTSS (SI)(DI*2), Z15
 	VPMADDUBSW   Z12, Z15, Z16
-	VPMADDWD     c84<>+0(SB), Z16, Z16
+	VPMADDWD     c86<>+0(SB), Z16, Z16
 	VPADDD       Z16, Z6, Z6
 	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     c84<>+0(SB), Z16, Z16
+	VPMADDWD     c86<>+0(SB), Z16, Z16
 	VPADDD       Z16, Z7, Z7
 	VPMADDUBSW   Z14, Z15, Z16
-	VPMADDWD     c84<>+0(SB), Z16, Z16
+	VPMADDWD     c86<>+0(SB), Z16, Z16
 	VPADDD       Z16, Z8, Z8
 	VBROADCASTSS (SI)(R8*1), Z15
 	VPMADDUBSW   Z12, Z15, Z16
-	VPMADDWD     c84<>+0(SB), Z16, Z16
+	VPMADDWD     c86<>+0(SB), Z16, Z16
 	VPADDD       Z16, Z9, Z9
 	VPMADDUBSW   Z13, Z15, Z16
-	VPMADDWD     c84<>+0(SB), Z16, Z16
+	VPMADDWD     c86<>+0(SB), Z16, Z16
 	VPADDD       Z16, Z10, Z10
 	VPMADDUBSW   Z14, Z15, Z16
-	VPMADDWD     c84<>+0(SB), Z16, Z16
+	VPMADDWD     c86<>+0(SB), Z16, Z16
 	VPADDD       Z16, Z11, Z11
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
@@ -115461,55 +115794,55 @@ l65:
 	VMOVUPS.Z    192(AX), K1, Z19
 	VBROADCASTSS (SI), Z20
 	VPMADDUBSW   Z16, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z0, Z0
 	VPMADDUBSW   Z17, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z1, Z1
 	VPMADDUBSW   Z18, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z2, Z2
 	VPMADDUBSW   Z19, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z3, Z3
 	VBROADCASTSS (SI)(DI*1), Z20
 	VPMADDUBSW   Z16, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z4, Z4
 	VPMADDUBSW   Z17, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z5, Z5
 	VPMADDUBSW   Z18, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z6, Z6
 	VPMADDUBSW   Z19, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z7, Z7
 	VBROADCASTSS (SI)(DI*2), Z20
 	VPMADDUBSW   Z16, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z8, Z8
 	VPMADDUBSW   Z17, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z9, Z9
 	VPMADDUBSW   Z18, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z10, Z10
 	VPMADDUBSW   Z19, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z11, Z11
 	VBROADCASTSS (SI)(R8*1), Z20
 	VPMADDUBSW   Z16, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z12, Z12
 	VPMADDUBSW   Z17, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z13, Z13
 	VPMADDUBSW   Z18, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z14, Z14
 	VPMADDUBSW   Z19, Z20, Z21
-	VPMADDWD     c84<>+0(SB), Z21, Z21
+	VPMADDWD     c86<>+0(SB), Z21, Z21
 	VPADDD       Z21, Z15, Z15
 	PREFETCHT0   (DX)
 	ADDQ         $+16, DX
@@ -115628,29 +115961,29 @@ l72:
 	VMOVUPS      192(R8), Z11
 	VBROADCASTSS (SI), Z12
 	VPMADDUBSW   Z8, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z0, Z0
 	VPMADDUBSW   Z9, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z1, Z1
 	VPMADDUBSW   Z10, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z2, Z2
 	VPMADDUBSW   Z11, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z3, Z3
 	VBROADCASTSS (SI)(DI*1), Z12
 	VPMADDUBSW   Z8, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z4, Z4
 	VPMADDUBSW   Z9, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z5, Z5
 	VPMADDUBSW   Z10, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z6, Z6
 	VPMADDUBSW   Z11, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z7, Z7
 	PREFETCHT0   (R8)(BX*1)
 	PREFETCHT0   64(R8)(BX*1)
@@ -115718,11 +116051,11 @@ l78:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (BX), Z3
 	VPMADDUBSW   Z2, Z3, Z4
-	VPMADDWD     c84<>+0(SB), Z4, Z4
+	VPMADDWD     c86<>+0(SB), Z4, Z4
 	VPADDD       Z4, Z0, Z0
 	VBROADCASTSS (BX)(SI*1), Z3
 	VPMADDUBSW   Z2, Z3, Z4
-	VPMADDWD     c84<>+0(SB), Z4, Z4
+	VPMADDWD     c86<>+0(SB), Z4, Z4
 	VPADDD       Z4, Z1, Z1
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         R8, BX
@@ -115766,17 +116099,17 @@ l82:
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (BX), Z6
 	VPMADDUBSW   Z4, Z6, Z7
-	VPMADDWD     c84<>+0(SB), Z7, Z7
+	VPMADDWD     c86<>+0(SB), Z7, Z7
 	VPADDD       Z7, Z0, Z0
 	VPMADDUBSW   Z5, Z6, Z7
-	VPMADDWD     c84<>+0(SB), Z7, Z7
+	VPMADDWD     c86<>+0(SB), Z7, Z7
 	VPADDD       Z7, Z1, Z1
 	VBROADCASTSS (BX)(SI*1), Z6
 	VPMADDUBSW   Z4, Z6, Z7
-	VPMADDWD     c84<>+0(SB), Z7, Z7
+	VPMADDWD     c86<>+0(SB), Z7, Z7
 	VPADDD       Z7, Z2, Z2
 	VPMADDUBSW   Z5, Z6, Z7
-	VPMADDWD     c84<>+0(SB), Z7, Z7
+	VPMADDWD     c86<>+0(SB), Z7, Z7
 	VPADDD       Z7, Z3, Z3
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
@@ -115830,23 +116163,23 @@ l86:
 	VMOVUPS.Z    128(AX), K1, Z8
 	VBROADCASTSS (BX), Z9
 	VPMADDUBSW   Z6, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z0, Z0
 	VPMADDUBSW   Z7, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z1, Z1
 	VPMADDUBSW   Z8, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z2, Z2
 	VBROADCASTSS (BX)(SI*1), Z9
 	VPMADDUBSW   Z6, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z3, Z3
 	VPMADDUBSW   Z7, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z4, Z4
 	VPMADDUBSW   Z8, Z9, Z10
-	VPMADDWD     c84<>+0(SB), Z10, Z10
+	VPMADDWD     c86<>+0(SB), Z10, Z10
 	VPADDD       Z10, Z5, Z5
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
@@ -115908,29 +116241,29 @@ l89:
 	VMOVUPS.Z    192(AX), K1, Z11
 	VBROADCASTSS (BX), Z12
 	VPMADDUBSW   Z8, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z0, Z0
 	VPMADDUBSW   Z9, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z1, Z1
 	VPMADDUBSW   Z10, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z2, Z2
 	VPMADDUBSW   Z11, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z3, Z3
 	VBROADCASTSS (BX)(SI*1), Z12
 	VPMADDUBSW   Z8, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z4, Z4
 	VPMADDUBSW   Z9, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z5, Z5
 	VPMADDUBSW   Z10, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z6, Z6
 	VPMADDUBSW   Z11, Z12, Z13
-	VPMADDWD     c84<>+0(SB), Z13, Z13
+	VPMADDWD     c86<>+0(SB), Z13, Z13
 	VPADDD       Z13, Z7, Z7
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
@@ -116018,16 +116351,16 @@ l96:
 	VMOVUPS      192(DI), Z7
 	VBROADCASTSS (SI), Z8
 	VPMADDUBSW   Z4, Z8, Z9
-	VPMADDWD     c84<>+0(SB), Z9, Z9
+	VPMADDWD     c86<>+0(SB), Z9, Z9
 	VPADDD       Z9, Z0, Z0
 	VPMADDUBSW   Z5, Z8, Z9
-	VPMADDWD     c84<>+0(SB), Z9, Z9
+	VPMADDWD     c86<>+0(SB), Z9, Z9
 	VPADDD       Z9, Z1, Z1
 	VPMADDUBSW   Z6, Z8, Z9
-	VPMADDWD     c84<>+0(SB), Z9, Z9
+	VPMADDWD     c86<>+0(SB), Z9, Z9
 	VPADDD       Z9, Z2, Z2
 	VPMADDUBSW   Z7, Z8, Z9
-	VPMADDWD     c84<>+0(SB), Z9, Z9
+	VPMADDWD     c86<>+0(SB), Z9, Z9
 	VPADDD       Z9, Z3, Z3
 	PREFETCHT0   (DI)(BX*1)
 	PREFETCHT0   64(DI)(BX*1)
@@ -116080,7 +116413,7 @@ l102:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (BX), Z2
 	VPMADDUBSW   Z1, Z2, Z3
-	VPMADDWD     c84<>+0(SB), Z3, Z3
+	VPMADDWD     c86<>+0(SB), Z3, Z3
 	VPADDD       Z3, Z0, Z0
 	PREFETCHT0   (AX)(DX*1)
 	ADDQ         DI, BX
@@ -116117,10 +116450,10 @@ l106:
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (BX), Z4
 	VPMADDUBSW   Z2, Z4, Z5
-	VPMADDWD     c84<>+0(SB), Z5, Z5
+	VPMADDWD     c86<>+0(SB), Z5, Z5
 	VPADDD       Z5, Z0, Z0
 	VPMADDUBSW   Z3, Z4, Z5
-	VPMADDWD     c84<>+0(SB), Z5, Z5
+	VPMADDWD     c86<>+0(SB), Z5, Z5
 	VPADDD       Z5, Z1, Z1
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
@@ -116163,13 +116496,13 @@ l110:
 	VMOVUPS.Z    128(AX), K1, Z5
 	VBROADCASTSS (BX), Z6
 	VPMADDUBSW   Z3, Z6, Z7
-	VPMADDWD     c84<>+0(SB), Z7, Z7
+	VPMADDWD     c86<>+0(SB), Z7, Z7
 	VPADDD       Z7, Z0, Z0
 	VPMADDUBSW   Z4, Z6, Z7
-	VPMADDWD     c84<>+0(SB), Z7, Z7
+	VPMADDWD     c86<>+0(SB), Z7, Z7
 	VPADDD       Z7, Z1, Z1
 	VPMADDUBSW   Z5, Z6, Z7
-	VPMADDWD     c84<>+0(SB), Z7, Z7
+	VPMADDWD     c86<>+0(SB), Z7, Z7
 	VPADDD       Z7, Z2, Z2
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
@@ -116216,16 +116549,16 @@ l113:
 	VMOVUPS.Z    192(AX), K1, Z7
 	VBROADCASTSS (BX), Z8
 	VPMADDUBSW   Z4, Z8, Z9
-	VPMADDWD     c84<>+0(SB), Z9, Z9
+	VPMADDWD     c86<>+0(SB), Z9, Z9
 	VPADDD       Z9, Z0, Z0
 	VPMADDUBSW   Z5, Z8, Z9
-	VPMADDWD     c84<>+0(SB), Z9, Z9
+	VPMADDWD     c86<>+0(SB), Z9, Z9
 	VPADDD       Z9, Z1, Z1
 	VPMADDUBSW   Z6, Z8, Z9
-	VPMADDWD     c84<>+0(SB), Z9, Z9
+	VPMADDWD     c86<>+0(SB), Z9, Z9
 	VPADDD       Z9, Z2, Z2
 	VPMADDUBSW   Z7, Z8, Z9
-	VPMADDWD     c84<>+0(SB), Z9, Z9
+	VPMADDWD     c86<>+0(SB), Z9, Z9
 	VPADDD       Z9, Z3, Z3
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
@@ -116280,15 +116613,15 @@ l92:
 	VZEROUPPER
 	RET
 
-DATA c84<>+0(SB)/8, $0x0001000100010001
-DATA c84<>+8(SB)/8, $0x0001000100010001
-DATA c84<>+16(SB)/8, $0x0001000100010001
-DATA c84<>+24(SB)/8, $0x0001000100010001
-DATA c84<>+32(SB)/8, $0x0001000100010001
-DATA c84<>+40(SB)/8, $0x0001000100010001
-DATA c84<>+48(SB)/8, $0x0001000100010001
-DATA c84<>+56(SB)/8, $0x0001000100010001
-GLOBL c84<>(SB), RODATA|NOPTR, $64
+DATA c86<>+0(SB)/8, $0x0001000100010001
+DATA c86<>+8(SB)/8, $0x0001000100010001
+DATA c86<>+16(SB)/8, $0x0001000100010001
+DATA c86<>+24(SB)/8, $0x0001000100010001
+DATA c86<>+32(SB)/8, $0x0001000100010001
+DATA c86<>+40(SB)/8, $0x0001000100010001
+DATA c86<>+48(SB)/8, $0x0001000100010001
+DATA c86<>+56(SB)/8, $0x0001000100010001
+GLOBL c86<>(SB), RODATA|NOPTR, $64
 
 // func dotQuadProductAVX512(b Block)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
@@ -116353,68 +116686,68 @@ l7:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z0, Z0
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z4, Z4
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z1, Z1
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z5, Z5
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z2, Z2
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z6, Z6
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z3, Z3
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z7, Z7
 	VMOVUPS    64(DI), Z17
 	VMOVUPS    64(DI)(R8*1), Z18
 	PREFETCHT0 2112(DX)
 	VMOVUPS    64(DX), Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z8, Z8
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z12, Z12
 	PREFETCHT0 2112(DX)(BX*1)
 	VMOVUPS    64(DX)(BX*1), Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z9, Z9
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z13, Z13
 	PREFETCHT0 2112(DX)(BX*2)
 	VMOVUPS    64(DX)(BX*2), Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z10, Z10
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z14, Z14
 	PREFETCHT0 2112(DX)(SI*1)
 	VMOVUPS    64(DX)(SI*1), Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z11, Z11
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z15, Z15
 	ADDQ       $+128, DX
 	ADDQ       $+128, DI
@@ -116430,34 +116763,34 @@ l6:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z0, Z0
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z4, Z4
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z1, Z1
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z5, Z5
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z2, Z2
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z6, Z6
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z3, Z3
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z7, Z7
 	ADDQ       $+64, DX
 	ADDQ       $+64, DI
@@ -116471,34 +116804,34 @@ l8:
 	PREFETCHT0 2048(DX)
 	VMOVUPS.Z  (DX), K1, Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z8, Z8
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z12, Z12
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS.Z  (DX)(BX*1), K1, Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z9, Z9
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z13, Z13
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS.Z  (DX)(BX*2), K1, Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z10, Z10
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z14, Z14
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS.Z  (DX)(SI*1), K1, Z16
 	VPMADDUBSW Z17, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z11, Z11
 	VPMADDUBSW Z18, Z16, Z19
-	VPMADDWD   c84<>+0(SB), Z19, Z19
+	VPMADDWD   c86<>+0(SB), Z19, Z19
 	VPADDD     Z19, Z15, Z15
 
 l9:
@@ -116656,43 +116989,43 @@ l17:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z0, Z0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z1, Z1
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z2, Z2
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z3, Z3
 	VMOVUPS    64(DI), Z9
 	PREFETCHT0 2112(DX)
 	VMOVUPS    64(DX), Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z4, Z4
 	PREFETCHT0 2112(DX)(BX*1)
 	VMOVUPS    64(DX)(BX*1), Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z5, Z5
 	PREFETCHT0 2112(DX)(BX*2)
 	VMOVUPS    64(DX)(BX*2), Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z6, Z6
 	PREFETCHT0 2112(DX)(SI*1)
 	VMOVUPS    64(DX)(SI*1), Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z7, Z7
 	ADDQ       $+128, DX
 	ADDQ       $+128, DI
@@ -116707,22 +117040,22 @@ l16:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z0, Z0
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS    (DX)(BX*1), Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z1, Z1
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS    (DX)(BX*2), Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z2, Z2
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS    (DX)(SI*1), Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z3, Z3
 	ADDQ       $+64, DX
 	ADDQ       $+64, DI
@@ -116735,22 +117068,22 @@ l18:
 	PREFETCHT0 2048(DX)
 	VMOVUPS.Z  (DX), K1, Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z4, Z4
 	PREFETCHT0 2048(DX)(BX*1)
 	VMOVUPS.Z  (DX)(BX*1), K1, Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z5, Z5
 	PREFETCHT0 2048(DX)(BX*2)
 	VMOVUPS.Z  (DX)(BX*2), K1, Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z6, Z6
 	PREFETCHT0 2048(DX)(SI*1)
 	VMOVUPS.Z  (DX)(SI*1), K1, Z8
 	VPMADDUBSW Z9, Z8, Z10
-	VPMADDWD   c84<>+0(SB), Z10, Z10
+	VPMADDWD   c86<>+0(SB), Z10, Z10
 	VPADDD     Z10, Z7, Z7
 
 l19:
@@ -116858,14 +117191,14 @@ l27:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z2
 	VPMADDUBSW Z3, Z2, Z4
-	VPMADDWD   c84<>+0(SB), Z4, Z4
+	VPMADDWD   c86<>+0(SB), Z4, Z4
 	VPADDD     Z4, Z0, Z0
 	PREFETCHT0 2112(BX)
 	VMOVUPS    64(BX), Z3
 	PREFETCHT0 2112(DX)
 	VMOVUPS    64(DX), Z2
 	VPMADDUBSW Z3, Z2, Z4
-	VPMADDWD   c84<>+0(SB), Z4, Z4
+	VPMADDWD   c86<>+0(SB), Z4, Z4
 	VPADDD     Z4, Z1, Z1
 	ADDQ       $+128, DX
 	ADDQ       $+128, BX
@@ -116881,7 +117214,7 @@ l26:
 	PREFETCHT0 2048(DX)
 	VMOVUPS    (DX), Z2
 	VPMADDUBSW Z3, Z2, Z4
-	VPMADDWD   c84<>+0(SB), Z4, Z4
+	VPMADDWD   c86<>+0(SB), Z4, Z4
 	VPADDD     Z4, Z0, Z0
 	ADDQ       $+64, DX
 	ADDQ       $+64, BX
@@ -116895,7 +117228,7 @@ l28:
 	PREFETCHT0 2048(DX)
 	VMOVUPS.Z  (DX), K1, Z2
 	VPMADDUBSW Z3, Z2, Z4
-	VPMADDWD   c84<>+0(SB), Z4, Z4
+	VPMADDWD   c86<>+0(SB), Z4, Z4
 	VPADDD     Z4, Z1, Z1
 
 l29:
@@ -117101,8 +117434,8 @@ l6:
 // func roundToBytesAVX512(s Elementwise, losses *float32, flip int)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, BMI2
 TEXT ·roundToBytesAVX512(SB), NOSPLIT, $16-112
-	VMOVUPS      c85<>+0(SB), Z9
-	VMOVUPS      c86<>+0(SB), Z10
+	VMOVUPS      c87<>+0(SB), Z9
+	VMOVUPS      c88<>+0(SB), Z10
 	MOVQ         flip+104(FP), AX
 	VMOVQ        AX, X5
 	VPBROADCASTD X5, Z5
@@ -117241,25 +117574,25 @@ l4:
 	VZEROUPPER
 	RET
 
-DATA c85<>+0(SB)/8, $0x4b4000804b400080
-DATA c85<>+8(SB)/8, $0x4b4000804b400080
-DATA c85<>+16(SB)/8, $0x4b4000804b400080
-DATA c85<>+24(SB)/8, $0x4b4000804b400080
-DATA c85<>+32(SB)/8, $0x4b4000804b400080
-DATA c85<>+40(SB)/8, $0x4b4000804b400080
-DATA c85<>+48(SB)/8, $0x4b4000804b400080
-DATA c85<>+56(SB)/8, $0x4b4000804b400080
-GLOBL c85<>(SB), RODATA|NOPTR, $64
+DATA c87<>+0(SB)/8, $0x4b4000804b400080
+DATA c87<>+8(SB)/8, $0x4b4000804b400080
+DATA c87<>+16(SB)/8, $0x4b4000804b400080
+DATA c87<>+24(SB)/8, $0x4b4000804b400080
+DATA c87<>+32(SB)/8, $0x4b4000804b400080
+DATA c87<>+40(SB)/8, $0x4b4000804b400080
+DATA c87<>+48(SB)/8, $0x4b4000804b400080
+DATA c87<>+56(SB)/8, $0x4b4000804b400080
+GLOBL c87<>(SB), RODATA|NOPTR, $64
 
-DATA c86<>+0(SB)/8, $0x8b4000008b400000
-DATA c86<>+8(SB)/8, $0x8b4000008b400000
-DATA c86<>+16(SB)/8, $0x8b4000008b400000
-DATA c86<>+24(SB)/8, $0x8b4000008b400000
-DATA c86<>+32(SB)/8, $0x8b4000008b400000
-DATA c86<>+40(SB)/8, $0x8b4000008b400000
-DATA c86<>+48(SB)/8, $0x8b4000008b400000
-DATA c86<>+56(SB)/8, $0x8b4000008b400000
-GLOBL c86<>(SB), RODATA|NOPTR, $64
+DATA c88<>+0(SB)/8, $0x8b4000008b400000
+DATA c88<>+8(SB)/8, $0x8b4000008b400000
+DATA c88<>+16(SB)/8, $0x8b4000008b400000
+DATA c88<>+24(SB)/8, $0x8b4000008b400000
+DATA c88<>+32(SB)/8, $0x8b4000008b400000
+DATA c88<>+40(SB)/8, $0x8b4000008b400000
+DATA c88<>+48(SB)/8, $0x8b4000008b400000
+DATA c88<>+56(SB)/8, $0x8b4000008b400000
+GLOBL c88<>(SB), RODATA|NOPTR, $64
 
 // func integerAffineF32AVX512(s Elementwise)
 // Requires: AVX, AVX512F
@@ -117358,7 +117691,7 @@ l2:
 TEXT ·pick32AVX512(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Z0
-	VPMULLD      c87<>+0(SB), Z0, Z0
+	VPMULLD      c89<>+0(SB), Z0, Z0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Z1
 	VPADDD       Z1, Z0, Z0
@@ -117383,7 +117716,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c88<>+0(SB), Z0, K1
+	VPCMPGTD c90<>+0(SB), Z0, K1
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -117404,8 +117737,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c88<>+0(SB), Z0, K1
-	VPCMPGTD c89<>+0(SB), Z0, K2
+	VPCMPGTD c90<>+0(SB), Z0, K1
+	VPCMPGTD c91<>+0(SB), Z0, K2
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -117429,9 +117762,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c88<>+0(SB), Z0, K1
-	VPCMPGTD c89<>+0(SB), Z0, K2
-	VPCMPGTD c90<>+0(SB), Z0, K3
+	VPCMPGTD c90<>+0(SB), Z0, K1
+	VPCMPGTD c91<>+0(SB), Z0, K2
+	VPCMPGTD c92<>+0(SB), Z0, K3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -117458,10 +117791,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c88<>+0(SB), Z0, K1
-	VPCMPGTD c89<>+0(SB), Z0, K2
-	VPCMPGTD c90<>+0(SB), Z0, K3
-	VPCMPGTD c91<>+0(SB), Z0, K4
+	VPCMPGTD c90<>+0(SB), Z0, K1
+	VPCMPGTD c91<>+0(SB), Z0, K2
+	VPCMPGTD c92<>+0(SB), Z0, K3
+	VPCMPGTD c93<>+0(SB), Z0, K4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -117489,11 +117822,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c88<>+0(SB), Z0, K1
-	VPCMPGTD c89<>+0(SB), Z0, K2
-	VPCMPGTD c90<>+0(SB), Z0, K3
-	VPCMPGTD c91<>+0(SB), Z0, K4
-	VPCMPGTD c92<>+0(SB), Z0, K5
+	VPCMPGTD c90<>+0(SB), Z0, K1
+	VPCMPGTD c91<>+0(SB), Z0, K2
+	VPCMPGTD c92<>+0(SB), Z0, K3
+	VPCMPGTD c93<>+0(SB), Z0, K4
+	VPCMPGTD c94<>+0(SB), Z0, K5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -117526,77 +117859,77 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c87<>+0(SB)/8, $0x0000000100000000
-DATA c87<>+8(SB)/8, $0x0000000300000002
-DATA c87<>+16(SB)/8, $0x0000000500000004
-DATA c87<>+24(SB)/8, $0x0000000700000006
-DATA c87<>+32(SB)/8, $0x0000000900000008
-DATA c87<>+40(SB)/8, $0x0000000b0000000a
-DATA c87<>+48(SB)/8, $0x0000000d0000000c
-DATA c87<>+56(SB)/8, $0x0000000f0000000e
-GLOBL c87<>(SB), RODATA|NOPTR, $64
-
-DATA c88<>+0(SB)/8, $0x0000000f0000000f
-DATA c88<>+8(SB)/8, $0x0000000f0000000f
-DATA c88<>+16(SB)/8, $0x0000000f0000000f
-DATA c88<>+24(SB)/8, $0x0000000f0000000f
-DATA c88<>+32(SB)/8, $0x0000000f0000000f
-DATA c88<>+40(SB)/8, $0x0000000f0000000f
-DATA c88<>+48(SB)/8, $0x0000000f0000000f
-DATA c88<>+56(SB)/8, $0x0000000f0000000f
-GLOBL c88<>(SB), RODATA|NOPTR, $64
-
-DATA c89<>+0(SB)/8, $0x0000001f0000001f
-DATA c89<>+8(SB)/8, $0x0000001f0000001f
-DATA c89<>+16(SB)/8, $0x0000001f0000001f
-DATA c89<>+24(SB)/8, $0x0000001f0000001f
-DATA c89<>+32(SB)/8, $0x0000001f0000001f
-DATA c89<>+40(SB)/8, $0x0000001f0000001f
-DATA c89<>+48(SB)/8, $0x0000001f0000001f
-DATA c89<>+56(SB)/8, $0x0000001f0000001f
+DATA c89<>+0(SB)/8, $0x0000000100000000
+DATA c89<>+8(SB)/8, $0x0000000300000002
+DATA c89<>+16(SB)/8, $0x0000000500000004
+DATA c89<>+24(SB)/8, $0x0000000700000006
+DATA c89<>+32(SB)/8, $0x0000000900000008
+DATA c89<>+40(SB)/8, $0x0000000b0000000a
+DATA c89<>+48(SB)/8, $0x0000000d0000000c
+DATA c89<>+56(SB)/8, $0x0000000f0000000e
 GLOBL c89<>(SB), RODATA|NOPTR, $64
 
-DATA c90<>+0(SB)/8, $0x0000002f0000002f
-DATA c90<>+8(SB)/8, $0x0000002f0000002f
-DATA c90<>+16(SB)/8, $0x0000002f0000002f
-DATA c90<>+24(SB)/8, $0x0000002f0000002f
-DATA c90<>+32(SB)/8, $0x0000002f0000002f
-DATA c90<>+40(SB)/8, $0x0000002f0000002f
-DATA c90<>+48(SB)/8, $0x0000002f0000002f
-DATA c90<>+56(SB)/8, $0x0000002f0000002f
+DATA c90<>+0(SB)/8, $0x0000000f0000000f
+DATA c90<>+8(SB)/8, $0x0000000f0000000f
+DATA c90<>+16(SB)/8, $0x0000000f0000000f
+DATA c90<>+24(SB)/8, $0x0000000f0000000f
+DATA c90<>+32(SB)/8, $0x0000000f0000000f
+DATA c90<>+40(SB)/8, $0x0000000f0000000f
+DATA c90<>+48(SB)/8, $0x0000000f0000000f
+DATA c90<>+56(SB)/8, $0x0000000f0000000f
 GLOBL c90<>(SB), RODATA|NOPTR, $64
 
-DATA c91<>+0(SB)/8, $0x0000003f0000003f
-DATA c91<>+8(SB)/8, $0x0000003f0000003f
-DATA c91<>+16(SB)/8, $0x0000003f0000003f
-DATA c91<>+24(SB)/8, $0x0000003f0000003f
-DATA c91<>+32(SB)/8, $0x0000003f0000003f
-DATA c91<>+40(SB)/8, $0x0000003f0000003f
-DATA c91<>+48(SB)/8, $0x0000003f0000003f
-DATA c91<>+56(SB)/8, $0x0000003f0000003f
+DATA c91<>+0(SB)/8, $0x0000001f0000001f
+DATA c91<>+8(SB)/8, $0x0000001f0000001f
+DATA c91<>+16(SB)/8, $0x0000001f0000001f
+DATA c91<>+24(SB)/8, $0x0000001f0000001f
+DATA c91<>+32(SB)/8, $0x0000001f0000001f
+DATA c91<>+40(SB)/8, $0x0000001f0000001f
+DATA c91<>+48(SB)/8, $0x0000001f0000001f
+DATA c91<>+56(SB)/8, $0x0000001f0000001f
 GLOBL c91<>(SB), RODATA|NOPTR, $64
 
-DATA c92<>+0(SB)/8, $0x0000004f0000004f
-DATA c92<>+8(SB)/8, $0x0000004f0000004f
-DATA c92<>+16(SB)/8, $0x0000004f0000004f
-DATA c92<>+24(SB)/8, $0x0000004f0000004f
-DATA c92<>+32(SB)/8, $0x0000004f0000004f
-DATA c92<>+40(SB)/8, $0x0000004f0000004f
-DATA c92<>+48(SB)/8, $0x0000004f0000004f
-DATA c92<>+56(SB)/8, $0x0000004f0000004f
+DATA c92<>+0(SB)/8, $0x0000002f0000002f
+DATA c92<>+8(SB)/8, $0x0000002f0000002f
+DATA c92<>+16(SB)/8, $0x0000002f0000002f
+DATA c92<>+24(SB)/8, $0x0000002f0000002f
+DATA c92<>+32(SB)/8, $0x0000002f0000002f
+DATA c92<>+40(SB)/8, $0x0000002f0000002f
+DATA c92<>+48(SB)/8, $0x0000002f0000002f
+DATA c92<>+56(SB)/8, $0x0000002f0000002f
 GLOBL c92<>(SB), RODATA|NOPTR, $64
+
+DATA c93<>+0(SB)/8, $0x0000003f0000003f
+DATA c93<>+8(SB)/8, $0x0000003f0000003f
+DATA c93<>+16(SB)/8, $0x0000003f0000003f
+DATA c93<>+24(SB)/8, $0x0000003f0000003f
+DATA c93<>+32(SB)/8, $0x0000003f0000003f
+DATA c93<>+40(SB)/8, $0x0000003f0000003f
+DATA c93<>+48(SB)/8, $0x0000003f0000003f
+DATA c93<>+56(SB)/8, $0x0000003f0000003f
+GLOBL c93<>(SB), RODATA|NOPTR, $64
+
+DATA c94<>+0(SB)/8, $0x0000004f0000004f
+DATA c94<>+8(SB)/8, $0x0000004f0000004f
+DATA c94<>+16(SB)/8, $0x0000004f0000004f
+DATA c94<>+24(SB)/8, $0x0000004f0000004f
+DATA c94<>+32(SB)/8, $0x0000004f0000004f
+DATA c94<>+40(SB)/8, $0x0000004f0000004f
+DATA c94<>+48(SB)/8, $0x0000004f0000004f
+DATA c94<>+56(SB)/8, $0x0000004f0000004f
+GLOBL c94<>(SB), RODATA|NOPTR, $64
 
 // func pick64AVX512(dst unsafe.Pointer, src unsafe.Pointer, srcStep int, n int, vectors int, first int, step int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·pick64AVX512(SB), NOSPLIT, $0-56
 	VMOVQ        step+48(FP), X0
 	VPBROADCASTD X0, Z0
-	VPMULLD      c93<>+0(SB), Z0, Z0
+	VPMULLD      c95<>+0(SB), Z0, Z0
 	VMOVQ        first+40(FP), X1
 	VPBROADCASTD X1, Z1
 	VPADDD       Z1, Z0, Z0
 	VPSLLD       $0x01, Z0, Z0
-	VPADDD       c94<>+0(SB), Z0, Z0
+	VPADDD       c96<>+0(SB), Z0, Z0
 	CMPQ         vectors+32(FP), $+1
 	JGT          l2
 	MOVQ         dst+0(FP), AX
@@ -117616,7 +117949,7 @@ l3:
 l2:
 	CMPQ     vectors+32(FP), $+2
 	JGT      l4
-	VPCMPGTD c88<>+0(SB), Z0, K1
+	VPCMPGTD c90<>+0(SB), Z0, K1
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -117637,8 +117970,8 @@ l5:
 l4:
 	CMPQ     vectors+32(FP), $+3
 	JGT      l6
-	VPCMPGTD c88<>+0(SB), Z0, K1
-	VPCMPGTD c89<>+0(SB), Z0, K2
+	VPCMPGTD c90<>+0(SB), Z0, K1
+	VPCMPGTD c91<>+0(SB), Z0, K2
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -117662,9 +117995,9 @@ l7:
 l6:
 	CMPQ     vectors+32(FP), $+4
 	JGT      l8
-	VPCMPGTD c88<>+0(SB), Z0, K1
-	VPCMPGTD c89<>+0(SB), Z0, K2
-	VPCMPGTD c90<>+0(SB), Z0, K3
+	VPCMPGTD c90<>+0(SB), Z0, K1
+	VPCMPGTD c91<>+0(SB), Z0, K2
+	VPCMPGTD c92<>+0(SB), Z0, K3
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -117691,10 +118024,10 @@ l9:
 l8:
 	CMPQ     vectors+32(FP), $+5
 	JGT      l10
-	VPCMPGTD c88<>+0(SB), Z0, K1
-	VPCMPGTD c89<>+0(SB), Z0, K2
-	VPCMPGTD c90<>+0(SB), Z0, K3
-	VPCMPGTD c91<>+0(SB), Z0, K4
+	VPCMPGTD c90<>+0(SB), Z0, K1
+	VPCMPGTD c91<>+0(SB), Z0, K2
+	VPCMPGTD c92<>+0(SB), Z0, K3
+	VPCMPGTD c93<>+0(SB), Z0, K4
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -117722,11 +118055,11 @@ l11:
 	JMP        l1
 
 l10:
-	VPCMPGTD c88<>+0(SB), Z0, K1
-	VPCMPGTD c89<>+0(SB), Z0, K2
-	VPCMPGTD c90<>+0(SB), Z0, K3
-	VPCMPGTD c91<>+0(SB), Z0, K4
-	VPCMPGTD c92<>+0(SB), Z0, K5
+	VPCMPGTD c90<>+0(SB), Z0, K1
+	VPCMPGTD c91<>+0(SB), Z0, K2
+	VPCMPGTD c92<>+0(SB), Z0, K3
+	VPCMPGTD c93<>+0(SB), Z0, K4
+	VPCMPGTD c94<>+0(SB), Z0, K5
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     n+24(FP), DX
@@ -117759,25 +118092,25 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA c93<>+0(SB)/8, $0x0000000000000000
-DATA c93<>+8(SB)/8, $0x0000000100000001
-DATA c93<>+16(SB)/8, $0x0000000200000002
-DATA c93<>+24(SB)/8, $0x0000000300000003
-DATA c93<>+32(SB)/8, $0x0000000400000004
-DATA c93<>+40(SB)/8, $0x0000000500000005
-DATA c93<>+48(SB)/8, $0x0000000600000006
-DATA c93<>+56(SB)/8, $0x0000000700000007
-GLOBL c93<>(SB), RODATA|NOPTR, $64
+DATA c95<>+0(SB)/8, $0x0000000000000000
+DATA c95<>+8(SB)/8, $0x0000000100000001
+DATA c95<>+16(SB)/8, $0x0000000200000002
+DATA c95<>+24(SB)/8, $0x0000000300000003
+DATA c95<>+32(SB)/8, $0x0000000400000004
+DATA c95<>+40(SB)/8, $0x0000000500000005
+DATA c95<>+48(SB)/8, $0x0000000600000006
+DATA c95<>+56(SB)/8, $0x0000000700000007
+GLOBL c95<>(SB), RODATA|NOPTR, $64
 
-DATA c94<>+0(SB)/8, $0x0000000100000000
-DATA c94<>+8(SB)/8, $0x0000000100000000
-DATA c94<>+16(SB)/8, $0x0000000100000000
-DATA c94<>+24(SB)/8, $0x0000000100000000
-DATA c94<>+32(SB)/8, $0x0000000100000000
-DATA c94<>+40(SB)/8, $0x0000000100000000
-DATA c94<>+48(SB)/8, $0x0000000100000000
-DATA c94<>+56(SB)/8, $0x0000000100000000
-GLOBL c94<>(SB), RODATA|NOPTR, $64
+DATA c96<>+0(SB)/8, $0x0000000100000000
+DATA c96<>+8(SB)/8, $0x0000000100000000
+DATA c96<>+16(SB)/8, $0x0000000100000000
+DATA c96<>+24(SB)/8, $0x0000000100000000
+DATA c96<>+32(SB)/8, $0x0000000100000000
+DATA c96<>+40(SB)/8, $0x0000000100000000
+DATA c96<>+48(SB)/8, $0x0000000100000000
+DATA c96<>+56(SB)/8, $0x0000000100000000
+GLOBL c96<>(SB), RODATA|NOPTR, $64
 
 // func streamInt8ToFloat32AVX512(dst unsafe.Pointer, src unsafe.Pointer, n int)
 // Requires: AVX, AVX512F, MMX+

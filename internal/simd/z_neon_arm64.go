@@ -81,19 +81,19 @@ func installNEON(s *Set) {
 	s.F32.Trees[SqDiff].Gaps = treeGapsSqDiffF32NEON
 	s.F32.Trees[SqDiff].ListLeaf = treeListLeafSqDiffF32NEON
 	s.F32.Trees[SqDiff].Reaches = treeReachesSqDiffF32NEON
-	s.F32.Trees[SqDiff].Covers = treeCoversSqDiffF32NEON
+	s.F32.Trees[SqDiff].Survey = treeSurveySqDiffF32NEON
 	s.F32.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF32NEON
 	s.F32.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF32NEON
 	s.F32.Trees[AbsDiff].Gaps = treeGapsAbsDiffF32NEON
 	s.F32.Trees[AbsDiff].ListLeaf = treeListLeafAbsDiffF32NEON
 	s.F32.Trees[AbsDiff].Reaches = treeReachesAbsDiffF32NEON
-	s.F32.Trees[AbsDiff].Covers = treeCoversAbsDiffF32NEON
+	s.F32.Trees[AbsDiff].Survey = treeSurveyAbsDiffF32NEON
 	s.F32.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF32NEON
 	s.F32.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF32NEON
 	s.F32.Trees[MaxDiff].Gaps = treeGapsMaxDiffF32NEON
 	s.F32.Trees[MaxDiff].ListLeaf = treeListLeafMaxDiffF32NEON
 	s.F32.Trees[MaxDiff].Reaches = treeReachesMaxDiffF32NEON
-	s.F32.Trees[MaxDiff].Covers = treeCoversMaxDiffF32NEON
+	s.F32.Trees[MaxDiff].Survey = treeSurveyMaxDiffF32NEON
 	s.F32.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF32NEON
 	s.F32.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF32NEON
 	s.F32.Farthest.Relax = farthestRelaxF32NEON
@@ -200,37 +200,37 @@ func installNEON(s *Set) {
 	s.F64.Trees[SqDiff].Gaps = treeGapsSqDiffF64NEON
 	s.F64.Trees[SqDiff].ListLeaf = treeListLeafSqDiffF64NEON
 	s.F64.Trees[SqDiff].Reaches = treeReachesSqDiffF64NEON
-	s.F64.Trees[SqDiff].Covers = treeCoversSqDiffF64NEON
+	s.F64.Trees[SqDiff].Survey = treeSurveySqDiffF64NEON
 	s.F64.Trees[SqDiff].CountLeaf = treeCountLeafSqDiffF64NEON
 	s.F64.Trees[SqDiff].RankLeaf = treeRankLeafSqDiffF64NEON
 	s.F64.Trees[AbsDiff].Gaps = treeGapsAbsDiffF64NEON
 	s.F64.Trees[AbsDiff].ListLeaf = treeListLeafAbsDiffF64NEON
 	s.F64.Trees[AbsDiff].Reaches = treeReachesAbsDiffF64NEON
-	s.F64.Trees[AbsDiff].Covers = treeCoversAbsDiffF64NEON
+	s.F64.Trees[AbsDiff].Survey = treeSurveyAbsDiffF64NEON
 	s.F64.Trees[AbsDiff].CountLeaf = treeCountLeafAbsDiffF64NEON
 	s.F64.Trees[AbsDiff].RankLeaf = treeRankLeafAbsDiffF64NEON
 	s.F64.Trees[MaxDiff].Gaps = treeGapsMaxDiffF64NEON
 	s.F64.Trees[MaxDiff].ListLeaf = treeListLeafMaxDiffF64NEON
 	s.F64.Trees[MaxDiff].Reaches = treeReachesMaxDiffF64NEON
-	s.F64.Trees[MaxDiff].Covers = treeCoversMaxDiffF64NEON
+	s.F64.Trees[MaxDiff].Survey = treeSurveyMaxDiffF64NEON
 	s.F64.Trees[MaxDiff].CountLeaf = treeCountLeafMaxDiffF64NEON
 	s.F64.Trees[MaxDiff].RankLeaf = treeRankLeafMaxDiffF64NEON
 	s.F64.Trees[WrappedSqDiff].Gaps = treeGapsWrappedSqDiffF64NEON
 	s.F64.Trees[WrappedSqDiff].ListLeaf = treeListLeafWrappedSqDiffF64NEON
 	s.F64.Trees[WrappedSqDiff].Reaches = treeReachesWrappedSqDiffF64NEON
-	s.F64.Trees[WrappedSqDiff].Covers = treeCoversWrappedSqDiffF64NEON
+	s.F64.Trees[WrappedSqDiff].Survey = treeSurveyWrappedSqDiffF64NEON
 	s.F64.Trees[WrappedSqDiff].CountLeaf = treeCountLeafWrappedSqDiffF64NEON
 	s.F64.Trees[WrappedSqDiff].RankLeaf = treeRankLeafWrappedSqDiffF64NEON
 	s.F64.Trees[WrappedAbsDiff].Gaps = treeGapsWrappedAbsDiffF64NEON
 	s.F64.Trees[WrappedAbsDiff].ListLeaf = treeListLeafWrappedAbsDiffF64NEON
 	s.F64.Trees[WrappedAbsDiff].Reaches = treeReachesWrappedAbsDiffF64NEON
-	s.F64.Trees[WrappedAbsDiff].Covers = treeCoversWrappedAbsDiffF64NEON
+	s.F64.Trees[WrappedAbsDiff].Survey = treeSurveyWrappedAbsDiffF64NEON
 	s.F64.Trees[WrappedAbsDiff].CountLeaf = treeCountLeafWrappedAbsDiffF64NEON
 	s.F64.Trees[WrappedAbsDiff].RankLeaf = treeRankLeafWrappedAbsDiffF64NEON
 	s.F64.Trees[WrappedMaxDiff].Gaps = treeGapsWrappedMaxDiffF64NEON
 	s.F64.Trees[WrappedMaxDiff].ListLeaf = treeListLeafWrappedMaxDiffF64NEON
 	s.F64.Trees[WrappedMaxDiff].Reaches = treeReachesWrappedMaxDiffF64NEON
-	s.F64.Trees[WrappedMaxDiff].Covers = treeCoversWrappedMaxDiffF64NEON
+	s.F64.Trees[WrappedMaxDiff].Survey = treeSurveyWrappedMaxDiffF64NEON
 	s.F64.Trees[WrappedMaxDiff].CountLeaf = treeCountLeafWrappedMaxDiffF64NEON
 	s.F64.Trees[WrappedMaxDiff].RankLeaf = treeRankLeafWrappedMaxDiffF64NEON
 	s.F64.Farthest.Relax = farthestRelaxF64NEON
@@ -419,19 +419,19 @@ func extentF32NEON(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveySqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafSqDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafAbsDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafMaxDiffF32NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func farthestRelaxF32NEON(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)
@@ -510,37 +510,37 @@ func extentF64NEON(box, src unsafe.Pointer, n, columns, column int)
 func treeGapsSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveySqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedSqDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedAbsDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeGapsWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeListLeafWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeReachesWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
-func treeCoversWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
+func treeSurveyWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeCountLeafWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func treeRankLeafWrappedMaxDiffF64NEON(queries, points unsafe.Pointer, queryRow, pointRow, depth, span int, limit, limitIndex, scores, periods unsafe.Pointer) int
 func farthestRelaxF64NEON(standings, least, indices, points unsafe.Pointer, pointRow, depth, rows, which int, samples unsafe.Pointer, count int, scale unsafe.Pointer)

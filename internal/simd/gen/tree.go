@@ -20,7 +20,7 @@ func (u *unit) trees(e Elem) {
 		kernel("Gaps", gaps)
 		kernel("ListLeaf", listLeaf)
 		kernel("Reaches", reaches)
-		kernel("Covers", covers)
+		kernel("Survey", survey)
 		kernel("CountLeaf", countLeaf)
 		kernel("RankLeaf", rankLeaf)
 	}
@@ -203,14 +203,8 @@ func listLeaf(f *folder) {
 	while(m, left, NotEqual, 0, func() {
 		q := m.Var(0)
 		m.PopLowest(q, left)
-		element := func(name string, bytes int) Int {
-			p := m.Var(q)
-			m.Do(Mul, p, bytes)
-			m.Do(Add, p, m.Arg(name))
-			return p
-		}
 		sums := regs(m, constantOf("LeafSize")/f.Lanes())
-		coordinates(f, sums, element("queries", size), m.Arg("points"), m.Arg("pointRow"), func(query, point Int) {
+		coordinates(f, sums, element(m, "queries", q, size), m.Arg("points"), m.Arg("pointRow"), func(query, point Int) {
 			x, y := m.Reg(), m.Reg()
 			f.Splat(x, at(query, 0))
 			for i, sum := range sums {
@@ -219,8 +213,8 @@ func listLeaf(f *folder) {
 			}
 		})
 		limit, index := m.Reg(), m.Reg()
-		f.Splat(limit, at(element("limit", size), 0))
-		list, stored := element("scores", 2*room*size), at(element("limitIndex", 8), 0)
+		f.Splat(limit, at(element(m, "limit", q, size), 0))
+		list, stored := element(m, "scores", q, 2*room*size), at(element(m, "limitIndex", q, 8), 0)
 		length := m.Load64(stored)
 		for i, sum := range sums {
 			m.Scope(func() {
@@ -260,24 +254,43 @@ func reaches(f *folder) {
 	m.Return(f.MaskBits(beats(f, sum, x, a, b)))
 }
 
-func covers(f *folder) {
+// survey has no branch on a box, so that the latencies of successive ones overlap.
+func survey(f *folder) {
 	m := f.m
-	sum, zero, x, a, b := m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg()
+	limit, zero := m.Reg(), m.Reg()
+	f.Load(limit, at(m.Var(m.Arg("limit")), 0))
 	f.Zero(zero)
-	coordinates(f, []Vec{sum}, m.Arg("queries"), m.Arg("points"), 2*boxRow(f), func(query, box Int) {
-		f.Load(x, at(query, 0))
-		f.Splat(a, at(box, 0))
-		f.Splat(b, at(box, boxRow(f)))
-		f.Do(Sub, a, x, a)
-		f.Do(Sub, b, b, x)
-		if f.Do(Max, a, a, b); f.step.wraps {
-			f.Do(Mul, b, f.w, number(f, 0.5))
-			f.Do(Min, a, b, a)
-		}
-		f.fold(sum, a, zero)
+	left, verdicts := m.Var(m.Arg("span")), m.Var(m.Arg("scores"))
+	while(m, left, NotEqual, 0, func() {
+		i, near, far := m.Var(0), m.Reg(), m.Reg()
+		m.PopLowest(i, left)
+		coordinates(f, []Vec{near, far}, m.Arg("queries"), element(m, "points", i, f.Elem().Size), 2*boxRow(f), func(query, box Int) {
+			x, a, b := m.Reg(), m.Reg(), m.Reg()
+			f.Load(x, at(query, 0))
+			f.Splat(a, at(box, 0))
+			f.Splat(b, at(box, boxRow(f)))
+			f.Do(Sub, a, x, a)
+			f.Do(Sub, b, b, x)
+			if f.Do(Max, x, a, b); f.step.wraps {
+				f.Do(Min, x, f.of(Mul, f.w, number(f, 0.5)), x)
+			}
+			m.Scope(func() { f.fold(far, x, zero) })
+			foldGap(f, near, a, b, zero)
+		})
+		verdict := f.MaskBits(f.Join(And, f.Compare(far, AtMost, limit), f.Compare(far, Less, infinity(f))))
+		m.Do(ShiftLeft, verdict, 16)
+		m.Do(Or, verdict, f.MaskBits(f.Compare(near, AtMost, limit)))
+		m.Store32(Mem{verdicts, i, 4, 0}, verdict)
 	})
-	f.Load(a, at(m.Var(m.Arg("limit")), 0))
-	m.Return(f.MaskBits(f.Join(And, f.Compare(sum, AtMost, a), f.Compare(sum, Less, infinity(f)))))
+	m.Return(left)
+}
+
+// element returns the address of number i in a parameter whose elements have so many bytes.
+func element(m Machine, name string, i Int, bytes int) Int {
+	p := m.Var(i)
+	m.Do(Mul, p, bytes)
+	m.Do(Add, p, m.Arg(name))
+	return p
 }
 
 // indicesOf returns the row that follows the coordinates.
@@ -317,18 +330,23 @@ func countLeaf(f *folder) {
 	f.Zero(count)
 	f.Load(limit, at(m.Var(m.Arg("limit")), 0))
 	measureLeaf(f, func(sums []Vec) {
-		one := held(m, f, number(f, 1))
+		one := held(m, f, f.Const(1))
 		for _, sum := range sums {
 			m.Scope(func() { f.Keep(sum, f.Compare(sum, AtMost, limit), one) })
+			f.Do(AddBits, count, count, sum)
 		}
-		for n := len(sums) / 2; n > 0; n /= 2 {
-			for i := range n {
-				f.Do(Add, sums[i], sums[i], sums[n+i])
-			}
-		}
-		f.Do(Add, count, count, sums[0])
 	})
-	f.Store(at(m.Var(m.Arg("scores")), 0), count)
+	var laneBits []uint64
+	for lane := range f.Lanes() {
+		laneBits = append(laneBits, 1<<lane)
+	}
+	asked, before, counts := m.Reg(), m.Reg(), at(m.Var(m.Arg("scores")), 0)
+	f.SplatBits(asked, m.Arg("span"))
+	f.Do(And, asked, asked, f.Const(laneBits...))
+	f.Keep(count, f.Compare(asked, Greater, number(f, 0)), count)
+	f.Load(before, counts)
+	f.Do(AddBits, count, count, before)
+	f.Store(counts, count)
 	m.Return(m.Var(0))
 }
 
