@@ -107,8 +107,8 @@ func (b *best) offer(q, point int, score float64) {
 
 func (b *best) offerList(q, n int, scores, indices gemm.Vector) {
 	for i := range n {
-		if scores.Get(i) <= b.limits.Get(q) {
-			b.offer(q, indices.Int(i), scores.Get(i))
+		if score, limit := scores.Get(i), b.limits.Get(q); score < limit || score == limit && indices.Int(i) < b.ties.Int(q) {
+			b.offer(q, indices.Int(i), score)
 		}
 	}
 }
@@ -120,9 +120,9 @@ func (b *best) walk(t *walker, queries gemm.Matrix) {
 		b.out.expect(b.block)
 	}
 	switch s := b.search; {
-	case !s.isNorm() || s.packets && b.k > maxRanked:
+	case !s.isNorm():
 		t.walkBy(queries, (*walker).offerTile)
-	case s.packets:
+	case s.packets && b.k <= maxRanked:
 		t.rankPacket(b, queries)
 	default:
 		t.walkBy(queries, (*walker).offerLeaf)

@@ -44,12 +44,13 @@ func worstOf(entries []entry) entry {
 	return worst
 }
 
-func keyRange(w *parallel.Worker, entries []entry) (lo, hi uint64) {
-	lo = math.MaxUint64
-	for _, e := range parallel.Paced(w, entries) {
-		lo, hi = min(lo, e.key), max(hi, e.key)
+// keyRange returns the least and the greatest of the keys from floor to ceiling, of which there must be one.
+func keyRange(w *parallel.Worker, entries []entry, floor, ceiling uint64) (lo, hi uint64) {
+	above, below := ceiling-floor, ceiling-floor
+	for _, e := range parallel.Paced(w, entries) { // the other keys wrap around, or are too far
+		above, below = min(above, e.key-floor), min(below, ceiling-e.key)
 	}
-	return lo, hi
+	return floor + above, ceiling - below
 }
 
 // byIndex runs f with the indices as the keys of entries, which all have the same key.
@@ -69,7 +70,7 @@ func byIndex(w *parallel.Worker, entries []entry, f func()) {
 // It narrows in on the k-th key by histograms. Unlike a heap or quickselect,
 // that has no branch that depends on the data.
 func thin(w *parallel.Worker, entries []entry, k, slack int) (n int) {
-	lo, hi := keyRange(w, entries)
+	lo, hi := keyRange(w, entries, 0, math.MaxUint64)
 	below, within := 0, len(entries) // how many keys are under lo, and from lo to hi
 	for below+within > k+slack && lo < hi {
 		var counts [129]int
@@ -82,7 +83,9 @@ func thin(w *parallel.Worker, entries []entry, k, slack int) (n int) {
 			below += counts[bin]
 		}
 		lo += uint64(bin) << shift
-		hi, within = lo+min(hi-lo, 1<<shift-1), counts[bin]
+		if hi, within = lo+min(hi-lo, 1<<shift-1), counts[bin]; below+within > k+slack { // perhaps they tie
+			lo, hi = keyRange(w, entries, lo, hi)
+		}
 	}
 	for _, e := range parallel.Paced(w, entries) {
 		entries[n] = e
@@ -115,7 +118,7 @@ func sortEntries(w *parallel.Worker, entries, spare []entry) {
 		insert(w, entries, entries)
 		return
 	}
-	lo, hi := keyRange(w, entries)
+	lo, hi := keyRange(w, entries, 0, math.MaxUint64)
 	if lo == hi {
 		byIndex(w, entries, func() { sortEntries(w, entries, spare) })
 		return

@@ -14,7 +14,7 @@ import (
 const (
 	bandBytes   = 16 << 10 // of one column
 	bandColumns = 8        // are read side by side
-	bandStep    = 1 << 10  // bytes of each at a time, which the second sum finds in L1
+	bandStep    = 1 << 10  // bytes of each at a time, which further queries find in L1
 )
 
 // A band is the sums of some consecutive points: a row for each query, and then their squared lengths.
@@ -51,20 +51,30 @@ func (s *floatBounder) readBand() {
 	}
 }
 
+// sumBand takes the lengths, if they are needed, along with the first query's sums.
 func (s *floatBounder) sumBand() {
 	b, points, size := &s.band, s.Across.Rows.From(s.band.first, 0), s.band.Col
-	block := simd.Block{Batch: 1, ARow: s.down.Row, BStep: points.Col, BPanel: s.Arith.Panel * size, CRow: b.Row}
-	origin := s.zeros.Data
+	n, step, fused := b.end-b.first, bandStep/size, 0
+	if s.Angular() {
+		fused = 1
+		b.RowOf(0).Fill(n, 0)
+		b.RowOf(s.Down.Len).Fill(n, 0)
+	}
+	if fused == s.Down.Len {
+		step = n
+	}
+	block := simd.Block{Batch: 1, M: s.Down.Len - fused, ARow: s.down.Row, AStep: size, BStep: points.Col, BPanel: s.Arith.Panel * size, CRow: b.Row}
 	for k := 0; k < s.D; k += bandColumns {
 		block.K = min(bandColumns, s.D-k)
-		s.w.Pace(s.Down.Len * (b.end - b.first))
-		for j := 0; j < b.end-b.first; j += bandStep / size {
-			block.B, block.N = points.At(j, k), min(bandStep/size, b.end-b.first-j)
-			block.A, block.AStep, block.M, block.C = s.down.At(0, k), size, s.Down.Len, b.At(0, j)
-			s.Arith.Steps[s.summedStep()].Tile(block)
-			if s.Angular() {
-				block.A, block.AStep, block.M, block.C = origin, 0, 1, b.At(s.Down.Len, j)
-				s.Arith.Steps[simd.SqDiff].Tile(block)
+		s.w.Pace(s.Down.Len * n)
+		for j := 0; j < n; j += step {
+			if block.B, block.N = points.At(j, k), min(step, n-j); fused > 0 {
+				s.Arith.ColumnSums(simd.Elementwise{A: block.B, U: s.down.At(0, k), C: b.At(0, j), B: b.At(s.Down.Len, j),
+					M: block.K, N: block.N, ARow: points.Col, URow: size})
+			}
+			if block.M > 0 {
+				block.A, block.C = s.down.At(fused, k), b.At(fused, j)
+				s.Arith.Steps[s.summedStep()].Tile(block)
 			}
 		}
 		block.Flags = simd.Accumulate

@@ -75,7 +75,7 @@ func (s *floatBounder) boundErrors() {
 	s.relative, s.absolute = s.productError()
 	// The exact score has a sum of its own, which for differences can be twice that size.
 	// Centring, scaling and the bound's own arithmetic take a few roundings more.
-	s.relative += float64(2*s.sumRoundings()+24) * unit
+	s.relative += float64(2*s.sumRoundings()+32) * unit
 	if s.kind == Int16Bound { // each coordinate moves by at most a half, and so a row by √d/2
 		moved := math.Sqrt(float64(s.D)) / 2 / int16Length
 		s.relative += moved * (2 + moved)
@@ -271,36 +271,59 @@ func (s *floatBounder) subtractMeans(side *boundedRows, dst gemm.Matrix, p piece
 // setTerms sets the scales and biases of n rows from their squared lengths. A NaN passes
 // through to the bounds.
 func (s *floatBounder) setTerms(side *boundedRows, terms, norms, factors gemm.Vector, n int) {
-	biases, isQuery := terms.From(s.pitch()), side == s.queries
-	for i := range n {
-		norm := norms.Get(i)
-		if norm > s.largest || norm < s.smallest && s.Angular() {
-			side.unsafe = true
+	rule := termRule{scale: 1, scalesToInt16: s.kind == Int16Bound, absolute: s.absolute}
+	switch isQuery := side == s.queries; {
+	case !s.Angular() && isQuery: // |x|² + |y|² - 2x·y; the centred queries are negated
+		rule.scale, rule.perNorm, rule.bias = 2, 1-s.relative, -s.absolute
+	case !s.Angular():
+		rule.perNorm = 1 - s.relative
+	case s.Formula == metric.Dot && isQuery:
+		rule.scale = -1
+	case s.Formula == metric.Dot:
+		rule.perLength = -s.relative * s.queries.longest
+	case isQuery: // 1 - x·y/|x||y|
+		rule.scale, rule.divides, rule.bias = -1, true, 1-s.relative
+	default:
+		rule.divides = true
+	}
+	apply := applyRule[float64]
+	if s.Work == array.Float32 {
+		apply = applyRule[float32]
+	}
+	least, most := apply(rule, terms.Data, terms.At(s.pitch()), factors.Data, norms.Data, n)
+	side.unsafe = side.unsafe || most > s.largest || least < s.smallest && s.Angular()
+	side.longest = max(side.longest, math.Sqrt(most+s.absolute))
+}
+
+// A termRule gives a row its scale and its bias.
+type termRule struct {
+	scale                    float64
+	scalesToInt16, divides   bool    // the scale undoes that, and divides by the length
+	bias, perNorm, perLength float64 // add up to the bias
+	absolute                 float64 // is added to the norm first, which underflow may have left too small
+}
+
+// applyRule returns the least and the greatest of the norms that are numbers.
+func applyRule[T float32 | float64](r termRule, scalesAt, biasesAt, factorsAt, normsAt unsafe.Pointer, n int) (least, most float64) {
+	scales, biases, factors := unsafe.Slice((*T)(scalesAt), n), unsafe.Slice((*T)(biasesAt), n), unsafe.Slice((*T)(factorsAt), n)
+	base, bias, perNorm, perLength, absolute := T(r.scale), T(r.bias), T(r.perNorm), T(r.perLength), T(r.absolute)
+	low, high := T(math.Inf(1)), T(0)
+	for i, norm := range unsafe.Slice((*T)(normsAt), n) {
+		if norm < low {
+			low = norm
 		}
-		length := math.Sqrt(norm + s.absolute) // underflow may have left the norm too small
-		scale, bias := 1.0, 0.0
-		if s.kind == Int16Bound {
-			scale = length * (1.0 / int16Length)
-			factors.Set(i, int16Length/length)
+		if norm > high {
+			high = norm
 		}
-		switch {
-		case !s.Angular() && isQuery: // |x|² + |y|² - 2x·y; the centred queries are negated
-			scale, bias = 2*scale, (1-s.relative)*norm-s.absolute
-		case !s.Angular():
-			bias = (1 - s.relative) * norm
-		case s.Formula == metric.Dot && isQuery:
-			scale = -scale
-		case s.Formula == metric.Dot:
-			bias = -s.relative * length * s.queries.longest
-		case isQuery: // 1 - x·y/|x||y|
-			scale, bias = -scale/length, 1-s.relative
-		default:
+		length, scale := T(math.Sqrt(float64(norm+absolute))), base
+		if r.scalesToInt16 {
+			scale *= length * (1.0 / int16Length)
+			factors[i] = int16Length / length
+		}
+		if r.divides {
 			scale /= length
 		}
-		terms.Set(i, scale)
-		biases.Set(i, bias)
-		if length > side.longest {
-			side.longest = length
-		}
+		scales[i], biases[i] = scale, bias+perNorm*norm+perLength*length
 	}
+	return float64(low), float64(high)
 }

@@ -66,6 +66,9 @@ func (t *Tiler) wide(p piece, shifts int, columns []float64) gemm.Matrix {
 	return rows
 }
 
+// widensInPassing reports whether wide would only convert float32, which kernels can do in their registers.
+func (t *Tiler) widensInPassing(shifts int) bool { return t.Work == array.Float32 && shifts == 0 }
+
 // eachPiece calls f on each piece of a window, and frees the scratch that it takes.
 func (t *Tiler) eachPiece(s *Window, f func(p piece)) {
 	depth, mark := min(t.depth, dotDepth), t.w.Mark()
@@ -122,6 +125,11 @@ func (t *Tiler) measureLengths(s *Window, shifts int) {
 		}
 	}
 	t.eachPiece(s, func(p piece) {
+		if t.widensInPassing(shifts) {
+			sums := gemm.Contiguous(unsafe.Pointer(&s.scales[p.i]), array.Float64, 1)
+			simd.Active().WideSquares(p.elementwise(sums, t.read(t.matrix(t.Work, p.rows, p.cols), p)))
+			return
+		}
 		rows := t.wide(p, shifts, t.Roots)
 		p.rowSums(f64, unsafe.Pointer(&s.scales[p.i]), rows, rows, dotDepth)
 	})
@@ -160,6 +168,12 @@ func (t *Tiler) mendScales(s *Window, shifts int) {
 // prepareScaled multiplies each row by its scale. It works in float64, where no
 // float32 row's scale is out of range.
 func (t *Tiler) prepareScaled(dst gemm.Matrix, p piece, shifts int) {
+	if t.widensInPassing(shifts) {
+		s := p.elementwise(dst, t.read(dst, p))
+		s.U, s.URow = unsafe.Pointer(&p.window.scales[p.i]), 8
+		simd.Active().WideScale(s)
+		return
+	}
 	defer t.w.Release(t.w.Mark())
 	buf := dst
 	if t.Work != array.Float64 {

@@ -63,12 +63,13 @@ type Set struct {
 	// products of the two pairs. AVX2 has it, and AVX-512 with VNNI.
 	Int16Tile func(Block)
 
-	F32, F64, I32, I64 Arithmetic
-	Quantised          Quantised
-	Quotient           func(Elementwise)
-	Words              Words
-	Comparisons        Comparisons
-	Labels             Labels
+	F32, F64, I32, I64     Arithmetic
+	Quantised              Quantised
+	Quotient               func(Elementwise)
+	WideSquares, WideScale func(Elementwise)
+	Words                  Words
+	Comparisons            Comparisons
+	Labels                 Labels
 
 	Tuning
 }
@@ -90,6 +91,7 @@ type Arithmetic struct {
 
 	// DotAndSquare is the Dot of Product for an N of 2, whose second column is the row of A itself.
 	DotAndSquare func(Block)
+	ColumnSums   func(Elementwise)
 
 	Permuted func(Permuted) // for floats; the portable set lacks it
 
@@ -191,7 +193,7 @@ func (s *Set) extend(name string, installers ...func(*Set)) *Set {
 }
 
 func portable() *Set {
-	return new(Set).extend("portable", portableSelection, portableComparisons, portableConversions, portableLabels, func(s *Set) {
+	return new(Set).extend("portable", portableSelection, portableComparisons, portableConversions, portableLabels, portableLengths, func(s *Set) {
 		s.Tuning, s.Quotient, s.Places, s.Prefetch = defaultTuning, quotient, places, func(unsafe.Pointer, int) {}
 		portableFloat[float32](&s.F32)
 		portableFloat[float64](&s.F64)

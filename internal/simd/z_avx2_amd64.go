@@ -268,6 +268,10 @@ func installAVX2(s *Set) {
 	s.I64.Steps[CommonBits].Rows = 4
 	s.I64.Steps[CommonBits].Tile = tileCommonBitsI64AVX2
 	s.I64.Steps[CommonBits].Dot = dotCommonBitsI64AVX2
+	s.WideSquares = wideSquaresAVX2
+	s.WideScale = wideScaleAVX2
+	s.F32.ColumnSums = columnSumsF32AVX2
+	s.F64.ColumnSums = columnSumsF64AVX2
 	s.Places = placesAVX2
 	s.Prefetch = prefetchAVX2
 	s.Quotient = quotientAVX2
@@ -586,6 +590,10 @@ func dotProductI64AVX2(b Block)
 func tinyProductI64AVX2(b Block)
 func tileCommonBitsI64AVX2(b Block)
 func dotCommonBitsI64AVX2(b Block)
+func wideSquaresAVX2(s Elementwise)
+func wideScaleAVX2(s Elementwise)
+func columnSumsF32AVX2(s Elementwise)
+func columnSumsF64AVX2(s Elementwise)
 func placesAVX2(places *int32, keys unsafe.Pointer, n int)
 func prefetchAVX2(p unsafe.Pointer, bytes int)
 func quotientAVX2(s Elementwise)

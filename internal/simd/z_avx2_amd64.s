@@ -81679,6 +81679,397 @@ l33:
 	VZEROUPPER
 	RET
 
+// func wideSquaresAVX2(s Elementwise)
+// Requires: AVX, FMA3, MMX+
+TEXT ·wideSquaresAVX2(SB), NOSPLIT, $48-96
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y5
+	VMOVUPS Y5, 8(SP)
+	MOVQ    s_N+40(FP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    $+0, AX
+	IMUL3Q  $+4, 40(SP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    40(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    s_A+0(FP), DX
+	MOVQ    s_C+16(FP), BX
+	MOVQ    s_M+32(FP), SI
+
+l1:
+	VMOVSD (BX), X3
+	VXORPS X4, X4, X4
+	MOVQ   $+0, AX
+	CMPQ   AX, CX
+	JGE    l2
+
+l3:
+	PREFETCHT0   2048(DX)(AX*1)
+	VMOVUPS      (DX)(AX*1), Y0
+	VEXTRACTF128 $0x01, Y0, X2
+	VCVTPS2PD    X0, Y1
+	VCVTPS2PD    X2, Y2
+	VFMADD231PD  Y1, Y1, Y3
+	VFMADD231PD  Y2, Y2, Y4
+	ADDQ         $+32, AX
+	CMPQ         AX, CX
+	JLT          l3
+
+l2:
+	CMPQ         AX, 40(SP)
+	JGE          l4
+	PREFETCHT0   2048(DX)(AX*1)
+	VMOVUPS      8(SP), Y0
+	VMASKMOVPS   (DX)(AX*1), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X2
+	VCVTPS2PD    X0, Y1
+	VCVTPS2PD    X2, Y2
+	VFMADD231PD  Y1, Y1, Y3
+	VFMADD231PD  Y2, Y2, Y4
+
+l4:
+	VADDPD       Y4, Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X0
+	VADDPD       X0, X3, X3
+	VMOVHLPS     X3, X3, X0
+	VADDPD       X0, X3, X3
+	VMOVSD       X3, (BX)
+	ADDQ         s_ARow+48(FP), DX
+	ADDQ         s_CRow+64(FP), BX
+	DECQ         SI
+	JNE          l1
+	VZEROUPPER
+	RET
+
+// func wideScaleAVX2(s Elementwise)
+// Requires: AVX
+TEXT ·wideScaleAVX2(SB), NOSPLIT, $48-96
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y4
+	VMOVUPS Y4, 8(SP)
+	MOVQ    s_N+40(FP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    $+0, AX
+	IMUL3Q  $+4, 40(SP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    40(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    s_A+0(FP), DX
+	MOVQ    s_C+16(FP), BX
+	MOVQ    s_U+24(FP), SI
+	MOVQ    s_M+32(FP), DI
+
+l1:
+	VBROADCASTSD (SI), Y1
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l2
+
+l3:
+	VMOVUPS      (DX)(AX*1), Y0
+	VEXTRACTF128 $0x01, Y0, X3
+	VCVTPS2PD    X0, Y2
+	VCVTPS2PD    X3, Y3
+	VMULPD       Y1, Y2, Y2
+	VMULPD       Y1, Y3, Y3
+	VCVTPD2PSY   Y2, X0
+	VCVTPD2PSY   Y3, X3
+	VINSERTF128  $0x01, X3, Y0, Y0
+	VMOVUPS      Y0, (BX)(AX*1)
+	ADDQ         $+32, AX
+	CMPQ         AX, CX
+	JLT          l3
+
+l2:
+	CMPQ         AX, 40(SP)
+	JGE          l4
+	VMOVUPS      8(SP), Y0
+	VMASKMOVPS   (DX)(AX*1), Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X3
+	VCVTPS2PD    X0, Y2
+	VCVTPS2PD    X3, Y3
+	VMULPD       Y1, Y2, Y2
+	VMULPD       Y1, Y3, Y3
+	VCVTPD2PSY   Y2, X0
+	VCVTPD2PSY   Y3, X3
+	VINSERTF128  $0x01, X3, Y0, Y0
+	MOVQ         BX, R8
+	TESTQ        $+8, (SP)
+	JEQ          l6
+	VMOVUPS      Y0, (R8)(AX*1)
+	JMP          l5
+
+l6:
+	TESTQ        $+4, (SP)
+	JEQ          l7
+	VMOVUPS      X0, (R8)(AX*1)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $+16, R8
+
+l7:
+	TESTQ    $+2, (SP)
+	JEQ      l8
+	VMOVSD   X0, (R8)(AX*1)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $+8, R8
+
+l8:
+	TESTQ  $+1, (SP)
+	JEQ    l9
+	VMOVSS X0, (R8)(AX*1)
+	JMP    l5
+
+l9:
+l5:
+l4:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	ADDQ s_URow+72(FP), SI
+	DECQ DI
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func columnSumsF32AVX2(s Elementwise)
+// Requires: AVX, FMA3, MMX+
+TEXT ·columnSumsF32AVX2(SB), NOSPLIT, $48-96
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+7, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*4), Y4
+	VMOVUPS Y4, 8(SP)
+	MOVQ    s_N+40(FP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    $+0, AX
+	IMUL3Q  $+4, 40(SP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    40(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    s_C+16(FP), DX
+	MOVQ    s_B+8(FP), BX
+	MOVQ    $+0, AX
+	CMPQ    AX, CX
+	JGE     l1
+
+l2:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   s_A+0(FP), SI
+	MOVQ   s_U+24(FP), DI
+	MOVQ   s_M+32(FP), R8
+
+l3:
+	PREFETCHT0   512(SI)(AX*1)
+	VMOVUPS      (SI)(AX*1), Y0
+	VBROADCASTSS (DI), Y1
+	VFMADD231PS  Y1, Y0, Y2
+	VFMADD231PS  Y0, Y0, Y3
+	ADDQ         s_ARow+48(FP), SI
+	ADDQ         s_URow+72(FP), DI
+	DECQ         R8
+	JNE          l3
+	VMOVUPS      (DX)(AX*1), Y0
+	VADDPS       Y0, Y2, Y2
+	VMOVUPS      (BX)(AX*1), Y0
+	VADDPS       Y0, Y3, Y3
+	VMOVUPS      Y2, (DX)(AX*1)
+	VMOVUPS      Y3, (BX)(AX*1)
+	ADDQ         $+32, AX
+	CMPQ         AX, CX
+	JLT          l2
+
+l1:
+	CMPQ   AX, 40(SP)
+	JGE    l4
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   s_A+0(FP), CX
+	MOVQ   s_U+24(FP), SI
+	MOVQ   s_M+32(FP), DI
+
+l5:
+	PREFETCHT0   512(CX)(AX*1)
+	VMOVUPS      8(SP), Y0
+	VMASKMOVPS   (CX)(AX*1), Y0, Y0
+	VBROADCASTSS (SI), Y1
+	VFMADD231PS  Y1, Y0, Y2
+	VFMADD231PS  Y0, Y0, Y3
+	ADDQ         s_ARow+48(FP), CX
+	ADDQ         s_URow+72(FP), SI
+	DECQ         DI
+	JNE          l5
+	VMOVUPS      8(SP), Y0
+	VMASKMOVPS   (DX)(AX*1), Y0, Y0
+	VADDPS       Y0, Y2, Y2
+	VMOVUPS      8(SP), Y0
+	VMASKMOVPS   (BX)(AX*1), Y0, Y0
+	VADDPS       Y0, Y3, Y3
+	MOVQ         DX, CX
+	MOVQ         BX, DX
+	TESTQ        $+8, (SP)
+	JEQ          l7
+	VMOVUPS      Y2, (CX)(AX*1)
+	VMOVUPS      Y3, (DX)(AX*1)
+	JMP          l6
+
+l7:
+	TESTQ        $+4, (SP)
+	JEQ          l8
+	VMOVUPS      X2, (CX)(AX*1)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (DX)(AX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+
+l8:
+	TESTQ    $+2, (SP)
+	JEQ      l9
+	VMOVSD   X2, (CX)(AX*1)
+	VMOVHLPS X2, X2, X2
+	VMOVSD   X3, (DX)(AX*1)
+	VMOVHLPS X3, X3, X3
+	ADDQ     $+8, CX
+	ADDQ     $+8, DX
+
+l9:
+	TESTQ  $+1, (SP)
+	JEQ    l10
+	VMOVSS X2, (CX)(AX*1)
+	VMOVSS X3, (DX)(AX*1)
+	JMP    l6
+
+l10:
+l6:
+l4:
+	VZEROUPPER
+	RET
+
+// func columnSumsF64AVX2(s Elementwise)
+// Requires: AVX, FMA3, MMX+
+TEXT ·columnSumsF64AVX2(SB), NOSPLIT, $48-96
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, (SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y4
+	VMOVUPS Y4, 8(SP)
+	MOVQ    s_N+40(FP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    $+0, AX
+	IMUL3Q  $+8, 40(SP), AX
+	MOVQ    AX, 40(SP)
+	MOVQ    40(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    s_C+16(FP), DX
+	MOVQ    s_B+8(FP), BX
+	MOVQ    $+0, AX
+	CMPQ    AX, CX
+	JGE     l1
+
+l2:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   s_A+0(FP), SI
+	MOVQ   s_U+24(FP), DI
+	MOVQ   s_M+32(FP), R8
+
+l3:
+	PREFETCHT0   512(SI)(AX*1)
+	VMOVUPS      (SI)(AX*1), Y0
+	VBROADCASTSD (DI), Y1
+	VFMADD231PD  Y1, Y0, Y2
+	VFMADD231PD  Y0, Y0, Y3
+	ADDQ         s_ARow+48(FP), SI
+	ADDQ         s_URow+72(FP), DI
+	DECQ         R8
+	JNE          l3
+	VMOVUPS      (DX)(AX*1), Y0
+	VADDPD       Y0, Y2, Y2
+	VMOVUPS      (BX)(AX*1), Y0
+	VADDPD       Y0, Y3, Y3
+	VMOVUPS      Y2, (DX)(AX*1)
+	VMOVUPS      Y3, (BX)(AX*1)
+	ADDQ         $+32, AX
+	CMPQ         AX, CX
+	JLT          l2
+
+l1:
+	CMPQ   AX, 40(SP)
+	JGE    l4
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   s_A+0(FP), CX
+	MOVQ   s_U+24(FP), SI
+	MOVQ   s_M+32(FP), DI
+
+l5:
+	PREFETCHT0   512(CX)(AX*1)
+	VMOVUPS      8(SP), Y0
+	VMASKMOVPD   (CX)(AX*1), Y0, Y0
+	VBROADCASTSD (SI), Y1
+	VFMADD231PD  Y1, Y0, Y2
+	VFMADD231PD  Y0, Y0, Y3
+	ADDQ         s_ARow+48(FP), CX
+	ADDQ         s_URow+72(FP), SI
+	DECQ         DI
+	JNE          l5
+	VMOVUPS      8(SP), Y0
+	VMASKMOVPD   (DX)(AX*1), Y0, Y0
+	VADDPD       Y0, Y2, Y2
+	VMOVUPS      8(SP), Y0
+	VMASKMOVPD   (BX)(AX*1), Y0, Y0
+	VADDPD       Y0, Y3, Y3
+	MOVQ         DX, CX
+	MOVQ         BX, DX
+	TESTQ        $+4, (SP)
+	JEQ          l7
+	VMOVUPS      Y2, (CX)(AX*1)
+	VMOVUPS      Y3, (DX)(AX*1)
+	JMP          l6
+
+l7:
+	TESTQ        $+2, (SP)
+	JEQ          l8
+	VMOVUPS      X2, (CX)(AX*1)
+	VEXTRACTF128 $0x01, Y2, X2
+	VMOVUPS      X3, (DX)(AX*1)
+	VEXTRACTF128 $0x01, Y3, X3
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+
+l8:
+	TESTQ  $+1, (SP)
+	JEQ    l9
+	VMOVSD X2, (CX)(AX*1)
+	VMOVSD X3, (DX)(AX*1)
+	JMP    l6
+
+l9:
+l6:
+l4:
+	VZEROUPPER
+	RET
+
 // func placesAVX2(places *int32, keys unsafe.Pointer, n int)
 // Requires: AVX, AVX2
 TEXT ·placesAVX2(SB), NOSPLIT, $0-24

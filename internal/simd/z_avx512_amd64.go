@@ -254,6 +254,10 @@ func installAVX512(s *Set) {
 	s.I64.Steps[CommonBits].Rows = 6
 	s.I64.Steps[CommonBits].Tile = tileCommonBitsI64AVX512
 	s.I64.Steps[CommonBits].Dot = dotCommonBitsI64AVX512
+	s.WideSquares = wideSquaresAVX512
+	s.WideScale = wideScaleAVX512
+	s.F32.ColumnSums = columnSumsF32AVX512
+	s.F64.ColumnSums = columnSumsF64AVX512
 	s.Places = placesAVX512
 	s.Prefetch = prefetchAVX512
 	s.Quotient = quotientAVX512
@@ -510,6 +514,10 @@ func dotProductI64AVX512(b Block)
 func tinyProductI64AVX512(b Block)
 func tileCommonBitsI64AVX512(b Block)
 func dotCommonBitsI64AVX512(b Block)
+func wideSquaresAVX512(s Elementwise)
+func wideScaleAVX512(s Elementwise)
+func columnSumsF32AVX512(s Elementwise)
+func columnSumsF64AVX512(s Elementwise)
 func placesAVX512(places *int32, keys unsafe.Pointer, n int)
 func prefetchAVX512(p unsafe.Pointer, bytes int)
 func quotientAVX512(s Elementwise)

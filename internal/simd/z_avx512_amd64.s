@@ -111440,6 +111440,307 @@ l22:
 	VZEROUPPER
 	RET
 
+// func wideSquaresAVX512(s Elementwise)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, MMX+
+TEXT ·wideSquaresAVX512(SB), NOSPLIT, $16-96
+	MOVQ   s_N+40(FP), AX
+	SUBQ   $+1, AX
+	ANDQ   $+15, AX
+	ADDQ   $+1, AX
+	MOVQ   AX, (SP)
+	MOVQ   $-1, AX
+	MOVQ   (SP), CX
+	BZHIQ  CX, AX, AX
+	KMOVQ  AX, K1
+	MOVQ   s_N+40(FP), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   $+0, AX
+	IMUL3Q $+4, 8(SP), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   8(SP), CX
+	ANDQ   $-64, CX
+	MOVQ   s_A+0(FP), DX
+	MOVQ   s_C+16(FP), BX
+	MOVQ   s_M+32(FP), SI
+
+l1:
+	VMOVSD (BX), X3
+	VXORPS X4, X4, X4
+	MOVQ   $+0, AX
+	CMPQ   AX, CX
+	JGE    l2
+
+l3:
+	PREFETCHT0    2048(DX)(AX*1)
+	VMOVUPS       (DX)(AX*1), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y2
+	VCVTPS2PD     Y0, Z1
+	VCVTPS2PD     Y2, Z2
+	VFMADD231PD   Z1, Z1, Z3
+	VFMADD231PD   Z2, Z2, Z4
+	ADDQ          $+64, AX
+	CMPQ          AX, CX
+	JLT           l3
+
+l2:
+	CMPQ          AX, 8(SP)
+	JGE           l4
+	PREFETCHT0    2048(DX)(AX*1)
+	VMOVUPS.Z     (DX)(AX*1), K1, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y2
+	VCVTPS2PD     Y0, Z1
+	VCVTPS2PD     Y2, Z2
+	VFMADD231PD   Z1, Z1, Z3
+	VFMADD231PD   Z2, Z2, Z4
+
+l4:
+	VADDPD        Z4, Z3, Z3
+	VEXTRACTF64X4 $0x01, Z3, Y0
+	VADDPD        Y0, Y3, Y3
+	VEXTRACTF32X4 $0x01, Y3, X0
+	VADDPD        X0, X3, X3
+	VMOVHLPS      X3, X3, X0
+	VADDPD        X0, X3, X3
+	VMOVSD        X3, (BX)
+	ADDQ          s_ARow+48(FP), DX
+	ADDQ          s_CRow+64(FP), BX
+	DECQ          SI
+	JNE           l1
+	VZEROUPPER
+	RET
+
+// func wideScaleAVX512(s Elementwise)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·wideScaleAVX512(SB), NOSPLIT, $16-96
+	MOVQ   s_N+40(FP), AX
+	SUBQ   $+1, AX
+	ANDQ   $+15, AX
+	ADDQ   $+1, AX
+	MOVQ   AX, (SP)
+	MOVQ   $-1, AX
+	MOVQ   (SP), CX
+	BZHIQ  CX, AX, AX
+	KMOVQ  AX, K1
+	MOVQ   s_N+40(FP), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   $+0, AX
+	IMUL3Q $+4, 8(SP), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   8(SP), CX
+	ANDQ   $-64, CX
+	MOVQ   s_A+0(FP), DX
+	MOVQ   s_C+16(FP), BX
+	MOVQ   s_U+24(FP), SI
+	MOVQ   s_M+32(FP), DI
+
+l1:
+	VBROADCASTSD (SI), Z1
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l2
+
+l3:
+	VMOVUPS       (DX)(AX*1), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y3
+	VCVTPS2PD     Y0, Z2
+	VCVTPS2PD     Y3, Z3
+	VMULPD        Z1, Z2, Z2
+	VMULPD        Z1, Z3, Z3
+	VCVTPD2PS     Z2, Y0
+	VCVTPD2PS     Z3, Y3
+	VINSERTF64X4  $0x01, Y3, Z0, Z0
+	VMOVUPS       Z0, (BX)(AX*1)
+	ADDQ          $+64, AX
+	CMPQ          AX, CX
+	JLT           l3
+
+l2:
+	CMPQ          AX, 8(SP)
+	JGE           l4
+	VMOVUPS.Z     (DX)(AX*1), K1, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y3
+	VCVTPS2PD     Y0, Z2
+	VCVTPS2PD     Y3, Z3
+	VMULPD        Z1, Z2, Z2
+	VMULPD        Z1, Z3, Z3
+	VCVTPD2PS     Z2, Y0
+	VCVTPD2PS     Z3, Y3
+	VINSERTF64X4  $0x01, Y3, Z0, Z0
+	VMOVUPS       Z0, K1, (BX)(AX*1)
+
+l4:
+	ADDQ s_ARow+48(FP), DX
+	ADDQ s_CRow+64(FP), BX
+	ADDQ s_URow+72(FP), SI
+	DECQ DI
+	JNE  l1
+	VZEROUPPER
+	RET
+
+// func columnSumsF32AVX512(s Elementwise)
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
+TEXT ·columnSumsF32AVX512(SB), NOSPLIT, $16-96
+	MOVQ   s_N+40(FP), AX
+	SUBQ   $+1, AX
+	ANDQ   $+15, AX
+	ADDQ   $+1, AX
+	MOVQ   AX, (SP)
+	MOVQ   $-1, AX
+	MOVQ   (SP), CX
+	BZHIQ  CX, AX, AX
+	KMOVQ  AX, K1
+	MOVQ   s_N+40(FP), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   $+0, AX
+	IMUL3Q $+4, 8(SP), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   8(SP), CX
+	ANDQ   $-64, CX
+	MOVQ   s_C+16(FP), DX
+	MOVQ   s_B+8(FP), BX
+	MOVQ   $+0, AX
+	CMPQ   AX, CX
+	JGE    l1
+
+l2:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   s_A+0(FP), SI
+	MOVQ   s_U+24(FP), DI
+	MOVQ   s_M+32(FP), R8
+
+l3:
+	PREFETCHT0   512(SI)(AX*1)
+	VMOVUPS      (SI)(AX*1), Z0
+	VBROADCASTSS (DI), Z1
+	VFMADD231PS  Z1, Z0, Z2
+	VFMADD231PS  Z0, Z0, Z3
+	ADDQ         s_ARow+48(FP), SI
+	ADDQ         s_URow+72(FP), DI
+	DECQ         R8
+	JNE          l3
+	VMOVUPS      (DX)(AX*1), Z0
+	VADDPS       Z0, Z2, Z2
+	VMOVUPS      (BX)(AX*1), Z0
+	VADDPS       Z0, Z3, Z3
+	VMOVUPS      Z2, (DX)(AX*1)
+	VMOVUPS      Z3, (BX)(AX*1)
+	ADDQ         $+64, AX
+	CMPQ         AX, CX
+	JLT          l2
+
+l1:
+	CMPQ   AX, 8(SP)
+	JGE    l4
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   s_A+0(FP), CX
+	MOVQ   s_U+24(FP), SI
+	MOVQ   s_M+32(FP), DI
+
+l5:
+	PREFETCHT0   512(CX)(AX*1)
+	VMOVUPS.Z    (CX)(AX*1), K1, Z0
+	VBROADCASTSS (SI), Z1
+	VFMADD231PS  Z1, Z0, Z2
+	VFMADD231PS  Z0, Z0, Z3
+	ADDQ         s_ARow+48(FP), CX
+	ADDQ         s_URow+72(FP), SI
+	DECQ         DI
+	JNE          l5
+	VMOVUPS.Z    (DX)(AX*1), K1, Z0
+	VADDPS       Z0, Z2, Z2
+	VMOVUPS.Z    (BX)(AX*1), K1, Z0
+	VADDPS       Z0, Z3, Z3
+	VMOVUPS      Z2, K1, (DX)(AX*1)
+	VMOVUPS      Z3, K1, (BX)(AX*1)
+
+l4:
+	VZEROUPPER
+	RET
+
+// func columnSumsF64AVX512(s Elementwise)
+// Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
+TEXT ·columnSumsF64AVX512(SB), NOSPLIT, $16-96
+	MOVQ   s_N+40(FP), AX
+	SUBQ   $+1, AX
+	ANDQ   $+7, AX
+	ADDQ   $+1, AX
+	MOVQ   AX, (SP)
+	MOVQ   $-1, AX
+	MOVQ   (SP), CX
+	BZHIQ  CX, AX, AX
+	KMOVQ  AX, K1
+	MOVQ   s_N+40(FP), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   $+0, AX
+	IMUL3Q $+8, 8(SP), AX
+	MOVQ   AX, 8(SP)
+	MOVQ   8(SP), CX
+	ANDQ   $-64, CX
+	MOVQ   s_C+16(FP), DX
+	MOVQ   s_B+8(FP), BX
+	MOVQ   $+0, AX
+	CMPQ   AX, CX
+	JGE    l1
+
+l2:
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   s_A+0(FP), SI
+	MOVQ   s_U+24(FP), DI
+	MOVQ   s_M+32(FP), R8
+
+l3:
+	PREFETCHT0   512(SI)(AX*1)
+	VMOVUPS      (SI)(AX*1), Z0
+	VBROADCASTSD (DI), Z1
+	VFMADD231PD  Z1, Z0, Z2
+	VFMADD231PD  Z0, Z0, Z3
+	ADDQ         s_ARow+48(FP), SI
+	ADDQ         s_URow+72(FP), DI
+	DECQ         R8
+	JNE          l3
+	VMOVUPS      (DX)(AX*1), Z0
+	VADDPD       Z0, Z2, Z2
+	VMOVUPS      (BX)(AX*1), Z0
+	VADDPD       Z0, Z3, Z3
+	VMOVUPS      Z2, (DX)(AX*1)
+	VMOVUPS      Z3, (BX)(AX*1)
+	ADDQ         $+64, AX
+	CMPQ         AX, CX
+	JLT          l2
+
+l1:
+	CMPQ   AX, 8(SP)
+	JGE    l4
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	MOVQ   s_A+0(FP), CX
+	MOVQ   s_U+24(FP), SI
+	MOVQ   s_M+32(FP), DI
+
+l5:
+	PREFETCHT0   512(CX)(AX*1)
+	VMOVUPD.Z    (CX)(AX*1), K1, Z0
+	VBROADCASTSD (SI), Z1
+	VFMADD231PD  Z1, Z0, Z2
+	VFMADD231PD  Z0, Z0, Z3
+	ADDQ         s_ARow+48(FP), CX
+	ADDQ         s_URow+72(FP), SI
+	DECQ         DI
+	JNE          l5
+	VMOVUPD.Z    (DX)(AX*1), K1, Z0
+	VADDPD       Z0, Z2, Z2
+	VMOVUPD.Z    (BX)(AX*1), K1, Z0
+	VADDPD       Z0, Z3, Z3
+	VMOVUPD      Z2, K1, (DX)(AX*1)
+	VMOVUPD      Z3, K1, (BX)(AX*1)
+
+l4:
+	VZEROUPPER
+	RET
+
 // func placesAVX512(places *int32, keys unsafe.Pointer, n int)
 // Requires: AVX, AVX512F
 TEXT ·placesAVX512(SB), NOSPLIT, $0-24

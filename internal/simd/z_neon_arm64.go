@@ -268,6 +268,10 @@ func installNEON(s *Set) {
 	s.I64.Steps[CommonBits].Rows = 6
 	s.I64.Steps[CommonBits].Tile = tileCommonBitsI64NEON
 	s.I64.Steps[CommonBits].Dot = dotCommonBitsI64NEON
+	s.WideSquares = wideSquaresNEON
+	s.WideScale = wideScaleNEON
+	s.F32.ColumnSums = columnSumsF32NEON
+	s.F64.ColumnSums = columnSumsF64NEON
 	s.Places = placesNEON
 	s.Prefetch = prefetchNEON
 	s.Quotient = quotientNEON
@@ -568,6 +572,10 @@ func dotProductI64NEON(b Block)
 func tinyProductI64NEON(b Block)
 func tileCommonBitsI64NEON(b Block)
 func dotCommonBitsI64NEON(b Block)
+func wideSquaresNEON(s Elementwise)
+func wideScaleNEON(s Elementwise)
+func columnSumsF32NEON(s Elementwise)
+func columnSumsF64NEON(s Elementwise)
 func placesNEON(places *int32, keys unsafe.Pointer, n int)
 func prefetchNEON(p unsafe.Pointer, bytes int)
 func quotientNEON(s Elementwise)

@@ -94,6 +94,16 @@ func (v *arm64Vector) Move(dst, src Vec) {
 	}
 }
 
+func (v *arm64Vector) Widen(low, high, src Vec) {
+	v.a.mixed("fcvtl", "wn", 4, 0, low, src)
+	v.a.mixed("fcvtl", "wn", 4, 1, high, src)
+}
+
+func (v *arm64Vector) Narrow(dst, low, high Vec) {
+	v.a.mixed("fcvtn", "nw", 4, 0, dst, low)
+	v.a.mixed("fcvtn", "nw", 4, 1, dst, high)
+}
+
 // goLanes returns the arrangement in Go's syntax.
 func (v *arm64Vector) goLanes() string { return map[int]string{4: "S4", 8: "D2"}[v.elem.Size] }
 

@@ -161,6 +161,10 @@ type Vector interface {
 	SwapPairs(dst, src Vec)
 	Upper(dst, src Vec, bytes int) // src[bytes:2*bytes] to the start of dst
 
+	// These take a whole vector of float32 to two of float64, and back. The registers all differ.
+	Widen(low, high, src Vec)
+	Narrow(dst, low, high Vec)
+
 	Compare(a Vec, c Cond, b Vec) Mask
 	Join(op Op, a, b Mask) Mask // And or Or, in a's place, of masks that are false of NaN
 	Select(dst Vec, m Mask, yes, no Vec)

@@ -115,6 +115,7 @@ func (u *unit) arithmetic() {
 			u.matrices(e)
 		}
 	}
+	u.lengths()
 	u.kernel("Places", "places", "(places *int32, keys unsafe.Pointer, n int)", func() { placesAmong(u) })
 	u.kernel("Prefetch", "prefetch", "(p unsafe.Pointer, bytes int)", func() { prefetch(u) })
 	u.kernel("Quotient", "quotient", "(s Elementwise)", func() { quotient(u) })

@@ -192,6 +192,22 @@ func (v *x86Vector) Upper(dst, src Vec, bytes int) {
 	}
 }
 
+func (v *x86Vector) Widen(low, high, src Vec) {
+	v.Upper(high, src, v.bytes/2)
+	v.op("VCVTPS2PD", src.(vreg).as(v.bytes/2), low)
+	v.op("VCVTPS2PD", high.(vreg).as(v.bytes/2), high)
+}
+
+func (v *x86Vector) Narrow(dst, low, high Vec) {
+	convert, insert := "VCVTPD2PSY", "VINSERTF128"
+	if v.x.evex() {
+		convert, insert = "VCVTPD2PS", "VINSERTF64X4"
+	}
+	v.op(convert, low, dst.(vreg).as(v.bytes/2))
+	v.op(convert, high, high.(vreg).as(v.bytes/2))
+	v.op(insert, imm(1), high.(vreg).as(v.bytes/2), dst, dst)
+}
+
 func (v *x86Vector) Compare(a Vec, c Cond, b Vec) (m Mask) {
 	if v.x.evex() {
 		m = v.x.avo.K()
