@@ -47,6 +47,8 @@ type best struct {
 	entries []entry // a room for each query
 	spare   []entry // one more
 	counts  []int
+
+	lastReach float64 // the greatest k-th score of the last block
 }
 
 func newBest(b *block, out *Nearest) *best {
@@ -124,7 +126,30 @@ func (b *best) walk(t *walker, queries gemm.Matrix) {
 		t.walkBy(queries, (*walker).offerTile)
 	case s.packets && b.k <= maxRanked:
 		t.rankPacket(b, queries)
+	case s.packets:
+		b.walkByGuess(t, queries)
 	default:
+		t.walkBy(queries, (*walker).offerLeaf)
+	}
+}
+
+// walkByGuess first looks only a little farther than the last packet had to, which is near. That spares
+// most of the candidates that would come and go. A query that finds too few walks again.
+func (b *best) walkByGuess(t *walker, queries gemm.Matrix) {
+	guess := b.lastReach * (1 + 0.5/float64(b.search.D))
+	for q := 0; guess > 0 && q < len(b.rows); q++ {
+		b.limits.Set(q, min(b.limits.Get(q), guess))
+	}
+	t.walkBy(queries, (*walker).offerLeaf)
+	again := false
+	for q, row := range b.rows {
+		limit := math.Inf(-1)
+		if b.counts[q] < b.k && b.limits.Get(q) < b.limitOf(row) {
+			again, limit, b.counts[q] = true, b.limitOf(row), 0
+		}
+		b.limits.Set(q, limit)
+	}
+	if again {
 		t.walkBy(queries, (*walker).offerLeaf)
 	}
 }
@@ -156,7 +181,11 @@ func (b *best) sort() {
 
 func (b *best) end() {
 	b.sort()
+	b.lastReach = 0
 	for q, row := range b.rows {
+		if list := b.of(q); len(list) > 0 && len(list) == b.k {
+			b.lastReach = max(b.lastReach, list[b.k-1].value())
+		}
 		b.deliver(row, b.of(q))
 	}
 }

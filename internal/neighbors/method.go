@@ -83,7 +83,8 @@ func (s *Search) int8Pays() bool {
 		depthPerCost       = 512 // each so many coordinates add that cost again, as longer rows leave more candidates
 		moreCandidates     = 4   // than a bound in floats leaves, and dearer to keep
 	)
-	fastBytes := simd.Active().Int8Queries < math.MaxInt // they multiply faster than 16 bits
+	tuning := &simd.Active().Tuning
+	fastBytes := tuning.Int8Queries < math.MaxInt // they multiply faster than 16 bits
 	switch {
 	case s.D < minInt8Depth || s.N/pointsPerPlace < s.shortlistPlaces():
 		return false
@@ -96,7 +97,8 @@ func (s *Search) int8Pays() bool {
 	case s.segment.Codes != nil:
 		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(moreCandidates)
 	}
-	return s.M >= simd.Active().Int8Queries && s.repaysReranks(moreCandidates)
+	longer := array.Ceil(s.D, depthPerCost) // such rows leave more candidates, and each costs more
+	return s.M >= tuning.Int8Queries && s.D >= tuning.Int8Depth && s.repaysReranks(array.Product(moreCandidates, longer, longer))
 }
 
 // repaysReranks reports whether a bound for many queries saves more than its candidates cost,
@@ -109,8 +111,14 @@ func (s *Search) repaysReranks(times int) bool {
 // floatBound returns the best of the bounds that leave few candidates, if any pays.
 func (s *Search) floatBound() pairwise.Bound {
 	tuning, normalised, best := &simd.Active().Tuning, s.normalises(), pairwise.NoBound
-	// A rerank costs as much as normalising about three points.
-	sparesPoints := normalised && s.N/3 >= array.Product(s.M, max(s.k, 1))
+	pointsPerRerank, queries := 10, tuning.BoundQueries // normalising so many costs as much
+	if !s.manyQueries() {                               // they would be packed too
+		pointsPerRerank = 3
+	}
+	sparesPoints := normalised && s.N/pointsPerRerank >= array.Product(s.M, max(s.k, 1))
+	if s.Formula == metric.Dot { // whose exact tile has the cheapest step
+		queries *= 2
+	}
 	switch {
 	case s.N/tuning.BoundPoints < max(s.k, 1) && !sparesPoints:
 	case s.Formula == metric.Minkowski:
@@ -118,9 +126,9 @@ func (s *Search) floatBound() pairwise.Bound {
 	case s.M <= s.FewRows() || normalised && !s.manyQueries():
 		best = pairwise.GEMVBound
 	case !sparesPoints && !s.repaysReranks(1):
-	case s.canBound(pairwise.Int16Bound) && s.D >= tuning.Int16Depth && s.M >= tuning.BoundQueries:
+	case s.canBound(pairwise.Int16Bound) && s.D >= tuning.Int16Depth && s.M >= queries:
 		best = pairwise.Int16Bound
-	case normalised || !s.Angular() && s.D >= tuning.ExpandDepth && s.M >= 2*tuning.BoundQueries:
+	case normalised || !s.Angular() && s.D >= tuning.ExpandDepth && s.M >= 2*queries:
 		best = pairwise.GEMMBound
 	}
 	if !s.canBound(best) {

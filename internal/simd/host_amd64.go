@@ -13,23 +13,27 @@ func hostSets(portable *Set) []*Set {
 		return sets
 	}
 	avx2 := portable.extend("avx2", installAVX2)
+	avx2.RerankWork = 16 << 10
 	// Zen adds on pipes of its own, so a difference before each multiply-add costs
 	// it a fifth to a third in AVX2, and nothing measurable in AVX-512.
 	if isAMD() {
-		avx2.ExpandDepth, avx2.Int16Depth, avx2.BoundQueries, avx2.RerankWork = 64, 64, 48, 12<<10
+		avx2.ExpandDepth, avx2.Int16Depth = 64, 64
 	}
 	if !(x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL) {
 		return append(sets, avx2)
 	}
 	// Skylake has AVX-512 without these three. It keeps the kernels that they replace.
 	avx512 := avx2.extend("avx512", installAVX512)
+	avx512.RerankWork = 28 << 10
 	avx512.Int16Tile = nil // without VNNI, Intel's two ports make it no faster than float32
 	if isAMD() {
-		avx512.ExpandDepth, avx512.RerankWork = math.MaxInt, 28<<10
+		avx512.ExpandDepth = math.MaxInt
 	}
 	if x.HasAVX512VNNI {
 		installVNNI(avx512)
-		avx512.BoundQueries, avx512.Int8Queries = 16, 48
+		if avx512.Int8Queries, avx512.Int8Depth = 96, 128; isAMD() {
+			avx512.BoundQueries, avx512.Int8Queries, avx512.Int8Depth = 16, 48, 0
+		}
 	}
 	if x.HasAVX512VBMI2 {
 		installVBMI2(avx512)

@@ -16,8 +16,9 @@ type Tuning struct {
 	// BoundQueries is how many queries it takes to pay for centring and rounding the points.
 	BoundQueries int
 
-	// Int8Queries is how many it takes to pay for quantising points that no index holds.
-	Int8Queries int
+	// Int8Queries is how many it takes to pay for quantising points that no index holds, and
+	// Int8Depth how long their rows must be.
+	Int8Queries, Int8Depth int
 
 	// BoundPoints is how many points there must be for each candidate that is reranked.
 	BoundPoints int
@@ -35,7 +36,7 @@ type Tuning struct {
 	PacketPoints int
 }
 
-// defaultTuning is estimates. The values for AMD in hostSets were measured.
+// defaultTuning is estimates. The values for x86 in hostSets were measured.
 var defaultTuning = Tuning{
 	ExpandDepth:  32,
 	Int16Depth:   32,
