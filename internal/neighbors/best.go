@@ -203,15 +203,19 @@ func (b *best) deliver(row int, list []entry) {
 // A ranking is the least few scores of each query in the lanes, in order, and the points
 // that have them. A place that is not taken has the index kdtree.NoIndex.
 type ranking struct {
-	scores, indices gemm.Vector
-	places, pitch   int
+	scores, indices      gemm.Vector
+	places, width, pitch int
 }
 
 // newRanking returns one in which every place starts as limit(q), in scratch memory.
 func (b *best) newRanking(limit func(q int) float64) ranking {
 	s := b.search
-	pitch := array.RoundUp(len(b.rows), s.Arith.Lanes)
-	r := ranking{gemm.NewVector(b.w, s.Work, b.k*pitch), gemm.NewVector(b.w, s.Work, b.k*pitch), b.k, pitch}
+	width := array.RoundUp(len(b.rows), s.Arith.Lanes)
+	pitch := width
+	if line := 64 / s.Work.Size(); width > line { // an odd number of those, or the places would crowd a few sets of the cache
+		pitch = (array.Ceil(width, line) | 1) * line
+	}
+	r := ranking{gemm.NewVector(b.w, s.Work, b.k*pitch), gemm.NewVector(b.w, s.Work, b.k*pitch), b.k, width, pitch}
 	for q := range pitch {
 		r.scores.Set(q, math.Inf(-1))
 		r.indices.SetInt(q, kdtree.NoIndex)

@@ -15,9 +15,9 @@ const (
 	maxBlock = 256
 	maxPart  = 1<<30 - 1
 
-	// Every part starts its candidates anew, so it needs at least minPart points. For each
-	// place it needs partPerPlace coordinates, but between fewestPerPlace and mostPerPlace points.
-	minPart                      = 1024
+	// Every part starts its candidates anew, so it needs minPart points, or else minPartTerms coordinates. For
+	// each place it needs partPerPlace coordinates, but between fewestPerPlace and mostPerPlace points.
+	minPart, minPartTerms        = 1024, 128 << 10
 	partPerPlace                 = 4096
 	fewestPerPlace, mostPerPlace = 8, 64
 
@@ -73,7 +73,7 @@ func (c *scan) cut(s *Search, threads int) int {
 func (c *scan) share(threads int) {
 	s, panel := c.search, c.search.Arith.Panel
 	perPlace := min(max(partPerPlace/max(s.D, 1), fewestPerPlace), mostPerPlace)
-	wanted, mostParts := 8*threads, s.N/max(perPlace*s.places(s.bounds[1]), minPart)
+	wanted, mostParts := 8*threads, s.N/max(perPlace*s.places(s.bounds[1]), min(minPart, minPartTerms/max(s.D, 1)), 1)
 	if c.inLanes && c.prepares() && c.block >= threads*panel/2 && c.reranksOutweighPoints() {
 		wanted, mostParts, panel = threads, 1, panel/2
 	}

@@ -214,7 +214,7 @@ func (t *scanner) rank(k *best, s pairwise.Scorer, lo, hi int) {
 	} else {
 		t.slide(lo, hi, t.window(), func() {
 			t.score(s)
-			p.Arith.Rank(simd.Elementwise{A: scores.Data, B: r.scores.Data, C: r.indices.Data, U: t.unbiased.Data, M: t.points.Len, N: r.pitch,
+			p.Arith.Rank(simd.Elementwise{A: scores.Data, B: r.scores.Data, C: r.indices.Data, U: t.unbiased.Data, M: t.points.Len, N: r.width,
 				ARow: scores.Row, BRow: r.pitch * r.scores.Size, URow: t.unbiased.Size}, r.places, t.points.First-lo)
 		})
 	}
@@ -225,17 +225,17 @@ func (t *scanner) rank(k *best, s pairwise.Scorer, lo, hi int) {
 func (t *scanner) rankShallow(r *ranking, lo, hi int) {
 	p, w := t.tiler.Problem, t.w
 	height := min(simd.L1/2/(p.D*p.Work.Size()), hi-lo)
-	queries, points := gemm.Scratch(w, p.Work, p.D, r.pitch), gemm.Scratch(w, p.Work, height, p.D)
-	queries.RowOf(0).Fill(p.D*r.pitch, 0)
+	queries, points := gemm.Scratch(w, p.Work, p.D, r.width), gemm.Scratch(w, p.Work, height, p.D)
+	queries.RowOf(0).Fill(p.D*r.width, 0)
 	gemm.Convert(w, queries, t.queries.Rows.Matrix.From(t.queries.First, 0).T(), p.D, len(t.rows), p.Result)
 	for i := nextAllowed(t.allowed, lo, hi); i < hi; i = nextAllowed(t.allowed, i+height, hi) {
 		n := min(height, hi-i)
-		w.Pace(n * r.pitch / 8)
+		w.Pace(n * r.width / 8)
 		t.points.Rows.Read(w, points, i, n, p.D, p.Result)
 		for hidden := range eachHidden(t.allowed, i, n) {
 			points.RowOf(hidden).Set(0, math.NaN())
 		}
-		p.Arith.RankShallow(simd.Elementwise{A: points.Data, B: r.scores.Data, C: r.indices.Data, U: queries.Data, M: n, N: r.pitch,
+		p.Arith.RankShallow(simd.Elementwise{A: points.Data, B: r.scores.Data, C: r.indices.Data, U: queries.Data, M: n, N: r.width,
 			BRow: r.pitch * r.scores.Size, URow: queries.Row}, r.places, i-lo, p.D)
 	}
 }

@@ -119,6 +119,22 @@ func (s *Search) confirms(w *parallel.Worker, matrix, query, id int, distance fl
 	return s.Confirms(w, x, s.Segments[segment].row(point).Moved(at.B), distance)
 }
 
+// surveyEarly ends all doubt beforehand, if the coordinates allow, where looking at them costs next to nothing
+// beside the search. Each point that equals its query would otherwise be looked into.
+func (s *Search) surveyEarly(ctx *parallel.Context) error {
+	const costPerCoordinate = 8
+	if !s.doubts() || len(s.Batch) > 0 || len(s.Segments) > 1 || s.cost/costPerCoordinate < array.Product(s.M+s.Segments[0].N, s.D) {
+		return nil
+	}
+	moderate, err := s.moderate(ctx)
+	if moderate {
+		s.trustAll()
+	}
+	return err
+}
+
+func (s *Search) trustAll() { s.least, s.most = 0, 0 }
+
 // moderate reports whether the coordinates show that every plain sum is right. There is no batch.
 func (s *Search) moderate(ctx *parallel.Context) (ok bool, err error) {
 	if ok = !s.IsArc(); ok && !s.Self {
@@ -143,7 +159,8 @@ func (s *Search) rescale() {
 		return
 	}
 	s.Init(s.Exact(), metric.Values{}, s.Operands)
-	s.least, s.most, s.replans = 0, 0, true
+	s.replans = true
+	s.trustAll()
 }
 
 // doubts reports whether a plain sum can be wrong.

@@ -35,10 +35,10 @@ type Within struct {
 
 // withinState is what the first pass leaves for the second.
 type withinState struct {
-	seal     int64 // follows from the sizes, once the pass is complete
-	rescaled bool
-	limit    float64
-	logged   atomic.Int64
+	seal             int64 // follows from the sizes, once the pass is complete
+	rescaled, doubts bool
+	limit            float64
+	logged           atomic.Int64
 }
 
 type pair struct {
@@ -128,7 +128,10 @@ func (r *Within) Count(ctx *parallel.Context) (total int, err error) {
 
 // chooseScores sets the limits. It rescales if plain sums may not show what is within them.
 func (r *Within) chooseScores(ctx *parallel.Context) error {
-	r.state.rescaled = false
+	if err := r.surveyEarly(ctx); err != nil {
+		return err
+	}
+	r.state.rescaled, r.state.doubts = false, r.doubts()
 	if err := r.setLimits(ctx); err != nil || !r.wrong.Swap(false) {
 		return err
 	}
@@ -231,6 +234,8 @@ func (r *Within) Run(ctx *parallel.Context, distances, indices, offsets *array.V
 	}
 	if r.state.rescaled {
 		r.rescale()
+	} else if !r.state.doubts {
+		r.trustAll()
 	}
 	r.limit = r.state.limit
 	if err := r.list(ctx, true); err != nil || !r.wrong.Load() {

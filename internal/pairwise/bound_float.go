@@ -8,6 +8,7 @@ import (
 	"gokern/internal/metric"
 	"gokern/internal/simd"
 	"gokern/pkg/array"
+	"gokern/pkg/parallel"
 )
 
 // A floatBounder turns a sum s with a bounded error into a lower bound on the score:
@@ -27,8 +28,9 @@ type floatBounder struct {
 	summed       int  // the queries whose sums came with the points' norms
 	band         band // for points in Fortran order
 
-	relative, absolute float64 // the bounds on the errors; see setTerms
-	smallest, largest  float64 // the squared lengths for which those hold
+	relative, absolute float64          // the bounds on the errors; see setTerms
+	safe               simd.Elementwise // tests for the squared lengths for which those hold
+	rule               gemm.Vector      // room for the constants of the Terms kernel
 }
 
 // boundedRows is what a floatBounder has made of a window.
@@ -38,7 +40,7 @@ type boundedRows struct {
 	prepared
 
 	terms   gemm.Vector // the scales, and floatBounder.pitch further on the biases
-	longest float64     // of the rows
+	longest float64     // of the queries, under the dot product
 	unsafe  bool        // some row is too long or too short to be bounded
 }
 
@@ -84,10 +86,14 @@ func (s *floatBounder) boundErrors() {
 		s.relative += float64(2*(s.D/bandColumns+bandColumns)) * unit
 	}
 	s.absolute *= 2
-	s.smallest, s.largest = 0x1p-80, 0x1p80
+	safe := interval{-1, 0x1p-80, 0x1p80}
 	if s.Work == array.Float64 {
-		s.smallest, s.largest = 0x1p-800, 0x1p800
+		safe = interval{-1, 0x1p-800, 0x1p800}
 	}
+	if !s.Angular() {
+		safe.least = 0
+	}
+	s.safe, s.rule = safe.elementwise(&parallel.Make[constants](s.w, 1)[0], s.Work), s.vector(simd.NumTerms)
 }
 
 // Score fills Scores with the bounds. If it cannot, it fills in the scores themselves.
@@ -271,59 +277,39 @@ func (s *floatBounder) subtractMeans(side *boundedRows, dst gemm.Matrix, p piece
 // setTerms sets the scales and biases of n rows from their squared lengths. A NaN passes
 // through to the bounds.
 func (s *floatBounder) setTerms(side *boundedRows, terms, norms, factors gemm.Vector, n int) {
-	rule := termRule{scale: 1, scalesToInt16: s.kind == Int16Bound, absolute: s.absolute}
-	switch isQuery := side == s.queries; {
+	rule := s.rule.Fill(simd.NumTerms, 0)
+	scale, power, isQuery := 1.0, 0, side == s.queries // the power is that of the length
+	switch {
 	case !s.Angular() && isQuery: // |x|² + |y|² - 2x·y; the centred queries are negated
-		rule.scale, rule.perNorm, rule.bias = 2, 1-s.relative, -s.absolute
+		scale = 2
+		rule.Set(simd.BiasPerNorm, 1-s.relative)
+		rule.Set(simd.Bias, -s.absolute)
 	case !s.Angular():
-		rule.perNorm = 1 - s.relative
+		rule.Set(simd.BiasPerNorm, 1-s.relative)
 	case s.Formula == metric.Dot && isQuery:
-		rule.scale = -1
+		scale = -1
+		for i := range n {
+			if length := math.Sqrt(norms.Get(i) + s.absolute); length > side.longest {
+				side.longest = length
+			}
+		}
 	case s.Formula == metric.Dot:
-		rule.perLength = -s.relative * s.queries.longest
+		rule.Set(simd.BiasPerLength, -s.relative*s.queries.longest)
 	case isQuery: // 1 - x·y/|x||y|
-		rule.scale, rule.divides, rule.bias = -1, true, 1-s.relative
+		scale, power = -1, -1
+		rule.Set(simd.Bias, 1-s.relative)
 	default:
-		rule.divides = true
+		power = -1
 	}
-	apply := applyRule[float64]
-	if s.Work == array.Float32 {
-		apply = applyRule[float32]
+	if s.kind == Int16Bound {
+		scale, power = scale/int16Length, power+1
 	}
-	least, most := apply(rule, terms.Data, terms.At(s.pitch()), factors.Data, norms.Data, n)
-	side.unsafe = side.unsafe || most > s.largest || least < s.smallest && s.Angular()
-	side.longest = max(side.longest, math.Sqrt(most+s.absolute))
-}
+	rule.Set(simd.PlainScale+power, scale)
+	rule.Set(simd.Length, int16Length)
+	rule.Set(simd.Underflow, s.absolute)
+	s.Arith.Terms(simd.Elementwise{A: norms.Data, C: terms.Data, B: terms.At(s.pitch()), U: factors.Data, P: rule.Data, M: 1, N: n})
 
-// A termRule gives a row its scale and its bias.
-type termRule struct {
-	scale                    float64
-	scalesToInt16, divides   bool    // the scale undoes that, and divides by the length
-	bias, perNorm, perLength float64 // add up to the bias
-	absolute                 float64 // is added to the norm first, which underflow may have left too small
-}
-
-// applyRule returns the least and the greatest of the norms that are numbers.
-func applyRule[T float32 | float64](r termRule, scalesAt, biasesAt, factorsAt, normsAt unsafe.Pointer, n int) (least, most float64) {
-	scales, biases, factors := unsafe.Slice((*T)(scalesAt), n), unsafe.Slice((*T)(biasesAt), n), unsafe.Slice((*T)(factorsAt), n)
-	base, bias, perNorm, perLength, absolute := T(r.scale), T(r.bias), T(r.perNorm), T(r.perLength), T(r.absolute)
-	low, high := T(math.Inf(1)), T(0)
-	for i, norm := range unsafe.Slice((*T)(normsAt), n) {
-		if norm < low {
-			low = norm
-		}
-		if norm > high {
-			high = norm
-		}
-		length, scale := T(math.Sqrt(float64(norm+absolute))), base
-		if r.scalesToInt16 {
-			scale *= length * (1.0 / int16Length)
-			factors[i] = int16Length / length
-		}
-		if r.divides {
-			scale /= length
-		}
-		scales[i], biases[i] = scale, bias+perNorm*norm+perLength*length
-	}
-	return float64(low), float64(high)
+	test := s.safe
+	test.A, test.M, test.N = norms.Data, 1, n
+	side.unsafe = side.unsafe || s.Arith.Outside(test, (*uint32)(&s.hits[0]), 0) < 0
 }

@@ -116,13 +116,16 @@ func (j *embedJob) embed(w *parallel.Worker, lo, hi int) {
 // wrap leaves a coordinate that is near 0 as it is, so that it keeps its digits in a large box.
 func wrap(row, box []float64) {
 	for k, x := range row {
-		switch size, period := math.Abs(x), box[k]; {
-		case size <= period/2:
-		case size <= period:
-			row[k] = x - math.Copysign(period, x)
-		default:
+		size, period := math.Abs(x), box[k]
+		if !(size <= period) {
 			row[k] = math.Remainder(x, period)
+			continue
 		}
+		shift := math.Float64bits(math.Copysign(period, x)) // as an integer, it is dropped without a branch
+		if size <= period/2 {
+			shift = 0
+		}
+		row[k] = x - math.Float64frombits(shift)
 	}
 }
 

@@ -157,6 +157,19 @@ type Elementwise struct {
 	Second                 int            // from each value of b and u to another, for Affine
 }
 
+// The places of the constants of the Terms kernel.
+const (
+	ScaleOverLength = iota
+	PlainScale
+	ScalePerLength
+	Bias
+	BiasPerLength
+	BiasPerNorm
+	Length
+	Underflow
+	NumTerms
+)
+
 // A Map is a function that an Elementwise stores in C.
 type Map int
 

@@ -1,8 +1,11 @@
 package simd
 
+import "math"
+
 func portableLengths(s *Set) {
 	s.WideSquares, s.WideScale = wideSquares, wideScale
 	s.F32.ColumnSums, s.F64.ColumnSums = columnSums[float32], columnSums[float64]
+	s.F32.Terms, s.F64.Terms = terms[float32], terms[float64]
 }
 
 // wideSquares adds to the float64 at each row of C the squares of that row of A, which is float32.
@@ -37,5 +40,18 @@ func columnSums[T float](s Elementwise) {
 		}
 		span[T](s.C, 0, s.N)[j] += product
 		span[T](s.B, 0, s.N)[j] += square
+	}
+}
+
+// terms turns the N norms at A, which are squared lengths, into scales at C and biases at B, by the
+// constants at P. At U it stores the factors that give the rows a set Length.
+func terms[T float](s Elementwise) {
+	p := span[T](s.P, 0, NumTerms)
+	for j, norm := range span[T](s.A, 0, s.N) {
+		length := T(math.Sqrt(float64(norm + p[Underflow])))
+		inverse := 1 / length
+		span[T](s.C, 0, s.N)[j] = p[PlainScale] + p[ScalePerLength]*length + p[ScaleOverLength]*inverse
+		span[T](s.B, 0, s.N)[j] = p[Bias] + p[BiasPerLength]*length + p[BiasPerNorm]*norm
+		span[T](s.U, 0, s.N)[j] = p[Length] * inverse
 	}
 }

@@ -28,12 +28,25 @@ func checkColumnSums[T float32 | float64](t *testing.T, set *simd.Set, a *testki
 	checkResults[T](t, a, "ColumnSums", set.In(dtypeOf[T]()).ColumnSums, portable.In(dtypeOf[T]()).ColumnSums, s, n)
 }
 
+func checkTerms[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena, n int) {
+	s := simd.Elementwise{A: testkit.Pointer(values[T](a, n, 0, true)), P: testkit.Pointer(values[T](a, simd.NumTerms, 1, false)), M: 1, N: n}
+	results := func(set *simd.Set) []T {
+		scales, biases, factors := testkit.Slice[T](a, n), testkit.Slice[T](a, n), testkit.Slice[T](a, n)
+		s.C, s.B, s.U = testkit.Pointer(scales), testkit.Pointer(biases), testkit.Pointer(factors)
+		set.In(dtypeOf[T]()).Terms(s)
+		return slices.Concat(scales, biases, factors)
+	}
+	near(t, results(set), results(portable), 4, 0, fmt.Sprintf("Terms of %d", n))
+}
+
 func TestLengthKernelsAtEveryEdge(t *testing.T) {
 	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
 		for n := 1; n <= 3*set.F32.Lanes+3; n++ {
 			m, row := 1+a.Rand.IntN(9), n+a.Rand.IntN(3)
 			checkColumnSums[float32](t, set, a, m, n, row)
 			checkColumnSums[float64](t, set, a, m, n, row)
+			checkTerms[float32](t, set, a, n)
+			checkTerms[float64](t, set, a, n)
 
 			rows, scales := values[float32](a, (m-1)*row+n, -3, true), values[float64](a, m, 1, false)
 			for i := range rows { // so that the scales are beyond float32

@@ -90,8 +90,8 @@ type Arithmetic struct {
 	Maps  [NumMaps]func(Elementwise)
 
 	// DotAndSquare is the Dot of Product for an N of 2, whose second column is the row of A itself.
-	DotAndSquare func(Block)
-	ColumnSums   func(Elementwise)
+	DotAndSquare      func(Block)
+	ColumnSums, Terms func(Elementwise)
 
 	Permuted func(Permuted) // for floats; the portable set lacks it
 

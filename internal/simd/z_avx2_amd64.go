@@ -271,7 +271,9 @@ func installAVX2(s *Set) {
 	s.WideSquares = wideSquaresAVX2
 	s.WideScale = wideScaleAVX2
 	s.F32.ColumnSums = columnSumsF32AVX2
+	s.F32.Terms = termsF32AVX2
 	s.F64.ColumnSums = columnSumsF64AVX2
+	s.F64.Terms = termsF64AVX2
 	s.Places = placesAVX2
 	s.Prefetch = prefetchAVX2
 	s.Quotient = quotientAVX2
@@ -593,7 +595,9 @@ func dotCommonBitsI64AVX2(b Block)
 func wideSquaresAVX2(s Elementwise)
 func wideScaleAVX2(s Elementwise)
 func columnSumsF32AVX2(s Elementwise)
+func termsF32AVX2(s Elementwise)
 func columnSumsF64AVX2(s Elementwise)
+func termsF64AVX2(s Elementwise)
 func placesAVX2(places *int32, keys unsafe.Pointer, n int)
 func prefetchAVX2(p unsafe.Pointer, bytes int)
 func quotientAVX2(s Elementwise)

@@ -81961,6 +81961,137 @@ l4:
 	VZEROUPPER
 	RET
 
+// func termsF32AVX2(s Elementwise)
+// Requires: AVX, FMA3
+TEXT ·termsF32AVX2(SB), NOSPLIT, $48-96
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS (AX), Y0
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 4(AX), Y1
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 8(AX), Y2
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 12(AX), Y3
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 16(AX), Y4
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 20(AX), Y5
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 24(AX), Y6
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 28(AX), Y7
+	MOVQ         s_N+40(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+7, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	LEAQ         c1<>+0(SB), CX
+	NEGQ         AX
+	VMOVUPS      32(CX)(AX*4), Y13
+	VMOVUPS      Y13, 8(SP)
+	MOVQ         s_N+40(FP), AX
+	MOVQ         AX, 40(SP)
+	MOVQ         $+0, AX
+	IMUL3Q       $+4, 40(SP), AX
+	MOVQ         AX, 40(SP)
+	MOVQ         40(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l1
+
+l2:
+	MOVQ        s_A+0(FP), DX
+	VMOVUPS     (DX)(AX*1), Y8
+	VADDPS      Y7, Y8, Y9
+	VSQRTPS     Y9, Y9
+	VMOVUPS     c2<>+0(SB), Y13
+	VDIVPS      Y9, Y13, Y10
+	VMOVUPS     Y1, Y11
+	VFMADD231PS Y9, Y2, Y11
+	VFMADD231PS Y10, Y0, Y11
+	VMOVUPS     Y3, Y12
+	VFMADD231PS Y9, Y4, Y12
+	VFMADD231PS Y8, Y5, Y12
+	VMULPS      Y6, Y10, Y10
+	MOVQ        s_C+16(FP), DX
+	MOVQ        s_B+8(FP), BX
+	MOVQ        s_U+24(FP), SI
+	VMOVUPS     Y11, (DX)(AX*1)
+	VMOVUPS     Y12, (BX)(AX*1)
+	VMOVUPS     Y10, (SI)(AX*1)
+	ADDQ        $+32, AX
+	CMPQ        AX, CX
+	JLT         l2
+
+l1:
+	CMPQ        AX, 40(SP)
+	JGE         l3
+	MOVQ        s_A+0(FP), CX
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPS  (CX)(AX*1), Y8, Y8
+	VADDPS      Y7, Y8, Y9
+	VSQRTPS     Y9, Y9
+	VMOVUPS     c2<>+0(SB), Y13
+	VDIVPS      Y9, Y13, Y10
+	VMOVUPS     Y1, Y11
+	VFMADD231PS Y9, Y2, Y11
+	VFMADD231PS Y10, Y0, Y11
+	VMOVUPS     Y3, Y12
+	VFMADD231PS Y9, Y4, Y12
+	VFMADD231PS Y8, Y5, Y12
+	VMULPS      Y6, Y10, Y10
+	MOVQ        s_C+16(FP), CX
+	MOVQ        s_B+8(FP), DX
+	MOVQ        s_U+24(FP), BX
+	MOVQ        DX, DX
+	TESTQ       $+8, (SP)
+	JEQ         l5
+	VMOVUPS     Y11, (CX)(AX*1)
+	VMOVUPS     Y12, (DX)(AX*1)
+	VMOVUPS     Y10, (BX)(AX*1)
+	JMP         l4
+
+l5:
+	TESTQ        $+4, (SP)
+	JEQ          l6
+	VMOVUPS      X11, (CX)(AX*1)
+	VEXTRACTF128 $0x01, Y11, X11
+	VMOVUPS      X12, (DX)(AX*1)
+	VEXTRACTF128 $0x01, Y12, X12
+	VMOVUPS      X10, (BX)(AX*1)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+	ADDQ         $+16, BX
+
+l6:
+	TESTQ    $+2, (SP)
+	JEQ      l7
+	VMOVSD   X11, (CX)(AX*1)
+	VMOVHLPS X11, X11, X11
+	VMOVSD   X12, (DX)(AX*1)
+	VMOVHLPS X12, X12, X12
+	VMOVSD   X10, (BX)(AX*1)
+	VMOVHLPS X10, X10, X10
+	ADDQ     $+8, CX
+	ADDQ     $+8, DX
+	ADDQ     $+8, BX
+
+l7:
+	TESTQ  $+1, (SP)
+	JEQ    l8
+	VMOVSS X11, (CX)(AX*1)
+	VMOVSS X12, (DX)(AX*1)
+	VMOVSS X10, (BX)(AX*1)
+	JMP    l4
+
+l8:
+l4:
+l3:
+	VZEROUPPER
+	RET
+
 // func columnSumsF64AVX2(s Elementwise)
 // Requires: AVX, FMA3, MMX+
 TEXT ·columnSumsF64AVX2(SB), NOSPLIT, $48-96
@@ -82067,6 +82198,124 @@ l8:
 l9:
 l6:
 l4:
+	VZEROUPPER
+	RET
+
+// func termsF64AVX2(s Elementwise)
+// Requires: AVX, FMA3
+TEXT ·termsF64AVX2(SB), NOSPLIT, $48-96
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD (AX), Y0
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 8(AX), Y1
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 16(AX), Y2
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 24(AX), Y3
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 32(AX), Y4
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 40(AX), Y5
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 48(AX), Y6
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 56(AX), Y7
+	MOVQ         s_N+40(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+3, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	LEAQ         c1<>+0(SB), CX
+	NEGQ         AX
+	VMOVUPS      32(CX)(AX*8), Y13
+	VMOVUPS      Y13, 8(SP)
+	MOVQ         s_N+40(FP), AX
+	MOVQ         AX, 40(SP)
+	MOVQ         $+0, AX
+	IMUL3Q       $+8, 40(SP), AX
+	MOVQ         AX, 40(SP)
+	MOVQ         40(SP), CX
+	ANDQ         $-32, CX
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l1
+
+l2:
+	MOVQ        s_A+0(FP), DX
+	VMOVUPS     (DX)(AX*1), Y8
+	VADDPD      Y7, Y8, Y9
+	VSQRTPD     Y9, Y9
+	VMOVUPS     c39<>+0(SB), Y13
+	VDIVPD      Y9, Y13, Y10
+	VMOVUPS     Y1, Y11
+	VFMADD231PD Y9, Y2, Y11
+	VFMADD231PD Y10, Y0, Y11
+	VMOVUPS     Y3, Y12
+	VFMADD231PD Y9, Y4, Y12
+	VFMADD231PD Y8, Y5, Y12
+	VMULPD      Y6, Y10, Y10
+	MOVQ        s_C+16(FP), DX
+	MOVQ        s_B+8(FP), BX
+	MOVQ        s_U+24(FP), SI
+	VMOVUPS     Y11, (DX)(AX*1)
+	VMOVUPS     Y12, (BX)(AX*1)
+	VMOVUPS     Y10, (SI)(AX*1)
+	ADDQ        $+32, AX
+	CMPQ        AX, CX
+	JLT         l2
+
+l1:
+	CMPQ        AX, 40(SP)
+	JGE         l3
+	MOVQ        s_A+0(FP), CX
+	VMOVUPS     8(SP), Y8
+	VMASKMOVPD  (CX)(AX*1), Y8, Y8
+	VADDPD      Y7, Y8, Y9
+	VSQRTPD     Y9, Y9
+	VMOVUPS     c39<>+0(SB), Y13
+	VDIVPD      Y9, Y13, Y10
+	VMOVUPS     Y1, Y11
+	VFMADD231PD Y9, Y2, Y11
+	VFMADD231PD Y10, Y0, Y11
+	VMOVUPS     Y3, Y12
+	VFMADD231PD Y9, Y4, Y12
+	VFMADD231PD Y8, Y5, Y12
+	VMULPD      Y6, Y10, Y10
+	MOVQ        s_C+16(FP), CX
+	MOVQ        s_B+8(FP), DX
+	MOVQ        s_U+24(FP), BX
+	MOVQ        DX, DX
+	TESTQ       $+4, (SP)
+	JEQ         l5
+	VMOVUPS     Y11, (CX)(AX*1)
+	VMOVUPS     Y12, (DX)(AX*1)
+	VMOVUPS     Y10, (BX)(AX*1)
+	JMP         l4
+
+l5:
+	TESTQ        $+2, (SP)
+	JEQ          l6
+	VMOVUPS      X11, (CX)(AX*1)
+	VEXTRACTF128 $0x01, Y11, X11
+	VMOVUPS      X12, (DX)(AX*1)
+	VEXTRACTF128 $0x01, Y12, X12
+	VMOVUPS      X10, (BX)(AX*1)
+	VEXTRACTF128 $0x01, Y10, X10
+	ADDQ         $+16, CX
+	ADDQ         $+16, DX
+	ADDQ         $+16, BX
+
+l6:
+	TESTQ  $+1, (SP)
+	JEQ    l7
+	VMOVSD X11, (CX)(AX*1)
+	VMOVSD X12, (DX)(AX*1)
+	VMOVSD X10, (BX)(AX*1)
+	JMP    l4
+
+l7:
+l4:
+l3:
 	VZEROUPPER
 	RET
 

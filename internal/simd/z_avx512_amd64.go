@@ -257,7 +257,9 @@ func installAVX512(s *Set) {
 	s.WideSquares = wideSquaresAVX512
 	s.WideScale = wideScaleAVX512
 	s.F32.ColumnSums = columnSumsF32AVX512
+	s.F32.Terms = termsF32AVX512
 	s.F64.ColumnSums = columnSumsF64AVX512
+	s.F64.Terms = termsF64AVX512
 	s.Places = placesAVX512
 	s.Prefetch = prefetchAVX512
 	s.Quotient = quotientAVX512
@@ -517,7 +519,9 @@ func dotCommonBitsI64AVX512(b Block)
 func wideSquaresAVX512(s Elementwise)
 func wideScaleAVX512(s Elementwise)
 func columnSumsF32AVX512(s Elementwise)
+func termsF32AVX512(s Elementwise)
 func columnSumsF64AVX512(s Elementwise)
+func termsF64AVX512(s Elementwise)
 func placesAVX512(places *int32, keys unsafe.Pointer, n int)
 func prefetchAVX512(p unsafe.Pointer, bytes int)
 func quotientAVX512(s Elementwise)

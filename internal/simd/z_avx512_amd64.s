@@ -111659,6 +111659,96 @@ l4:
 	VZEROUPPER
 	RET
 
+// func termsF32AVX512(s Elementwise)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·termsF32AVX512(SB), NOSPLIT, $16-96
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS (AX), Z0
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 4(AX), Z1
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 8(AX), Z2
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 12(AX), Z3
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 16(AX), Z4
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 20(AX), Z5
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 24(AX), Z6
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSS 28(AX), Z7
+	MOVQ         s_N+40(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+15, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	MOVQ         $-1, AX
+	MOVQ         (SP), CX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	MOVQ         s_N+40(FP), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         $+0, AX
+	IMUL3Q       $+4, 8(SP), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         8(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l1
+
+l2:
+	MOVQ        s_A+0(FP), DX
+	VMOVUPS     (DX)(AX*1), Z8
+	VADDPS      Z7, Z8, Z9
+	VSQRTPS     Z9, Z9
+	VMOVUPS     c1<>+0(SB), Z13
+	VDIVPS      Z9, Z13, Z10
+	VMOVUPS     Z1, Z11
+	VFMADD231PS Z9, Z2, Z11
+	VFMADD231PS Z10, Z0, Z11
+	VMOVUPS     Z3, Z12
+	VFMADD231PS Z9, Z4, Z12
+	VFMADD231PS Z8, Z5, Z12
+	VMULPS      Z6, Z10, Z10
+	MOVQ        s_C+16(FP), DX
+	MOVQ        s_B+8(FP), BX
+	MOVQ        s_U+24(FP), SI
+	VMOVUPS     Z11, (DX)(AX*1)
+	VMOVUPS     Z12, (BX)(AX*1)
+	VMOVUPS     Z10, (SI)(AX*1)
+	ADDQ        $+64, AX
+	CMPQ        AX, CX
+	JLT         l2
+
+l1:
+	CMPQ        AX, 8(SP)
+	JGE         l3
+	MOVQ        s_A+0(FP), CX
+	VMOVUPS.Z   (CX)(AX*1), K1, Z8
+	VADDPS      Z7, Z8, Z9
+	VSQRTPS     Z9, Z9
+	VMOVUPS     c1<>+0(SB), Z13
+	VDIVPS      Z9, Z13, Z10
+	VMOVUPS     Z1, Z11
+	VFMADD231PS Z9, Z2, Z11
+	VFMADD231PS Z10, Z0, Z11
+	VMOVUPS     Z3, Z12
+	VFMADD231PS Z9, Z4, Z12
+	VFMADD231PS Z8, Z5, Z12
+	VMULPS      Z6, Z10, Z10
+	MOVQ        s_C+16(FP), CX
+	MOVQ        s_B+8(FP), DX
+	MOVQ        s_U+24(FP), BX
+	VMOVUPS     Z11, K1, (CX)(AX*1)
+	VMOVUPS     Z12, K1, (DX)(AX*1)
+	VMOVUPS     Z10, K1, (BX)(AX*1)
+
+l3:
+	VZEROUPPER
+	RET
+
 // func columnSumsF64AVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·columnSumsF64AVX512(SB), NOSPLIT, $16-96
@@ -111738,6 +111828,96 @@ l5:
 	VMOVUPD      Z3, K1, (BX)(AX*1)
 
 l4:
+	VZEROUPPER
+	RET
+
+// func termsF64AVX512(s Elementwise)
+// Requires: AVX, AVX512BW, AVX512F, BMI2
+TEXT ·termsF64AVX512(SB), NOSPLIT, $16-96
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD (AX), Z0
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 8(AX), Z1
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 16(AX), Z2
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 24(AX), Z3
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 32(AX), Z4
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 40(AX), Z5
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 48(AX), Z6
+	MOVQ         s_P+80(FP), AX
+	VBROADCASTSD 56(AX), Z7
+	MOVQ         s_N+40(FP), AX
+	SUBQ         $+1, AX
+	ANDQ         $+7, AX
+	ADDQ         $+1, AX
+	MOVQ         AX, (SP)
+	MOVQ         $-1, AX
+	MOVQ         (SP), CX
+	BZHIQ        CX, AX, AX
+	KMOVQ        AX, K1
+	MOVQ         s_N+40(FP), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         $+0, AX
+	IMUL3Q       $+8, 8(SP), AX
+	MOVQ         AX, 8(SP)
+	MOVQ         8(SP), CX
+	ANDQ         $-64, CX
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l1
+
+l2:
+	MOVQ        s_A+0(FP), DX
+	VMOVUPS     (DX)(AX*1), Z8
+	VADDPD      Z7, Z8, Z9
+	VSQRTPD     Z9, Z9
+	VMOVUPS     c37<>+0(SB), Z13
+	VDIVPD      Z9, Z13, Z10
+	VMOVUPS     Z1, Z11
+	VFMADD231PD Z9, Z2, Z11
+	VFMADD231PD Z10, Z0, Z11
+	VMOVUPS     Z3, Z12
+	VFMADD231PD Z9, Z4, Z12
+	VFMADD231PD Z8, Z5, Z12
+	VMULPD      Z6, Z10, Z10
+	MOVQ        s_C+16(FP), DX
+	MOVQ        s_B+8(FP), BX
+	MOVQ        s_U+24(FP), SI
+	VMOVUPS     Z11, (DX)(AX*1)
+	VMOVUPS     Z12, (BX)(AX*1)
+	VMOVUPS     Z10, (SI)(AX*1)
+	ADDQ        $+64, AX
+	CMPQ        AX, CX
+	JLT         l2
+
+l1:
+	CMPQ        AX, 8(SP)
+	JGE         l3
+	MOVQ        s_A+0(FP), CX
+	VMOVUPD.Z   (CX)(AX*1), K1, Z8
+	VADDPD      Z7, Z8, Z9
+	VSQRTPD     Z9, Z9
+	VMOVUPS     c37<>+0(SB), Z13
+	VDIVPD      Z9, Z13, Z10
+	VMOVUPS     Z1, Z11
+	VFMADD231PD Z9, Z2, Z11
+	VFMADD231PD Z10, Z0, Z11
+	VMOVUPS     Z3, Z12
+	VFMADD231PD Z9, Z4, Z12
+	VFMADD231PD Z8, Z5, Z12
+	VMULPD      Z6, Z10, Z10
+	MOVQ        s_C+16(FP), CX
+	MOVQ        s_B+8(FP), DX
+	MOVQ        s_U+24(FP), BX
+	VMOVUPD     Z11, K1, (CX)(AX*1)
+	VMOVUPD     Z12, K1, (DX)(AX*1)
+	VMOVUPD     Z10, K1, (BX)(AX*1)
+
+l3:
 	VZEROUPPER
 	RET
 

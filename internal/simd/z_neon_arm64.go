@@ -271,7 +271,9 @@ func installNEON(s *Set) {
 	s.WideSquares = wideSquaresNEON
 	s.WideScale = wideScaleNEON
 	s.F32.ColumnSums = columnSumsF32NEON
+	s.F32.Terms = termsF32NEON
 	s.F64.ColumnSums = columnSumsF64NEON
+	s.F64.Terms = termsF64NEON
 	s.Places = placesNEON
 	s.Prefetch = prefetchNEON
 	s.Quotient = quotientNEON
@@ -575,7 +577,9 @@ func dotCommonBitsI64NEON(b Block)
 func wideSquaresNEON(s Elementwise)
 func wideScaleNEON(s Elementwise)
 func columnSumsF32NEON(s Elementwise)
+func termsF32NEON(s Elementwise)
 func columnSumsF64NEON(s Elementwise)
+func termsF64NEON(s Elementwise)
 func placesNEON(places *int32, keys unsafe.Pointer, n int)
 func prefetchNEON(p unsafe.Pointer, bytes int)
 func quotientNEON(s Elementwise)

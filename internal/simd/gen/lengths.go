@@ -6,7 +6,9 @@ func (u *unit) lengths() {
 	u.kernel("WideSquares", "wideSquares", "(s Elementwise)", func() { wideSquares(u) })
 	u.kernel("WideScale", "wideScale", "(s Elementwise)", func() { wideScale(u) })
 	for _, e := range []Elem{F32, F64} {
-		u.kernel(e.Name+".ColumnSums", "columnSums"+e.Name, "(s Elementwise)", func() { columnSums(u, u.Vector(e, u.Shape().Bytes)) })
+		v := u.Vector(e, u.Shape().Bytes)
+		u.kernel(e.Name+".ColumnSums", "columnSums"+e.Name, "(s Elementwise)", func() { columnSums(u, v) })
+		u.kernel(e.Name+".Terms", "terms"+e.Name, "(s Elementwise)", func() { terms(u, v) })
 	}
 }
 
@@ -74,5 +76,30 @@ func columnSums(m Machine, v Vector) {
 			v.Do(Add, sum, sum, x)
 		}
 		part.Store(out, sums)
+	})
+}
+
+func terms(m Machine, v Vector) {
+	constants := regs(m, constantOf("NumTerms"))
+	for i, c := range constants {
+		v.Splat(c, at(m.Var(m.Arg("s.P")), i*v.Elem().Size))
+	}
+	p := func(name string) Vec { return constants[constantOf(name)] }
+	norm, length, inverse, scale, bias := m.Reg(), m.Reg(), m.Reg(), m.Reg(), m.Reg()
+	s := newSweep(m, v, m.Arg("s.N"))
+	in := func(name string) Mem { return s.in(m.Var(m.Arg("s." + name))) }
+	s.row(func(part Tail) {
+		part.Load(norm, in("A"))
+		v.Do(Add, length, norm, p("Underflow"))
+		v.Sqrt(length, length)
+		v.Do(Div, inverse, number(v, 1), length)
+		v.Move(scale, p("PlainScale"))
+		v.MulAdd(scale, p("ScalePerLength"), length)
+		v.MulAdd(scale, p("ScaleOverLength"), inverse)
+		v.Move(bias, p("Bias"))
+		v.MulAdd(bias, p("BiasPerLength"), length)
+		v.MulAdd(bias, p("BiasPerNorm"), norm)
+		v.Do(Mul, inverse, inverse, p("Length"))
+		part.Store([]Mem{in("C"), in("B"), in("U")}, []Vec{scale, bias, inverse})
 	})
 }
