@@ -62,6 +62,6 @@ FUNCTIONS = [name for name in gk.__all__ if name.islower() and name in vars(tabl
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_the_reference_has_the_signatures(name):
-    page = {"bincount": "labels"}.get(name, "api")
+    page = {"bincount": "labels", "farthest_points": "geometry"}.get(name, "api")
     reference = (pages.ROOT / f"docs/{page}.md").read_text("utf-8").replace('"', "'")
     assert f"gk.{name}{inspect.signature(getattr(gk, name))}\n" in reference

@@ -95,7 +95,7 @@ func hotLoop(assembly, function, fold string) (loop []string, folds int) {
 }
 
 func TestInnerLoopsAreAsShortAsPublished(t *testing.T) {
-	assembly, page := readText(t, neonAssembly), readText(t, "../../../docs/platforms.md")
+	assembly, page := readText(t, neonAssembly), readText(t, "../../../docs/extending.md")
 	// Anything that stores, or that reads a parameter or a constant again.
 	wasted := regexp.MustCompile(`\(FP\)|\(SB\)|\tMOVD|// (str|mov) |\tFSTP|FMOV. F`)
 	for _, c := range []struct {
@@ -120,7 +120,7 @@ func TestInnerLoopsAreAsShortAsPublished(t *testing.T) {
 		}
 		row := fmt.Sprintf("| `%s` | %d | %d | %.2f |", c.kernel, c.length, c.folds, float64(c.length)/float64(c.folds))
 		if !strings.Contains(page, row) {
-			t.Errorf("docs/platforms.md lacks the row %s", row)
+			t.Errorf("docs/extending.md lacks the row %s", row)
 		}
 	}
 }
