@@ -42,16 +42,28 @@ func (s *Search) planEmbedding(arena *array.Arena, p *array.Plan) {
 	}
 }
 
+// ReadBox sets Box from Periods, if there are any, and checks it. A search that runs does so itself.
+func (s *Search) ReadBox(ctx *parallel.Context) error {
+	if s.Periods == nil {
+		return nil
+	}
+	if err := ctx.Check(s.passAt); err != nil {
+		return err
+	}
+	s.Box = sliceAt[float64](ctx, s.embedded.boxAt, s.embedded.Columns)
+	return pairwise.ReadBox(ctx, s.Box, s.Periods)
+}
+
 // openEmbedding is open for the embedded rows.
 func (s *Search) openEmbedding(ctx *parallel.Context, filled bool) (err error) {
 	e := &s.embedded
 	if e.Kind == metric.AsTheyAre {
 		return nil
 	}
-	if s.Periods != nil {
-		if s.Box = sliceAt[float64](ctx, e.boxAt, e.Columns); !filled {
-			err = pairwise.ReadBox(ctx, s.Box, s.Periods)
-		}
+	if !filled {
+		err = s.ReadBox(ctx)
+	} else if s.Periods != nil {
+		s.Box = sliceAt[float64](ctx, e.boxAt, e.Columns)
 	}
 	for i := range s.Segments {
 		if g := &s.Segments[i]; g.Tree == nil {

@@ -58,7 +58,7 @@ func (c *nearestCall) Count(*parallel.Context) (int, error) { return 0, nil }
 
 func (c *nearestCall) Run(ctx *parallel.Context, out operation.Results) error {
 	if out[0].Len() == 0 {
-		return nil
+		return c.search.ReadBox(ctx)
 	}
 	return c.search.Run(ctx, out[0], out[1])
 }

@@ -84,6 +84,14 @@ def test_a_bad_box_or_latitude_is_named(options, words):
     assert (out == 7).all()
 
 
+@pytest.mark.parametrize("shape", [(0, 2), (0, 3, 2)], ids=str)
+@pytest.mark.parametrize("function", [gk.cdist, gk.nearest])
+def test_a_box_is_checked_without_queries(function, shape):
+    function(np.zeros(shape), np.eye(2), box=1)
+    with pytest.raises(ValueError, match="positive"):
+        function(np.zeros(shape), np.eye(2), box=-1)
+
+
 @pytest.mark.parametrize("box", ["3", [1, None]], ids=str)
 def test_a_box_that_is_no_number_is_named(box):
     points = np.eye(2)
