@@ -99,3 +99,21 @@ def test_near_duplicates_are_in_order(draw):
     x, step = draw.rng.standard_normal((2, 64))
     points = np.float32(x + np.array([[4e-4], [1e-4], [2e-4], [3e-4]]) * step)
     assert_equal(gk.nearest(np.float32(x), points, 4, "cosine").indices, [1, 2, 3, 0])
+
+
+@pytest.mark.parametrize("side", ["queries", "points"])
+@pytest.mark.parametrize(("dtype", "tiny"), [("f4", 2.0**-100), ("f8", 2.0**-700)])
+def test_one_tiny_distance_in_a_long_search_of_ordinary_rows(draw, dtype, tiny, side):
+    """Such a search looks at the coordinates first, to see whether it can trust its sums."""
+    queries, points = (1 + draw.rng.random((2, 2, 2000, 3))).astype(dtype)
+    queries[-1, -1] = points[-1, -1] = 0
+    (queries if side == "queries" else points)[-1, -1, -1] = tiny
+    index = gk.Index(points[-1])
+    assert gk.nearest(queries, points).distances[-1, -1, 0] == tiny
+    for found in (
+        gk.nearest(queries[-1], points[-1]),
+        gk.within(queries[-1], points[-1], 0.1),
+        index.nearest(queries[-1]),
+        index.within(queries[-1], 0.1),
+    ):
+        assert found.distances.flat[-1] == tiny
