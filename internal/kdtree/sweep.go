@@ -44,7 +44,8 @@ func (k *Walker) sweep(level, group int, asking uint, counts gemm.Vector) {
 				counts.SetInt(q, counts.Int(q)+rows)
 			}
 		}
-		if k.Reached = reached; kernels != k.plain && k.staysInside(unsafe.Add(base, i*gaps.Size)) {
+		k.Reached = reached
+		if kernels != k.plain && k.staysInside(unsafe.Add(base, i*gaps.Size)) {
 			k.kernels = k.plain
 		}
 		switch {
@@ -83,7 +84,8 @@ func (k *Walker) allowedIn(level, box int) int {
 
 // countLeaf has the queries that have Reached it across the lanes, unless they would fill too few.
 func (k *Walker) countLeaf(leaf int, counts gemm.Vector) {
-	if k.show(leaf); 4*bits.OnesCount(k.Reached) > k.arith.Lanes {
+	k.show(leaf)
+	if 4*bits.OnesCount(k.Reached) > k.arith.Lanes {
 		k.queries.Points, k.queries.Span, k.queries.Scores = k.Leaf.Data, int(k.Reached), counts.Data
 		k.queries.Call(k.kernels.CountLeaf)
 		return

@@ -84,7 +84,7 @@ func (n *Nearest) Run(ctx *parallel.Context, distances, indices *array.View) err
 	if err := n.open(ctx, false); err != nil {
 		return err
 	}
-	if err := n.surveyEarly(ctx); err != nil {
+	if err := n.settleDoubts(ctx); err != nil {
 		return err
 	}
 	if err := n.search(ctx); err != nil || !n.wrong.Load() {

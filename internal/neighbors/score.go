@@ -119,9 +119,9 @@ func (s *Search) confirms(w *parallel.Worker, matrix, query, id int, distance fl
 	return s.Confirms(w, x, s.Segments[segment].row(point).Moved(at.B), distance)
 }
 
-// surveyEarly ends all doubt beforehand, if the coordinates allow, where looking at them costs next to nothing
+// settleDoubts does that beforehand, if the coordinates allow, where looking at them costs next to nothing
 // beside the search. Each point that equals its query would otherwise be looked into.
-func (s *Search) surveyEarly(ctx *parallel.Context) error {
+func (s *Search) settleDoubts(ctx *parallel.Context) error {
 	const costPerCoordinate = 8
 	if !s.doubts() || len(s.Batch) > 0 || len(s.Segments) > 1 || s.cost/costPerCoordinate < array.Product(s.M+s.Segments[0].N, s.D) {
 		return nil

@@ -311,7 +311,8 @@ func (t *walker) walkOrdered(first, n int) {
 
 // walkBy calls visit on each leaf that the block's queries reach, the nearest first.
 func (t *walker) walkBy(queries gemm.Matrix, visit func(t *walker, rows int)) {
-	if t.visitWith(queries, visit); t.search.packets {
+	t.visitWith(queries, visit)
+	if t.search.packets {
 		t.walker.Packet(t.asPacket(queries), len(t.rows), t.limits, t.ties)
 	} else {
 		t.walker.One(queries, t.limits, t.ties)
@@ -325,7 +326,8 @@ func (t *walker) sweep(queries gemm.Matrix, visit func(t *walker, rows int)) {
 }
 
 func (t *walker) visitWith(queries gemm.Matrix, visit func(t *walker, rows int)) {
-	if t.visit = visit; t.tiler != nil {
+	t.visit = visit
+	if t.tiler != nil {
 		t.tiler.Across.Bind(queries)
 		t.tiler.Across.Show(0, len(t.rows))
 	}
@@ -334,7 +336,8 @@ func (t *walker) visitWith(queries gemm.Matrix, visit func(t *walker, rows int))
 // asPacket closes the spare lanes. It copies a lone query to all.
 func (t *walker) asPacket(queries gemm.Matrix) gemm.Matrix {
 	s := t.search
-	if t.limits.From(len(t.rows)).Fill(s.Arith.Lanes-len(t.rows), math.Inf(-1)); s.packets {
+	t.limits.From(len(t.rows)).Fill(s.Arith.Lanes-len(t.rows), math.Inf(-1))
+	if s.packets {
 		return queries
 	}
 	for k := range s.D {

@@ -128,7 +128,7 @@ func (r *Within) Count(ctx *parallel.Context) (total int, err error) {
 
 // chooseScores sets the limits. It rescales if plain sums may not show what is within them.
 func (r *Within) chooseScores(ctx *parallel.Context) error {
-	if err := r.surveyEarly(ctx); err != nil {
+	if err := r.settleDoubts(ctx); err != nil {
 		return err
 	}
 	r.state.rescaled, r.state.doubts = false, r.doubts()

@@ -47,7 +47,8 @@ func (r *Within) putSorted(w *parallel.Worker, row *shortRow, start int) {
 	}
 	w.Pace(row.n)
 	set.Places(&row.places[0], keys, row.n)
-	if r.put(row, start, row.places) == row.n*(row.n-1)/2 {
+	sum := r.put(row, start, row.places)
+	if allDiffer := sum == row.n*(row.n-1)/2; allDiffer {
 		return
 	}
 	// Equal keys have shared a place. Side by side, they leave little for an insertion sort.

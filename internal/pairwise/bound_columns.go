@@ -54,7 +54,8 @@ func (s *floatBounder) readBand() {
 // sumBand takes the lengths, if they are needed, along with the first query's sums.
 func (s *floatBounder) sumBand() {
 	b, points, size := &s.band, s.Across.Rows.From(s.band.first, 0), s.band.Col
-	n, step, fused := b.end-b.first, bandStep/size, 0
+	n, step := b.end-b.first, bandStep/size
+	fused := 0 // the queries that go with the lengths
 	if s.Angular() {
 		fused = 1
 		b.RowOf(0).Fill(n, 0)
@@ -68,7 +69,8 @@ func (s *floatBounder) sumBand() {
 		block.K = min(bandColumns, s.D-k)
 		s.w.Pace(s.Down.Len * n)
 		for j := 0; j < n; j += step {
-			if block.B, block.N = points.At(j, k), min(step, n-j); fused > 0 {
+			block.B, block.N = points.At(j, k), min(step, n-j)
+			if fused > 0 {
 				s.Arith.ColumnSums(simd.Elementwise{A: block.B, U: s.down.At(0, k), C: b.At(0, j), B: b.At(s.Down.Len, j),
 					M: block.K, N: block.N, ARow: points.Col, URow: size})
 			}

@@ -157,7 +157,7 @@ type Elementwise struct {
 	Second                 int            // from each value of b and u to another, for Affine
 }
 
-// The places of the constants of the Terms kernel.
+// The places of the constants of the Terms kernel. The first three go with the powers -1, 0 and 1 of the length.
 const (
 	ScaleOverLength = iota
 	PlainScale
