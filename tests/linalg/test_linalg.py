@@ -147,13 +147,6 @@ def test_bad_arguments(name):
                 call(gk, name, np.eye(n, dtype=int).astype(dtype))
 
 
-@pytest.mark.parametrize("n", [2, 40])
-def test_a_tensor_of_half_precision_is_named(n):
-    torch = optional("torch")
-    with pytest.raises(TypeError, match=r"^inv: a is bfloat16: convert it to float32"):
-        gk.linalg.inv(torch.eye(n, dtype=torch.bfloat16))
-
-
 def test_solve_compares_the_labels_of_the_equations():
     pd = optional("pandas")
     a = pd.DataFrame([[1, 0], [0, 2]], index=["x", "y"], columns=["y", "x"])

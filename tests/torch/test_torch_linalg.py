@@ -148,3 +148,9 @@ def test_the_numpy_interface_takes_tensors(a):
     assert_close(gk.linalg.det(a), torch.linalg.det(a))
     with pytest.raises(TypeError, match="a requires grad"):
         gk.linalg.inv(a.clone().requires_grad_())
+
+
+@pytest.mark.parametrize("n", [2, 40])
+def test_a_tensor_of_half_precision_is_named(n):
+    with pytest.raises(TypeError, match=r"^inv: a is bfloat16: convert it to float32"):
+        gk.linalg.inv(torch.eye(n, dtype=torch.bfloat16))
