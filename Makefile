@@ -156,7 +156,7 @@ WINDOWS_PACKAGES := $(WINDOWS_PYTHON)/Lib/site-packages
 # Go cannot empty a directory under Wine 8, so a Go test that writes a file fails as it cleans up.
 test-windows: windows-wheel $(WINDOWS_PACKAGES)/ready
 	$(WINDOWS) go vet ./...
-	$(WINDOWS) go test -short -skip SavedAndLoaded -p 1 -exec '$(WINE)' . ./pkg/parallel ./capi
+	$(WINDOWS) go test -short -skip 'SavedAndLoaded|GeometriesHold' -p 1 -exec '$(WINE)' . ./pkg/parallel ./capi
 	$(WINE_PYTHON) -m pip install --quiet --no-index --no-deps --force-reinstall $(ABI3_WHEEL)-win_amd64.whl
 	$(WINE_PYTHON) -m gokern
 	$(WINDOWS_CC) -O2 $(WARNINGS) -I$(WINDOWS_PACKAGES)/gokern/include tests/c/abi.c \
