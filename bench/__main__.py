@@ -44,6 +44,8 @@ def _parse() -> argparse.Namespace:
     options = parser.parse_intermixed_args()
     if options.once and (options.keep or options.write):
         parser.error("--once gives no times worth keeping")
+    if options.seed and options.write:
+        parser.error("the docs show the hunt of seed 0")
     for prefix in options.group or ():
         if not any(group.key.startswith(prefix) for group in GROUPS):
             parser.error(f"no group begins with {prefix!r}: --help lists them")

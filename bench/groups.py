@@ -91,16 +91,6 @@ JOBS = [
 LONE_CALLS = Comparison("lone", "Lone calls", lone.WORKLOADS.copy, row=report.with_limit)
 PUBLISHED = [*JOBS, LONE_CALLS]
 
-SWEEPS = [
-    _sweep("sweep-selection", "Counts, indices and masks, worst first", selection.cases),
-    _sweep("sweep-matmul", "Products, worst first", matmul.cases),
-    _sweep("sweep-distance", "Distances and searches, worst first", distance.cases),
-    _sweep("sweep-embeddings", "Searches of embeddings, worst first", embeddings.cases),
-    _sweep("sweep-labels", "Counts and sums by label, worst first", labels.cases),
-    _sweep("sweep-sampling", "Farthest points, worst first", sampling.cases, FPSAMPLE),
-    _sweep("sweep-linalg", "Solves and factorisations, worst first", linalg.sweep),
-]
-
 ADAPTERS = [
     _pytorch("torch-backward", "gokern.torch with backward", "torch", "backward", CAREFUL),
     Comparison("pytensor", "PyTensor under enable()", _later("pytensor", "cases"), (PYTENSOR,)),
@@ -111,7 +101,13 @@ ADAPTERS = [
 GROUPS: list[Group] = [
     Comparison("demo", "Main calls", lone.DEMO.copy, (NUMPY, SCIPY), row=report.with_agreement),
     *PUBLISHED,
-    *SWEEPS,
+    _sweep("sweep-selection", "Counts, indices and masks, worst first", selection.cases),
+    _sweep("sweep-matmul", "Products, worst first", matmul.cases),
+    _sweep("sweep-distance", "Distances and searches, worst first", distance.cases),
+    _sweep("sweep-embeddings", "Searches of embeddings, worst first", embeddings.cases),
+    _sweep("sweep-labels", "Counts and sums by label, worst first", labels.cases),
+    _sweep("sweep-sampling", "Farthest points, worst first", sampling.cases, FPSAMPLE),
+    _sweep("sweep-linalg", "Solves and factorisations, worst first", linalg.sweep),
     HUNT,
     _sweep("huge", "Selection from 10^9 elements", selection.huge_cases),
     _pytorch("patch", "patch(), and each operator alone", "steps", "operators", INTERLEAVED),

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bench import chart, machine, report
 from bench.case import Outcome
-from bench.groups import ADAPTERS, JOBS, LONE_CALLS, PUBLISHED, SWEEPS, Comparison
+from bench.groups import ADAPTERS, HUNT, JOBS, LONE_CALLS, PUBLISHED, Comparison
 from bench.libraries import GOKERN
 from bench.store import Store
 
@@ -33,9 +33,10 @@ def write(root: Path, store: Store) -> list[str]:
         _fill(root / "README.md", {"headline": _headline(results, store.setting)})
         panels = {group.title: outcomes for group, outcomes in results.items()}
         chart.draw_speed_ups(panels, store.setting, root / "docs/speedups.svg")
-    if results := _complete(store, SWEEPS):
-        rows = [{"Group": f"`{group.key}`", **_overview(results[group])} for group in SWEEPS]
-        texts["sweeps"] = report.table(rows)
+    if results := _complete(store, [HUNT]):
+        drawn = results[HUNT]
+        lost = report.worst_first(drawn)[: _losses(drawn)]
+        texts["hunt"] = f"{_mean_sentence(drawn)} gokern loses {len(lost)}:\n\n{_times(lost)}"
     for group in ADAPTERS:
         if results := _complete(store, [group]):
             texts[group.key] = report.table([_without_floor(group.row(o)) for o in results[group]])

@@ -18,7 +18,8 @@ INTEGRATIONS = [
 # These are slow, and concern only the C library or Numba. `make test` runs them.
 LEFT_OUT = [
     *("test_accuracy", "test_huge", "test_limits", "test_loading", "test_memory.py"),
-    *("500_forks", "second_go_runtime", "numba"),
+    *("500_forks", "second_go_runtime", "numba", "agree_to_the_bit", "keep_the_bound"),
+    *("test_variables", "test_linalg_accuracy", "in_every_size_class"),
 ]
 
 

@@ -9,7 +9,7 @@ from processes import ROOT, run
 
 from bench import chart, machine, publish, report
 from bench.case import Case, Contender, Failure, Floor, Outcome, Timing
-from bench.groups import GROUPS, JOBS, LONE_CALLS, SWEEPS
+from bench.groups import GROUPS, HUNT, JOBS, LONE_CALLS
 from bench.libraries import FAISS, GOKERN, NUMPY
 from bench.store import Store
 
@@ -97,12 +97,14 @@ def test_the_figures_replace_those_in_the_pages(tmp_path, monkeypatch):
         publish.write(tmp_path, store)
     time([LONE_CALLS], 0.5)
     assert publish.write(tmp_path, store) == ["machine", "jobs", "lone"]
-    time([*jobs, *SWEEPS], 2)
-    assert "sweeps" in publish.write(tmp_path, store)
+    time([*jobs, HUNT], 2)
+    store.add(HUNT.key, outcome(loss := HUNT.cases()[7].name, [4], [1]))
+    assert "hunt" in publish.write(tmp_path, store)
 
     readme, benchmarks = (" ".join((tmp_path / page).read_text().split()) for page in PAGES)
     assert "2.0 times as fast as the fastest peer on 69 jobs, and 0.5 times on 30 lone" in readme
     assert "| Lone calls | NumPy | 0.5x | 0.50x to 0.5x | 30 of 30 |" in readme
     assert "| nonzero bool 8x8 50% | 1 s | NumPy | 2 s | 2.00x |" in benchmarks
-    assert "| `sweep-matmul` | NumPy | 2.0x | 2.00x to 2.0x | 0 of 312 |" in benchmarks
+    assert "2.0x. gokern loses 1: |" in benchmarks
+    assert f"| {loss} | 4 s | NumPy | 1 s | 0.25x | <!-- /bench -->" in benchmarks
     assert "7654" not in readme + benchmarks

@@ -32,8 +32,10 @@ def test_kernel_tests_pass_on(isa, subject, pytestconfig):
         return done.stdout
 
     assert python("-c", "import gokern; print(gokern.info()['isa'])").strip() == isa
+    # Plain Go is many times slower, and has no edges of vectors for more cases to find.
+    effort = pytestconfig.getoption("effort") / (4 if isa == "portable" else 1)
     python(
         *("-m", "pytest", "-m", "kernels", "-q", "--tb=short", "-p", "no:cacheprovider"),
-        *(f"--{name}={pytestconfig.getoption(name)}" for name in ("seed", "effort")),
+        *(f"--seed={pytestconfig.getoption('seed')}", f"--effort={effort}"),
         TESTS / subject,
     )
