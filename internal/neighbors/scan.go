@@ -116,6 +116,8 @@ func (c *scan) preparedParts(threads, wanted int) int {
 		least = max(least, array.Product(s.k, countedPerPlace))
 	case s.usesInt8() && c.inLanes: // every part reranks its own candidates
 		wanted = threads
+	case array.Abs(s.Y.Col) > array.Abs(s.Y.Row): // likewise, and each coordinate of those is a miss of the cache
+		wanted = min(wanted, 2*threads)
 	case c.inLanes: // likewise, but the first half shows whether the bound helps
 		wanted = min(wanted, 2*threads)
 	}

@@ -12,10 +12,12 @@ import (
 // Points in Fortran order, as a data frame has them, come from memory fast only in long runs of a few
 // columns. So GEMVBound sums a band of many windows at once, without transposing it.
 const (
-	bandBytes   = 16 << 10 // of one column
-	bandColumns = 8        // are read side by side
-	bandStep    = 1 << 10  // bytes of each at a time, which further queries find in L1
+	bandColumns = 8       // are read side by side
+	bandStep    = 1 << 10 // bytes of each at a time, which further queries find in L1
 )
+
+// bandBytes returns the length of a run. The sums of several queries stay in L2.
+func bandBytes() int { return simd.L2 / 16 }
 
 // A band is the sums of some consecutive points: a row for each query, and then their squared lengths.
 type band struct {
@@ -40,7 +42,7 @@ func (s *floatBounder) readBand() {
 	b, window := &s.band, &s.Across
 	if b.points != window.Rows.Data || b.queries != s.Down.version || window.First < b.first || window.First+window.Len > b.end {
 		b.points, b.queries, b.first = window.Rows.Data, s.Down.version, window.First
-		b.end = b.first + max(min(window.End-b.first, bandBytes/b.Col), window.Len)
+		b.end = b.first + max(min(window.End-b.first, bandBytes()/b.Col), window.Len)
 		s.sumBand()
 	}
 	for q := range s.Down.Len {

@@ -53,7 +53,7 @@ func newFloatBounder(t *Tiler, kind Bound) *floatBounder {
 	switch kind {
 	case GEMVBound:
 		if s.queries = &s.down; t.sumsColumns() {
-			s.band.Matrix = t.matrix(t.Work, t.Rows+1, bandBytes/t.Work.Size())
+			s.band.Matrix = t.matrix(t.Work, t.Rows+1, bandBytes()/t.Work.Size())
 		}
 	case Int16Bound:
 		s.sums = t.matrix(array.Int32, t.Rows, t.Cols)
