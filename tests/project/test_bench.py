@@ -9,7 +9,7 @@ from processes import ROOT, run
 
 from bench import chart, machine, publish, report
 from bench.case import Case, Contender, Failure, Floor, Outcome, Timing
-from bench.groups import GROUPS, HUNT, JOBS, LONE_CALLS
+from bench.groups import ADAPTERS, GROUPS, HUNT, JOBS, LONE_CALLS
 from bench.libraries import FAISS, GOKERN, NUMPY
 from bench.store import Store
 
@@ -74,6 +74,7 @@ def test_the_hunt_draws_by_its_seed_and_gokern_gets_its_cases_right():
 def test_the_manual_names_every_group():
     page = (ROOT / "docs/benchmarks.md").read_text()
     assert [group.key for group in GROUPS if f"`{group.key}`" not in page] == []
+    assert [group.key for group in ADAPTERS if f"<!-- bench: {group.key} -->" not in page] == []
 
 
 def test_the_figures_replace_those_in_the_pages(tmp_path, monkeypatch):
