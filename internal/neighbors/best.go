@@ -133,8 +133,8 @@ func (b *best) walk(t *walker, queries gemm.Matrix) {
 	}
 }
 
-// walkByGuess first looks only a little farther than the last packet had to, which is near. That spares
-// most of the candidates that would come and go. A query that finds too few walks again.
+// walkByGuess first looks only a little farther than the last packet had to, since the two lie side by side.
+// That spares most of the candidates that would come and go. A query that finds too few walks again.
 func (b *best) walkByGuess(t *walker, queries gemm.Matrix) {
 	guess := b.lastReach * (1 + 0.5/float64(b.search.D))
 	for q := 0; guess > 0 && q < len(b.rows); q++ {

@@ -119,8 +119,8 @@ func (s *Search) confirms(w *parallel.Worker, matrix, query, id int, distance fl
 	return s.Confirms(w, x, s.Segments[segment].row(point).Moved(at.B), distance)
 }
 
-// settleDoubts does that beforehand, if the coordinates allow, where looking at them costs next to nothing
-// beside the search. Each point that equals its query would otherwise be looked into.
+// settleDoubts trusts every plain sum if the coordinates are moderate. It looks at them only where that costs
+// next to nothing beside the search. Each point that equals its query would otherwise have to be confirmed.
 func (s *Search) settleDoubts(ctx *parallel.Context) error {
 	const costPerCoordinate = 8
 	if !s.doubts() || len(s.Batch) > 0 || len(s.Segments) > 1 || s.cost/costPerCoordinate < array.Product(s.M+s.Segments[0].N, s.D) {

@@ -34,7 +34,7 @@ func (h ceilings) replace(bound float64) {
 }
 
 // shortlist gives k each query's candidates among points [lo, hi), with their lower bounds. It
-// gives up early, and reports failure, if the bounds leave too many.
+// reports failure, early if it can, if the bounds leave too many.
 func (t *scanner) shortlist(k *best, bounder pairwise.TwoSided, lo, hi int) bool {
 	wanted := t.search.k
 	heaps := parallel.Make[float64](t.w, len(t.rows)*wanted)
@@ -62,28 +62,29 @@ func (t *scanner) shortlist(k *best, bounder pairwise.TwoSided, lo, hi int) bool
 	}
 	trial := min(lo+max((hi-lo)/16, 2*k.k), hi)
 	scan(lo, trial, array.RoundUp(2*wanted, t.search.Arith.Panel))
-	if k.dropBeyondLimits(); 4*t.crowdedQueries(k) > len(t.rows) && trial < hi {
-		return false
-	}
-	scan(trial, hi, t.window())
-	k.dropBeyondLimits()
-	return true
-}
-
-// crowdedQueries returns how many queries have too many candidates after the trial. The rest of
-// the points will add more, and a query that runs out of places is scanned again. That is dear
-// when the queries are many, so they may fill only half their places.
-func (t *scanner) crowdedQueries(k *best) (crowded int) {
+	// The rest of the points will add candidates, and a query that runs out of places is scanned again.
+	// That is dear when the queries are many, so the trial may fill only half their places.
 	most := k.k
 	if t.scan.inLanes {
 		most /= 2
 	}
-	for _, count := range k.counts[:len(t.rows)] {
-		if count >= most {
-			crowded++
+	if k.dropBeyondLimits(); k.crowded(most) && trial < hi {
+		return false
+	}
+	scan(trial, hi, t.window())
+	k.dropBeyondLimits()
+	return k.k >= hi-lo || !k.crowded(k.k) // or their candidates would be reranked in vain
+}
+
+// crowded reports whether over a quarter of the queries have at least so many candidates.
+func (b *best) crowded(candidates int) bool {
+	queries := 0
+	for _, count := range b.counts[:len(b.rows)] {
+		if count >= candidates {
+			queries++
 		}
 	}
-	return crowded
+	return 4*queries > len(b.rows)
 }
 
 // dropBeyondLimits forgets the candidates that a limit has passed since they came.
