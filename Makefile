@@ -42,10 +42,12 @@ demo: $(VENV)/ready
 	$(call install,[demo])
 	$(PY) -m bench --group demo
 
+# OpenBLAS's threads spin after each expected value, on the cores that the other workers need.
 test: $(VENV)/ready
 	$(call install,[test])
 	go test ./...
-	$(PY) -m pytest --ignore=tests/torch --numprocesses=auto --maxprocesses=4 $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(PY) -m pytest --ignore=tests/torch --numprocesses=auto --maxprocesses=4 \
+		--dist=worksteal $(ARGS)
 
 test-torch: $(VENV)/torch
 	$(call install,[test])

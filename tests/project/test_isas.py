@@ -11,12 +11,13 @@ import gokern as gk
 
 INFO = gk.info()
 TESTS = Path(__file__).parents[1]
-SUBJECTS = ["distance", "selection", "products", "labels", "linalg", "inputs", "host"]
+# Two shares, which take about as long as each other.
+SUBJECTS = ["distance", "selection products labels linalg inputs host"]
 
 
-@pytest.mark.parametrize("subject", SUBJECTS)
+@pytest.mark.parametrize("subjects", SUBJECTS)
 @pytest.mark.parametrize("isa", [isa for isa in INFO["supported_isas"] if isa != INFO["isa"]])
-def test_kernel_tests_pass_on(isa, subject, pytestconfig):
+def test_kernel_tests_pass_on(isa, subjects, pytestconfig):
     # GOKERN_ISA is read when the library loads, so each set needs a process of its own.
     def python(*arguments):
         done = subprocess.run(
@@ -32,10 +33,11 @@ def test_kernel_tests_pass_on(isa, subject, pytestconfig):
         return done.stdout
 
     assert python("-c", "import gokern; print(gokern.info()['isa'])").strip() == isa
-    # Plain Go is many times slower, and has no edges of vectors for more cases to find.
-    effort = pytestconfig.getoption("effort") / (4 if isa == "portable" else 1)
+    # Go's tests compare every kernel with plain Go, so fewer cases will do here. Plain Go itself is
+    # many times slower, and has no edges of vectors for more cases to find.
+    effort = pytestconfig.getoption("effort") / (8 if isa == "portable" else 2)
     python(
         *("-m", "pytest", "-m", "kernels", "-q", "--tb=short", "-p", "no:cacheprovider"),
         *(f"--seed={pytestconfig.getoption('seed')}", f"--effort={effort}"),
-        TESTS / subject,
+        *(TESTS / subject for subject in subjects.split()),
     )
