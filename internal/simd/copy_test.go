@@ -57,7 +57,7 @@ func TestRearrangements(t *testing.T) {
 			class := a.Rand.IntN(4)
 			size := 1 << class
 			transpose := set.Transpose[class]
-			rows, cols := simd.TransposeMin(size)+a.Rand.IntN(20), simd.TransposeMin(size)+a.Rand.IntN(20)
+			rows, cols := simd.TransposeMin(size)+a.Rand.IntN(36), simd.TransposeMin(size)+a.Rand.IntN(36)
 			if narrow := set.TransposeNarrow[class]; narrow != nil && a.Rand.IntN(2) == 0 {
 				transpose, cols = narrow, 16/size+a.Rand.IntN(16/size)
 			}

@@ -87566,44 +87566,70 @@ l1:
 	SUBQ $+8, BX
 
 l3:
-	MOVQ       AX, SI
-	ADDQ       $+16, SI
-	IMULQ      srcRow+24(FP), SI
-	ADDQ       src+8(FP), SI
-	LEAQ       (SI)(DX*1), SI
-	MOVQ       srcRow+24(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 (SI)
-	PREFETCHT0 (SI)(DI*1)
-	PREFETCHT0 (SI)(DI*2)
-	PREFETCHT0 (SI)(R8*1)
-	PREFETCHT0 (R9)
-	PREFETCHT0 (R9)(DI*1)
-	PREFETCHT0 (R9)(DI*2)
-	PREFETCHT0 (R9)(R8*1)
-	MOVQ       AX, SI
-	IMULQ      srcRow+24(FP), SI
-	ADDQ       src+8(FP), SI
-	LEAQ       (SI)(DX*1), SI
-	MOVQ       srcRow+24(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       DX, R10
-	IMULQ      dstRow+16(FP), R10
-	ADDQ       dst+0(FP), R10
-	LEAQ       (R10)(AX*1), R10
-	MOVQ       dstRow+16(FP), R11
+	MOVQ       DX, SI
+	IMULQ      dstRow+16(FP), SI
+	ADDQ       dst+0(FP), SI
+	LEAQ       (SI)(AX*1), SI
+	MOVQ       SI, DI
+	MOVQ       dstRow+16(FP), R8
+	MOVQ       R8, R9
+	IMUL3Q     $+16, R9, R9
+	ADDQ       R9, DI
+	PREFETCHT0 7(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 7(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 7(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 7(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 7(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 7(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 7(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 7(DI)
+	ADDQ       R8, DI
+	MOVQ       AX, DI
+	IMULQ      srcRow+24(FP), DI
+	ADDQ       src+8(FP), DI
+	LEAQ       (DI)(DX*1), DI
+	MOVQ       DI, R8
+	MOVQ       srcRow+24(FP), R9
+	MOVQ       R9, R10
+	IMUL3Q     $+16, R10, R10
+	ADDQ       R10, R8
+	PREFETCHT0 7(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 7(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 7(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 7(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 7(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 7(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 7(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 7(R8)
+	ADDQ       R9, R8
+	MOVQ       dstRow+16(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (SI)(R8*4), R10
+	MOVQ       srcRow+24(FP), R11
 	LEAQ       (R11)(R11*2), R12
-	LEAQ       (R10)(R11*4), R13
-	VMOVQ      (SI), X0
-	VMOVQ      (SI)(DI*1), X1
-	VMOVQ      (SI)(DI*2), X2
-	VMOVQ      (SI)(R8*1), X3
-	VMOVQ      (R9), X4
-	VMOVQ      (R9)(DI*1), X5
-	VMOVQ      (R9)(DI*2), X6
-	VMOVQ      (R9)(R8*1), X7
+	LEAQ       (DI)(R11*4), R13
+	VMOVQ      (DI), X0
+	VMOVQ      (DI)(R11*1), X1
+	VMOVQ      (DI)(R11*2), X2
+	VMOVQ      (DI)(R12*1), X3
+	VMOVQ      (R13), X4
+	VMOVQ      (R13)(R11*1), X5
+	VMOVQ      (R13)(R11*2), X6
+	VMOVQ      (R13)(R12*1), X7
 	VPUNPCKLBW X4, X0, X8
 	VPUNPCKLBW X5, X1, X9
 	VPUNPCKLBW X6, X2, X10
@@ -87616,14 +87642,14 @@ l3:
 	VPUNPCKHBW X2, X0, X9
 	VPUNPCKLBW X3, X1, X10
 	VPUNPCKHBW X3, X1, X11
-	VMOVQ      X8, (R10)
-	VMOVHPS    X8, (R10)(R11*1)
-	VMOVQ      X9, (R10)(R11*2)
-	VMOVHPS    X9, (R10)(R12*1)
-	VMOVQ      X10, (R13)
-	VMOVHPS    X10, (R13)(R11*1)
-	VMOVQ      X11, (R13)(R11*2)
-	VMOVHPS    X11, (R13)(R12*1)
+	VMOVQ      X8, (SI)
+	VMOVHPS    X8, (SI)(R8*1)
+	VMOVQ      X9, (SI)(R8*2)
+	VMOVHPS    X9, (SI)(R9*1)
+	VMOVQ      X10, (R10)
+	VMOVHPS    X10, (R10)(R8*1)
+	VMOVQ      X11, (R10)(R8*2)
+	VMOVHPS    X11, (R10)(R9*1)
 	ADDQ       $+8, DX
 	CMPQ       DX, BX
 	JLE        l3
@@ -87658,44 +87684,70 @@ l1:
 	SUBQ $+8, BX
 
 l3:
-	MOVQ       AX, SI
-	ADDQ       $+16, SI
-	IMULQ      srcRow+24(FP), SI
-	ADDQ       src+8(FP), SI
-	LEAQ       (SI)(DX*2), SI
-	MOVQ       srcRow+24(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	PREFETCHT0 (SI)
-	PREFETCHT0 (SI)(DI*1)
-	PREFETCHT0 (SI)(DI*2)
-	PREFETCHT0 (SI)(R8*1)
-	PREFETCHT0 (R9)
-	PREFETCHT0 (R9)(DI*1)
-	PREFETCHT0 (R9)(DI*2)
-	PREFETCHT0 (R9)(R8*1)
-	MOVQ       AX, SI
-	IMULQ      srcRow+24(FP), SI
-	ADDQ       src+8(FP), SI
-	LEAQ       (SI)(DX*2), SI
-	MOVQ       srcRow+24(FP), DI
-	LEAQ       (DI)(DI*2), R8
-	LEAQ       (SI)(DI*4), R9
-	MOVQ       DX, R10
-	IMULQ      dstRow+16(FP), R10
-	ADDQ       dst+0(FP), R10
-	LEAQ       (R10)(AX*2), R10
-	MOVQ       dstRow+16(FP), R11
+	MOVQ       DX, SI
+	IMULQ      dstRow+16(FP), SI
+	ADDQ       dst+0(FP), SI
+	LEAQ       (SI)(AX*2), SI
+	MOVQ       SI, DI
+	MOVQ       dstRow+16(FP), R8
+	MOVQ       R8, R9
+	IMUL3Q     $+16, R9, R9
+	ADDQ       R9, DI
+	PREFETCHT0 15(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 15(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 15(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 15(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 15(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 15(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 15(DI)
+	ADDQ       R8, DI
+	PREFETCHT0 15(DI)
+	ADDQ       R8, DI
+	MOVQ       AX, DI
+	IMULQ      srcRow+24(FP), DI
+	ADDQ       src+8(FP), DI
+	LEAQ       (DI)(DX*2), DI
+	MOVQ       DI, R8
+	MOVQ       srcRow+24(FP), R9
+	MOVQ       R9, R10
+	IMUL3Q     $+16, R10, R10
+	ADDQ       R10, R8
+	PREFETCHT0 15(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 15(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 15(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 15(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 15(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 15(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 15(R8)
+	ADDQ       R9, R8
+	PREFETCHT0 15(R8)
+	ADDQ       R9, R8
+	MOVQ       dstRow+16(FP), R8
+	LEAQ       (R8)(R8*2), R9
+	LEAQ       (SI)(R8*4), R10
+	MOVQ       srcRow+24(FP), R11
 	LEAQ       (R11)(R11*2), R12
-	LEAQ       (R10)(R11*4), R13
-	VMOVUPS    (SI), X0
-	VMOVUPS    (SI)(DI*1), X1
-	VMOVUPS    (SI)(DI*2), X2
-	VMOVUPS    (SI)(R8*1), X3
-	VMOVUPS    (R9), X4
-	VMOVUPS    (R9)(DI*1), X5
-	VMOVUPS    (R9)(DI*2), X6
-	VMOVUPS    (R9)(R8*1), X7
+	LEAQ       (DI)(R11*4), R13
+	VMOVUPS    (DI), X0
+	VMOVUPS    (DI)(R11*1), X1
+	VMOVUPS    (DI)(R11*2), X2
+	VMOVUPS    (DI)(R12*1), X3
+	VMOVUPS    (R13), X4
+	VMOVUPS    (R13)(R11*1), X5
+	VMOVUPS    (R13)(R11*2), X6
+	VMOVUPS    (R13)(R12*1), X7
 	VPUNPCKLWD X4, X0, X8
 	VPUNPCKHWD X4, X0, X9
 	VPUNPCKLWD X5, X1, X10
@@ -87720,14 +87772,14 @@ l3:
 	VPUNPCKHWD X6, X2, X13
 	VPUNPCKLWD X7, X3, X14
 	VPUNPCKHWD X7, X3, X15
-	VMOVUPS    X8, (R10)
-	VMOVUPS    X9, (R10)(R11*1)
-	VMOVUPS    X10, (R10)(R11*2)
-	VMOVUPS    X11, (R10)(R12*1)
-	VMOVUPS    X12, (R13)
-	VMOVUPS    X13, (R13)(R11*1)
-	VMOVUPS    X14, (R13)(R11*2)
-	VMOVUPS    X15, (R13)(R12*1)
+	VMOVUPS    X8, (SI)
+	VMOVUPS    X9, (SI)(R8*1)
+	VMOVUPS    X10, (SI)(R8*2)
+	VMOVUPS    X11, (SI)(R9*1)
+	VMOVUPS    X12, (R10)
+	VMOVUPS    X13, (R10)(R8*1)
+	VMOVUPS    X14, (R10)(R8*2)
+	VMOVUPS    X15, (R10)(R9*1)
 	ADDQ       $+8, DX
 	CMPQ       DX, BX
 	JLE        l3
@@ -87752,54 +87804,464 @@ l2:
 // func transpose32AVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, cols int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·transpose32AVX2(SB), NOSPLIT, $0-48
+	CMPQ rows+32(FP), $+16
+	JLT  l1
+	CMPQ cols+40(FP), $+16
+	JLT  l2
+	MOVQ $+0, AX
+	MOVQ rows+32(FP), CX
+	SUBQ $+16, CX
+
+l3:
+	MOVQ $+0, DX
+	MOVQ cols+40(FP), BX
+	SUBQ $+16, BX
+
+l5:
+	MOVQ        DX, SI
+	IMULQ       dstRow+16(FP), SI
+	ADDQ        dst+0(FP), SI
+	LEAQ        (SI)(AX*4), SI
+	MOVQ        SI, DI
+	MOVQ        dstRow+16(FP), R8
+	MOVQ        R8, R9
+	IMUL3Q      $+16, R9, R9
+	ADDQ        R9, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	MOVQ        AX, DI
+	IMULQ       srcRow+24(FP), DI
+	ADDQ        src+8(FP), DI
+	LEAQ        (DI)(DX*4), DI
+	MOVQ        DI, R8
+	MOVQ        srcRow+24(FP), R9
+	MOVQ        R9, R10
+	IMUL3Q      $+16, R10, R10
+	ADDQ        R10, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	MOVQ        srcRow+24(FP), R8
+	MOVQ        dstRow+16(FP), R9
+	MOVQ        DI, R10
+	MOVQ        SI, R11
+	VMOVUPS     (R10), X0
+	VMOVUPS     16(R10), X4
+	ADDQ        R8, R10
+	VMOVUPS     (R10), X1
+	VMOVUPS     16(R10), X5
+	ADDQ        R8, R10
+	VMOVUPS     (R10), X2
+	VMOVUPS     16(R10), X6
+	ADDQ        R8, R10
+	VMOVUPS     (R10), X3
+	VMOVUPS     16(R10), X7
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, (R10), Y0, Y0
+	VINSERTF128 $0x01, 16(R10), Y4, Y4
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, (R10), Y1, Y1
+	VINSERTF128 $0x01, 16(R10), Y5, Y5
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, (R10), Y2, Y2
+	VINSERTF128 $0x01, 16(R10), Y6, Y6
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, (R10), Y3, Y3
+	VINSERTF128 $0x01, 16(R10), Y7, Y7
+	ADDQ        R8, R10
+	VPUNPCKLDQ  Y2, Y0, Y8
+	VPUNPCKHDQ  Y2, Y0, Y9
+	VPUNPCKLDQ  Y3, Y1, Y10
+	VPUNPCKHDQ  Y3, Y1, Y11
+	VPUNPCKLDQ  Y10, Y8, Y0
+	VPUNPCKHDQ  Y10, Y8, Y1
+	VPUNPCKLDQ  Y11, Y9, Y2
+	VPUNPCKHDQ  Y11, Y9, Y3
+	VMOVUPS     Y0, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y1, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y2, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y3, (R11)
+	ADDQ        R9, R11
+	VPUNPCKLDQ  Y6, Y4, Y8
+	VPUNPCKHDQ  Y6, Y4, Y9
+	VPUNPCKLDQ  Y7, Y5, Y10
+	VPUNPCKHDQ  Y7, Y5, Y11
+	VPUNPCKLDQ  Y10, Y8, Y4
+	VPUNPCKHDQ  Y10, Y8, Y5
+	VPUNPCKLDQ  Y11, Y9, Y6
+	VPUNPCKHDQ  Y11, Y9, Y7
+	VMOVUPS     Y4, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y5, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y6, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y7, (R11)
+	ADDQ        R9, R11
+	MOVQ        DI, R10
+	MOVQ        SI, R11
+	VMOVUPS     32(R10), X0
+	VMOVUPS     48(R10), X4
+	ADDQ        R8, R10
+	VMOVUPS     32(R10), X1
+	VMOVUPS     48(R10), X5
+	ADDQ        R8, R10
+	VMOVUPS     32(R10), X2
+	VMOVUPS     48(R10), X6
+	ADDQ        R8, R10
+	VMOVUPS     32(R10), X3
+	VMOVUPS     48(R10), X7
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, 32(R10), Y0, Y0
+	VINSERTF128 $0x01, 48(R10), Y4, Y4
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, 32(R10), Y1, Y1
+	VINSERTF128 $0x01, 48(R10), Y5, Y5
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, 32(R10), Y2, Y2
+	VINSERTF128 $0x01, 48(R10), Y6, Y6
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, 32(R10), Y3, Y3
+	VINSERTF128 $0x01, 48(R10), Y7, Y7
+	ADDQ        R8, R10
+	MOVQ        R9, R10
+	IMUL3Q      $+8, R10, R10
+	ADDQ        R10, R11
+	VPUNPCKLDQ  Y2, Y0, Y8
+	VPUNPCKHDQ  Y2, Y0, Y9
+	VPUNPCKLDQ  Y3, Y1, Y10
+	VPUNPCKHDQ  Y3, Y1, Y11
+	VPUNPCKLDQ  Y10, Y8, Y0
+	VPUNPCKHDQ  Y10, Y8, Y1
+	VPUNPCKLDQ  Y11, Y9, Y2
+	VPUNPCKHDQ  Y11, Y9, Y3
+	VMOVUPS     Y0, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y1, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y2, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y3, (R11)
+	ADDQ        R9, R11
+	VPUNPCKLDQ  Y6, Y4, Y8
+	VPUNPCKHDQ  Y6, Y4, Y9
+	VPUNPCKLDQ  Y7, Y5, Y10
+	VPUNPCKHDQ  Y7, Y5, Y11
+	VPUNPCKLDQ  Y10, Y8, Y4
+	VPUNPCKHDQ  Y10, Y8, Y5
+	VPUNPCKLDQ  Y11, Y9, Y6
+	VPUNPCKHDQ  Y11, Y9, Y7
+	VMOVUPS     Y4, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y5, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y6, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y7, (R11)
+	ADDQ        R9, R11
+	MOVQ        R8, R10
+	IMUL3Q      $+8, R10, R10
+	ADDQ        R10, DI
+	MOVQ        DI, R10
+	MOVQ        SI, R11
+	VMOVUPS     (R10), X0
+	VMOVUPS     16(R10), X4
+	ADDQ        R8, R10
+	VMOVUPS     (R10), X1
+	VMOVUPS     16(R10), X5
+	ADDQ        R8, R10
+	VMOVUPS     (R10), X2
+	VMOVUPS     16(R10), X6
+	ADDQ        R8, R10
+	VMOVUPS     (R10), X3
+	VMOVUPS     16(R10), X7
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, (R10), Y0, Y0
+	VINSERTF128 $0x01, 16(R10), Y4, Y4
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, (R10), Y1, Y1
+	VINSERTF128 $0x01, 16(R10), Y5, Y5
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, (R10), Y2, Y2
+	VINSERTF128 $0x01, 16(R10), Y6, Y6
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, (R10), Y3, Y3
+	VINSERTF128 $0x01, 16(R10), Y7, Y7
+	ADDQ        R8, R10
+	VPUNPCKLDQ  Y2, Y0, Y8
+	VPUNPCKHDQ  Y2, Y0, Y9
+	VPUNPCKLDQ  Y3, Y1, Y10
+	VPUNPCKHDQ  Y3, Y1, Y11
+	VPUNPCKLDQ  Y10, Y8, Y0
+	VPUNPCKHDQ  Y10, Y8, Y1
+	VPUNPCKLDQ  Y11, Y9, Y2
+	VPUNPCKHDQ  Y11, Y9, Y3
+	VMOVUPS     Y0, 32(R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y1, 32(R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y2, 32(R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y3, 32(R11)
+	ADDQ        R9, R11
+	VPUNPCKLDQ  Y6, Y4, Y8
+	VPUNPCKHDQ  Y6, Y4, Y9
+	VPUNPCKLDQ  Y7, Y5, Y10
+	VPUNPCKHDQ  Y7, Y5, Y11
+	VPUNPCKLDQ  Y10, Y8, Y4
+	VPUNPCKHDQ  Y10, Y8, Y5
+	VPUNPCKLDQ  Y11, Y9, Y6
+	VPUNPCKHDQ  Y11, Y9, Y7
+	VMOVUPS     Y4, 32(R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y5, 32(R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y6, 32(R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y7, 32(R11)
+	ADDQ        R9, R11
+	MOVQ        DI, R10
+	VMOVUPS     32(R10), X0
+	VMOVUPS     48(R10), X4
+	ADDQ        R8, R10
+	VMOVUPS     32(R10), X1
+	VMOVUPS     48(R10), X5
+	ADDQ        R8, R10
+	VMOVUPS     32(R10), X2
+	VMOVUPS     48(R10), X6
+	ADDQ        R8, R10
+	VMOVUPS     32(R10), X3
+	VMOVUPS     48(R10), X7
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, 32(R10), Y0, Y0
+	VINSERTF128 $0x01, 48(R10), Y4, Y4
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, 32(R10), Y1, Y1
+	VINSERTF128 $0x01, 48(R10), Y5, Y5
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, 32(R10), Y2, Y2
+	VINSERTF128 $0x01, 48(R10), Y6, Y6
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, 32(R10), Y3, Y3
+	VINSERTF128 $0x01, 48(R10), Y7, Y7
+	ADDQ        R8, R10
+	MOVQ        R9, R10
+	IMUL3Q      $+8, R10, R10
+	ADDQ        R10, SI
+	VPUNPCKLDQ  Y2, Y0, Y8
+	VPUNPCKHDQ  Y2, Y0, Y9
+	VPUNPCKLDQ  Y3, Y1, Y10
+	VPUNPCKHDQ  Y3, Y1, Y11
+	VPUNPCKLDQ  Y10, Y8, Y0
+	VPUNPCKHDQ  Y10, Y8, Y1
+	VPUNPCKLDQ  Y11, Y9, Y2
+	VPUNPCKHDQ  Y11, Y9, Y3
+	VMOVUPS     Y0, 32(SI)
+	ADDQ        R9, SI
+	VMOVUPS     Y1, 32(SI)
+	ADDQ        R9, SI
+	VMOVUPS     Y2, 32(SI)
+	ADDQ        R9, SI
+	VMOVUPS     Y3, 32(SI)
+	ADDQ        R9, SI
+	VPUNPCKLDQ  Y6, Y4, Y8
+	VPUNPCKHDQ  Y6, Y4, Y9
+	VPUNPCKLDQ  Y7, Y5, Y10
+	VPUNPCKHDQ  Y7, Y5, Y11
+	VPUNPCKLDQ  Y10, Y8, Y4
+	VPUNPCKHDQ  Y10, Y8, Y5
+	VPUNPCKLDQ  Y11, Y9, Y6
+	VPUNPCKHDQ  Y11, Y9, Y7
+	VMOVUPS     Y4, 32(SI)
+	ADDQ        R9, SI
+	VMOVUPS     Y5, 32(SI)
+	ADDQ        R9, SI
+	VMOVUPS     Y6, 32(SI)
+	ADDQ        R9, SI
+	VMOVUPS     Y7, 32(SI)
+	ADDQ        R9, SI
+	MOVQ        R8, SI
+	IMUL3Q      $+8, SI, SI
+	ADDQ        SI, DI
+	ADDQ        $+16, DX
+	CMPQ        DX, BX
+	JLE         l5
+	CMPQ        DX, cols+40(FP)
+	JGE         l6
+	MOVQ        BX, DX
+	JMP         l5
+
+l6:
+	ADDQ $+16, AX
+	CMPQ AX, CX
+	JLE  l3
+	CMPQ AX, rows+32(FP)
+	JGE  l4
+	MOVQ CX, AX
+	JMP  l3
+
+l4:
+	VZEROUPPER
+	RET
+
+l2:
+l1:
 	MOVQ $+0, AX
 	MOVQ rows+32(FP), CX
 	SUBQ $+8, CX
 
-l1:
+l7:
 	MOVQ $+0, DX
 	MOVQ cols+40(FP), BX
 	SUBQ $+8, BX
 
-l3:
-	MOVQ        AX, SI
-	ADDQ        $+16, SI
-	IMULQ       srcRow+24(FP), SI
-	ADDQ        src+8(FP), SI
-	LEAQ        (SI)(DX*4), SI
-	MOVQ        srcRow+24(FP), DI
-	LEAQ        (DI)(DI*2), R8
-	LEAQ        (SI)(DI*4), R9
-	PREFETCHT0  (SI)
-	PREFETCHT0  (SI)(DI*1)
-	PREFETCHT0  (SI)(DI*2)
-	PREFETCHT0  (SI)(R8*1)
-	PREFETCHT0  (R9)
-	PREFETCHT0  (R9)(DI*1)
-	PREFETCHT0  (R9)(DI*2)
-	PREFETCHT0  (R9)(R8*1)
-	MOVQ        AX, SI
-	IMULQ       srcRow+24(FP), SI
-	ADDQ        src+8(FP), SI
-	LEAQ        (SI)(DX*4), SI
-	MOVQ        srcRow+24(FP), DI
-	LEAQ        (DI)(DI*2), R8
-	LEAQ        (SI)(DI*4), R9
-	MOVQ        DX, R10
-	IMULQ       dstRow+16(FP), R10
-	ADDQ        dst+0(FP), R10
-	LEAQ        (R10)(AX*4), R10
-	MOVQ        dstRow+16(FP), R11
+l9:
+	MOVQ        DX, SI
+	IMULQ       dstRow+16(FP), SI
+	ADDQ        dst+0(FP), SI
+	LEAQ        (SI)(AX*4), SI
+	MOVQ        SI, DI
+	MOVQ        dstRow+16(FP), R8
+	MOVQ        R8, R9
+	IMUL3Q      $+16, R9, R9
+	ADDQ        R9, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	MOVQ        AX, DI
+	IMULQ       srcRow+24(FP), DI
+	ADDQ        src+8(FP), DI
+	LEAQ        (DI)(DX*4), DI
+	MOVQ        DI, R8
+	MOVQ        srcRow+24(FP), R9
+	MOVQ        R9, R10
+	IMUL3Q      $+16, R10, R10
+	ADDQ        R10, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	MOVQ        dstRow+16(FP), R8
+	LEAQ        (R8)(R8*2), R9
+	LEAQ        (SI)(R8*4), R10
+	MOVQ        srcRow+24(FP), R11
 	LEAQ        (R11)(R11*2), R12
-	LEAQ        (R10)(R11*4), R13
-	VMOVUPS     (SI), X0
-	VINSERTF128 $0x01, (R9), Y0, Y0
-	VMOVUPS     (SI)(DI*1), X1
-	VINSERTF128 $0x01, (R9)(DI*1), Y1, Y1
-	VMOVUPS     (SI)(DI*2), X2
-	VINSERTF128 $0x01, (R9)(DI*2), Y2, Y2
-	VMOVUPS     (SI)(R8*1), X3
-	VINSERTF128 $0x01, (R9)(R8*1), Y3, Y3
+	LEAQ        (DI)(R11*4), R13
+	VMOVUPS     (DI), X0
+	VINSERTF128 $0x01, (R13), Y0, Y0
+	VMOVUPS     (DI)(R11*1), X1
+	VINSERTF128 $0x01, (R13)(R11*1), Y1, Y1
+	VMOVUPS     (DI)(R11*2), X2
+	VINSERTF128 $0x01, (R13)(R11*2), Y2, Y2
+	VMOVUPS     (DI)(R12*1), X3
+	VINSERTF128 $0x01, (R13)(R12*1), Y3, Y3
+	VPUNPCKLDQ  Y2, Y0, Y4
+	VPUNPCKHDQ  Y2, Y0, Y5
+	VPUNPCKLDQ  Y3, Y1, Y6
+	VPUNPCKHDQ  Y3, Y1, Y7
+	VPUNPCKLDQ  Y6, Y4, Y0
+	VPUNPCKHDQ  Y6, Y4, Y1
+	VPUNPCKLDQ  Y7, Y5, Y2
+	VPUNPCKHDQ  Y7, Y5, Y3
+	VMOVUPS     Y0, (SI)
+	VMOVUPS     Y1, (SI)(R8*1)
+	VMOVUPS     Y2, (SI)(R8*2)
+	VMOVUPS     Y3, (SI)(R9*1)
+	VMOVUPS     16(DI), X0
+	VINSERTF128 $0x01, 16(R13), Y0, Y0
+	VMOVUPS     16(DI)(R11*1), X1
+	VINSERTF128 $0x01, 16(R13)(R11*1), Y1, Y1
+	VMOVUPS     16(DI)(R11*2), X2
+	VINSERTF128 $0x01, 16(R13)(R11*2), Y2, Y2
+	VMOVUPS     16(DI)(R12*1), X3
+	VINSERTF128 $0x01, 16(R13)(R12*1), Y3, Y3
 	VPUNPCKLDQ  Y2, Y0, Y4
 	VPUNPCKHDQ  Y2, Y0, Y5
 	VPUNPCKLDQ  Y3, Y1, Y6
@@ -87809,120 +88271,319 @@ l3:
 	VPUNPCKLDQ  Y7, Y5, Y2
 	VPUNPCKHDQ  Y7, Y5, Y3
 	VMOVUPS     Y0, (R10)
-	VMOVUPS     Y1, (R10)(R11*1)
-	VMOVUPS     Y2, (R10)(R11*2)
-	VMOVUPS     Y3, (R10)(R12*1)
-	VMOVUPS     16(SI), X0
-	VINSERTF128 $0x01, 16(R9), Y0, Y0
-	VMOVUPS     16(SI)(DI*1), X1
-	VINSERTF128 $0x01, 16(R9)(DI*1), Y1, Y1
-	VMOVUPS     16(SI)(DI*2), X2
-	VINSERTF128 $0x01, 16(R9)(DI*2), Y2, Y2
-	VMOVUPS     16(SI)(R8*1), X3
-	VINSERTF128 $0x01, 16(R9)(R8*1), Y3, Y3
-	VPUNPCKLDQ  Y2, Y0, Y4
-	VPUNPCKHDQ  Y2, Y0, Y5
-	VPUNPCKLDQ  Y3, Y1, Y6
-	VPUNPCKHDQ  Y3, Y1, Y7
-	VPUNPCKLDQ  Y6, Y4, Y0
-	VPUNPCKHDQ  Y6, Y4, Y1
-	VPUNPCKLDQ  Y7, Y5, Y2
-	VPUNPCKHDQ  Y7, Y5, Y3
-	VMOVUPS     Y0, (R13)
-	VMOVUPS     Y1, (R13)(R11*1)
-	VMOVUPS     Y2, (R13)(R11*2)
-	VMOVUPS     Y3, (R13)(R12*1)
+	VMOVUPS     Y1, (R10)(R8*1)
+	VMOVUPS     Y2, (R10)(R8*2)
+	VMOVUPS     Y3, (R10)(R9*1)
 	ADDQ        $+8, DX
 	CMPQ        DX, BX
-	JLE         l3
+	JLE         l9
 	CMPQ        DX, cols+40(FP)
-	JGE         l4
+	JGE         l10
 	MOVQ        BX, DX
-	JMP         l3
+	JMP         l9
 
-l4:
+l10:
 	ADDQ $+8, AX
 	CMPQ AX, CX
-	JLE  l1
+	JLE  l7
 	CMPQ AX, rows+32(FP)
-	JGE  l2
+	JGE  l8
 	MOVQ CX, AX
-	JMP  l1
+	JMP  l7
 
-l2:
+l8:
 	VZEROUPPER
 	RET
 
 // func transpose64AVX2(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, cols int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·transpose64AVX2(SB), NOSPLIT, $0-48
+	CMPQ rows+32(FP), $+8
+	JLT  l1
+	CMPQ cols+40(FP), $+8
+	JLT  l2
+	MOVQ $+0, AX
+	MOVQ rows+32(FP), CX
+	SUBQ $+8, CX
+
+l3:
+	MOVQ $+0, DX
+	MOVQ cols+40(FP), BX
+	SUBQ $+8, BX
+
+l5:
+	MOVQ        DX, SI
+	IMULQ       dstRow+16(FP), SI
+	ADDQ        dst+0(FP), SI
+	LEAQ        (SI)(AX*8), SI
+	MOVQ        SI, DI
+	MOVQ        dstRow+16(FP), R8
+	MOVQ        R8, R9
+	IMUL3Q      $+16, R9, R9
+	ADDQ        R9, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  63(DI)
+	ADDQ        R8, DI
+	MOVQ        AX, DI
+	IMULQ       srcRow+24(FP), DI
+	ADDQ        src+8(FP), DI
+	LEAQ        (DI)(DX*8), DI
+	MOVQ        DI, R8
+	MOVQ        srcRow+24(FP), R9
+	MOVQ        R9, R10
+	IMUL3Q      $+16, R10, R10
+	ADDQ        R10, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  63(R8)
+	ADDQ        R9, R8
+	MOVQ        srcRow+24(FP), R8
+	MOVQ        dstRow+16(FP), R9
+	MOVQ        DI, R10
+	MOVQ        SI, R11
+	VMOVUPS     (R10), X0
+	VMOVUPS     16(R10), X2
+	ADDQ        R8, R10
+	VMOVUPS     (R10), X1
+	VMOVUPS     16(R10), X3
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, (R10), Y0, Y0
+	VINSERTF128 $0x01, 16(R10), Y2, Y2
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, (R10), Y1, Y1
+	VINSERTF128 $0x01, 16(R10), Y3, Y3
+	ADDQ        R8, R10
+	VPUNPCKLQDQ Y1, Y0, Y4
+	VPUNPCKHQDQ Y1, Y0, Y5
+	VMOVUPS     Y4, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y5, (R11)
+	ADDQ        R9, R11
+	VPUNPCKLQDQ Y3, Y2, Y4
+	VPUNPCKHQDQ Y3, Y2, Y5
+	VMOVUPS     Y4, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y5, (R11)
+	ADDQ        R9, R11
+	MOVQ        DI, R10
+	MOVQ        SI, R11
+	VMOVUPS     32(R10), X0
+	VMOVUPS     48(R10), X2
+	ADDQ        R8, R10
+	VMOVUPS     32(R10), X1
+	VMOVUPS     48(R10), X3
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, 32(R10), Y0, Y0
+	VINSERTF128 $0x01, 48(R10), Y2, Y2
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, 32(R10), Y1, Y1
+	VINSERTF128 $0x01, 48(R10), Y3, Y3
+	ADDQ        R8, R10
+	MOVQ        R9, R10
+	IMUL3Q      $+4, R10, R10
+	ADDQ        R10, R11
+	VPUNPCKLQDQ Y1, Y0, Y4
+	VPUNPCKHQDQ Y1, Y0, Y5
+	VMOVUPS     Y4, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y5, (R11)
+	ADDQ        R9, R11
+	VPUNPCKLQDQ Y3, Y2, Y4
+	VPUNPCKHQDQ Y3, Y2, Y5
+	VMOVUPS     Y4, (R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y5, (R11)
+	ADDQ        R9, R11
+	MOVQ        R8, R10
+	IMUL3Q      $+4, R10, R10
+	ADDQ        R10, DI
+	MOVQ        DI, R10
+	MOVQ        SI, R11
+	VMOVUPS     (R10), X0
+	VMOVUPS     16(R10), X2
+	ADDQ        R8, R10
+	VMOVUPS     (R10), X1
+	VMOVUPS     16(R10), X3
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, (R10), Y0, Y0
+	VINSERTF128 $0x01, 16(R10), Y2, Y2
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, (R10), Y1, Y1
+	VINSERTF128 $0x01, 16(R10), Y3, Y3
+	ADDQ        R8, R10
+	VPUNPCKLQDQ Y1, Y0, Y4
+	VPUNPCKHQDQ Y1, Y0, Y5
+	VMOVUPS     Y4, 32(R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y5, 32(R11)
+	ADDQ        R9, R11
+	VPUNPCKLQDQ Y3, Y2, Y4
+	VPUNPCKHQDQ Y3, Y2, Y5
+	VMOVUPS     Y4, 32(R11)
+	ADDQ        R9, R11
+	VMOVUPS     Y5, 32(R11)
+	ADDQ        R9, R11
+	MOVQ        DI, R10
+	VMOVUPS     32(R10), X0
+	VMOVUPS     48(R10), X2
+	ADDQ        R8, R10
+	VMOVUPS     32(R10), X1
+	VMOVUPS     48(R10), X3
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, 32(R10), Y0, Y0
+	VINSERTF128 $0x01, 48(R10), Y2, Y2
+	ADDQ        R8, R10
+	VINSERTF128 $0x01, 32(R10), Y1, Y1
+	VINSERTF128 $0x01, 48(R10), Y3, Y3
+	ADDQ        R8, R10
+	MOVQ        R9, R10
+	IMUL3Q      $+4, R10, R10
+	ADDQ        R10, SI
+	VPUNPCKLQDQ Y1, Y0, Y4
+	VPUNPCKHQDQ Y1, Y0, Y5
+	VMOVUPS     Y4, 32(SI)
+	ADDQ        R9, SI
+	VMOVUPS     Y5, 32(SI)
+	ADDQ        R9, SI
+	VPUNPCKLQDQ Y3, Y2, Y4
+	VPUNPCKHQDQ Y3, Y2, Y5
+	VMOVUPS     Y4, 32(SI)
+	ADDQ        R9, SI
+	VMOVUPS     Y5, 32(SI)
+	ADDQ        R9, SI
+	MOVQ        R8, SI
+	IMUL3Q      $+4, SI, SI
+	ADDQ        SI, DI
+	ADDQ        $+8, DX
+	CMPQ        DX, BX
+	JLE         l5
+	CMPQ        DX, cols+40(FP)
+	JGE         l6
+	MOVQ        BX, DX
+	JMP         l5
+
+l6:
+	ADDQ $+8, AX
+	CMPQ AX, CX
+	JLE  l3
+	CMPQ AX, rows+32(FP)
+	JGE  l4
+	MOVQ CX, AX
+	JMP  l3
+
+l4:
+	VZEROUPPER
+	RET
+
+l2:
+l1:
 	MOVQ $+0, AX
 	MOVQ rows+32(FP), CX
 	SUBQ $+4, CX
 
-l1:
+l7:
 	MOVQ $+0, DX
 	MOVQ cols+40(FP), BX
 	SUBQ $+4, BX
 
-l3:
-	MOVQ        AX, SI
-	ADDQ        $+8, SI
-	IMULQ       srcRow+24(FP), SI
-	ADDQ        src+8(FP), SI
-	LEAQ        (SI)(DX*8), SI
-	MOVQ        srcRow+24(FP), DI
-	LEAQ        (DI)(DI*2), R8
-	PREFETCHT0  (SI)
-	PREFETCHT0  (SI)(DI*1)
-	PREFETCHT0  (SI)(DI*2)
-	PREFETCHT0  (SI)(R8*1)
-	MOVQ        AX, SI
-	IMULQ       srcRow+24(FP), SI
-	ADDQ        src+8(FP), SI
-	LEAQ        (SI)(DX*8), SI
-	MOVQ        srcRow+24(FP), DI
-	LEAQ        (DI)(DI*2), R8
-	MOVQ        DX, R9
-	IMULQ       dstRow+16(FP), R9
-	ADDQ        dst+0(FP), R9
-	LEAQ        (R9)(AX*8), R9
-	MOVQ        dstRow+16(FP), R10
+l9:
+	MOVQ        DX, SI
+	IMULQ       dstRow+16(FP), SI
+	ADDQ        dst+0(FP), SI
+	LEAQ        (SI)(AX*8), SI
+	MOVQ        SI, DI
+	MOVQ        dstRow+16(FP), R8
+	MOVQ        R8, R9
+	IMUL3Q      $+16, R9, R9
+	ADDQ        R9, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	MOVQ        AX, DI
+	IMULQ       srcRow+24(FP), DI
+	ADDQ        src+8(FP), DI
+	LEAQ        (DI)(DX*8), DI
+	MOVQ        DI, R8
+	MOVQ        srcRow+24(FP), R9
+	MOVQ        R9, R10
+	IMUL3Q      $+16, R10, R10
+	ADDQ        R10, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	MOVQ        dstRow+16(FP), R8
+	LEAQ        (R8)(R8*2), R9
+	MOVQ        srcRow+24(FP), R10
 	LEAQ        (R10)(R10*2), R11
-	VMOVUPS     (SI), X0
-	VINSERTF128 $0x01, (SI)(DI*2), Y0, Y0
-	VMOVUPS     (SI)(DI*1), X1
-	VINSERTF128 $0x01, (SI)(R8*1), Y1, Y1
+	VMOVUPS     (DI), X0
+	VINSERTF128 $0x01, (DI)(R10*2), Y0, Y0
+	VMOVUPS     (DI)(R10*1), X1
+	VINSERTF128 $0x01, (DI)(R11*1), Y1, Y1
 	VPUNPCKLQDQ Y1, Y0, Y2
 	VPUNPCKHQDQ Y1, Y0, Y3
-	VMOVUPS     Y2, (R9)
-	VMOVUPS     Y3, (R9)(R10*1)
-	VMOVUPS     16(SI), X0
-	VINSERTF128 $0x01, 16(SI)(DI*2), Y0, Y0
-	VMOVUPS     16(SI)(DI*1), X1
-	VINSERTF128 $0x01, 16(SI)(R8*1), Y1, Y1
+	VMOVUPS     Y2, (SI)
+	VMOVUPS     Y3, (SI)(R8*1)
+	VMOVUPS     16(DI), X0
+	VINSERTF128 $0x01, 16(DI)(R10*2), Y0, Y0
+	VMOVUPS     16(DI)(R10*1), X1
+	VINSERTF128 $0x01, 16(DI)(R11*1), Y1, Y1
 	VPUNPCKLQDQ Y1, Y0, Y2
 	VPUNPCKHQDQ Y1, Y0, Y3
-	VMOVUPS     Y2, (R9)(R10*2)
-	VMOVUPS     Y3, (R9)(R11*1)
+	VMOVUPS     Y2, (SI)(R8*2)
+	VMOVUPS     Y3, (SI)(R9*1)
 	ADDQ        $+4, DX
 	CMPQ        DX, BX
-	JLE         l3
+	JLE         l9
 	CMPQ        DX, cols+40(FP)
-	JGE         l4
+	JGE         l10
 	MOVQ        BX, DX
-	JMP         l3
+	JMP         l9
 
-l4:
+l10:
 	ADDQ $+4, AX
 	CMPQ AX, CX
-	JLE  l1
+	JLE  l7
 	CMPQ AX, rows+32(FP)
-	JGE  l2
+	JGE  l8
 	MOVQ CX, AX
-	JMP  l1
+	JMP  l7
 
-l2:
+l8:
 	VZEROUPPER
 	RET
 

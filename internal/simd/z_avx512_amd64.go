@@ -300,6 +300,8 @@ func installAVX512(s *Set) {
 	s.Expand[2] = expand32AVX512
 	s.Compress[3] = compress64AVX512
 	s.Expand[3] = expand64AVX512
+	s.Transpose[2] = transpose32AVX512
+	s.Transpose[3] = transpose64AVX512
 	s.Quantised.OffsetA = 128
 	s.Quantised.MostB = 64
 	s.Quantised.Tile = tileQuadProductAVX512
@@ -562,6 +564,8 @@ func compress32AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit in
 func expand32AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func compress64AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
 func expand64AVX512(packed, full unsafe.Pointer, mask *uint64, words, limit int) (done, count int)
+func transpose32AVX512(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
+func transpose64AVX512(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)
 func tileQuadProductAVX512(b Block)
 func dotQuadProductAVX512(b Block)
 func centreRowsAVX512(s Elementwise, largest, norms *float32)

@@ -114074,6 +114074,650 @@ l3:
 	VZEROUPPER
 	RET
 
+// func transpose32AVX512(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX2, AVX512F, MMX+
+TEXT ·transpose32AVX512(SB), NOSPLIT, $0-48
+	CMPQ rows+32(FP), $+16
+	JLT  l1
+	CMPQ cols+40(FP), $+16
+	JLT  l2
+	MOVQ $+0, AX
+	MOVQ rows+32(FP), CX
+	SUBQ $+16, CX
+
+l3:
+	MOVQ $+0, DX
+	MOVQ cols+40(FP), BX
+	SUBQ $+16, BX
+
+l5:
+	MOVQ         DX, SI
+	IMULQ        dstRow+16(FP), SI
+	ADDQ         dst+0(FP), SI
+	LEAQ         (SI)(AX*4), SI
+	MOVQ         SI, DI
+	MOVQ         dstRow+16(FP), R8
+	MOVQ         R8, R9
+	IMUL3Q       $+16, R9, R9
+	ADDQ         R9, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	MOVQ         AX, DI
+	IMULQ        srcRow+24(FP), DI
+	ADDQ         src+8(FP), DI
+	LEAQ         (DI)(DX*4), DI
+	MOVQ         DI, R8
+	MOVQ         srcRow+24(FP), R9
+	MOVQ         R9, R10
+	IMUL3Q       $+16, R10, R10
+	ADDQ         R10, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	MOVQ         srcRow+24(FP), R8
+	MOVQ         dstRow+16(FP), R9
+	MOVQ         DI, R10
+	VMOVUPS      (R10), X0
+	VMOVUPS      16(R10), X4
+	VMOVUPS      32(R10), X8
+	VMOVUPS      48(R10), X12
+	ADDQ         R8, R10
+	VMOVUPS      (R10), X1
+	VMOVUPS      16(R10), X5
+	VMOVUPS      32(R10), X9
+	VMOVUPS      48(R10), X13
+	ADDQ         R8, R10
+	VMOVUPS      (R10), X2
+	VMOVUPS      16(R10), X6
+	VMOVUPS      32(R10), X10
+	VMOVUPS      48(R10), X14
+	ADDQ         R8, R10
+	VMOVUPS      (R10), X3
+	VMOVUPS      16(R10), X7
+	VMOVUPS      32(R10), X11
+	VMOVUPS      48(R10), X15
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x01, (R10), Z0, Z0
+	VINSERTF32X4 $0x01, 16(R10), Z4, Z4
+	VINSERTF32X4 $0x01, 32(R10), Z8, Z8
+	VINSERTF32X4 $0x01, 48(R10), Z12, Z12
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x01, (R10), Z1, Z1
+	VINSERTF32X4 $0x01, 16(R10), Z5, Z5
+	VINSERTF32X4 $0x01, 32(R10), Z9, Z9
+	VINSERTF32X4 $0x01, 48(R10), Z13, Z13
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x01, (R10), Z2, Z2
+	VINSERTF32X4 $0x01, 16(R10), Z6, Z6
+	VINSERTF32X4 $0x01, 32(R10), Z10, Z10
+	VINSERTF32X4 $0x01, 48(R10), Z14, Z14
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x01, (R10), Z3, Z3
+	VINSERTF32X4 $0x01, 16(R10), Z7, Z7
+	VINSERTF32X4 $0x01, 32(R10), Z11, Z11
+	VINSERTF32X4 $0x01, 48(R10), Z15, Z15
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x02, (R10), Z0, Z0
+	VINSERTF32X4 $0x02, 16(R10), Z4, Z4
+	VINSERTF32X4 $0x02, 32(R10), Z8, Z8
+	VINSERTF32X4 $0x02, 48(R10), Z12, Z12
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x02, (R10), Z1, Z1
+	VINSERTF32X4 $0x02, 16(R10), Z5, Z5
+	VINSERTF32X4 $0x02, 32(R10), Z9, Z9
+	VINSERTF32X4 $0x02, 48(R10), Z13, Z13
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x02, (R10), Z2, Z2
+	VINSERTF32X4 $0x02, 16(R10), Z6, Z6
+	VINSERTF32X4 $0x02, 32(R10), Z10, Z10
+	VINSERTF32X4 $0x02, 48(R10), Z14, Z14
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x02, (R10), Z3, Z3
+	VINSERTF32X4 $0x02, 16(R10), Z7, Z7
+	VINSERTF32X4 $0x02, 32(R10), Z11, Z11
+	VINSERTF32X4 $0x02, 48(R10), Z15, Z15
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x03, (R10), Z0, Z0
+	VINSERTF32X4 $0x03, 16(R10), Z4, Z4
+	VINSERTF32X4 $0x03, 32(R10), Z8, Z8
+	VINSERTF32X4 $0x03, 48(R10), Z12, Z12
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x03, (R10), Z1, Z1
+	VINSERTF32X4 $0x03, 16(R10), Z5, Z5
+	VINSERTF32X4 $0x03, 32(R10), Z9, Z9
+	VINSERTF32X4 $0x03, 48(R10), Z13, Z13
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x03, (R10), Z2, Z2
+	VINSERTF32X4 $0x03, 16(R10), Z6, Z6
+	VINSERTF32X4 $0x03, 32(R10), Z10, Z10
+	VINSERTF32X4 $0x03, 48(R10), Z14, Z14
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x03, (R10), Z3, Z3
+	VINSERTF32X4 $0x03, 16(R10), Z7, Z7
+	VINSERTF32X4 $0x03, 32(R10), Z11, Z11
+	VINSERTF32X4 $0x03, 48(R10), Z15, Z15
+	ADDQ         R8, R10
+	VPUNPCKLDQ   Z2, Z0, Z16
+	VPUNPCKHDQ   Z2, Z0, Z17
+	VPUNPCKLDQ   Z3, Z1, Z18
+	VPUNPCKHDQ   Z3, Z1, Z19
+	VPUNPCKLDQ   Z18, Z16, Z0
+	VPUNPCKHDQ   Z18, Z16, Z1
+	VPUNPCKLDQ   Z19, Z17, Z2
+	VPUNPCKHDQ   Z19, Z17, Z3
+	VMOVUPS      Z0, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z1, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z2, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z3, (SI)
+	ADDQ         R9, SI
+	VPUNPCKLDQ   Z6, Z4, Z16
+	VPUNPCKHDQ   Z6, Z4, Z17
+	VPUNPCKLDQ   Z7, Z5, Z18
+	VPUNPCKHDQ   Z7, Z5, Z19
+	VPUNPCKLDQ   Z18, Z16, Z4
+	VPUNPCKHDQ   Z18, Z16, Z5
+	VPUNPCKLDQ   Z19, Z17, Z6
+	VPUNPCKHDQ   Z19, Z17, Z7
+	VMOVUPS      Z4, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z5, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z6, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z7, (SI)
+	ADDQ         R9, SI
+	VPUNPCKLDQ   Z10, Z8, Z16
+	VPUNPCKHDQ   Z10, Z8, Z17
+	VPUNPCKLDQ   Z11, Z9, Z18
+	VPUNPCKHDQ   Z11, Z9, Z19
+	VPUNPCKLDQ   Z18, Z16, Z8
+	VPUNPCKHDQ   Z18, Z16, Z9
+	VPUNPCKLDQ   Z19, Z17, Z10
+	VPUNPCKHDQ   Z19, Z17, Z11
+	VMOVUPS      Z8, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z9, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z10, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z11, (SI)
+	ADDQ         R9, SI
+	VPUNPCKLDQ   Z14, Z12, Z16
+	VPUNPCKHDQ   Z14, Z12, Z17
+	VPUNPCKLDQ   Z15, Z13, Z18
+	VPUNPCKHDQ   Z15, Z13, Z19
+	VPUNPCKLDQ   Z18, Z16, Z12
+	VPUNPCKHDQ   Z18, Z16, Z13
+	VPUNPCKLDQ   Z19, Z17, Z14
+	VPUNPCKHDQ   Z19, Z17, Z15
+	VMOVUPS      Z12, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z13, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z14, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z15, (SI)
+	ADDQ         R9, SI
+	MOVQ         R8, SI
+	IMUL3Q       $+16, SI, SI
+	ADDQ         SI, DI
+	ADDQ         $+16, DX
+	CMPQ         DX, BX
+	JLE          l5
+	CMPQ         DX, cols+40(FP)
+	JGE          l6
+	MOVQ         BX, DX
+	JMP          l5
+
+l6:
+	ADDQ $+16, AX
+	CMPQ AX, CX
+	JLE  l3
+	CMPQ AX, rows+32(FP)
+	JGE  l4
+	MOVQ CX, AX
+	JMP  l3
+
+l4:
+	VZEROUPPER
+	RET
+
+l2:
+l1:
+	MOVQ $+0, AX
+	MOVQ rows+32(FP), CX
+	SUBQ $+8, CX
+
+l7:
+	MOVQ $+0, DX
+	MOVQ cols+40(FP), BX
+	SUBQ $+8, BX
+
+l9:
+	MOVQ        DX, SI
+	IMULQ       dstRow+16(FP), SI
+	ADDQ        dst+0(FP), SI
+	LEAQ        (SI)(AX*4), SI
+	MOVQ        SI, DI
+	MOVQ        dstRow+16(FP), R8
+	MOVQ        R8, R9
+	IMUL3Q      $+16, R9, R9
+	ADDQ        R9, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	MOVQ        AX, DI
+	IMULQ       srcRow+24(FP), DI
+	ADDQ        src+8(FP), DI
+	LEAQ        (DI)(DX*4), DI
+	MOVQ        DI, R8
+	MOVQ        srcRow+24(FP), R9
+	MOVQ        R9, R10
+	IMUL3Q      $+16, R10, R10
+	ADDQ        R10, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	MOVQ        dstRow+16(FP), R8
+	LEAQ        (R8)(R8*2), R9
+	LEAQ        (SI)(R8*4), R10
+	MOVQ        srcRow+24(FP), R11
+	LEAQ        (R11)(R11*2), R12
+	LEAQ        (DI)(R11*4), R13
+	VMOVUPS     (DI), X0
+	VINSERTF128 $0x01, (R13), Y0, Y0
+	VMOVUPS     (DI)(R11*1), X1
+	VINSERTF128 $0x01, (R13)(R11*1), Y1, Y1
+	VMOVUPS     (DI)(R11*2), X2
+	VINSERTF128 $0x01, (R13)(R11*2), Y2, Y2
+	VMOVUPS     (DI)(R12*1), X3
+	VINSERTF128 $0x01, (R13)(R12*1), Y3, Y3
+	VPUNPCKLDQ  Y2, Y0, Y4
+	VPUNPCKHDQ  Y2, Y0, Y5
+	VPUNPCKLDQ  Y3, Y1, Y6
+	VPUNPCKHDQ  Y3, Y1, Y7
+	VPUNPCKLDQ  Y6, Y4, Y0
+	VPUNPCKHDQ  Y6, Y4, Y1
+	VPUNPCKLDQ  Y7, Y5, Y2
+	VPUNPCKHDQ  Y7, Y5, Y3
+	VMOVUPS     Y0, (SI)
+	VMOVUPS     Y1, (SI)(R8*1)
+	VMOVUPS     Y2, (SI)(R8*2)
+	VMOVUPS     Y3, (SI)(R9*1)
+	VMOVUPS     16(DI), X0
+	VINSERTF128 $0x01, 16(R13), Y0, Y0
+	VMOVUPS     16(DI)(R11*1), X1
+	VINSERTF128 $0x01, 16(R13)(R11*1), Y1, Y1
+	VMOVUPS     16(DI)(R11*2), X2
+	VINSERTF128 $0x01, 16(R13)(R11*2), Y2, Y2
+	VMOVUPS     16(DI)(R12*1), X3
+	VINSERTF128 $0x01, 16(R13)(R12*1), Y3, Y3
+	VPUNPCKLDQ  Y2, Y0, Y4
+	VPUNPCKHDQ  Y2, Y0, Y5
+	VPUNPCKLDQ  Y3, Y1, Y6
+	VPUNPCKHDQ  Y3, Y1, Y7
+	VPUNPCKLDQ  Y6, Y4, Y0
+	VPUNPCKHDQ  Y6, Y4, Y1
+	VPUNPCKLDQ  Y7, Y5, Y2
+	VPUNPCKHDQ  Y7, Y5, Y3
+	VMOVUPS     Y0, (R10)
+	VMOVUPS     Y1, (R10)(R8*1)
+	VMOVUPS     Y2, (R10)(R8*2)
+	VMOVUPS     Y3, (R10)(R9*1)
+	ADDQ        $+8, DX
+	CMPQ        DX, BX
+	JLE         l9
+	CMPQ        DX, cols+40(FP)
+	JGE         l10
+	MOVQ        BX, DX
+	JMP         l9
+
+l10:
+	ADDQ $+8, AX
+	CMPQ AX, CX
+	JLE  l7
+	CMPQ AX, rows+32(FP)
+	JGE  l8
+	MOVQ CX, AX
+	JMP  l7
+
+l8:
+	VZEROUPPER
+	RET
+
+// func transpose64AVX512(dst unsafe.Pointer, src unsafe.Pointer, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX2, AVX512F, MMX+
+TEXT ·transpose64AVX512(SB), NOSPLIT, $0-48
+	CMPQ rows+32(FP), $+8
+	JLT  l1
+	CMPQ cols+40(FP), $+8
+	JLT  l2
+	MOVQ $+0, AX
+	MOVQ rows+32(FP), CX
+	SUBQ $+8, CX
+
+l3:
+	MOVQ $+0, DX
+	MOVQ cols+40(FP), BX
+	SUBQ $+8, BX
+
+l5:
+	MOVQ         DX, SI
+	IMULQ        dstRow+16(FP), SI
+	ADDQ         dst+0(FP), SI
+	LEAQ         (SI)(AX*8), SI
+	MOVQ         SI, DI
+	MOVQ         dstRow+16(FP), R8
+	MOVQ         R8, R9
+	IMUL3Q       $+16, R9, R9
+	ADDQ         R9, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	PREFETCHT0   63(DI)
+	ADDQ         R8, DI
+	MOVQ         AX, DI
+	IMULQ        srcRow+24(FP), DI
+	ADDQ         src+8(FP), DI
+	LEAQ         (DI)(DX*8), DI
+	MOVQ         DI, R8
+	MOVQ         srcRow+24(FP), R9
+	MOVQ         R9, R10
+	IMUL3Q       $+16, R10, R10
+	ADDQ         R10, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	PREFETCHT0   63(R8)
+	ADDQ         R9, R8
+	MOVQ         srcRow+24(FP), R8
+	MOVQ         dstRow+16(FP), R9
+	MOVQ         DI, R10
+	VMOVUPS      (R10), X0
+	VMOVUPS      16(R10), X2
+	VMOVUPS      32(R10), X4
+	VMOVUPS      48(R10), X6
+	ADDQ         R8, R10
+	VMOVUPS      (R10), X1
+	VMOVUPS      16(R10), X3
+	VMOVUPS      32(R10), X5
+	VMOVUPS      48(R10), X7
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x01, (R10), Z0, Z0
+	VINSERTF32X4 $0x01, 16(R10), Z2, Z2
+	VINSERTF32X4 $0x01, 32(R10), Z4, Z4
+	VINSERTF32X4 $0x01, 48(R10), Z6, Z6
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x01, (R10), Z1, Z1
+	VINSERTF32X4 $0x01, 16(R10), Z3, Z3
+	VINSERTF32X4 $0x01, 32(R10), Z5, Z5
+	VINSERTF32X4 $0x01, 48(R10), Z7, Z7
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x02, (R10), Z0, Z0
+	VINSERTF32X4 $0x02, 16(R10), Z2, Z2
+	VINSERTF32X4 $0x02, 32(R10), Z4, Z4
+	VINSERTF32X4 $0x02, 48(R10), Z6, Z6
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x02, (R10), Z1, Z1
+	VINSERTF32X4 $0x02, 16(R10), Z3, Z3
+	VINSERTF32X4 $0x02, 32(R10), Z5, Z5
+	VINSERTF32X4 $0x02, 48(R10), Z7, Z7
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x03, (R10), Z0, Z0
+	VINSERTF32X4 $0x03, 16(R10), Z2, Z2
+	VINSERTF32X4 $0x03, 32(R10), Z4, Z4
+	VINSERTF32X4 $0x03, 48(R10), Z6, Z6
+	ADDQ         R8, R10
+	VINSERTF32X4 $0x03, (R10), Z1, Z1
+	VINSERTF32X4 $0x03, 16(R10), Z3, Z3
+	VINSERTF32X4 $0x03, 32(R10), Z5, Z5
+	VINSERTF32X4 $0x03, 48(R10), Z7, Z7
+	ADDQ         R8, R10
+	VPUNPCKLQDQ  Z1, Z0, Z8
+	VPUNPCKHQDQ  Z1, Z0, Z9
+	VMOVUPS      Z8, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z9, (SI)
+	ADDQ         R9, SI
+	VPUNPCKLQDQ  Z3, Z2, Z8
+	VPUNPCKHQDQ  Z3, Z2, Z9
+	VMOVUPS      Z8, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z9, (SI)
+	ADDQ         R9, SI
+	VPUNPCKLQDQ  Z5, Z4, Z8
+	VPUNPCKHQDQ  Z5, Z4, Z9
+	VMOVUPS      Z8, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z9, (SI)
+	ADDQ         R9, SI
+	VPUNPCKLQDQ  Z7, Z6, Z8
+	VPUNPCKHQDQ  Z7, Z6, Z9
+	VMOVUPS      Z8, (SI)
+	ADDQ         R9, SI
+	VMOVUPS      Z9, (SI)
+	ADDQ         R9, SI
+	MOVQ         R8, SI
+	IMUL3Q       $+8, SI, SI
+	ADDQ         SI, DI
+	ADDQ         $+8, DX
+	CMPQ         DX, BX
+	JLE          l5
+	CMPQ         DX, cols+40(FP)
+	JGE          l6
+	MOVQ         BX, DX
+	JMP          l5
+
+l6:
+	ADDQ $+8, AX
+	CMPQ AX, CX
+	JLE  l3
+	CMPQ AX, rows+32(FP)
+	JGE  l4
+	MOVQ CX, AX
+	JMP  l3
+
+l4:
+	VZEROUPPER
+	RET
+
+l2:
+l1:
+	MOVQ $+0, AX
+	MOVQ rows+32(FP), CX
+	SUBQ $+4, CX
+
+l7:
+	MOVQ $+0, DX
+	MOVQ cols+40(FP), BX
+	SUBQ $+4, BX
+
+l9:
+	MOVQ        DX, SI
+	IMULQ       dstRow+16(FP), SI
+	ADDQ        dst+0(FP), SI
+	LEAQ        (SI)(AX*8), SI
+	MOVQ        SI, DI
+	MOVQ        dstRow+16(FP), R8
+	MOVQ        R8, R9
+	IMUL3Q      $+16, R9, R9
+	ADDQ        R9, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	PREFETCHT0  31(DI)
+	ADDQ        R8, DI
+	MOVQ        AX, DI
+	IMULQ       srcRow+24(FP), DI
+	ADDQ        src+8(FP), DI
+	LEAQ        (DI)(DX*8), DI
+	MOVQ        DI, R8
+	MOVQ        srcRow+24(FP), R9
+	MOVQ        R9, R10
+	IMUL3Q      $+16, R10, R10
+	ADDQ        R10, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	PREFETCHT0  31(R8)
+	ADDQ        R9, R8
+	MOVQ        dstRow+16(FP), R8
+	LEAQ        (R8)(R8*2), R9
+	MOVQ        srcRow+24(FP), R10
+	LEAQ        (R10)(R10*2), R11
+	VMOVUPS     (DI), X0
+	VINSERTF128 $0x01, (DI)(R10*2), Y0, Y0
+	VMOVUPS     (DI)(R10*1), X1
+	VINSERTF128 $0x01, (DI)(R11*1), Y1, Y1
+	VPUNPCKLQDQ Y1, Y0, Y2
+	VPUNPCKHQDQ Y1, Y0, Y3
+	VMOVUPS     Y2, (SI)
+	VMOVUPS     Y3, (SI)(R8*1)
+	VMOVUPS     16(DI), X0
+	VINSERTF128 $0x01, 16(DI)(R10*2), Y0, Y0
+	VMOVUPS     16(DI)(R10*1), X1
+	VINSERTF128 $0x01, 16(DI)(R11*1), Y1, Y1
+	VPUNPCKLQDQ Y1, Y0, Y2
+	VPUNPCKHQDQ Y1, Y0, Y3
+	VMOVUPS     Y2, (SI)(R8*2)
+	VMOVUPS     Y3, (SI)(R9*1)
+	ADDQ        $+4, DX
+	CMPQ        DX, BX
+	JLE         l9
+	CMPQ        DX, cols+40(FP)
+	JGE         l10
+	MOVQ        BX, DX
+	JMP         l9
+
+l10:
+	ADDQ $+4, AX
+	CMPQ AX, CX
+	JLE  l7
+	CMPQ AX, rows+32(FP)
+	JGE  l8
+	MOVQ CX, AX
+	JMP  l7
+
+l8:
+	VZEROUPPER
+	RET
+
 // func tileQuadProductAVX512(b Block)
 // Requires: AVX, AVX512BW, AVX512F, BMI2, MMX+
 TEXT ·tileQuadProductAVX512(SB), NOSPLIT, $40-216

@@ -56,6 +56,7 @@ func x86Units() []*unit {
 		x.selection(u)
 		x.comparisons(u)
 		x.compaction(u, 4, 8)
+		x.transpositions(u, 4, 8)
 		x.quantised(u, 64)
 		x.picks(u)
 		x.streamedConversions(u)

@@ -2,18 +2,22 @@ package main
 
 import "fmt"
 
-// moves emits the kernels that rearrange bytes. AVX-512 inherits them.
+// moves emits the kernels that rearrange bytes. AVX-512 inherits most of them.
 func (x *x86) moves(u *unit) {
 	u.copies()
 	u.kernel("Shuffle", "shuffle", "(dst, src unsafe.Pointer, dstStep, srcStep, n int, lo, hi uint64)", x.shuffle)
-	const signature = "(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)"
-	for size := 1; size <= 8; size *= 2 {
-		u.kernel(fmt.Sprintf("Transpose[%d]", lg(size)), fmt.Sprintf("transpose%d", 8*size),
-			signature, func() { x.transpose(size) })
-	}
+	x.transpositions(u, 1, 2, 4, 8)
 	for _, size := range []int{4, 8} {
 		u.kernel(fmt.Sprintf("TransposeNarrow[%d]", lg(size)), fmt.Sprintf("transposeNarrow%d", 8*size),
-			signature, func() { x.transposeNarrow(size) })
+			transposing, func() { x.transposeNarrow(size) })
+	}
+}
+
+const transposing = "(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int)"
+
+func (x *x86) transpositions(u *unit, sizes ...int) {
+	for _, size := range sizes {
+		u.kernel(fmt.Sprintf("Transpose[%d]", lg(size)), fmt.Sprintf("transpose%d", 8*size), transposing, func() { x.transpose(size) })
 	}
 }
 
@@ -31,29 +35,89 @@ func (x *x86) shuffle() {
 	})
 }
 
-// transpose covers the matrix with square blocks.
+// transpose covers the matrix with square blocks. Those of 4 and 8 bytes have whole cache lines for
+// sides if they can, so that no line is needed twice.
 func (x *x86) transpose(size int) {
+	if side := 64 / size; size >= 4 {
+		when(x, x.Arg("rows"), AtLeast, side, func() {
+			when(x, x.Arg("cols"), AtLeast, side, func() {
+				x.squares(side, size, func(dst, src Int) { x.transposeLines(dst, src, size) })
+				x.Return()
+			})
+		})
+	}
 	side := min(32/size, 8)
-	corner := func(base, stride string, row, col Int) Rows {
+	x.squares(side, size, func(dst, src Int) {
+		to, from := x.Rows(dst, x.Arg("dstRow"), side), x.Rows(src, x.Arg("srcRow"), side)
+		for first := 0; first < side; first += 16 / size {
+			x.Scope(func() { x.transposeColumns(to, from, first, side, size) })
+		}
+	})
+}
+
+// squares calls block with the corners of each square, which it may change. It prefetches the rows of a
+// later square on either side, since they are too many streams for the hardware.
+func (x *x86) squares(side, size int, block func(dst, src Int)) {
+	corner := func(base, stride string, row, col Int) Int {
 		p := x.Var(row)
-		x.op("IMULQ", x.Arg(stride), p)
+		x.Do(Mul, p, x.Arg(stride))
 		x.Do(Add, p, x.Arg(base))
 		x.op("LEAQ", Mem{Base: p, Index: col, Scale: size}, p)
-		return x.Rows(p, x.Arg(stride), side)
+		coming, step := x.Var(p), x.Var(x.Arg(stride))
+		advance(x, coming, step, 16)
+		for range side {
+			x.Prefetch(at(coming, side*size-1))
+			x.Do(Add, coming, step)
+		}
+		return p
 	}
 	overlapped(x, x.Arg("rows"), side, func(i Int) {
-		overlapped(x, x.Arg("cols"), side, func(j Int) {
-			below := x.Var(i)
-			x.Do(Add, below, 2*side)
-			for row, coming := 0, corner("src", "srcRow", below, j); row < side; row++ {
-				x.Prefetch(coming.At(row, 0))
-			}
-			src, dst := corner("src", "srcRow", i, j), corner("dst", "dstRow", j, i)
-			for first := 0; first < side; first += 16 / size {
-				x.Scope(func() { x.transposeColumns(dst, src, first, side, size) })
-			}
-		})
+		overlapped(x, x.Arg("cols"), side, func(j Int) { block(corner("dst", "dstRow", j, i), corner("src", "srcRow", i, j)) })
 	})
+}
+
+// transposeLines does a square of 64 bytes a side, in strips that are a vector wide in dst.
+func (x *x86) transposeLines(dst, src Int, size int) {
+	side, lanes := 16/size, x.shape.Bytes/size
+	srcRow, dstRow := x.Var(x.Arg("srcRow")), x.Var(x.Arg("dstRow"))
+	pieces := x.shape.Bytes / 16
+	for strip := 0; strip < 64; strip += x.shape.Bytes {
+		for first := 0; first < 4; first += pieces {
+			x.Scope(func() {
+				rows, from, to := regs(x, pieces*side), x.Var(src), x.Var(dst)
+				for row := range lanes {
+					for p := range pieces {
+						x.loadPiece(rows[p*side+row%side], row/side, at(from, 16*(first+p)))
+					}
+					x.Do(Add, from, srcRow)
+				}
+				if first > 0 {
+					advance(x, to, dstRow, first*side)
+				}
+				for p := range pieces {
+					x.Scope(func() {
+						for _, r := range x.transposeSquares(size, rows[p*side:][:side]) {
+							x.op("VMOVUPS", r, at(to, strip))
+							x.Do(Add, to, dstRow)
+						}
+					})
+				}
+			})
+		}
+		advance(x, src, srcRow, lanes)
+	}
+}
+
+// loadPiece loads 16 bytes into one part of a vector. Part 0 must come first.
+func (x *x86) loadPiece(dst Vec, part int, src Mem) {
+	switch {
+	case part == 0:
+		x.op("VMOVUPS", src, xmm(dst))
+	case x.evex():
+		x.op("VINSERTF32X4", imm(part), src, dst, dst)
+	default:
+		x.op("VINSERTF128", imm(part), src, dst, dst)
+	}
 }
 
 // transposeNarrow takes the first 16 bytes of each row, and unless those are all, the last.
@@ -91,7 +155,7 @@ func (x *x86) transposeColumns(dst, src Rows, first, side, size int) {
 	for i, r := range rows {
 		x.op(map[bool]string{true: "VMOVQ", false: "VMOVUPS"}[size == 1], src.At(i, first*size), xmm(r))
 		if width == 32 {
-			x.op("VINSERTF128", imm(1), src.At(i+n, first*size), r, r)
+			x.op("VINSERTF128", imm(1), src.At(i+n, first*size), ymm(r), ymm(r))
 		}
 	}
 	lanes := map[int]string{1: "BW", 2: "WD", 4: "DQ", 8: "QDQ"}[size]
