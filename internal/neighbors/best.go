@@ -17,7 +17,7 @@ const (
 	// scratchCandidateBytes of them fit a thread's scratch memory, and more go to the workspace.
 	scratchCandidateBytes = 4 << 20
 
-	// sortedPlaces is the largest k whose candidates are kept in order as they come.
+	// sortedPlaces is the largest k whose candidates a scan keeps in order as they come.
 	sortedPlaces = 24
 )
 
@@ -210,11 +210,7 @@ type ranking struct {
 // newRanking returns one in which every place starts as limit(q), in scratch memory.
 func (b *best) newRanking(limit func(q int) float64) ranking {
 	s := b.search
-	width := array.RoundUp(len(b.rows), s.Arith.Lanes)
-	pitch := width
-	if line := 64 / s.Work.Size(); width > line { // an odd number of those, or the places would crowd a few sets of the cache
-		pitch = (array.Ceil(width, line) | 1) * line
-	}
+	width, pitch := b.lanes()
 	r := ranking{gemm.NewVector(b.w, s.Work, b.k*pitch), gemm.NewVector(b.w, s.Work, b.k*pitch), b.k, width, pitch}
 	for q := range pitch {
 		r.scores.Set(q, math.Inf(-1))

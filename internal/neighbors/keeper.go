@@ -3,6 +3,7 @@ package neighbors
 import (
 	"gokern/internal/gemm"
 	"gokern/internal/kdtree"
+	"gokern/pkg/array"
 	"gokern/pkg/parallel"
 )
 
@@ -80,6 +81,15 @@ func (b *block) show(matrix, first, n int) {
 	for q := range b.rows {
 		b.rows[q] = first + q
 	}
+}
+
+// lanes returns the queries rounded up to whole vectors, and a pitch for rows of a score for each.
+func (b *block) lanes() (width, pitch int) {
+	width = array.RoundUp(len(b.rows), b.search.Arith.Lanes)
+	if line := 64 / b.search.Work.Size(); width > line { // an odd number of those, or a column would crowd a few sets of the cache
+		return width, (array.Ceil(width, line) | 1) * line
+	}
+	return width, width
 }
 
 // resetLimits sets each query's limit by its radius alone.

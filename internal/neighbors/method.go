@@ -31,7 +31,7 @@ type method struct {
 }
 
 const (
-	// maxRanked is the largest k that is ranked in the lanes. That costs k² where
+	// maxRanked is the largest k that a tree ranks in the lanes. That costs k² where
 	// collecting costs k, but is eight or sixteen times as wide.
 	maxRanked = 32
 

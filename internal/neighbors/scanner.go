@@ -127,12 +127,14 @@ func (t *scanner) keepBestOfSample(k *best, lo, hi int) {
 
 // keepBest gives k, which has no candidates yet, those of points [lo, hi).
 func (t *scanner) keepBest(k *best, s pairwise.Scorer, lo, hi int) {
-	if t.scan.inLanes && k.k <= maxRanked {
+	if t.scan.inLanes && k.k <= sortedPlaces {
 		t.rank(k, s, lo, hi)
 		if !t.lacksInfinities(k) {
 			return
 		}
 		clear(k.counts)
+	} else if t.scan.inLanes && t.sift(k, s, lo, hi) {
+		return
 	}
 	t.collect(s, lo, hi)
 }

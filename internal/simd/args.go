@@ -170,6 +170,9 @@ const (
 	NumTerms
 )
 
+// Bisections is how many thresholds a Threshold kernel tries.
+const Bisections = 14
+
 // A Map is a function that an Elementwise stores in C.
 type Map int
 
@@ -179,6 +182,7 @@ const (
 	Multiply              // a b
 	Divide                // a / b
 	Ratio                 // a / b, or 0 where b is 0
+	Lesser                // the lesser of a and b, or b if a is NaN; b is not
 	Shift                 // a - u
 	Scale                 // a u
 	Fraction              // a / u

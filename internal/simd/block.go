@@ -44,7 +44,7 @@ func portableFloat[T float](a *Arithmetic) {
 	}
 	a.DotAndSquare = dotAndSquare[T]
 	a.Below, a.AtMost, a.Affine, a.Rank = below[T], atMost[T], affine[T], rank[T]
-	a.Outside, a.Complement = outside[T], complement[T]
+	a.Outside, a.Complement, a.Threshold = outside[T], complement[T], threshold[T]
 	portableTrees[T](a)
 }
 

@@ -43,6 +43,10 @@ func apply[T float](m Map, s Elementwise) {
 				if x /= b[j]; b[j] == 0 {
 					x = 0
 				}
+			case Lesser:
+				if !(x < b[j]) {
+					x = b[j]
+				}
 			case Shift:
 				x -= u
 			case Scale:
@@ -156,6 +160,35 @@ func rankAs[T float, I integer](s Elementwise, places, base int) {
 				*at[T](s.B, place), *at[I](s.C, place) = *at[T](s.B, place-s.BRow), *at[I](s.C, place-s.BRow)
 			}
 			*at[T](s.B, place), *at[I](s.C, place) = x, I(base+i)
+		}
+	}
+}
+
+// threshold lowers each of the N values at C to one that count elements of that column of a do not
+// exceed, if it finds one by bisection. a has no NaN, and N is a multiple of Arithmetic.Lanes.
+func threshold[T float](s Elementwise, count int) {
+	infinity, limits := T(math.Inf(1)), span[T](s.C, 0, s.N)
+	for j := range limits {
+		element := func(i int) T { return *at[T](s.A, i*s.ARow+j*sizeOf[T]()) }
+		low, high := infinity, -infinity
+		for i := range s.M {
+			if x := element(i); x < infinity {
+				low, high = min(low, x), max(high, x)
+			}
+		}
+		high = min(high, limits[j])
+		for round, middle := 0, high; round < Bisections; round, middle = round+1, (low+high)/2 {
+			within := 0
+			for i := range s.M {
+				if element(i) <= middle {
+					within++
+				}
+			}
+			if within < count {
+				low = middle
+			} else {
+				high, limits[j] = middle, min(middle, limits[j])
+			}
 		}
 	}
 }

@@ -67,6 +67,37 @@ func TestRankKernelsKeepTheLeastInOrder(t *testing.T) {
 	})
 }
 
+func testThreshold[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena) {
+	arith, size := set.In(dtypeOf[T]()), int(unsafe.Sizeof(T(0)))
+	for range testkit.Trials(100) {
+		m, n := 1+a.Rand.IntN(40), arith.Lanes*(1+a.Rand.IntN(3))
+		count, draw := 1+a.Rand.IntN(m+1), func() T { return T(testkit.Pick(a, math.Inf(1), float64(a.Rand.IntN(50)-9), 7, 0)) }
+		scores, got := testkit.Slice[T](a, m*n), testkit.Slice[T](a, n)
+		for i := range scores {
+			scores[i], got[i%n] = draw(), draw()
+		}
+		want := slices.Clone(got)
+		arith.Threshold(simd.Elementwise{A: testkit.Pointer(scores), C: testkit.Pointer(got), M: m, N: n, ARow: n * size}, count)
+		for j := range want {
+			column := []T{T(math.Inf(1))}
+			for i := range m {
+				column = append(column, scores[i*n+j])
+			}
+			slices.Sort(column)
+			want[j], got[j] = min(want[j], column[count-1]), T(math.Floor(float64(got[j])))
+		}
+		same(t, got, want, "whole part of the threshold for %d of %d", count, m)
+		a.Free()
+	}
+}
+
+func TestAThresholdIsJustAboveTheLastThatIsWanted(t *testing.T) {
+	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
+		testThreshold[float32](t, set, a)
+		testThreshold[float64](t, set, a)
+	})
+}
+
 func testRounding[T float32 | float64](t *testing.T, set *simd.Set, a *testkit.Arena) {
 	round, size := set.In(dtypeOf[T]()).Round16, int(unsafe.Sizeof(T(0)))
 	for n := 1; n <= 40; n++ {

@@ -102,6 +102,7 @@ type Arithmetic struct {
 	Below, AtMost, Outside, Complement func(s Elementwise, hits *uint32, room int) int
 	Affine                             func(Elementwise)
 	Rank                               func(s Elementwise, places, base int)
+	Threshold                          func(s Elementwise, count int)
 
 	// IntegerAffine is Affine for an a of int32. A set has it if it has Quantised.
 	IntegerAffine func(Elementwise)

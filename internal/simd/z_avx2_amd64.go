@@ -60,6 +60,7 @@ func installAVX2(s *Set) {
 	s.F32.Maps[Multiply] = mapMultiplyF32AVX2
 	s.F32.Maps[Divide] = mapDivideF32AVX2
 	s.F32.Maps[Ratio] = mapRatioF32AVX2
+	s.F32.Maps[Lesser] = mapLesserF32AVX2
 	s.F32.Maps[Shift] = mapShiftF32AVX2
 	s.F32.Maps[Scale] = mapScaleF32AVX2
 	s.F32.Maps[Fraction] = mapFractionF32AVX2
@@ -75,6 +76,7 @@ func installAVX2(s *Set) {
 	s.F32.Complement = complementF32AVX2
 	s.F32.Affine = affineF32AVX2
 	s.F32.Rank = rankF32AVX2
+	s.F32.Threshold = thresholdF32AVX2
 	s.F32.RankShallow = rankShallowF32AVX2
 	s.F32.Classify = classifyF32AVX2
 	s.F32.Extent = extentF32AVX2
@@ -179,6 +181,7 @@ func installAVX2(s *Set) {
 	s.F64.Maps[Multiply] = mapMultiplyF64AVX2
 	s.F64.Maps[Divide] = mapDivideF64AVX2
 	s.F64.Maps[Ratio] = mapRatioF64AVX2
+	s.F64.Maps[Lesser] = mapLesserF64AVX2
 	s.F64.Maps[Shift] = mapShiftF64AVX2
 	s.F64.Maps[Scale] = mapScaleF64AVX2
 	s.F64.Maps[Fraction] = mapFractionF64AVX2
@@ -194,6 +197,7 @@ func installAVX2(s *Set) {
 	s.F64.Complement = complementF64AVX2
 	s.F64.Affine = affineF64AVX2
 	s.F64.Rank = rankF64AVX2
+	s.F64.Threshold = thresholdF64AVX2
 	s.F64.RankShallow = rankShallowF64AVX2
 	s.F64.Classify = classifyF64AVX2
 	s.F64.Extent = extentF64AVX2
@@ -422,6 +426,7 @@ func mapSubtractF32AVX2(s Elementwise)
 func mapMultiplyF32AVX2(s Elementwise)
 func mapDivideF32AVX2(s Elementwise)
 func mapRatioF32AVX2(s Elementwise)
+func mapLesserF32AVX2(s Elementwise)
 func mapShiftF32AVX2(s Elementwise)
 func mapScaleF32AVX2(s Elementwise)
 func mapFractionF32AVX2(s Elementwise)
@@ -437,6 +442,7 @@ func outsideF32AVX2(s Elementwise, hits *uint32, room int) int
 func complementF32AVX2(s Elementwise, hits *uint32, room int) int
 func affineF32AVX2(s Elementwise)
 func rankF32AVX2(s Elementwise, places, base int)
+func thresholdF32AVX2(s Elementwise, count int)
 func rankShallowF32AVX2(s Elementwise, places, base, depth int)
 func classifyF32AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32AVX2(box, src unsafe.Pointer, n, columns, column int)
@@ -513,6 +519,7 @@ func mapSubtractF64AVX2(s Elementwise)
 func mapMultiplyF64AVX2(s Elementwise)
 func mapDivideF64AVX2(s Elementwise)
 func mapRatioF64AVX2(s Elementwise)
+func mapLesserF64AVX2(s Elementwise)
 func mapShiftF64AVX2(s Elementwise)
 func mapScaleF64AVX2(s Elementwise)
 func mapFractionF64AVX2(s Elementwise)
@@ -528,6 +535,7 @@ func outsideF64AVX2(s Elementwise, hits *uint32, room int) int
 func complementF64AVX2(s Elementwise, hits *uint32, room int) int
 func affineF64AVX2(s Elementwise)
 func rankF64AVX2(s Elementwise, places, base int)
+func thresholdF64AVX2(s Elementwise, count int)
 func rankShallowF64AVX2(s Elementwise, places, base, depth int)
 func classifyF64AVX2(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64AVX2(box, src unsafe.Pointer, n, columns, column int)

@@ -60,6 +60,7 @@ func installAVX512(s *Set) {
 	s.F32.Maps[Multiply] = mapMultiplyF32AVX512
 	s.F32.Maps[Divide] = mapDivideF32AVX512
 	s.F32.Maps[Ratio] = mapRatioF32AVX512
+	s.F32.Maps[Lesser] = mapLesserF32AVX512
 	s.F32.Maps[Shift] = mapShiftF32AVX512
 	s.F32.Maps[Scale] = mapScaleF32AVX512
 	s.F32.Maps[Fraction] = mapFractionF32AVX512
@@ -75,6 +76,7 @@ func installAVX512(s *Set) {
 	s.F32.Complement = complementF32AVX512
 	s.F32.Affine = affineF32AVX512
 	s.F32.Rank = rankF32AVX512
+	s.F32.Threshold = thresholdF32AVX512
 	s.F32.RankShallow = rankShallowF32AVX512
 	s.F32.Classify = classifyF32AVX512
 	s.F32.Extent = extentF32AVX512
@@ -172,6 +174,7 @@ func installAVX512(s *Set) {
 	s.F64.Maps[Multiply] = mapMultiplyF64AVX512
 	s.F64.Maps[Divide] = mapDivideF64AVX512
 	s.F64.Maps[Ratio] = mapRatioF64AVX512
+	s.F64.Maps[Lesser] = mapLesserF64AVX512
 	s.F64.Maps[Shift] = mapShiftF64AVX512
 	s.F64.Maps[Scale] = mapScaleF64AVX512
 	s.F64.Maps[Fraction] = mapFractionF64AVX512
@@ -187,6 +190,7 @@ func installAVX512(s *Set) {
 	s.F64.Complement = complementF64AVX512
 	s.F64.Affine = affineF64AVX512
 	s.F64.Rank = rankF64AVX512
+	s.F64.Threshold = thresholdF64AVX512
 	s.F64.RankShallow = rankShallowF64AVX512
 	s.F64.Classify = classifyF64AVX512
 	s.F64.Extent = extentF64AVX512
@@ -360,6 +364,7 @@ func mapSubtractF32AVX512(s Elementwise)
 func mapMultiplyF32AVX512(s Elementwise)
 func mapDivideF32AVX512(s Elementwise)
 func mapRatioF32AVX512(s Elementwise)
+func mapLesserF32AVX512(s Elementwise)
 func mapShiftF32AVX512(s Elementwise)
 func mapScaleF32AVX512(s Elementwise)
 func mapFractionF32AVX512(s Elementwise)
@@ -375,6 +380,7 @@ func outsideF32AVX512(s Elementwise, hits *uint32, room int) int
 func complementF32AVX512(s Elementwise, hits *uint32, room int) int
 func affineF32AVX512(s Elementwise)
 func rankF32AVX512(s Elementwise, places, base int)
+func thresholdF32AVX512(s Elementwise, count int)
 func rankShallowF32AVX512(s Elementwise, places, base, depth int)
 func classifyF32AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32AVX512(box, src unsafe.Pointer, n, columns, column int)
@@ -445,6 +451,7 @@ func mapSubtractF64AVX512(s Elementwise)
 func mapMultiplyF64AVX512(s Elementwise)
 func mapDivideF64AVX512(s Elementwise)
 func mapRatioF64AVX512(s Elementwise)
+func mapLesserF64AVX512(s Elementwise)
 func mapShiftF64AVX512(s Elementwise)
 func mapScaleF64AVX512(s Elementwise)
 func mapFractionF64AVX512(s Elementwise)
@@ -460,6 +467,7 @@ func outsideF64AVX512(s Elementwise, hits *uint32, room int) int
 func complementF64AVX512(s Elementwise, hits *uint32, room int) int
 func affineF64AVX512(s Elementwise)
 func rankF64AVX512(s Elementwise, places, base int)
+func thresholdF64AVX512(s Elementwise, count int)
 func rankShallowF64AVX512(s Elementwise, places, base, depth int)
 func classifyF64AVX512(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64AVX512(box, src unsafe.Pointer, n, columns, column int)

@@ -60,6 +60,7 @@ func installNEON(s *Set) {
 	s.F32.Maps[Multiply] = mapMultiplyF32NEON
 	s.F32.Maps[Divide] = mapDivideF32NEON
 	s.F32.Maps[Ratio] = mapRatioF32NEON
+	s.F32.Maps[Lesser] = mapLesserF32NEON
 	s.F32.Maps[Shift] = mapShiftF32NEON
 	s.F32.Maps[Scale] = mapScaleF32NEON
 	s.F32.Maps[Fraction] = mapFractionF32NEON
@@ -75,6 +76,7 @@ func installNEON(s *Set) {
 	s.F32.Complement = complementF32NEON
 	s.F32.Affine = affineF32NEON
 	s.F32.Rank = rankF32NEON
+	s.F32.Threshold = thresholdF32NEON
 	s.F32.RankShallow = rankShallowF32NEON
 	s.F32.Classify = classifyF32NEON
 	s.F32.Extent = extentF32NEON
@@ -179,6 +181,7 @@ func installNEON(s *Set) {
 	s.F64.Maps[Multiply] = mapMultiplyF64NEON
 	s.F64.Maps[Divide] = mapDivideF64NEON
 	s.F64.Maps[Ratio] = mapRatioF64NEON
+	s.F64.Maps[Lesser] = mapLesserF64NEON
 	s.F64.Maps[Shift] = mapShiftF64NEON
 	s.F64.Maps[Scale] = mapScaleF64NEON
 	s.F64.Maps[Fraction] = mapFractionF64NEON
@@ -194,6 +197,7 @@ func installNEON(s *Set) {
 	s.F64.Complement = complementF64NEON
 	s.F64.Affine = affineF64NEON
 	s.F64.Rank = rankF64NEON
+	s.F64.Threshold = thresholdF64NEON
 	s.F64.RankShallow = rankShallowF64NEON
 	s.F64.Classify = classifyF64NEON
 	s.F64.Extent = extentF64NEON
@@ -404,6 +408,7 @@ func mapSubtractF32NEON(s Elementwise)
 func mapMultiplyF32NEON(s Elementwise)
 func mapDivideF32NEON(s Elementwise)
 func mapRatioF32NEON(s Elementwise)
+func mapLesserF32NEON(s Elementwise)
 func mapShiftF32NEON(s Elementwise)
 func mapScaleF32NEON(s Elementwise)
 func mapFractionF32NEON(s Elementwise)
@@ -419,6 +424,7 @@ func outsideF32NEON(s Elementwise, hits *uint32, room int) int
 func complementF32NEON(s Elementwise, hits *uint32, room int) int
 func affineF32NEON(s Elementwise)
 func rankF32NEON(s Elementwise, places, base int)
+func thresholdF32NEON(s Elementwise, count int)
 func rankShallowF32NEON(s Elementwise, places, base, depth int)
 func classifyF32NEON(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF32NEON(box, src unsafe.Pointer, n, columns, column int)
@@ -495,6 +501,7 @@ func mapSubtractF64NEON(s Elementwise)
 func mapMultiplyF64NEON(s Elementwise)
 func mapDivideF64NEON(s Elementwise)
 func mapRatioF64NEON(s Elementwise)
+func mapLesserF64NEON(s Elementwise)
 func mapShiftF64NEON(s Elementwise)
 func mapScaleF64NEON(s Elementwise)
 func mapFractionF64NEON(s Elementwise)
@@ -510,6 +517,7 @@ func outsideF64NEON(s Elementwise, hits *uint32, room int) int
 func complementF64NEON(s Elementwise, hits *uint32, room int) int
 func affineF64NEON(s Elementwise)
 func rankF64NEON(s Elementwise, places, base int)
+func thresholdF64NEON(s Elementwise, count int)
 func rankShallowF64NEON(s Elementwise, places, base, depth int)
 func classifyF64NEON(dst *uint32, src unsafe.Pointer, groups int, pivot unsafe.Pointer)
 func extentF64NEON(box, src unsafe.Pointer, n, columns, column int)

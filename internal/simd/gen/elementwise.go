@@ -23,6 +23,7 @@ var maps = []elementwiseMap{
 		v.Do(Div, x.a, x.a, x.b)
 		v.Keep(x.a, v.Compare(x.b, NotEqual, number(v, 0)), x.a)
 	}},
+	{"Lesser", "b", func(_ Machine, v Vector, x operands) { v.Do(MinNumber, x.a, x.a, x.b) }},
 	{"Shift", "u", func(_ Machine, v Vector, x operands) { v.Do(Sub, x.a, x.a, x.u) }},
 	{"Scale", "u", func(_ Machine, v Vector, x operands) { v.Do(Mul, x.a, x.a, x.u) }},
 	{"Fraction", "u", func(_ Machine, v Vector, x operands) { v.Do(Div, x.a, x.a, x.u) }},

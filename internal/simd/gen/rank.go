@@ -1,5 +1,7 @@
 package main
 
+import "math"
+
 // This file has the kernels that keep the least scores of each column in order.
 
 // ranks emits them. One place needs no branch, and has kernels of its own.
@@ -11,6 +13,7 @@ func (u *unit) ranks(v Vector) {
 	u.kernel(name+".Rank", "rank"+name, "(s Elementwise, places, base int)", func() {
 		byPlaces(func() { argMin(u, v) }, func() { rank(u, v, newStored(u, v)) })
 	})
+	u.kernel(name+".Threshold", "threshold"+name, "(s Elementwise, count int)", func() { threshold(u, v) })
 	u.kernel(name+".RankShallow", "rankShallow"+name, "(s Elementwise, places, base, depth int)", func() {
 		choose(u, u.Arg("depth"), multiples(1, constantOf("TinyDepth")), func(k int) {
 			s := newShallow(u, v, k+1)
@@ -257,4 +260,47 @@ func argMin(m Machine, v Vector) {
 			m.Do(Sub, m.Arg("s.N"), across*v.Lanes())
 		})
 	}
+}
+
+// threshold counts in the bits of a float, from those of 1, so that counts compare as floats.
+func threshold(m Machine, v Vector) {
+	needed, one := m.Reg(), held(m, v, v.Const(1))
+	v.SplatBits(needed, m.Arg("count"))
+	v.Do(AddBits, needed, needed, number(v, 1))
+	limits, x := m.Var(m.Arg("s.C")), m.Reg()
+	down := func(body func()) {
+		elementwiseRows(m, "A", func(row map[rune]Int) {
+			v.Load(x, at(row['A'], 0))
+			body()
+		})
+	}
+	while(m, m.Arg("s.N"), Greater, 0, func() {
+		low, high, limit := held(m, v, infinity(v)), held(m, v, number(v, math.Inf(-1))), m.Reg()
+		down(func() {
+			v.Do(Min, low, low, x)
+			v.Select(x, v.Compare(x, Less, infinity(v)), x, high)
+			v.Do(Max, high, high, x)
+		})
+		v.Load(limit, at(limits, 0))
+		v.Do(Min, high, high, limit)
+		middle := held(m, v, high)
+		repeat(m, m.Var(constantOf("Bisections")), func() {
+			within := held(m, v, number(v, 1))
+			down(func() {
+				v.Keep(x, v.Compare(x, AtMost, middle), one)
+				v.Do(AddBits, within, within, x)
+			})
+			tooFew := v.Compare(within, Less, needed)
+			v.Select(low, tooFew, middle, low)
+			v.Select(high, tooFew, high, middle)
+			v.Do(MinNumber, middle, middle, limit)
+			v.Select(limit, tooFew, limit, middle)
+			v.Do(Add, middle, low, high)
+			v.Do(Mul, middle, middle, number(v, 0.5))
+		})
+		v.Store(at(limits, 0), limit)
+		m.Do(Add, limits, m.Shape().Bytes)
+		m.Do(Add, m.Arg("s.A"), m.Shape().Bytes)
+		m.Do(Sub, m.Arg("s.N"), v.Lanes())
+	})
 }
