@@ -1,9 +1,11 @@
 package neighbors
 
 import (
+	"math"
 	"slices"
 
 	"gokern/internal/gemm"
+	"gokern/internal/metric"
 	"gokern/internal/pairwise"
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
@@ -126,7 +128,7 @@ func (t *scanner) offerWithinLimit(q, point int, score float64) {
 
 // findBest searches points [lo, hi) by the first bound, from a level on, that has not been defeated.
 func (t *scanner) findBest(k *best, level, lo, hi int) {
-	for level < len(t.bounders) && (t.bounders[level] == nil || t.scan.defeated[level].Load()) {
+	for level < len(t.bounders) && !t.tries(level, lo, hi) {
 		level++
 	}
 	if level == len(t.bounders) {
@@ -143,8 +145,7 @@ func (t *scanner) findBest(k *best, level, lo, hi int) {
 		return
 	}
 	unverified, limits := t.rerank(k, hi-lo)
-	// Where exact tiles are dear, the last bound goes on, to find all that is within the limits now known.
-	persists := level == len(t.bounders)-1 && t.search.normalises()
+	persists := t.persists(level)
 	if 4*len(unverified) > len(t.rows) && !persists {
 		t.scan.defeated[level].Store(true)
 	}
@@ -160,6 +161,47 @@ func (t *scanner) findBest(k *best, level, lo, hi int) {
 		t.collectBounded(level, lo, hi)
 		k.end()
 	})
+}
+
+// persists reports whether a bound goes on for its unverified queries, to find all that is within
+// the limits then known. The last one does where exact tiles are dear.
+func (t *scanner) persists(level int) bool {
+	return level == len(t.bounders)-1 && t.search.normalises()
+}
+
+// tries reports whether there is a bound at a level that may yet serve. A thread's first long
+// task glances at some of its points to find out.
+func (t *scanner) tries(level, lo, hi int) bool {
+	const share, fewest, longPart = 64, 64, 1024
+	defeated := &t.scan.defeated[level]
+	if t.bounders[level] == nil || defeated.Load() {
+		return false
+	}
+	if !t.glanced[level] && t.scan.inLanes && hi-lo >= longPart && t.search.Formula != metric.Dot && !t.persists(level) {
+		t.glanced[level] = true
+		n := max((hi-lo)/share, fewest)
+		if t.crowdedByZeros(t.bounders[level], lo, lo+n, array.Ceil(t.search.places(t.search.bounds[level])*n, hi-lo)) {
+			defeated.Store(true)
+		}
+	}
+	return !defeated.Load()
+}
+
+// crowdedByZeros reports whether points [lo, hi) give the queries at least so many bounds of 0. No limit
+// shuts those out, so they would add up to more than a query has places for, as in tight clusters.
+func (t *scanner) crowdedByZeros(bounder pairwise.Scorer, lo, hi, zeros int) bool {
+	const beyondChance = 3
+	defer t.w.Release(t.w.Mark())
+	counts, limits := parallel.Make[int](t.w, len(t.rows)), gemm.NewVector(t.w, t.search.Work, len(t.rows)).Fill(len(t.rows), 0)
+	clear(counts)
+	t.slide(lo, hi, t.window(), func() {
+		t.score(bounder)
+		hits, _ := t.tiler.AtMost(t.unlimited, limits, math.MaxInt)
+		for _, hit := range hits {
+			counts[hit.Col()]++
+		}
+	})
+	return crowded(counts, max(zeros, beyondChance))
 }
 
 // rerank scores the candidates that k has kept of so many points, and delivers the best. It

@@ -27,6 +27,7 @@ type scanner struct {
 
 	allQueries gemm.Matrix
 	bounders   [2]pairwise.Scorer // of the bounds that the method has
+	glanced    [2]bool
 	pairs      pending
 }
 

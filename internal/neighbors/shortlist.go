@@ -68,23 +68,23 @@ func (t *scanner) shortlist(k *best, bounder pairwise.TwoSided, lo, hi int) bool
 	if t.scan.inLanes {
 		most /= 2
 	}
-	if k.dropBeyondLimits(); k.crowded(most) && trial < hi {
+	if k.dropBeyondLimits(); crowded(k.counts[:len(t.rows)], most) && trial < hi {
 		return false
 	}
 	scan(trial, hi, t.window())
 	k.dropBeyondLimits()
-	return k.k >= hi-lo || !k.crowded(k.k) // or their candidates would be reranked in vain
+	return k.k >= hi-lo || !crowded(k.counts[:len(t.rows)], k.k) // or their candidates would be reranked in vain
 }
 
 // crowded reports whether over a quarter of the queries have at least so many candidates.
-func (b *best) crowded(candidates int) bool {
+func crowded(counts []int, candidates int) bool {
 	queries := 0
-	for _, count := range b.counts[:len(b.rows)] {
+	for _, count := range counts {
 		if count >= candidates {
 			queries++
 		}
 	}
-	return 4*queries > len(b.rows)
+	return 4*queries > len(counts)
 }
 
 // dropBeyondLimits forgets the candidates that a limit has passed since they came.
