@@ -99,3 +99,22 @@ func TestQuotient(t *testing.T) {
 		}
 	})
 }
+
+func TestAConstantDenominatorRoundsAsDivisionDoes(t *testing.T) {
+	eachSet(t, func(t *testing.T, set *simd.Set, a *testkit.Arena) {
+		const n = 1000
+		for range testkit.Trials(200) {
+			d := 1 + a.Rand.IntN(testkit.Pick(a, n, 1<<20, 1<<36))
+			q := simd.Quotient{Over: [3]float64{1}, Under: [3]float64{2: float64(d)}}
+			counts, zeros, got, want := testkit.Slice[int](a, n), make([]float64, n), testkit.Slice[float64](a, n), make([]float64, n)
+			for i := range counts {
+				counts[i] = a.Rand.IntN(d + 1)
+				want[i] = float64(counts[i]) / float64(d)
+			}
+			set.Quotient(simd.Elementwise{A: testkit.Pointer(counts), B: testkit.Pointer(zeros), C: testkit.Pointer(got), U: testkit.Pointer(zeros),
+				P: unsafe.Pointer(&q), M: 1, N: n})
+			same(t, got, want, "counts over %d", d)
+			a.Free()
+		}
+	})
+}

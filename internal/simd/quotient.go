@@ -7,7 +7,7 @@ type Quotient struct {
 }
 
 // quotient stores the Quotient at P in float64. a is int64 counts, and b one row. All the terms
-// must be integers, so that only the division rounds.
+// must be integers, so that only the division rounds, and a constant denominator under 2^48.
 func quotient(s Elementwise) {
 	q := (*Quotient)(s.P)
 	for i := range s.M {

@@ -82681,22 +82681,26 @@ l1:
 
 // func quotientAVX2(s Elementwise)
 // Requires: AVX, AVX2, FMA3
-TEXT ·quotientAVX2(SB), NOSPLIT, $48-96
+TEXT ·quotientAVX2(SB), NOSPLIT, $96-96
+	MOVQ         s_P+80(FP), AX
 	VMOVUPS      c42<>+0(SB), Y7
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Y0
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD 8(AX), Y1
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD 16(AX), Y2
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD 24(AX), Y3
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD 32(AX), Y4
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD 40(AX), Y5
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD 48(AX), Y6
+	MOVQ         24(AX), CX
+	MOVQ         32(AX), AX
+	ORQ          AX, CX
+	CMPQ         CX, $+0
+	JNE          l1
+	VMAXPD       Y6, Y5, Y12
+	VMOVUPS      c40<>+0(SB), Y14
+	VDIVPD       Y12, Y14, Y13
+	VMOVUPS      c3<>+0(SB), Y14
+	VSUBPD       Y12, Y14, Y12
 	MOVQ         s_N+40(FP), AX
 	SUBQ         $+1, AX
 	ANDQ         $+3, AX
@@ -82704,8 +82708,8 @@ TEXT ·quotientAVX2(SB), NOSPLIT, $48-96
 	MOVQ         AX, (SP)
 	LEAQ         c1<>+0(SB), CX
 	NEGQ         AX
-	VMOVUPS      32(CX)(AX*8), Y13
-	VMOVUPS      Y13, 8(SP)
+	VMOVUPS      32(CX)(AX*8), Y14
+	VMOVUPS      Y14, 8(SP)
 	MOVQ         s_N+40(FP), AX
 	MOVQ         AX, 40(SP)
 	MOVQ         $+0, AX
@@ -82719,13 +82723,105 @@ TEXT ·quotientAVX2(SB), NOSPLIT, $48-96
 	MOVQ         s_U+24(FP), DI
 	MOVQ         s_M+32(FP), R8
 
-l1:
+l2:
 	VBROADCASTSD (DI), Y8
 	MOVQ         $+0, AX
 	CMPQ         AX, CX
-	JGE          l2
+	JGE          l3
+
+l4:
+	VMOVUPS     (BX)(AX*1), Y9
+	VMOVUPS     (DX)(AX*1), Y10
+	VPADDQ      Y7, Y9, Y9
+	VSUBPD      Y7, Y9, Y9
+	VADDPD      Y8, Y10, Y10
+	VMOVUPS     Y2, Y11
+	VFMADD231PD Y1, Y10, Y11
+	VFMADD231PD Y0, Y9, Y11
+	VMULPD      Y13, Y11, Y9
+	VFMADD231PD Y12, Y9, Y11
+	VFMADD231PD Y13, Y11, Y9
+	VMOVUPS     Y9, (SI)(AX*1)
+	ADDQ        $+32, AX
+	CMPQ        AX, CX
+	JLT         l4
 
 l3:
+	CMPQ        AX, 40(SP)
+	JGE         l5
+	VMOVUPS     8(SP), Y9
+	VMASKMOVPD  (BX)(AX*1), Y9, Y9
+	VMOVUPS     8(SP), Y10
+	VMASKMOVPD  (DX)(AX*1), Y10, Y10
+	VPADDQ      Y7, Y9, Y9
+	VSUBPD      Y7, Y9, Y9
+	VADDPD      Y8, Y10, Y10
+	VMOVUPS     Y2, Y11
+	VFMADD231PD Y1, Y10, Y11
+	VFMADD231PD Y0, Y9, Y11
+	VMULPD      Y13, Y11, Y9
+	VFMADD231PD Y12, Y9, Y11
+	VFMADD231PD Y13, Y11, Y9
+	MOVQ        SI, R9
+	TESTQ       $+4, (SP)
+	JEQ         l7
+	VMOVUPS     Y9, (R9)(AX*1)
+	JMP         l6
+
+l7:
+	TESTQ        $+2, (SP)
+	JEQ          l8
+	VMOVUPS      X9, (R9)(AX*1)
+	VEXTRACTF128 $0x01, Y9, X9
+	ADDQ         $+16, R9
+
+l8:
+	TESTQ  $+1, (SP)
+	JEQ    l9
+	VMOVSD X9, (R9)(AX*1)
+	JMP    l6
+
+l9:
+l6:
+l5:
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_CRow+64(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l2
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ    s_N+40(FP), AX
+	SUBQ    $+1, AX
+	ANDQ    $+3, AX
+	ADDQ    $+1, AX
+	MOVQ    AX, 48(SP)
+	LEAQ    c1<>+0(SB), CX
+	NEGQ    AX
+	VMOVUPS 32(CX)(AX*8), Y13
+	VMOVUPS Y13, 56(SP)
+	MOVQ    s_N+40(FP), AX
+	MOVQ    AX, 88(SP)
+	MOVQ    $+0, AX
+	IMUL3Q  $+8, 88(SP), AX
+	MOVQ    AX, 88(SP)
+	MOVQ    88(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    s_B+8(FP), DX
+	MOVQ    s_A+0(FP), BX
+	MOVQ    s_C+16(FP), SI
+	MOVQ    s_U+24(FP), DI
+	MOVQ    s_M+32(FP), R8
+
+l10:
+	VBROADCASTSD (DI), Y8
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l11
+
+l12:
 	VMOVUPS     (BX)(AX*1), Y9
 	VMOVUPS     (DX)(AX*1), Y10
 	VPADDQ      Y7, Y9, Y9
@@ -82742,14 +82838,14 @@ l3:
 	VMOVUPS     Y11, (SI)(AX*1)
 	ADDQ        $+32, AX
 	CMPQ        AX, CX
-	JLT         l3
+	JLT         l12
 
-l2:
-	CMPQ        AX, 40(SP)
-	JGE         l4
-	VMOVUPS     8(SP), Y9
+l11:
+	CMPQ        AX, 88(SP)
+	JGE         l13
+	VMOVUPS     56(SP), Y9
 	VMASKMOVPD  (BX)(AX*1), Y9, Y9
-	VMOVUPS     8(SP), Y10
+	VMOVUPS     56(SP), Y10
 	VMASKMOVPD  (DX)(AX*1), Y10, Y10
 	VPADDQ      Y7, Y9, Y9
 	VSUBPD      Y7, Y9, Y9
@@ -82763,32 +82859,32 @@ l2:
 	VMAXPD      Y6, Y12, Y12
 	VDIVPD      Y12, Y11, Y11
 	MOVQ        SI, R9
-	TESTQ       $+4, (SP)
-	JEQ         l6
+	TESTQ       $+4, 48(SP)
+	JEQ         l15
 	VMOVUPS     Y11, (R9)(AX*1)
-	JMP         l5
+	JMP         l14
 
-l6:
-	TESTQ        $+2, (SP)
-	JEQ          l7
+l15:
+	TESTQ        $+2, 48(SP)
+	JEQ          l16
 	VMOVUPS      X11, (R9)(AX*1)
 	VEXTRACTF128 $0x01, Y11, X11
 	ADDQ         $+16, R9
 
-l7:
-	TESTQ  $+1, (SP)
-	JEQ    l8
+l16:
+	TESTQ  $+1, 48(SP)
+	JEQ    l17
 	VMOVSD X11, (R9)(AX*1)
-	JMP    l5
+	JMP    l14
 
-l8:
-l5:
-l4:
+l17:
+l14:
+l13:
 	ADDQ s_ARow+48(FP), BX
 	ADDQ s_CRow+64(FP), SI
 	ADDQ s_URow+72(FP), DI
 	DECQ R8
-	JNE  l1
+	JNE  l10
 	VZEROUPPER
 	RET
 

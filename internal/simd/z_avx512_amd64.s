@@ -112242,22 +112242,26 @@ l1:
 
 // func quotientAVX512(s Elementwise)
 // Requires: AVX, AVX512BW, AVX512F, BMI2
-TEXT ·quotientAVX512(SB), NOSPLIT, $16-96
+TEXT ·quotientAVX512(SB), NOSPLIT, $32-96
+	MOVQ         s_P+80(FP), AX
 	VMOVUPS      c40<>+0(SB), Z7
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD (AX), Z0
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD 8(AX), Z1
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD 16(AX), Z2
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD 24(AX), Z3
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD 32(AX), Z4
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD 40(AX), Z5
-	MOVQ         s_P+80(FP), AX
 	VBROADCASTSD 48(AX), Z6
+	MOVQ         24(AX), CX
+	MOVQ         32(AX), AX
+	ORQ          AX, CX
+	CMPQ         CX, $+0
+	JNE          l1
+	VMAXPD       Z6, Z5, Z12
+	VMOVUPS      c38<>+0(SB), Z14
+	VDIVPD       Z12, Z14, Z13
+	VMOVUPS      c2<>+0(SB), Z14
+	VSUBPD       Z12, Z14, Z12
 	MOVQ         s_N+40(FP), AX
 	SUBQ         $+1, AX
 	ANDQ         $+7, AX
@@ -112280,13 +112284,84 @@ TEXT ·quotientAVX512(SB), NOSPLIT, $16-96
 	MOVQ         s_U+24(FP), DI
 	MOVQ         s_M+32(FP), R8
 
-l1:
+l2:
 	VBROADCASTSD (DI), Z8
 	MOVQ         $+0, AX
 	CMPQ         AX, CX
-	JGE          l2
+	JGE          l3
+
+l4:
+	VMOVUPS     (BX)(AX*1), Z9
+	VMOVUPS     (DX)(AX*1), Z10
+	VPADDQ      Z7, Z9, Z9
+	VSUBPD      Z7, Z9, Z9
+	VADDPD      Z8, Z10, Z10
+	VMOVUPS     Z2, Z11
+	VFMADD231PD Z1, Z10, Z11
+	VFMADD231PD Z0, Z9, Z11
+	VMULPD      Z13, Z11, Z9
+	VFMADD231PD Z12, Z9, Z11
+	VFMADD231PD Z13, Z11, Z9
+	VMOVUPS     Z9, (SI)(AX*1)
+	ADDQ        $+64, AX
+	CMPQ        AX, CX
+	JLT         l4
 
 l3:
+	CMPQ        AX, 8(SP)
+	JGE         l5
+	VMOVUPD.Z   (BX)(AX*1), K1, Z9
+	VMOVUPD.Z   (DX)(AX*1), K1, Z10
+	VPADDQ      Z7, Z9, Z9
+	VSUBPD      Z7, Z9, Z9
+	VADDPD      Z8, Z10, Z10
+	VMOVUPS     Z2, Z11
+	VFMADD231PD Z1, Z10, Z11
+	VFMADD231PD Z0, Z9, Z11
+	VMULPD      Z13, Z11, Z9
+	VFMADD231PD Z12, Z9, Z11
+	VFMADD231PD Z13, Z11, Z9
+	VMOVUPD     Z9, K1, (SI)(AX*1)
+
+l5:
+	ADDQ s_ARow+48(FP), BX
+	ADDQ s_CRow+64(FP), SI
+	ADDQ s_URow+72(FP), DI
+	DECQ R8
+	JNE  l2
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ   s_N+40(FP), AX
+	SUBQ   $+1, AX
+	ANDQ   $+7, AX
+	ADDQ   $+1, AX
+	MOVQ   AX, 16(SP)
+	MOVQ   $-1, AX
+	MOVQ   16(SP), CX
+	BZHIQ  CX, AX, AX
+	KMOVQ  AX, K1
+	MOVQ   s_N+40(FP), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   $+0, AX
+	IMUL3Q $+8, 24(SP), AX
+	MOVQ   AX, 24(SP)
+	MOVQ   24(SP), CX
+	ANDQ   $-64, CX
+	MOVQ   s_B+8(FP), DX
+	MOVQ   s_A+0(FP), BX
+	MOVQ   s_C+16(FP), SI
+	MOVQ   s_U+24(FP), DI
+	MOVQ   s_M+32(FP), R8
+
+l6:
+	VBROADCASTSD (DI), Z8
+	MOVQ         $+0, AX
+	CMPQ         AX, CX
+	JGE          l7
+
+l8:
 	VMOVUPS     (BX)(AX*1), Z9
 	VMOVUPS     (DX)(AX*1), Z10
 	VPADDQ      Z7, Z9, Z9
@@ -112303,11 +112378,11 @@ l3:
 	VMOVUPS     Z11, (SI)(AX*1)
 	ADDQ        $+64, AX
 	CMPQ        AX, CX
-	JLT         l3
+	JLT         l8
 
-l2:
-	CMPQ        AX, 8(SP)
-	JGE         l4
+l7:
+	CMPQ        AX, 24(SP)
+	JGE         l9
 	VMOVUPD.Z   (BX)(AX*1), K1, Z9
 	VMOVUPD.Z   (DX)(AX*1), K1, Z10
 	VPADDQ      Z7, Z9, Z9
@@ -112323,12 +112398,12 @@ l2:
 	VDIVPD      Z12, Z11, Z11
 	VMOVUPD     Z11, K1, (SI)(AX*1)
 
-l4:
+l9:
 	ADDQ s_ARow+48(FP), BX
 	ADDQ s_CRow+64(FP), SI
 	ADDQ s_URow+72(FP), DI
 	DECQ R8
-	JNE  l1
+	JNE  l6
 	VZEROUPPER
 	RET
 
