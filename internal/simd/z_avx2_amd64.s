@@ -98880,6 +98880,7 @@ l3:
 	ADDQ       CX, R10
 	ADDQ       $+4, DX
 	ADDQ       $+8, BX
+	PREFETCHT0 2048(R10)
 	VMOVSS     (R10), X0
 	VCVTSS2SD  X0, X0, X0
 	VADDSD     (R9), X0, X0
@@ -98905,6 +98906,7 @@ l5:
 	ADDQ       CX, R10
 	ADDQ       $+4, DX
 	ADDQ       $+8, BX
+	PREFETCHT0 2048(R10)
 	VCVTPS2PD  (R10), X0
 	VADDPD     (R9), X0, X0
 	VMOVUPD    X0, (R9)
@@ -98921,6 +98923,7 @@ l7:
 	IMULQ      DI, R9
 	ADDQ       AX, R9
 	PREFETCHT0 (R9)
+	PREFETCHT0 16(R9)
 	MOVLQZX    (DX), R9
 	IMULQ      DI, R9
 	ADDQ       AX, R9
@@ -98929,6 +98932,7 @@ l7:
 	ADDQ       CX, R10
 	ADDQ       $+4, DX
 	ADDQ       $+8, BX
+	PREFETCHT0 2048(R10)
 	VCVTPS2PD  (R10), X0
 	VADDPD     (R9), X0, X0
 	VMOVUPD    X0, (R9)
@@ -98949,6 +98953,7 @@ l9:
 	IMULQ      DI, R9
 	ADDQ       AX, R9
 	PREFETCHT0 (R9)
+	PREFETCHT0 24(R9)
 	MOVLQZX    (DX), R9
 	IMULQ      DI, R9
 	ADDQ       AX, R9
@@ -98957,6 +98962,7 @@ l9:
 	ADDQ       CX, R10
 	ADDQ       $+4, DX
 	ADDQ       $+8, BX
+	PREFETCHT0 2048(R10)
 	VCVTPS2PD  (R10), Y0
 	VADDPD     (R9), Y0, Y0
 	VMOVUPD    Y0, (R9)
@@ -98970,6 +98976,7 @@ l10:
 	IMULQ      DI, R9
 	ADDQ       AX, R9
 	PREFETCHT0 (R9)
+	PREFETCHT0 32(R9)
 	MOVLQZX    (DX), R9
 	IMULQ      DI, R9
 	ADDQ       AX, R9
@@ -99065,6 +99072,7 @@ l3:
 	ADDQ       CX, R10
 	ADDQ       $+4, DX
 	ADDQ       $+8, BX
+	PREFETCHT0 2048(R10)
 	VMOVSD     (R10), X0
 	VADDSD     (R9), X0, X0
 	VMOVSD     X0, (R9)
@@ -99089,6 +99097,7 @@ l5:
 	ADDQ       CX, R10
 	ADDQ       $+4, DX
 	ADDQ       $+8, BX
+	PREFETCHT0 2048(R10)
 	VMOVUPD    (R10), X0
 	VADDPD     (R9), X0, X0
 	VMOVUPD    X0, (R9)
@@ -99105,6 +99114,7 @@ l7:
 	IMULQ      DI, R9
 	ADDQ       AX, R9
 	PREFETCHT0 (R9)
+	PREFETCHT0 16(R9)
 	MOVLQZX    (DX), R9
 	IMULQ      DI, R9
 	ADDQ       AX, R9
@@ -99113,6 +99123,7 @@ l7:
 	ADDQ       CX, R10
 	ADDQ       $+4, DX
 	ADDQ       $+8, BX
+	PREFETCHT0 2048(R10)
 	VMOVUPD    (R10), X0
 	VADDPD     (R9), X0, X0
 	VMOVUPD    X0, (R9)
@@ -99132,6 +99143,7 @@ l9:
 	IMULQ      DI, R9
 	ADDQ       AX, R9
 	PREFETCHT0 (R9)
+	PREFETCHT0 24(R9)
 	MOVLQZX    (DX), R9
 	IMULQ      DI, R9
 	ADDQ       AX, R9
@@ -99140,6 +99152,7 @@ l9:
 	ADDQ       CX, R10
 	ADDQ       $+4, DX
 	ADDQ       $+8, BX
+	PREFETCHT0 2048(R10)
 	VMOVUPD    (R10), Y0
 	VADDPD     (R9), Y0, Y0
 	VMOVUPD    Y0, (R9)
@@ -99153,6 +99166,7 @@ l10:
 	IMULQ      DI, R9
 	ADDQ       AX, R9
 	PREFETCHT0 (R9)
+	PREFETCHT0 32(R9)
 	MOVLQZX    (DX), R9
 	IMULQ      DI, R9
 	ADDQ       AX, R9

@@ -72,11 +72,15 @@ func addRows(m Machine, l labeller, e Elem) {
 	}
 	choose(m, m.Arg("columns"), multiples(1, shortRow+1), func(i int) {
 		repeat(m, n, func() {
-			m.Prefetch(at(row(table, l.loadKey(at(keys, 4*keysAhead)), tableRow), 0))
+			coming := row(table, l.loadKey(at(keys, 4*keysAhead)), tableRow)
+			if m.Prefetch(at(coming, 0)); i > 1 { // the cell may straddle two lines
+				m.Prefetch(at(coming, i*F64.Size))
+			}
 			to, from := row(table, l.loadKey(at(keys, 0)), tableRow), row(src, m.Load64(at(rows, 0)), srcRow)
 			m.Do(Add, keys, 4)
 			m.Do(Add, rows, 8)
 			if i < shortRow {
+				m.Prefetch(at(from, prefetchDistance))
 				add(to, from, i+1)
 				return
 			}
