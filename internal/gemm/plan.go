@@ -26,6 +26,9 @@ const (
 	// dotDepth keeps a column of B in the first cache while the rows of A pass.
 	dotDepth = 16 << 10 // bytes
 
+	// Addresses that are setsApart bytes apart compete for one set of the first cache.
+	setsApart = 4 << 10
+
 	// callSteps bounds one kernel call, in vector steps, to some 50 microseconds.
 	callSteps = 1 << 19
 )
@@ -42,6 +45,7 @@ type plan struct {
 	dot                    bool
 	stageA, stageB, stageC bool // the operand passes through scratch memory
 	stageAdd               bool // likewise
+	streamB                bool // it comes from memory, for few rows
 	mc, nc, kc, group      int  // the most rows, columns, terms and matrices in a kernel call
 	cost                   float64
 
@@ -136,10 +140,9 @@ func (p *plan) scattered(a *Matrix, cols int) bool {
 }
 
 // crowded reports whether the rows of a strip of A would share the same few sets of
-// the first cache, and are used for enough panels to be worth spreading out.
+// the first cache, and are used for enough panels to be worth spreading out. Twelve ways hold them all.
 func (p *plan) crowded() bool {
-	const setsApart = 4 << 10 // bytes
-	return p.A.Row != 0 && p.A.Row%setsApart == 0 && p.M >= reuseRows && p.N*p.parts >= 16*p.arith.Panel
+	return simd.L1/setsApart < 12 && p.A.Row != 0 && p.A.Row%setsApart == 0 && p.M >= reuseRows && p.N*p.parts >= 16*p.arith.Panel
 }
 
 // block decides what is staged, and sizes the blocks: a strip of A stays in the
@@ -152,6 +155,9 @@ func (p *plan) block() {
 	p.stageAdd = p.Add.Data != nil && (!p.reading(&p.Add).Trivial() || (!p.dot || isComplex) && p.Add.Col != p.size && p.N > 1)
 
 	depth, limit := simd.L1/24/p.size&^15, p.Depth
+	if p.K <= depth+depth/2 { // two short blocks would cost more in passes over C
+		depth = max(depth, p.K)
+	}
 	if p.dot {
 		p.stageB = p.stageB || p.B.Row != p.size
 		depth, limit, panel = dotDepth/p.size, 8*p.Depth, 1
@@ -164,6 +170,10 @@ func (p *plan) block() {
 		p.stageA = p.stageA || p.scattered(&p.A, p.N) || p.crowded()
 		if (p.M < reuseRows && bytes > simd.L2 || p.M < 4 && bytes > simd.L1) && p.N > 2*panel && p.B.Col == p.B.Type.Size && p.Depth == 0 {
 			depth = max(streamRows*array.Ceil(p.M, p.kernels.Rows), streamBytes/(p.N*p.size))
+			if p.M > 2*p.kernels.Rows && p.B.Row%setsApart == 0 { // it would not last from one strip to the next
+				p.stageB, depth = true, max(depth, 8*streamRows)
+			}
+			p.streamB = !p.stageB && p.M < 2*p.kernels.Rows
 		}
 	}
 	if limit > 0 {

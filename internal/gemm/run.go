@@ -156,6 +156,10 @@ func (p *plan) runSplit(ctx *parallel.Context, batch array.Nest, cost int) error
 		refine(&rows, p.M, packedRows/4, stripRows, min(many, 2*threads))
 		refine(&cols, p.N, panel, panel, threads)
 		refine(&rows, p.M, stripRows/2, stripRows/4, threads)
+		// If whole panels leave threads idle for over an eighth of the time, even bands of rows are worth packing B again.
+		if busy := count * p.M * p.N; 8*busy < 7*array.RoundUp(tasks(), threads)*rows*cols && tasks() < 4*threads && p.M >= 2*stripRows*threads {
+			rows, cols = array.RoundUp(array.Ceil(p.M, threads), stripRows/4), p.nc
+		}
 	}
 	down, across := array.Ceil(p.M, rows), array.Ceil(p.N, cols)
 	return ctx.Run(tasks(), threads, func(w *parallel.Worker, task int) {

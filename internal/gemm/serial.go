@@ -217,6 +217,9 @@ func (p *plan) bindPanels(w *parallel.Worker, b *simd.Block, m Matrix, depth, co
 	panel := p.arith.Panel / p.parts
 	if !p.stageB {
 		b.B, b.BBatch, b.BStep, b.BPanel = m.Data, m.Batch, m.Row, panel*p.size
+		if p.streamB {
+			b.Flags |= simd.StreamB
+		}
 		if b.BAhead = 4 * b.BPanel; depth*cols*p.size <= simd.L1 {
 			b.BAhead = max(depth*m.Row, streamBytes/8) // the same place in the next block
 		}

@@ -34,6 +34,9 @@ func (p *plan) blockBytes() int {
 
 // shares reports whether threads should share the packed B of each of count matrices.
 func (p *plan) shares(count, threads int, each float64) bool {
+	if simd.Active().DistantCores && p.N*p.parts >= 2*p.arith.Panel*threads { // each has columns of its own
+		return false
+	}
 	return threads > 1 && count < 2*threads && each >= float64(sharedCost*threads) &&
 		p.stageB && !p.dot && p.words.terms == 0 && p.kc > shallow && p.M >= 4*sharedRows &&
 		array.Ceil(p.K, p.kc)*p.blockBytes() <= slabBytes

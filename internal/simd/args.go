@@ -47,6 +47,7 @@ type Block struct {
 const (
 	Accumulate = 1 << iota // merge the fold into what C holds
 	TakeRoot               // store the square root of the result
+	StreamB                // B comes from memory: every tile prefetches it, BAhead further on
 )
 
 // TinyDepth is the largest K of a Tiny kernel, which keeps B in registers.

@@ -63,7 +63,7 @@ func checkBlock[T number](t *testing.T, a *testkit.Arena, set *simd.Set, step si
 		each = (rows-1)*row + (cols-1)*col + 1 + pad
 		return values[T](a, batch*each-pad, least, odd), each * size, row * size, col * size
 	}
-	b := simd.Block{Batch: batch, M: m, N: n, K: k, Flags: a.Rand.IntN(4)}
+	b := simd.Block{Batch: batch, M: m, N: n, K: k, Flags: a.Rand.IntN(2 * simd.StreamB)}
 	if dtypeOf[T]().Integer() || inexact {
 		b.Flags &^= simd.TakeRoot
 	}

@@ -13,7 +13,7 @@ func hostSets(portable *Set) []*Set {
 		return sets
 	}
 	avx2 := portable.extend("avx2", installAVX2)
-	avx2.RerankWork = 16 << 10
+	avx2.RerankWork, avx2.DistantCores = 16<<10, !isAMD()
 	// Zen adds on pipes of its own, so a difference before each multiply-add costs
 	// it a fifth to a third in AVX2, and nothing measurable in AVX-512.
 	if isAMD() {

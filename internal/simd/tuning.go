@@ -2,7 +2,7 @@ package simd
 
 import "math"
 
-// Tuning is the thresholds at which one method for distances overtakes another on a CPU.
+// Tuning is the thresholds at which one method overtakes another on a CPU.
 // `python -m bench -g sweep` times both sides of each.
 type Tuning struct {
 	// ExpandDepth is the length of row from which a Product tile, with the centring
@@ -34,6 +34,9 @@ type Tuning struct {
 	// PacketPoints is the most points for each query, in three dimensions, at which
 	// neighbouring queries still visit the same leaves and should walk together.
 	PacketPoints int
+
+	// DistantCores are slow to read what another has just written, as Intel's are.
+	DistantCores bool
 }
 
 // defaultTuning is estimates. The values for x86 in hostSets were measured.

@@ -71,10 +71,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l8:
+l9:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (SI), Y9
@@ -97,14 +97,14 @@ l8:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l8
+	DECQ         R11
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l9
+	JEQ          l10
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -141,17 +141,17 @@ l8:
 	VMASKMOVPS   (SI)(BX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l9:
+l10:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l10
+	JEQ        l11
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l11
+	JEQ        l12
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (AX), Y8, Y8
 	VADDPS     Y8, Y0, Y0
@@ -177,11 +177,11 @@ l9:
 	VMASKMOVPS (BX)(DX*1), Y8, Y8
 	VADDPS     Y8, Y7, Y7
 
-l11:
+l12:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l12
+	JEQ     l13
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -191,11 +191,11 @@ l11:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l12:
-l10:
+l13:
+l11:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l14
+	JEQ     l15
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -204,11 +204,11 @@ l10:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l13
+	JMP     l14
 
-l14:
+l15:
 	TESTQ        $+4, (SP)
-	JEQ          l15
+	JEQ          l16
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -228,9 +228,9 @@ l14:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l15:
+l16:
 	TESTQ    $+2, (SP)
-	JEQ      l16
+	JEQ      l17
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -250,9 +250,9 @@ l15:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l16:
+l17:
 	TESTQ  $+1, (SP)
-	JEQ    l17
+	JEQ    l18
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -261,10 +261,10 @@ l16:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l13
+	JMP    l14
 
-l17:
-l13:
+l18:
+l14:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -279,9 +279,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l18
+	JLT  l19
 
-l19:
+l20:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -291,9 +291,9 @@ l19:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l20
+	JLT    l21
 
-l21:
+l22:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -307,7 +307,7 @@ l21:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l22
+	JLT        l23
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -319,21 +319,58 @@ l21:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l22:
-	MOVQ    64(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+184(FP), SI
-	MOVQ    40(SP), DI
-	MOVQ    b_ARow+80(FP), R8
-	LEAQ    (R8)(R8*2), R9
-	LEAQ    (DI)(R8*4), R10
-	MOVQ    AX, R11
-	MOVQ    b_K+64(FP), R12
-	MOVQ    b_AStep+88(FP), R13
+l23:
+	MOVQ 64(SP), BX
+	MOVQ b_ARow+80(FP), SI
+	ADDQ SI, 64(SP)
+	MOVQ b_Ahead+184(FP), SI
+	MOVQ 40(SP), DI
+	MOVQ b_ARow+80(FP), R8
+	LEAQ (R8)(R8*2), R9
+	LEAQ (DI)(R8*4), R10
+	MOVQ AX, R11
+	MOVQ b_AStep+88(FP), R12
+	MOVQ b_Flags+208(FP), R13
+	ANDQ $+4, R13
+	CMPQ R13, $+0
+	JEQ  l25
+	MOVQ b_BAhead+200(FP), BX
+	MOVQ b_K+64(FP), R13
+
+l26:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (DI)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (DI)(R8*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (DI)(R9*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R10)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l26
+	JMP          l24
+
+l25:
+	MOVQ    b_K+64(FP), R13
 	PCALIGN $0x20
 
-l23:
+l27:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (DI), Y14
@@ -355,64 +392,30 @@ l23:
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
 	PREFETCHT0   (BX)
-	ADDQ         R13, BX
+	ADDQ         R12, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R13, DI
-	ADDQ         R13, R10
+	ADDQ         R12, DI
+	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
-	DECQ         R12
-	JNE          l23
-	MOVQ         SI, b_Ahead+184(FP)
-	CMPQ         b_D+152(FP), $+0
-	JEQ          l24
-	MOVQ         CX, BX
-	SUBQ         48(SP), BX
-	MOVQ         b_M+48(FP), SI
-	SUBQ         56(SP), SI
-	IMULQ        b_DRow+168(FP), SI
-	ADDQ         b_D+152(FP), SI
-	ADDQ         BX, SI
-	MOVQ         SI, BX
-	MOVQ         b_DRow+168(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	VMOVUPS      (BX), Y12
-	VADDPS       Y12, Y0, Y0
-	VMOVUPS      32(BX), Y12
-	VADDPS       Y12, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y12
-	VADDPS       Y12, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y12
-	VADDPS       Y12, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y12
-	VADDPS       Y12, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y12
-	VADDPS       Y12, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y12
-	VADDPS       Y12, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y12
-	VADDPS       Y12, Y7, Y7
-	VMOVUPS      (R8), Y12
-	VADDPS       Y12, Y8, Y8
-	VMOVUPS      32(R8), Y12
-	VADDPS       Y12, Y9, Y9
-	VMOVUPS      (R8)(SI*1), Y12
-	VADDPS       Y12, Y10, Y10
-	VMOVUPS      32(R8)(SI*1), Y12
-	VADDPS       Y12, Y11, Y11
+	DECQ         R13
+	JNE          l27
 
 l24:
+	MOVQ    SI, b_Ahead+184(FP)
+	CMPQ    b_D+152(FP), $+0
+	JEQ     l28
 	MOVQ    CX, BX
-	MOVQ    b_CRow+128(FP), SI
+	SUBQ    48(SP), BX
+	MOVQ    b_M+48(FP), SI
+	SUBQ    56(SP), SI
+	IMULQ   b_DRow+168(FP), SI
+	ADDQ    b_D+152(FP), SI
+	ADDQ    BX, SI
+	MOVQ    SI, BX
+	MOVQ    b_DRow+168(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
-	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l25
-	MOVQ    b_Flags+208(FP), R9
-	ANDQ    $+1, R9
-	CMPQ    R9, $+0
-	JEQ     l26
 	VMOVUPS (BX), Y12
 	VADDPS  Y12, Y0, Y0
 	VMOVUPS 32(BX), Y12
@@ -438,11 +441,47 @@ l24:
 	VMOVUPS 32(R8)(SI*1), Y12
 	VADDPS  Y12, Y11, Y11
 
-l26:
+l28:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l29
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l30
+	VMOVUPS (BX), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(BX), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y12
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y12
+	VADDPS  Y12, Y7, Y7
+	VMOVUPS (R8), Y12
+	VADDPS  Y12, Y8, Y8
+	VMOVUPS 32(R8), Y12
+	VADDPS  Y12, Y9, Y9
+	VMOVUPS (R8)(SI*1), Y12
+	VADDPS  Y12, Y10, Y10
+	VMOVUPS 32(R8)(SI*1), Y12
+	VADDPS  Y12, Y11, Y11
+
+l30:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l27
+	JEQ     l31
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -456,8 +495,8 @@ l26:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l27:
-l25:
+l31:
+l29:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -474,13 +513,13 @@ l25:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l21
+	JGE     l22
 
-l20:
+l21:
 	CMPQ       DX, $+0
-	JEQ        l28
+	JEQ        l32
 	CMPQ       DX, $+8
-	JGT        l30
+	JGT        l34
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -510,10 +549,10 @@ l20:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l31:
+l36:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
@@ -532,14 +571,14 @@ l31:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l31
+	DECQ         R11
+	JNE          l36
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l32
+	JEQ          l37
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -570,17 +609,17 @@ l31:
 	VMASKMOVPS   (SI)(DX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l32:
+l37:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l33
+	JEQ        l38
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l34
+	JEQ        l39
 	VMOVUPS    8(SP), Y6
 	VMASKMOVPS (AX), Y6, Y6
 	VADDPS     Y6, Y0, Y0
@@ -600,11 +639,11 @@ l32:
 	VMASKMOVPS (BX)(CX*1), Y6, Y6
 	VADDPS     Y6, Y5, Y5
 
-l34:
+l39:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l35
+	JEQ     l40
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -612,22 +651,22 @@ l34:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l35:
-l33:
+l40:
+l38:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l37
+	JEQ     l42
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l36
+	JMP     l41
 
-l37:
+l42:
 	TESTQ        $+4, (SP)
-	JEQ          l38
+	JEQ          l43
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -643,9 +682,9 @@ l37:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l38:
+l43:
 	TESTQ    $+2, (SP)
-	JEQ      l39
+	JEQ      l44
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -661,22 +700,22 @@ l38:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l39:
+l44:
 	TESTQ  $+1, (SP)
-	JEQ    l40
+	JEQ    l45
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l36
+	JMP    l41
 
-l40:
-l36:
-	JMP l29
+l45:
+l41:
+	JMP l33
 
-l30:
+l34:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -712,10 +751,10 @@ l30:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l41:
+l47:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -741,14 +780,14 @@ l41:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l41
+	DECQ         R11
+	JNE          l47
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l42
+	JEQ          l48
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -791,17 +830,17 @@ l41:
 	VMASKMOVPS   32(SI)(DX*1), Y12, Y12
 	VADDPS       Y12, Y11, Y11
 
-l42:
+l48:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l43
+	JEQ        l49
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l44
+	JEQ        l50
 	VMOVUPS    (AX), Y12
 	VADDPS     Y12, Y0, Y0
 	VMOVUPS    8(SP), Y12
@@ -833,11 +872,11 @@ l42:
 	VMASKMOVPS 32(BX)(CX*1), Y12, Y12
 	VADDPS     Y12, Y11, Y11
 
-l44:
+l50:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l45
+	JEQ     l51
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -851,8 +890,8 @@ l44:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l45:
-l43:
+l51:
+l49:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -861,18 +900,18 @@ l43:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l47
+	JEQ     l53
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l46
+	JMP     l52
 
-l47:
+l53:
 	TESTQ        $+4, (SP)
-	JEQ          l48
+	JEQ          l54
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -888,9 +927,9 @@ l47:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l48:
+l54:
 	TESTQ    $+2, (SP)
-	JEQ      l49
+	JEQ      l55
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -906,21 +945,21 @@ l48:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l49:
+l55:
 	TESTQ  $+1, (SP)
-	JEQ    l50
+	JEQ    l56
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l46
+	JMP    l52
 
-l50:
-l46:
-l29:
-l28:
+l56:
+l52:
+l33:
+l32:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -929,20 +968,20 @@ l28:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l19
+	JGE    l20
 
-l18:
+l19:
 	CMPQ 56(SP), $+5
-	JLT  l51
+	JLT  l57
 
-l52:
+l58:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l53
+	JLT  l59
 
-l54:
+l60:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -976,11 +1015,45 @@ l54:
 	LEAQ       (R8)(R8*2), R9
 	LEAQ       (DI)(R8*4), R10
 	MOVQ       AX, R11
-	MOVQ       b_K+64(FP), R12
-	MOVQ       b_AStep+88(FP), R13
-	PCALIGN    $0x20
+	MOVQ       b_AStep+88(FP), R12
+	MOVQ       b_Flags+208(FP), R13
+	ANDQ       $+4, R13
+	CMPQ       R13, $+0
+	JEQ        l62
+	MOVQ       b_BAhead+200(FP), BX
+	MOVQ       b_K+64(FP), R13
 
-l55:
+l63:
+	VMOVUPS      (R11), Y10
+	VMOVUPS      32(R11), Y11
+	VBROADCASTSS (DI), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VBROADCASTSS (DI)(R8*1), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VBROADCASTSS (DI)(R8*2), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (DI)(R9*1), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VBROADCASTSS (R10), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l63
+	JMP          l61
+
+l62:
+	MOVQ    b_K+64(FP), R13
+	PCALIGN $0x20
+
+l64:
 	VMOVUPS      (R11), Y10
 	VMOVUPS      32(R11), Y11
 	VBROADCASTSS (DI), Y12
@@ -1002,57 +1075,27 @@ l55:
 	ADDQ         $+20, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R13, DI
-	ADDQ         R13, R10
+	ADDQ         R12, DI
+	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
-	DECQ         R12
-	JNE          l55
-	MOVQ         SI, b_Ahead+184(FP)
-	CMPQ         b_D+152(FP), $+0
-	JEQ          l56
-	MOVQ         CX, BX
-	SUBQ         48(SP), BX
-	MOVQ         b_M+48(FP), SI
-	SUBQ         56(SP), SI
-	IMULQ        b_DRow+168(FP), SI
-	ADDQ         b_D+152(FP), SI
-	ADDQ         BX, SI
-	MOVQ         SI, BX
-	MOVQ         b_DRow+168(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	VMOVUPS      (BX), Y10
-	VADDPS       Y10, Y0, Y0
-	VMOVUPS      32(BX), Y10
-	VADDPS       Y10, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y10
-	VADDPS       Y10, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y10
-	VADDPS       Y10, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y10
-	VADDPS       Y10, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y10
-	VADDPS       Y10, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y10
-	VADDPS       Y10, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y10
-	VADDPS       Y10, Y7, Y7
-	VMOVUPS      (R8), Y10
-	VADDPS       Y10, Y8, Y8
-	VMOVUPS      32(R8), Y10
-	VADDPS       Y10, Y9, Y9
+	DECQ         R13
+	JNE          l64
 
-l56:
+l61:
+	MOVQ    SI, b_Ahead+184(FP)
+	CMPQ    b_D+152(FP), $+0
+	JEQ     l65
 	MOVQ    CX, BX
-	MOVQ    b_CRow+128(FP), SI
+	SUBQ    48(SP), BX
+	MOVQ    b_M+48(FP), SI
+	SUBQ    56(SP), SI
+	IMULQ   b_DRow+168(FP), SI
+	ADDQ    b_D+152(FP), SI
+	ADDQ    BX, SI
+	MOVQ    SI, BX
+	MOVQ    b_DRow+168(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
-	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l57
-	MOVQ    b_Flags+208(FP), R9
-	ANDQ    $+1, R9
-	CMPQ    R9, $+0
-	JEQ     l58
 	VMOVUPS (BX), Y10
 	VADDPS  Y10, Y0, Y0
 	VMOVUPS 32(BX), Y10
@@ -1074,11 +1117,43 @@ l56:
 	VMOVUPS 32(R8), Y10
 	VADDPS  Y10, Y9, Y9
 
-l58:
+l65:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l66
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l67
+	VMOVUPS (BX), Y10
+	VADDPS  Y10, Y0, Y0
+	VMOVUPS 32(BX), Y10
+	VADDPS  Y10, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y10
+	VADDPS  Y10, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y10
+	VADDPS  Y10, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y10
+	VADDPS  Y10, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y10
+	VADDPS  Y10, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y10
+	VADDPS  Y10, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y10
+	VADDPS  Y10, Y7, Y7
+	VMOVUPS (R8), Y10
+	VADDPS  Y10, Y8, Y8
+	VMOVUPS 32(R8), Y10
+	VADDPS  Y10, Y9, Y9
+
+l67:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l59
+	JEQ     l68
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1090,8 +1165,8 @@ l58:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l59:
-l57:
+l68:
+l66:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -1106,13 +1181,13 @@ l57:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l54
+	JGE     l60
 
-l53:
+l59:
 	CMPQ       DX, $+0
-	JEQ        l60
+	JEQ        l69
 	CMPQ       DX, $+8
-	JGT        l62
+	JGT        l71
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1140,10 +1215,10 @@ l53:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l63:
+l73:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
 	VBROADCASTSS (SI), Y6
@@ -1160,14 +1235,14 @@ l63:
 	ADDQ         $+20, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l63
+	DECQ         R11
+	JNE          l73
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l64
+	JEQ          l74
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -1195,17 +1270,17 @@ l63:
 	VMASKMOVPS   (SI), Y5, Y5
 	VADDPS       Y5, Y4, Y4
 
-l64:
+l74:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l65
+	JEQ        l75
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l66
+	JEQ        l76
 	VMOVUPS    8(SP), Y5
 	VMASKMOVPS (AX), Y5, Y5
 	VADDPS     Y5, Y0, Y0
@@ -1222,32 +1297,32 @@ l64:
 	VMASKMOVPS (BX), Y5, Y5
 	VADDPS     Y5, Y4, Y4
 
-l66:
+l76:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l67
+	JEQ     l77
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l67:
-l65:
+l77:
+l75:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l69
+	JEQ     l79
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
-	JMP     l68
+	JMP     l78
 
-l69:
+l79:
 	TESTQ        $+4, (SP)
-	JEQ          l70
+	JEQ          l80
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -1261,9 +1336,9 @@ l69:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l70:
+l80:
 	TESTQ    $+2, (SP)
-	JEQ      l71
+	JEQ      l81
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -1277,21 +1352,21 @@ l70:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l71:
+l81:
 	TESTQ  $+1, (SP)
-	JEQ    l72
+	JEQ    l82
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
-	JMP    l68
+	JMP    l78
 
-l72:
-l68:
-	JMP l61
+l82:
+l78:
+	JMP l70
 
-l62:
+l71:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1324,10 +1399,10 @@ l62:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l73:
+l84:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPS   32(AX), Y11, Y11
@@ -1350,14 +1425,14 @@ l73:
 	ADDQ         $+20, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l73
+	DECQ         R11
+	JNE          l84
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l74
+	JEQ          l85
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -1395,17 +1470,17 @@ l73:
 	VMASKMOVPS   32(SI), Y10, Y10
 	VADDPS       Y10, Y9, Y9
 
-l74:
+l85:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l75
+	JEQ        l86
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l76
+	JEQ        l87
 	VMOVUPS    (AX), Y10
 	VADDPS     Y10, Y0, Y0
 	VMOVUPS    8(SP), Y10
@@ -1432,11 +1507,11 @@ l74:
 	VMASKMOVPS 32(BX), Y10, Y10
 	VADDPS     Y10, Y9, Y9
 
-l76:
+l87:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l77
+	JEQ     l88
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1448,8 +1523,8 @@ l76:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l77:
-l75:
+l88:
+l86:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -1457,17 +1532,17 @@ l75:
 	VMOVUPS Y8, (BX)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l79
+	JEQ     l90
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
-	JMP     l78
+	JMP     l89
 
-l79:
+l90:
 	TESTQ        $+4, (SP)
-	JEQ          l80
+	JEQ          l91
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -1481,9 +1556,9 @@ l79:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l80:
+l91:
 	TESTQ    $+2, (SP)
-	JEQ      l81
+	JEQ      l92
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -1497,20 +1572,20 @@ l80:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l81:
+l92:
 	TESTQ  $+1, (SP)
-	JEQ    l82
+	JEQ    l93
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
-	JMP    l78
+	JMP    l89
 
-l82:
-l78:
-l61:
-l60:
+l93:
+l89:
+l70:
+l69:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 40(SP)
@@ -1519,20 +1594,20 @@ l60:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+5, 56(SP)
 	CMPQ   56(SP), $+5
-	JGE    l52
+	JGE    l58
 
-l51:
+l57:
 	CMPQ 56(SP), $+4
-	JLT  l83
+	JLT  l94
 
-l84:
+l95:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l85
+	JLT  l96
 
-l86:
+l97:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1561,11 +1636,41 @@ l86:
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
 	MOVQ       AX, R10
-	MOVQ       b_K+64(FP), R11
-	MOVQ       b_AStep+88(FP), R12
-	PCALIGN    $0x20
+	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+4, R12
+	CMPQ       R12, $+0
+	JEQ        l99
+	MOVQ       b_BAhead+200(FP), BX
+	MOVQ       b_K+64(FP), R12
 
-l87:
+l100:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DI), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS (DI)(R8*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS (DI)(R8*2), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS (DI)(R9*1), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l100
+	JMP          l98
+
+l99:
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l101:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (DI), Y10
@@ -1584,50 +1689,25 @@ l87:
 	ADDQ         $+16, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l87
-	MOVQ         SI, b_Ahead+184(FP)
-	CMPQ         b_D+152(FP), $+0
-	JEQ          l88
-	MOVQ         CX, BX
-	SUBQ         48(SP), BX
-	MOVQ         b_M+48(FP), SI
-	SUBQ         56(SP), SI
-	IMULQ        b_DRow+168(FP), SI
-	ADDQ         b_D+152(FP), SI
-	ADDQ         BX, SI
-	MOVQ         SI, BX
-	MOVQ         b_DRow+168(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	VMOVUPS      (BX), Y8
-	VADDPS       Y8, Y0, Y0
-	VMOVUPS      32(BX), Y8
-	VADDPS       Y8, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y8
-	VADDPS       Y8, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y8
-	VADDPS       Y8, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y8
-	VADDPS       Y8, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y8
-	VADDPS       Y8, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y8
-	VADDPS       Y8, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y8
-	VADDPS       Y8, Y7, Y7
+	DECQ         R12
+	JNE          l101
 
-l88:
+l98:
+	MOVQ    SI, b_Ahead+184(FP)
+	CMPQ    b_D+152(FP), $+0
+	JEQ     l102
 	MOVQ    CX, BX
-	MOVQ    b_CRow+128(FP), SI
+	SUBQ    48(SP), BX
+	MOVQ    b_M+48(FP), SI
+	SUBQ    56(SP), SI
+	IMULQ   b_DRow+168(FP), SI
+	ADDQ    b_D+152(FP), SI
+	ADDQ    BX, SI
+	MOVQ    SI, BX
+	MOVQ    b_DRow+168(FP), SI
 	LEAQ    (SI)(SI*2), DI
-	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l89
-	MOVQ    b_Flags+208(FP), R8
-	ANDQ    $+1, R8
-	CMPQ    R8, $+0
-	JEQ     l90
 	VMOVUPS (BX), Y8
 	VADDPS  Y8, Y0, Y0
 	VMOVUPS 32(BX), Y8
@@ -1645,11 +1725,38 @@ l88:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VADDPS  Y8, Y7, Y7
 
-l90:
+l102:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l103
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l104
+	VMOVUPS (BX), Y8
+	VADDPS  Y8, Y0, Y0
+	VMOVUPS 32(BX), Y8
+	VADDPS  Y8, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y8
+	VADDPS  Y8, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y8
+	VADDPS  Y8, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y8
+	VADDPS  Y8, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y8
+	VADDPS  Y8, Y7, Y7
+
+l104:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l91
+	JEQ     l105
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1659,8 +1766,8 @@ l90:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l91:
-l89:
+l105:
+l103:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -1673,13 +1780,13 @@ l89:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l86
+	JGE     l97
 
-l85:
+l96:
 	CMPQ       DX, $+0
-	JEQ        l92
+	JEQ        l106
 	CMPQ       DX, $+8
-	JGT        l94
+	JGT        l108
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1703,10 +1810,10 @@ l85:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l95:
+l110:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (SI), Y5
@@ -1721,13 +1828,13 @@ l95:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l95
+	DECQ         R10
+	JNE          l110
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l96
+	JEQ          l111
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -1751,16 +1858,16 @@ l95:
 	VMASKMOVPS   (AX)(BX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l96:
+l111:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l97
+	JEQ        l112
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l98
+	JEQ        l113
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPS (AX), Y4, Y4
 	VADDPS     Y4, Y0, Y0
@@ -1774,29 +1881,29 @@ l96:
 	VMASKMOVPS (AX)(DX*1), Y4, Y4
 	VADDPS     Y4, Y3, Y3
 
-l98:
+l113:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l99
+	JEQ     l114
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l99:
-l97:
+l114:
+l112:
 	TESTQ   $+8, (SP)
-	JEQ     l101
+	JEQ     l116
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l100
+	JMP     l115
 
-l101:
+l116:
 	TESTQ        $+4, (SP)
-	JEQ          l102
+	JEQ          l117
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -1807,9 +1914,9 @@ l101:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l102:
+l117:
 	TESTQ    $+2, (SP)
-	JEQ      l103
+	JEQ      l118
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -1820,20 +1927,20 @@ l102:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l103:
+l118:
 	TESTQ  $+1, (SP)
-	JEQ    l104
+	JEQ    l119
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l100
+	JMP    l115
 
-l104:
-l100:
-	JMP l93
+l119:
+l115:
+	JMP l107
 
-l94:
+l108:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1861,10 +1968,10 @@ l94:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l105:
+l121:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -1884,13 +1991,13 @@ l105:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l105
+	DECQ         R10
+	JNE          l121
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l106
+	JEQ          l122
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -1922,16 +2029,16 @@ l105:
 	VMASKMOVPS   32(AX)(BX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l106:
+l122:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l107
+	JEQ        l123
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l108
+	JEQ        l124
 	VMOVUPS    (AX), Y8
 	VADDPS     Y8, Y0, Y0
 	VMOVUPS    8(SP), Y8
@@ -1953,11 +2060,11 @@ l106:
 	VMASKMOVPS 32(AX)(DX*1), Y8, Y8
 	VADDPS     Y8, Y7, Y7
 
-l108:
+l124:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l109
+	JEQ     l125
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1967,23 +2074,23 @@ l108:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l109:
-l107:
+l125:
+l123:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l111
+	JEQ     l127
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l110
+	JMP     l126
 
-l111:
+l127:
 	TESTQ        $+4, (SP)
-	JEQ          l112
+	JEQ          l128
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -1994,9 +2101,9 @@ l111:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l112:
+l128:
 	TESTQ    $+2, (SP)
-	JEQ      l113
+	JEQ      l129
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -2007,19 +2114,19 @@ l112:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l113:
+l129:
 	TESTQ  $+1, (SP)
-	JEQ    l114
+	JEQ    l130
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l110
+	JMP    l126
 
-l114:
-l110:
-l93:
-l92:
+l130:
+l126:
+l107:
+l106:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -2028,20 +2135,20 @@ l92:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l84
+	JGE    l95
 
-l83:
+l94:
 	CMPQ 56(SP), $+3
-	JLT  l115
+	JLT  l131
 
-l116:
+l132:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l117
+	JLT  l133
 
-l118:
+l134:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2052,11 +2159,11 @@ l118:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l119:
+l136:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (SI), Y8
@@ -2069,12 +2176,12 @@ l119:
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l119
+	DECQ         R10
+	JNE          l136
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l120
+	JEQ          l137
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -2097,15 +2204,15 @@ l119:
 	VMOVUPS      32(BX)(SI*2), Y6
 	VADDPS       Y6, Y5, Y5
 
-l120:
+l137:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l121
+	JEQ     l138
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l122
+	JEQ     l139
 	VMOVUPS (BX), Y6
 	VADDPS  Y6, Y0, Y0
 	VMOVUPS 32(BX), Y6
@@ -2119,11 +2226,11 @@ l120:
 	VMOVUPS 32(BX)(SI*2), Y6
 	VADDPS  Y6, Y5, Y5
 
-l122:
+l139:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l123
+	JEQ     l140
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -2131,8 +2238,8 @@ l122:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l123:
-l121:
+l140:
+l138:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -2143,23 +2250,23 @@ l121:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l118
+	JGE     l134
 
-l117:
+l133:
 	CMPQ   DX, $+0
-	JEQ    l124
+	JEQ    l141
 	CMPQ   DX, $+8
-	JGT    l126
+	JGT    l143
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l127:
+l145:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (BX), Y4
@@ -2169,12 +2276,12 @@ l127:
 	VBROADCASTSS (BX)(SI*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l127
+	DECQ         R8
+	JNE          l145
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l128
+	JEQ          l146
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2194,15 +2301,15 @@ l127:
 	VMASKMOVPS   (AX)(DX*2), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l128:
+l146:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l129
+	JEQ        l147
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l130
+	JEQ        l148
 	VMOVUPS    8(SP), Y3
 	VMASKMOVPS (AX), Y3, Y3
 	VADDPS     Y3, Y0, Y0
@@ -2213,27 +2320,27 @@ l128:
 	VMASKMOVPS (AX)(CX*2), Y3, Y3
 	VADDPS     Y3, Y2, Y2
 
-l130:
+l148:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l131
+	JEQ     l149
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l131:
-l129:
+l149:
+l147:
 	TESTQ   $+8, (SP)
-	JEQ     l133
+	JEQ     l151
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
-	JMP     l132
+	JMP     l150
 
-l133:
+l151:
 	TESTQ        $+4, (SP)
-	JEQ          l134
+	JEQ          l152
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -2242,9 +2349,9 @@ l133:
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l134:
+l152:
 	TESTQ    $+2, (SP)
-	JEQ      l135
+	JEQ      l153
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -2253,19 +2360,19 @@ l134:
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l135:
+l153:
 	TESTQ  $+1, (SP)
-	JEQ    l136
+	JEQ    l154
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
-	JMP    l132
+	JMP    l150
 
-l136:
-l132:
-	JMP l125
+l154:
+l150:
+	JMP l142
 
-l126:
+l143:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2275,10 +2382,10 @@ l126:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l137:
+l156:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
@@ -2292,12 +2399,12 @@ l137:
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l137
+	DECQ         R8
+	JNE          l156
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l138
+	JEQ          l157
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2323,15 +2430,15 @@ l137:
 	VMASKMOVPS   32(AX)(DX*2), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l138:
+l157:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l139
+	JEQ        l158
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l140
+	JEQ        l159
 	VMOVUPS    (AX), Y6
 	VADDPS     Y6, Y0, Y0
 	VMOVUPS    8(SP), Y6
@@ -2348,11 +2455,11 @@ l138:
 	VMASKMOVPS 32(AX)(CX*2), Y6, Y6
 	VADDPS     Y6, Y5, Y5
 
-l140:
+l159:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l141
+	JEQ     l160
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -2360,21 +2467,21 @@ l140:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l141:
-l139:
+l160:
+l158:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	TESTQ   $+8, (SP)
-	JEQ     l143
+	JEQ     l162
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
-	JMP     l142
+	JMP     l161
 
-l143:
+l162:
 	TESTQ        $+4, (SP)
-	JEQ          l144
+	JEQ          l163
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -2383,9 +2490,9 @@ l143:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l144:
+l163:
 	TESTQ    $+2, (SP)
-	JEQ      l145
+	JEQ      l164
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -2394,18 +2501,18 @@ l144:
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l145:
+l164:
 	TESTQ  $+1, (SP)
-	JEQ    l146
+	JEQ    l165
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
-	JMP    l142
+	JMP    l161
 
-l146:
+l165:
+l161:
 l142:
-l125:
-l124:
+l141:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 40(SP)
@@ -2414,20 +2521,20 @@ l124:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+3, 56(SP)
 	CMPQ   56(SP), $+3
-	JGE    l116
+	JGE    l132
 
-l115:
+l131:
 	CMPQ 56(SP), $+2
-	JLT  l147
+	JLT  l166
 
-l148:
+l167:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l149
+	JLT  l168
 
-l150:
+l169:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2436,11 +2543,11 @@ l150:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l151:
+l171:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (SI), Y6
@@ -2450,12 +2557,12 @@ l151:
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l151
+	DECQ         R10
+	JNE          l171
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l152
+	JEQ          l172
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -2474,15 +2581,15 @@ l151:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l152:
+l172:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l153
+	JEQ     l173
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l154
+	JEQ     l174
 	VMOVUPS (BX), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS 32(BX), Y4
@@ -2492,18 +2599,18 @@ l152:
 	VMOVUPS 32(BX)(SI*1), Y4
 	VADDPS  Y4, Y3, Y3
 
-l154:
+l174:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l155
+	JEQ     l175
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l155:
-l153:
+l175:
+l173:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -2512,22 +2619,22 @@ l153:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l150
+	JGE     l169
 
-l149:
+l168:
 	CMPQ   DX, $+0
-	JEQ    l156
+	JEQ    l176
 	CMPQ   DX, $+8
-	JGT    l158
+	JGT    l178
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l159:
+l180:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
@@ -2535,12 +2642,12 @@ l159:
 	VBROADCASTSS (BX)(SI*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l159
+	DECQ         R8
+	JNE          l180
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l160
+	JEQ          l181
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2557,15 +2664,15 @@ l159:
 	VMASKMOVPS   (AX)(DX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l160:
+l181:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l161
+	JEQ        l182
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l162
+	JEQ        l183
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPS (AX), Y2, Y2
 	VADDPS     Y2, Y0, Y0
@@ -2573,52 +2680,52 @@ l160:
 	VMASKMOVPS (AX)(CX*1), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
-l162:
+l183:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l163
+	JEQ     l184
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l163:
-l161:
+l184:
+l182:
 	TESTQ   $+8, (SP)
-	JEQ     l165
+	JEQ     l186
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l164
+	JMP     l185
 
-l165:
+l186:
 	TESTQ        $+4, (SP)
-	JEQ          l166
+	JEQ          l187
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l166:
+l187:
 	TESTQ    $+2, (SP)
-	JEQ      l167
+	JEQ      l188
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l167:
+l188:
 	TESTQ  $+1, (SP)
-	JEQ    l168
+	JEQ    l189
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l164
+	JMP    l185
 
-l168:
-l164:
-	JMP l157
+l189:
+l185:
+	JMP l177
 
-l158:
+l178:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2626,10 +2733,10 @@ l158:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l169:
+l191:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -2640,12 +2747,12 @@ l169:
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l169
+	DECQ         R8
+	JNE          l191
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l170
+	JEQ          l192
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2666,15 +2773,15 @@ l169:
 	VMASKMOVPS   32(AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l170:
+l192:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l171
+	JEQ        l193
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l172
+	JEQ        l194
 	VMOVUPS    (AX), Y4
 	VADDPS     Y4, Y0, Y0
 	VMOVUPS    8(SP), Y4
@@ -2686,55 +2793,55 @@ l170:
 	VMASKMOVPS 32(AX)(CX*1), Y4, Y4
 	VADDPS     Y4, Y3, Y3
 
-l172:
+l194:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l173
+	JEQ     l195
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l173:
-l171:
+l195:
+l193:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l175
+	JEQ     l197
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l174
+	JMP     l196
 
-l175:
+l197:
 	TESTQ        $+4, (SP)
-	JEQ          l176
+	JEQ          l198
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l176:
+l198:
 	TESTQ    $+2, (SP)
-	JEQ      l177
+	JEQ      l199
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l177:
+l199:
 	TESTQ  $+1, (SP)
-	JEQ    l178
+	JEQ    l200
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l174
+	JMP    l196
 
-l178:
-l174:
-l157:
-l156:
+l200:
+l196:
+l177:
+l176:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -2743,42 +2850,42 @@ l156:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l148
+	JGE    l167
 
-l147:
+l166:
 	CMPQ 56(SP), $+1
-	JLT  l179
+	JLT  l201
 
-l180:
+l202:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l181
+	JLT  l203
 
-l182:
+l204:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l183:
+l206:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
 	PREFETCHT0   (DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l183
+	DECQ         R9
+	JNE          l206
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l184
+	JEQ          l207
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -2792,60 +2899,60 @@ l183:
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l184:
+l207:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l185
+	JEQ     l208
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l186
+	JEQ     l209
 	VMOVUPS (BX), Y2
 	VADDPS  Y2, Y0, Y0
 	VMOVUPS 32(BX), Y2
 	VADDPS  Y2, Y1, Y1
 
-l186:
+l209:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l187
+	JEQ     l210
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l187:
-l185:
+l210:
+l208:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l182
+	JGE     l204
 
-l181:
+l203:
 	CMPQ   DX, $+0
-	JEQ    l188
+	JEQ    l211
 	CMPQ   DX, $+8
-	JGT    l190
+	JGT    l213
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l191:
+l215:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (BX), Y2
 	VFMADD231PS  Y1, Y2, Y0
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l191
+	DECQ         DI
+	JNE          l215
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l192
+	JEQ          l216
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2858,65 +2965,65 @@ l191:
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l192:
+l216:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l193
+	JEQ        l217
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l194
+	JEQ        l218
 	VMOVUPS    8(SP), Y1
 	VMASKMOVPS (AX), Y1, Y1
 	VADDPS     Y1, Y0, Y0
 
-l194:
+l218:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l195
+	JEQ     l219
 	VSQRTPS Y0, Y0
 
-l195:
-l193:
+l219:
+l217:
 	TESTQ   $+8, (SP)
-	JEQ     l197
+	JEQ     l221
 	VMOVUPS Y0, (AX)
-	JMP     l196
+	JMP     l220
 
-l197:
+l221:
 	TESTQ        $+4, (SP)
-	JEQ          l198
+	JEQ          l222
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l198:
+l222:
 	TESTQ    $+2, (SP)
-	JEQ      l199
+	JEQ      l223
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l199:
+l223:
 	TESTQ  $+1, (SP)
-	JEQ    l200
+	JEQ    l224
 	VMOVSS X0, (AX)
-	JMP    l196
+	JMP    l220
 
-l200:
-l196:
-	JMP l189
+l224:
+l220:
+	JMP l212
 
-l190:
+l213:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l201:
+l226:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -2924,12 +3031,12 @@ l201:
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l201
+	DECQ         DI
+	JNE          l226
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l202
+	JEQ          l227
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2944,69 +3051,69 @@ l201:
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l202:
+l227:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l203
+	JEQ        l228
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l204
+	JEQ        l229
 	VMOVUPS    (AX), Y2
 	VADDPS     Y2, Y0, Y0
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPS 32(AX), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
-l204:
+l229:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l205
+	JEQ     l230
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l205:
-l203:
+l230:
+l228:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l207
+	JEQ     l232
 	VMOVUPS Y1, 32(AX)
-	JMP     l206
+	JMP     l231
 
-l207:
+l232:
 	TESTQ        $+4, (SP)
-	JEQ          l208
+	JEQ          l233
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l208:
+l233:
 	TESTQ    $+2, (SP)
-	JEQ      l209
+	JEQ      l234
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l209:
+l234:
 	TESTQ  $+1, (SP)
-	JEQ    l210
+	JEQ    l235
 	VMOVSS X1, 32(AX)
-	JMP    l206
+	JMP    l231
 
-l210:
-l206:
-l189:
-l188:
+l235:
+l231:
+l212:
+l211:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l180
+	JGE  l202
 
-l179:
+l201:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -5682,10 +5789,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l8:
+l9:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (SI), Y9
@@ -5716,22 +5823,22 @@ l8:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l8
+	DECQ         R11
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l10
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l10
+	JEQ          l11
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VADDPS       Y8, Y0, Y0
@@ -5757,11 +5864,11 @@ l8:
 	VMASKMOVPS   (BX)(DX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l10:
+l11:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l11
+	JEQ     l12
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -5771,11 +5878,11 @@ l10:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l11:
-l9:
+l12:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l13
+	JEQ     l14
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -5784,11 +5891,11 @@ l9:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l12
+	JMP     l13
 
-l13:
+l14:
 	TESTQ        $+4, (SP)
-	JEQ          l14
+	JEQ          l15
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -5808,9 +5915,9 @@ l13:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l14:
+l15:
 	TESTQ    $+2, (SP)
-	JEQ      l15
+	JEQ      l16
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -5830,9 +5937,9 @@ l14:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l15:
+l16:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l17
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -5841,10 +5948,10 @@ l15:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l12
+	JMP    l13
 
-l16:
-l12:
+l17:
+l13:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -5859,9 +5966,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l17
+	JLT  l18
 
-l18:
+l19:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -5871,9 +5978,9 @@ l18:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l19
+	JLT    l20
 
-l20:
+l21:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -5887,7 +5994,7 @@ l20:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l21
+	JLT        l22
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -5899,21 +6006,70 @@ l20:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l21:
-	MOVQ    64(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+184(FP), SI
-	MOVQ    40(SP), DI
-	MOVQ    b_ARow+80(FP), R8
-	LEAQ    (R8)(R8*2), R9
-	LEAQ    (DI)(R8*4), R10
-	MOVQ    AX, R11
-	MOVQ    b_K+64(FP), R12
-	MOVQ    b_AStep+88(FP), R13
+l22:
+	MOVQ 64(SP), BX
+	MOVQ b_ARow+80(FP), SI
+	ADDQ SI, 64(SP)
+	MOVQ b_Ahead+184(FP), SI
+	MOVQ 40(SP), DI
+	MOVQ b_ARow+80(FP), R8
+	LEAQ (R8)(R8*2), R9
+	LEAQ (DI)(R8*4), R10
+	MOVQ AX, R11
+	MOVQ b_AStep+88(FP), R12
+	MOVQ b_Flags+208(FP), R13
+	ANDQ $+4, R13
+	CMPQ R13, $+0
+	JEQ  l24
+	MOVQ b_BAhead+200(FP), BX
+	MOVQ b_K+64(FP), R13
+
+l25:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y0
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y1
+	VBROADCASTSS (DI)(R8*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y2
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y3
+	VBROADCASTSS (DI)(R8*2), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y4
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y5
+	VBROADCASTSS (DI)(R9*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y6
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y7
+	VBROADCASTSS (R10), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y8
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y9
+	VBROADCASTSS (R10)(R8*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y10
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y11
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l25
+	JMP          l23
+
+l24:
+	MOVQ    b_K+64(FP), R13
 	PCALIGN $0x20
 
-l22:
+l26:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (DI), Y14
@@ -5947,55 +6103,57 @@ l22:
 	VSUBPS       Y13, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y11
 	PREFETCHT0   (BX)
-	ADDQ         R13, BX
+	ADDQ         R12, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R13, DI
-	ADDQ         R13, R10
+	ADDQ         R12, DI
+	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
-	DECQ         R12
-	JNE          l22
-	MOVQ         SI, b_Ahead+184(FP)
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
-	MOVQ         b_Flags+208(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l24
-	VMOVUPS      (BX), Y12
-	VADDPS       Y12, Y0, Y0
-	VMOVUPS      32(BX), Y12
-	VADDPS       Y12, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y12
-	VADDPS       Y12, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y12
-	VADDPS       Y12, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y12
-	VADDPS       Y12, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y12
-	VADDPS       Y12, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y12
-	VADDPS       Y12, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y12
-	VADDPS       Y12, Y7, Y7
-	VMOVUPS      (R8), Y12
-	VADDPS       Y12, Y8, Y8
-	VMOVUPS      32(R8), Y12
-	VADDPS       Y12, Y9, Y9
-	VMOVUPS      (R8)(SI*1), Y12
-	VADDPS       Y12, Y10, Y10
-	VMOVUPS      32(R8)(SI*1), Y12
-	VADDPS       Y12, Y11, Y11
+	DECQ         R13
+	JNE          l26
 
-l24:
+l23:
+	MOVQ    SI, b_Ahead+184(FP)
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l27
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l28
+	VMOVUPS (BX), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(BX), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y12
+	VADDPS  Y12, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y12
+	VADDPS  Y12, Y7, Y7
+	VMOVUPS (R8), Y12
+	VADDPS  Y12, Y8, Y8
+	VMOVUPS 32(R8), Y12
+	VADDPS  Y12, Y9, Y9
+	VMOVUPS (R8)(SI*1), Y12
+	VADDPS  Y12, Y10, Y10
+	VMOVUPS 32(R8)(SI*1), Y12
+	VADDPS  Y12, Y11, Y11
+
+l28:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l25
+	JEQ     l29
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -6009,8 +6167,8 @@ l24:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l25:
-l23:
+l29:
+l27:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -6027,13 +6185,13 @@ l23:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l20
+	JGE     l21
 
-l19:
+l20:
 	CMPQ       DX, $+0
-	JEQ        l26
+	JEQ        l30
 	CMPQ       DX, $+8
-	JGT        l28
+	JGT        l32
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -6063,10 +6221,10 @@ l19:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l29:
+l34:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
@@ -6091,22 +6249,22 @@ l29:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l29
+	DECQ         R11
+	JNE          l34
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l30
+	JEQ          l35
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l31
+	JEQ          l36
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VADDPS       Y6, Y0, Y0
@@ -6126,11 +6284,11 @@ l29:
 	VMASKMOVPS   (BX)(CX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l31:
+l36:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l32
+	JEQ     l37
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -6138,22 +6296,22 @@ l31:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l32:
-l30:
+l37:
+l35:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l34
+	JEQ     l39
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l33
+	JMP     l38
 
-l34:
+l39:
 	TESTQ        $+4, (SP)
-	JEQ          l35
+	JEQ          l40
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -6169,9 +6327,9 @@ l34:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l35:
+l40:
 	TESTQ    $+2, (SP)
-	JEQ      l36
+	JEQ      l41
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -6187,22 +6345,22 @@ l35:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l36:
+l41:
 	TESTQ  $+1, (SP)
-	JEQ    l37
+	JEQ    l42
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l33
+	JMP    l38
 
-l37:
-l33:
-	JMP l27
+l42:
+l38:
+	JMP l31
 
-l28:
+l32:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -6238,10 +6396,10 @@ l28:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l38:
+l44:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -6279,22 +6437,22 @@ l38:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l38
+	DECQ         R11
+	JNE          l44
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l39
+	JEQ          l45
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l40
+	JEQ          l46
 	VMOVUPS      (AX), Y12
 	VADDPS       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -6326,11 +6484,11 @@ l38:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VADDPS       Y12, Y11, Y11
 
-l40:
+l46:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l41
+	JEQ     l47
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -6344,8 +6502,8 @@ l40:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l41:
-l39:
+l47:
+l45:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -6354,18 +6512,18 @@ l39:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l43
+	JEQ     l49
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l42
+	JMP     l48
 
-l43:
+l49:
 	TESTQ        $+4, (SP)
-	JEQ          l44
+	JEQ          l50
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -6381,9 +6539,9 @@ l43:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l44:
+l50:
 	TESTQ    $+2, (SP)
-	JEQ      l45
+	JEQ      l51
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -6399,21 +6557,21 @@ l44:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l45:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l46
+	JEQ    l52
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l42
+	JMP    l48
 
-l46:
-l42:
-l27:
-l26:
+l52:
+l48:
+l31:
+l30:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -6422,20 +6580,20 @@ l26:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l18
+	JGE    l19
 
-l17:
+l18:
 	CMPQ 56(SP), $+4
-	JLT  l47
+	JLT  l53
 
-l48:
+l54:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l49
+	JLT  l55
 
-l50:
+l56:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -6464,11 +6622,49 @@ l50:
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
 	MOVQ       AX, R10
-	MOVQ       b_K+64(FP), R11
-	MOVQ       b_AStep+88(FP), R12
-	PCALIGN    $0x20
+	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+4, R12
+	CMPQ       R12, $+0
+	JEQ        l58
+	MOVQ       b_BAhead+200(FP), BX
+	MOVQ       b_K+64(FP), R12
 
-l51:
+l59:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DI), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y0
+	VSUBPS       Y9, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y1
+	VBROADCASTSS (DI)(R8*1), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y2
+	VSUBPS       Y9, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y3
+	VBROADCASTSS (DI)(R8*2), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y4
+	VSUBPS       Y9, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y5
+	VBROADCASTSS (DI)(R9*1), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y6
+	VSUBPS       Y9, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l59
+	JMP          l57
+
+l58:
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l60:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (DI), Y10
@@ -6495,42 +6691,44 @@ l51:
 	ADDQ         $+16, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l51
-	MOVQ         SI, b_Ahead+184(FP)
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
-	MOVQ         b_Flags+208(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l53
-	VMOVUPS      (BX), Y8
-	VADDPS       Y8, Y0, Y0
-	VMOVUPS      32(BX), Y8
-	VADDPS       Y8, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y8
-	VADDPS       Y8, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y8
-	VADDPS       Y8, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y8
-	VADDPS       Y8, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y8
-	VADDPS       Y8, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y8
-	VADDPS       Y8, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y8
-	VADDPS       Y8, Y7, Y7
+	DECQ         R12
+	JNE          l60
 
-l53:
+l57:
+	MOVQ    SI, b_Ahead+184(FP)
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l61
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l62
+	VMOVUPS (BX), Y8
+	VADDPS  Y8, Y0, Y0
+	VMOVUPS 32(BX), Y8
+	VADDPS  Y8, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y8
+	VADDPS  Y8, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y8
+	VADDPS  Y8, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y8
+	VADDPS  Y8, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y8
+	VADDPS  Y8, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y8
+	VADDPS  Y8, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y8
+	VADDPS  Y8, Y7, Y7
+
+l62:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l54
+	JEQ     l63
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -6540,8 +6738,8 @@ l53:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l54:
-l52:
+l63:
+l61:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -6554,13 +6752,13 @@ l52:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l50
+	JGE     l56
 
-l49:
+l55:
 	CMPQ       DX, $+0
-	JEQ        l55
+	JEQ        l64
 	CMPQ       DX, $+8
-	JGT        l57
+	JGT        l66
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -6584,10 +6782,10 @@ l49:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l58:
+l68:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (SI), Y5
@@ -6606,20 +6804,20 @@ l58:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l58
+	DECQ         R10
+	JNE          l68
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l59
+	JEQ          l69
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l60
+	JEQ          l70
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y0, Y0
@@ -6633,29 +6831,29 @@ l58:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l60:
+l70:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l61
+	JEQ     l71
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l61:
-l59:
+l71:
+l69:
 	TESTQ   $+8, (SP)
-	JEQ     l63
+	JEQ     l73
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l62
+	JMP     l72
 
-l63:
+l73:
 	TESTQ        $+4, (SP)
-	JEQ          l64
+	JEQ          l74
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -6666,9 +6864,9 @@ l63:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l64:
+l74:
 	TESTQ    $+2, (SP)
-	JEQ      l65
+	JEQ      l75
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -6679,20 +6877,20 @@ l64:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l65:
+l75:
 	TESTQ  $+1, (SP)
-	JEQ    l66
+	JEQ    l76
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l62
+	JMP    l72
+
+l76:
+l72:
+	JMP l65
 
 l66:
-l62:
-	JMP l56
-
-l57:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -6720,10 +6918,10 @@ l57:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l67:
+l78:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -6751,20 +6949,20 @@ l67:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l67
+	DECQ         R10
+	JNE          l78
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l68
+	JEQ          l79
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l69
+	JEQ          l80
 	VMOVUPS      (AX), Y8
 	VADDPS       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -6786,11 +6984,11 @@ l67:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l69:
+l80:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l70
+	JEQ     l81
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -6800,23 +6998,23 @@ l69:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l70:
-l68:
+l81:
+l79:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l72
+	JEQ     l83
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l71
+	JMP     l82
 
-l72:
+l83:
 	TESTQ        $+4, (SP)
-	JEQ          l73
+	JEQ          l84
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -6827,9 +7025,9 @@ l72:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l73:
+l84:
 	TESTQ    $+2, (SP)
-	JEQ      l74
+	JEQ      l85
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -6840,19 +7038,19 @@ l73:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l74:
+l85:
 	TESTQ  $+1, (SP)
-	JEQ    l75
+	JEQ    l86
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l71
+	JMP    l82
 
-l75:
-l71:
-l56:
-l55:
+l86:
+l82:
+l65:
+l64:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -6861,20 +7059,20 @@ l55:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l48
+	JGE    l54
 
-l47:
+l53:
 	CMPQ 56(SP), $+2
-	JLT  l76
+	JLT  l87
 
-l77:
+l88:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l78
+	JLT  l89
 
-l79:
+l90:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -6883,11 +7081,11 @@ l79:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l80:
+l92:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (SI), Y6
@@ -6901,18 +7099,18 @@ l80:
 	VSUBPS       Y5, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y3
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l80
+	DECQ         R10
+	JNE          l92
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l81
+	JEQ          l93
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l82
+	JEQ          l94
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -6922,18 +7120,18 @@ l80:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l82:
+l94:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l83
+	JEQ     l95
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l83:
-l81:
+l95:
+l93:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -6942,22 +7140,22 @@ l81:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l79
+	JGE     l90
 
-l78:
+l89:
 	CMPQ   DX, $+0
-	JEQ    l84
+	JEQ    l96
 	CMPQ   DX, $+8
-	JGT    l86
+	JGT    l98
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l87:
+l100:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
@@ -6967,18 +7165,18 @@ l87:
 	VSUBPS       Y2, Y3, Y4
 	VFMADD231PS  Y4, Y4, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l87
+	DECQ         R8
+	JNE          l100
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l88
+	JEQ          l101
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l89
+	JEQ          l102
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y0, Y0
@@ -6986,52 +7184,52 @@ l87:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l89:
+l102:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l90
+	JEQ     l103
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l90:
-l88:
+l103:
+l101:
 	TESTQ   $+8, (SP)
-	JEQ     l92
+	JEQ     l105
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l91
+	JMP     l104
 
-l92:
+l105:
 	TESTQ        $+4, (SP)
-	JEQ          l93
+	JEQ          l106
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l93:
+l106:
 	TESTQ    $+2, (SP)
-	JEQ      l94
+	JEQ      l107
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l94:
+l107:
 	TESTQ  $+1, (SP)
-	JEQ    l95
+	JEQ    l108
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l91
+	JMP    l104
 
-l95:
-l91:
-	JMP l85
+l108:
+l104:
+	JMP l97
 
-l86:
+l98:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -7039,10 +7237,10 @@ l86:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l96:
+l110:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -7057,18 +7255,18 @@ l96:
 	VSUBPS       Y5, Y6, Y7
 	VFMADD231PS  Y7, Y7, Y3
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l96
+	DECQ         R8
+	JNE          l110
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l97
+	JEQ          l111
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l98
+	JEQ          l112
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -7080,55 +7278,55 @@ l96:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l98:
+l112:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l99
+	JEQ     l113
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l99:
-l97:
+l113:
+l111:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l101
+	JEQ     l115
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l100
+	JMP     l114
 
-l101:
+l115:
 	TESTQ        $+4, (SP)
-	JEQ          l102
+	JEQ          l116
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l102:
+l116:
 	TESTQ    $+2, (SP)
-	JEQ      l103
+	JEQ      l117
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l103:
+l117:
 	TESTQ  $+1, (SP)
-	JEQ    l104
+	JEQ    l118
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l100
+	JMP    l114
 
-l104:
-l100:
-l85:
-l84:
+l118:
+l114:
+l97:
+l96:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -7137,30 +7335,30 @@ l84:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l77
+	JGE    l88
 
-l76:
+l87:
 	CMPQ 56(SP), $+1
-	JLT  l105
+	JLT  l119
 
-l106:
+l120:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l107
+	JLT  l121
 
-l108:
+l122:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l109:
+l124:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
@@ -7169,120 +7367,120 @@ l109:
 	VSUBPS       Y3, Y4, Y5
 	VFMADD231PS  Y5, Y5, Y1
 	PREFETCHT0   (DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l109
+	DECQ         R9
+	JNE          l124
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l110
+	JEQ          l125
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l111
+	JEQ          l126
 	VMOVUPS      (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l111:
+l126:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l112
+	JEQ     l127
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l112:
-l110:
+l127:
+l125:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l108
+	JGE     l122
 
-l107:
+l121:
 	CMPQ   DX, $+0
-	JEQ    l113
+	JEQ    l128
 	CMPQ   DX, $+8
-	JGT    l115
+	JGT    l130
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l116:
+l132:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (BX), Y2
 	VSUBPS       Y1, Y2, Y3
 	VFMADD231PS  Y3, Y3, Y0
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l116
+	DECQ         DI
+	JNE          l132
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l117
+	JEQ          l133
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l118
+	JEQ          l134
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l118:
+l134:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l119
+	JEQ     l135
 	VSQRTPS Y0, Y0
 
-l119:
-l117:
+l135:
+l133:
 	TESTQ   $+8, (SP)
-	JEQ     l121
+	JEQ     l137
 	VMOVUPS Y0, (AX)
-	JMP     l120
+	JMP     l136
 
-l121:
+l137:
 	TESTQ        $+4, (SP)
-	JEQ          l122
+	JEQ          l138
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l122:
+l138:
 	TESTQ    $+2, (SP)
-	JEQ      l123
+	JEQ      l139
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l123:
+l139:
 	TESTQ  $+1, (SP)
-	JEQ    l124
+	JEQ    l140
 	VMOVSS X0, (AX)
-	JMP    l120
+	JMP    l136
 
-l124:
-l120:
-	JMP l114
+l140:
+l136:
+	JMP l129
 
-l115:
+l130:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l125:
+l142:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -7292,72 +7490,72 @@ l125:
 	VSUBPS       Y3, Y4, Y5
 	VFMADD231PS  Y5, Y5, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l125
+	DECQ         DI
+	JNE          l142
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l126
+	JEQ          l143
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l127
+	JEQ          l144
 	VMOVUPS      (AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l127:
+l144:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l128
+	JEQ     l145
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l128:
-l126:
+l145:
+l143:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l130
+	JEQ     l147
 	VMOVUPS Y1, 32(AX)
-	JMP     l129
+	JMP     l146
 
-l130:
+l147:
 	TESTQ        $+4, (SP)
-	JEQ          l131
+	JEQ          l148
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l131:
+l148:
 	TESTQ    $+2, (SP)
-	JEQ      l132
+	JEQ      l149
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l132:
+l149:
 	TESTQ  $+1, (SP)
-	JEQ    l133
+	JEQ    l150
 	VMOVSS X1, 32(AX)
-	JMP    l129
+	JMP    l146
 
-l133:
+l150:
+l146:
 l129:
-l114:
-l113:
+l128:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l106
+	JGE  l120
 
-l105:
+l119:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -9862,10 +10060,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l8:
+l9:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (SI), Y9
@@ -9896,22 +10094,22 @@ l8:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l8
+	DECQ         R11
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l10
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l10
+	JEQ          l11
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VADDPS       Y8, Y2, Y2
@@ -9931,11 +10129,11 @@ l8:
 	VMASKMOVPS   (BX)(CX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l10:
+l11:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l11
+	JEQ     l12
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
@@ -9943,22 +10141,22 @@ l10:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l11:
-l9:
+l12:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l13
+	JEQ     l14
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
 	VMOVUPS Y6, (BX)
 	VMOVUPS Y7, (BX)(CX*1)
-	JMP     l12
+	JMP     l13
 
-l13:
+l14:
 	TESTQ        $+4, (SP)
-	JEQ          l14
+	JEQ          l15
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -9974,9 +10172,9 @@ l13:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l14:
+l15:
 	TESTQ    $+2, (SP)
-	JEQ      l15
+	JEQ      l16
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
@@ -9992,19 +10190,19 @@ l14:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l15:
+l16:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l17
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
 	VMOVSS X4, (AX)(CX*2)
 	VMOVSS X5, (AX)(DX*1)
 	VMOVSS X6, (BX)
 	VMOVSS X7, (BX)(CX*1)
-	JMP    l12
+	JMP    l13
 
-l16:
-l12:
+l17:
+l13:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
@@ -10019,9 +10217,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+4
-	JLT  l17
+	JLT  l18
 
-l18:
+l19:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -10031,9 +10229,9 @@ l18:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l19
+	JLT    l20
 
-l20:
+l21:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -10043,7 +10241,7 @@ l20:
 	VXORPS     X8, X8, X8
 	VXORPS     X9, X9, X9
 	CMPQ       b_K+64(FP), $+16
-	JLT        l21
+	JLT        l22
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -10052,20 +10250,66 @@ l20:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l21:
-	MOVQ    64(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+184(FP), SI
-	MOVQ    40(SP), DI
-	MOVQ    b_ARow+80(FP), R8
-	LEAQ    (R8)(R8*2), R9
-	MOVQ    AX, R10
-	MOVQ    b_K+64(FP), R11
-	MOVQ    b_AStep+88(FP), R12
+l22:
+	MOVQ 64(SP), BX
+	MOVQ b_ARow+80(FP), SI
+	ADDQ SI, 64(SP)
+	MOVQ b_Ahead+184(FP), SI
+	MOVQ 40(SP), DI
+	MOVQ b_ARow+80(FP), R8
+	LEAQ (R8)(R8*2), R9
+	MOVQ AX, R10
+	MOVQ b_AStep+88(FP), R11
+	MOVQ b_Flags+208(FP), R12
+	ANDQ $+4, R12
+	CMPQ R12, $+0
+	JEQ  l24
+	MOVQ b_BAhead+200(FP), BX
+	MOVQ b_K+64(FP), R12
+
+l25:
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS (DI), Y12
+	VSUBPS       Y10, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y2
+	VSUBPS       Y11, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y3
+	VBROADCASTSS (DI)(R8*1), Y12
+	VSUBPS       Y10, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y4
+	VSUBPS       Y11, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y5
+	VBROADCASTSS (DI)(R8*2), Y12
+	VSUBPS       Y10, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y6
+	VSUBPS       Y11, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y7
+	VBROADCASTSS (DI)(R9*1), Y12
+	VSUBPS       Y10, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y8
+	VSUBPS       Y11, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y9
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l25
+	JMP          l23
+
+l24:
+	MOVQ    b_K+64(FP), R12
 	PCALIGN $0x20
 
-l22:
+l26:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSS (DI), Y12
@@ -10097,45 +10341,47 @@ l22:
 	VANDPS       Y0, Y13, Y13
 	VFMADD231PS  Y13, Y1, Y9
 	PREFETCHT0   (BX)
-	ADDQ         R12, BX
+	ADDQ         R11, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l22
-	MOVQ         SI, b_Ahead+184(FP)
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
-	MOVQ         b_Flags+208(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l24
-	VMOVUPS      (BX), Y10
-	VADDPS       Y10, Y2, Y2
-	VMOVUPS      32(BX), Y10
-	VADDPS       Y10, Y3, Y3
-	VMOVUPS      (BX)(SI*1), Y10
-	VADDPS       Y10, Y4, Y4
-	VMOVUPS      32(BX)(SI*1), Y10
-	VADDPS       Y10, Y5, Y5
-	VMOVUPS      (BX)(SI*2), Y10
-	VADDPS       Y10, Y6, Y6
-	VMOVUPS      32(BX)(SI*2), Y10
-	VADDPS       Y10, Y7, Y7
-	VMOVUPS      (BX)(DI*1), Y10
-	VADDPS       Y10, Y8, Y8
-	VMOVUPS      32(BX)(DI*1), Y10
-	VADDPS       Y10, Y9, Y9
+	DECQ         R12
+	JNE          l26
 
-l24:
+l23:
+	MOVQ    SI, b_Ahead+184(FP)
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l27
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l28
+	VMOVUPS (BX), Y10
+	VADDPS  Y10, Y2, Y2
+	VMOVUPS 32(BX), Y10
+	VADDPS  Y10, Y3, Y3
+	VMOVUPS (BX)(SI*1), Y10
+	VADDPS  Y10, Y4, Y4
+	VMOVUPS 32(BX)(SI*1), Y10
+	VADDPS  Y10, Y5, Y5
+	VMOVUPS (BX)(SI*2), Y10
+	VADDPS  Y10, Y6, Y6
+	VMOVUPS 32(BX)(SI*2), Y10
+	VADDPS  Y10, Y7, Y7
+	VMOVUPS (BX)(DI*1), Y10
+	VADDPS  Y10, Y8, Y8
+	VMOVUPS 32(BX)(DI*1), Y10
+	VADDPS  Y10, Y9, Y9
+
+l28:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l25
+	JEQ     l29
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
@@ -10145,8 +10391,8 @@ l24:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l25:
-l23:
+l29:
+l27:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -10159,13 +10405,13 @@ l23:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l20
+	JGE     l21
 
-l19:
+l20:
 	CMPQ       DX, $+0
-	JEQ        l26
+	JEQ        l30
 	CMPQ       DX, $+8
-	JGT        l28
+	JGT        l32
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -10189,10 +10435,10 @@ l19:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l29:
+l34:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
@@ -10215,20 +10461,20 @@ l29:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l29
+	DECQ         R10
+	JNE          l34
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l30
+	JEQ          l35
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l31
+	JEQ          l36
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VADDPS       Y6, Y2, Y2
@@ -10242,29 +10488,29 @@ l29:
 	VMASKMOVPS   (AX)(DX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l31:
+l36:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l32
+	JEQ     l37
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l32:
-l30:
+l37:
+l35:
 	TESTQ   $+8, (SP)
-	JEQ     l34
+	JEQ     l39
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l33
+	JMP     l38
 
-l34:
+l39:
 	TESTQ        $+4, (SP)
-	JEQ          l35
+	JEQ          l40
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -10275,9 +10521,9 @@ l34:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l35:
+l40:
 	TESTQ    $+2, (SP)
-	JEQ      l36
+	JEQ      l41
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
@@ -10288,20 +10534,20 @@ l35:
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l36:
+l41:
 	TESTQ  $+1, (SP)
-	JEQ    l37
+	JEQ    l42
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
 	VMOVSS X4, (AX)(CX*2)
 	VMOVSS X5, (AX)(DX*1)
-	JMP    l33
+	JMP    l38
 
-l37:
-l33:
-	JMP l27
+l42:
+l38:
+	JMP l31
 
-l28:
+l32:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -10329,10 +10575,10 @@ l28:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l38:
+l44:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPS   32(AX), Y11, Y11
@@ -10368,20 +10614,20 @@ l38:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l38
+	DECQ         R10
+	JNE          l44
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l39
+	JEQ          l45
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l40
+	JEQ          l46
 	VMOVUPS      (AX), Y10
 	VADDPS       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
@@ -10403,11 +10649,11 @@ l38:
 	VMASKMOVPS   32(AX)(DX*1), Y10, Y10
 	VADDPS       Y10, Y9, Y9
 
-l40:
+l46:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l41
+	JEQ     l47
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
@@ -10417,23 +10663,23 @@ l40:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l41:
-l39:
+l47:
+l45:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l43
+	JEQ     l49
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l42
+	JMP     l48
 
-l43:
+l49:
 	TESTQ        $+4, (SP)
-	JEQ          l44
+	JEQ          l50
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -10444,9 +10690,9 @@ l43:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l44:
+l50:
 	TESTQ    $+2, (SP)
-	JEQ      l45
+	JEQ      l51
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
@@ -10457,19 +10703,19 @@ l44:
 	VMOVHLPS X9, X9, X9
 	ADDQ     $+8, AX
 
-l45:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l46
+	JEQ    l52
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
 	VMOVSS X7, 32(AX)(CX*2)
 	VMOVSS X9, 32(AX)(DX*1)
-	JMP    l42
+	JMP    l48
 
-l46:
-l42:
-l27:
-l26:
+l52:
+l48:
+l31:
+l30:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -10478,20 +10724,20 @@ l26:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l18
+	JGE    l19
 
-l17:
+l18:
 	CMPQ 56(SP), $+2
-	JLT  l47
+	JLT  l53
 
-l48:
+l54:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l49
+	JLT  l55
 
-l50:
+l56:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -10500,11 +10746,11 @@ l50:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l51:
+l58:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (SI), Y8
@@ -10522,18 +10768,18 @@ l51:
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y5
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l51
+	DECQ         R10
+	JNE          l58
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l59
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l53
+	JEQ          l60
 	VMOVUPS      (BX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -10543,18 +10789,18 @@ l51:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPS       Y6, Y5, Y5
 
-l53:
+l60:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l54
+	JEQ     l61
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l54:
-l52:
+l61:
+l59:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -10563,22 +10809,22 @@ l52:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l50
+	JGE     l56
 
-l49:
+l55:
 	CMPQ   DX, $+0
-	JEQ    l55
+	JEQ    l62
 	CMPQ   DX, $+8
-	JGT    l57
+	JGT    l64
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l58:
+l66:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (BX), Y5
@@ -10590,18 +10836,18 @@ l58:
 	VANDPS       Y0, Y6, Y6
 	VFMADD231PS  Y6, Y1, Y3
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l58
+	DECQ         R8
+	JNE          l66
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l59
+	JEQ          l67
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l60
+	JEQ          l68
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y2, Y2
@@ -10609,52 +10855,52 @@ l58:
 	VMASKMOVPS   (AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l60:
+l68:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l61
+	JEQ     l69
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l61:
-l59:
+l69:
+l67:
 	TESTQ   $+8, (SP)
-	JEQ     l63
+	JEQ     l71
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l62
+	JMP     l70
 
-l63:
+l71:
 	TESTQ        $+4, (SP)
-	JEQ          l64
+	JEQ          l72
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l64:
+l72:
 	TESTQ    $+2, (SP)
-	JEQ      l65
+	JEQ      l73
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l65:
+l73:
 	TESTQ  $+1, (SP)
-	JEQ    l66
+	JEQ    l74
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
-	JMP    l62
+	JMP    l70
 
-l66:
-l62:
-	JMP l56
+l74:
+l70:
+	JMP l63
 
-l57:
+l64:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -10662,10 +10908,10 @@ l57:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l67:
+l76:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
@@ -10684,18 +10930,18 @@ l67:
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y5
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l67
+	DECQ         R8
+	JNE          l76
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l68
+	JEQ          l77
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l69
+	JEQ          l78
 	VMOVUPS      (AX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -10707,55 +10953,55 @@ l67:
 	VMASKMOVPS   32(AX)(CX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l69:
+l78:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l70
+	JEQ     l79
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l70:
-l68:
+l79:
+l77:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l72
+	JEQ     l81
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l71
+	JMP     l80
 
-l72:
+l81:
 	TESTQ        $+4, (SP)
-	JEQ          l73
+	JEQ          l82
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l73:
+l82:
 	TESTQ    $+2, (SP)
-	JEQ      l74
+	JEQ      l83
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l74:
+l83:
 	TESTQ  $+1, (SP)
-	JEQ    l75
+	JEQ    l84
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
-	JMP    l71
+	JMP    l80
 
-l75:
-l71:
-l56:
-l55:
+l84:
+l80:
+l63:
+l62:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -10764,30 +11010,30 @@ l55:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l48
+	JGE    l54
 
-l47:
+l53:
 	CMPQ 56(SP), $+1
-	JLT  l76
+	JLT  l85
 
-l77:
+l86:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l78
+	JLT  l87
 
-l79:
+l88:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l80:
+l90:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (SI), Y6
@@ -10798,52 +11044,52 @@ l80:
 	VANDPS       Y0, Y7, Y7
 	VFMADD231PS  Y7, Y1, Y3
 	PREFETCHT0   (DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l80
+	DECQ         R9
+	JNE          l90
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l81
+	JEQ          l91
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l82
+	JEQ          l92
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l82:
+l92:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l83
+	JEQ     l93
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l83:
-l81:
+l93:
+l91:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l79
+	JGE     l88
 
-l78:
+l87:
 	CMPQ   DX, $+0
-	JEQ    l84
+	JEQ    l94
 	CMPQ   DX, $+8
-	JGT    l86
+	JGT    l96
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l87:
+l98:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (BX), Y4
@@ -10851,68 +11097,68 @@ l87:
 	VANDPS       Y0, Y5, Y5
 	VFMADD231PS  Y5, Y1, Y2
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l87
+	DECQ         DI
+	JNE          l98
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l88
+	JEQ          l99
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l89
+	JEQ          l100
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l89:
+l100:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l90
+	JEQ     l101
 	VSQRTPS Y2, Y2
 
-l90:
-l88:
+l101:
+l99:
 	TESTQ   $+8, (SP)
-	JEQ     l92
+	JEQ     l103
 	VMOVUPS Y2, (AX)
-	JMP     l91
+	JMP     l102
 
-l92:
+l103:
 	TESTQ        $+4, (SP)
-	JEQ          l93
+	JEQ          l104
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l93:
+l104:
 	TESTQ    $+2, (SP)
-	JEQ      l94
+	JEQ      l105
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l94:
+l105:
 	TESTQ  $+1, (SP)
-	JEQ    l95
+	JEQ    l106
 	VMOVSS X2, (AX)
-	JMP    l91
+	JMP    l102
 
-l95:
-l91:
-	JMP l85
+l106:
+l102:
+	JMP l95
 
-l86:
+l96:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l96:
+l108:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -10924,72 +11170,72 @@ l96:
 	VANDPS       Y0, Y7, Y7
 	VFMADD231PS  Y7, Y1, Y3
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l96
+	DECQ         DI
+	JNE          l108
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l97
+	JEQ          l109
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l98
+	JEQ          l110
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l98:
+l110:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l99
+	JEQ     l111
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l99:
-l97:
+l111:
+l109:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l101
+	JEQ     l113
 	VMOVUPS Y3, 32(AX)
-	JMP     l100
+	JMP     l112
 
-l101:
+l113:
 	TESTQ        $+4, (SP)
-	JEQ          l102
+	JEQ          l114
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l102:
+l114:
 	TESTQ    $+2, (SP)
-	JEQ      l103
+	JEQ      l115
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l103:
+l115:
 	TESTQ  $+1, (SP)
-	JEQ    l104
+	JEQ    l116
 	VMOVSS X3, 32(AX)
-	JMP    l100
+	JMP    l112
 
-l104:
-l100:
-l85:
-l84:
+l116:
+l112:
+l95:
+l94:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l77
+	JGE  l86
 
-l76:
+l85:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -11913,10 +12159,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l8:
+l9:
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   (AX), Y7, Y7
 	VBROADCASTSS (SI), Y8
@@ -11947,22 +12193,22 @@ l8:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l8
+	DECQ         R11
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l10
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l10
+	JEQ          l11
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   (AX), Y7, Y7
 	VPMAXSD      Y7, Y1, Y1
@@ -11982,11 +12228,11 @@ l8:
 	VMASKMOVPS   (BX)(CX*1), Y7, Y7
 	VPMAXSD      Y7, Y6, Y6
 
-l10:
+l11:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l11
+	JEQ     l12
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
@@ -11994,22 +12240,22 @@ l10:
 	VSQRTPS Y5, Y5
 	VSQRTPS Y6, Y6
 
-l11:
-l9:
+l12:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l13
+	JEQ     l14
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y3, (AX)(CX*2)
 	VMOVUPS Y4, (AX)(DX*1)
 	VMOVUPS Y5, (BX)
 	VMOVUPS Y6, (BX)(CX*1)
-	JMP     l12
+	JMP     l13
 
-l13:
+l14:
 	TESTQ        $+4, (SP)
-	JEQ          l14
+	JEQ          l15
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
@@ -12025,9 +12271,9 @@ l13:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l14:
+l15:
 	TESTQ    $+2, (SP)
-	JEQ      l15
+	JEQ      l16
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
@@ -12043,19 +12289,19 @@ l14:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l15:
+l16:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l17
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
 	VMOVSS X3, (AX)(CX*2)
 	VMOVSS X4, (AX)(DX*1)
 	VMOVSS X5, (BX)
 	VMOVSS X6, (BX)(CX*1)
-	JMP    l12
+	JMP    l13
 
-l16:
-l12:
+l17:
+l13:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
@@ -12070,9 +12316,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+4
-	JLT  l17
+	JLT  l18
 
-l18:
+l19:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -12082,9 +12328,9 @@ l18:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l19
+	JLT    l20
 
-l20:
+l21:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -12094,7 +12340,7 @@ l20:
 	VXORPS     X7, X7, X7
 	VXORPS     X8, X8, X8
 	CMPQ       b_K+64(FP), $+16
-	JLT        l21
+	JLT        l22
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -12103,20 +12349,66 @@ l20:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l21:
-	MOVQ    64(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+184(FP), SI
-	MOVQ    40(SP), DI
-	MOVQ    b_ARow+80(FP), R8
-	LEAQ    (R8)(R8*2), R9
-	MOVQ    AX, R10
-	MOVQ    b_K+64(FP), R11
-	MOVQ    b_AStep+88(FP), R12
+l22:
+	MOVQ 64(SP), BX
+	MOVQ b_ARow+80(FP), SI
+	ADDQ SI, 64(SP)
+	MOVQ b_Ahead+184(FP), SI
+	MOVQ 40(SP), DI
+	MOVQ b_ARow+80(FP), R8
+	LEAQ (R8)(R8*2), R9
+	MOVQ AX, R10
+	MOVQ b_AStep+88(FP), R11
+	MOVQ b_Flags+208(FP), R12
+	ANDQ $+4, R12
+	CMPQ R12, $+0
+	JEQ  l24
+	MOVQ b_BAhead+200(FP), BX
+	MOVQ b_K+64(FP), R12
+
+l25:
+	VMOVUPS      (R10), Y9
+	VMOVUPS      32(R10), Y10
+	VBROADCASTSS (DI), Y11
+	VSUBPS       Y9, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y1, Y1
+	VSUBPS       Y10, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y2, Y2
+	VBROADCASTSS (DI)(R8*1), Y11
+	VSUBPS       Y9, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y3, Y3
+	VSUBPS       Y10, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y4, Y4
+	VBROADCASTSS (DI)(R8*2), Y11
+	VSUBPS       Y9, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y5, Y5
+	VSUBPS       Y10, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y6, Y6
+	VBROADCASTSS (DI)(R9*1), Y11
+	VSUBPS       Y9, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y7, Y7
+	VSUBPS       Y10, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y8, Y8
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l25
+	JMP          l23
+
+l24:
+	MOVQ    b_K+64(FP), R12
 	PCALIGN $0x20
 
-l22:
+l26:
 	VMOVUPS      (R10), Y9
 	VMOVUPS      32(R10), Y10
 	VBROADCASTSS (DI), Y11
@@ -12148,45 +12440,47 @@ l22:
 	VANDPS       Y0, Y12, Y12
 	VPMAXSD      Y12, Y8, Y8
 	PREFETCHT0   (BX)
-	ADDQ         R12, BX
+	ADDQ         R11, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l22
-	MOVQ         SI, b_Ahead+184(FP)
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
-	MOVQ         b_Flags+208(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l24
-	VMOVUPS      (BX), Y9
-	VPMAXSD      Y9, Y1, Y1
-	VMOVUPS      32(BX), Y9
-	VPMAXSD      Y9, Y2, Y2
-	VMOVUPS      (BX)(SI*1), Y9
-	VPMAXSD      Y9, Y3, Y3
-	VMOVUPS      32(BX)(SI*1), Y9
-	VPMAXSD      Y9, Y4, Y4
-	VMOVUPS      (BX)(SI*2), Y9
-	VPMAXSD      Y9, Y5, Y5
-	VMOVUPS      32(BX)(SI*2), Y9
-	VPMAXSD      Y9, Y6, Y6
-	VMOVUPS      (BX)(DI*1), Y9
-	VPMAXSD      Y9, Y7, Y7
-	VMOVUPS      32(BX)(DI*1), Y9
-	VPMAXSD      Y9, Y8, Y8
+	DECQ         R12
+	JNE          l26
 
-l24:
+l23:
+	MOVQ    SI, b_Ahead+184(FP)
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l27
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l28
+	VMOVUPS (BX), Y9
+	VPMAXSD Y9, Y1, Y1
+	VMOVUPS 32(BX), Y9
+	VPMAXSD Y9, Y2, Y2
+	VMOVUPS (BX)(SI*1), Y9
+	VPMAXSD Y9, Y3, Y3
+	VMOVUPS 32(BX)(SI*1), Y9
+	VPMAXSD Y9, Y4, Y4
+	VMOVUPS (BX)(SI*2), Y9
+	VPMAXSD Y9, Y5, Y5
+	VMOVUPS 32(BX)(SI*2), Y9
+	VPMAXSD Y9, Y6, Y6
+	VMOVUPS (BX)(DI*1), Y9
+	VPMAXSD Y9, Y7, Y7
+	VMOVUPS 32(BX)(DI*1), Y9
+	VPMAXSD Y9, Y8, Y8
+
+l28:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l25
+	JEQ     l29
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
@@ -12196,8 +12490,8 @@ l24:
 	VSQRTPS Y7, Y7
 	VSQRTPS Y8, Y8
 
-l25:
-l23:
+l29:
+l27:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -12210,13 +12504,13 @@ l23:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l20
+	JGE     l21
 
-l19:
+l20:
 	CMPQ       DX, $+0
-	JEQ        l26
+	JEQ        l30
 	CMPQ       DX, $+8
-	JGT        l28
+	JGT        l32
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -12240,10 +12534,10 @@ l19:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l29:
+l34:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
 	VBROADCASTSS (SI), Y6
@@ -12266,20 +12560,20 @@ l29:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l29
+	DECQ         R10
+	JNE          l34
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l30
+	JEQ          l35
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l31
+	JEQ          l36
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
 	VPMAXSD      Y5, Y1, Y1
@@ -12293,29 +12587,29 @@ l29:
 	VMASKMOVPS   (AX)(DX*1), Y5, Y5
 	VPMAXSD      Y5, Y4, Y4
 
-l31:
+l36:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l32
+	JEQ     l37
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l32:
-l30:
+l37:
+l35:
 	TESTQ   $+8, (SP)
-	JEQ     l34
+	JEQ     l39
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y3, (AX)(CX*2)
 	VMOVUPS Y4, (AX)(DX*1)
-	JMP     l33
+	JMP     l38
 
-l34:
+l39:
 	TESTQ        $+4, (SP)
-	JEQ          l35
+	JEQ          l40
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
@@ -12326,9 +12620,9 @@ l34:
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l35:
+l40:
 	TESTQ    $+2, (SP)
-	JEQ      l36
+	JEQ      l41
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
@@ -12339,20 +12633,20 @@ l35:
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-l36:
+l41:
 	TESTQ  $+1, (SP)
-	JEQ    l37
+	JEQ    l42
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
 	VMOVSS X3, (AX)(CX*2)
 	VMOVSS X4, (AX)(DX*1)
-	JMP    l33
+	JMP    l38
 
-l37:
-l33:
-	JMP l27
+l42:
+l38:
+	JMP l31
 
-l28:
+l32:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -12380,10 +12674,10 @@ l28:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l38:
+l44:
 	VMOVUPS      (AX), Y9
 	VMOVUPS      8(SP), Y10
 	VMASKMOVPS   32(AX), Y10, Y10
@@ -12419,20 +12713,20 @@ l38:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l38
+	DECQ         R10
+	JNE          l44
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l39
+	JEQ          l45
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l40
+	JEQ          l46
 	VMOVUPS      (AX), Y9
 	VPMAXSD      Y9, Y1, Y1
 	VMOVUPS      8(SP), Y9
@@ -12454,11 +12748,11 @@ l38:
 	VMASKMOVPS   32(AX)(DX*1), Y9, Y9
 	VPMAXSD      Y9, Y8, Y8
 
-l40:
+l46:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l41
+	JEQ     l47
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
@@ -12468,23 +12762,23 @@ l40:
 	VSQRTPS Y7, Y7
 	VSQRTPS Y8, Y8
 
-l41:
-l39:
+l47:
+l45:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y5, (AX)(CX*2)
 	VMOVUPS Y7, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l43
+	JEQ     l49
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
 	VMOVUPS Y6, 32(AX)(CX*2)
 	VMOVUPS Y8, 32(AX)(DX*1)
-	JMP     l42
+	JMP     l48
 
-l43:
+l49:
 	TESTQ        $+4, (SP)
-	JEQ          l44
+	JEQ          l50
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
@@ -12495,9 +12789,9 @@ l43:
 	VEXTRACTF128 $0x01, Y8, X8
 	ADDQ         $+16, AX
 
-l44:
+l50:
 	TESTQ    $+2, (SP)
-	JEQ      l45
+	JEQ      l51
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
@@ -12508,19 +12802,19 @@ l44:
 	VMOVHLPS X8, X8, X8
 	ADDQ     $+8, AX
 
-l45:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l46
+	JEQ    l52
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
 	VMOVSS X6, 32(AX)(CX*2)
 	VMOVSS X8, 32(AX)(DX*1)
-	JMP    l42
+	JMP    l48
 
-l46:
-l42:
-l27:
-l26:
+l52:
+l48:
+l31:
+l30:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -12529,20 +12823,20 @@ l26:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l18
+	JGE    l19
 
-l17:
+l18:
 	CMPQ 56(SP), $+2
-	JLT  l47
+	JLT  l53
 
-l48:
+l54:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l49
+	JLT  l55
 
-l50:
+l56:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -12551,11 +12845,11 @@ l50:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l51:
+l58:
 	VMOVUPS      (R8), Y5
 	VMOVUPS      32(R8), Y6
 	VBROADCASTSS (SI), Y7
@@ -12573,18 +12867,18 @@ l51:
 	VANDPS       Y0, Y8, Y8
 	VPMAXSD      Y8, Y4, Y4
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l51
+	DECQ         R10
+	JNE          l58
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l59
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l53
+	JEQ          l60
 	VMOVUPS      (BX), Y5
 	VPMAXSD      Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -12594,18 +12888,18 @@ l51:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VPMAXSD      Y5, Y4, Y4
 
-l53:
+l60:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l54
+	JEQ     l61
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l54:
-l52:
+l61:
+l59:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -12614,22 +12908,22 @@ l52:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l50
+	JGE     l56
 
-l49:
+l55:
 	CMPQ   DX, $+0
-	JEQ    l55
+	JEQ    l62
 	CMPQ   DX, $+8
-	JGT    l57
+	JGT    l64
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l58:
+l66:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (BX), Y4
@@ -12641,18 +12935,18 @@ l58:
 	VANDPS       Y0, Y5, Y5
 	VPMAXSD      Y5, Y2, Y2
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l58
+	DECQ         R8
+	JNE          l66
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l59
+	JEQ          l67
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l60
+	JEQ          l68
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VPMAXSD      Y3, Y1, Y1
@@ -12660,52 +12954,52 @@ l58:
 	VMASKMOVPS   (AX)(CX*1), Y3, Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l60:
+l68:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l61
+	JEQ     l69
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l61:
-l59:
+l69:
+l67:
 	TESTQ   $+8, (SP)
-	JEQ     l63
+	JEQ     l71
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l62
+	JMP     l70
 
-l63:
+l71:
 	TESTQ        $+4, (SP)
-	JEQ          l64
+	JEQ          l72
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l64:
+l72:
 	TESTQ    $+2, (SP)
-	JEQ      l65
+	JEQ      l73
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l65:
+l73:
 	TESTQ  $+1, (SP)
-	JEQ    l66
+	JEQ    l74
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
-	JMP    l62
+	JMP    l70
 
-l66:
-l62:
-	JMP l56
+l74:
+l70:
+	JMP l63
 
-l57:
+l64:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -12713,10 +13007,10 @@ l57:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l67:
+l76:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   32(AX), Y6, Y6
@@ -12735,18 +13029,18 @@ l67:
 	VANDPS       Y0, Y8, Y8
 	VPMAXSD      Y8, Y4, Y4
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l67
+	DECQ         R8
+	JNE          l76
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l68
+	JEQ          l77
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l69
+	JEQ          l78
 	VMOVUPS      (AX), Y5
 	VPMAXSD      Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -12758,55 +13052,55 @@ l67:
 	VMASKMOVPS   32(AX)(CX*1), Y5, Y5
 	VPMAXSD      Y5, Y4, Y4
 
-l69:
+l78:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l70
+	JEQ     l79
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l70:
-l68:
+l79:
+l77:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l72
+	JEQ     l81
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l71
+	JMP     l80
 
-l72:
+l81:
 	TESTQ        $+4, (SP)
-	JEQ          l73
+	JEQ          l82
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l73:
+l82:
 	TESTQ    $+2, (SP)
-	JEQ      l74
+	JEQ      l83
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-l74:
+l83:
 	TESTQ  $+1, (SP)
-	JEQ    l75
+	JEQ    l84
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
-	JMP    l71
+	JMP    l80
 
-l75:
-l71:
-l56:
-l55:
+l84:
+l80:
+l63:
+l62:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -12815,30 +13109,30 @@ l55:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l48
+	JGE    l54
 
-l47:
+l53:
 	CMPQ 56(SP), $+1
-	JLT  l76
+	JLT  l85
 
-l77:
+l86:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l78
+	JLT  l87
 
-l79:
+l88:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l80:
+l90:
 	VMOVUPS      (DI), Y3
 	VMOVUPS      32(DI), Y4
 	VBROADCASTSS (SI), Y5
@@ -12849,52 +13143,52 @@ l80:
 	VANDPS       Y0, Y6, Y6
 	VPMAXSD      Y6, Y2, Y2
 	PREFETCHT0   (DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l80
+	DECQ         R9
+	JNE          l90
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l81
+	JEQ          l91
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l82
+	JEQ          l92
 	VMOVUPS      (BX), Y3
 	VPMAXSD      Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l82:
+l92:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l83
+	JEQ     l93
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l83:
-l81:
+l93:
+l91:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l79
+	JGE     l88
 
-l78:
+l87:
 	CMPQ   DX, $+0
-	JEQ    l84
+	JEQ    l94
 	CMPQ   DX, $+8
-	JGT    l86
+	JGT    l96
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l87:
+l98:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
@@ -12902,68 +13196,68 @@ l87:
 	VANDPS       Y0, Y4, Y4
 	VPMAXSD      Y4, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l87
+	DECQ         DI
+	JNE          l98
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l88
+	JEQ          l99
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l89
+	JEQ          l100
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VPMAXSD      Y2, Y1, Y1
 
-l89:
+l100:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l90
+	JEQ     l101
 	VSQRTPS Y1, Y1
 
-l90:
-l88:
+l101:
+l99:
 	TESTQ   $+8, (SP)
-	JEQ     l92
+	JEQ     l103
 	VMOVUPS Y1, (AX)
-	JMP     l91
+	JMP     l102
 
-l92:
+l103:
 	TESTQ        $+4, (SP)
-	JEQ          l93
+	JEQ          l104
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l93:
+l104:
 	TESTQ    $+2, (SP)
-	JEQ      l94
+	JEQ      l105
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l94:
+l105:
 	TESTQ  $+1, (SP)
-	JEQ    l95
+	JEQ    l106
 	VMOVSS X1, (AX)
-	JMP    l91
+	JMP    l102
 
-l95:
-l91:
-	JMP l85
+l106:
+l102:
+	JMP l95
 
-l86:
+l96:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l96:
+l108:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
@@ -12975,72 +13269,72 @@ l96:
 	VANDPS       Y0, Y6, Y6
 	VPMAXSD      Y6, Y2, Y2
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l96
+	DECQ         DI
+	JNE          l108
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l97
+	JEQ          l109
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l98
+	JEQ          l110
 	VMOVUPS      (AX), Y3
 	VPMAXSD      Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l98:
+l110:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l99
+	JEQ     l111
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l99:
-l97:
+l111:
+l109:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l101
+	JEQ     l113
 	VMOVUPS Y2, 32(AX)
-	JMP     l100
+	JMP     l112
 
-l101:
+l113:
 	TESTQ        $+4, (SP)
-	JEQ          l102
+	JEQ          l114
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l102:
+l114:
 	TESTQ    $+2, (SP)
-	JEQ      l103
+	JEQ      l115
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l103:
+l115:
 	TESTQ  $+1, (SP)
-	JEQ    l104
+	JEQ    l116
 	VMOVSS X2, 32(AX)
-	JMP    l100
+	JMP    l112
 
-l104:
-l100:
-l85:
-l84:
+l116:
+l112:
+l95:
+l94:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l77
+	JGE  l86
 
-l76:
+l85:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -13928,14 +14222,14 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
-	MOVQ    b_W+24(FP), R10
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSS (R10), Y0
-	ADDQ         $+4, R10
+l7:
+	VBROADCASTSS (R9), Y0
+	ADDQ         $+4, R9
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(DI), Y6
 	VBROADCASTSS (BX), Y7
@@ -13952,18 +14246,18 @@ l6:
 	VSUBPS       Y6, Y7, Y8
 	VMULPS       Y0, Y8, Y9
 	VFMADD231PS  Y8, Y9, Y4
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R10
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y5
 	VADDPS       Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -13973,18 +14267,18 @@ l6:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VADDPS       Y5, Y4, Y4
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -13997,20 +14291,20 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+8
-	JGT    l12
+	JGT    l13
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l13:
-	VBROADCASTSS (R8), Y0
-	ADDQ         $+4, R8
+l15:
+	VBROADCASTSS (DI), Y0
+	ADDQ         $+4, DI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -14021,18 +14315,18 @@ l13:
 	VSUBPS       Y3, Y4, Y5
 	VMULPS       Y0, Y5, Y6
 	VFMADD231PS  Y5, Y6, Y2
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         R8
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y1, Y1
@@ -14040,65 +14334,65 @@ l13:
 	VMASKMOVPS   (AX)(CX*1), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
+l18:
 l16:
-l14:
 	TESTQ   $+8, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+4, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ    $+2, (SP)
-	JEQ      l20
+	JEQ      l22
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l20:
+l22:
 	TESTQ  $+1, (SP)
-	JEQ    l21
+	JEQ    l23
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l21:
-l17:
-	JMP l11
+l23:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l22:
-	VBROADCASTSS (R8), Y0
-	ADDQ         $+4, R8
+l25:
+	VBROADCASTSS (DI), Y0
+	ADDQ         $+4, DI
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   32(AX), Y6, Y6
@@ -14116,18 +14410,18 @@ l22:
 	VSUBPS       Y6, Y7, Y8
 	VMULPS       Y0, Y8, Y9
 	VFMADD231PS  Y8, Y9, Y4
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l22
+	DECQ         R8
+	JNE          l25
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l24
+	JEQ          l27
 	VMOVUPS      (AX), Y5
 	VADDPS       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -14139,55 +14433,55 @@ l22:
 	VMASKMOVPS   32(AX)(CX*1), Y5, Y5
 	VADDPS       Y5, Y4, Y4
 
-l24:
+l27:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l25:
-l23:
+l28:
+l26:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l27
+	JEQ     l30
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l26
+	JMP     l29
 
-l27:
+l30:
 	TESTQ        $+4, (SP)
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l28:
+l31:
 	TESTQ    $+2, (SP)
-	JEQ      l29
+	JEQ      l32
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-l29:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l30
+	JEQ    l33
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
-	JMP    l26
+	JMP    l29
 
-l30:
-l26:
+l33:
+l29:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -14200,28 +14494,28 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l33
+	JLT  l36
 
-l34:
+l37:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l35:
-	VBROADCASTSS (R9), Y0
-	ADDQ         $+4, R9
+l39:
+	VBROADCASTSS (R8), Y0
+	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSS (BX), Y5
@@ -14231,124 +14525,124 @@ l35:
 	VSUBPS       Y4, Y5, Y6
 	VMULPS       Y0, Y6, Y7
 	VFMADD231PS  Y6, Y7, Y2
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l35
+	DECQ         R9
+	JNE          l39
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l36
+	JEQ          l40
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l37
+	JEQ          l41
 	VMOVUPS      (BX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPS       Y3, Y2, Y2
 
-l37:
+l41:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l38
+	JEQ     l42
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l38:
-l36:
+l42:
+l40:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l34
+	JGE     l37
 
-l33:
+l36:
 	CMPQ   DX, $+0
-	JEQ    l39
+	JEQ    l43
 	CMPQ   DX, $+8
-	JGT    l41
+	JGT    l45
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l42:
-	VBROADCASTSS (DI), Y0
-	ADDQ         $+4, DI
+l47:
+	VBROADCASTSS (SI), Y0
+	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
 	VSUBPS       Y2, Y3, Y4
 	VMULPS       Y0, Y4, Y5
 	VFMADD231PS  Y4, Y5, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l42
+	DECQ         DI
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l43
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l44
+	JEQ          l49
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l44:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l45
+	JEQ     l50
 	VSQRTPS Y1, Y1
 
-l45:
-l43:
+l50:
+l48:
 	TESTQ   $+8, (SP)
-	JEQ     l47
+	JEQ     l52
 	VMOVUPS Y1, (AX)
-	JMP     l46
+	JMP     l51
 
-l47:
+l52:
 	TESTQ        $+4, (SP)
-	JEQ          l48
+	JEQ          l53
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l48:
+l53:
 	TESTQ    $+2, (SP)
-	JEQ      l49
+	JEQ      l54
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l49:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l50
+	JEQ    l55
 	VMOVSS X1, (AX)
-	JMP    l46
+	JMP    l51
 
-l50:
-l46:
-	JMP l40
+l55:
+l51:
+	JMP l44
 
-l41:
+l45:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l51:
-	VBROADCASTSS (DI), Y0
-	ADDQ         $+4, DI
+l57:
+	VBROADCASTSS (SI), Y0
+	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
@@ -14359,72 +14653,72 @@ l51:
 	VSUBPS       Y4, Y5, Y6
 	VMULPS       Y0, Y6, Y7
 	VFMADD231PS  Y6, Y7, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l51
+	DECQ         DI
+	JNE          l57
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l58
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l53
+	JEQ          l59
 	VMOVUPS      (AX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l53:
+l59:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l54
+	JEQ     l60
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l54:
-l52:
+l60:
+l58:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l56
+	JEQ     l62
 	VMOVUPS Y2, 32(AX)
-	JMP     l55
+	JMP     l61
 
-l56:
+l62:
 	TESTQ        $+4, (SP)
-	JEQ          l57
+	JEQ          l63
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l57:
+l63:
 	TESTQ    $+2, (SP)
-	JEQ      l58
+	JEQ      l64
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l58:
+l64:
 	TESTQ  $+1, (SP)
-	JEQ    l59
+	JEQ    l65
 	VMOVSS X2, 32(AX)
-	JMP    l55
+	JMP    l61
 
-l59:
-l55:
-l40:
-l39:
+l65:
+l61:
+l44:
+l43:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l32
+	JGE  l35
 
-l31:
+l34:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -14475,14 +14769,14 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
-	MOVQ    b_W+24(FP), R10
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSS (R10), Y1
-	ADDQ         $+4, R10
+l7:
+	VBROADCASTSS (R9), Y1
+	ADDQ         $+4, R9
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSS (BX), Y8
@@ -14499,18 +14793,18 @@ l6:
 	VSUBPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y5
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R10
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -14520,18 +14814,18 @@ l6:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPS       Y6, Y5, Y5
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -14544,20 +14838,20 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+8
-	JGT    l12
+	JGT    l13
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l13:
-	VBROADCASTSS (R8), Y1
-	ADDQ         $+4, R8
+l15:
+	VBROADCASTSS (DI), Y1
+	ADDQ         $+4, DI
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -14568,18 +14862,18 @@ l13:
 	VSUBPS       Y4, Y5, Y6
 	VANDPS       Y0, Y6, Y6
 	VFMADD231PS  Y6, Y1, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         R8
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y2, Y2
@@ -14587,65 +14881,65 @@ l13:
 	VMASKMOVPS   (AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
+l18:
 l16:
-l14:
 	TESTQ   $+8, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+4, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ    $+2, (SP)
-	JEQ      l20
+	JEQ      l22
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l20:
+l22:
 	TESTQ  $+1, (SP)
-	JEQ    l21
+	JEQ    l23
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l21:
-l17:
-	JMP l11
+l23:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l22:
-	VBROADCASTSS (R8), Y1
-	ADDQ         $+4, R8
+l25:
+	VBROADCASTSS (DI), Y1
+	ADDQ         $+4, DI
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
@@ -14663,18 +14957,18 @@ l22:
 	VSUBPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y5
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l22
+	DECQ         R8
+	JNE          l25
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l24
+	JEQ          l27
 	VMOVUPS      (AX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -14686,55 +14980,55 @@ l22:
 	VMASKMOVPS   32(AX)(CX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l24:
+l27:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l25:
-l23:
+l28:
+l26:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l27
+	JEQ     l30
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l26
+	JMP     l29
 
-l27:
+l30:
 	TESTQ        $+4, (SP)
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l28:
+l31:
 	TESTQ    $+2, (SP)
-	JEQ      l29
+	JEQ      l32
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l29:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l30
+	JEQ    l33
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
-	JMP    l26
+	JMP    l29
 
-l30:
-l26:
+l33:
+l29:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -14747,28 +15041,28 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l33
+	JLT  l36
 
-l34:
+l37:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l35:
-	VBROADCASTSS (R9), Y1
-	ADDQ         $+4, R9
+l39:
+	VBROADCASTSS (R8), Y1
+	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSS (BX), Y6
@@ -14778,124 +15072,124 @@ l35:
 	VSUBPS       Y5, Y6, Y7
 	VANDPS       Y0, Y7, Y7
 	VFMADD231PS  Y7, Y1, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l35
+	DECQ         R9
+	JNE          l39
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l36
+	JEQ          l40
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l37
+	JEQ          l41
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l37:
+l41:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l38
+	JEQ     l42
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l38:
-l36:
+l42:
+l40:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l34
+	JGE     l37
 
-l33:
+l36:
 	CMPQ   DX, $+0
-	JEQ    l39
+	JEQ    l43
 	CMPQ   DX, $+8
-	JGT    l41
+	JGT    l45
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l42:
-	VBROADCASTSS (DI), Y1
-	ADDQ         $+4, DI
+l47:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
 	VSUBPS       Y3, Y4, Y5
 	VANDPS       Y0, Y5, Y5
 	VFMADD231PS  Y5, Y1, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l42
+	DECQ         DI
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l43
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l44
+	JEQ          l49
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l44:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l45
+	JEQ     l50
 	VSQRTPS Y2, Y2
 
-l45:
-l43:
+l50:
+l48:
 	TESTQ   $+8, (SP)
-	JEQ     l47
+	JEQ     l52
 	VMOVUPS Y2, (AX)
-	JMP     l46
+	JMP     l51
 
-l47:
+l52:
 	TESTQ        $+4, (SP)
-	JEQ          l48
+	JEQ          l53
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l48:
+l53:
 	TESTQ    $+2, (SP)
-	JEQ      l49
+	JEQ      l54
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l49:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l50
+	JEQ    l55
 	VMOVSS X2, (AX)
-	JMP    l46
+	JMP    l51
 
-l50:
-l46:
-	JMP l40
+l55:
+l51:
+	JMP l44
 
-l41:
+l45:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l51:
-	VBROADCASTSS (DI), Y1
-	ADDQ         $+4, DI
+l57:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -14906,72 +15200,72 @@ l51:
 	VSUBPS       Y5, Y6, Y7
 	VANDPS       Y0, Y7, Y7
 	VFMADD231PS  Y7, Y1, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l51
+	DECQ         DI
+	JNE          l57
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l58
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l53
+	JEQ          l59
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l53:
+l59:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l54
+	JEQ     l60
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l54:
-l52:
+l60:
+l58:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l56
+	JEQ     l62
 	VMOVUPS Y3, 32(AX)
-	JMP     l55
+	JMP     l61
 
-l56:
+l62:
 	TESTQ        $+4, (SP)
-	JEQ          l57
+	JEQ          l63
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l57:
+l63:
 	TESTQ    $+2, (SP)
-	JEQ      l58
+	JEQ      l64
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l58:
+l64:
 	TESTQ  $+1, (SP)
-	JEQ    l59
+	JEQ    l65
 	VMOVSS X3, 32(AX)
-	JMP    l55
+	JMP    l61
 
-l59:
-l55:
-l40:
-l39:
+l65:
+l61:
+l44:
+l43:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l32
+	JGE  l35
 
-l31:
+l34:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -15022,14 +15316,14 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
-	MOVQ    b_W+24(FP), R10
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSS (R10), Y1
-	ADDQ         $+4, R10
+l7:
+	VBROADCASTSS (R9), Y1
+	ADDQ         $+4, R9
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSS (BX), Y8
@@ -15054,18 +15348,18 @@ l6:
 	VCMPPS       $0x1e, c3<>+0(SB), Y1, Y10
 	VANDPS       Y9, Y10, Y9
 	VPMAXSD      Y9, Y5, Y5
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R10
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y6
 	VPMAXSD      Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -15075,18 +15369,18 @@ l6:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VPMAXSD      Y6, Y5, Y5
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -15099,20 +15393,20 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+8
-	JGT    l12
+	JGT    l13
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l13:
-	VBROADCASTSS (R8), Y1
-	ADDQ         $+4, R8
+l15:
+	VBROADCASTSS (DI), Y1
+	ADDQ         $+4, DI
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -15127,18 +15421,18 @@ l13:
 	VCMPPS       $0x1e, c3<>+0(SB), Y1, Y7
 	VANDPS       Y6, Y7, Y6
 	VPMAXSD      Y6, Y3, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         R8
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VPMAXSD      Y4, Y2, Y2
@@ -15146,65 +15440,65 @@ l13:
 	VMASKMOVPS   (AX)(CX*1), Y4, Y4
 	VPMAXSD      Y4, Y3, Y3
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
+l18:
 l16:
-l14:
 	TESTQ   $+8, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+4, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ    $+2, (SP)
-	JEQ      l20
+	JEQ      l22
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l20:
+l22:
 	TESTQ  $+1, (SP)
-	JEQ    l21
+	JEQ    l23
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l21:
-l17:
-	JMP l11
+l23:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l22:
-	VBROADCASTSS (R8), Y1
-	ADDQ         $+4, R8
+l25:
+	VBROADCASTSS (DI), Y1
+	ADDQ         $+4, DI
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
@@ -15230,18 +15524,18 @@ l22:
 	VCMPPS       $0x1e, c3<>+0(SB), Y1, Y10
 	VANDPS       Y9, Y10, Y9
 	VPMAXSD      Y9, Y5, Y5
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l22
+	DECQ         R8
+	JNE          l25
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l24
+	JEQ          l27
 	VMOVUPS      (AX), Y6
 	VPMAXSD      Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -15253,55 +15547,55 @@ l22:
 	VMASKMOVPS   32(AX)(CX*1), Y6, Y6
 	VPMAXSD      Y6, Y5, Y5
 
-l24:
+l27:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l25:
-l23:
+l28:
+l26:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l27
+	JEQ     l30
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l26
+	JMP     l29
 
-l27:
+l30:
 	TESTQ        $+4, (SP)
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l28:
+l31:
 	TESTQ    $+2, (SP)
-	JEQ      l29
+	JEQ      l32
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l29:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l30
+	JEQ    l33
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
-	JMP    l26
+	JMP    l29
 
-l30:
-l26:
+l33:
+l29:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -15314,28 +15608,28 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l33
+	JLT  l36
 
-l34:
+l37:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l35:
-	VBROADCASTSS (R9), Y1
-	ADDQ         $+4, R9
+l39:
+	VBROADCASTSS (R8), Y1
+	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSS (BX), Y6
@@ -15349,54 +15643,54 @@ l35:
 	VCMPPS       $0x1e, c3<>+0(SB), Y1, Y8
 	VANDPS       Y7, Y8, Y7
 	VPMAXSD      Y7, Y3, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l35
+	DECQ         R9
+	JNE          l39
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l36
+	JEQ          l40
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l37
+	JEQ          l41
 	VMOVUPS      (BX), Y4
 	VPMAXSD      Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VPMAXSD      Y4, Y3, Y3
 
-l37:
+l41:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l38
+	JEQ     l42
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l38:
-l36:
+l42:
+l40:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l34
+	JGE     l37
 
-l33:
+l36:
 	CMPQ   DX, $+0
-	JEQ    l39
+	JEQ    l43
 	CMPQ   DX, $+8
-	JGT    l41
+	JGT    l45
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l42:
-	VBROADCASTSS (DI), Y1
-	ADDQ         $+4, DI
+l47:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -15405,70 +15699,70 @@ l42:
 	VCMPPS       $0x1e, c3<>+0(SB), Y1, Y6
 	VANDPS       Y5, Y6, Y5
 	VPMAXSD      Y5, Y2, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l42
+	DECQ         DI
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l43
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l44
+	JEQ          l49
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l44:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l45
+	JEQ     l50
 	VSQRTPS Y2, Y2
 
-l45:
-l43:
+l50:
+l48:
 	TESTQ   $+8, (SP)
-	JEQ     l47
+	JEQ     l52
 	VMOVUPS Y2, (AX)
-	JMP     l46
+	JMP     l51
 
-l47:
+l52:
 	TESTQ        $+4, (SP)
-	JEQ          l48
+	JEQ          l53
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l48:
+l53:
 	TESTQ    $+2, (SP)
-	JEQ      l49
+	JEQ      l54
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l49:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l50
+	JEQ    l55
 	VMOVSS X2, (AX)
-	JMP    l46
+	JMP    l51
 
-l50:
-l46:
-	JMP l40
+l55:
+l51:
+	JMP l44
 
-l41:
+l45:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l51:
-	VBROADCASTSS (DI), Y1
-	ADDQ         $+4, DI
+l57:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -15483,72 +15777,72 @@ l51:
 	VCMPPS       $0x1e, c3<>+0(SB), Y1, Y8
 	VANDPS       Y7, Y8, Y7
 	VPMAXSD      Y7, Y3, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l51
+	DECQ         DI
+	JNE          l57
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l58
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l53
+	JEQ          l59
 	VMOVUPS      (AX), Y4
 	VPMAXSD      Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VPMAXSD      Y4, Y3, Y3
 
-l53:
+l59:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l54
+	JEQ     l60
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l54:
-l52:
+l60:
+l58:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l56
+	JEQ     l62
 	VMOVUPS Y3, 32(AX)
-	JMP     l55
+	JMP     l61
 
-l56:
+l62:
 	TESTQ        $+4, (SP)
-	JEQ          l57
+	JEQ          l63
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l57:
+l63:
 	TESTQ    $+2, (SP)
-	JEQ      l58
+	JEQ      l64
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l58:
+l64:
 	TESTQ  $+1, (SP)
-	JEQ    l59
+	JEQ    l65
 	VMOVSS X3, 32(AX)
-	JMP    l55
+	JMP    l61
 
-l59:
-l55:
-l40:
-l39:
+l65:
+l61:
+l44:
+l43:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l32
+	JGE  l35
 
-l31:
+l34:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -15605,14 +15899,14 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
-	MOVQ    b_W+24(FP), R10
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSS (R10), Y1
-	ADDQ         $+4, R10
+l7:
+	VBROADCASTSS (R9), Y1
+	ADDQ         $+4, R9
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSS (BX), Y8
@@ -15629,18 +15923,18 @@ l6:
 	VADDPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y5
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R10
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -15650,18 +15944,18 @@ l6:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPS       Y6, Y5, Y5
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -15674,20 +15968,20 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+8
-	JGT    l12
+	JGT    l13
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l13:
-	VBROADCASTSS (R8), Y1
-	ADDQ         $+4, R8
+l15:
+	VBROADCASTSS (DI), Y1
+	ADDQ         $+4, DI
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -15698,18 +15992,18 @@ l13:
 	VADDPS       Y4, Y5, Y6
 	VANDPS       Y0, Y6, Y6
 	VFMADD231PS  Y6, Y1, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         R8
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y2, Y2
@@ -15717,65 +16011,65 @@ l13:
 	VMASKMOVPS   (AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
+l18:
 l16:
-l14:
 	TESTQ   $+8, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+4, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ    $+2, (SP)
-	JEQ      l20
+	JEQ      l22
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l20:
+l22:
 	TESTQ  $+1, (SP)
-	JEQ    l21
+	JEQ    l23
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l21:
-l17:
-	JMP l11
+l23:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l22:
-	VBROADCASTSS (R8), Y1
-	ADDQ         $+4, R8
+l25:
+	VBROADCASTSS (DI), Y1
+	ADDQ         $+4, DI
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
@@ -15793,18 +16087,18 @@ l22:
 	VADDPS       Y7, Y8, Y9
 	VANDPS       Y0, Y9, Y9
 	VFMADD231PS  Y9, Y1, Y5
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l22
+	DECQ         R8
+	JNE          l25
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l24
+	JEQ          l27
 	VMOVUPS      (AX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -15816,55 +16110,55 @@ l22:
 	VMASKMOVPS   32(AX)(CX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l24:
+l27:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l25:
-l23:
+l28:
+l26:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l27
+	JEQ     l30
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l26
+	JMP     l29
 
-l27:
+l30:
 	TESTQ        $+4, (SP)
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l28:
+l31:
 	TESTQ    $+2, (SP)
-	JEQ      l29
+	JEQ      l32
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l29:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l30
+	JEQ    l33
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
-	JMP    l26
+	JMP    l29
 
-l30:
-l26:
+l33:
+l29:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -15877,28 +16171,28 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l33
+	JLT  l36
 
-l34:
+l37:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l35:
-	VBROADCASTSS (R9), Y1
-	ADDQ         $+4, R9
+l39:
+	VBROADCASTSS (R8), Y1
+	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSS (BX), Y6
@@ -15908,124 +16202,124 @@ l35:
 	VADDPS       Y5, Y6, Y7
 	VANDPS       Y0, Y7, Y7
 	VFMADD231PS  Y7, Y1, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l35
+	DECQ         R9
+	JNE          l39
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l36
+	JEQ          l40
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l37
+	JEQ          l41
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l37:
+l41:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l38
+	JEQ     l42
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l38:
-l36:
+l42:
+l40:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l34
+	JGE     l37
 
-l33:
+l36:
 	CMPQ   DX, $+0
-	JEQ    l39
+	JEQ    l43
 	CMPQ   DX, $+8
-	JGT    l41
+	JGT    l45
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l42:
-	VBROADCASTSS (DI), Y1
-	ADDQ         $+4, DI
+l47:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
 	VADDPS       Y3, Y4, Y5
 	VANDPS       Y0, Y5, Y5
 	VFMADD231PS  Y5, Y1, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l42
+	DECQ         DI
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l43
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l44
+	JEQ          l49
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l44:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l45
+	JEQ     l50
 	VSQRTPS Y2, Y2
 
-l45:
-l43:
+l50:
+l48:
 	TESTQ   $+8, (SP)
-	JEQ     l47
+	JEQ     l52
 	VMOVUPS Y2, (AX)
-	JMP     l46
+	JMP     l51
 
-l47:
+l52:
 	TESTQ        $+4, (SP)
-	JEQ          l48
+	JEQ          l53
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l48:
+l53:
 	TESTQ    $+2, (SP)
-	JEQ      l49
+	JEQ      l54
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l49:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l50
+	JEQ    l55
 	VMOVSS X2, (AX)
-	JMP    l46
+	JMP    l51
 
-l50:
-l46:
-	JMP l40
+l55:
+l51:
+	JMP l44
 
-l41:
+l45:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l51:
-	VBROADCASTSS (DI), Y1
-	ADDQ         $+4, DI
+l57:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -16036,72 +16330,72 @@ l51:
 	VADDPS       Y5, Y6, Y7
 	VANDPS       Y0, Y7, Y7
 	VFMADD231PS  Y7, Y1, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l51
+	DECQ         DI
+	JNE          l57
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l58
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l53
+	JEQ          l59
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l53:
+l59:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l54
+	JEQ     l60
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l54:
-l52:
+l60:
+l58:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l56
+	JEQ     l62
 	VMOVUPS Y3, 32(AX)
-	JMP     l55
+	JMP     l61
 
-l56:
+l62:
 	TESTQ        $+4, (SP)
-	JEQ          l57
+	JEQ          l63
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l57:
+l63:
 	TESTQ    $+2, (SP)
-	JEQ      l58
+	JEQ      l64
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l58:
+l64:
 	TESTQ  $+1, (SP)
-	JEQ    l59
+	JEQ    l65
 	VMOVSS X3, 32(AX)
-	JMP    l55
+	JMP    l61
 
-l59:
-l55:
-l40:
-l39:
+l65:
+l61:
+l44:
+l43:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l32
+	JGE  l35
 
-l31:
+l34:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -16151,14 +16445,14 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
-	MOVQ    b_W+24(FP), R10
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSS (R10), Y0
-	ADDQ         $+4, R10
+l7:
+	VBROADCASTSS (R9), Y0
+	ADDQ         $+4, R9
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(DI), Y6
 	VBROADCASTSS (BX), Y7
@@ -16175,18 +16469,18 @@ l6:
 	VCMPPS       $0x04, Y6, Y7, Y9
 	VANDPS       Y0, Y9, Y8
 	VADDPS       Y8, Y4, Y4
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R10
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y5
 	VADDPS       Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -16196,18 +16490,18 @@ l6:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VADDPS       Y5, Y4, Y4
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -16220,20 +16514,20 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+8
-	JGT    l12
+	JGT    l13
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l13:
-	VBROADCASTSS (R8), Y0
-	ADDQ         $+4, R8
+l15:
+	VBROADCASTSS (DI), Y0
+	ADDQ         $+4, DI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -16244,18 +16538,18 @@ l13:
 	VCMPPS       $0x04, Y3, Y4, Y6
 	VANDPS       Y0, Y6, Y5
 	VADDPS       Y5, Y2, Y2
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         R8
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y1, Y1
@@ -16263,65 +16557,65 @@ l13:
 	VMASKMOVPS   (AX)(CX*1), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
+l18:
 l16:
-l14:
 	TESTQ   $+8, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+4, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ    $+2, (SP)
-	JEQ      l20
+	JEQ      l22
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l20:
+l22:
 	TESTQ  $+1, (SP)
-	JEQ    l21
+	JEQ    l23
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l21:
-l17:
-	JMP l11
+l23:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l22:
-	VBROADCASTSS (R8), Y0
-	ADDQ         $+4, R8
+l25:
+	VBROADCASTSS (DI), Y0
+	ADDQ         $+4, DI
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   32(AX), Y6, Y6
@@ -16339,18 +16633,18 @@ l22:
 	VCMPPS       $0x04, Y6, Y7, Y9
 	VANDPS       Y0, Y9, Y8
 	VADDPS       Y8, Y4, Y4
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l22
+	DECQ         R8
+	JNE          l25
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l24
+	JEQ          l27
 	VMOVUPS      (AX), Y5
 	VADDPS       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -16362,55 +16656,55 @@ l22:
 	VMASKMOVPS   32(AX)(CX*1), Y5, Y5
 	VADDPS       Y5, Y4, Y4
 
-l24:
+l27:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l25:
-l23:
+l28:
+l26:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l27
+	JEQ     l30
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l26
+	JMP     l29
 
-l27:
+l30:
 	TESTQ        $+4, (SP)
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l28:
+l31:
 	TESTQ    $+2, (SP)
-	JEQ      l29
+	JEQ      l32
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-l29:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l30
+	JEQ    l33
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
-	JMP    l26
+	JMP    l29
 
-l30:
-l26:
+l33:
+l29:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -16423,28 +16717,28 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l33
+	JLT  l36
 
-l34:
+l37:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l35:
-	VBROADCASTSS (R9), Y0
-	ADDQ         $+4, R9
+l39:
+	VBROADCASTSS (R8), Y0
+	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSS (BX), Y5
@@ -16454,124 +16748,124 @@ l35:
 	VCMPPS       $0x04, Y4, Y5, Y7
 	VANDPS       Y0, Y7, Y6
 	VADDPS       Y6, Y2, Y2
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l35
+	DECQ         R9
+	JNE          l39
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l36
+	JEQ          l40
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l37
+	JEQ          l41
 	VMOVUPS      (BX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPS       Y3, Y2, Y2
 
-l37:
+l41:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l38
+	JEQ     l42
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l38:
-l36:
+l42:
+l40:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l34
+	JGE     l37
 
-l33:
+l36:
 	CMPQ   DX, $+0
-	JEQ    l39
+	JEQ    l43
 	CMPQ   DX, $+8
-	JGT    l41
+	JGT    l45
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l42:
-	VBROADCASTSS (DI), Y0
-	ADDQ         $+4, DI
+l47:
+	VBROADCASTSS (SI), Y0
+	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
 	VCMPPS       $0x04, Y2, Y3, Y5
 	VANDPS       Y0, Y5, Y4
 	VADDPS       Y4, Y1, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l42
+	DECQ         DI
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l43
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l44
+	JEQ          l49
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l44:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l45
+	JEQ     l50
 	VSQRTPS Y1, Y1
 
-l45:
-l43:
+l50:
+l48:
 	TESTQ   $+8, (SP)
-	JEQ     l47
+	JEQ     l52
 	VMOVUPS Y1, (AX)
-	JMP     l46
+	JMP     l51
 
-l47:
+l52:
 	TESTQ        $+4, (SP)
-	JEQ          l48
+	JEQ          l53
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l48:
+l53:
 	TESTQ    $+2, (SP)
-	JEQ      l49
+	JEQ      l54
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l49:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l50
+	JEQ    l55
 	VMOVSS X1, (AX)
-	JMP    l46
+	JMP    l51
 
-l50:
-l46:
-	JMP l40
+l55:
+l51:
+	JMP l44
 
-l41:
+l45:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l51:
-	VBROADCASTSS (DI), Y0
-	ADDQ         $+4, DI
+l57:
+	VBROADCASTSS (SI), Y0
+	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
@@ -16582,72 +16876,72 @@ l51:
 	VCMPPS       $0x04, Y4, Y5, Y7
 	VANDPS       Y0, Y7, Y6
 	VADDPS       Y6, Y2, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l51
+	DECQ         DI
+	JNE          l57
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l58
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l53
+	JEQ          l59
 	VMOVUPS      (AX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l53:
+l59:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l54
+	JEQ     l60
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l54:
-l52:
+l60:
+l58:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l56
+	JEQ     l62
 	VMOVUPS Y2, 32(AX)
-	JMP     l55
+	JMP     l61
 
-l56:
+l62:
 	TESTQ        $+4, (SP)
-	JEQ          l57
+	JEQ          l63
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l57:
+l63:
 	TESTQ    $+2, (SP)
-	JEQ      l58
+	JEQ      l64
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l58:
+l64:
 	TESTQ  $+1, (SP)
-	JEQ    l59
+	JEQ    l65
 	VMOVSS X2, 32(AX)
-	JMP    l55
+	JMP    l61
 
-l59:
-l55:
-l40:
-l39:
+l65:
+l61:
+l44:
+l43:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l32
+	JGE  l35
 
-l31:
+l34:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -16695,14 +16989,14 @@ l5:
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSS (R9), Y1
-	ADDQ         $+4, R9
+l7:
+	VBROADCASTSS (R8), Y1
+	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSS (BX), Y6
@@ -16724,32 +17018,32 @@ l6:
 	VCMPPS       $0x04, c3<>+0(SB), Y8, Y10
 	VANDPS       Y7, Y10, Y7
 	VFMADD231PS  Y7, Y1, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l6
+	DECQ         R9
+	JNE          l7
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -16760,18 +17054,18 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+8
-	JGT    l12
+	JGT    l13
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l13:
-	VBROADCASTSS (DI), Y1
-	ADDQ         $+4, DI
+l15:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -16784,70 +17078,70 @@ l13:
 	VCMPPS       $0x04, c3<>+0(SB), Y6, Y8
 	VANDPS       Y5, Y8, Y5
 	VFMADD231PS  Y5, Y1, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l13
+	DECQ         DI
+	JNE          l15
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPS Y2, Y2
 
-l16:
-l14:
-	TESTQ   $+8, (SP)
-	JEQ     l18
-	VMOVUPS Y2, (AX)
-	JMP     l17
-
 l18:
+l16:
+	TESTQ   $+8, (SP)
+	JEQ     l20
+	VMOVUPS Y2, (AX)
+	JMP     l19
+
+l20:
 	TESTQ        $+4, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ    $+2, (SP)
-	JEQ      l20
+	JEQ      l22
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l20:
+l22:
 	TESTQ  $+1, (SP)
-	JEQ    l21
+	JEQ    l23
 	VMOVSS X2, (AX)
-	JMP    l17
+	JMP    l19
 
-l21:
-l17:
-	JMP l11
+l23:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l22:
-	VBROADCASTSS (DI), Y1
-	ADDQ         $+4, DI
+l25:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -16870,63 +17164,63 @@ l22:
 	VCMPPS       $0x04, c3<>+0(SB), Y8, Y10
 	VANDPS       Y7, Y10, Y7
 	VFMADD231PS  Y7, Y1, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l22
+	DECQ         DI
+	JNE          l25
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l24
+	JEQ          l27
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l24:
+l27:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l25:
-l23:
+l28:
+l26:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l27
+	JEQ     l30
 	VMOVUPS Y3, 32(AX)
-	JMP     l26
+	JMP     l29
 
-l27:
+l30:
 	TESTQ        $+4, (SP)
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l28:
+l31:
 	TESTQ    $+2, (SP)
-	JEQ      l29
+	JEQ      l32
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l29:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l30
+	JEQ    l33
 	VMOVSS X3, 32(AX)
-	JMP    l26
+	JMP    l29
 
-l30:
-l26:
+l33:
+l29:
+l12:
 l11:
-l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -16988,14 +17282,14 @@ l5:
 	VMOVUPS 32(BX), Y8
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSS (R9), Y0
-	ADDQ         $+4, R9
+l7:
+	VBROADCASTSS (R8), Y0
+	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSS (BX), Y6
@@ -17079,32 +17373,32 @@ l6:
 	VMULPS       Y11, Y12, Y9
 	VANDPS       Y9, Y10, Y9
 	VFMADD231PS  Y9, Y0, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l6
+	DECQ         R9
+	JNE          l7
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -17115,22 +17409,22 @@ l7:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l10
+	JEQ        l11
 	CMPQ       DX, $+8
-	JGT        l12
+	JGT        l13
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
 	VMOVUPS    8(SP), Y5
 	VMASKMOVPS (DX), Y5, Y5
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l13:
-	VBROADCASTSS (DI), Y0
-	ADDQ         $+4, DI
+l15:
+	VBROADCASTSS (SI), Y0
+	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -17174,60 +17468,60 @@ l13:
 	VMULPS       Y8, Y9, Y6
 	VANDPS       Y6, Y7, Y6
 	VFMADD231PS  Y6, Y0, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l13
+	DECQ         DI
+	JNE          l15
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPS Y2, Y2
 
-l16:
-l14:
-	TESTQ   $+8, (SP)
-	JEQ     l18
-	VMOVUPS Y2, (AX)
-	JMP     l17
-
 l18:
+l16:
+	TESTQ   $+8, (SP)
+	JEQ     l20
+	VMOVUPS Y2, (AX)
+	JMP     l19
+
+l20:
 	TESTQ        $+4, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ    $+2, (SP)
-	JEQ      l20
+	JEQ      l22
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l20:
+l22:
 	TESTQ  $+1, (SP)
-	JEQ    l21
+	JEQ    l23
 	VMOVSS X2, (AX)
-	JMP    l17
+	JMP    l19
 
-l21:
-l17:
-	JMP l11
+l23:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	MOVQ       CX, DX
@@ -17236,13 +17530,13 @@ l12:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS 32(DX), Y8, Y8
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l22:
-	VBROADCASTSS (DI), Y0
-	ADDQ         $+4, DI
+l25:
+	VBROADCASTSS (SI), Y0
+	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -17327,63 +17621,63 @@ l22:
 	VMULPS       Y11, Y12, Y9
 	VANDPS       Y9, Y10, Y9
 	VFMADD231PS  Y9, Y0, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l22
+	DECQ         DI
+	JNE          l25
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l24
+	JEQ          l27
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l24:
+l27:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l25:
-l23:
+l28:
+l26:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l27
+	JEQ     l30
 	VMOVUPS Y3, 32(AX)
-	JMP     l26
+	JMP     l29
 
-l27:
+l30:
 	TESTQ        $+4, (SP)
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l28:
+l31:
 	TESTQ    $+2, (SP)
-	JEQ      l29
+	JEQ      l32
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l29:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l30
+	JEQ    l33
 	VMOVSS X3, 32(AX)
-	JMP    l26
+	JMP    l29
 
-l30:
-l26:
+l33:
+l29:
+l12:
 l11:
-l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -17560,11 +17854,11 @@ l5:
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l6:
+l7:
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSS (BX), Y5
@@ -17578,32 +17872,32 @@ l6:
 	VMOVUPS      Y6, Y7
 	VSQRTPS      Y7, Y7
 	VFMADD231PS  Y7, Y6, Y2
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l6
+	DECQ         R8
+	JNE          l7
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPS       Y3, Y2, Y2
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -17614,15 +17908,15 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+8
-	JGT    l12
+	JGT    l13
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l13:
+l15:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -17631,67 +17925,67 @@ l13:
 	VMOVUPS      Y4, Y5
 	VSQRTPS      Y5, Y5
 	VFMADD231PS  Y5, Y4, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l13
+	DECQ         SI
+	JNE          l15
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPS Y1, Y1
 
-l16:
-l14:
-	TESTQ   $+8, (SP)
-	JEQ     l18
-	VMOVUPS Y1, (AX)
-	JMP     l17
-
 l18:
+l16:
+	TESTQ   $+8, (SP)
+	JEQ     l20
+	VMOVUPS Y1, (AX)
+	JMP     l19
+
+l20:
 	TESTQ        $+4, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ    $+2, (SP)
-	JEQ      l20
+	JEQ      l22
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l20:
+l22:
 	TESTQ  $+1, (SP)
-	JEQ    l21
+	JEQ    l23
 	VMOVSS X1, (AX)
-	JMP    l17
+	JMP    l19
 
-l21:
-l17:
-	JMP l11
+l23:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l22:
+l25:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
@@ -17706,63 +18000,63 @@ l22:
 	VMOVUPS      Y6, Y7
 	VSQRTPS      Y7, Y7
 	VFMADD231PS  Y7, Y6, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l22
+	DECQ         SI
+	JNE          l25
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l24
+	JEQ          l27
 	VMOVUPS      (AX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l24:
+l27:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l25:
-l23:
+l28:
+l26:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l27
+	JEQ     l30
 	VMOVUPS Y2, 32(AX)
-	JMP     l26
+	JMP     l29
 
-l27:
+l30:
 	TESTQ        $+4, (SP)
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l28:
+l31:
 	TESTQ    $+2, (SP)
-	JEQ      l29
+	JEQ      l32
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l29:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l30
+	JEQ    l33
 	VMOVSS X2, 32(AX)
-	JMP    l26
+	JMP    l29
 
-l30:
-l26:
+l33:
+l29:
+l12:
 l11:
-l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -17822,11 +18116,11 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l6:
+l7:
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(DI), Y6
 	VBROADCASTSS (BX), Y7
@@ -17847,18 +18141,18 @@ l6:
 	VANDPS       Y0, Y8, Y8
 	VMULPS       Y8, Y8, Y9
 	VFMADD231PS  Y9, Y8, Y4
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R9
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y5
 	VADDPS       Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -17868,18 +18162,18 @@ l6:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VADDPS       Y5, Y4, Y4
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -17892,17 +18186,17 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+8
-	JGT    l12
+	JGT    l13
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l13:
+l15:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -17915,18 +18209,18 @@ l13:
 	VANDPS       Y0, Y5, Y5
 	VMULPS       Y5, Y5, Y6
 	VFMADD231PS  Y6, Y5, Y2
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         DI
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y1, Y1
@@ -17934,62 +18228,62 @@ l13:
 	VMASKMOVPS   (AX)(CX*1), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
+l18:
 l16:
-l14:
 	TESTQ   $+8, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+4, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ    $+2, (SP)
-	JEQ      l20
+	JEQ      l22
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l20:
+l22:
 	TESTQ  $+1, (SP)
-	JEQ    l21
+	JEQ    l23
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l21:
-l17:
-	JMP l11
+l23:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l22:
+l25:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   32(AX), Y6, Y6
@@ -18011,18 +18305,18 @@ l22:
 	VANDPS       Y0, Y8, Y8
 	VMULPS       Y8, Y8, Y9
 	VFMADD231PS  Y9, Y8, Y4
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l22
+	DECQ         DI
+	JNE          l25
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l24
+	JEQ          l27
 	VMOVUPS      (AX), Y5
 	VADDPS       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -18034,55 +18328,55 @@ l22:
 	VMASKMOVPS   32(AX)(CX*1), Y5, Y5
 	VADDPS       Y5, Y4, Y4
 
-l24:
+l27:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l25:
-l23:
+l28:
+l26:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l27
+	JEQ     l30
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l26
+	JMP     l29
 
-l27:
+l30:
 	TESTQ        $+4, (SP)
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l28:
+l31:
 	TESTQ    $+2, (SP)
-	JEQ      l29
+	JEQ      l32
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-l29:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l30
+	JEQ    l33
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
-	JMP    l26
+	JMP    l29
 
-l30:
-l26:
+l33:
+l29:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -18095,25 +18389,25 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l33
+	JLT  l36
 
-l34:
+l37:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l35:
+l39:
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSS (BX), Y5
@@ -18125,51 +18419,51 @@ l35:
 	VANDPS       Y0, Y6, Y6
 	VMULPS       Y6, Y6, Y7
 	VFMADD231PS  Y7, Y6, Y2
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l35
+	DECQ         R8
+	JNE          l39
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l36
+	JEQ          l40
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l37
+	JEQ          l41
 	VMOVUPS      (BX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPS       Y3, Y2, Y2
 
-l37:
+l41:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l38
+	JEQ     l42
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l38:
-l36:
+l42:
+l40:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l34
+	JGE     l37
 
-l33:
+l36:
 	CMPQ   DX, $+0
-	JEQ    l39
+	JEQ    l43
 	CMPQ   DX, $+8
-	JGT    l41
+	JGT    l45
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l42:
+l47:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -18177,67 +18471,67 @@ l42:
 	VANDPS       Y0, Y4, Y4
 	VMULPS       Y4, Y4, Y5
 	VFMADD231PS  Y5, Y4, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l42
+	DECQ         SI
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l43
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l44
+	JEQ          l49
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l44:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l45
+	JEQ     l50
 	VSQRTPS Y1, Y1
 
-l45:
-l43:
+l50:
+l48:
 	TESTQ   $+8, (SP)
-	JEQ     l47
+	JEQ     l52
 	VMOVUPS Y1, (AX)
-	JMP     l46
+	JMP     l51
 
-l47:
+l52:
 	TESTQ        $+4, (SP)
-	JEQ          l48
+	JEQ          l53
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l48:
+l53:
 	TESTQ    $+2, (SP)
-	JEQ      l49
+	JEQ      l54
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l49:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l50
+	JEQ    l55
 	VMOVSS X1, (AX)
-	JMP    l46
+	JMP    l51
 
-l50:
-l46:
-	JMP l40
+l55:
+l51:
+	JMP l44
 
-l41:
+l45:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l51:
+l57:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
@@ -18250,72 +18544,72 @@ l51:
 	VANDPS       Y0, Y6, Y6
 	VMULPS       Y6, Y6, Y7
 	VFMADD231PS  Y7, Y6, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l51
+	DECQ         SI
+	JNE          l57
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l58
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l53
+	JEQ          l59
 	VMOVUPS      (AX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l53:
+l59:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l54
+	JEQ     l60
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l54:
-l52:
+l60:
+l58:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l56
+	JEQ     l62
 	VMOVUPS Y2, 32(AX)
-	JMP     l55
+	JMP     l61
 
-l56:
+l62:
 	TESTQ        $+4, (SP)
-	JEQ          l57
+	JEQ          l63
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l57:
+l63:
 	TESTQ    $+2, (SP)
-	JEQ      l58
+	JEQ      l64
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l58:
+l64:
 	TESTQ  $+1, (SP)
-	JEQ    l59
+	JEQ    l65
 	VMOVSS X2, 32(AX)
-	JMP    l55
+	JMP    l61
 
-l59:
-l55:
-l40:
-l39:
+l65:
+l61:
+l44:
+l43:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l32
+	JGE  l35
 
-l31:
+l34:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -18365,11 +18659,11 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l6:
+l7:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -18386,18 +18680,18 @@ l6:
 	VSUBPS       Y5, Y6, Y7
 	VMULPS       Y7, Y7, Y7
 	VFMADD231PS  Y7, Y7, Y3
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R9
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -18407,18 +18701,18 @@ l6:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -18431,17 +18725,17 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+8
-	JGT    l12
+	JGT    l13
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l13:
+l15:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -18452,18 +18746,18 @@ l13:
 	VSUBPS       Y2, Y3, Y4
 	VMULPS       Y4, Y4, Y4
 	VFMADD231PS  Y4, Y4, Y1
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         DI
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y0, Y0
@@ -18471,62 +18765,62 @@ l13:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
+l18:
 l16:
-l14:
 	TESTQ   $+8, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+4, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ    $+2, (SP)
-	JEQ      l20
+	JEQ      l22
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l20:
+l22:
 	TESTQ  $+1, (SP)
-	JEQ    l21
+	JEQ    l23
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l21:
-l17:
-	JMP l11
+l23:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l22:
+l25:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -18544,18 +18838,18 @@ l22:
 	VSUBPS       Y5, Y6, Y7
 	VMULPS       Y7, Y7, Y7
 	VFMADD231PS  Y7, Y7, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l22
+	DECQ         DI
+	JNE          l25
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l24
+	JEQ          l27
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -18567,55 +18861,55 @@ l22:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l24:
+l27:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l25:
-l23:
+l28:
+l26:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l27
+	JEQ     l30
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l26
+	JMP     l29
 
-l27:
+l30:
 	TESTQ        $+4, (SP)
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l28:
+l31:
 	TESTQ    $+2, (SP)
-	JEQ      l29
+	JEQ      l32
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l29:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l30
+	JEQ    l33
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l26
+	JMP    l29
 
-l30:
-l26:
+l33:
+l29:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -18628,25 +18922,25 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l33
+	JLT  l36
 
-l34:
+l37:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l35:
+l39:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -18656,118 +18950,118 @@ l35:
 	VSUBPS       Y3, Y4, Y5
 	VMULPS       Y5, Y5, Y5
 	VFMADD231PS  Y5, Y5, Y1
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l35
+	DECQ         R8
+	JNE          l39
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l36
+	JEQ          l40
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l37
+	JEQ          l41
 	VMOVUPS      (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l37:
+l41:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l38
+	JEQ     l42
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l38:
-l36:
+l42:
+l40:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l34
+	JGE     l37
 
-l33:
+l36:
 	CMPQ   DX, $+0
-	JEQ    l39
+	JEQ    l43
 	CMPQ   DX, $+8
-	JGT    l41
+	JGT    l45
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l42:
+l47:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
 	VSUBPS       Y1, Y2, Y3
 	VMULPS       Y3, Y3, Y3
 	VFMADD231PS  Y3, Y3, Y0
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l42
+	DECQ         SI
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l43
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l44
+	JEQ          l49
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l44:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l45
+	JEQ     l50
 	VSQRTPS Y0, Y0
 
-l45:
-l43:
+l50:
+l48:
 	TESTQ   $+8, (SP)
-	JEQ     l47
+	JEQ     l52
 	VMOVUPS Y0, (AX)
-	JMP     l46
+	JMP     l51
 
-l47:
+l52:
 	TESTQ        $+4, (SP)
-	JEQ          l48
+	JEQ          l53
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l48:
+l53:
 	TESTQ    $+2, (SP)
-	JEQ      l49
+	JEQ      l54
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l49:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l50
+	JEQ    l55
 	VMOVSS X0, (AX)
-	JMP    l46
+	JMP    l51
 
-l50:
-l46:
-	JMP l40
+l55:
+l51:
+	JMP l44
 
-l41:
+l45:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l51:
+l57:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -18778,72 +19072,72 @@ l51:
 	VSUBPS       Y3, Y4, Y5
 	VMULPS       Y5, Y5, Y5
 	VFMADD231PS  Y5, Y5, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l51
+	DECQ         SI
+	JNE          l57
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l58
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l53
+	JEQ          l59
 	VMOVUPS      (AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l53:
+l59:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l54
+	JEQ     l60
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l54:
-l52:
+l60:
+l58:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l56
+	JEQ     l62
 	VMOVUPS Y1, 32(AX)
-	JMP     l55
+	JMP     l61
 
-l56:
+l62:
 	TESTQ        $+4, (SP)
-	JEQ          l57
+	JEQ          l63
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l57:
+l63:
 	TESTQ    $+2, (SP)
-	JEQ      l58
+	JEQ      l64
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l58:
+l64:
 	TESTQ  $+1, (SP)
-	JEQ    l59
+	JEQ    l65
 	VMOVSS X1, 32(AX)
-	JMP    l55
+	JMP    l61
 
-l59:
-l55:
-l40:
-l39:
+l65:
+l61:
+l44:
+l43:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l32
+	JGE  l35
 
-l31:
+l34:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -18905,10 +19199,10 @@ l4:
 	MOVQ       40(SP), DX
 	MOVQ       b_ARow+80(FP), BX
 	LEAQ       (BX)(BX*2), SI
-	MOVQ       b_K+64(FP), DI
-	MOVQ       b_AStep+88(FP), R8
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       b_K+64(FP), R8
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -18923,19 +19217,19 @@ l7:
 	VBROADCASTSS (DX)(SI*1), Y5
 	VSUBPS       Y4, Y9, Y10
 	VFMADD231PS  Y10, Y5, Y3
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l7
+	DECQ         R8
+	JNE          l8
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l9
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y0, Y0
@@ -18949,29 +19243,29 @@ l7:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l9:
+l10:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l10
+	JEQ     l11
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l10:
-l8:
+l11:
+l9:
 	TESTQ   $+8, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -18982,9 +19276,9 @@ l12:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l13:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l14
+	JEQ      l15
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -18995,17 +19289,17 @@ l13:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l14:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l16
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l11
+	JMP    l12
 
-l15:
-l11:
+l16:
+l12:
 l5:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
@@ -19020,16 +19314,16 @@ l5:
 l3:
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l16
+	JLT  l17
 
-l17:
+l18:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l18
+	JLT  l19
 
-l19:
+l20:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -19044,11 +19338,11 @@ l19:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l20:
+l22:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -19061,18 +19355,18 @@ l20:
 	VFMADD231PS  Y11, Y6, Y2
 	VSUBPS       Y5, Y10, Y11
 	VFMADD231PS  Y11, Y6, Y3
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l20
+	DECQ         R9
+	JNE          l22
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l21
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l22
+	JEQ          l24
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -19082,18 +19376,18 @@ l20:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l22:
+l24:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l23
+	JEQ     l25
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
+l25:
 l23:
-l21:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -19102,13 +19396,13 @@ l21:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l19
+	JGE     l20
 
-l18:
+l19:
 	CMPQ       DX, $+0
-	JEQ        l24
+	JEQ        l26
 	CMPQ       DX, $+8
-	JGT        l26
+	JGT        l28
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -19120,10 +19414,10 @@ l18:
 	VMASKMOVPS (DX)(BX*1), Y5, Y5
 	MOVQ       40(SP), DX
 	MOVQ       b_ARow+80(FP), BX
-	MOVQ       b_K+64(FP), SI
-	MOVQ       b_AStep+88(FP), DI
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l27:
+l30:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -19132,18 +19426,18 @@ l27:
 	VBROADCASTSS (DX)(BX*1), Y3
 	VSUBPS       Y2, Y5, Y6
 	VFMADD231PS  Y6, Y3, Y1
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l27
+	DECQ         DI
+	JNE          l30
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l31
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l32
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y0, Y0
@@ -19151,52 +19445,52 @@ l27:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l29:
+l32:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l33
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l30:
-l28:
+l33:
+l31:
 	TESTQ   $+8, (SP)
-	JEQ     l32
+	JEQ     l35
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l31
+	JMP     l34
 
-l32:
+l35:
 	TESTQ        $+4, (SP)
-	JEQ          l33
+	JEQ          l36
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l33:
+l36:
 	TESTQ    $+2, (SP)
-	JEQ      l34
+	JEQ      l37
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l34:
+l37:
 	TESTQ  $+1, (SP)
-	JEQ    l35
+	JEQ    l38
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l31
+	JMP    l34
 
-l35:
-l31:
-	JMP l25
+l38:
+l34:
+	JMP l27
 
-l26:
+l28:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -19212,10 +19506,10 @@ l26:
 	VMASKMOVPS 32(DX)(BX*1), Y10, Y10
 	MOVQ       40(SP), DX
 	MOVQ       b_ARow+80(FP), BX
-	MOVQ       b_K+64(FP), SI
-	MOVQ       b_AStep+88(FP), DI
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l36:
+l40:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -19229,18 +19523,18 @@ l36:
 	VFMADD231PS  Y11, Y6, Y2
 	VSUBPS       Y5, Y10, Y11
 	VFMADD231PS  Y11, Y6, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l36
+	DECQ         DI
+	JNE          l40
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l37
+	JEQ          l41
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l38
+	JEQ          l42
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -19252,55 +19546,55 @@ l36:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l38:
+l42:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l39
+	JEQ     l43
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l39:
-l37:
+l43:
+l41:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l41
+	JEQ     l45
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l40
+	JMP     l44
 
-l41:
+l45:
 	TESTQ        $+4, (SP)
-	JEQ          l42
+	JEQ          l46
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l42:
+l46:
 	TESTQ    $+2, (SP)
-	JEQ      l43
+	JEQ      l47
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l43:
+l47:
 	TESTQ  $+1, (SP)
-	JEQ    l44
+	JEQ    l48
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l40
+	JMP    l44
 
+l48:
 l44:
-l40:
-l25:
-l24:
+l27:
+l26:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -19309,20 +19603,20 @@ l24:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l17
+	JGE    l18
 
-l16:
+l17:
 	CMPQ 56(SP), $+1
-	JLT  l45
+	JLT  l49
 
-l46:
+l50:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l47
+	JLT  l51
 
-l48:
+l52:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    CX, BX
@@ -19331,11 +19625,11 @@ l48:
 	VMOVUPS 32(BX), Y6
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l49:
+l54:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -19343,114 +19637,114 @@ l49:
 	VFMADD231PS  Y7, Y4, Y0
 	VSUBPS       Y3, Y6, Y7
 	VFMADD231PS  Y7, Y4, Y1
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l49
+	DECQ         R8
+	JNE          l54
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l51
+	JEQ          l56
 	VMOVUPS      (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l51:
+l56:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l52
+	JEQ     l57
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l52:
-l50:
+l57:
+l55:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l48
+	JGE     l52
 
-l47:
+l51:
 	CMPQ       DX, $+0
-	JEQ        l53
+	JEQ        l58
 	CMPQ       DX, $+8
-	JGT        l55
+	JGT        l60
 	VXORPS     X0, X0, X0
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
 	VMOVUPS    8(SP), Y3
 	VMASKMOVPS (DX), Y3, Y3
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_K+64(FP), SI
 
-l56:
+l62:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
 	VSUBPS       Y1, Y3, Y4
 	VFMADD231PS  Y4, Y2, Y0
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l56
+	DECQ         SI
+	JNE          l62
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l57
+	JEQ          l63
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l58
+	JEQ          l64
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l58:
+l64:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l59
+	JEQ     l65
 	VSQRTPS Y0, Y0
 
-l59:
-l57:
+l65:
+l63:
 	TESTQ   $+8, (SP)
-	JEQ     l61
+	JEQ     l67
 	VMOVUPS Y0, (AX)
-	JMP     l60
+	JMP     l66
 
-l61:
+l67:
 	TESTQ        $+4, (SP)
-	JEQ          l62
+	JEQ          l68
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l62:
+l68:
 	TESTQ    $+2, (SP)
-	JEQ      l63
+	JEQ      l69
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l63:
+l69:
 	TESTQ  $+1, (SP)
-	JEQ    l64
+	JEQ    l70
 	VMOVSS X0, (AX)
-	JMP    l60
+	JMP    l66
 
-l64:
+l70:
+l66:
+	JMP l59
+
 l60:
-	JMP l54
-
-l55:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -19459,10 +19753,10 @@ l55:
 	VMOVUPS    8(SP), Y6
 	VMASKMOVPS 32(DX), Y6, Y6
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_K+64(FP), SI
 
-l65:
+l72:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -19471,72 +19765,72 @@ l65:
 	VFMADD231PS  Y7, Y4, Y0
 	VSUBPS       Y3, Y6, Y7
 	VFMADD231PS  Y7, Y4, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l65
+	DECQ         SI
+	JNE          l72
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l66
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l67
+	JEQ          l74
 	VMOVUPS      (AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l67:
+l74:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l68
+	JEQ     l75
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l68:
-l66:
+l75:
+l73:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l70
+	JEQ     l77
 	VMOVUPS Y1, 32(AX)
-	JMP     l69
+	JMP     l76
 
-l70:
+l77:
 	TESTQ        $+4, (SP)
-	JEQ          l71
+	JEQ          l78
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l71:
+l78:
 	TESTQ    $+2, (SP)
-	JEQ      l72
+	JEQ      l79
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l72:
+l79:
 	TESTQ  $+1, (SP)
-	JEQ    l73
+	JEQ    l80
 	VMOVSS X1, 32(AX)
-	JMP    l69
+	JMP    l76
 
-l73:
-l69:
-l54:
-l53:
+l80:
+l76:
+l59:
+l58:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l46
+	JGE  l50
 
-l45:
+l49:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -19598,10 +19892,10 @@ l4:
 	MOVQ       40(SP), DX
 	MOVQ       b_ARow+80(FP), BX
 	LEAQ       (BX)(BX*2), SI
-	MOVQ       b_K+64(FP), DI
-	MOVQ       b_AStep+88(FP), R8
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       b_K+64(FP), R8
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -19636,19 +19930,19 @@ l7:
 	VORPS        c2<>+0(SB), Y10, Y10
 	VANDPS       Y10, Y12, Y10
 	VFMADD231PS  Y10, Y5, Y3
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l7
+	DECQ         R8
+	JNE          l8
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l9
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y0, Y0
@@ -19662,29 +19956,29 @@ l7:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l9:
+l10:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l10
+	JEQ     l11
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l10:
-l8:
+l11:
+l9:
 	TESTQ   $+8, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -19695,9 +19989,9 @@ l12:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l13:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l14
+	JEQ      l15
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -19708,17 +20002,17 @@ l13:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l14:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l16
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l11
+	JMP    l12
 
-l15:
-l11:
+l16:
+l12:
 l5:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
@@ -19733,16 +20027,16 @@ l5:
 l3:
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l16
+	JLT  l17
 
-l17:
+l18:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l18
+	JLT  l19
 
-l19:
+l20:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -19757,11 +20051,11 @@ l19:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l20:
+l22:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -19794,18 +20088,18 @@ l20:
 	VORPS        c2<>+0(SB), Y11, Y11
 	VANDPS       Y11, Y13, Y11
 	VFMADD231PS  Y11, Y6, Y3
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l20
+	DECQ         R9
+	JNE          l22
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l21
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l22
+	JEQ          l24
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -19815,18 +20109,18 @@ l20:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l22:
+l24:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l23
+	JEQ     l25
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
+l25:
 l23:
-l21:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -19835,13 +20129,13 @@ l21:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l19
+	JGE     l20
 
-l18:
+l19:
 	CMPQ       DX, $+0
-	JEQ        l24
+	JEQ        l26
 	CMPQ       DX, $+8
-	JGT        l26
+	JGT        l28
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -19853,10 +20147,10 @@ l18:
 	VMASKMOVPS (DX)(BX*1), Y5, Y5
 	MOVQ       40(SP), DX
 	MOVQ       b_ARow+80(FP), BX
-	MOVQ       b_K+64(FP), SI
-	MOVQ       b_AStep+88(FP), DI
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l27:
+l30:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -19875,18 +20169,18 @@ l27:
 	VORPS        c2<>+0(SB), Y6, Y6
 	VANDPS       Y6, Y8, Y6
 	VFMADD231PS  Y6, Y3, Y1
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l27
+	DECQ         DI
+	JNE          l30
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l31
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l32
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y0, Y0
@@ -19894,52 +20188,52 @@ l27:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l29:
+l32:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l33
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l30:
-l28:
+l33:
+l31:
 	TESTQ   $+8, (SP)
-	JEQ     l32
+	JEQ     l35
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l31
+	JMP     l34
 
-l32:
+l35:
 	TESTQ        $+4, (SP)
-	JEQ          l33
+	JEQ          l36
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l33:
+l36:
 	TESTQ    $+2, (SP)
-	JEQ      l34
+	JEQ      l37
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l34:
+l37:
 	TESTQ  $+1, (SP)
-	JEQ    l35
+	JEQ    l38
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l31
+	JMP    l34
 
-l35:
-l31:
-	JMP l25
+l38:
+l34:
+	JMP l27
 
-l26:
+l28:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -19955,10 +20249,10 @@ l26:
 	VMASKMOVPS 32(DX)(BX*1), Y10, Y10
 	MOVQ       40(SP), DX
 	MOVQ       b_ARow+80(FP), BX
-	MOVQ       b_K+64(FP), SI
-	MOVQ       b_AStep+88(FP), DI
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l36:
+l40:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -19992,18 +20286,18 @@ l36:
 	VORPS        c2<>+0(SB), Y11, Y11
 	VANDPS       Y11, Y13, Y11
 	VFMADD231PS  Y11, Y6, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l36
+	DECQ         DI
+	JNE          l40
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l37
+	JEQ          l41
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l38
+	JEQ          l42
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -20015,55 +20309,55 @@ l36:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l38:
+l42:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l39
+	JEQ     l43
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l39:
-l37:
+l43:
+l41:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l41
+	JEQ     l45
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l40
+	JMP     l44
 
-l41:
+l45:
 	TESTQ        $+4, (SP)
-	JEQ          l42
+	JEQ          l46
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l42:
+l46:
 	TESTQ    $+2, (SP)
-	JEQ      l43
+	JEQ      l47
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l43:
+l47:
 	TESTQ  $+1, (SP)
-	JEQ    l44
+	JEQ    l48
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l40
+	JMP    l44
 
+l48:
 l44:
-l40:
-l25:
-l24:
+l27:
+l26:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -20072,20 +20366,20 @@ l24:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l17
+	JGE    l18
 
-l16:
+l17:
 	CMPQ 56(SP), $+1
-	JLT  l45
+	JLT  l49
 
-l46:
+l50:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l47
+	JLT  l51
 
-l48:
+l52:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    CX, BX
@@ -20094,11 +20388,11 @@ l48:
 	VMOVUPS 32(BX), Y6
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l49:
+l54:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -20116,55 +20410,55 @@ l49:
 	VORPS        c2<>+0(SB), Y7, Y7
 	VANDPS       Y7, Y9, Y7
 	VFMADD231PS  Y7, Y4, Y1
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l49
+	DECQ         R8
+	JNE          l54
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l51
+	JEQ          l56
 	VMOVUPS      (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l51:
+l56:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l52
+	JEQ     l57
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l52:
-l50:
+l57:
+l55:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l48
+	JGE     l52
 
-l47:
+l51:
 	CMPQ       DX, $+0
-	JEQ        l53
+	JEQ        l58
 	CMPQ       DX, $+8
-	JGT        l55
+	JGT        l60
 	VXORPS     X0, X0, X0
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
 	VMOVUPS    8(SP), Y3
 	VMASKMOVPS (DX), Y3, Y3
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_K+64(FP), SI
 
-l56:
+l62:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
@@ -20175,60 +20469,60 @@ l56:
 	VORPS        c2<>+0(SB), Y4, Y4
 	VANDPS       Y4, Y6, Y4
 	VFMADD231PS  Y4, Y2, Y0
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l56
+	DECQ         SI
+	JNE          l62
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l57
+	JEQ          l63
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l58
+	JEQ          l64
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l58:
+l64:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l59
+	JEQ     l65
 	VSQRTPS Y0, Y0
 
-l59:
-l57:
+l65:
+l63:
 	TESTQ   $+8, (SP)
-	JEQ     l61
+	JEQ     l67
 	VMOVUPS Y0, (AX)
-	JMP     l60
+	JMP     l66
 
-l61:
+l67:
 	TESTQ        $+4, (SP)
-	JEQ          l62
+	JEQ          l68
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l62:
+l68:
 	TESTQ    $+2, (SP)
-	JEQ      l63
+	JEQ      l69
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l63:
+l69:
 	TESTQ  $+1, (SP)
-	JEQ    l64
+	JEQ    l70
 	VMOVSS X0, (AX)
-	JMP    l60
+	JMP    l66
 
-l64:
+l70:
+l66:
+	JMP l59
+
 l60:
-	JMP l54
-
-l55:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -20237,10 +20531,10 @@ l55:
 	VMOVUPS    8(SP), Y6
 	VMASKMOVPS 32(DX), Y6, Y6
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_K+64(FP), SI
 
-l65:
+l72:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -20259,72 +20553,72 @@ l65:
 	VORPS        c2<>+0(SB), Y7, Y7
 	VANDPS       Y7, Y9, Y7
 	VFMADD231PS  Y7, Y4, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l65
+	DECQ         SI
+	JNE          l72
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l66
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l67
+	JEQ          l74
 	VMOVUPS      (AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l67:
+l74:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l68
+	JEQ     l75
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l68:
-l66:
+l75:
+l73:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l70
+	JEQ     l77
 	VMOVUPS Y1, 32(AX)
-	JMP     l69
+	JMP     l76
 
-l70:
+l77:
 	TESTQ        $+4, (SP)
-	JEQ          l71
+	JEQ          l78
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l71:
+l78:
 	TESTQ    $+2, (SP)
-	JEQ      l72
+	JEQ      l79
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l72:
+l79:
 	TESTQ  $+1, (SP)
-	JEQ    l73
+	JEQ    l80
 	VMOVSS X1, 32(AX)
-	JMP    l69
+	JMP    l76
 
-l73:
-l69:
-l54:
-l53:
+l80:
+l76:
+l59:
+l58:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l46
+	JGE  l50
 
-l45:
+l49:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -20375,14 +20669,14 @@ l5:
 	VMOVUPS 32(BX), Y7
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSS (R9), Y0
-	ADDQ         $+4, R9
+l7:
+	VBROADCASTSS (R8), Y0
+	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSS (BX), Y5
@@ -20406,32 +20700,32 @@ l6:
 	VORPS        Y9, Y8, Y8
 	VANDPS       Y8, Y10, Y8
 	VFMADD231PS  Y8, Y5, Y2
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l6
+	DECQ         R9
+	JNE          l7
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPS       Y3, Y2, Y2
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -20442,22 +20736,22 @@ l7:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l10
+	JEQ        l11
 	CMPQ       DX, $+8
-	JGT        l12
+	JGT        l13
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPS (DX), Y4, Y4
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l13:
-	VBROADCASTSS (DI), Y0
-	ADDQ         $+4, DI
+l15:
+	VBROADCASTSS (SI), Y0
+	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -20471,60 +20765,60 @@ l13:
 	VORPS        Y6, Y5, Y5
 	VANDPS       Y5, Y7, Y5
 	VFMADD231PS  Y5, Y3, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l13
+	DECQ         DI
+	JNE          l15
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPS Y1, Y1
 
-l16:
-l14:
-	TESTQ   $+8, (SP)
-	JEQ     l18
-	VMOVUPS Y1, (AX)
-	JMP     l17
-
 l18:
+l16:
+	TESTQ   $+8, (SP)
+	JEQ     l20
+	VMOVUPS Y1, (AX)
+	JMP     l19
+
+l20:
 	TESTQ        $+4, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ    $+2, (SP)
-	JEQ      l20
+	JEQ      l22
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l20:
+l22:
 	TESTQ  $+1, (SP)
-	JEQ    l21
+	JEQ    l23
 	VMOVSS X1, (AX)
-	JMP    l17
+	JMP    l19
 
-l21:
-l17:
-	JMP l11
+l23:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
@@ -20533,13 +20827,13 @@ l12:
 	VMOVUPS    8(SP), Y7
 	VMASKMOVPS 32(DX), Y7, Y7
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l22:
-	VBROADCASTSS (DI), Y0
-	ADDQ         $+4, DI
+l25:
+	VBROADCASTSS (SI), Y0
+	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
@@ -20564,63 +20858,63 @@ l22:
 	VORPS        Y9, Y8, Y8
 	VANDPS       Y8, Y10, Y8
 	VFMADD231PS  Y8, Y5, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l22
+	DECQ         DI
+	JNE          l25
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l24
+	JEQ          l27
 	VMOVUPS      (AX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l24:
+l27:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l25:
-l23:
+l28:
+l26:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l27
+	JEQ     l30
 	VMOVUPS Y2, 32(AX)
-	JMP     l26
+	JMP     l29
 
-l27:
+l30:
 	TESTQ        $+4, (SP)
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l28:
+l31:
 	TESTQ    $+2, (SP)
-	JEQ      l29
+	JEQ      l32
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l29:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l30
+	JEQ    l33
 	VMOVSS X2, 32(AX)
-	JMP    l26
+	JMP    l29
 
-l30:
-l26:
+l33:
+l29:
+l12:
 l11:
-l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -20682,14 +20976,14 @@ l5:
 	VMOVUPS 32(BX), Y8
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSS (R9), Y0
-	ADDQ         $+4, R9
+l7:
+	VBROADCASTSS (R8), Y0
+	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSS (BX), Y6
@@ -20779,32 +21073,32 @@ l6:
 	VORPS        Y10, Y9, Y9
 	VANDPS       Y9, Y11, Y9
 	VFMADD231PS  Y9, Y6, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l6
+	DECQ         R9
+	JNE          l7
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -20815,22 +21109,22 @@ l7:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l10
+	JEQ        l11
 	CMPQ       DX, $+8
-	JGT        l12
+	JGT        l13
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
 	VMOVUPS    8(SP), Y5
 	VMASKMOVPS (DX), Y5, Y5
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l13:
-	VBROADCASTSS (DI), Y0
-	ADDQ         $+4, DI
+l15:
+	VBROADCASTSS (SI), Y0
+	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -20877,60 +21171,60 @@ l13:
 	VORPS        Y7, Y6, Y6
 	VANDPS       Y6, Y8, Y6
 	VFMADD231PS  Y6, Y4, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l13
+	DECQ         DI
+	JNE          l15
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPS Y2, Y2
 
-l16:
-l14:
-	TESTQ   $+8, (SP)
-	JEQ     l18
-	VMOVUPS Y2, (AX)
-	JMP     l17
-
 l18:
+l16:
+	TESTQ   $+8, (SP)
+	JEQ     l20
+	VMOVUPS Y2, (AX)
+	JMP     l19
+
+l20:
 	TESTQ        $+4, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ    $+2, (SP)
-	JEQ      l20
+	JEQ      l22
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l20:
+l22:
 	TESTQ  $+1, (SP)
-	JEQ    l21
+	JEQ    l23
 	VMOVSS X2, (AX)
-	JMP    l17
+	JMP    l19
 
-l21:
-l17:
-	JMP l11
+l23:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	MOVQ       CX, DX
@@ -20939,13 +21233,13 @@ l12:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS 32(DX), Y8, Y8
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l22:
-	VBROADCASTSS (DI), Y0
-	ADDQ         $+4, DI
+l25:
+	VBROADCASTSS (SI), Y0
+	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -21036,63 +21330,63 @@ l22:
 	VORPS        Y10, Y9, Y9
 	VANDPS       Y9, Y11, Y9
 	VFMADD231PS  Y9, Y6, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l22
+	DECQ         DI
+	JNE          l25
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l24
+	JEQ          l27
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l24:
+l27:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l25
+	JEQ     l28
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l25:
-l23:
+l28:
+l26:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l27
+	JEQ     l30
 	VMOVUPS Y3, 32(AX)
-	JMP     l26
+	JMP     l29
 
-l27:
+l30:
 	TESTQ        $+4, (SP)
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l28:
+l31:
 	TESTQ    $+2, (SP)
-	JEQ      l29
+	JEQ      l32
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l29:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l30
+	JEQ    l33
 	VMOVSS X3, 32(AX)
-	JMP    l26
+	JMP    l29
 
-l30:
-l26:
+l33:
+l29:
+l12:
 l11:
-l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -32630,10 +32924,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l8:
+l9:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VBROADCASTSD (SI), Y9
@@ -32656,14 +32950,14 @@ l8:
 	ADDQ         $+64, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l8
+	DECQ         R11
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l9
+	JEQ          l10
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -32700,17 +32994,17 @@ l8:
 	VMASKMOVPD   (SI)(BX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l9:
+l10:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l10
+	JEQ        l11
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l11
+	JEQ        l12
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (AX), Y8, Y8
 	VADDPD     Y8, Y0, Y0
@@ -32736,11 +33030,11 @@ l9:
 	VMASKMOVPD (BX)(DX*1), Y8, Y8
 	VADDPD     Y8, Y7, Y7
 
-l11:
+l12:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l12
+	JEQ     l13
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -32750,11 +33044,11 @@ l11:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l12:
-l10:
+l13:
+l11:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l14
+	JEQ     l15
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -32763,11 +33057,11 @@ l10:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l13
+	JMP     l14
 
-l14:
+l15:
 	TESTQ        $+2, (SP)
-	JEQ          l15
+	JEQ          l16
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -32787,9 +33081,9 @@ l14:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l15:
+l16:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l17
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
@@ -32798,10 +33092,10 @@ l15:
 	VMOVSD X5, (BX)(CX*1)
 	VMOVSD X6, (BX)(CX*2)
 	VMOVSD X7, (BX)(DX*1)
-	JMP    l13
+	JMP    l14
 
-l16:
-l13:
+l17:
+l14:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -32816,9 +33110,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l17
+	JLT  l18
 
-l18:
+l19:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -32828,9 +33122,9 @@ l18:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l19
+	JLT    l20
 
-l20:
+l21:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -32844,7 +33138,7 @@ l20:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l21
+	JLT        l22
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -32856,21 +33150,58 @@ l20:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l21:
-	MOVQ    64(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+184(FP), SI
-	MOVQ    40(SP), DI
-	MOVQ    b_ARow+80(FP), R8
-	LEAQ    (R8)(R8*2), R9
-	LEAQ    (DI)(R8*4), R10
-	MOVQ    AX, R11
-	MOVQ    b_K+64(FP), R12
-	MOVQ    b_AStep+88(FP), R13
+l22:
+	MOVQ 64(SP), BX
+	MOVQ b_ARow+80(FP), SI
+	ADDQ SI, 64(SP)
+	MOVQ b_Ahead+184(FP), SI
+	MOVQ 40(SP), DI
+	MOVQ b_ARow+80(FP), R8
+	LEAQ (R8)(R8*2), R9
+	LEAQ (DI)(R8*4), R10
+	MOVQ AX, R11
+	MOVQ b_AStep+88(FP), R12
+	MOVQ b_Flags+208(FP), R13
+	ANDQ $+4, R13
+	CMPQ R13, $+0
+	JEQ  l24
+	MOVQ b_BAhead+200(FP), BX
+	MOVQ b_K+64(FP), R13
+
+l25:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSD (DI), Y14
+	VFMADD231PD  Y12, Y14, Y0
+	VFMADD231PD  Y13, Y14, Y1
+	VBROADCASTSD (DI)(R8*1), Y14
+	VFMADD231PD  Y12, Y14, Y2
+	VFMADD231PD  Y13, Y14, Y3
+	VBROADCASTSD (DI)(R8*2), Y14
+	VFMADD231PD  Y12, Y14, Y4
+	VFMADD231PD  Y13, Y14, Y5
+	VBROADCASTSD (DI)(R9*1), Y14
+	VFMADD231PD  Y12, Y14, Y6
+	VFMADD231PD  Y13, Y14, Y7
+	VBROADCASTSD (R10), Y14
+	VFMADD231PD  Y12, Y14, Y8
+	VFMADD231PD  Y13, Y14, Y9
+	VBROADCASTSD (R10)(R8*1), Y14
+	VFMADD231PD  Y12, Y14, Y10
+	VFMADD231PD  Y13, Y14, Y11
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l25
+	JMP          l23
+
+l24:
+	MOVQ    b_K+64(FP), R13
 	PCALIGN $0x20
 
-l22:
+l26:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSD (DI), Y14
@@ -32892,64 +33223,30 @@ l22:
 	VFMADD231PD  Y12, Y14, Y10
 	VFMADD231PD  Y13, Y14, Y11
 	PREFETCHT0   (BX)
-	ADDQ         R13, BX
+	ADDQ         R12, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R13, DI
-	ADDQ         R13, R10
+	ADDQ         R12, DI
+	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
-	DECQ         R12
-	JNE          l22
-	MOVQ         SI, b_Ahead+184(FP)
-	CMPQ         b_D+152(FP), $+0
-	JEQ          l23
-	MOVQ         CX, BX
-	SUBQ         48(SP), BX
-	MOVQ         b_M+48(FP), SI
-	SUBQ         56(SP), SI
-	IMULQ        b_DRow+168(FP), SI
-	ADDQ         b_D+152(FP), SI
-	ADDQ         BX, SI
-	MOVQ         SI, BX
-	MOVQ         b_DRow+168(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	VMOVUPS      (BX), Y12
-	VADDPD       Y12, Y0, Y0
-	VMOVUPS      32(BX), Y12
-	VADDPD       Y12, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y12
-	VADDPD       Y12, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y12
-	VADDPD       Y12, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y12
-	VADDPD       Y12, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y12
-	VADDPD       Y12, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y12
-	VADDPD       Y12, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y12
-	VADDPD       Y12, Y7, Y7
-	VMOVUPS      (R8), Y12
-	VADDPD       Y12, Y8, Y8
-	VMOVUPS      32(R8), Y12
-	VADDPD       Y12, Y9, Y9
-	VMOVUPS      (R8)(SI*1), Y12
-	VADDPD       Y12, Y10, Y10
-	VMOVUPS      32(R8)(SI*1), Y12
-	VADDPD       Y12, Y11, Y11
+	DECQ         R13
+	JNE          l26
 
 l23:
+	MOVQ    SI, b_Ahead+184(FP)
+	CMPQ    b_D+152(FP), $+0
+	JEQ     l27
 	MOVQ    CX, BX
-	MOVQ    b_CRow+128(FP), SI
+	SUBQ    48(SP), BX
+	MOVQ    b_M+48(FP), SI
+	SUBQ    56(SP), SI
+	IMULQ   b_DRow+168(FP), SI
+	ADDQ    b_D+152(FP), SI
+	ADDQ    BX, SI
+	MOVQ    SI, BX
+	MOVQ    b_DRow+168(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
-	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l24
-	MOVQ    b_Flags+208(FP), R9
-	ANDQ    $+1, R9
-	CMPQ    R9, $+0
-	JEQ     l25
 	VMOVUPS (BX), Y12
 	VADDPD  Y12, Y0, Y0
 	VMOVUPS 32(BX), Y12
@@ -32975,11 +33272,47 @@ l23:
 	VMOVUPS 32(R8)(SI*1), Y12
 	VADDPD  Y12, Y11, Y11
 
-l25:
+l27:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l28
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l29
+	VMOVUPS (BX), Y12
+	VADDPD  Y12, Y0, Y0
+	VMOVUPS 32(BX), Y12
+	VADDPD  Y12, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y12
+	VADDPD  Y12, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y12
+	VADDPD  Y12, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y12
+	VADDPD  Y12, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y12
+	VADDPD  Y12, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y12
+	VADDPD  Y12, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y12
+	VADDPD  Y12, Y7, Y7
+	VMOVUPS (R8), Y12
+	VADDPD  Y12, Y8, Y8
+	VMOVUPS 32(R8), Y12
+	VADDPD  Y12, Y9, Y9
+	VMOVUPS (R8)(SI*1), Y12
+	VADDPD  Y12, Y10, Y10
+	VMOVUPS 32(R8)(SI*1), Y12
+	VADDPD  Y12, Y11, Y11
+
+l29:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l26
+	JEQ     l30
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -32993,8 +33326,8 @@ l25:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l26:
-l24:
+l30:
+l28:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -33011,13 +33344,13 @@ l24:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l20
+	JGE     l21
 
-l19:
+l20:
 	CMPQ       DX, $+0
-	JEQ        l27
+	JEQ        l31
 	CMPQ       DX, $+4
-	JGT        l29
+	JGT        l33
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -33047,10 +33380,10 @@ l19:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l30:
+l35:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
@@ -33069,14 +33402,14 @@ l30:
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l30
+	DECQ         R11
+	JNE          l35
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l31
+	JEQ          l36
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -33107,17 +33440,17 @@ l30:
 	VMASKMOVPD   (SI)(DX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l31:
+l36:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l32
+	JEQ        l37
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l33
+	JEQ        l38
 	VMOVUPS    8(SP), Y6
 	VMASKMOVPD (AX), Y6, Y6
 	VADDPD     Y6, Y0, Y0
@@ -33137,11 +33470,11 @@ l31:
 	VMASKMOVPD (BX)(CX*1), Y6, Y6
 	VADDPD     Y6, Y5, Y5
 
-l33:
+l38:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l34
+	JEQ     l39
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -33149,22 +33482,22 @@ l33:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l34:
-l32:
+l39:
+l37:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l36
+	JEQ     l41
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l35
+	JMP     l40
 
-l36:
+l41:
 	TESTQ        $+2, (SP)
-	JEQ          l37
+	JEQ          l42
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -33180,22 +33513,22 @@ l36:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l37:
+l42:
 	TESTQ  $+1, (SP)
-	JEQ    l38
+	JEQ    l43
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l35
+	JMP    l40
 
-l38:
-l35:
-	JMP l28
+l43:
+l40:
+	JMP l32
 
-l29:
+l33:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -33231,10 +33564,10 @@ l29:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l39:
+l45:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPD   32(AX), Y13, Y13
@@ -33260,14 +33593,14 @@ l39:
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l39
+	DECQ         R11
+	JNE          l45
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l40
+	JEQ          l46
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -33310,17 +33643,17 @@ l39:
 	VMASKMOVPD   32(SI)(DX*1), Y12, Y12
 	VADDPD       Y12, Y11, Y11
 
-l40:
+l46:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l41
+	JEQ        l47
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l42
+	JEQ        l48
 	VMOVUPS    (AX), Y12
 	VADDPD     Y12, Y0, Y0
 	VMOVUPS    8(SP), Y12
@@ -33352,11 +33685,11 @@ l40:
 	VMASKMOVPD 32(BX)(CX*1), Y12, Y12
 	VADDPD     Y12, Y11, Y11
 
-l42:
+l48:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l43
+	JEQ     l49
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -33370,8 +33703,8 @@ l42:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l43:
-l41:
+l49:
+l47:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -33380,18 +33713,18 @@ l41:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l45
+	JEQ     l51
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l44
+	JMP     l50
 
-l45:
+l51:
 	TESTQ        $+2, (SP)
-	JEQ          l46
+	JEQ          l52
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -33407,21 +33740,21 @@ l45:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l46:
+l52:
 	TESTQ  $+1, (SP)
-	JEQ    l47
+	JEQ    l53
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
 	VMOVSD X11, 32(BX)(CX*1)
-	JMP    l44
+	JMP    l50
 
-l47:
-l44:
-l28:
-l27:
+l53:
+l50:
+l32:
+l31:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -33430,20 +33763,20 @@ l27:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l18
+	JGE    l19
 
-l17:
+l18:
 	CMPQ 56(SP), $+5
-	JLT  l48
+	JLT  l54
 
-l49:
+l55:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l50
+	JLT  l56
 
-l51:
+l57:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -33477,11 +33810,45 @@ l51:
 	LEAQ       (R8)(R8*2), R9
 	LEAQ       (DI)(R8*4), R10
 	MOVQ       AX, R11
-	MOVQ       b_K+64(FP), R12
-	MOVQ       b_AStep+88(FP), R13
-	PCALIGN    $0x20
+	MOVQ       b_AStep+88(FP), R12
+	MOVQ       b_Flags+208(FP), R13
+	ANDQ       $+4, R13
+	CMPQ       R13, $+0
+	JEQ        l59
+	MOVQ       b_BAhead+200(FP), BX
+	MOVQ       b_K+64(FP), R13
 
-l52:
+l60:
+	VMOVUPS      (R11), Y10
+	VMOVUPS      32(R11), Y11
+	VBROADCASTSD (DI), Y12
+	VFMADD231PD  Y10, Y12, Y0
+	VFMADD231PD  Y11, Y12, Y1
+	VBROADCASTSD (DI)(R8*1), Y12
+	VFMADD231PD  Y10, Y12, Y2
+	VFMADD231PD  Y11, Y12, Y3
+	VBROADCASTSD (DI)(R8*2), Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VFMADD231PD  Y11, Y12, Y5
+	VBROADCASTSD (DI)(R9*1), Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VFMADD231PD  Y11, Y12, Y7
+	VBROADCASTSD (R10), Y12
+	VFMADD231PD  Y10, Y12, Y8
+	VFMADD231PD  Y11, Y12, Y9
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l60
+	JMP          l58
+
+l59:
+	MOVQ    b_K+64(FP), R13
+	PCALIGN $0x20
+
+l61:
 	VMOVUPS      (R11), Y10
 	VMOVUPS      32(R11), Y11
 	VBROADCASTSD (DI), Y12
@@ -33503,57 +33870,27 @@ l52:
 	ADDQ         $+40, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R13, DI
-	ADDQ         R13, R10
+	ADDQ         R12, DI
+	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
-	DECQ         R12
-	JNE          l52
-	MOVQ         SI, b_Ahead+184(FP)
-	CMPQ         b_D+152(FP), $+0
-	JEQ          l53
-	MOVQ         CX, BX
-	SUBQ         48(SP), BX
-	MOVQ         b_M+48(FP), SI
-	SUBQ         56(SP), SI
-	IMULQ        b_DRow+168(FP), SI
-	ADDQ         b_D+152(FP), SI
-	ADDQ         BX, SI
-	MOVQ         SI, BX
-	MOVQ         b_DRow+168(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	VMOVUPS      (BX), Y10
-	VADDPD       Y10, Y0, Y0
-	VMOVUPS      32(BX), Y10
-	VADDPD       Y10, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y10
-	VADDPD       Y10, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y10
-	VADDPD       Y10, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y10
-	VADDPD       Y10, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y10
-	VADDPD       Y10, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y10
-	VADDPD       Y10, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y10
-	VADDPD       Y10, Y7, Y7
-	VMOVUPS      (R8), Y10
-	VADDPD       Y10, Y8, Y8
-	VMOVUPS      32(R8), Y10
-	VADDPD       Y10, Y9, Y9
+	DECQ         R13
+	JNE          l61
 
-l53:
+l58:
+	MOVQ    SI, b_Ahead+184(FP)
+	CMPQ    b_D+152(FP), $+0
+	JEQ     l62
 	MOVQ    CX, BX
-	MOVQ    b_CRow+128(FP), SI
+	SUBQ    48(SP), BX
+	MOVQ    b_M+48(FP), SI
+	SUBQ    56(SP), SI
+	IMULQ   b_DRow+168(FP), SI
+	ADDQ    b_D+152(FP), SI
+	ADDQ    BX, SI
+	MOVQ    SI, BX
+	MOVQ    b_DRow+168(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
-	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l54
-	MOVQ    b_Flags+208(FP), R9
-	ANDQ    $+1, R9
-	CMPQ    R9, $+0
-	JEQ     l55
 	VMOVUPS (BX), Y10
 	VADDPD  Y10, Y0, Y0
 	VMOVUPS 32(BX), Y10
@@ -33575,11 +33912,43 @@ l53:
 	VMOVUPS 32(R8), Y10
 	VADDPD  Y10, Y9, Y9
 
-l55:
+l62:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l63
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l64
+	VMOVUPS (BX), Y10
+	VADDPD  Y10, Y0, Y0
+	VMOVUPS 32(BX), Y10
+	VADDPD  Y10, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y10
+	VADDPD  Y10, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y10
+	VADDPD  Y10, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y10
+	VADDPD  Y10, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y10
+	VADDPD  Y10, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y10
+	VADDPD  Y10, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y10
+	VADDPD  Y10, Y7, Y7
+	VMOVUPS (R8), Y10
+	VADDPD  Y10, Y8, Y8
+	VMOVUPS 32(R8), Y10
+	VADDPD  Y10, Y9, Y9
+
+l64:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l56
+	JEQ     l65
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -33591,8 +33960,8 @@ l55:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l56:
-l54:
+l65:
+l63:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -33607,13 +33976,13 @@ l54:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l51
+	JGE     l57
 
-l50:
+l56:
 	CMPQ       DX, $+0
-	JEQ        l57
+	JEQ        l66
 	CMPQ       DX, $+4
-	JGT        l59
+	JGT        l68
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -33641,10 +34010,10 @@ l50:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l60:
+l70:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
 	VBROADCASTSD (SI), Y6
@@ -33661,14 +34030,14 @@ l60:
 	ADDQ         $+40, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l60
+	DECQ         R11
+	JNE          l70
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l61
+	JEQ          l71
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -33696,17 +34065,17 @@ l60:
 	VMASKMOVPD   (SI), Y5, Y5
 	VADDPD       Y5, Y4, Y4
 
-l61:
+l71:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l62
+	JEQ        l72
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l63
+	JEQ        l73
 	VMOVUPS    8(SP), Y5
 	VMASKMOVPD (AX), Y5, Y5
 	VADDPD     Y5, Y0, Y0
@@ -33723,32 +34092,32 @@ l61:
 	VMASKMOVPD (BX), Y5, Y5
 	VADDPD     Y5, Y4, Y4
 
-l63:
+l73:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l64
+	JEQ     l74
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l64:
-l62:
+l74:
+l72:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l66
+	JEQ     l76
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
-	JMP     l65
+	JMP     l75
 
-l66:
+l76:
 	TESTQ        $+2, (SP)
-	JEQ          l67
+	JEQ          l77
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -33762,21 +34131,21 @@ l66:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l67:
+l77:
 	TESTQ  $+1, (SP)
-	JEQ    l68
+	JEQ    l78
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
-	JMP    l65
+	JMP    l75
+
+l78:
+l75:
+	JMP l67
 
 l68:
-l65:
-	JMP l58
-
-l59:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -33809,10 +34178,10 @@ l59:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l69:
+l80:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPD   32(AX), Y11, Y11
@@ -33835,14 +34204,14 @@ l69:
 	ADDQ         $+40, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l69
+	DECQ         R11
+	JNE          l80
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l70
+	JEQ          l81
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -33880,17 +34249,17 @@ l69:
 	VMASKMOVPD   32(SI), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 
-l70:
+l81:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l71
+	JEQ        l82
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l72
+	JEQ        l83
 	VMOVUPS    (AX), Y10
 	VADDPD     Y10, Y0, Y0
 	VMOVUPS    8(SP), Y10
@@ -33917,11 +34286,11 @@ l70:
 	VMASKMOVPD 32(BX), Y10, Y10
 	VADDPD     Y10, Y9, Y9
 
-l72:
+l83:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l73
+	JEQ     l84
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -33933,8 +34302,8 @@ l72:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l73:
-l71:
+l84:
+l82:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -33942,17 +34311,17 @@ l71:
 	VMOVUPS Y8, (BX)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l75
+	JEQ     l86
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
-	JMP     l74
+	JMP     l85
 
-l75:
+l86:
 	TESTQ        $+2, (SP)
-	JEQ          l76
+	JEQ          l87
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -33966,20 +34335,20 @@ l75:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l76:
+l87:
 	TESTQ  $+1, (SP)
-	JEQ    l77
+	JEQ    l88
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
-	JMP    l74
+	JMP    l85
 
-l77:
-l74:
-l58:
-l57:
+l88:
+l85:
+l67:
+l66:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 40(SP)
@@ -33988,20 +34357,20 @@ l57:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+5, 56(SP)
 	CMPQ   56(SP), $+5
-	JGE    l49
+	JGE    l55
 
-l48:
+l54:
 	CMPQ 56(SP), $+4
-	JLT  l78
+	JLT  l89
 
-l79:
+l90:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l80
+	JLT  l91
 
-l81:
+l92:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -34030,11 +34399,41 @@ l81:
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
 	MOVQ       AX, R10
-	MOVQ       b_K+64(FP), R11
-	MOVQ       b_AStep+88(FP), R12
-	PCALIGN    $0x20
+	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+4, R12
+	CMPQ       R12, $+0
+	JEQ        l94
+	MOVQ       b_BAhead+200(FP), BX
+	MOVQ       b_K+64(FP), R12
 
-l82:
+l95:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD (DI), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VBROADCASTSD (DI)(R8*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VBROADCASTSD (DI)(R8*2), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VBROADCASTSD (DI)(R9*1), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l95
+	JMP          l93
+
+l94:
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l96:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSD (DI), Y10
@@ -34053,50 +34452,25 @@ l82:
 	ADDQ         $+32, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l82
-	MOVQ         SI, b_Ahead+184(FP)
-	CMPQ         b_D+152(FP), $+0
-	JEQ          l83
-	MOVQ         CX, BX
-	SUBQ         48(SP), BX
-	MOVQ         b_M+48(FP), SI
-	SUBQ         56(SP), SI
-	IMULQ        b_DRow+168(FP), SI
-	ADDQ         b_D+152(FP), SI
-	ADDQ         BX, SI
-	MOVQ         SI, BX
-	MOVQ         b_DRow+168(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	VMOVUPS      (BX), Y8
-	VADDPD       Y8, Y0, Y0
-	VMOVUPS      32(BX), Y8
-	VADDPD       Y8, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y8
-	VADDPD       Y8, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y8
-	VADDPD       Y8, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y8
-	VADDPD       Y8, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y8
-	VADDPD       Y8, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y8
-	VADDPD       Y8, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y8
-	VADDPD       Y8, Y7, Y7
+	DECQ         R12
+	JNE          l96
 
-l83:
+l93:
+	MOVQ    SI, b_Ahead+184(FP)
+	CMPQ    b_D+152(FP), $+0
+	JEQ     l97
 	MOVQ    CX, BX
-	MOVQ    b_CRow+128(FP), SI
+	SUBQ    48(SP), BX
+	MOVQ    b_M+48(FP), SI
+	SUBQ    56(SP), SI
+	IMULQ   b_DRow+168(FP), SI
+	ADDQ    b_D+152(FP), SI
+	ADDQ    BX, SI
+	MOVQ    SI, BX
+	MOVQ    b_DRow+168(FP), SI
 	LEAQ    (SI)(SI*2), DI
-	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l84
-	MOVQ    b_Flags+208(FP), R8
-	ANDQ    $+1, R8
-	CMPQ    R8, $+0
-	JEQ     l85
 	VMOVUPS (BX), Y8
 	VADDPD  Y8, Y0, Y0
 	VMOVUPS 32(BX), Y8
@@ -34114,11 +34488,38 @@ l83:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VADDPD  Y8, Y7, Y7
 
-l85:
+l97:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l98
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l99
+	VMOVUPS (BX), Y8
+	VADDPD  Y8, Y0, Y0
+	VMOVUPS 32(BX), Y8
+	VADDPD  Y8, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y8
+	VADDPD  Y8, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y8
+	VADDPD  Y8, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y8
+	VADDPD  Y8, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y8
+	VADDPD  Y8, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y8
+	VADDPD  Y8, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y8
+	VADDPD  Y8, Y7, Y7
+
+l99:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l86
+	JEQ     l100
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -34128,8 +34529,8 @@ l85:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l86:
-l84:
+l100:
+l98:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -34142,13 +34543,13 @@ l84:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l81
+	JGE     l92
 
-l80:
+l91:
 	CMPQ       DX, $+0
-	JEQ        l87
+	JEQ        l101
 	CMPQ       DX, $+4
-	JGT        l89
+	JGT        l103
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -34172,10 +34573,10 @@ l80:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l90:
+l105:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (SI), Y5
@@ -34190,13 +34591,13 @@ l90:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l90
+	DECQ         R10
+	JNE          l105
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l91
+	JEQ          l106
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -34220,16 +34621,16 @@ l90:
 	VMASKMOVPD   (AX)(BX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l91:
+l106:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l92
+	JEQ        l107
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l93
+	JEQ        l108
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPD (AX), Y4, Y4
 	VADDPD     Y4, Y0, Y0
@@ -34243,29 +34644,29 @@ l91:
 	VMASKMOVPD (AX)(DX*1), Y4, Y4
 	VADDPD     Y4, Y3, Y3
 
-l93:
+l108:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l94
+	JEQ     l109
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l94:
-l92:
+l109:
+l107:
 	TESTQ   $+4, (SP)
-	JEQ     l96
+	JEQ     l111
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l95
+	JMP     l110
 
-l96:
+l111:
 	TESTQ        $+2, (SP)
-	JEQ          l97
+	JEQ          l112
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -34276,20 +34677,20 @@ l96:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l97:
+l112:
 	TESTQ  $+1, (SP)
-	JEQ    l98
+	JEQ    l113
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l95
+	JMP    l110
 
-l98:
-l95:
-	JMP l88
+l113:
+l110:
+	JMP l102
 
-l89:
+l103:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -34317,10 +34718,10 @@ l89:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l99:
+l115:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
@@ -34340,13 +34741,13 @@ l99:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l99
+	DECQ         R10
+	JNE          l115
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l100
+	JEQ          l116
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -34378,16 +34779,16 @@ l99:
 	VMASKMOVPD   32(AX)(BX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l100:
+l116:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l101
+	JEQ        l117
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l102
+	JEQ        l118
 	VMOVUPS    (AX), Y8
 	VADDPD     Y8, Y0, Y0
 	VMOVUPS    8(SP), Y8
@@ -34409,11 +34810,11 @@ l100:
 	VMASKMOVPD 32(AX)(DX*1), Y8, Y8
 	VADDPD     Y8, Y7, Y7
 
-l102:
+l118:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l103
+	JEQ     l119
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -34423,23 +34824,23 @@ l102:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l103:
-l101:
+l119:
+l117:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l105
+	JEQ     l121
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l104
+	JMP     l120
 
-l105:
+l121:
 	TESTQ        $+2, (SP)
-	JEQ          l106
+	JEQ          l122
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -34450,19 +34851,19 @@ l105:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l106:
+l122:
 	TESTQ  $+1, (SP)
-	JEQ    l107
+	JEQ    l123
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l104
+	JMP    l120
 
-l107:
-l104:
-l88:
-l87:
+l123:
+l120:
+l102:
+l101:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -34471,20 +34872,20 @@ l87:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l79
+	JGE    l90
 
-l78:
+l89:
 	CMPQ 56(SP), $+3
-	JLT  l108
+	JLT  l124
 
-l109:
+l125:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l110
+	JLT  l126
 
-l111:
+l127:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -34495,11 +34896,11 @@ l111:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l112:
+l129:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSD (SI), Y8
@@ -34512,12 +34913,12 @@ l112:
 	VFMADD231PD  Y6, Y8, Y4
 	VFMADD231PD  Y7, Y8, Y5
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l112
+	DECQ         R10
+	JNE          l129
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l113
+	JEQ          l130
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -34540,15 +34941,15 @@ l112:
 	VMOVUPS      32(BX)(SI*2), Y6
 	VADDPD       Y6, Y5, Y5
 
-l113:
+l130:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l114
+	JEQ     l131
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l115
+	JEQ     l132
 	VMOVUPS (BX), Y6
 	VADDPD  Y6, Y0, Y0
 	VMOVUPS 32(BX), Y6
@@ -34562,11 +34963,11 @@ l113:
 	VMOVUPS 32(BX)(SI*2), Y6
 	VADDPD  Y6, Y5, Y5
 
-l115:
+l132:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l116
+	JEQ     l133
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -34574,8 +34975,8 @@ l115:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l116:
-l114:
+l133:
+l131:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -34586,23 +34987,23 @@ l114:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l111
+	JGE     l127
 
-l110:
+l126:
 	CMPQ   DX, $+0
-	JEQ    l117
+	JEQ    l134
 	CMPQ   DX, $+4
-	JGT    l119
+	JGT    l136
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l120:
+l138:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (BX), Y4
@@ -34612,12 +35013,12 @@ l120:
 	VBROADCASTSD (BX)(SI*2), Y4
 	VFMADD231PD  Y3, Y4, Y2
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l120
+	DECQ         R8
+	JNE          l138
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l121
+	JEQ          l139
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -34637,15 +35038,15 @@ l120:
 	VMASKMOVPD   (AX)(DX*2), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l121:
+l139:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l122
+	JEQ        l140
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l123
+	JEQ        l141
 	VMOVUPS    8(SP), Y3
 	VMASKMOVPD (AX), Y3, Y3
 	VADDPD     Y3, Y0, Y0
@@ -34656,27 +35057,27 @@ l121:
 	VMASKMOVPD (AX)(CX*2), Y3, Y3
 	VADDPD     Y3, Y2, Y2
 
-l123:
+l141:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l124
+	JEQ     l142
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l124:
-l122:
+l142:
+l140:
 	TESTQ   $+4, (SP)
-	JEQ     l126
+	JEQ     l144
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
-	JMP     l125
+	JMP     l143
 
-l126:
+l144:
 	TESTQ        $+2, (SP)
-	JEQ          l127
+	JEQ          l145
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -34685,19 +35086,19 @@ l126:
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l127:
+l145:
 	TESTQ  $+1, (SP)
-	JEQ    l128
+	JEQ    l146
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
-	JMP    l125
+	JMP    l143
 
-l128:
-l125:
-	JMP l118
+l146:
+l143:
+	JMP l135
 
-l119:
+l136:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -34707,10 +35108,10 @@ l119:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l129:
+l148:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -34724,12 +35125,12 @@ l129:
 	VFMADD231PD  Y6, Y8, Y4
 	VFMADD231PD  Y7, Y8, Y5
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l129
+	DECQ         R8
+	JNE          l148
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l130
+	JEQ          l149
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -34755,15 +35156,15 @@ l129:
 	VMASKMOVPD   32(AX)(DX*2), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l130:
+l149:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l131
+	JEQ        l150
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l132
+	JEQ        l151
 	VMOVUPS    (AX), Y6
 	VADDPD     Y6, Y0, Y0
 	VMOVUPS    8(SP), Y6
@@ -34780,11 +35181,11 @@ l130:
 	VMASKMOVPD 32(AX)(CX*2), Y6, Y6
 	VADDPD     Y6, Y5, Y5
 
-l132:
+l151:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l133
+	JEQ     l152
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -34792,21 +35193,21 @@ l132:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l133:
-l131:
+l152:
+l150:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	TESTQ   $+4, (SP)
-	JEQ     l135
+	JEQ     l154
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
-	JMP     l134
+	JMP     l153
 
-l135:
+l154:
 	TESTQ        $+2, (SP)
-	JEQ          l136
+	JEQ          l155
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -34815,18 +35216,18 @@ l135:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l136:
+l155:
 	TESTQ  $+1, (SP)
-	JEQ    l137
+	JEQ    l156
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
-	JMP    l134
+	JMP    l153
 
-l137:
+l156:
+l153:
+l135:
 l134:
-l118:
-l117:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 40(SP)
@@ -34835,20 +35236,20 @@ l117:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+3, 56(SP)
 	CMPQ   56(SP), $+3
-	JGE    l109
+	JGE    l125
 
-l108:
+l124:
 	CMPQ 56(SP), $+2
-	JLT  l138
+	JLT  l157
 
-l139:
+l158:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l140
+	JLT  l159
 
-l141:
+l160:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -34857,11 +35258,11 @@ l141:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l142:
+l162:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSD (SI), Y6
@@ -34871,12 +35272,12 @@ l142:
 	VFMADD231PD  Y4, Y6, Y2
 	VFMADD231PD  Y5, Y6, Y3
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l142
+	DECQ         R10
+	JNE          l162
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l143
+	JEQ          l163
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -34895,15 +35296,15 @@ l142:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l143:
+l163:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l144
+	JEQ     l164
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l145
+	JEQ     l165
 	VMOVUPS (BX), Y4
 	VADDPD  Y4, Y0, Y0
 	VMOVUPS 32(BX), Y4
@@ -34913,18 +35314,18 @@ l143:
 	VMOVUPS 32(BX)(SI*1), Y4
 	VADDPD  Y4, Y3, Y3
 
-l145:
+l165:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l146
+	JEQ     l166
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l146:
-l144:
+l166:
+l164:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -34933,22 +35334,22 @@ l144:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l141
+	JGE     l160
 
-l140:
+l159:
 	CMPQ   DX, $+0
-	JEQ    l147
+	JEQ    l167
 	CMPQ   DX, $+4
-	JGT    l149
+	JGT    l169
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l150:
+l171:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
@@ -34956,12 +35357,12 @@ l150:
 	VBROADCASTSD (BX)(SI*1), Y3
 	VFMADD231PD  Y2, Y3, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l150
+	DECQ         R8
+	JNE          l171
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l151
+	JEQ          l172
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -34978,15 +35379,15 @@ l150:
 	VMASKMOVPD   (AX)(DX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l151:
+l172:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l152
+	JEQ        l173
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l153
+	JEQ        l174
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPD (AX), Y2, Y2
 	VADDPD     Y2, Y0, Y0
@@ -34994,43 +35395,43 @@ l151:
 	VMASKMOVPD (AX)(CX*1), Y2, Y2
 	VADDPD     Y2, Y1, Y1
 
-l153:
+l174:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l154
+	JEQ     l175
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l154:
-l152:
+l175:
+l173:
 	TESTQ   $+4, (SP)
-	JEQ     l156
+	JEQ     l177
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l155
+	JMP     l176
 
-l156:
+l177:
 	TESTQ        $+2, (SP)
-	JEQ          l157
+	JEQ          l178
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l157:
+l178:
 	TESTQ  $+1, (SP)
-	JEQ    l158
+	JEQ    l179
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l155
+	JMP    l176
 
-l158:
-l155:
-	JMP l148
+l179:
+l176:
+	JMP l168
 
-l149:
+l169:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -35038,10 +35439,10 @@ l149:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l159:
+l181:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -35052,12 +35453,12 @@ l159:
 	VFMADD231PD  Y4, Y6, Y2
 	VFMADD231PD  Y5, Y6, Y3
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l159
+	DECQ         R8
+	JNE          l181
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l160
+	JEQ          l182
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -35078,15 +35479,15 @@ l159:
 	VMASKMOVPD   32(AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l160:
+l182:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l161
+	JEQ        l183
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l162
+	JEQ        l184
 	VMOVUPS    (AX), Y4
 	VADDPD     Y4, Y0, Y0
 	VMOVUPS    8(SP), Y4
@@ -35098,46 +35499,46 @@ l160:
 	VMASKMOVPD 32(AX)(CX*1), Y4, Y4
 	VADDPD     Y4, Y3, Y3
 
-l162:
+l184:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l163
+	JEQ     l185
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l163:
-l161:
+l185:
+l183:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l165
+	JEQ     l187
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l164
+	JMP     l186
 
-l165:
+l187:
 	TESTQ        $+2, (SP)
-	JEQ          l166
+	JEQ          l188
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l166:
+l188:
 	TESTQ  $+1, (SP)
-	JEQ    l167
+	JEQ    l189
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l164
+	JMP    l186
 
+l189:
+l186:
+l168:
 l167:
-l164:
-l148:
-l147:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -35146,42 +35547,42 @@ l147:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l139
+	JGE    l158
 
-l138:
+l157:
 	CMPQ 56(SP), $+1
-	JLT  l168
+	JLT  l190
 
-l169:
+l191:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l170
+	JLT  l192
 
-l171:
+l193:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l172:
+l195:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSD (SI), Y4
 	VFMADD231PD  Y2, Y4, Y0
 	VFMADD231PD  Y3, Y4, Y1
 	PREFETCHT0   (DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l172
+	DECQ         R9
+	JNE          l195
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l173
+	JEQ          l196
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -35195,60 +35596,60 @@ l172:
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l173:
+l196:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l174
+	JEQ     l197
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l175
+	JEQ     l198
 	VMOVUPS (BX), Y2
 	VADDPD  Y2, Y0, Y0
 	VMOVUPS 32(BX), Y2
 	VADDPD  Y2, Y1, Y1
 
-l175:
+l198:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l176
+	JEQ     l199
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l176:
-l174:
+l199:
+l197:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l171
+	JGE     l193
 
-l170:
+l192:
 	CMPQ   DX, $+0
-	JEQ    l177
+	JEQ    l200
 	CMPQ   DX, $+4
-	JGT    l179
+	JGT    l202
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l180:
+l204:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (BX), Y2
 	VFMADD231PD  Y1, Y2, Y0
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l180
+	DECQ         DI
+	JNE          l204
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l181
+	JEQ          l205
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -35261,58 +35662,58 @@ l180:
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l181:
+l205:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l182
+	JEQ        l206
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l183
+	JEQ        l207
 	VMOVUPS    8(SP), Y1
 	VMASKMOVPD (AX), Y1, Y1
 	VADDPD     Y1, Y0, Y0
 
-l183:
+l207:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l184
+	JEQ     l208
 	VSQRTPD Y0, Y0
 
-l184:
-l182:
+l208:
+l206:
 	TESTQ   $+4, (SP)
-	JEQ     l186
+	JEQ     l210
 	VMOVUPS Y0, (AX)
-	JMP     l185
+	JMP     l209
 
-l186:
+l210:
 	TESTQ        $+2, (SP)
-	JEQ          l187
+	JEQ          l211
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l187:
+l211:
 	TESTQ  $+1, (SP)
-	JEQ    l188
+	JEQ    l212
 	VMOVSD X0, (AX)
-	JMP    l185
+	JMP    l209
 
-l188:
-l185:
-	JMP l178
+l212:
+l209:
+	JMP l201
 
-l179:
+l202:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l189:
+l214:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -35320,12 +35721,12 @@ l189:
 	VFMADD231PD  Y2, Y4, Y0
 	VFMADD231PD  Y3, Y4, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l189
+	DECQ         DI
+	JNE          l214
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l190
+	JEQ          l215
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -35340,62 +35741,62 @@ l189:
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l190:
+l215:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l191
+	JEQ        l216
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l192
+	JEQ        l217
 	VMOVUPS    (AX), Y2
 	VADDPD     Y2, Y0, Y0
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPD 32(AX), Y2, Y2
 	VADDPD     Y2, Y1, Y1
 
-l192:
+l217:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l193
+	JEQ     l218
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l193:
-l191:
+l218:
+l216:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l195
+	JEQ     l220
 	VMOVUPS Y1, 32(AX)
-	JMP     l194
+	JMP     l219
 
-l195:
+l220:
 	TESTQ        $+2, (SP)
-	JEQ          l196
+	JEQ          l221
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l196:
+l221:
 	TESTQ  $+1, (SP)
-	JEQ    l197
+	JEQ    l222
 	VMOVSD X1, 32(AX)
-	JMP    l194
+	JMP    l219
 
-l197:
-l194:
-l178:
-l177:
+l222:
+l219:
+l201:
+l200:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l169
+	JGE  l191
 
-l168:
+l190:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -37927,10 +38328,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l8:
+l9:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VBROADCASTSD (SI), Y9
@@ -37961,22 +38362,22 @@ l8:
 	ADDQ         $+64, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l8
+	DECQ         R11
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l10
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l10
+	JEQ          l11
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VADDPD       Y8, Y0, Y0
@@ -38002,11 +38403,11 @@ l8:
 	VMASKMOVPD   (BX)(DX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l10:
+l11:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l11
+	JEQ     l12
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -38016,11 +38417,11 @@ l10:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l11:
-l9:
+l12:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l13
+	JEQ     l14
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -38029,11 +38430,11 @@ l9:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l12
+	JMP     l13
 
-l13:
+l14:
 	TESTQ        $+2, (SP)
-	JEQ          l14
+	JEQ          l15
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -38053,9 +38454,9 @@ l13:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l14:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l16
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
@@ -38064,10 +38465,10 @@ l14:
 	VMOVSD X5, (BX)(CX*1)
 	VMOVSD X6, (BX)(CX*2)
 	VMOVSD X7, (BX)(DX*1)
-	JMP    l12
+	JMP    l13
 
-l15:
-l12:
+l16:
+l13:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -38082,9 +38483,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l16
+	JLT  l17
 
-l17:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -38094,9 +38495,9 @@ l17:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l18
+	JLT    l19
 
-l19:
+l20:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -38110,7 +38511,7 @@ l19:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l20
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -38122,21 +38523,70 @@ l19:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l20:
-	MOVQ    64(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+184(FP), SI
-	MOVQ    40(SP), DI
-	MOVQ    b_ARow+80(FP), R8
-	LEAQ    (R8)(R8*2), R9
-	LEAQ    (DI)(R8*4), R10
-	MOVQ    AX, R11
-	MOVQ    b_K+64(FP), R12
-	MOVQ    b_AStep+88(FP), R13
+l21:
+	MOVQ 64(SP), BX
+	MOVQ b_ARow+80(FP), SI
+	ADDQ SI, 64(SP)
+	MOVQ b_Ahead+184(FP), SI
+	MOVQ 40(SP), DI
+	MOVQ b_ARow+80(FP), R8
+	LEAQ (R8)(R8*2), R9
+	LEAQ (DI)(R8*4), R10
+	MOVQ AX, R11
+	MOVQ b_AStep+88(FP), R12
+	MOVQ b_Flags+208(FP), R13
+	ANDQ $+4, R13
+	CMPQ R13, $+0
+	JEQ  l23
+	MOVQ b_BAhead+200(FP), BX
+	MOVQ b_K+64(FP), R13
+
+l24:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSD (DI), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y0
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y1
+	VBROADCASTSD (DI)(R8*1), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y2
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y3
+	VBROADCASTSD (DI)(R8*2), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y4
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y5
+	VBROADCASTSD (DI)(R9*1), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y6
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y7
+	VBROADCASTSD (R10), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y8
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y9
+	VBROADCASTSD (R10)(R8*1), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y10
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y11
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l24
+	JMP          l22
+
+l23:
+	MOVQ    b_K+64(FP), R13
 	PCALIGN $0x20
 
-l21:
+l25:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSD (DI), Y14
@@ -38170,55 +38620,57 @@ l21:
 	VSUBPD       Y13, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y11
 	PREFETCHT0   (BX)
-	ADDQ         R13, BX
+	ADDQ         R12, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R13, DI
-	ADDQ         R13, R10
+	ADDQ         R12, DI
+	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
-	DECQ         R12
-	JNE          l21
-	MOVQ         SI, b_Ahead+184(FP)
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
-	MOVQ         b_Flags+208(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l23
-	VMOVUPS      (BX), Y12
-	VADDPD       Y12, Y0, Y0
-	VMOVUPS      32(BX), Y12
-	VADDPD       Y12, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y12
-	VADDPD       Y12, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y12
-	VADDPD       Y12, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y12
-	VADDPD       Y12, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y12
-	VADDPD       Y12, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y12
-	VADDPD       Y12, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y12
-	VADDPD       Y12, Y7, Y7
-	VMOVUPS      (R8), Y12
-	VADDPD       Y12, Y8, Y8
-	VMOVUPS      32(R8), Y12
-	VADDPD       Y12, Y9, Y9
-	VMOVUPS      (R8)(SI*1), Y12
-	VADDPD       Y12, Y10, Y10
-	VMOVUPS      32(R8)(SI*1), Y12
-	VADDPD       Y12, Y11, Y11
+	DECQ         R13
+	JNE          l25
 
-l23:
+l22:
+	MOVQ    SI, b_Ahead+184(FP)
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l26
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l27
+	VMOVUPS (BX), Y12
+	VADDPD  Y12, Y0, Y0
+	VMOVUPS 32(BX), Y12
+	VADDPD  Y12, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y12
+	VADDPD  Y12, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y12
+	VADDPD  Y12, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y12
+	VADDPD  Y12, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y12
+	VADDPD  Y12, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y12
+	VADDPD  Y12, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y12
+	VADDPD  Y12, Y7, Y7
+	VMOVUPS (R8), Y12
+	VADDPD  Y12, Y8, Y8
+	VMOVUPS 32(R8), Y12
+	VADDPD  Y12, Y9, Y9
+	VMOVUPS (R8)(SI*1), Y12
+	VADDPD  Y12, Y10, Y10
+	VMOVUPS 32(R8)(SI*1), Y12
+	VADDPD  Y12, Y11, Y11
+
+l27:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l24
+	JEQ     l28
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -38232,8 +38684,8 @@ l23:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l24:
-l22:
+l28:
+l26:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -38250,13 +38702,13 @@ l22:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l19
+	JGE     l20
 
-l18:
+l19:
 	CMPQ       DX, $+0
-	JEQ        l25
+	JEQ        l29
 	CMPQ       DX, $+4
-	JGT        l27
+	JGT        l31
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -38286,10 +38738,10 @@ l18:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l28:
+l33:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
@@ -38314,22 +38766,22 @@ l28:
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l28
+	DECQ         R11
+	JNE          l33
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l29
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l30
+	JEQ          l35
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VADDPD       Y6, Y0, Y0
@@ -38349,11 +38801,11 @@ l28:
 	VMASKMOVPD   (BX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l30:
+l35:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l31
+	JEQ     l36
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -38361,22 +38813,22 @@ l30:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l31:
-l29:
+l36:
+l34:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l33
+	JEQ     l38
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l32
+	JMP     l37
 
-l33:
+l38:
 	TESTQ        $+2, (SP)
-	JEQ          l34
+	JEQ          l39
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -38392,22 +38844,22 @@ l33:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l34:
+l39:
 	TESTQ  $+1, (SP)
-	JEQ    l35
+	JEQ    l40
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l32
+	JMP    l37
 
-l35:
-l32:
-	JMP l26
+l40:
+l37:
+	JMP l30
 
-l27:
+l31:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -38443,10 +38895,10 @@ l27:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l36:
+l42:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPD   32(AX), Y13, Y13
@@ -38484,22 +38936,22 @@ l36:
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l36
+	DECQ         R11
+	JNE          l42
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l37
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l38
+	JEQ          l44
 	VMOVUPS      (AX), Y12
 	VADDPD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -38531,11 +38983,11 @@ l36:
 	VMASKMOVPD   32(BX)(CX*1), Y12, Y12
 	VADDPD       Y12, Y11, Y11
 
-l38:
+l44:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l39
+	JEQ     l45
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -38549,8 +39001,8 @@ l38:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l39:
-l37:
+l45:
+l43:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -38559,18 +39011,18 @@ l37:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l41
+	JEQ     l47
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l40
+	JMP     l46
 
-l41:
+l47:
 	TESTQ        $+2, (SP)
-	JEQ          l42
+	JEQ          l48
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -38586,21 +39038,21 @@ l41:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l42:
+l48:
 	TESTQ  $+1, (SP)
-	JEQ    l43
+	JEQ    l49
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
 	VMOVSD X11, 32(BX)(CX*1)
-	JMP    l40
+	JMP    l46
 
-l43:
-l40:
-l26:
-l25:
+l49:
+l46:
+l30:
+l29:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -38609,20 +39061,20 @@ l25:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l17
+	JGE    l18
 
-l16:
+l17:
 	CMPQ 56(SP), $+4
-	JLT  l44
+	JLT  l50
 
-l45:
+l51:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l46
+	JLT  l52
 
-l47:
+l53:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -38651,11 +39103,49 @@ l47:
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
 	MOVQ       AX, R10
-	MOVQ       b_K+64(FP), R11
-	MOVQ       b_AStep+88(FP), R12
-	PCALIGN    $0x20
+	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+4, R12
+	CMPQ       R12, $+0
+	JEQ        l55
+	MOVQ       b_BAhead+200(FP), BX
+	MOVQ       b_K+64(FP), R12
 
-l48:
+l56:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD (DI), Y10
+	VSUBPD       Y8, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y0
+	VSUBPD       Y9, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y1
+	VBROADCASTSD (DI)(R8*1), Y10
+	VSUBPD       Y8, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y2
+	VSUBPD       Y9, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y3
+	VBROADCASTSD (DI)(R8*2), Y10
+	VSUBPD       Y8, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y4
+	VSUBPD       Y9, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y5
+	VBROADCASTSD (DI)(R9*1), Y10
+	VSUBPD       Y8, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y6
+	VSUBPD       Y9, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l56
+	JMP          l54
+
+l55:
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l57:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSD (DI), Y10
@@ -38682,42 +39172,44 @@ l48:
 	ADDQ         $+32, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l48
-	MOVQ         SI, b_Ahead+184(FP)
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l49
-	MOVQ         b_Flags+208(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l50
-	VMOVUPS      (BX), Y8
-	VADDPD       Y8, Y0, Y0
-	VMOVUPS      32(BX), Y8
-	VADDPD       Y8, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y8
-	VADDPD       Y8, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y8
-	VADDPD       Y8, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y8
-	VADDPD       Y8, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y8
-	VADDPD       Y8, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y8
-	VADDPD       Y8, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y8
-	VADDPD       Y8, Y7, Y7
+	DECQ         R12
+	JNE          l57
 
-l50:
+l54:
+	MOVQ    SI, b_Ahead+184(FP)
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l58
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l59
+	VMOVUPS (BX), Y8
+	VADDPD  Y8, Y0, Y0
+	VMOVUPS 32(BX), Y8
+	VADDPD  Y8, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y8
+	VADDPD  Y8, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y8
+	VADDPD  Y8, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y8
+	VADDPD  Y8, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y8
+	VADDPD  Y8, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y8
+	VADDPD  Y8, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y8
+	VADDPD  Y8, Y7, Y7
+
+l59:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l51
+	JEQ     l60
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -38727,8 +39219,8 @@ l50:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l51:
-l49:
+l60:
+l58:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -38741,13 +39233,13 @@ l49:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l47
+	JGE     l53
 
-l46:
+l52:
 	CMPQ       DX, $+0
-	JEQ        l52
+	JEQ        l61
 	CMPQ       DX, $+4
-	JGT        l54
+	JGT        l63
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -38771,10 +39263,10 @@ l46:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l55:
+l65:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (SI), Y5
@@ -38793,20 +39285,20 @@ l55:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l55
+	DECQ         R10
+	JNE          l65
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l66
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l57
+	JEQ          l67
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y0, Y0
@@ -38820,29 +39312,29 @@ l55:
 	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l57:
+l67:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l58
+	JEQ     l68
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l58:
-l56:
+l68:
+l66:
 	TESTQ   $+4, (SP)
-	JEQ     l60
+	JEQ     l70
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l59
+	JMP     l69
 
-l60:
+l70:
 	TESTQ        $+2, (SP)
-	JEQ          l61
+	JEQ          l71
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -38853,20 +39345,20 @@ l60:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l61:
+l71:
 	TESTQ  $+1, (SP)
-	JEQ    l62
+	JEQ    l72
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l59
+	JMP    l69
 
-l62:
-l59:
-	JMP l53
+l72:
+l69:
+	JMP l62
 
-l54:
+l63:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -38894,10 +39386,10 @@ l54:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l63:
+l74:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
@@ -38925,20 +39417,20 @@ l63:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l63
+	DECQ         R10
+	JNE          l74
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l64
+	JEQ          l75
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l65
+	JEQ          l76
 	VMOVUPS      (AX), Y8
 	VADDPD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -38960,11 +39452,11 @@ l63:
 	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l65:
+l76:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l66
+	JEQ     l77
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -38974,23 +39466,23 @@ l65:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l66:
-l64:
+l77:
+l75:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l68
+	JEQ     l79
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l67
+	JMP     l78
 
-l68:
+l79:
 	TESTQ        $+2, (SP)
-	JEQ          l69
+	JEQ          l80
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -39001,19 +39493,19 @@ l68:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l69:
+l80:
 	TESTQ  $+1, (SP)
-	JEQ    l70
+	JEQ    l81
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l67
+	JMP    l78
 
-l70:
-l67:
-l53:
-l52:
+l81:
+l78:
+l62:
+l61:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -39022,20 +39514,20 @@ l52:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l45
+	JGE    l51
 
-l44:
+l50:
 	CMPQ 56(SP), $+2
-	JLT  l71
+	JLT  l82
 
-l72:
+l83:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l73
+	JLT  l84
 
-l74:
+l85:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -39044,11 +39536,11 @@ l74:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l75:
+l87:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSD (SI), Y6
@@ -39062,18 +39554,18 @@ l75:
 	VSUBPD       Y5, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y3
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l75
+	DECQ         R10
+	JNE          l87
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l76
+	JEQ          l88
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l77
+	JEQ          l89
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -39083,18 +39575,18 @@ l75:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l77:
+l89:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l78
+	JEQ     l90
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l78:
-l76:
+l90:
+l88:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -39103,22 +39595,22 @@ l76:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l74
+	JGE     l85
 
-l73:
+l84:
 	CMPQ   DX, $+0
-	JEQ    l79
+	JEQ    l91
 	CMPQ   DX, $+4
-	JGT    l81
+	JGT    l93
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l82:
+l95:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
@@ -39128,18 +39620,18 @@ l82:
 	VSUBPD       Y2, Y3, Y4
 	VFMADD231PD  Y4, Y4, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l82
+	DECQ         R8
+	JNE          l95
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l83
+	JEQ          l96
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l84
+	JEQ          l97
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -39147,43 +39639,43 @@ l82:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l84:
+l97:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l85
+	JEQ     l98
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l85:
-l83:
+l98:
+l96:
 	TESTQ   $+4, (SP)
-	JEQ     l87
+	JEQ     l100
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l86
+	JMP     l99
 
-l87:
+l100:
 	TESTQ        $+2, (SP)
-	JEQ          l88
+	JEQ          l101
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l88:
+l101:
 	TESTQ  $+1, (SP)
-	JEQ    l89
+	JEQ    l102
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l86
+	JMP    l99
 
-l89:
-l86:
-	JMP l80
+l102:
+l99:
+	JMP l92
 
-l81:
+l93:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -39191,10 +39683,10 @@ l81:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l90:
+l104:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -39209,18 +39701,18 @@ l90:
 	VSUBPD       Y5, Y6, Y7
 	VFMADD231PD  Y7, Y7, Y3
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l90
+	DECQ         R8
+	JNE          l104
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l91
+	JEQ          l105
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l92
+	JEQ          l106
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -39232,46 +39724,46 @@ l90:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l92:
+l106:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l93
+	JEQ     l107
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l93:
-l91:
+l107:
+l105:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l95
+	JEQ     l109
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l94
+	JMP     l108
 
-l95:
+l109:
 	TESTQ        $+2, (SP)
-	JEQ          l96
+	JEQ          l110
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l96:
+l110:
 	TESTQ  $+1, (SP)
-	JEQ    l97
+	JEQ    l111
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l94
+	JMP    l108
 
-l97:
-l94:
-l80:
-l79:
+l111:
+l108:
+l92:
+l91:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -39280,30 +39772,30 @@ l79:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l72
+	JGE    l83
 
-l71:
+l82:
 	CMPQ 56(SP), $+1
-	JLT  l98
+	JLT  l112
 
-l99:
+l113:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l100
+	JLT  l114
 
-l101:
+l115:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l102:
+l117:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSD (SI), Y4
@@ -39312,113 +39804,113 @@ l102:
 	VSUBPD       Y3, Y4, Y5
 	VFMADD231PD  Y5, Y5, Y1
 	PREFETCHT0   (DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l102
+	DECQ         R9
+	JNE          l117
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l103
+	JEQ          l118
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l104
+	JEQ          l119
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l104:
+l119:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l105
+	JEQ     l120
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l105:
-l103:
+l120:
+l118:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l101
+	JGE     l115
 
-l100:
+l114:
 	CMPQ   DX, $+0
-	JEQ    l106
+	JEQ    l121
 	CMPQ   DX, $+4
-	JGT    l108
+	JGT    l123
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l109:
+l125:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (BX), Y2
 	VSUBPD       Y1, Y2, Y3
 	VFMADD231PD  Y3, Y3, Y0
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l109
+	DECQ         DI
+	JNE          l125
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l110
+	JEQ          l126
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l111
+	JEQ          l127
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l111:
+l127:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l112
+	JEQ     l128
 	VSQRTPD Y0, Y0
 
-l112:
-l110:
+l128:
+l126:
 	TESTQ   $+4, (SP)
-	JEQ     l114
+	JEQ     l130
 	VMOVUPS Y0, (AX)
-	JMP     l113
+	JMP     l129
 
-l114:
+l130:
 	TESTQ        $+2, (SP)
-	JEQ          l115
+	JEQ          l131
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l115:
+l131:
 	TESTQ  $+1, (SP)
-	JEQ    l116
+	JEQ    l132
 	VMOVSD X0, (AX)
-	JMP    l113
+	JMP    l129
 
-l116:
-l113:
-	JMP l107
+l132:
+l129:
+	JMP l122
 
-l108:
+l123:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l117:
+l134:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -39428,65 +39920,65 @@ l117:
 	VSUBPD       Y3, Y4, Y5
 	VFMADD231PD  Y5, Y5, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l117
+	DECQ         DI
+	JNE          l134
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l118
+	JEQ          l135
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l119
+	JEQ          l136
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l119:
+l136:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l120
+	JEQ     l137
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l120:
-l118:
+l137:
+l135:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l122
+	JEQ     l139
 	VMOVUPS Y1, 32(AX)
-	JMP     l121
+	JMP     l138
 
-l122:
+l139:
 	TESTQ        $+2, (SP)
-	JEQ          l123
+	JEQ          l140
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l123:
+l140:
 	TESTQ  $+1, (SP)
-	JEQ    l124
+	JEQ    l141
 	VMOVSD X1, 32(AX)
-	JMP    l121
+	JMP    l138
 
-l124:
+l141:
+l138:
+l122:
 l121:
-l107:
-l106:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l99
+	JGE  l113
 
-l98:
+l112:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -41857,10 +42349,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l8:
+l9:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VBROADCASTSD (SI), Y9
@@ -41891,22 +42383,22 @@ l8:
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l8
+	DECQ         R11
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l10
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l10
+	JEQ          l11
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VADDPD       Y8, Y2, Y2
@@ -41926,11 +42418,11 @@ l8:
 	VMASKMOVPD   (BX)(CX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l10:
+l11:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l11
+	JEQ     l12
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -41938,22 +42430,22 @@ l10:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l11:
-l9:
+l12:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l13
+	JEQ     l14
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
 	VMOVUPS Y6, (BX)
 	VMOVUPS Y7, (BX)(CX*1)
-	JMP     l12
+	JMP     l13
 
-l13:
+l14:
 	TESTQ        $+2, (SP)
-	JEQ          l14
+	JEQ          l15
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -41969,19 +42461,19 @@ l13:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l14:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l16
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
 	VMOVSD X4, (AX)(CX*2)
 	VMOVSD X5, (AX)(DX*1)
 	VMOVSD X6, (BX)
 	VMOVSD X7, (BX)(CX*1)
-	JMP    l12
+	JMP    l13
 
-l15:
-l12:
+l16:
+l13:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
@@ -41996,9 +42488,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+4
-	JLT  l16
+	JLT  l17
 
-l17:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -42008,9 +42500,9 @@ l17:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l18
+	JLT    l19
 
-l19:
+l20:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -42020,7 +42512,7 @@ l19:
 	VXORPS     X8, X8, X8
 	VXORPS     X9, X9, X9
 	CMPQ       b_K+64(FP), $+16
-	JLT        l20
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -42029,20 +42521,66 @@ l19:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l20:
-	MOVQ    64(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+184(FP), SI
-	MOVQ    40(SP), DI
-	MOVQ    b_ARow+80(FP), R8
-	LEAQ    (R8)(R8*2), R9
-	MOVQ    AX, R10
-	MOVQ    b_K+64(FP), R11
-	MOVQ    b_AStep+88(FP), R12
+l21:
+	MOVQ 64(SP), BX
+	MOVQ b_ARow+80(FP), SI
+	ADDQ SI, 64(SP)
+	MOVQ b_Ahead+184(FP), SI
+	MOVQ 40(SP), DI
+	MOVQ b_ARow+80(FP), R8
+	LEAQ (R8)(R8*2), R9
+	MOVQ AX, R10
+	MOVQ b_AStep+88(FP), R11
+	MOVQ b_Flags+208(FP), R12
+	ANDQ $+4, R12
+	CMPQ R12, $+0
+	JEQ  l23
+	MOVQ b_BAhead+200(FP), BX
+	MOVQ b_K+64(FP), R12
+
+l24:
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSD (DI), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y2
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y3
+	VBROADCASTSD (DI)(R8*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y4
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y5
+	VBROADCASTSD (DI)(R8*2), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y6
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y7
+	VBROADCASTSD (DI)(R9*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y8
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y9
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l24
+	JMP          l22
+
+l23:
+	MOVQ    b_K+64(FP), R12
 	PCALIGN $0x20
 
-l21:
+l25:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSD (DI), Y12
@@ -42074,45 +42612,47 @@ l21:
 	VANDPD       Y0, Y13, Y13
 	VFMADD231PD  Y13, Y1, Y9
 	PREFETCHT0   (BX)
-	ADDQ         R12, BX
+	ADDQ         R11, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l21
-	MOVQ         SI, b_Ahead+184(FP)
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
-	MOVQ         b_Flags+208(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l23
-	VMOVUPS      (BX), Y10
-	VADDPD       Y10, Y2, Y2
-	VMOVUPS      32(BX), Y10
-	VADDPD       Y10, Y3, Y3
-	VMOVUPS      (BX)(SI*1), Y10
-	VADDPD       Y10, Y4, Y4
-	VMOVUPS      32(BX)(SI*1), Y10
-	VADDPD       Y10, Y5, Y5
-	VMOVUPS      (BX)(SI*2), Y10
-	VADDPD       Y10, Y6, Y6
-	VMOVUPS      32(BX)(SI*2), Y10
-	VADDPD       Y10, Y7, Y7
-	VMOVUPS      (BX)(DI*1), Y10
-	VADDPD       Y10, Y8, Y8
-	VMOVUPS      32(BX)(DI*1), Y10
-	VADDPD       Y10, Y9, Y9
+	DECQ         R12
+	JNE          l25
 
-l23:
+l22:
+	MOVQ    SI, b_Ahead+184(FP)
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l26
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l27
+	VMOVUPS (BX), Y10
+	VADDPD  Y10, Y2, Y2
+	VMOVUPS 32(BX), Y10
+	VADDPD  Y10, Y3, Y3
+	VMOVUPS (BX)(SI*1), Y10
+	VADDPD  Y10, Y4, Y4
+	VMOVUPS 32(BX)(SI*1), Y10
+	VADDPD  Y10, Y5, Y5
+	VMOVUPS (BX)(SI*2), Y10
+	VADDPD  Y10, Y6, Y6
+	VMOVUPS 32(BX)(SI*2), Y10
+	VADDPD  Y10, Y7, Y7
+	VMOVUPS (BX)(DI*1), Y10
+	VADDPD  Y10, Y8, Y8
+	VMOVUPS 32(BX)(DI*1), Y10
+	VADDPD  Y10, Y9, Y9
+
+l27:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l24
+	JEQ     l28
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -42122,8 +42662,8 @@ l23:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l24:
-l22:
+l28:
+l26:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -42136,13 +42676,13 @@ l22:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l19
+	JGE     l20
 
-l18:
+l19:
 	CMPQ       DX, $+0
-	JEQ        l25
+	JEQ        l29
 	CMPQ       DX, $+4
-	JGT        l27
+	JGT        l31
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -42166,10 +42706,10 @@ l18:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l28:
+l33:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
@@ -42192,20 +42732,20 @@ l28:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l28
+	DECQ         R10
+	JNE          l33
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l29
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l30
+	JEQ          l35
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VADDPD       Y6, Y2, Y2
@@ -42219,29 +42759,29 @@ l28:
 	VMASKMOVPD   (AX)(DX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l30:
+l35:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l31
+	JEQ     l36
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l31:
-l29:
+l36:
+l34:
 	TESTQ   $+4, (SP)
-	JEQ     l33
+	JEQ     l38
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l32
+	JMP     l37
 
-l33:
+l38:
 	TESTQ        $+2, (SP)
-	JEQ          l34
+	JEQ          l39
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -42252,20 +42792,20 @@ l33:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l34:
+l39:
 	TESTQ  $+1, (SP)
-	JEQ    l35
+	JEQ    l40
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
 	VMOVSD X4, (AX)(CX*2)
 	VMOVSD X5, (AX)(DX*1)
-	JMP    l32
+	JMP    l37
 
-l35:
-l32:
-	JMP l26
+l40:
+l37:
+	JMP l30
 
-l27:
+l31:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -42293,10 +42833,10 @@ l27:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l36:
+l42:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPD   32(AX), Y11, Y11
@@ -42332,20 +42872,20 @@ l36:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l36
+	DECQ         R10
+	JNE          l42
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l37
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l38
+	JEQ          l44
 	VMOVUPS      (AX), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
@@ -42367,11 +42907,11 @@ l36:
 	VMASKMOVPD   32(AX)(DX*1), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 
-l38:
+l44:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l39
+	JEQ     l45
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -42381,23 +42921,23 @@ l38:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l39:
-l37:
+l45:
+l43:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l41
+	JEQ     l47
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l40
+	JMP     l46
 
-l41:
+l47:
 	TESTQ        $+2, (SP)
-	JEQ          l42
+	JEQ          l48
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -42408,19 +42948,19 @@ l41:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l42:
+l48:
 	TESTQ  $+1, (SP)
-	JEQ    l43
+	JEQ    l49
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
 	VMOVSD X7, 32(AX)(CX*2)
 	VMOVSD X9, 32(AX)(DX*1)
-	JMP    l40
+	JMP    l46
 
-l43:
-l40:
-l26:
-l25:
+l49:
+l46:
+l30:
+l29:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -42429,20 +42969,20 @@ l25:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l17
+	JGE    l18
 
-l16:
+l17:
 	CMPQ 56(SP), $+2
-	JLT  l44
+	JLT  l50
 
-l45:
+l51:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l46
+	JLT  l52
 
-l47:
+l53:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -42451,11 +42991,11 @@ l47:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l48:
+l55:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSD (SI), Y8
@@ -42473,18 +43013,18 @@ l48:
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y5
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l48
+	DECQ         R10
+	JNE          l55
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l49
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l50
+	JEQ          l57
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -42494,18 +43034,18 @@ l48:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPD       Y6, Y5, Y5
 
-l50:
+l57:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l51
+	JEQ     l58
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l51:
-l49:
+l58:
+l56:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -42514,22 +43054,22 @@ l49:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l47
+	JGE     l53
 
-l46:
+l52:
 	CMPQ   DX, $+0
-	JEQ    l52
+	JEQ    l59
 	CMPQ   DX, $+4
-	JGT    l54
+	JGT    l61
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l55:
+l63:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (BX), Y5
@@ -42541,18 +43081,18 @@ l55:
 	VANDPD       Y0, Y6, Y6
 	VFMADD231PD  Y6, Y1, Y3
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l55
+	DECQ         R8
+	JNE          l63
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l64
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l57
+	JEQ          l65
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y2, Y2
@@ -42560,43 +43100,43 @@ l55:
 	VMASKMOVPD   (AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l57:
+l65:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l58
+	JEQ     l66
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l58:
-l56:
+l66:
+l64:
 	TESTQ   $+4, (SP)
-	JEQ     l60
+	JEQ     l68
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l59
+	JMP     l67
 
-l60:
+l68:
 	TESTQ        $+2, (SP)
-	JEQ          l61
+	JEQ          l69
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l61:
+l69:
 	TESTQ  $+1, (SP)
-	JEQ    l62
+	JEQ    l70
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l59
+	JMP    l67
 
-l62:
-l59:
-	JMP l53
+l70:
+l67:
+	JMP l60
 
-l54:
+l61:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -42604,10 +43144,10 @@ l54:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l63:
+l72:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -42626,18 +43166,18 @@ l63:
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y5
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l63
+	DECQ         R8
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l64
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l65
+	JEQ          l74
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -42649,46 +43189,46 @@ l63:
 	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l65:
+l74:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l66
+	JEQ     l75
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l66:
-l64:
+l75:
+l73:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l68
+	JEQ     l77
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l67
+	JMP     l76
 
-l68:
+l77:
 	TESTQ        $+2, (SP)
-	JEQ          l69
+	JEQ          l78
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l69:
+l78:
 	TESTQ  $+1, (SP)
-	JEQ    l70
+	JEQ    l79
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l67
+	JMP    l76
 
-l70:
-l67:
-l53:
-l52:
+l79:
+l76:
+l60:
+l59:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -42697,30 +43237,30 @@ l52:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l45
+	JGE    l51
 
-l44:
+l50:
 	CMPQ 56(SP), $+1
-	JLT  l71
+	JLT  l80
 
-l72:
+l81:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l73
+	JLT  l82
 
-l74:
+l83:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l75:
+l85:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (SI), Y6
@@ -42731,52 +43271,52 @@ l75:
 	VANDPD       Y0, Y7, Y7
 	VFMADD231PD  Y7, Y1, Y3
 	PREFETCHT0   (DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l75
+	DECQ         R9
+	JNE          l85
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l76
+	JEQ          l86
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l77
+	JEQ          l87
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l77:
+l87:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l78
+	JEQ     l88
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l78:
-l76:
+l88:
+l86:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l74
+	JGE     l83
 
-l73:
+l82:
 	CMPQ   DX, $+0
-	JEQ    l79
+	JEQ    l89
 	CMPQ   DX, $+4
-	JGT    l81
+	JGT    l91
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l82:
+l93:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (BX), Y4
@@ -42784,61 +43324,61 @@ l82:
 	VANDPD       Y0, Y5, Y5
 	VFMADD231PD  Y5, Y1, Y2
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l82
+	DECQ         DI
+	JNE          l93
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l83
+	JEQ          l94
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l84
+	JEQ          l95
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l84:
+l95:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l85
+	JEQ     l96
 	VSQRTPD Y2, Y2
 
-l85:
-l83:
+l96:
+l94:
 	TESTQ   $+4, (SP)
-	JEQ     l87
+	JEQ     l98
 	VMOVUPS Y2, (AX)
-	JMP     l86
+	JMP     l97
 
-l87:
+l98:
 	TESTQ        $+2, (SP)
-	JEQ          l88
+	JEQ          l99
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l88:
+l99:
 	TESTQ  $+1, (SP)
-	JEQ    l89
+	JEQ    l100
 	VMOVSD X2, (AX)
-	JMP    l86
+	JMP    l97
 
-l89:
-l86:
-	JMP l80
+l100:
+l97:
+	JMP l90
 
-l81:
+l91:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l90:
+l102:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -42850,65 +43390,65 @@ l90:
 	VANDPD       Y0, Y7, Y7
 	VFMADD231PD  Y7, Y1, Y3
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l90
+	DECQ         DI
+	JNE          l102
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l91
+	JEQ          l103
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l92
+	JEQ          l104
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l92:
+l104:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l93
+	JEQ     l105
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l93:
-l91:
+l105:
+l103:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l95
+	JEQ     l107
 	VMOVUPS Y3, 32(AX)
-	JMP     l94
+	JMP     l106
 
-l95:
+l107:
 	TESTQ        $+2, (SP)
-	JEQ          l96
+	JEQ          l108
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l96:
+l108:
 	TESTQ  $+1, (SP)
-	JEQ    l97
+	JEQ    l109
 	VMOVSD X3, 32(AX)
-	JMP    l94
+	JMP    l106
 
-l97:
-l94:
-l80:
-l79:
+l109:
+l106:
+l90:
+l89:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l72
+	JGE  l81
 
-l71:
+l80:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -43810,10 +44350,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l8:
+l9:
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   (AX), Y7, Y7
 	VBROADCASTSD (SI), Y8
@@ -43850,22 +44390,22 @@ l8:
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l8
+	DECQ         R11
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l10
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l10
+	JEQ          l11
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   (AX), Y7, Y7
 	VPCMPGTQ     Y7, Y1, Y8
@@ -43891,11 +44431,11 @@ l8:
 	VPCMPGTQ     Y7, Y6, Y8
 	VBLENDVPD    Y8, Y6, Y7, Y6
 
-l10:
+l11:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l11
+	JEQ     l12
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
@@ -43903,22 +44443,22 @@ l10:
 	VSQRTPD Y5, Y5
 	VSQRTPD Y6, Y6
 
-l11:
-l9:
+l12:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l13
+	JEQ     l14
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y3, (AX)(CX*2)
 	VMOVUPS Y4, (AX)(DX*1)
 	VMOVUPS Y5, (BX)
 	VMOVUPS Y6, (BX)(CX*1)
-	JMP     l12
+	JMP     l13
 
-l13:
+l14:
 	TESTQ        $+2, (SP)
-	JEQ          l14
+	JEQ          l15
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
@@ -43934,19 +44474,19 @@ l13:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l14:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l16
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
 	VMOVSD X3, (AX)(CX*2)
 	VMOVSD X4, (AX)(DX*1)
 	VMOVSD X5, (BX)
 	VMOVSD X6, (BX)(CX*1)
-	JMP    l12
+	JMP    l13
 
-l15:
-l12:
+l16:
+l13:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
@@ -43961,9 +44501,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+4
-	JLT  l16
+	JLT  l17
 
-l17:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -43973,9 +44513,9 @@ l17:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l18
+	JLT    l19
 
-l19:
+l20:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -43985,7 +44525,7 @@ l19:
 	VXORPS     X7, X7, X7
 	VXORPS     X8, X8, X8
 	CMPQ       b_K+64(FP), $+16
-	JLT        l20
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -43994,20 +44534,74 @@ l19:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l20:
-	MOVQ    64(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+184(FP), SI
-	MOVQ    40(SP), DI
-	MOVQ    b_ARow+80(FP), R8
-	LEAQ    (R8)(R8*2), R9
-	MOVQ    AX, R10
-	MOVQ    b_K+64(FP), R11
-	MOVQ    b_AStep+88(FP), R12
+l21:
+	MOVQ 64(SP), BX
+	MOVQ b_ARow+80(FP), SI
+	ADDQ SI, 64(SP)
+	MOVQ b_Ahead+184(FP), SI
+	MOVQ 40(SP), DI
+	MOVQ b_ARow+80(FP), R8
+	LEAQ (R8)(R8*2), R9
+	MOVQ AX, R10
+	MOVQ b_AStep+88(FP), R11
+	MOVQ b_Flags+208(FP), R12
+	ANDQ $+4, R12
+	CMPQ R12, $+0
+	JEQ  l23
+	MOVQ b_BAhead+200(FP), BX
+	MOVQ b_K+64(FP), R12
+
+l24:
+	VMOVUPS      (R10), Y9
+	VMOVUPS      32(R10), Y10
+	VBROADCASTSD (DI), Y11
+	VSUBPD       Y9, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y1, Y13
+	VBLENDVPD    Y13, Y1, Y12, Y1
+	VSUBPD       Y10, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y2, Y13
+	VBLENDVPD    Y13, Y2, Y12, Y2
+	VBROADCASTSD (DI)(R8*1), Y11
+	VSUBPD       Y9, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y3, Y13
+	VBLENDVPD    Y13, Y3, Y12, Y3
+	VSUBPD       Y10, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y4, Y13
+	VBLENDVPD    Y13, Y4, Y12, Y4
+	VBROADCASTSD (DI)(R8*2), Y11
+	VSUBPD       Y9, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y5, Y13
+	VBLENDVPD    Y13, Y5, Y12, Y5
+	VSUBPD       Y10, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y6, Y13
+	VBLENDVPD    Y13, Y6, Y12, Y6
+	VBROADCASTSD (DI)(R9*1), Y11
+	VSUBPD       Y9, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y7, Y13
+	VBLENDVPD    Y13, Y7, Y12, Y7
+	VSUBPD       Y10, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y8, Y13
+	VBLENDVPD    Y13, Y8, Y12, Y8
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l24
+	JMP          l22
+
+l23:
+	MOVQ    b_K+64(FP), R12
 	PCALIGN $0x20
 
-l21:
+l25:
 	VMOVUPS      (R10), Y9
 	VMOVUPS      32(R10), Y10
 	VBROADCASTSD (DI), Y11
@@ -44047,53 +44641,55 @@ l21:
 	VPCMPGTQ     Y12, Y8, Y13
 	VBLENDVPD    Y13, Y8, Y12, Y8
 	PREFETCHT0   (BX)
-	ADDQ         R12, BX
+	ADDQ         R11, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l21
-	MOVQ         SI, b_Ahead+184(FP)
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
-	MOVQ         b_Flags+208(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l23
-	VMOVUPS      (BX), Y9
-	VPCMPGTQ     Y9, Y1, Y10
-	VBLENDVPD    Y10, Y1, Y9, Y1
-	VMOVUPS      32(BX), Y9
-	VPCMPGTQ     Y9, Y2, Y10
-	VBLENDVPD    Y10, Y2, Y9, Y2
-	VMOVUPS      (BX)(SI*1), Y9
-	VPCMPGTQ     Y9, Y3, Y10
-	VBLENDVPD    Y10, Y3, Y9, Y3
-	VMOVUPS      32(BX)(SI*1), Y9
-	VPCMPGTQ     Y9, Y4, Y10
-	VBLENDVPD    Y10, Y4, Y9, Y4
-	VMOVUPS      (BX)(SI*2), Y9
-	VPCMPGTQ     Y9, Y5, Y10
-	VBLENDVPD    Y10, Y5, Y9, Y5
-	VMOVUPS      32(BX)(SI*2), Y9
-	VPCMPGTQ     Y9, Y6, Y10
-	VBLENDVPD    Y10, Y6, Y9, Y6
-	VMOVUPS      (BX)(DI*1), Y9
-	VPCMPGTQ     Y9, Y7, Y10
-	VBLENDVPD    Y10, Y7, Y9, Y7
-	VMOVUPS      32(BX)(DI*1), Y9
-	VPCMPGTQ     Y9, Y8, Y10
-	VBLENDVPD    Y10, Y8, Y9, Y8
+	DECQ         R12
+	JNE          l25
 
-l23:
+l22:
+	MOVQ      SI, b_Ahead+184(FP)
+	MOVQ      CX, BX
+	MOVQ      b_CRow+128(FP), SI
+	LEAQ      (SI)(SI*2), DI
+	CMPQ      b_Flags+208(FP), $+0
+	JEQ       l26
+	MOVQ      b_Flags+208(FP), R8
+	ANDQ      $+1, R8
+	CMPQ      R8, $+0
+	JEQ       l27
+	VMOVUPS   (BX), Y9
+	VPCMPGTQ  Y9, Y1, Y10
+	VBLENDVPD Y10, Y1, Y9, Y1
+	VMOVUPS   32(BX), Y9
+	VPCMPGTQ  Y9, Y2, Y10
+	VBLENDVPD Y10, Y2, Y9, Y2
+	VMOVUPS   (BX)(SI*1), Y9
+	VPCMPGTQ  Y9, Y3, Y10
+	VBLENDVPD Y10, Y3, Y9, Y3
+	VMOVUPS   32(BX)(SI*1), Y9
+	VPCMPGTQ  Y9, Y4, Y10
+	VBLENDVPD Y10, Y4, Y9, Y4
+	VMOVUPS   (BX)(SI*2), Y9
+	VPCMPGTQ  Y9, Y5, Y10
+	VBLENDVPD Y10, Y5, Y9, Y5
+	VMOVUPS   32(BX)(SI*2), Y9
+	VPCMPGTQ  Y9, Y6, Y10
+	VBLENDVPD Y10, Y6, Y9, Y6
+	VMOVUPS   (BX)(DI*1), Y9
+	VPCMPGTQ  Y9, Y7, Y10
+	VBLENDVPD Y10, Y7, Y9, Y7
+	VMOVUPS   32(BX)(DI*1), Y9
+	VPCMPGTQ  Y9, Y8, Y10
+	VBLENDVPD Y10, Y8, Y9, Y8
+
+l27:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l24
+	JEQ     l28
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
@@ -44103,8 +44699,8 @@ l23:
 	VSQRTPD Y7, Y7
 	VSQRTPD Y8, Y8
 
-l24:
-l22:
+l28:
+l26:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -44117,13 +44713,13 @@ l22:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l19
+	JGE     l20
 
-l18:
+l19:
 	CMPQ       DX, $+0
-	JEQ        l25
+	JEQ        l29
 	CMPQ       DX, $+4
-	JGT        l27
+	JGT        l31
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -44147,10 +44743,10 @@ l18:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l28:
+l33:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
 	VBROADCASTSD (SI), Y6
@@ -44177,20 +44773,20 @@ l28:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l28
+	DECQ         R10
+	JNE          l33
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l29
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l30
+	JEQ          l35
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
 	VPCMPGTQ     Y5, Y1, Y6
@@ -44208,29 +44804,29 @@ l28:
 	VPCMPGTQ     Y5, Y4, Y6
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
-l30:
+l35:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l31
+	JEQ     l36
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l31:
-l29:
+l36:
+l34:
 	TESTQ   $+4, (SP)
-	JEQ     l33
+	JEQ     l38
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y3, (AX)(CX*2)
 	VMOVUPS Y4, (AX)(DX*1)
-	JMP     l32
+	JMP     l37
 
-l33:
+l38:
 	TESTQ        $+2, (SP)
-	JEQ          l34
+	JEQ          l39
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
@@ -44241,20 +44837,20 @@ l33:
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l34:
+l39:
 	TESTQ  $+1, (SP)
-	JEQ    l35
+	JEQ    l40
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
 	VMOVSD X3, (AX)(CX*2)
 	VMOVSD X4, (AX)(DX*1)
-	JMP    l32
+	JMP    l37
 
-l35:
-l32:
-	JMP l26
+l40:
+l37:
+	JMP l30
 
-l27:
+l31:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -44282,10 +44878,10 @@ l27:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l36:
+l42:
 	VMOVUPS      (AX), Y9
 	VMOVUPS      8(SP), Y10
 	VMASKMOVPD   32(AX), Y10, Y10
@@ -44329,20 +44925,20 @@ l36:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l36
+	DECQ         R10
+	JNE          l42
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l37
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l38
+	JEQ          l44
 	VMOVUPS      (AX), Y9
 	VPCMPGTQ     Y9, Y1, Y10
 	VBLENDVPD    Y10, Y1, Y9, Y1
@@ -44372,11 +44968,11 @@ l36:
 	VPCMPGTQ     Y9, Y8, Y10
 	VBLENDVPD    Y10, Y8, Y9, Y8
 
-l38:
+l44:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l39
+	JEQ     l45
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
@@ -44386,23 +44982,23 @@ l38:
 	VSQRTPD Y7, Y7
 	VSQRTPD Y8, Y8
 
-l39:
-l37:
+l45:
+l43:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y5, (AX)(CX*2)
 	VMOVUPS Y7, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l41
+	JEQ     l47
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
 	VMOVUPS Y6, 32(AX)(CX*2)
 	VMOVUPS Y8, 32(AX)(DX*1)
-	JMP     l40
+	JMP     l46
 
-l41:
+l47:
 	TESTQ        $+2, (SP)
-	JEQ          l42
+	JEQ          l48
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
@@ -44413,19 +45009,19 @@ l41:
 	VEXTRACTF128 $0x01, Y8, X8
 	ADDQ         $+16, AX
 
-l42:
+l48:
 	TESTQ  $+1, (SP)
-	JEQ    l43
+	JEQ    l49
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
 	VMOVSD X6, 32(AX)(CX*2)
 	VMOVSD X8, 32(AX)(DX*1)
-	JMP    l40
+	JMP    l46
 
-l43:
-l40:
-l26:
-l25:
+l49:
+l46:
+l30:
+l29:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -44434,20 +45030,20 @@ l25:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l17
+	JGE    l18
 
-l16:
+l17:
 	CMPQ 56(SP), $+2
-	JLT  l44
+	JLT  l50
 
-l45:
+l51:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l46
+	JLT  l52
 
-l47:
+l53:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -44456,11 +45052,11 @@ l47:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l48:
+l55:
 	VMOVUPS      (R8), Y5
 	VMOVUPS      32(R8), Y6
 	VBROADCASTSD (SI), Y7
@@ -44482,18 +45078,18 @@ l48:
 	VPCMPGTQ     Y8, Y4, Y9
 	VBLENDVPD    Y9, Y4, Y8, Y4
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l48
+	DECQ         R10
+	JNE          l55
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l49
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l50
+	JEQ          l57
 	VMOVUPS      (BX), Y5
 	VPCMPGTQ     Y5, Y1, Y6
 	VBLENDVPD    Y6, Y1, Y5, Y1
@@ -44507,18 +45103,18 @@ l48:
 	VPCMPGTQ     Y5, Y4, Y6
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
-l50:
+l57:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l51
+	JEQ     l58
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l51:
-l49:
+l58:
+l56:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -44527,22 +45123,22 @@ l49:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l47
+	JGE     l53
 
-l46:
+l52:
 	CMPQ   DX, $+0
-	JEQ    l52
+	JEQ    l59
 	CMPQ   DX, $+4
-	JGT    l54
+	JGT    l61
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l55:
+l63:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (BX), Y4
@@ -44556,18 +45152,18 @@ l55:
 	VPCMPGTQ     Y5, Y2, Y6
 	VBLENDVPD    Y6, Y2, Y5, Y2
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l55
+	DECQ         R8
+	JNE          l63
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l64
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l57
+	JEQ          l65
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VPCMPGTQ     Y3, Y1, Y4
@@ -44577,43 +45173,43 @@ l55:
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l57:
+l65:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l58
+	JEQ     l66
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l58:
-l56:
+l66:
+l64:
 	TESTQ   $+4, (SP)
-	JEQ     l60
+	JEQ     l68
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l59
+	JMP     l67
 
-l60:
+l68:
 	TESTQ        $+2, (SP)
-	JEQ          l61
+	JEQ          l69
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l61:
+l69:
 	TESTQ  $+1, (SP)
-	JEQ    l62
+	JEQ    l70
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
-	JMP    l59
+	JMP    l67
 
-l62:
-l59:
-	JMP l53
+l70:
+l67:
+	JMP l60
 
-l54:
+l61:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -44621,10 +45217,10 @@ l54:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l63:
+l72:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   32(AX), Y6, Y6
@@ -44647,18 +45243,18 @@ l63:
 	VPCMPGTQ     Y8, Y4, Y9
 	VBLENDVPD    Y9, Y4, Y8, Y4
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l63
+	DECQ         R8
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l64
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l65
+	JEQ          l74
 	VMOVUPS      (AX), Y5
 	VPCMPGTQ     Y5, Y1, Y6
 	VBLENDVPD    Y6, Y1, Y5, Y1
@@ -44674,46 +45270,46 @@ l63:
 	VPCMPGTQ     Y5, Y4, Y6
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
-l65:
+l74:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l66
+	JEQ     l75
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l66:
-l64:
+l75:
+l73:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l68
+	JEQ     l77
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l67
+	JMP     l76
 
-l68:
+l77:
 	TESTQ        $+2, (SP)
-	JEQ          l69
+	JEQ          l78
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l69:
+l78:
 	TESTQ  $+1, (SP)
-	JEQ    l70
+	JEQ    l79
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
-	JMP    l67
+	JMP    l76
 
-l70:
-l67:
-l53:
-l52:
+l79:
+l76:
+l60:
+l59:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -44722,30 +45318,30 @@ l52:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l45
+	JGE    l51
 
-l44:
+l50:
 	CMPQ 56(SP), $+1
-	JLT  l71
+	JLT  l80
 
-l72:
+l81:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l73
+	JLT  l82
 
-l74:
+l83:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l75:
+l85:
 	VMOVUPS      (DI), Y3
 	VMOVUPS      32(DI), Y4
 	VBROADCASTSD (SI), Y5
@@ -44758,17 +45354,17 @@ l75:
 	VPCMPGTQ     Y6, Y2, Y7
 	VBLENDVPD    Y7, Y2, Y6, Y2
 	PREFETCHT0   (DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l75
+	DECQ         R9
+	JNE          l85
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l76
+	JEQ          l86
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l77
+	JEQ          l87
 	VMOVUPS      (BX), Y3
 	VPCMPGTQ     Y3, Y1, Y4
 	VBLENDVPD    Y4, Y1, Y3, Y1
@@ -44776,36 +45372,36 @@ l75:
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l77:
+l87:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l78
+	JEQ     l88
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l78:
-l76:
+l88:
+l86:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l74
+	JGE     l83
 
-l73:
+l82:
 	CMPQ   DX, $+0
-	JEQ    l79
+	JEQ    l89
 	CMPQ   DX, $+4
-	JGT    l81
+	JGT    l91
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l82:
+l93:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
@@ -44814,62 +45410,62 @@ l82:
 	VPCMPGTQ     Y4, Y1, Y5
 	VBLENDVPD    Y5, Y1, Y4, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l82
+	DECQ         DI
+	JNE          l93
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l83
+	JEQ          l94
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l84
+	JEQ          l95
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VPCMPGTQ     Y2, Y1, Y3
 	VBLENDVPD    Y3, Y1, Y2, Y1
 
-l84:
+l95:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l85
+	JEQ     l96
 	VSQRTPD Y1, Y1
 
-l85:
-l83:
+l96:
+l94:
 	TESTQ   $+4, (SP)
-	JEQ     l87
+	JEQ     l98
 	VMOVUPS Y1, (AX)
-	JMP     l86
+	JMP     l97
 
-l87:
+l98:
 	TESTQ        $+2, (SP)
-	JEQ          l88
+	JEQ          l99
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l88:
+l99:
 	TESTQ  $+1, (SP)
-	JEQ    l89
+	JEQ    l100
 	VMOVSD X1, (AX)
-	JMP    l86
+	JMP    l97
 
-l89:
-l86:
-	JMP l80
+l100:
+l97:
+	JMP l90
 
-l81:
+l91:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l90:
+l102:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
@@ -44883,17 +45479,17 @@ l90:
 	VPCMPGTQ     Y6, Y2, Y7
 	VBLENDVPD    Y7, Y2, Y6, Y2
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l90
+	DECQ         DI
+	JNE          l102
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l91
+	JEQ          l103
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l92
+	JEQ          l104
 	VMOVUPS      (AX), Y3
 	VPCMPGTQ     Y3, Y1, Y4
 	VBLENDVPD    Y4, Y1, Y3, Y1
@@ -44902,48 +45498,48 @@ l90:
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l92:
+l104:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l93
+	JEQ     l105
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l93:
-l91:
+l105:
+l103:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l95
+	JEQ     l107
 	VMOVUPS Y2, 32(AX)
-	JMP     l94
+	JMP     l106
 
-l95:
+l107:
 	TESTQ        $+2, (SP)
-	JEQ          l96
+	JEQ          l108
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l96:
+l108:
 	TESTQ  $+1, (SP)
-	JEQ    l97
+	JEQ    l109
 	VMOVSD X2, 32(AX)
-	JMP    l94
+	JMP    l106
 
-l97:
-l94:
-l80:
-l79:
+l109:
+l106:
+l90:
+l89:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l72
+	JGE  l81
 
-l71:
+l80:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -45913,14 +46509,14 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
-	MOVQ    b_W+24(FP), R10
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSD (R10), Y0
-	ADDQ         $+8, R10
+l7:
+	VBROADCASTSD (R9), Y0
+	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(DI), Y6
 	VBROADCASTSD (BX), Y7
@@ -45937,18 +46533,18 @@ l6:
 	VSUBPD       Y6, Y7, Y8
 	VMULPD       Y0, Y8, Y9
 	VFMADD231PD  Y8, Y9, Y4
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R10
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y5
 	VADDPD       Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -45958,18 +46554,18 @@ l6:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VADDPD       Y5, Y4, Y4
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -45982,20 +46578,20 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+4
-	JGT    l12
+	JGT    l13
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l13:
-	VBROADCASTSD (R8), Y0
-	ADDQ         $+8, R8
+l15:
+	VBROADCASTSD (DI), Y0
+	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -46006,18 +46602,18 @@ l13:
 	VSUBPD       Y3, Y4, Y5
 	VMULPD       Y0, Y5, Y6
 	VFMADD231PD  Y5, Y6, Y2
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         R8
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y1, Y1
@@ -46025,56 +46621,56 @@ l13:
 	VMASKMOVPD   (AX)(CX*1), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
+l18:
 l16:
-l14:
 	TESTQ   $+4, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l21:
-	VBROADCASTSD (R8), Y0
-	ADDQ         $+8, R8
+l24:
+	VBROADCASTSD (DI), Y0
+	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   32(AX), Y6, Y6
@@ -46092,18 +46688,18 @@ l21:
 	VSUBPD       Y6, Y7, Y8
 	VMULPD       Y0, Y8, Y9
 	VFMADD231PD  Y8, Y9, Y4
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l21
+	DECQ         R8
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y5
 	VADDPD       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -46115,46 +46711,46 @@ l21:
 	VMASKMOVPD   32(AX)(CX*1), Y5, Y5
 	VADDPD       Y5, Y4, Y4
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -46167,28 +46763,28 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l29
+	JLT  l32
 
-l30:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l33:
-	VBROADCASTSD (R9), Y0
-	ADDQ         $+8, R9
+l37:
+	VBROADCASTSD (R8), Y0
+	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSD (BX), Y5
@@ -46198,117 +46794,117 @@ l33:
 	VSUBPD       Y4, Y5, Y6
 	VMULPD       Y0, Y6, Y7
 	VFMADD231PD  Y6, Y7, Y2
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l33
+	DECQ         R9
+	JNE          l37
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l38
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l35
+	JEQ          l39
 	VMOVUPS      (BX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPD       Y3, Y2, Y2
 
-l35:
+l39:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l36
+	JEQ     l40
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l36:
-l34:
+l40:
+l38:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l32
+	JGE     l35
 
-l31:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l37
+	JEQ    l41
 	CMPQ   DX, $+4
-	JGT    l39
+	JGT    l43
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l40:
-	VBROADCASTSD (DI), Y0
-	ADDQ         $+8, DI
+l45:
+	VBROADCASTSD (SI), Y0
+	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
 	VSUBPD       Y2, Y3, Y4
 	VMULPD       Y0, Y4, Y5
 	VFMADD231PD  Y4, Y5, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l40
+	DECQ         DI
+	JNE          l45
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l41
+	JEQ          l46
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l42
+	JEQ          l47
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l42:
+l47:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l43
+	JEQ     l48
 	VSQRTPD Y1, Y1
 
-l43:
-l41:
+l48:
+l46:
 	TESTQ   $+4, (SP)
-	JEQ     l45
+	JEQ     l50
 	VMOVUPS Y1, (AX)
-	JMP     l44
+	JMP     l49
 
-l45:
+l50:
 	TESTQ        $+2, (SP)
-	JEQ          l46
+	JEQ          l51
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l46:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l47
+	JEQ    l52
 	VMOVSD X1, (AX)
-	JMP    l44
+	JMP    l49
 
-l47:
-l44:
-	JMP l38
+l52:
+l49:
+	JMP l42
 
-l39:
+l43:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l48:
-	VBROADCASTSD (DI), Y0
-	ADDQ         $+8, DI
+l54:
+	VBROADCASTSD (SI), Y0
+	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
@@ -46319,65 +46915,65 @@ l48:
 	VSUBPD       Y4, Y5, Y6
 	VMULPD       Y0, Y6, Y7
 	VFMADD231PD  Y6, Y7, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l48
+	DECQ         DI
+	JNE          l54
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l49
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l50
+	JEQ          l56
 	VMOVUPS      (AX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l50:
+l56:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l51
+	JEQ     l57
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l51:
-l49:
+l57:
+l55:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l53
+	JEQ     l59
 	VMOVUPS Y2, 32(AX)
-	JMP     l52
+	JMP     l58
 
-l53:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l54
+	JEQ          l60
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l54:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l61
 	VMOVSD X2, 32(AX)
-	JMP    l52
+	JMP    l58
 
-l55:
-l52:
-l38:
-l37:
+l61:
+l58:
+l42:
+l41:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l30
+	JGE  l33
 
-l29:
+l32:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -46428,14 +47024,14 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
-	MOVQ    b_W+24(FP), R10
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSD (R10), Y1
-	ADDQ         $+8, R10
+l7:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSD (BX), Y8
@@ -46452,18 +47048,18 @@ l6:
 	VSUBPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y5
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R10
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -46473,18 +47069,18 @@ l6:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPD       Y6, Y5, Y5
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -46497,20 +47093,20 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+4
-	JGT    l12
+	JGT    l13
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l13:
-	VBROADCASTSD (R8), Y1
-	ADDQ         $+8, R8
+l15:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -46521,18 +47117,18 @@ l13:
 	VSUBPD       Y4, Y5, Y6
 	VANDPD       Y0, Y6, Y6
 	VFMADD231PD  Y6, Y1, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         R8
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y2, Y2
@@ -46540,56 +47136,56 @@ l13:
 	VMASKMOVPD   (AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
+l18:
 l16:
-l14:
 	TESTQ   $+4, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l21:
-	VBROADCASTSD (R8), Y1
-	ADDQ         $+8, R8
+l24:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -46607,18 +47203,18 @@ l21:
 	VSUBPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y5
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l21
+	DECQ         R8
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -46630,46 +47226,46 @@ l21:
 	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -46682,28 +47278,28 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l29
+	JLT  l32
 
-l30:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l33:
-	VBROADCASTSD (R9), Y1
-	ADDQ         $+8, R9
+l37:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
@@ -46713,117 +47309,117 @@ l33:
 	VSUBPD       Y5, Y6, Y7
 	VANDPD       Y0, Y7, Y7
 	VFMADD231PD  Y7, Y1, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l33
+	DECQ         R9
+	JNE          l37
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l38
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l35
+	JEQ          l39
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l35:
+l39:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l36
+	JEQ     l40
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l36:
-l34:
+l40:
+l38:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l32
+	JGE     l35
 
-l31:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l37
+	JEQ    l41
 	CMPQ   DX, $+4
-	JGT    l39
+	JGT    l43
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l40:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l45:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VSUBPD       Y3, Y4, Y5
 	VANDPD       Y0, Y5, Y5
 	VFMADD231PD  Y5, Y1, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l40
+	DECQ         DI
+	JNE          l45
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l41
+	JEQ          l46
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l42
+	JEQ          l47
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l42:
+l47:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l43
+	JEQ     l48
 	VSQRTPD Y2, Y2
 
-l43:
-l41:
+l48:
+l46:
 	TESTQ   $+4, (SP)
-	JEQ     l45
+	JEQ     l50
 	VMOVUPS Y2, (AX)
-	JMP     l44
+	JMP     l49
 
-l45:
+l50:
 	TESTQ        $+2, (SP)
-	JEQ          l46
+	JEQ          l51
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l46:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l47
+	JEQ    l52
 	VMOVSD X2, (AX)
-	JMP    l44
+	JMP    l49
 
-l47:
-l44:
-	JMP l38
+l52:
+l49:
+	JMP l42
 
-l39:
+l43:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l48:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l54:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -46834,65 +47430,65 @@ l48:
 	VSUBPD       Y5, Y6, Y7
 	VANDPD       Y0, Y7, Y7
 	VFMADD231PD  Y7, Y1, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l48
+	DECQ         DI
+	JNE          l54
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l49
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l50
+	JEQ          l56
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l50:
+l56:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l51
+	JEQ     l57
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l51:
-l49:
+l57:
+l55:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l53
+	JEQ     l59
 	VMOVUPS Y3, 32(AX)
-	JMP     l52
+	JMP     l58
 
-l53:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l54
+	JEQ          l60
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l54:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l61
 	VMOVSD X3, 32(AX)
-	JMP    l52
+	JMP    l58
 
-l55:
-l52:
-l38:
-l37:
+l61:
+l58:
+l42:
+l41:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l30
+	JGE  l33
 
-l29:
+l32:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -46943,14 +47539,14 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
-	MOVQ    b_W+24(FP), R10
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSD (R10), Y1
-	ADDQ         $+8, R10
+l7:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSD (BX), Y8
@@ -46979,18 +47575,18 @@ l6:
 	VANDPD       Y9, Y10, Y9
 	VPCMPGTQ     Y9, Y5, Y11
 	VBLENDVPD    Y11, Y5, Y9, Y5
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R10
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y6
 	VPCMPGTQ     Y6, Y2, Y7
 	VBLENDVPD    Y7, Y2, Y6, Y2
@@ -47004,18 +47600,18 @@ l6:
 	VPCMPGTQ     Y6, Y5, Y7
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -47028,20 +47624,20 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+4
-	JGT    l12
+	JGT    l13
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l13:
-	VBROADCASTSD (R8), Y1
-	ADDQ         $+8, R8
+l15:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -47058,18 +47654,18 @@ l13:
 	VANDPD       Y6, Y7, Y6
 	VPCMPGTQ     Y6, Y3, Y8
 	VBLENDVPD    Y8, Y3, Y6, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         R8
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VPCMPGTQ     Y4, Y2, Y5
@@ -47079,56 +47675,56 @@ l13:
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
+l18:
 l16:
-l14:
 	TESTQ   $+4, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l21:
-	VBROADCASTSD (R8), Y1
-	ADDQ         $+8, R8
+l24:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -47158,18 +47754,18 @@ l21:
 	VANDPD       Y9, Y10, Y9
 	VPCMPGTQ     Y9, Y5, Y11
 	VBLENDVPD    Y11, Y5, Y9, Y5
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l21
+	DECQ         R8
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y6
 	VPCMPGTQ     Y6, Y2, Y7
 	VBLENDVPD    Y7, Y2, Y6, Y2
@@ -47185,46 +47781,46 @@ l21:
 	VPCMPGTQ     Y6, Y5, Y7
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -47237,28 +47833,28 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l29
+	JLT  l32
 
-l30:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l33:
-	VBROADCASTSD (R9), Y1
-	ADDQ         $+8, R9
+l37:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
@@ -47274,17 +47870,17 @@ l33:
 	VANDPD       Y7, Y8, Y7
 	VPCMPGTQ     Y7, Y3, Y9
 	VBLENDVPD    Y9, Y3, Y7, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l33
+	DECQ         R9
+	JNE          l37
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l38
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l35
+	JEQ          l39
 	VMOVUPS      (BX), Y4
 	VPCMPGTQ     Y4, Y2, Y5
 	VBLENDVPD    Y5, Y2, Y4, Y2
@@ -47292,38 +47888,38 @@ l33:
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
-l35:
+l39:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l36
+	JEQ     l40
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l36:
-l34:
+l40:
+l38:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l32
+	JGE     l35
 
-l31:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l37
+	JEQ    l41
 	CMPQ   DX, $+4
-	JGT    l39
+	JGT    l43
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l40:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l45:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -47333,64 +47929,64 @@ l40:
 	VANDPD       Y5, Y6, Y5
 	VPCMPGTQ     Y5, Y2, Y7
 	VBLENDVPD    Y7, Y2, Y5, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l40
+	DECQ         DI
+	JNE          l45
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l41
+	JEQ          l46
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l42
+	JEQ          l47
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l42:
+l47:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l43
+	JEQ     l48
 	VSQRTPD Y2, Y2
 
-l43:
-l41:
+l48:
+l46:
 	TESTQ   $+4, (SP)
-	JEQ     l45
+	JEQ     l50
 	VMOVUPS Y2, (AX)
-	JMP     l44
+	JMP     l49
 
-l45:
+l50:
 	TESTQ        $+2, (SP)
-	JEQ          l46
+	JEQ          l51
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l46:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l47
+	JEQ    l52
 	VMOVSD X2, (AX)
-	JMP    l44
+	JMP    l49
 
-l47:
-l44:
-	JMP l38
+l52:
+l49:
+	JMP l42
 
-l39:
+l43:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l48:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l54:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -47407,17 +48003,17 @@ l48:
 	VANDPD       Y7, Y8, Y7
 	VPCMPGTQ     Y7, Y3, Y9
 	VBLENDVPD    Y9, Y3, Y7, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l48
+	DECQ         DI
+	JNE          l54
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l49
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l50
+	JEQ          l56
 	VMOVUPS      (AX), Y4
 	VPCMPGTQ     Y4, Y2, Y5
 	VBLENDVPD    Y5, Y2, Y4, Y2
@@ -47426,48 +48022,48 @@ l48:
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
-l50:
+l56:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l51
+	JEQ     l57
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l51:
-l49:
+l57:
+l55:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l53
+	JEQ     l59
 	VMOVUPS Y3, 32(AX)
-	JMP     l52
+	JMP     l58
 
-l53:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l54
+	JEQ          l60
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l54:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l61
 	VMOVSD X3, 32(AX)
-	JMP    l52
+	JMP    l58
 
-l55:
-l52:
-l38:
-l37:
+l61:
+l58:
+l42:
+l41:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l30
+	JGE  l33
 
-l29:
+l32:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -47518,14 +48114,14 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
-	MOVQ    b_W+24(FP), R10
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSD (R10), Y1
-	ADDQ         $+8, R10
+l7:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSD (BX), Y8
@@ -47542,18 +48138,18 @@ l6:
 	VADDPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y5
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R10
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -47563,18 +48159,18 @@ l6:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPD       Y6, Y5, Y5
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -47587,20 +48183,20 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+4
-	JGT    l12
+	JGT    l13
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l13:
-	VBROADCASTSD (R8), Y1
-	ADDQ         $+8, R8
+l15:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -47611,18 +48207,18 @@ l13:
 	VADDPD       Y4, Y5, Y6
 	VANDPD       Y0, Y6, Y6
 	VFMADD231PD  Y6, Y1, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         R8
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y2, Y2
@@ -47630,56 +48226,56 @@ l13:
 	VMASKMOVPD   (AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
+l18:
 l16:
-l14:
 	TESTQ   $+4, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l21:
-	VBROADCASTSD (R8), Y1
-	ADDQ         $+8, R8
+l24:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -47697,18 +48293,18 @@ l21:
 	VADDPD       Y7, Y8, Y9
 	VANDPD       Y0, Y9, Y9
 	VFMADD231PD  Y9, Y1, Y5
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l21
+	DECQ         R8
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -47720,46 +48316,46 @@ l21:
 	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -47772,28 +48368,28 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l29
+	JLT  l32
 
-l30:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l33:
-	VBROADCASTSD (R9), Y1
-	ADDQ         $+8, R9
+l37:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
@@ -47803,117 +48399,117 @@ l33:
 	VADDPD       Y5, Y6, Y7
 	VANDPD       Y0, Y7, Y7
 	VFMADD231PD  Y7, Y1, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l33
+	DECQ         R9
+	JNE          l37
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l38
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l35
+	JEQ          l39
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l35:
+l39:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l36
+	JEQ     l40
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l36:
-l34:
+l40:
+l38:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l32
+	JGE     l35
 
-l31:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l37
+	JEQ    l41
 	CMPQ   DX, $+4
-	JGT    l39
+	JGT    l43
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l40:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l45:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
 	VADDPD       Y3, Y4, Y5
 	VANDPD       Y0, Y5, Y5
 	VFMADD231PD  Y5, Y1, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l40
+	DECQ         DI
+	JNE          l45
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l41
+	JEQ          l46
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l42
+	JEQ          l47
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l42:
+l47:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l43
+	JEQ     l48
 	VSQRTPD Y2, Y2
 
-l43:
-l41:
+l48:
+l46:
 	TESTQ   $+4, (SP)
-	JEQ     l45
+	JEQ     l50
 	VMOVUPS Y2, (AX)
-	JMP     l44
+	JMP     l49
 
-l45:
+l50:
 	TESTQ        $+2, (SP)
-	JEQ          l46
+	JEQ          l51
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l46:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l47
+	JEQ    l52
 	VMOVSD X2, (AX)
-	JMP    l44
+	JMP    l49
 
-l47:
-l44:
-	JMP l38
+l52:
+l49:
+	JMP l42
 
-l39:
+l43:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l48:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l54:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -47924,65 +48520,65 @@ l48:
 	VADDPD       Y5, Y6, Y7
 	VANDPD       Y0, Y7, Y7
 	VFMADD231PD  Y7, Y1, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l48
+	DECQ         DI
+	JNE          l54
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l49
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l50
+	JEQ          l56
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l50:
+l56:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l51
+	JEQ     l57
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l51:
-l49:
+l57:
+l55:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l53
+	JEQ     l59
 	VMOVUPS Y3, 32(AX)
-	JMP     l52
+	JMP     l58
 
-l53:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l54
+	JEQ          l60
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l54:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l61
 	VMOVSD X3, 32(AX)
-	JMP    l52
+	JMP    l58
 
-l55:
-l52:
-l38:
-l37:
+l61:
+l58:
+l42:
+l41:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l30
+	JGE  l33
 
-l29:
+l32:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -48032,14 +48628,14 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
-	MOVQ    b_W+24(FP), R10
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSD (R10), Y0
-	ADDQ         $+8, R10
+l7:
+	VBROADCASTSD (R9), Y0
+	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(DI), Y6
 	VBROADCASTSD (BX), Y7
@@ -48056,18 +48652,18 @@ l6:
 	VCMPPD       $0x04, Y6, Y7, Y9
 	VANDPD       Y0, Y9, Y8
 	VADDPD       Y8, Y4, Y4
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R10
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y5
 	VADDPD       Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -48077,18 +48673,18 @@ l6:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VADDPD       Y5, Y4, Y4
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -48101,20 +48697,20 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+4
-	JGT    l12
+	JGT    l13
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l13:
-	VBROADCASTSD (R8), Y0
-	ADDQ         $+8, R8
+l15:
+	VBROADCASTSD (DI), Y0
+	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -48125,18 +48721,18 @@ l13:
 	VCMPPD       $0x04, Y3, Y4, Y6
 	VANDPD       Y0, Y6, Y5
 	VADDPD       Y5, Y2, Y2
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         R8
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y1, Y1
@@ -48144,56 +48740,56 @@ l13:
 	VMASKMOVPD   (AX)(CX*1), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
+l18:
 l16:
-l14:
 	TESTQ   $+4, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l21:
-	VBROADCASTSD (R8), Y0
-	ADDQ         $+8, R8
+l24:
+	VBROADCASTSD (DI), Y0
+	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   32(AX), Y6, Y6
@@ -48211,18 +48807,18 @@ l21:
 	VCMPPD       $0x04, Y6, Y7, Y9
 	VANDPD       Y0, Y9, Y8
 	VADDPD       Y8, Y4, Y4
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l21
+	DECQ         R8
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y5
 	VADDPD       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -48234,46 +48830,46 @@ l21:
 	VMASKMOVPD   32(AX)(CX*1), Y5, Y5
 	VADDPD       Y5, Y4, Y4
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -48286,28 +48882,28 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l29
+	JLT  l32
 
-l30:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l33:
-	VBROADCASTSD (R9), Y0
-	ADDQ         $+8, R9
+l37:
+	VBROADCASTSD (R8), Y0
+	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSD (BX), Y5
@@ -48317,117 +48913,117 @@ l33:
 	VCMPPD       $0x04, Y4, Y5, Y7
 	VANDPD       Y0, Y7, Y6
 	VADDPD       Y6, Y2, Y2
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l33
+	DECQ         R9
+	JNE          l37
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l38
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l35
+	JEQ          l39
 	VMOVUPS      (BX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPD       Y3, Y2, Y2
 
-l35:
+l39:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l36
+	JEQ     l40
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l36:
-l34:
+l40:
+l38:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l32
+	JGE     l35
 
-l31:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l37
+	JEQ    l41
 	CMPQ   DX, $+4
-	JGT    l39
+	JGT    l43
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l40:
-	VBROADCASTSD (DI), Y0
-	ADDQ         $+8, DI
+l45:
+	VBROADCASTSD (SI), Y0
+	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
 	VCMPPD       $0x04, Y2, Y3, Y5
 	VANDPD       Y0, Y5, Y4
 	VADDPD       Y4, Y1, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l40
+	DECQ         DI
+	JNE          l45
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l41
+	JEQ          l46
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l42
+	JEQ          l47
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l42:
+l47:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l43
+	JEQ     l48
 	VSQRTPD Y1, Y1
 
-l43:
-l41:
+l48:
+l46:
 	TESTQ   $+4, (SP)
-	JEQ     l45
+	JEQ     l50
 	VMOVUPS Y1, (AX)
-	JMP     l44
+	JMP     l49
 
-l45:
+l50:
 	TESTQ        $+2, (SP)
-	JEQ          l46
+	JEQ          l51
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l46:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l47
+	JEQ    l52
 	VMOVSD X1, (AX)
-	JMP    l44
+	JMP    l49
 
-l47:
-l44:
-	JMP l38
+l52:
+l49:
+	JMP l42
 
-l39:
+l43:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l48:
-	VBROADCASTSD (DI), Y0
-	ADDQ         $+8, DI
+l54:
+	VBROADCASTSD (SI), Y0
+	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
@@ -48438,65 +49034,65 @@ l48:
 	VCMPPD       $0x04, Y4, Y5, Y7
 	VANDPD       Y0, Y7, Y6
 	VADDPD       Y6, Y2, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l48
+	DECQ         DI
+	JNE          l54
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l49
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l50
+	JEQ          l56
 	VMOVUPS      (AX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l50:
+l56:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l51
+	JEQ     l57
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l51:
-l49:
+l57:
+l55:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l53
+	JEQ     l59
 	VMOVUPS Y2, 32(AX)
-	JMP     l52
+	JMP     l58
 
-l53:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l54
+	JEQ          l60
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l54:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l61
 	VMOVSD X2, 32(AX)
-	JMP    l52
+	JMP    l58
 
-l55:
-l52:
-l38:
-l37:
+l61:
+l58:
+l42:
+l41:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l30
+	JGE  l33
 
-l29:
+l32:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -48544,14 +49140,14 @@ l5:
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSD (R9), Y1
-	ADDQ         $+8, R9
+l7:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
@@ -48573,32 +49169,32 @@ l6:
 	VCMPPD       $0x04, c3<>+0(SB), Y8, Y10
 	VANDPD       Y7, Y10, Y7
 	VFMADD231PD  Y7, Y1, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l6
+	DECQ         R9
+	JNE          l7
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -48609,18 +49205,18 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+4
-	JGT    l12
+	JGT    l13
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l13:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l15:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -48633,63 +49229,63 @@ l13:
 	VCMPPD       $0x04, c3<>+0(SB), Y6, Y8
 	VANDPD       Y5, Y8, Y5
 	VFMADD231PD  Y5, Y1, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l13
+	DECQ         DI
+	JNE          l15
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y2, Y2
 
-l16:
-l14:
-	TESTQ   $+4, (SP)
-	JEQ     l18
-	VMOVUPS Y2, (AX)
-	JMP     l17
-
 l18:
+l16:
+	TESTQ   $+4, (SP)
+	JEQ     l20
+	VMOVUPS Y2, (AX)
+	JMP     l19
+
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X2, (AX)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l21:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l24:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -48712,56 +49308,56 @@ l21:
 	VCMPPD       $0x04, c3<>+0(SB), Y8, Y10
 	VANDPD       Y7, Y10, Y7
 	VFMADD231PD  Y7, Y1, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l21
+	DECQ         DI
+	JNE          l24
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y3, 32(AX)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X3, 32(AX)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -48826,14 +49422,14 @@ l5:
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
-	MOVQ    b_W+24(FP), R11
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_W+24(FP), R10
+	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSD (R11), Y1
-	ADDQ         $+8, R11
+l7:
+	VBROADCASTSD (R10), Y1
+	ADDQ         $+8, R10
 	VMOVUPS      (R8), Y10
 	VMOVUPS      32(R8), Y11
 	VBROADCASTSD (BX), Y12
@@ -48880,19 +49476,19 @@ l6:
 	VSUBPD       Y13, Y1, Y14
 	VMINPD       Y13, Y14, Y13
 	VFMADD231PD  Y13, Y13, Y9
-	ADDQ         R10, BX
+	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l6
+	DECQ         R11
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      32(BX), Y10
@@ -48910,11 +49506,11 @@ l6:
 	VMOVUPS      32(BX)(DI*1), Y10
 	VADDPD       Y10, Y9, Y9
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -48924,8 +49520,8 @@ l8:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -48942,9 +49538,9 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+4
-	JGT    l12
+	JGT    l13
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -48952,13 +49548,13 @@ l4:
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
 	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-	MOVQ   b_W+24(FP), R9
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+	MOVQ   b_K+64(FP), R9
 
-l13:
-	VBROADCASTSD (R9), Y1
-	ADDQ         $+8, R9
+l15:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (DX), Y7
@@ -48985,19 +49581,19 @@ l13:
 	VSUBPD       Y8, Y1, Y9
 	VMINPD       Y8, Y9, Y8
 	VFMADD231PD  Y8, Y8, Y5
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l13
+	DECQ         R9
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VADDPD       Y6, Y2, Y2
@@ -49011,29 +49607,29 @@ l13:
 	VMASKMOVPD   (AX)(DX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
+l18:
 l16:
-l14:
 	TESTQ   $+4, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -49044,20 +49640,20 @@ l18:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
 	VMOVSD X4, (AX)(CX*2)
 	VMOVSD X5, (AX)(DX*1)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -49069,13 +49665,13 @@ l12:
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
 	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-	MOVQ   b_W+24(FP), R9
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+	MOVQ   b_K+64(FP), R9
 
-l21:
-	VBROADCASTSD (R9), Y1
-	ADDQ         $+8, R9
+l24:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPD   32(AX), Y11, Y11
@@ -49123,19 +49719,19 @@ l21:
 	VSUBPD       Y13, Y1, Y14
 	VMINPD       Y13, Y14, Y13
 	VFMADD231PD  Y13, Y13, Y9
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l21
+	DECQ         R9
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
@@ -49157,11 +49753,11 @@ l21:
 	VMASKMOVPD   32(AX)(DX*1), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -49171,23 +49767,23 @@ l23:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -49198,19 +49794,19 @@ l26:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
 	VMOVSD X7, 32(AX)(CX*2)
 	VMOVSD X9, 32(AX)(DX*1)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -49223,16 +49819,16 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l29
+	JLT  l32
 
-l30:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -49240,14 +49836,14 @@ l32:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
-	MOVQ    b_W+24(FP), R10
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l33:
-	VBROADCASTSD (R10), Y1
-	ADDQ         $+8, R10
+l37:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSD (BX), Y8
@@ -49272,18 +49868,18 @@ l33:
 	VSUBPD       Y9, Y1, Y10
 	VMINPD       Y9, Y10, Y9
 	VFMADD231PD  Y9, Y9, Y5
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l33
+	DECQ         R10
+	JNE          l37
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l38
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l35
+	JEQ          l39
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -49293,18 +49889,18 @@ l33:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPD       Y6, Y5, Y5
 
-l35:
+l39:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l36
+	JEQ     l40
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l36:
-l34:
+l40:
+l38:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -49313,24 +49909,24 @@ l34:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l32
+	JGE     l35
 
-l31:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l37
+	JEQ    l41
 	CMPQ   DX, $+4
-	JGT    l39
+	JGT    l43
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l40:
-	VBROADCASTSD (R8), Y1
-	ADDQ         $+8, R8
+l45:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -49345,18 +49941,18 @@ l40:
 	VSUBPD       Y6, Y1, Y7
 	VMINPD       Y6, Y7, Y6
 	VFMADD231PD  Y6, Y6, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l40
+	DECQ         R8
+	JNE          l45
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l41
+	JEQ          l46
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l42
+	JEQ          l47
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y2, Y2
@@ -49364,56 +49960,56 @@ l40:
 	VMASKMOVPD   (AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l42:
+l47:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l43
+	JEQ     l48
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l43:
-l41:
+l48:
+l46:
 	TESTQ   $+4, (SP)
-	JEQ     l45
+	JEQ     l50
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l44
+	JMP     l49
 
-l45:
+l50:
 	TESTQ        $+2, (SP)
-	JEQ          l46
+	JEQ          l51
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l46:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l47
+	JEQ    l52
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l44
+	JMP    l49
 
-l47:
-l44:
-	JMP l38
+l52:
+l49:
+	JMP l42
 
-l39:
+l43:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l48:
-	VBROADCASTSD (R8), Y1
-	ADDQ         $+8, R8
+l54:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -49439,18 +50035,18 @@ l48:
 	VSUBPD       Y9, Y1, Y10
 	VMINPD       Y9, Y10, Y9
 	VFMADD231PD  Y9, Y9, Y5
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l48
+	DECQ         R8
+	JNE          l54
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l49
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l50
+	JEQ          l56
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -49462,46 +50058,46 @@ l48:
 	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l50:
+l56:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l51
+	JEQ     l57
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l51:
-l49:
+l57:
+l55:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l53
+	JEQ     l59
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l52
+	JMP     l58
 
-l53:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l54
+	JEQ          l60
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l54:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l61
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l52
+	JMP    l58
 
-l55:
-l52:
-l38:
-l37:
+l61:
+l58:
+l42:
+l41:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -49510,32 +50106,32 @@ l37:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l30
+	JGE    l33
 
-l29:
+l32:
 	CMPQ 56(SP), $+1
-	JLT  l56
+	JLT  l62
 
-l57:
+l63:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l58
+	JLT  l64
 
-l59:
+l65:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l60:
-	VBROADCASTSD (R9), Y1
-	ADDQ         $+8, R9
+l67:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
@@ -49549,54 +50145,54 @@ l60:
 	VSUBPD       Y7, Y1, Y8
 	VMINPD       Y7, Y8, Y7
 	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l60
+	DECQ         R9
+	JNE          l67
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l61
+	JEQ          l68
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l62
+	JEQ          l69
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l62:
+l69:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l63
+	JEQ     l70
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l63:
-l61:
+l70:
+l68:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l59
+	JGE     l65
 
-l58:
+l64:
 	CMPQ   DX, $+0
-	JEQ    l64
+	JEQ    l71
 	CMPQ   DX, $+4
-	JGT    l66
+	JGT    l73
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l67:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l75:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -49605,63 +50201,63 @@ l67:
 	VSUBPD       Y5, Y1, Y6
 	VMINPD       Y5, Y6, Y5
 	VFMADD231PD  Y5, Y5, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l67
+	DECQ         DI
+	JNE          l75
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l68
+	JEQ          l76
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l69
+	JEQ          l77
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l69:
+l77:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l70
+	JEQ     l78
 	VSQRTPD Y2, Y2
 
-l70:
-l68:
+l78:
+l76:
 	TESTQ   $+4, (SP)
-	JEQ     l72
+	JEQ     l80
 	VMOVUPS Y2, (AX)
-	JMP     l71
+	JMP     l79
 
-l72:
+l80:
 	TESTQ        $+2, (SP)
-	JEQ          l73
+	JEQ          l81
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l73:
+l81:
 	TESTQ  $+1, (SP)
-	JEQ    l74
+	JEQ    l82
 	VMOVSD X2, (AX)
-	JMP    l71
+	JMP    l79
 
-l74:
-l71:
-	JMP l65
+l82:
+l79:
+	JMP l72
 
-l66:
+l73:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l75:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l84:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -49676,65 +50272,65 @@ l75:
 	VSUBPD       Y7, Y1, Y8
 	VMINPD       Y7, Y8, Y7
 	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l75
+	DECQ         DI
+	JNE          l84
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l76
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l77
+	JEQ          l86
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l77:
+l86:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l78
+	JEQ     l87
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l78:
-l76:
+l87:
+l85:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l80
+	JEQ     l89
 	VMOVUPS Y3, 32(AX)
-	JMP     l79
+	JMP     l88
 
-l80:
+l89:
 	TESTQ        $+2, (SP)
-	JEQ          l81
+	JEQ          l90
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l81:
+l90:
 	TESTQ  $+1, (SP)
-	JEQ    l82
+	JEQ    l91
 	VMOVSD X3, 32(AX)
-	JMP    l79
+	JMP    l88
 
-l82:
-l79:
-l65:
-l64:
+l91:
+l88:
+l72:
+l71:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l57
+	JGE  l63
 
-l56:
+l62:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -49790,14 +50386,14 @@ l5:
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
-	MOVQ    b_W+24(FP), R11
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_W+24(FP), R10
+	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSD (R11), Y1
-	ADDQ         $+8, R11
+l7:
+	VBROADCASTSD (R10), Y1
+	ADDQ         $+8, R10
 	VMOVUPS      (R8), Y10
 	VMOVUPS      32(R8), Y11
 	VBROADCASTSD (BX), Y12
@@ -49844,19 +50440,19 @@ l6:
 	VSUBPD       Y13, Y1, Y14
 	VMINPD       Y13, Y14, Y13
 	VADDPD       Y13, Y9, Y9
-	ADDQ         R10, BX
+	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l6
+	DECQ         R11
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      32(BX), Y10
@@ -49874,11 +50470,11 @@ l6:
 	VMOVUPS      32(BX)(DI*1), Y10
 	VADDPD       Y10, Y9, Y9
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -49888,8 +50484,8 @@ l8:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -49906,9 +50502,9 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+4
-	JGT    l12
+	JGT    l13
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -49916,13 +50512,13 @@ l4:
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
 	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-	MOVQ   b_W+24(FP), R9
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+	MOVQ   b_K+64(FP), R9
 
-l13:
-	VBROADCASTSD (R9), Y1
-	ADDQ         $+8, R9
+l15:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (DX), Y7
@@ -49949,19 +50545,19 @@ l13:
 	VSUBPD       Y8, Y1, Y9
 	VMINPD       Y8, Y9, Y8
 	VADDPD       Y8, Y5, Y5
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l13
+	DECQ         R9
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VADDPD       Y6, Y2, Y2
@@ -49975,29 +50571,29 @@ l13:
 	VMASKMOVPD   (AX)(DX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
+l18:
 l16:
-l14:
 	TESTQ   $+4, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -50008,20 +50604,20 @@ l18:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
 	VMOVSD X4, (AX)(CX*2)
 	VMOVSD X5, (AX)(DX*1)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -50033,13 +50629,13 @@ l12:
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
 	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-	MOVQ   b_W+24(FP), R9
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+	MOVQ   b_K+64(FP), R9
 
-l21:
-	VBROADCASTSD (R9), Y1
-	ADDQ         $+8, R9
+l24:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPD   32(AX), Y11, Y11
@@ -50087,19 +50683,19 @@ l21:
 	VSUBPD       Y13, Y1, Y14
 	VMINPD       Y13, Y14, Y13
 	VADDPD       Y13, Y9, Y9
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l21
+	DECQ         R9
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
@@ -50121,11 +50717,11 @@ l21:
 	VMASKMOVPD   32(AX)(DX*1), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -50135,23 +50731,23 @@ l23:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -50162,19 +50758,19 @@ l26:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
 	VMOVSD X7, 32(AX)(CX*2)
 	VMOVSD X9, 32(AX)(DX*1)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -50187,16 +50783,16 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l29
+	JLT  l32
 
-l30:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -50204,14 +50800,14 @@ l32:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
-	MOVQ    b_W+24(FP), R10
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l33:
-	VBROADCASTSD (R10), Y1
-	ADDQ         $+8, R10
+l37:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSD (BX), Y8
@@ -50236,18 +50832,18 @@ l33:
 	VSUBPD       Y9, Y1, Y10
 	VMINPD       Y9, Y10, Y9
 	VADDPD       Y9, Y5, Y5
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l33
+	DECQ         R10
+	JNE          l37
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l38
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l35
+	JEQ          l39
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -50257,18 +50853,18 @@ l33:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPD       Y6, Y5, Y5
 
-l35:
+l39:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l36
+	JEQ     l40
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l36:
-l34:
+l40:
+l38:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -50277,24 +50873,24 @@ l34:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l32
+	JGE     l35
 
-l31:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l37
+	JEQ    l41
 	CMPQ   DX, $+4
-	JGT    l39
+	JGT    l43
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l40:
-	VBROADCASTSD (R8), Y1
-	ADDQ         $+8, R8
+l45:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -50309,18 +50905,18 @@ l40:
 	VSUBPD       Y6, Y1, Y7
 	VMINPD       Y6, Y7, Y6
 	VADDPD       Y6, Y3, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l40
+	DECQ         R8
+	JNE          l45
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l41
+	JEQ          l46
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l42
+	JEQ          l47
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y2, Y2
@@ -50328,56 +50924,56 @@ l40:
 	VMASKMOVPD   (AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l42:
+l47:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l43
+	JEQ     l48
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l43:
-l41:
+l48:
+l46:
 	TESTQ   $+4, (SP)
-	JEQ     l45
+	JEQ     l50
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l44
+	JMP     l49
 
-l45:
+l50:
 	TESTQ        $+2, (SP)
-	JEQ          l46
+	JEQ          l51
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l46:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l47
+	JEQ    l52
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l44
+	JMP    l49
 
-l47:
-l44:
-	JMP l38
+l52:
+l49:
+	JMP l42
 
-l39:
+l43:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l48:
-	VBROADCASTSD (R8), Y1
-	ADDQ         $+8, R8
+l54:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -50403,18 +50999,18 @@ l48:
 	VSUBPD       Y9, Y1, Y10
 	VMINPD       Y9, Y10, Y9
 	VADDPD       Y9, Y5, Y5
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l48
+	DECQ         R8
+	JNE          l54
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l49
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l50
+	JEQ          l56
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -50426,46 +51022,46 @@ l48:
 	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l50:
+l56:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l51
+	JEQ     l57
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l51:
-l49:
+l57:
+l55:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l53
+	JEQ     l59
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l52
+	JMP     l58
 
-l53:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l54
+	JEQ          l60
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l54:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l61
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l52
+	JMP    l58
 
-l55:
-l52:
-l38:
-l37:
+l61:
+l58:
+l42:
+l41:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -50474,32 +51070,32 @@ l37:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l30
+	JGE    l33
 
-l29:
+l32:
 	CMPQ 56(SP), $+1
-	JLT  l56
+	JLT  l62
 
-l57:
+l63:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l58
+	JLT  l64
 
-l59:
+l65:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l60:
-	VBROADCASTSD (R9), Y1
-	ADDQ         $+8, R9
+l67:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
@@ -50513,54 +51109,54 @@ l60:
 	VSUBPD       Y7, Y1, Y8
 	VMINPD       Y7, Y8, Y7
 	VADDPD       Y7, Y3, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l60
+	DECQ         R9
+	JNE          l67
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l61
+	JEQ          l68
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l62
+	JEQ          l69
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l62:
+l69:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l63
+	JEQ     l70
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l63:
-l61:
+l70:
+l68:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l59
+	JGE     l65
 
-l58:
+l64:
 	CMPQ   DX, $+0
-	JEQ    l64
+	JEQ    l71
 	CMPQ   DX, $+4
-	JGT    l66
+	JGT    l73
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l67:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l75:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -50569,63 +51165,63 @@ l67:
 	VSUBPD       Y5, Y1, Y6
 	VMINPD       Y5, Y6, Y5
 	VADDPD       Y5, Y2, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l67
+	DECQ         DI
+	JNE          l75
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l68
+	JEQ          l76
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l69
+	JEQ          l77
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l69:
+l77:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l70
+	JEQ     l78
 	VSQRTPD Y2, Y2
 
-l70:
-l68:
+l78:
+l76:
 	TESTQ   $+4, (SP)
-	JEQ     l72
+	JEQ     l80
 	VMOVUPS Y2, (AX)
-	JMP     l71
+	JMP     l79
 
-l72:
+l80:
 	TESTQ        $+2, (SP)
-	JEQ          l73
+	JEQ          l81
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l73:
+l81:
 	TESTQ  $+1, (SP)
-	JEQ    l74
+	JEQ    l82
 	VMOVSD X2, (AX)
-	JMP    l71
+	JMP    l79
 
-l74:
-l71:
-	JMP l65
+l82:
+l79:
+	JMP l72
 
-l66:
+l73:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l75:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l84:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -50640,65 +51236,65 @@ l75:
 	VSUBPD       Y7, Y1, Y8
 	VMINPD       Y7, Y8, Y7
 	VADDPD       Y7, Y3, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l75
+	DECQ         DI
+	JNE          l84
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l76
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l77
+	JEQ          l86
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l77:
+l86:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l78
+	JEQ     l87
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l78:
-l76:
+l87:
+l85:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l80
+	JEQ     l89
 	VMOVUPS Y3, 32(AX)
-	JMP     l79
+	JMP     l88
 
-l80:
+l89:
 	TESTQ        $+2, (SP)
-	JEQ          l81
+	JEQ          l90
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l81:
+l90:
 	TESTQ  $+1, (SP)
-	JEQ    l82
+	JEQ    l91
 	VMOVSD X3, 32(AX)
-	JMP    l79
+	JMP    l88
 
-l82:
-l79:
-l65:
-l64:
+l91:
+l88:
+l72:
+l71:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l57
+	JGE  l63
 
-l56:
+l62:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -50754,14 +51350,14 @@ l5:
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
-	MOVQ    b_W+24(FP), R11
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_W+24(FP), R10
+	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSD (R11), Y1
-	ADDQ         $+8, R11
+l7:
+	VBROADCASTSD (R10), Y1
+	ADDQ         $+8, R10
 	VMOVUPS      (R8), Y10
 	VMOVUPS      32(R8), Y11
 	VBROADCASTSD (BX), Y12
@@ -50816,19 +51412,19 @@ l6:
 	VMINPD       Y13, Y14, Y13
 	VPCMPGTQ     Y13, Y9, Y14
 	VBLENDVPD    Y14, Y9, Y13, Y9
-	ADDQ         R10, BX
+	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l6
+	DECQ         R11
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y10
 	VPCMPGTQ     Y10, Y2, Y11
 	VBLENDVPD    Y11, Y2, Y10, Y2
@@ -50854,11 +51450,11 @@ l6:
 	VPCMPGTQ     Y10, Y9, Y11
 	VBLENDVPD    Y11, Y9, Y10, Y9
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -50868,8 +51464,8 @@ l8:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -50886,9 +51482,9 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+4
-	JGT    l12
+	JGT    l13
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -50896,13 +51492,13 @@ l4:
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
 	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-	MOVQ   b_W+24(FP), R9
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+	MOVQ   b_K+64(FP), R9
 
-l13:
-	VBROADCASTSD (R9), Y1
-	ADDQ         $+8, R9
+l15:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (DX), Y7
@@ -50933,19 +51529,19 @@ l13:
 	VMINPD       Y8, Y9, Y8
 	VPCMPGTQ     Y8, Y5, Y9
 	VBLENDVPD    Y9, Y5, Y8, Y5
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l13
+	DECQ         R9
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VPCMPGTQ     Y6, Y2, Y7
@@ -50963,29 +51559,29 @@ l13:
 	VPCMPGTQ     Y6, Y5, Y7
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
+l18:
 l16:
-l14:
 	TESTQ   $+4, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -50996,20 +51592,20 @@ l18:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
 	VMOVSD X4, (AX)(CX*2)
 	VMOVSD X5, (AX)(DX*1)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -51021,13 +51617,13 @@ l12:
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
 	LEAQ   (BX)(BX*2), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
-	MOVQ   b_W+24(FP), R9
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_W+24(FP), R8
+	MOVQ   b_K+64(FP), R9
 
-l21:
-	VBROADCASTSD (R9), Y1
-	ADDQ         $+8, R9
+l24:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPD   32(AX), Y11, Y11
@@ -51083,19 +51679,19 @@ l21:
 	VMINPD       Y13, Y14, Y13
 	VPCMPGTQ     Y13, Y9, Y14
 	VBLENDVPD    Y14, Y9, Y13, Y9
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l21
+	DECQ         R9
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y10
 	VPCMPGTQ     Y10, Y2, Y11
 	VBLENDVPD    Y11, Y2, Y10, Y2
@@ -51125,11 +51721,11 @@ l21:
 	VPCMPGTQ     Y10, Y9, Y11
 	VBLENDVPD    Y11, Y9, Y10, Y9
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -51139,23 +51735,23 @@ l23:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -51166,19 +51762,19 @@ l26:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
 	VMOVSD X7, 32(AX)(CX*2)
 	VMOVSD X9, 32(AX)(DX*1)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -51191,16 +51787,16 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l29
+	JLT  l32
 
-l30:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -51208,14 +51804,14 @@ l32:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
-	MOVQ    b_W+24(FP), R10
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_W+24(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l33:
-	VBROADCASTSD (R10), Y1
-	ADDQ         $+8, R10
+l37:
+	VBROADCASTSD (R9), Y1
+	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y6
 	VMOVUPS      32(DI), Y7
 	VBROADCASTSD (BX), Y8
@@ -51244,18 +51840,18 @@ l33:
 	VMINPD       Y9, Y10, Y9
 	VPCMPGTQ     Y9, Y5, Y10
 	VBLENDVPD    Y10, Y5, Y9, Y5
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l33
+	DECQ         R10
+	JNE          l37
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l38
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l35
+	JEQ          l39
 	VMOVUPS      (BX), Y6
 	VPCMPGTQ     Y6, Y2, Y7
 	VBLENDVPD    Y7, Y2, Y6, Y2
@@ -51269,18 +51865,18 @@ l33:
 	VPCMPGTQ     Y6, Y5, Y7
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
-l35:
+l39:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l36
+	JEQ     l40
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l36:
-l34:
+l40:
+l38:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -51289,24 +51885,24 @@ l34:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l32
+	JGE     l35
 
-l31:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l37
+	JEQ    l41
 	CMPQ   DX, $+4
-	JGT    l39
+	JGT    l43
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l40:
-	VBROADCASTSD (R8), Y1
-	ADDQ         $+8, R8
+l45:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -51323,18 +51919,18 @@ l40:
 	VMINPD       Y6, Y7, Y6
 	VPCMPGTQ     Y6, Y3, Y7
 	VBLENDVPD    Y7, Y3, Y6, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l40
+	DECQ         R8
+	JNE          l45
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l41
+	JEQ          l46
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l42
+	JEQ          l47
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VPCMPGTQ     Y4, Y2, Y5
@@ -51344,56 +51940,56 @@ l40:
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
-l42:
+l47:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l43
+	JEQ     l48
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l43:
-l41:
+l48:
+l46:
 	TESTQ   $+4, (SP)
-	JEQ     l45
+	JEQ     l50
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l44
+	JMP     l49
 
-l45:
+l50:
 	TESTQ        $+2, (SP)
-	JEQ          l46
+	JEQ          l51
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l46:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l47
+	JEQ    l52
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l44
+	JMP    l49
 
-l47:
-l44:
-	JMP l38
+l52:
+l49:
+	JMP l42
 
-l39:
+l43:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	VXORPS X5, X5, X5
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
-	MOVQ   b_W+24(FP), R8
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_W+24(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l48:
-	VBROADCASTSD (R8), Y1
-	ADDQ         $+8, R8
+l54:
+	VBROADCASTSD (DI), Y1
+	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -51423,18 +52019,18 @@ l48:
 	VMINPD       Y9, Y10, Y9
 	VPCMPGTQ     Y9, Y5, Y10
 	VBLENDVPD    Y10, Y5, Y9, Y5
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l48
+	DECQ         R8
+	JNE          l54
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l49
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l50
+	JEQ          l56
 	VMOVUPS      (AX), Y6
 	VPCMPGTQ     Y6, Y2, Y7
 	VBLENDVPD    Y7, Y2, Y6, Y2
@@ -51450,46 +52046,46 @@ l48:
 	VPCMPGTQ     Y6, Y5, Y7
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
-l50:
+l56:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l51
+	JEQ     l57
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l51:
-l49:
+l57:
+l55:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l53
+	JEQ     l59
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l52
+	JMP     l58
 
-l53:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l54
+	JEQ          l60
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l54:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l61
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l52
+	JMP    l58
 
-l55:
-l52:
-l38:
-l37:
+l61:
+l58:
+l42:
+l41:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -51498,32 +52094,32 @@ l37:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l30
+	JGE    l33
 
-l29:
+l32:
 	CMPQ 56(SP), $+1
-	JLT  l56
+	JLT  l62
 
-l57:
+l63:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l58
+	JLT  l64
 
-l59:
+l65:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l60:
-	VBROADCASTSD (R9), Y1
-	ADDQ         $+8, R9
+l67:
+	VBROADCASTSD (R8), Y1
+	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
@@ -51539,17 +52135,17 @@ l60:
 	VMINPD       Y7, Y8, Y7
 	VPCMPGTQ     Y7, Y3, Y8
 	VBLENDVPD    Y8, Y3, Y7, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l60
+	DECQ         R9
+	JNE          l67
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l61
+	JEQ          l68
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l62
+	JEQ          l69
 	VMOVUPS      (BX), Y4
 	VPCMPGTQ     Y4, Y2, Y5
 	VBLENDVPD    Y5, Y2, Y4, Y2
@@ -51557,38 +52153,38 @@ l60:
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
-l62:
+l69:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l63
+	JEQ     l70
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l63:
-l61:
+l70:
+l68:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l59
+	JGE     l65
 
-l58:
+l64:
 	CMPQ   DX, $+0
-	JEQ    l64
+	JEQ    l71
 	CMPQ   DX, $+4
-	JGT    l66
+	JGT    l73
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l67:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l75:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -51598,64 +52194,64 @@ l67:
 	VMINPD       Y5, Y6, Y5
 	VPCMPGTQ     Y5, Y2, Y6
 	VBLENDVPD    Y6, Y2, Y5, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l67
+	DECQ         DI
+	JNE          l75
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l68
+	JEQ          l76
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l69
+	JEQ          l77
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l69:
+l77:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l70
+	JEQ     l78
 	VSQRTPD Y2, Y2
 
-l70:
-l68:
+l78:
+l76:
 	TESTQ   $+4, (SP)
-	JEQ     l72
+	JEQ     l80
 	VMOVUPS Y2, (AX)
-	JMP     l71
+	JMP     l79
 
-l72:
+l80:
 	TESTQ        $+2, (SP)
-	JEQ          l73
+	JEQ          l81
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l73:
+l81:
 	TESTQ  $+1, (SP)
-	JEQ    l74
+	JEQ    l82
 	VMOVSD X2, (AX)
-	JMP    l71
+	JMP    l79
 
-l74:
-l71:
-	JMP l65
+l82:
+l79:
+	JMP l72
 
-l66:
+l73:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
-	MOVQ   b_W+24(FP), DI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_W+24(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l75:
-	VBROADCASTSD (DI), Y1
-	ADDQ         $+8, DI
+l84:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -51672,17 +52268,17 @@ l75:
 	VMINPD       Y7, Y8, Y7
 	VPCMPGTQ     Y7, Y3, Y8
 	VBLENDVPD    Y8, Y3, Y7, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l75
+	DECQ         DI
+	JNE          l84
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l76
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l77
+	JEQ          l86
 	VMOVUPS      (AX), Y4
 	VPCMPGTQ     Y4, Y2, Y5
 	VBLENDVPD    Y5, Y2, Y4, Y2
@@ -51691,48 +52287,48 @@ l75:
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
-l77:
+l86:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l78
+	JEQ     l87
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l78:
-l76:
+l87:
+l85:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l80
+	JEQ     l89
 	VMOVUPS Y3, 32(AX)
-	JMP     l79
+	JMP     l88
 
-l80:
+l89:
 	TESTQ        $+2, (SP)
-	JEQ          l81
+	JEQ          l90
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l81:
+l90:
 	TESTQ  $+1, (SP)
-	JEQ    l82
+	JEQ    l91
 	VMOVSD X3, 32(AX)
-	JMP    l79
+	JMP    l88
 
-l82:
-l79:
-l65:
-l64:
+l91:
+l88:
+l72:
+l71:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l57
+	JGE  l63
 
-l56:
+l62:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -51785,14 +52381,14 @@ l5:
 	VMOVUPS 32(BX), Y8
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSD (R9), Y0
-	ADDQ         $+8, R9
+l7:
+	VBROADCASTSD (R8), Y0
+	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
@@ -51900,32 +52496,32 @@ l6:
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VADDPD       Y9, Y3, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l6
+	DECQ         R9
+	JNE          l7
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -51936,22 +52532,22 @@ l7:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l10
+	JEQ        l11
 	CMPQ       DX, $+4
-	JGT        l12
+	JGT        l13
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
 	VMOVUPS    8(SP), Y5
 	VMASKMOVPD (DX), Y5, Y5
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l13:
-	VBROADCASTSD (DI), Y0
-	ADDQ         $+8, DI
+l15:
+	VBROADCASTSD (SI), Y0
+	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -52007,53 +52603,53 @@ l13:
 	VMULPD       Y8, Y9, Y6
 	VANDPD       Y6, Y7, Y6
 	VADDPD       Y6, Y2, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l13
+	DECQ         DI
+	JNE          l15
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y2, Y2
 
-l16:
-l14:
-	TESTQ   $+4, (SP)
-	JEQ     l18
-	VMOVUPS Y2, (AX)
-	JMP     l17
-
 l18:
+l16:
+	TESTQ   $+4, (SP)
+	JEQ     l20
+	VMOVUPS Y2, (AX)
+	JMP     l19
+
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X2, (AX)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	MOVQ       CX, DX
@@ -52062,13 +52658,13 @@ l12:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD 32(DX), Y8, Y8
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l21:
-	VBROADCASTSD (DI), Y0
-	ADDQ         $+8, DI
+l24:
+	VBROADCASTSD (SI), Y0
+	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -52177,56 +52773,56 @@ l21:
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VADDPD       Y9, Y3, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l21
+	DECQ         DI
+	JNE          l24
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y3, 32(AX)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X3, 32(AX)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -52468,14 +53064,14 @@ l5:
 	VMOVUPS 32(BX), Y8
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSD (R9), Y0
-	ADDQ         $+8, R9
+l7:
+	VBROADCASTSD (R8), Y0
+	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
@@ -52579,32 +53175,32 @@ l6:
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VFMADD231PD  Y9, Y0, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l6
+	DECQ         R9
+	JNE          l7
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -52615,22 +53211,22 @@ l7:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l10
+	JEQ        l11
 	CMPQ       DX, $+4
-	JGT        l12
+	JGT        l13
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
 	VMOVUPS    8(SP), Y5
 	VMASKMOVPD (DX), Y5, Y5
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l13:
-	VBROADCASTSD (DI), Y0
-	ADDQ         $+8, DI
+l15:
+	VBROADCASTSD (SI), Y0
+	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -52684,53 +53280,53 @@ l13:
 	VMULPD       Y8, Y9, Y6
 	VANDPD       Y6, Y7, Y6
 	VFMADD231PD  Y6, Y0, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l13
+	DECQ         DI
+	JNE          l15
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y2, Y2
 
-l16:
-l14:
-	TESTQ   $+4, (SP)
-	JEQ     l18
-	VMOVUPS Y2, (AX)
-	JMP     l17
-
 l18:
+l16:
+	TESTQ   $+4, (SP)
+	JEQ     l20
+	VMOVUPS Y2, (AX)
+	JMP     l19
+
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X2, (AX)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	MOVQ       CX, DX
@@ -52739,13 +53335,13 @@ l12:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD 32(DX), Y8, Y8
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l21:
-	VBROADCASTSD (DI), Y0
-	ADDQ         $+8, DI
+l24:
+	VBROADCASTSD (SI), Y0
+	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -52850,56 +53446,56 @@ l21:
 	VMULPD       Y11, Y12, Y9
 	VANDPD       Y9, Y10, Y9
 	VFMADD231PD  Y9, Y0, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l21
+	DECQ         DI
+	JNE          l24
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y3, 32(AX)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X3, 32(AX)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -52956,11 +53552,11 @@ l5:
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l6:
+l7:
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSD (BX), Y5
@@ -52974,32 +53570,32 @@ l6:
 	VMOVUPS      Y6, Y7
 	VSQRTPD      Y7, Y7
 	VFMADD231PD  Y7, Y6, Y2
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l6
+	DECQ         R8
+	JNE          l7
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPD       Y3, Y2, Y2
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -53010,15 +53606,15 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+4
-	JGT    l12
+	JGT    l13
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l13:
+l15:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -53027,60 +53623,60 @@ l13:
 	VMOVUPS      Y4, Y5
 	VSQRTPD      Y5, Y5
 	VFMADD231PD  Y5, Y4, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l13
+	DECQ         SI
+	JNE          l15
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y1, Y1
 
-l16:
-l14:
-	TESTQ   $+4, (SP)
-	JEQ     l18
-	VMOVUPS Y1, (AX)
-	JMP     l17
-
 l18:
+l16:
+	TESTQ   $+4, (SP)
+	JEQ     l20
+	VMOVUPS Y1, (AX)
+	JMP     l19
+
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X1, (AX)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l21:
+l24:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
@@ -53095,56 +53691,56 @@ l21:
 	VMOVUPS      Y6, Y7
 	VSQRTPD      Y7, Y7
 	VFMADD231PD  Y7, Y6, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l21
+	DECQ         SI
+	JNE          l24
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y2, 32(AX)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X2, 32(AX)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -53204,11 +53800,11 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l6:
+l7:
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(DI), Y6
 	VBROADCASTSD (BX), Y7
@@ -53229,18 +53825,18 @@ l6:
 	VANDPD       Y0, Y8, Y8
 	VMULPD       Y8, Y8, Y9
 	VFMADD231PD  Y9, Y8, Y4
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R9
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y5
 	VADDPD       Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -53250,18 +53846,18 @@ l6:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VADDPD       Y5, Y4, Y4
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -53274,17 +53870,17 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+4
-	JGT    l12
+	JGT    l13
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l13:
+l15:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -53297,18 +53893,18 @@ l13:
 	VANDPD       Y0, Y5, Y5
 	VMULPD       Y5, Y5, Y6
 	VFMADD231PD  Y6, Y5, Y2
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         DI
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y1, Y1
@@ -53316,53 +53912,53 @@ l13:
 	VMASKMOVPD   (AX)(CX*1), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
+l18:
 l16:
-l14:
 	TESTQ   $+4, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l21:
+l24:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   32(AX), Y6, Y6
@@ -53384,18 +53980,18 @@ l21:
 	VANDPD       Y0, Y8, Y8
 	VMULPD       Y8, Y8, Y9
 	VFMADD231PD  Y9, Y8, Y4
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l21
+	DECQ         DI
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y5
 	VADDPD       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -53407,46 +54003,46 @@ l21:
 	VMASKMOVPD   32(AX)(CX*1), Y5, Y5
 	VADDPD       Y5, Y4, Y4
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -53459,25 +54055,25 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l29
+	JLT  l32
 
-l30:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l33:
+l37:
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSD (BX), Y5
@@ -53489,51 +54085,51 @@ l33:
 	VANDPD       Y0, Y6, Y6
 	VMULPD       Y6, Y6, Y7
 	VFMADD231PD  Y7, Y6, Y2
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l33
+	DECQ         R8
+	JNE          l37
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l38
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l35
+	JEQ          l39
 	VMOVUPS      (BX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPD       Y3, Y2, Y2
 
-l35:
+l39:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l36
+	JEQ     l40
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l36:
-l34:
+l40:
+l38:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l32
+	JGE     l35
 
-l31:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l37
+	JEQ    l41
 	CMPQ   DX, $+4
-	JGT    l39
+	JGT    l43
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l40:
+l45:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -53541,60 +54137,60 @@ l40:
 	VANDPD       Y0, Y4, Y4
 	VMULPD       Y4, Y4, Y5
 	VFMADD231PD  Y5, Y4, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l40
+	DECQ         SI
+	JNE          l45
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l41
+	JEQ          l46
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l42
+	JEQ          l47
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l42:
+l47:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l43
+	JEQ     l48
 	VSQRTPD Y1, Y1
 
-l43:
-l41:
+l48:
+l46:
 	TESTQ   $+4, (SP)
-	JEQ     l45
+	JEQ     l50
 	VMOVUPS Y1, (AX)
-	JMP     l44
+	JMP     l49
 
-l45:
+l50:
 	TESTQ        $+2, (SP)
-	JEQ          l46
+	JEQ          l51
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l46:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l47
+	JEQ    l52
 	VMOVSD X1, (AX)
-	JMP    l44
+	JMP    l49
 
-l47:
-l44:
-	JMP l38
+l52:
+l49:
+	JMP l42
 
-l39:
+l43:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l48:
+l54:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
@@ -53607,65 +54203,65 @@ l48:
 	VANDPD       Y0, Y6, Y6
 	VMULPD       Y6, Y6, Y7
 	VFMADD231PD  Y7, Y6, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l48
+	DECQ         SI
+	JNE          l54
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l49
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l50
+	JEQ          l56
 	VMOVUPS      (AX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l50:
+l56:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l51
+	JEQ     l57
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l51:
-l49:
+l57:
+l55:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l53
+	JEQ     l59
 	VMOVUPS Y2, 32(AX)
-	JMP     l52
+	JMP     l58
 
-l53:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l54
+	JEQ          l60
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l54:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l61
 	VMOVSD X2, 32(AX)
-	JMP    l52
+	JMP    l58
 
-l55:
-l52:
-l38:
-l37:
+l61:
+l58:
+l42:
+l41:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l30
+	JGE  l33
 
-l29:
+l32:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -53715,11 +54311,11 @@ l5:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l6:
+l7:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
@@ -53736,18 +54332,18 @@ l6:
 	VSUBPD       Y5, Y6, Y7
 	VMULPD       Y7, Y7, Y7
 	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l6
+	DECQ         R9
+	JNE          l7
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -53757,18 +54353,18 @@ l6:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -53781,17 +54377,17 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+4
-	JGT    l12
+	JGT    l13
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l13:
+l15:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -53802,18 +54398,18 @@ l13:
 	VSUBPD       Y2, Y3, Y4
 	VMULPD       Y4, Y4, Y4
 	VFMADD231PD  Y4, Y4, Y1
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l13
+	DECQ         DI
+	JNE          l15
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -53821,53 +54417,53 @@ l13:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
+l18:
 l16:
-l14:
 	TESTQ   $+4, (SP)
-	JEQ     l18
+	JEQ     l20
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l17
+	JMP     l19
 
-l18:
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
 	MOVQ   b_ARow+80(FP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l21:
+l24:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -53885,18 +54481,18 @@ l21:
 	VSUBPD       Y5, Y6, Y7
 	VMULPD       Y7, Y7, Y7
 	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l21
+	DECQ         DI
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -53908,46 +54504,46 @@ l21:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -53960,25 +54556,25 @@ l10:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l29
+	JLT  l32
 
-l30:
+l33:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l31
+	JLT  l34
 
-l32:
+l35:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l33:
+l37:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -53988,111 +54584,111 @@ l33:
 	VSUBPD       Y3, Y4, Y5
 	VMULPD       Y5, Y5, Y5
 	VFMADD231PD  Y5, Y5, Y1
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l33
+	DECQ         R8
+	JNE          l37
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l38
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l35
+	JEQ          l39
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l35:
+l39:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l36
+	JEQ     l40
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l36:
-l34:
+l40:
+l38:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l32
+	JGE     l35
 
-l31:
+l34:
 	CMPQ   DX, $+0
-	JEQ    l37
+	JEQ    l41
 	CMPQ   DX, $+4
-	JGT    l39
+	JGT    l43
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l40:
+l45:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
 	VSUBPD       Y1, Y2, Y3
 	VMULPD       Y3, Y3, Y3
 	VFMADD231PD  Y3, Y3, Y0
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l40
+	DECQ         SI
+	JNE          l45
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l41
+	JEQ          l46
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l42
+	JEQ          l47
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l42:
+l47:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l43
+	JEQ     l48
 	VSQRTPD Y0, Y0
 
-l43:
-l41:
+l48:
+l46:
 	TESTQ   $+4, (SP)
-	JEQ     l45
+	JEQ     l50
 	VMOVUPS Y0, (AX)
-	JMP     l44
+	JMP     l49
 
-l45:
+l50:
 	TESTQ        $+2, (SP)
-	JEQ          l46
+	JEQ          l51
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l46:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l47
+	JEQ    l52
 	VMOVSD X0, (AX)
-	JMP    l44
+	JMP    l49
 
-l47:
-l44:
-	JMP l38
+l52:
+l49:
+	JMP l42
 
-l39:
+l43:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l48:
+l54:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -54103,65 +54699,65 @@ l48:
 	VSUBPD       Y3, Y4, Y5
 	VMULPD       Y5, Y5, Y5
 	VFMADD231PD  Y5, Y5, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l48
+	DECQ         SI
+	JNE          l54
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l49
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l50
+	JEQ          l56
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l50:
+l56:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l51
+	JEQ     l57
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l51:
-l49:
+l57:
+l55:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l53
+	JEQ     l59
 	VMOVUPS Y1, 32(AX)
-	JMP     l52
+	JMP     l58
 
-l53:
+l59:
 	TESTQ        $+2, (SP)
-	JEQ          l54
+	JEQ          l60
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l54:
+l60:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l61
 	VMOVSD X1, 32(AX)
-	JMP    l52
+	JMP    l58
 
-l55:
-l52:
-l38:
-l37:
+l61:
+l58:
+l42:
+l41:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l30
+	JGE  l33
 
-l29:
+l32:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -54208,11 +54804,11 @@ l5:
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l6:
+l7:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -54336,32 +54932,32 @@ l6:
 	VANDPD       Y7, Y8, Y7
 	VADDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y1, Y1
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l6
+	DECQ         R8
+	JNE          l7
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -54372,15 +54968,15 @@ l7:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l10
+	JEQ    l11
 	CMPQ   DX, $+4
-	JGT    l12
+	JGT    l13
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l13:
+l15:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
@@ -54444,60 +55040,60 @@ l13:
 	VANDPD       Y5, Y6, Y5
 	VADDPD       Y5, Y4, Y4
 	VADDPD       Y4, Y0, Y0
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l13
+	DECQ         SI
+	JNE          l15
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y0, Y0
 
-l16:
-l14:
-	TESTQ   $+4, (SP)
-	JEQ     l18
-	VMOVUPS Y0, (AX)
-	JMP     l17
-
 l18:
+l16:
+	TESTQ   $+4, (SP)
+	JEQ     l20
+	VMOVUPS Y0, (AX)
+	JMP     l19
+
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X0, (AX)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
-	MOVQ   b_K+64(FP), BX
-	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_AStep+88(FP), BX
+	MOVQ   b_K+64(FP), SI
 
-l21:
+l24:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -54622,56 +55218,56 @@ l21:
 	VANDPD       Y7, Y8, Y7
 	VADDPD       Y7, Y6, Y6
 	VADDPD       Y6, Y1, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l21
+	DECQ         SI
+	JNE          l24
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y1, 32(AX)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X1, 32(AX)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -54748,10 +55344,10 @@ l4:
 	MOVQ       40(SP), DX
 	MOVQ       b_ARow+80(FP), BX
 	LEAQ       (BX)(BX*2), SI
-	MOVQ       b_K+64(FP), DI
-	MOVQ       b_AStep+88(FP), R8
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       b_K+64(FP), R8
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -54766,19 +55362,19 @@ l7:
 	VBROADCASTSD (DX)(SI*1), Y5
 	VSUBPD       Y4, Y9, Y10
 	VFMADD231PD  Y10, Y5, Y3
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l7
+	DECQ         R8
+	JNE          l8
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l9
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y0, Y0
@@ -54792,29 +55388,29 @@ l7:
 	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l9:
+l10:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l10
+	JEQ     l11
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l10:
-l8:
+l11:
+l9:
 	TESTQ   $+4, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+2, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -54825,17 +55421,17 @@ l12:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l13:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l14
+	JEQ    l15
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l11
+	JMP    l12
 
-l14:
-l11:
+l15:
+l12:
 l5:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
@@ -54850,16 +55446,16 @@ l5:
 l3:
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l15
+	JLT  l16
 
-l16:
+l17:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l17
+	JLT  l18
 
-l18:
+l19:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -54874,11 +55470,11 @@ l18:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l19:
+l21:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
@@ -54891,18 +55487,18 @@ l19:
 	VFMADD231PD  Y11, Y6, Y2
 	VSUBPD       Y5, Y10, Y11
 	VFMADD231PD  Y11, Y6, Y3
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l19
+	DECQ         R9
+	JNE          l21
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l20
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l21
+	JEQ          l23
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -54912,18 +55508,18 @@ l19:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l21:
+l23:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l22
+	JEQ     l24
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
+l24:
 l22:
-l20:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -54932,13 +55528,13 @@ l20:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l18
+	JGE     l19
 
-l17:
+l18:
 	CMPQ       DX, $+0
-	JEQ        l23
+	JEQ        l25
 	CMPQ       DX, $+4
-	JGT        l25
+	JGT        l27
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -54950,10 +55546,10 @@ l17:
 	VMASKMOVPD (DX)(BX*1), Y5, Y5
 	MOVQ       40(SP), DX
 	MOVQ       b_ARow+80(FP), BX
-	MOVQ       b_K+64(FP), SI
-	MOVQ       b_AStep+88(FP), DI
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l26:
+l29:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -54962,18 +55558,18 @@ l26:
 	VBROADCASTSD (DX)(BX*1), Y3
 	VSUBPD       Y2, Y5, Y6
 	VFMADD231PD  Y6, Y3, Y1
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l26
+	DECQ         DI
+	JNE          l29
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l27
+	JEQ          l30
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -54981,43 +55577,43 @@ l26:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l28:
+l31:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l29
+	JEQ     l32
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l29:
-l27:
+l32:
+l30:
 	TESTQ   $+4, (SP)
-	JEQ     l31
+	JEQ     l34
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l30
+	JMP     l33
 
-l31:
+l34:
 	TESTQ        $+2, (SP)
-	JEQ          l32
+	JEQ          l35
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l32:
+l35:
 	TESTQ  $+1, (SP)
-	JEQ    l33
+	JEQ    l36
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l30
+	JMP    l33
 
+l36:
 l33:
-l30:
-	JMP l24
+	JMP l26
 
-l25:
+l27:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -55033,10 +55629,10 @@ l25:
 	VMASKMOVPD 32(DX)(BX*1), Y10, Y10
 	MOVQ       40(SP), DX
 	MOVQ       b_ARow+80(FP), BX
-	MOVQ       b_K+64(FP), SI
-	MOVQ       b_AStep+88(FP), DI
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l34:
+l38:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -55050,18 +55646,18 @@ l34:
 	VFMADD231PD  Y11, Y6, Y2
 	VSUBPD       Y5, Y10, Y11
 	VFMADD231PD  Y11, Y6, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l34
+	DECQ         DI
+	JNE          l38
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l35
+	JEQ          l39
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l36
+	JEQ          l40
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -55073,46 +55669,46 @@ l34:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l36:
+l40:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l37
+	JEQ     l41
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l37:
-l35:
+l41:
+l39:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l39
+	JEQ     l43
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l38
+	JMP     l42
 
-l39:
+l43:
 	TESTQ        $+2, (SP)
-	JEQ          l40
+	JEQ          l44
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l40:
+l44:
 	TESTQ  $+1, (SP)
-	JEQ    l41
+	JEQ    l45
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l38
+	JMP    l42
 
-l41:
-l38:
-l24:
-l23:
+l45:
+l42:
+l26:
+l25:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -55121,20 +55717,20 @@ l23:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l16
+	JGE    l17
 
-l15:
+l16:
 	CMPQ 56(SP), $+1
-	JLT  l42
+	JLT  l46
 
-l43:
+l47:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l44
+	JLT  l48
 
-l45:
+l49:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    CX, BX
@@ -55143,11 +55739,11 @@ l45:
 	VMOVUPS 32(BX), Y6
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l46:
+l51:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -55155,107 +55751,107 @@ l46:
 	VFMADD231PD  Y7, Y4, Y0
 	VSUBPD       Y3, Y6, Y7
 	VFMADD231PD  Y7, Y4, Y1
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l46
+	DECQ         R8
+	JNE          l51
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l47
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l48
+	JEQ          l53
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l48:
+l53:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l49
+	JEQ     l54
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l49:
-l47:
+l54:
+l52:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l45
+	JGE     l49
 
-l44:
+l48:
 	CMPQ       DX, $+0
-	JEQ        l50
+	JEQ        l55
 	CMPQ       DX, $+4
-	JGT        l52
+	JGT        l57
 	VXORPS     X0, X0, X0
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
 	VMOVUPS    8(SP), Y3
 	VMASKMOVPD (DX), Y3, Y3
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_K+64(FP), SI
 
-l53:
+l59:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
 	VSUBPD       Y1, Y3, Y4
 	VFMADD231PD  Y4, Y2, Y0
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l53
+	DECQ         SI
+	JNE          l59
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l54
+	JEQ          l60
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l55
+	JEQ          l61
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l55:
+l61:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l56
+	JEQ     l62
 	VSQRTPD Y0, Y0
 
-l56:
-l54:
+l62:
+l60:
 	TESTQ   $+4, (SP)
-	JEQ     l58
+	JEQ     l64
 	VMOVUPS Y0, (AX)
-	JMP     l57
+	JMP     l63
 
-l58:
+l64:
 	TESTQ        $+2, (SP)
-	JEQ          l59
+	JEQ          l65
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l59:
+l65:
 	TESTQ  $+1, (SP)
-	JEQ    l60
+	JEQ    l66
 	VMOVSD X0, (AX)
-	JMP    l57
+	JMP    l63
 
-l60:
+l66:
+l63:
+	JMP l56
+
 l57:
-	JMP l51
-
-l52:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -55264,10 +55860,10 @@ l52:
 	VMOVUPS    8(SP), Y6
 	VMASKMOVPD 32(DX), Y6, Y6
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_K+64(FP), SI
 
-l61:
+l68:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -55276,65 +55872,65 @@ l61:
 	VFMADD231PD  Y7, Y4, Y0
 	VSUBPD       Y3, Y6, Y7
 	VFMADD231PD  Y7, Y4, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l61
+	DECQ         SI
+	JNE          l68
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l69
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l70
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l63:
+l70:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l71
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l64:
-l62:
+l71:
+l69:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l66
+	JEQ     l73
 	VMOVUPS Y1, 32(AX)
-	JMP     l65
+	JMP     l72
 
-l66:
+l73:
 	TESTQ        $+2, (SP)
-	JEQ          l67
+	JEQ          l74
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l67:
+l74:
 	TESTQ  $+1, (SP)
-	JEQ    l68
+	JEQ    l75
 	VMOVSD X1, 32(AX)
-	JMP    l65
+	JMP    l72
 
-l68:
-l65:
-l51:
-l50:
+l75:
+l72:
+l56:
+l55:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l43
+	JGE  l47
 
-l42:
+l46:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -55396,10 +55992,10 @@ l4:
 	MOVQ       40(SP), DX
 	MOVQ       b_ARow+80(FP), BX
 	LEAQ       (BX)(BX*2), SI
-	MOVQ       b_K+64(FP), DI
-	MOVQ       b_AStep+88(FP), R8
+	MOVQ       b_AStep+88(FP), DI
+	MOVQ       b_K+64(FP), R8
 
-l7:
+l8:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -55434,19 +56030,19 @@ l7:
 	VORPD        c40<>+0(SB), Y10, Y10
 	VANDPD       Y10, Y12, Y10
 	VFMADD231PD  Y10, Y5, Y3
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l7
+	DECQ         R8
+	JNE          l8
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l9
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l9
+	JEQ          l10
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y0, Y0
@@ -55460,29 +56056,29 @@ l7:
 	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l9:
+l10:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l10
+	JEQ     l11
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l10:
-l8:
+l11:
+l9:
 	TESTQ   $+4, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+2, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -55493,17 +56089,17 @@ l12:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l13:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l14
+	JEQ    l15
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l11
+	JMP    l12
 
-l14:
-l11:
+l15:
+l12:
 l5:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
@@ -55518,16 +56114,16 @@ l5:
 l3:
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l15
+	JLT  l16
 
-l16:
+l17:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l17
+	JLT  l18
 
-l18:
+l19:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -55542,11 +56138,11 @@ l18:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l19:
+l21:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
@@ -55579,18 +56175,18 @@ l19:
 	VORPD        c40<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y3
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l19
+	DECQ         R9
+	JNE          l21
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l20
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l21
+	JEQ          l23
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -55600,18 +56196,18 @@ l19:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l21:
+l23:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l22
+	JEQ     l24
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
+l24:
 l22:
-l20:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -55620,13 +56216,13 @@ l20:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l18
+	JGE     l19
 
-l17:
+l18:
 	CMPQ       DX, $+0
-	JEQ        l23
+	JEQ        l25
 	CMPQ       DX, $+4
-	JGT        l25
+	JGT        l27
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -55638,10 +56234,10 @@ l17:
 	VMASKMOVPD (DX)(BX*1), Y5, Y5
 	MOVQ       40(SP), DX
 	MOVQ       b_ARow+80(FP), BX
-	MOVQ       b_K+64(FP), SI
-	MOVQ       b_AStep+88(FP), DI
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l26:
+l29:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -55660,18 +56256,18 @@ l26:
 	VORPD        c40<>+0(SB), Y6, Y6
 	VANDPD       Y6, Y8, Y6
 	VFMADD231PD  Y6, Y3, Y1
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l26
+	DECQ         DI
+	JNE          l29
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l27
+	JEQ          l30
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l28
+	JEQ          l31
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -55679,43 +56275,43 @@ l26:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l28:
+l31:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l29
+	JEQ     l32
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l29:
-l27:
+l32:
+l30:
 	TESTQ   $+4, (SP)
-	JEQ     l31
+	JEQ     l34
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l30
+	JMP     l33
 
-l31:
+l34:
 	TESTQ        $+2, (SP)
-	JEQ          l32
+	JEQ          l35
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l32:
+l35:
 	TESTQ  $+1, (SP)
-	JEQ    l33
+	JEQ    l36
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l30
+	JMP    l33
 
+l36:
 l33:
-l30:
-	JMP l24
+	JMP l26
 
-l25:
+l27:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -55731,10 +56327,10 @@ l25:
 	VMASKMOVPD 32(DX)(BX*1), Y10, Y10
 	MOVQ       40(SP), DX
 	MOVQ       b_ARow+80(FP), BX
-	MOVQ       b_K+64(FP), SI
-	MOVQ       b_AStep+88(FP), DI
+	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l34:
+l38:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -55768,18 +56364,18 @@ l34:
 	VORPD        c40<>+0(SB), Y11, Y11
 	VANDPD       Y11, Y13, Y11
 	VFMADD231PD  Y11, Y6, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l34
+	DECQ         DI
+	JNE          l38
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l35
+	JEQ          l39
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l36
+	JEQ          l40
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -55791,46 +56387,46 @@ l34:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l36:
+l40:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l37
+	JEQ     l41
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l37:
-l35:
+l41:
+l39:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l39
+	JEQ     l43
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l38
+	JMP     l42
 
-l39:
+l43:
 	TESTQ        $+2, (SP)
-	JEQ          l40
+	JEQ          l44
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l40:
+l44:
 	TESTQ  $+1, (SP)
-	JEQ    l41
+	JEQ    l45
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l38
+	JMP    l42
 
-l41:
-l38:
-l24:
-l23:
+l45:
+l42:
+l26:
+l25:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -55839,20 +56435,20 @@ l23:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l16
+	JGE    l17
 
-l15:
+l16:
 	CMPQ 56(SP), $+1
-	JLT  l42
+	JLT  l46
 
-l43:
+l47:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l44
+	JLT  l48
 
-l45:
+l49:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    CX, BX
@@ -55861,11 +56457,11 @@ l45:
 	VMOVUPS 32(BX), Y6
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l46:
+l51:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -55883,55 +56479,55 @@ l46:
 	VORPD        c40<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y1
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l46
+	DECQ         R8
+	JNE          l51
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l47
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l48
+	JEQ          l53
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l48:
+l53:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l49
+	JEQ     l54
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l49:
-l47:
+l54:
+l52:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l45
+	JGE     l49
 
-l44:
+l48:
 	CMPQ       DX, $+0
-	JEQ        l50
+	JEQ        l55
 	CMPQ       DX, $+4
-	JGT        l52
+	JGT        l57
 	VXORPS     X0, X0, X0
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
 	VMOVUPS    8(SP), Y3
 	VMASKMOVPD (DX), Y3, Y3
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_K+64(FP), SI
 
-l53:
+l59:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
@@ -55942,53 +56538,53 @@ l53:
 	VORPD        c40<>+0(SB), Y4, Y4
 	VANDPD       Y4, Y6, Y4
 	VFMADD231PD  Y4, Y2, Y0
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l53
+	DECQ         SI
+	JNE          l59
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l54
+	JEQ          l60
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l55
+	JEQ          l61
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l55:
+l61:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l56
+	JEQ     l62
 	VSQRTPD Y0, Y0
 
-l56:
-l54:
+l62:
+l60:
 	TESTQ   $+4, (SP)
-	JEQ     l58
+	JEQ     l64
 	VMOVUPS Y0, (AX)
-	JMP     l57
+	JMP     l63
 
-l58:
+l64:
 	TESTQ        $+2, (SP)
-	JEQ          l59
+	JEQ          l65
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l59:
+l65:
 	TESTQ  $+1, (SP)
-	JEQ    l60
+	JEQ    l66
 	VMOVSD X0, (AX)
-	JMP    l57
+	JMP    l63
 
-l60:
+l66:
+l63:
+	JMP l56
+
 l57:
-	JMP l51
-
-l52:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -55997,10 +56593,10 @@ l52:
 	VMOVUPS    8(SP), Y6
 	VMASKMOVPD 32(DX), Y6, Y6
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_K+64(FP), SI
 
-l61:
+l68:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -56019,65 +56615,65 @@ l61:
 	VORPD        c40<>+0(SB), Y7, Y7
 	VANDPD       Y7, Y9, Y7
 	VFMADD231PD  Y7, Y4, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l61
+	DECQ         SI
+	JNE          l68
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l69
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l70
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l63:
+l70:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l71
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l64:
-l62:
+l71:
+l69:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l66
+	JEQ     l73
 	VMOVUPS Y1, 32(AX)
-	JMP     l65
+	JMP     l72
 
-l66:
+l73:
 	TESTQ        $+2, (SP)
-	JEQ          l67
+	JEQ          l74
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l67:
+l74:
 	TESTQ  $+1, (SP)
-	JEQ    l68
+	JEQ    l75
 	VMOVSD X1, 32(AX)
-	JMP    l65
+	JMP    l72
 
-l68:
-l65:
-l51:
-l50:
+l75:
+l72:
+l56:
+l55:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l43
+	JGE  l47
 
-l42:
+l46:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -56128,14 +56724,14 @@ l5:
 	VMOVUPS 32(BX), Y7
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSD (R9), Y0
-	ADDQ         $+8, R9
+l7:
+	VBROADCASTSD (R8), Y0
+	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSD (BX), Y5
@@ -56159,32 +56755,32 @@ l6:
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
 	VFMADD231PD  Y8, Y5, Y2
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l6
+	DECQ         R9
+	JNE          l7
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPD       Y3, Y2, Y2
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -56195,22 +56791,22 @@ l7:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l10
+	JEQ        l11
 	CMPQ       DX, $+4
-	JGT        l12
+	JGT        l13
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPD (DX), Y4, Y4
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l13:
-	VBROADCASTSD (DI), Y0
-	ADDQ         $+8, DI
+l15:
+	VBROADCASTSD (SI), Y0
+	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -56224,53 +56820,53 @@ l13:
 	VORPD        Y6, Y5, Y5
 	VANDPD       Y5, Y7, Y5
 	VFMADD231PD  Y5, Y3, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l13
+	DECQ         DI
+	JNE          l15
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y1, Y1
 
-l16:
-l14:
-	TESTQ   $+4, (SP)
-	JEQ     l18
-	VMOVUPS Y1, (AX)
-	JMP     l17
-
 l18:
+l16:
+	TESTQ   $+4, (SP)
+	JEQ     l20
+	VMOVUPS Y1, (AX)
+	JMP     l19
+
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X1, (AX)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
@@ -56279,13 +56875,13 @@ l12:
 	VMOVUPS    8(SP), Y7
 	VMASKMOVPD 32(DX), Y7, Y7
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l21:
-	VBROADCASTSD (DI), Y0
-	ADDQ         $+8, DI
+l24:
+	VBROADCASTSD (SI), Y0
+	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
@@ -56310,56 +56906,56 @@ l21:
 	VORPD        Y9, Y8, Y8
 	VANDPD       Y8, Y10, Y8
 	VFMADD231PD  Y8, Y5, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l21
+	DECQ         DI
+	JNE          l24
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y2, 32(AX)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X2, 32(AX)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -56421,14 +57017,14 @@ l5:
 	VMOVUPS 32(BX), Y8
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
-	MOVQ    b_W+24(FP), R9
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_W+24(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l6:
-	VBROADCASTSD (R9), Y0
-	ADDQ         $+8, R9
+l7:
+	VBROADCASTSD (R8), Y0
+	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSD (BX), Y6
@@ -56538,32 +57134,32 @@ l6:
 	VORPD        Y10, Y9, Y9
 	VANDPD       Y9, Y11, Y9
 	VFMADD231PD  Y9, Y6, Y3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l6
+	DECQ         R9
+	JNE          l7
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l7
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l8
+	JEQ          l9
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l8:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l9
+	JEQ     l10
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l9:
-l7:
+l10:
+l8:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -56574,22 +57170,22 @@ l7:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l10
+	JEQ        l11
 	CMPQ       DX, $+4
-	JGT        l12
+	JGT        l13
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
 	VMOVUPS    8(SP), Y5
 	VMASKMOVPD (DX), Y5, Y5
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l13:
-	VBROADCASTSD (DI), Y0
-	ADDQ         $+8, DI
+l15:
+	VBROADCASTSD (SI), Y0
+	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -56646,53 +57242,53 @@ l13:
 	VORPD        Y7, Y6, Y6
 	VANDPD       Y6, Y8, Y6
 	VFMADD231PD  Y6, Y4, Y2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l13
+	DECQ         DI
+	JNE          l15
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l14
+	JEQ          l16
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l15
+	JEQ          l17
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l15:
+l17:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l16
+	JEQ     l18
 	VSQRTPD Y2, Y2
 
-l16:
-l14:
-	TESTQ   $+4, (SP)
-	JEQ     l18
-	VMOVUPS Y2, (AX)
-	JMP     l17
-
 l18:
+l16:
+	TESTQ   $+4, (SP)
+	JEQ     l20
+	VMOVUPS Y2, (AX)
+	JMP     l19
+
+l20:
 	TESTQ        $+2, (SP)
-	JEQ          l19
+	JEQ          l21
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l19:
+l21:
 	TESTQ  $+1, (SP)
-	JEQ    l20
+	JEQ    l22
 	VMOVSD X2, (AX)
-	JMP    l17
+	JMP    l19
 
-l20:
-l17:
-	JMP l11
+l22:
+l19:
+	JMP l12
 
-l12:
+l13:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	MOVQ       CX, DX
@@ -56701,13 +57297,13 @@ l12:
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD 32(DX), Y8, Y8
 	MOVQ       40(SP), DX
-	MOVQ       b_K+64(FP), BX
-	MOVQ       b_AStep+88(FP), SI
-	MOVQ       b_W+24(FP), DI
+	MOVQ       b_AStep+88(FP), BX
+	MOVQ       b_W+24(FP), SI
+	MOVQ       b_K+64(FP), DI
 
-l21:
-	VBROADCASTSD (DI), Y0
-	ADDQ         $+8, DI
+l24:
+	VBROADCASTSD (SI), Y0
+	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -56818,56 +57414,56 @@ l21:
 	VORPD        Y10, Y9, Y9
 	VANDPD       Y9, Y11, Y9
 	VFMADD231PD  Y9, Y6, Y3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l21
+	DECQ         DI
+	JNE          l24
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l23:
+l26:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l27
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l24:
-l22:
+l27:
+l25:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l29
 	VMOVUPS Y3, 32(AX)
-	JMP     l25
+	JMP     l28
 
-l26:
+l29:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l30
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l27:
+l30:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l31
 	VMOVSD X3, 32(AX)
-	JMP    l25
+	JMP    l28
 
+l31:
 l28:
-l25:
+l12:
 l11:
-l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -70473,10 +71069,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l8:
+l9:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (SI), Y9
@@ -70515,14 +71111,14 @@ l8:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l8
+	DECQ         R11
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l9
+	JEQ          l10
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -70559,17 +71155,17 @@ l8:
 	VMASKMOVPS   (SI)(BX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l9:
+l10:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l10
+	JEQ        l11
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l11
+	JEQ        l12
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (AX), Y8, Y8
 	VPADDD     Y8, Y0, Y0
@@ -70595,11 +71191,11 @@ l9:
 	VMASKMOVPS (BX)(DX*1), Y8, Y8
 	VPADDD     Y8, Y7, Y7
 
+l12:
 l11:
-l10:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l13
+	JEQ     l14
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -70608,11 +71204,11 @@ l10:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l12
+	JMP     l13
 
-l13:
+l14:
 	TESTQ        $+4, (SP)
-	JEQ          l14
+	JEQ          l15
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -70632,9 +71228,9 @@ l13:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l14:
+l15:
 	TESTQ    $+2, (SP)
-	JEQ      l15
+	JEQ      l16
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -70654,9 +71250,9 @@ l14:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l15:
+l16:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l17
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -70665,10 +71261,10 @@ l15:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l12
+	JMP    l13
 
-l16:
-l12:
+l17:
+l13:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -70683,9 +71279,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l17
+	JLT  l18
 
-l18:
+l19:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -70695,9 +71291,9 @@ l18:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l19
+	JLT    l20
 
-l20:
+l21:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -70711,7 +71307,7 @@ l20:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l21
+	JLT        l22
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -70723,21 +71319,82 @@ l20:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l21:
-	MOVQ    64(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+184(FP), SI
-	MOVQ    40(SP), DI
-	MOVQ    b_ARow+80(FP), R8
-	LEAQ    (R8)(R8*2), R9
-	LEAQ    (DI)(R8*4), R10
-	MOVQ    AX, R11
-	MOVQ    b_K+64(FP), R12
-	MOVQ    b_AStep+88(FP), R13
+l22:
+	MOVQ 64(SP), BX
+	MOVQ b_ARow+80(FP), SI
+	ADDQ SI, 64(SP)
+	MOVQ b_Ahead+184(FP), SI
+	MOVQ 40(SP), DI
+	MOVQ b_ARow+80(FP), R8
+	LEAQ (R8)(R8*2), R9
+	LEAQ (DI)(R8*4), R10
+	MOVQ AX, R11
+	MOVQ b_AStep+88(FP), R12
+	MOVQ b_Flags+208(FP), R13
+	ANDQ $+4, R13
+	CMPQ R13, $+0
+	JEQ  l24
+	MOVQ b_BAhead+200(FP), BX
+	MOVQ b_K+64(FP), R13
+
+l25:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (DI)(R8*1), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (DI)(R8*2), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (DI)(R9*1), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R10), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R10)(R8*1), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l25
+	JMP          l23
+
+l24:
+	MOVQ    b_K+64(FP), R13
 	PCALIGN $0x20
 
-l22:
+l26:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (DI), Y14
@@ -70783,64 +71440,30 @@ l22:
 	VPMULLD      Y13, Y14, Y15
 	VPADDD       Y15, Y11, Y11
 	PREFETCHT0   (BX)
-	ADDQ         R13, BX
+	ADDQ         R12, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R13, DI
-	ADDQ         R13, R10
+	ADDQ         R12, DI
+	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
-	DECQ         R12
-	JNE          l22
-	MOVQ         SI, b_Ahead+184(FP)
-	CMPQ         b_D+152(FP), $+0
-	JEQ          l23
-	MOVQ         CX, BX
-	SUBQ         48(SP), BX
-	MOVQ         b_M+48(FP), SI
-	SUBQ         56(SP), SI
-	IMULQ        b_DRow+168(FP), SI
-	ADDQ         b_D+152(FP), SI
-	ADDQ         BX, SI
-	MOVQ         SI, BX
-	MOVQ         b_DRow+168(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	VMOVUPS      (BX), Y12
-	VPADDD       Y12, Y0, Y0
-	VMOVUPS      32(BX), Y12
-	VPADDD       Y12, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y12
-	VPADDD       Y12, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y12
-	VPADDD       Y12, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y12
-	VPADDD       Y12, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y12
-	VPADDD       Y12, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y12
-	VPADDD       Y12, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y12
-	VPADDD       Y12, Y7, Y7
-	VMOVUPS      (R8), Y12
-	VPADDD       Y12, Y8, Y8
-	VMOVUPS      32(R8), Y12
-	VPADDD       Y12, Y9, Y9
-	VMOVUPS      (R8)(SI*1), Y12
-	VPADDD       Y12, Y10, Y10
-	VMOVUPS      32(R8)(SI*1), Y12
-	VPADDD       Y12, Y11, Y11
+	DECQ         R13
+	JNE          l26
 
 l23:
+	MOVQ    SI, b_Ahead+184(FP)
+	CMPQ    b_D+152(FP), $+0
+	JEQ     l27
 	MOVQ    CX, BX
-	MOVQ    b_CRow+128(FP), SI
+	SUBQ    48(SP), BX
+	MOVQ    b_M+48(FP), SI
+	SUBQ    56(SP), SI
+	IMULQ   b_DRow+168(FP), SI
+	ADDQ    b_D+152(FP), SI
+	ADDQ    BX, SI
+	MOVQ    SI, BX
+	MOVQ    b_DRow+168(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
-	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l24
-	MOVQ    b_Flags+208(FP), R9
-	ANDQ    $+1, R9
-	CMPQ    R9, $+0
-	JEQ     l25
 	VMOVUPS (BX), Y12
 	VPADDD  Y12, Y0, Y0
 	VMOVUPS 32(BX), Y12
@@ -70866,8 +71489,44 @@ l23:
 	VMOVUPS 32(R8)(SI*1), Y12
 	VPADDD  Y12, Y11, Y11
 
-l25:
-l24:
+l27:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l28
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l29
+	VMOVUPS (BX), Y12
+	VPADDD  Y12, Y0, Y0
+	VMOVUPS 32(BX), Y12
+	VPADDD  Y12, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y12
+	VPADDD  Y12, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y12
+	VPADDD  Y12, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y12
+	VPADDD  Y12, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y12
+	VPADDD  Y12, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y12
+	VPADDD  Y12, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y12
+	VPADDD  Y12, Y7, Y7
+	VMOVUPS (R8), Y12
+	VPADDD  Y12, Y8, Y8
+	VMOVUPS 32(R8), Y12
+	VPADDD  Y12, Y9, Y9
+	VMOVUPS (R8)(SI*1), Y12
+	VPADDD  Y12, Y10, Y10
+	VMOVUPS 32(R8)(SI*1), Y12
+	VPADDD  Y12, Y11, Y11
+
+l29:
+l28:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -70884,13 +71543,13 @@ l24:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l20
+	JGE     l21
 
-l19:
+l20:
 	CMPQ       DX, $+0
-	JEQ        l26
+	JEQ        l30
 	CMPQ       DX, $+8
-	JGT        l28
+	JGT        l32
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -70920,10 +71579,10 @@ l19:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l29:
+l34:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
@@ -70954,14 +71613,14 @@ l29:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l29
+	DECQ         R11
+	JNE          l34
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l30
+	JEQ          l35
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -70992,17 +71651,17 @@ l29:
 	VMASKMOVPS   (SI)(DX*1), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 
-l30:
+l35:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l31
+	JEQ        l36
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l32
+	JEQ        l37
 	VMOVUPS    8(SP), Y6
 	VMASKMOVPS (AX), Y6, Y6
 	VPADDD     Y6, Y0, Y0
@@ -71022,22 +71681,22 @@ l30:
 	VMASKMOVPS (BX)(CX*1), Y6, Y6
 	VPADDD     Y6, Y5, Y5
 
-l32:
-l31:
+l37:
+l36:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l34
+	JEQ     l39
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l33
+	JMP     l38
 
-l34:
+l39:
 	TESTQ        $+4, (SP)
-	JEQ          l35
+	JEQ          l40
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -71053,9 +71712,9 @@ l34:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l35:
+l40:
 	TESTQ    $+2, (SP)
-	JEQ      l36
+	JEQ      l41
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -71071,22 +71730,22 @@ l35:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l36:
+l41:
 	TESTQ  $+1, (SP)
-	JEQ    l37
+	JEQ    l42
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l33
+	JMP    l38
 
-l37:
-l33:
-	JMP l27
+l42:
+l38:
+	JMP l31
 
-l28:
+l32:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -71122,10 +71781,10 @@ l28:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l38:
+l44:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -71175,14 +71834,14 @@ l38:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l38
+	DECQ         R11
+	JNE          l44
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l39
+	JEQ          l45
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -71225,17 +71884,17 @@ l38:
 	VMASKMOVPS   32(SI)(DX*1), Y12, Y12
 	VPADDD       Y12, Y11, Y11
 
-l39:
+l45:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l40
+	JEQ        l46
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l41
+	JEQ        l47
 	VMOVUPS    (AX), Y12
 	VPADDD     Y12, Y0, Y0
 	VMOVUPS    8(SP), Y12
@@ -71267,8 +71926,8 @@ l39:
 	VMASKMOVPS 32(BX)(CX*1), Y12, Y12
 	VPADDD     Y12, Y11, Y11
 
-l41:
-l40:
+l47:
+l46:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -71277,18 +71936,18 @@ l40:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l43
+	JEQ     l49
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l42
+	JMP     l48
 
-l43:
+l49:
 	TESTQ        $+4, (SP)
-	JEQ          l44
+	JEQ          l50
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -71304,9 +71963,9 @@ l43:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l44:
+l50:
 	TESTQ    $+2, (SP)
-	JEQ      l45
+	JEQ      l51
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -71322,21 +71981,21 @@ l44:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l45:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l46
+	JEQ    l52
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l42
+	JMP    l48
 
-l46:
-l42:
-l27:
-l26:
+l52:
+l48:
+l31:
+l30:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -71345,20 +72004,20 @@ l26:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l18
+	JGE    l19
 
-l17:
+l18:
 	CMPQ 56(SP), $+4
-	JLT  l47
+	JLT  l53
 
-l48:
+l54:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l49
+	JLT  l55
 
-l50:
+l56:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -71387,11 +72046,57 @@ l50:
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
 	MOVQ       AX, R10
-	MOVQ       b_K+64(FP), R11
-	MOVQ       b_AStep+88(FP), R12
-	PCALIGN    $0x20
+	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+4, R12
+	CMPQ       R12, $+0
+	JEQ        l58
+	MOVQ       b_BAhead+200(FP), BX
+	MOVQ       b_K+64(FP), R12
 
-l51:
+l59:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DI), Y10
+	VXORPS       X11, X11, X11
+	VPMULLD      Y8, Y10, Y11
+	VPADDD       Y11, Y0, Y0
+	VXORPS       X11, X11, X11
+	VPMULLD      Y9, Y10, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS (DI)(R8*1), Y10
+	VXORPS       X11, X11, X11
+	VPMULLD      Y8, Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VXORPS       X11, X11, X11
+	VPMULLD      Y9, Y10, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS (DI)(R8*2), Y10
+	VXORPS       X11, X11, X11
+	VPMULLD      Y8, Y10, Y11
+	VPADDD       Y11, Y4, Y4
+	VXORPS       X11, X11, X11
+	VPMULLD      Y9, Y10, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS (DI)(R9*1), Y10
+	VXORPS       X11, X11, X11
+	VPMULLD      Y8, Y10, Y11
+	VPADDD       Y11, Y6, Y6
+	VXORPS       X11, X11, X11
+	VPMULLD      Y9, Y10, Y11
+	VPADDD       Y11, Y7, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l59
+	JMP          l57
+
+l58:
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l60:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (DI), Y10
@@ -71426,50 +72131,25 @@ l51:
 	ADDQ         $+16, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l51
-	MOVQ         SI, b_Ahead+184(FP)
-	CMPQ         b_D+152(FP), $+0
-	JEQ          l52
-	MOVQ         CX, BX
-	SUBQ         48(SP), BX
-	MOVQ         b_M+48(FP), SI
-	SUBQ         56(SP), SI
-	IMULQ        b_DRow+168(FP), SI
-	ADDQ         b_D+152(FP), SI
-	ADDQ         BX, SI
-	MOVQ         SI, BX
-	MOVQ         b_DRow+168(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	VMOVUPS      (BX), Y8
-	VPADDD       Y8, Y0, Y0
-	VMOVUPS      32(BX), Y8
-	VPADDD       Y8, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y8
-	VPADDD       Y8, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y8
-	VPADDD       Y8, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y8
-	VPADDD       Y8, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y8
-	VPADDD       Y8, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y8
-	VPADDD       Y8, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y8
-	VPADDD       Y8, Y7, Y7
+	DECQ         R12
+	JNE          l60
 
-l52:
+l57:
+	MOVQ    SI, b_Ahead+184(FP)
+	CMPQ    b_D+152(FP), $+0
+	JEQ     l61
 	MOVQ    CX, BX
-	MOVQ    b_CRow+128(FP), SI
+	SUBQ    48(SP), BX
+	MOVQ    b_M+48(FP), SI
+	SUBQ    56(SP), SI
+	IMULQ   b_DRow+168(FP), SI
+	ADDQ    b_D+152(FP), SI
+	ADDQ    BX, SI
+	MOVQ    SI, BX
+	MOVQ    b_DRow+168(FP), SI
 	LEAQ    (SI)(SI*2), DI
-	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l53
-	MOVQ    b_Flags+208(FP), R8
-	ANDQ    $+1, R8
-	CMPQ    R8, $+0
-	JEQ     l54
 	VMOVUPS (BX), Y8
 	VPADDD  Y8, Y0, Y0
 	VMOVUPS 32(BX), Y8
@@ -71487,8 +72167,35 @@ l52:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VPADDD  Y8, Y7, Y7
 
-l54:
-l53:
+l61:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l62
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l63
+	VMOVUPS (BX), Y8
+	VPADDD  Y8, Y0, Y0
+	VMOVUPS 32(BX), Y8
+	VPADDD  Y8, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y8
+	VPADDD  Y8, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y8
+	VPADDD  Y8, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y8
+	VPADDD  Y8, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y8
+	VPADDD  Y8, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y8
+	VPADDD  Y8, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y8
+	VPADDD  Y8, Y7, Y7
+
+l63:
+l62:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -71501,13 +72208,13 @@ l53:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l50
+	JGE     l56
 
-l49:
+l55:
 	CMPQ       DX, $+0
-	JEQ        l55
+	JEQ        l64
 	CMPQ       DX, $+8
-	JGT        l57
+	JGT        l66
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -71531,10 +72238,10 @@ l49:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l58:
+l68:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (SI), Y5
@@ -71557,13 +72264,13 @@ l58:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l58
+	DECQ         R10
+	JNE          l68
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l59
+	JEQ          l69
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -71587,16 +72294,16 @@ l58:
 	VMASKMOVPS   (AX)(BX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l59:
+l69:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l60
+	JEQ        l70
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l61
+	JEQ        l71
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPS (AX), Y4, Y4
 	VPADDD     Y4, Y0, Y0
@@ -71610,19 +72317,19 @@ l59:
 	VMASKMOVPS (AX)(DX*1), Y4, Y4
 	VPADDD     Y4, Y3, Y3
 
-l61:
-l60:
+l71:
+l70:
 	TESTQ   $+8, (SP)
-	JEQ     l63
+	JEQ     l73
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l62
+	JMP     l72
 
-l63:
+l73:
 	TESTQ        $+4, (SP)
-	JEQ          l64
+	JEQ          l74
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -71633,9 +72340,9 @@ l63:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l64:
+l74:
 	TESTQ    $+2, (SP)
-	JEQ      l65
+	JEQ      l75
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -71646,20 +72353,20 @@ l64:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l65:
+l75:
 	TESTQ  $+1, (SP)
-	JEQ    l66
+	JEQ    l76
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l62
+	JMP    l72
+
+l76:
+l72:
+	JMP l65
 
 l66:
-l62:
-	JMP l56
-
-l57:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -71687,10 +72394,10 @@ l57:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l67:
+l78:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -71726,13 +72433,13 @@ l67:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l67
+	DECQ         R10
+	JNE          l78
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l68
+	JEQ          l79
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -71764,16 +72471,16 @@ l67:
 	VMASKMOVPS   32(AX)(BX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l68:
+l79:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l69
+	JEQ        l80
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l70
+	JEQ        l81
 	VMOVUPS    (AX), Y8
 	VPADDD     Y8, Y0, Y0
 	VMOVUPS    8(SP), Y8
@@ -71795,23 +72502,23 @@ l68:
 	VMASKMOVPS 32(AX)(DX*1), Y8, Y8
 	VPADDD     Y8, Y7, Y7
 
-l70:
-l69:
+l81:
+l80:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l72
+	JEQ     l83
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l71
+	JMP     l82
 
-l72:
+l83:
 	TESTQ        $+4, (SP)
-	JEQ          l73
+	JEQ          l84
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -71822,9 +72529,9 @@ l72:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l73:
+l84:
 	TESTQ    $+2, (SP)
-	JEQ      l74
+	JEQ      l85
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -71835,19 +72542,19 @@ l73:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l74:
+l85:
 	TESTQ  $+1, (SP)
-	JEQ    l75
+	JEQ    l86
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l71
+	JMP    l82
 
-l75:
-l71:
-l56:
-l55:
+l86:
+l82:
+l65:
+l64:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -71856,20 +72563,20 @@ l55:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l48
+	JGE    l54
 
-l47:
+l53:
 	CMPQ 56(SP), $+2
-	JLT  l76
+	JLT  l87
 
-l77:
+l88:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l78
+	JLT  l89
 
-l79:
+l90:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -71878,11 +72585,11 @@ l79:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l80:
+l92:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (SI), Y6
@@ -71900,12 +72607,12 @@ l80:
 	VPMULLD      Y5, Y6, Y7
 	VPADDD       Y7, Y3, Y3
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l80
+	DECQ         R10
+	JNE          l92
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l81
+	JEQ          l93
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -71924,15 +72631,15 @@ l80:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDD       Y4, Y3, Y3
 
-l81:
+l93:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l82
+	JEQ     l94
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l83
+	JEQ     l95
 	VMOVUPS (BX), Y4
 	VPADDD  Y4, Y0, Y0
 	VMOVUPS 32(BX), Y4
@@ -71942,8 +72649,8 @@ l81:
 	VMOVUPS 32(BX)(SI*1), Y4
 	VPADDD  Y4, Y3, Y3
 
-l83:
-l82:
+l95:
+l94:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -71952,22 +72659,22 @@ l82:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l79
+	JGE     l90
 
-l78:
+l89:
 	CMPQ   DX, $+0
-	JEQ    l84
+	JEQ    l96
 	CMPQ   DX, $+8
-	JGT    l86
+	JGT    l98
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l87:
+l100:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
@@ -71979,12 +72686,12 @@ l87:
 	VPMULLD      Y2, Y3, Y4
 	VPADDD       Y4, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l87
+	DECQ         R8
+	JNE          l100
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l88
+	JEQ          l101
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -72001,15 +72708,15 @@ l87:
 	VMASKMOVPS   (AX)(DX*1), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l88:
+l101:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l89
+	JEQ        l102
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l90
+	JEQ        l103
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPS (AX), Y2, Y2
 	VPADDD     Y2, Y0, Y0
@@ -72017,44 +72724,44 @@ l88:
 	VMASKMOVPS (AX)(CX*1), Y2, Y2
 	VPADDD     Y2, Y1, Y1
 
-l90:
-l89:
+l103:
+l102:
 	TESTQ   $+8, (SP)
-	JEQ     l92
+	JEQ     l105
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l91
+	JMP     l104
 
-l92:
+l105:
 	TESTQ        $+4, (SP)
-	JEQ          l93
+	JEQ          l106
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l93:
+l106:
 	TESTQ    $+2, (SP)
-	JEQ      l94
+	JEQ      l107
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l94:
+l107:
 	TESTQ  $+1, (SP)
-	JEQ    l95
+	JEQ    l108
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l91
+	JMP    l104
 
-l95:
-l91:
-	JMP l85
+l108:
+l104:
+	JMP l97
 
-l86:
+l98:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -72062,10 +72769,10 @@ l86:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l96:
+l110:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -72084,12 +72791,12 @@ l96:
 	VPMULLD      Y5, Y6, Y7
 	VPADDD       Y7, Y3, Y3
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l96
+	DECQ         R8
+	JNE          l110
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l97
+	JEQ          l111
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -72110,15 +72817,15 @@ l96:
 	VMASKMOVPS   32(AX)(DX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l97:
+l111:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l98
+	JEQ        l112
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l99
+	JEQ        l113
 	VMOVUPS    (AX), Y4
 	VPADDD     Y4, Y0, Y0
 	VMOVUPS    8(SP), Y4
@@ -72130,45 +72837,45 @@ l97:
 	VMASKMOVPS 32(AX)(CX*1), Y4, Y4
 	VPADDD     Y4, Y3, Y3
 
-l99:
-l98:
+l113:
+l112:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l101
+	JEQ     l115
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l100
+	JMP     l114
 
-l101:
+l115:
 	TESTQ        $+4, (SP)
-	JEQ          l102
+	JEQ          l116
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l102:
+l116:
 	TESTQ    $+2, (SP)
-	JEQ      l103
+	JEQ      l117
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l103:
+l117:
 	TESTQ  $+1, (SP)
-	JEQ    l104
+	JEQ    l118
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l100
+	JMP    l114
 
-l104:
-l100:
-l85:
-l84:
+l118:
+l114:
+l97:
+l96:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -72177,30 +72884,30 @@ l84:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l77
+	JGE    l88
 
-l76:
+l87:
 	CMPQ 56(SP), $+1
-	JLT  l105
+	JLT  l119
 
-l106:
+l120:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l107
+	JLT  l121
 
-l108:
+l122:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l109:
+l124:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
@@ -72211,12 +72918,12 @@ l109:
 	VPMULLD      Y3, Y4, Y5
 	VPADDD       Y5, Y1, Y1
 	PREFETCHT0   (DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l109
+	DECQ         R9
+	JNE          l124
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l110
+	JEQ          l125
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -72230,41 +72937,41 @@ l109:
 	VMOVUPS      32(BX), Y2
 	VPADDD       Y2, Y1, Y1
 
-l110:
+l125:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l111
+	JEQ     l126
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l112
+	JEQ     l127
 	VMOVUPS (BX), Y2
 	VPADDD  Y2, Y0, Y0
 	VMOVUPS 32(BX), Y2
 	VPADDD  Y2, Y1, Y1
 
-l112:
-l111:
+l127:
+l126:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l108
+	JGE     l122
 
-l107:
+l121:
 	CMPQ   DX, $+0
-	JEQ    l113
+	JEQ    l128
 	CMPQ   DX, $+8
-	JGT    l115
+	JGT    l130
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l116:
+l132:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -72272,12 +72979,12 @@ l116:
 	VPMULLD      Y1, Y2, Y3
 	VPADDD       Y3, Y0, Y0
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l116
+	DECQ         DI
+	JNE          l132
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l117
+	JEQ          l133
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -72290,58 +72997,58 @@ l116:
 	VMASKMOVPS   (AX), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 
-l117:
+l133:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l118
+	JEQ        l134
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l119
+	JEQ        l135
 	VMOVUPS    8(SP), Y1
 	VMASKMOVPS (AX), Y1, Y1
 	VPADDD     Y1, Y0, Y0
 
-l119:
-l118:
+l135:
+l134:
 	TESTQ   $+8, (SP)
-	JEQ     l121
+	JEQ     l137
 	VMOVUPS Y0, (AX)
-	JMP     l120
+	JMP     l136
 
-l121:
+l137:
 	TESTQ        $+4, (SP)
-	JEQ          l122
+	JEQ          l138
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l122:
+l138:
 	TESTQ    $+2, (SP)
-	JEQ      l123
+	JEQ      l139
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l123:
+l139:
 	TESTQ  $+1, (SP)
-	JEQ    l124
+	JEQ    l140
 	VMOVSS X0, (AX)
-	JMP    l120
+	JMP    l136
 
-l124:
-l120:
-	JMP l114
+l140:
+l136:
+	JMP l129
 
-l115:
+l130:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l125:
+l142:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -72353,12 +73060,12 @@ l125:
 	VPMULLD      Y3, Y4, Y5
 	VPADDD       Y5, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l125
+	DECQ         DI
+	JNE          l142
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l126
+	JEQ          l143
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -72373,61 +73080,61 @@ l125:
 	VMASKMOVPS   32(AX), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l126:
+l143:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l127
+	JEQ        l144
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l128
+	JEQ        l145
 	VMOVUPS    (AX), Y2
 	VPADDD     Y2, Y0, Y0
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPS 32(AX), Y2, Y2
 	VPADDD     Y2, Y1, Y1
 
-l128:
-l127:
+l145:
+l144:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l130
+	JEQ     l147
 	VMOVUPS Y1, 32(AX)
-	JMP     l129
+	JMP     l146
 
-l130:
+l147:
 	TESTQ        $+4, (SP)
-	JEQ          l131
+	JEQ          l148
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l131:
+l148:
 	TESTQ    $+2, (SP)
-	JEQ      l132
+	JEQ      l149
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l132:
+l149:
 	TESTQ  $+1, (SP)
-	JEQ    l133
+	JEQ    l150
 	VMOVSS X1, 32(AX)
-	JMP    l129
+	JMP    l146
 
-l133:
+l150:
+l146:
 l129:
-l114:
-l113:
+l128:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l106
+	JGE  l120
 
-l105:
+l119:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -75047,10 +75754,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l8:
+l9:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VBROADCASTSD (SI), Y9
@@ -75129,14 +75836,14 @@ l8:
 	ADDQ         $+64, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l8
+	DECQ         R11
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l9
+	JEQ          l10
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -75173,17 +75880,17 @@ l8:
 	VMASKMOVPD   (SI)(BX*1), Y8, Y8
 	VPADDQ       Y8, Y7, Y7
 
-l9:
+l10:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l10
+	JEQ        l11
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l11
+	JEQ        l12
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (AX), Y8, Y8
 	VPADDQ     Y8, Y0, Y0
@@ -75209,11 +75916,11 @@ l9:
 	VMASKMOVPD (BX)(DX*1), Y8, Y8
 	VPADDQ     Y8, Y7, Y7
 
+l12:
 l11:
-l10:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l13
+	JEQ     l14
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -75222,11 +75929,11 @@ l10:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l12
+	JMP     l13
 
-l13:
+l14:
 	TESTQ        $+2, (SP)
-	JEQ          l14
+	JEQ          l15
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -75246,9 +75953,9 @@ l13:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l14:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l16
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
@@ -75257,10 +75964,10 @@ l14:
 	VMOVSD X5, (BX)(CX*1)
 	VMOVSD X6, (BX)(CX*2)
 	VMOVSD X7, (BX)(DX*1)
-	JMP    l12
+	JMP    l13
 
-l15:
-l12:
+l16:
+l13:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -75275,16 +75982,16 @@ l6:
 l4:
 l3:
 	CMPQ b_N+56(FP), $+4
-	JGT  l16
+	JGT  l17
 	CMPQ 56(SP), $+6
-	JLT  l17
+	JLT  l18
 
-l18:
+l19:
 	MOVQ       b_B+8(FP), AX
 	MOVQ       48(SP), CX
 	MOVQ       b_N+56(FP), DX
 	CMPQ       DX, $+0
-	JEQ        l19
+	JEQ        l20
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -75314,10 +76021,10 @@ l18:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l21:
+l23:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
@@ -75378,14 +76085,14 @@ l21:
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l21
+	DECQ         R11
+	JNE          l23
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l22
+	JEQ          l24
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -75416,17 +76123,17 @@ l21:
 	VMASKMOVPD   (SI)(DX*1), Y6, Y6
 	VPADDQ       Y6, Y5, Y5
 
-l22:
+l24:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l23
+	JEQ        l25
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l24
+	JEQ        l26
 	VMOVUPS    8(SP), Y6
 	VMASKMOVPD (AX), Y6, Y6
 	VPADDQ     Y6, Y0, Y0
@@ -75446,22 +76153,22 @@ l22:
 	VMASKMOVPD (BX)(CX*1), Y6, Y6
 	VPADDQ     Y6, Y5, Y5
 
-l24:
-l23:
+l26:
+l25:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l26
+	JEQ     l28
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l25
+	JMP     l27
 
-l26:
+l28:
 	TESTQ        $+2, (SP)
-	JEQ          l27
+	JEQ          l29
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -75477,20 +76184,20 @@ l26:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l27:
+l29:
 	TESTQ  $+1, (SP)
-	JEQ    l28
+	JEQ    l30
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l25
+	JMP    l27
 
-l28:
-l25:
-l19:
+l30:
+l27:
+l20:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -75499,14 +76206,14 @@ l19:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l18
+	JGE    l19
 
+l18:
 l17:
-l16:
 	CMPQ 56(SP), $+4
-	JLT  l29
+	JLT  l31
 
-l30:
+l32:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -75516,9 +76223,9 @@ l30:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l31
+	JLT    l33
 
-l32:
+l34:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -75528,7 +76235,7 @@ l32:
 	VXORPS     X6, X6, X6
 	VXORPS     X7, X7, X7
 	CMPQ       b_K+64(FP), $+16
-	JLT        l33
+	JLT        l35
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -75537,20 +76244,106 @@ l32:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l33:
-	MOVQ    64(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+184(FP), SI
-	MOVQ    40(SP), DI
-	MOVQ    b_ARow+80(FP), R8
-	LEAQ    (R8)(R8*2), R9
-	MOVQ    AX, R10
-	MOVQ    b_K+64(FP), R11
-	MOVQ    b_AStep+88(FP), R12
+l35:
+	MOVQ 64(SP), BX
+	MOVQ b_ARow+80(FP), SI
+	ADDQ SI, 64(SP)
+	MOVQ b_Ahead+184(FP), SI
+	MOVQ 40(SP), DI
+	MOVQ b_ARow+80(FP), R8
+	LEAQ (R8)(R8*2), R9
+	MOVQ AX, R10
+	MOVQ b_AStep+88(FP), R11
+	MOVQ b_Flags+208(FP), R12
+	ANDQ $+4, R12
+	CMPQ R12, $+0
+	JEQ  l37
+	MOVQ b_BAhead+200(FP), BX
+	MOVQ b_K+64(FP), R12
+
+l38:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD (DI), Y10
+	VPSHUFD      $0xb1, Y8, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y8, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y0, Y0
+	VPSHUFD      $0xb1, Y9, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y9, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y1, Y1
+	VBROADCASTSD (DI)(R8*1), Y10
+	VPSHUFD      $0xb1, Y8, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y8, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y2, Y2
+	VPSHUFD      $0xb1, Y9, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y9, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y3, Y3
+	VBROADCASTSD (DI)(R8*2), Y10
+	VPSHUFD      $0xb1, Y8, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y8, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y4, Y4
+	VPSHUFD      $0xb1, Y9, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y9, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y5, Y5
+	VBROADCASTSD (DI)(R9*1), Y10
+	VPSHUFD      $0xb1, Y8, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y8, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y6, Y6
+	VPSHUFD      $0xb1, Y9, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y9, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y7, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l38
+	JMP          l36
+
+l37:
+	MOVQ    b_K+64(FP), R12
 	PCALIGN $0x20
 
-l34:
+l39:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSD (DI), Y10
@@ -75622,53 +76415,28 @@ l34:
 	VPADDQ       Y12, Y11, Y11
 	VPADDQ       Y11, Y7, Y7
 	PREFETCHT0   (BX)
-	ADDQ         R12, BX
+	ADDQ         R11, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l34
-	MOVQ         SI, b_Ahead+184(FP)
-	CMPQ         b_D+152(FP), $+0
-	JEQ          l35
-	MOVQ         CX, BX
-	SUBQ         48(SP), BX
-	MOVQ         b_M+48(FP), SI
-	SUBQ         56(SP), SI
-	IMULQ        b_DRow+168(FP), SI
-	ADDQ         b_D+152(FP), SI
-	ADDQ         BX, SI
-	MOVQ         SI, BX
-	MOVQ         b_DRow+168(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	VMOVUPS      (BX), Y8
-	VPADDQ       Y8, Y0, Y0
-	VMOVUPS      32(BX), Y8
-	VPADDQ       Y8, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y8
-	VPADDQ       Y8, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y8
-	VPADDQ       Y8, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y8
-	VPADDQ       Y8, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y8
-	VPADDQ       Y8, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y8
-	VPADDQ       Y8, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y8
-	VPADDQ       Y8, Y7, Y7
+	DECQ         R12
+	JNE          l39
 
-l35:
+l36:
+	MOVQ    SI, b_Ahead+184(FP)
+	CMPQ    b_D+152(FP), $+0
+	JEQ     l40
 	MOVQ    CX, BX
-	MOVQ    b_CRow+128(FP), SI
+	SUBQ    48(SP), BX
+	MOVQ    b_M+48(FP), SI
+	SUBQ    56(SP), SI
+	IMULQ   b_DRow+168(FP), SI
+	ADDQ    b_D+152(FP), SI
+	ADDQ    BX, SI
+	MOVQ    SI, BX
+	MOVQ    b_DRow+168(FP), SI
 	LEAQ    (SI)(SI*2), DI
-	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l36
-	MOVQ    b_Flags+208(FP), R8
-	ANDQ    $+1, R8
-	CMPQ    R8, $+0
-	JEQ     l37
 	VMOVUPS (BX), Y8
 	VPADDQ  Y8, Y0, Y0
 	VMOVUPS 32(BX), Y8
@@ -75686,8 +76454,35 @@ l35:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VPADDQ  Y8, Y7, Y7
 
-l37:
-l36:
+l40:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l41
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l42
+	VMOVUPS (BX), Y8
+	VPADDQ  Y8, Y0, Y0
+	VMOVUPS 32(BX), Y8
+	VPADDQ  Y8, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y8
+	VPADDQ  Y8, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y8
+	VPADDQ  Y8, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y8
+	VPADDQ  Y8, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y8
+	VPADDQ  Y8, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y8
+	VPADDQ  Y8, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y8
+	VPADDQ  Y8, Y7, Y7
+
+l42:
+l41:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -75700,13 +76495,13 @@ l36:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l32
+	JGE     l34
 
-l31:
+l33:
 	CMPQ       DX, $+0
-	JEQ        l38
+	JEQ        l43
 	CMPQ       DX, $+4
-	JGT        l40
+	JGT        l45
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -75730,10 +76525,10 @@ l31:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l41:
+l47:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (SI), Y5
@@ -75776,13 +76571,13 @@ l41:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l41
+	DECQ         R10
+	JNE          l47
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l42
+	JEQ          l48
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -75806,16 +76601,16 @@ l41:
 	VMASKMOVPD   (AX)(BX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
-l42:
+l48:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l43
+	JEQ        l49
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l44
+	JEQ        l50
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPD (AX), Y4, Y4
 	VPADDQ     Y4, Y0, Y0
@@ -75829,19 +76624,19 @@ l42:
 	VMASKMOVPD (AX)(DX*1), Y4, Y4
 	VPADDQ     Y4, Y3, Y3
 
-l44:
-l43:
+l50:
+l49:
 	TESTQ   $+4, (SP)
-	JEQ     l46
+	JEQ     l52
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l45
+	JMP     l51
 
-l46:
+l52:
 	TESTQ        $+2, (SP)
-	JEQ          l47
+	JEQ          l53
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -75852,20 +76647,20 @@ l46:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l47:
+l53:
 	TESTQ  $+1, (SP)
-	JEQ    l48
+	JEQ    l54
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l45
+	JMP    l51
 
-l48:
+l54:
+l51:
+	JMP l44
+
 l45:
-	JMP l39
-
-l40:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -75893,10 +76688,10 @@ l40:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l49:
+l56:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
@@ -75972,13 +76767,13 @@ l49:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l49
+	DECQ         R10
+	JNE          l56
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l50
+	JEQ          l57
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -76010,16 +76805,16 @@ l49:
 	VMASKMOVPD   32(AX)(BX*1), Y8, Y8
 	VPADDQ       Y8, Y7, Y7
 
-l50:
+l57:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l51
+	JEQ        l58
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l52
+	JEQ        l59
 	VMOVUPS    (AX), Y8
 	VPADDQ     Y8, Y0, Y0
 	VMOVUPS    8(SP), Y8
@@ -76041,23 +76836,23 @@ l50:
 	VMASKMOVPD 32(AX)(DX*1), Y8, Y8
 	VPADDQ     Y8, Y7, Y7
 
-l52:
-l51:
+l59:
+l58:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l54
+	JEQ     l61
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l53
+	JMP     l60
 
-l54:
+l61:
 	TESTQ        $+2, (SP)
-	JEQ          l55
+	JEQ          l62
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -76068,19 +76863,19 @@ l54:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l55:
+l62:
 	TESTQ  $+1, (SP)
-	JEQ    l56
+	JEQ    l63
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l53
+	JMP    l60
 
-l56:
-l53:
-l39:
-l38:
+l63:
+l60:
+l44:
+l43:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -76089,20 +76884,20 @@ l38:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l30
+	JGE    l32
 
-l29:
+l31:
 	CMPQ 56(SP), $+2
-	JLT  l57
+	JLT  l64
 
-l58:
+l65:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l59
+	JLT  l66
 
-l60:
+l67:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -76111,11 +76906,11 @@ l60:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l61:
+l69:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSD (SI), Y6
@@ -76153,12 +76948,12 @@ l61:
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y3, Y3
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l61
+	DECQ         R10
+	JNE          l69
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l62
+	JEQ          l70
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -76177,15 +76972,15 @@ l61:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDQ       Y4, Y3, Y3
 
-l62:
+l70:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l63
+	JEQ     l71
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l64
+	JEQ     l72
 	VMOVUPS (BX), Y4
 	VPADDQ  Y4, Y0, Y0
 	VMOVUPS 32(BX), Y4
@@ -76195,8 +76990,8 @@ l62:
 	VMOVUPS 32(BX)(SI*1), Y4
 	VPADDQ  Y4, Y3, Y3
 
-l64:
-l63:
+l72:
+l71:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -76205,22 +77000,22 @@ l63:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l60
+	JGE     l67
 
-l59:
+l66:
 	CMPQ   DX, $+0
-	JEQ    l65
+	JEQ    l73
 	CMPQ   DX, $+4
-	JGT    l67
+	JGT    l75
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l68:
+l77:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
@@ -76242,12 +77037,12 @@ l68:
 	VPADDQ       Y5, Y4, Y4
 	VPADDQ       Y4, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l68
+	DECQ         R8
+	JNE          l77
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l69
+	JEQ          l78
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -76264,15 +77059,15 @@ l68:
 	VMASKMOVPD   (AX)(DX*1), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
-l69:
+l78:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l70
+	JEQ        l79
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l71
+	JEQ        l80
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPD (AX), Y2, Y2
 	VPADDQ     Y2, Y0, Y0
@@ -76280,35 +77075,35 @@ l69:
 	VMASKMOVPD (AX)(CX*1), Y2, Y2
 	VPADDQ     Y2, Y1, Y1
 
-l71:
-l70:
+l80:
+l79:
 	TESTQ   $+4, (SP)
-	JEQ     l73
+	JEQ     l82
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l72
+	JMP     l81
 
-l73:
+l82:
 	TESTQ        $+2, (SP)
-	JEQ          l74
+	JEQ          l83
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l74:
+l83:
 	TESTQ  $+1, (SP)
-	JEQ    l75
+	JEQ    l84
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l72
+	JMP    l81
+
+l84:
+l81:
+	JMP l74
 
 l75:
-l72:
-	JMP l66
-
-l67:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -76316,10 +77111,10 @@ l67:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l76:
+l86:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -76358,12 +77153,12 @@ l76:
 	VPADDQ       Y8, Y7, Y7
 	VPADDQ       Y7, Y3, Y3
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l76
+	DECQ         R8
+	JNE          l86
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l77
+	JEQ          l87
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -76384,15 +77179,15 @@ l76:
 	VMASKMOVPD   32(AX)(DX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
-l77:
+l87:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l78
+	JEQ        l88
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l79
+	JEQ        l89
 	VMOVUPS    (AX), Y4
 	VPADDQ     Y4, Y0, Y0
 	VMOVUPS    8(SP), Y4
@@ -76404,36 +77199,36 @@ l77:
 	VMASKMOVPD 32(AX)(CX*1), Y4, Y4
 	VPADDQ     Y4, Y3, Y3
 
-l79:
-l78:
+l89:
+l88:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l81
+	JEQ     l91
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l80
+	JMP     l90
 
-l81:
+l91:
 	TESTQ        $+2, (SP)
-	JEQ          l82
+	JEQ          l92
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l82:
+l92:
 	TESTQ  $+1, (SP)
-	JEQ    l83
+	JEQ    l93
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l80
+	JMP    l90
 
-l83:
-l80:
-l66:
-l65:
+l93:
+l90:
+l74:
+l73:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -76442,30 +77237,30 @@ l65:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l58
+	JGE    l65
 
-l57:
+l64:
 	CMPQ 56(SP), $+1
-	JLT  l84
+	JLT  l94
 
-l85:
+l95:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l86
+	JLT  l96
 
-l87:
+l97:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l88:
+l99:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSD (SI), Y4
@@ -76486,12 +77281,12 @@ l88:
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y1, Y1
 	PREFETCHT0   (DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l88
+	DECQ         R9
+	JNE          l99
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l89
+	JEQ          l100
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -76505,41 +77300,41 @@ l88:
 	VMOVUPS      32(BX), Y2
 	VPADDQ       Y2, Y1, Y1
 
-l89:
+l100:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l90
+	JEQ     l101
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l91
+	JEQ     l102
 	VMOVUPS (BX), Y2
 	VPADDQ  Y2, Y0, Y0
 	VMOVUPS 32(BX), Y2
 	VPADDQ  Y2, Y1, Y1
 
-l91:
-l90:
+l102:
+l101:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l87
+	JGE     l97
 
-l86:
+l96:
 	CMPQ   DX, $+0
-	JEQ    l92
+	JEQ    l103
 	CMPQ   DX, $+4
-	JGT    l94
+	JGT    l105
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l95:
+l107:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (BX), Y2
@@ -76552,12 +77347,12 @@ l95:
 	VPADDQ       Y4, Y3, Y3
 	VPADDQ       Y3, Y0, Y0
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l95
+	DECQ         DI
+	JNE          l107
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l96
+	JEQ          l108
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -76570,51 +77365,51 @@ l95:
 	VMASKMOVPD   (AX), Y1, Y1
 	VPADDQ       Y1, Y0, Y0
 
-l96:
+l108:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l97
+	JEQ        l109
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l98
+	JEQ        l110
 	VMOVUPS    8(SP), Y1
 	VMASKMOVPD (AX), Y1, Y1
 	VPADDQ     Y1, Y0, Y0
 
-l98:
-l97:
+l110:
+l109:
 	TESTQ   $+4, (SP)
-	JEQ     l100
+	JEQ     l112
 	VMOVUPS Y0, (AX)
-	JMP     l99
+	JMP     l111
 
-l100:
+l112:
 	TESTQ        $+2, (SP)
-	JEQ          l101
+	JEQ          l113
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l101:
+l113:
 	TESTQ  $+1, (SP)
-	JEQ    l102
+	JEQ    l114
 	VMOVSD X0, (AX)
-	JMP    l99
+	JMP    l111
 
-l102:
-l99:
-	JMP l93
+l114:
+l111:
+	JMP l104
 
-l94:
+l105:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l103:
+l116:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -76636,12 +77431,12 @@ l103:
 	VPADDQ       Y6, Y5, Y5
 	VPADDQ       Y5, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l103
+	DECQ         DI
+	JNE          l116
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l104
+	JEQ          l117
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -76656,54 +77451,54 @@ l103:
 	VMASKMOVPD   32(AX), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
-l104:
+l117:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l105
+	JEQ        l118
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l106
+	JEQ        l119
 	VMOVUPS    (AX), Y2
 	VPADDQ     Y2, Y0, Y0
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPD 32(AX), Y2, Y2
 	VPADDQ     Y2, Y1, Y1
 
-l106:
-l105:
+l119:
+l118:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l108
+	JEQ     l121
 	VMOVUPS Y1, 32(AX)
-	JMP     l107
+	JMP     l120
 
-l108:
+l121:
 	TESTQ        $+2, (SP)
-	JEQ          l109
+	JEQ          l122
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l109:
+l122:
 	TESTQ  $+1, (SP)
-	JEQ    l110
+	JEQ    l123
 	VMOVSD X1, 32(AX)
-	JMP    l107
+	JMP    l120
 
-l110:
-l107:
-l93:
-l92:
+l123:
+l120:
+l104:
+l103:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l85
+	JGE  l95
 
-l84:
+l94:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -79771,10 +80566,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l8:
+l9:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
@@ -79847,22 +80642,22 @@ l8:
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l8
+	DECQ         R11
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l10
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l10
+	JEQ          l11
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VPADDQ       Y6, Y0, Y0
@@ -79882,22 +80677,22 @@ l8:
 	VMASKMOVPD   (BX)(CX*1), Y6, Y6
 	VPADDQ       Y6, Y5, Y5
 
+l11:
 l10:
-l9:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+2, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -79913,19 +80708,19 @@ l12:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l13:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l14
+	JEQ    l15
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l11
+	JMP    l12
 
-l14:
-l11:
+l15:
+l12:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
@@ -79940,9 +80735,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+4
-	JLT  l15
+	JLT  l16
 
-l16:
+l17:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -79952,9 +80747,9 @@ l16:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l17
+	JLT    l18
 
-l18:
+l19:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -79964,7 +80759,7 @@ l18:
 	VXORPS     X6, X6, X6
 	VXORPS     X7, X7, X7
 	CMPQ       b_K+64(FP), $+16
-	JLT        l19
+	JLT        l20
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -79973,20 +80768,122 @@ l18:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l19:
-	MOVQ    64(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+184(FP), SI
-	MOVQ    40(SP), DI
-	MOVQ    b_ARow+80(FP), R8
-	LEAQ    (R8)(R8*2), R9
-	MOVQ    AX, R10
-	MOVQ    b_K+64(FP), R11
-	MOVQ    b_AStep+88(FP), R12
+l20:
+	MOVQ 64(SP), BX
+	MOVQ b_ARow+80(FP), SI
+	ADDQ SI, 64(SP)
+	MOVQ b_Ahead+184(FP), SI
+	MOVQ 40(SP), DI
+	MOVQ b_ARow+80(FP), R8
+	LEAQ (R8)(R8*2), R9
+	MOVQ AX, R10
+	MOVQ b_AStep+88(FP), R11
+	MOVQ b_Flags+208(FP), R12
+	ANDQ $+4, R12
+	CMPQ R12, $+0
+	JEQ  l22
+	MOVQ b_BAhead+200(FP), BX
+	MOVQ b_K+64(FP), R12
+
+l23:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD (DI), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y0, Y0
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y1, Y1
+	VBROADCASTSD (DI)(R8*1), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y2, Y2
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y3, Y3
+	VBROADCASTSD (DI)(R8*2), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y4, Y4
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y5, Y5
+	VBROADCASTSD (DI)(R9*1), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y6, Y6
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y7, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l23
+	JMP          l21
+
+l22:
+	MOVQ    b_K+64(FP), R12
 	PCALIGN $0x20
 
-l20:
+l24:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSD (DI), Y10
@@ -80074,42 +80971,44 @@ l20:
 	VPSADBW      c3<>+0(SB), Y11, Y11
 	VPADDQ       Y11, Y7, Y7
 	PREFETCHT0   (BX)
-	ADDQ         R12, BX
+	ADDQ         R11, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l20
-	MOVQ         SI, b_Ahead+184(FP)
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l21
-	MOVQ         b_Flags+208(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l22
-	VMOVUPS      (BX), Y8
-	VPADDQ       Y8, Y0, Y0
-	VMOVUPS      32(BX), Y8
-	VPADDQ       Y8, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y8
-	VPADDQ       Y8, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y8
-	VPADDQ       Y8, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y8
-	VPADDQ       Y8, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y8
-	VPADDQ       Y8, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y8
-	VPADDQ       Y8, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y8
-	VPADDQ       Y8, Y7, Y7
+	DECQ         R12
+	JNE          l24
 
-l22:
 l21:
+	MOVQ    SI, b_Ahead+184(FP)
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l25
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l26
+	VMOVUPS (BX), Y8
+	VPADDQ  Y8, Y0, Y0
+	VMOVUPS 32(BX), Y8
+	VPADDQ  Y8, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y8
+	VPADDQ  Y8, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y8
+	VPADDQ  Y8, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y8
+	VPADDQ  Y8, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y8
+	VPADDQ  Y8, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y8
+	VPADDQ  Y8, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y8
+	VPADDQ  Y8, Y7, Y7
+
+l26:
+l25:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -80122,13 +81021,13 @@ l21:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l18
+	JGE     l19
 
-l17:
+l18:
 	CMPQ       DX, $+0
-	JEQ        l23
+	JEQ        l27
 	CMPQ       DX, $+4
-	JGT        l25
+	JGT        l29
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -80152,10 +81051,10 @@ l17:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l26:
+l31:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (SI), Y5
@@ -80206,20 +81105,20 @@ l26:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l26
+	DECQ         R10
+	JNE          l31
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l27
+	JEQ          l32
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l28
+	JEQ          l33
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VPADDQ       Y4, Y0, Y0
@@ -80233,19 +81132,19 @@ l26:
 	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
-l28:
-l27:
+l33:
+l32:
 	TESTQ   $+4, (SP)
-	JEQ     l30
+	JEQ     l35
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l29
+	JMP     l34
 
-l30:
+l35:
 	TESTQ        $+2, (SP)
-	JEQ          l31
+	JEQ          l36
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -80256,20 +81155,20 @@ l30:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l31:
+l36:
 	TESTQ  $+1, (SP)
-	JEQ    l32
+	JEQ    l37
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l29
+	JMP    l34
 
-l32:
+l37:
+l34:
+	JMP l28
+
 l29:
-	JMP l24
-
-l25:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -80297,10 +81196,10 @@ l25:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l33:
+l39:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
@@ -80392,20 +81291,20 @@ l33:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l33
+	DECQ         R10
+	JNE          l39
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l40
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l35
+	JEQ          l41
 	VMOVUPS      (AX), Y8
 	VPADDQ       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -80427,23 +81326,23 @@ l33:
 	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
 	VPADDQ       Y8, Y7, Y7
 
-l35:
-l34:
+l41:
+l40:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l37
+	JEQ     l43
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l36
+	JMP     l42
 
-l37:
+l43:
 	TESTQ        $+2, (SP)
-	JEQ          l38
+	JEQ          l44
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -80454,19 +81353,19 @@ l37:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l38:
+l44:
 	TESTQ  $+1, (SP)
-	JEQ    l39
+	JEQ    l45
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l36
+	JMP    l42
 
-l39:
-l36:
-l24:
-l23:
+l45:
+l42:
+l28:
+l27:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -80475,20 +81374,20 @@ l23:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l16
+	JGE    l17
 
-l15:
+l16:
 	CMPQ 56(SP), $+2
-	JLT  l40
+	JLT  l46
 
-l41:
+l47:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l42
+	JLT  l48
 
-l43:
+l49:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -80497,11 +81396,11 @@ l43:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l44:
+l51:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSD (SI), Y6
@@ -80547,18 +81446,18 @@ l44:
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y3, Y3
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l44
+	DECQ         R10
+	JNE          l51
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l45
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l46
+	JEQ          l53
 	VMOVUPS      (BX), Y4
 	VPADDQ       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -80568,8 +81467,8 @@ l44:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDQ       Y4, Y3, Y3
 
-l46:
-l45:
+l53:
+l52:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -80578,22 +81477,22 @@ l45:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l43
+	JGE     l49
 
-l42:
+l48:
 	CMPQ   DX, $+0
-	JEQ    l47
+	JEQ    l54
 	CMPQ   DX, $+4
-	JGT    l49
+	JGT    l56
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l50:
+l58:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
@@ -80619,18 +81518,18 @@ l50:
 	VPSADBW      c3<>+0(SB), Y4, Y4
 	VPADDQ       Y4, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l50
+	DECQ         R8
+	JNE          l58
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l51
+	JEQ          l59
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l52
+	JEQ          l60
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VPADDQ       Y2, Y0, Y0
@@ -80638,35 +81537,35 @@ l50:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
-l52:
-l51:
+l60:
+l59:
 	TESTQ   $+4, (SP)
-	JEQ     l54
+	JEQ     l62
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l53
+	JMP     l61
 
-l54:
+l62:
 	TESTQ        $+2, (SP)
-	JEQ          l55
+	JEQ          l63
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l55:
+l63:
 	TESTQ  $+1, (SP)
-	JEQ    l56
+	JEQ    l64
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l53
+	JMP    l61
+
+l64:
+l61:
+	JMP l55
 
 l56:
-l53:
-	JMP l48
-
-l49:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -80674,10 +81573,10 @@ l49:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l57:
+l66:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -80724,18 +81623,18 @@ l57:
 	VPSADBW      c3<>+0(SB), Y7, Y7
 	VPADDQ       Y7, Y3, Y3
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l57
+	DECQ         R8
+	JNE          l66
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l58
+	JEQ          l67
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l59
+	JEQ          l68
 	VMOVUPS      (AX), Y4
 	VPADDQ       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -80747,36 +81646,36 @@ l57:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
-l59:
-l58:
+l68:
+l67:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l61
+	JEQ     l70
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l60
+	JMP     l69
 
-l61:
+l70:
 	TESTQ        $+2, (SP)
-	JEQ          l62
+	JEQ          l71
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l62:
+l71:
 	TESTQ  $+1, (SP)
-	JEQ    l63
+	JEQ    l72
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l60
+	JMP    l69
 
-l63:
-l60:
-l48:
-l47:
+l72:
+l69:
+l55:
+l54:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -80785,30 +81684,30 @@ l47:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l41
+	JGE    l47
 
-l40:
+l46:
 	CMPQ 56(SP), $+1
-	JLT  l64
+	JLT  l73
 
-l65:
+l74:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l66
+	JLT  l75
 
-l67:
+l76:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l68:
+l78:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSD (SI), Y4
@@ -80833,44 +81732,44 @@ l68:
 	VPSADBW      c3<>+0(SB), Y5, Y5
 	VPADDQ       Y5, Y1, Y1
 	PREFETCHT0   (DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l68
+	DECQ         R9
+	JNE          l78
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l69
+	JEQ          l79
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l70
+	JEQ          l80
 	VMOVUPS      (BX), Y2
 	VPADDQ       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDQ       Y2, Y1, Y1
 
-l70:
-l69:
+l80:
+l79:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l67
+	JGE     l76
 
-l66:
+l75:
 	CMPQ   DX, $+0
-	JEQ    l71
+	JEQ    l81
 	CMPQ   DX, $+4
-	JGT    l73
+	JGT    l83
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l74:
+l85:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (BX), Y2
@@ -80885,54 +81784,54 @@ l74:
 	VPSADBW      c3<>+0(SB), Y3, Y3
 	VPADDQ       Y3, Y0, Y0
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l74
+	DECQ         DI
+	JNE          l85
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l75
+	JEQ          l86
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l76
+	JEQ          l87
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VPADDQ       Y1, Y0, Y0
 
-l76:
-l75:
+l87:
+l86:
 	TESTQ   $+4, (SP)
-	JEQ     l78
+	JEQ     l89
 	VMOVUPS Y0, (AX)
-	JMP     l77
+	JMP     l88
 
-l78:
+l89:
 	TESTQ        $+2, (SP)
-	JEQ          l79
+	JEQ          l90
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l79:
+l90:
 	TESTQ  $+1, (SP)
-	JEQ    l80
+	JEQ    l91
 	VMOVSD X0, (AX)
-	JMP    l77
+	JMP    l88
 
-l80:
-l77:
-	JMP l72
+l91:
+l88:
+	JMP l82
 
-l73:
+l83:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l81:
+l93:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -80958,57 +81857,57 @@ l81:
 	VPSADBW      c3<>+0(SB), Y5, Y5
 	VPADDQ       Y5, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l81
+	DECQ         DI
+	JNE          l93
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l82
+	JEQ          l94
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l83
+	JEQ          l95
 	VMOVUPS      (AX), Y2
 	VPADDQ       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
-l83:
-l82:
+l95:
+l94:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l85
+	JEQ     l97
 	VMOVUPS Y1, 32(AX)
-	JMP     l84
+	JMP     l96
 
-l85:
+l97:
 	TESTQ        $+2, (SP)
-	JEQ          l86
+	JEQ          l98
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l86:
+l98:
 	TESTQ  $+1, (SP)
-	JEQ    l87
+	JEQ    l99
 	VMOVSD X1, 32(AX)
-	JMP    l84
+	JMP    l96
 
-l87:
-l84:
-l72:
-l71:
+l99:
+l96:
+l82:
+l81:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l65
+	JGE  l74
 
-l64:
+l73:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -90438,10 +91337,10 @@ l7:
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	LEAQ (DX)(BX*4), DI
-	MOVQ b_K+64(FP), R8
-	MOVQ b_AStep+88(FP), R9
+	MOVQ b_AStep+88(FP), R8
+	MOVQ b_K+64(FP), R9
 
-l9:
+l10:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (DX), Y9
@@ -90468,21 +91367,21 @@ l9:
 	VBROADCASTSS (DI)(SI*1), Y9
 	VPMADDWD     Y8, Y9, Y10
 	VPADDD       Y10, Y7, Y7
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	ADDQ         R8, DX
+	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l9
+	DECQ         R9
+	JNE          l10
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l10
+	JEQ          l11
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l11
+	JEQ          l12
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VPADDD       Y8, Y0, Y0
@@ -90508,11 +91407,11 @@ l9:
 	VMASKMOVPS   (BX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
+l12:
 l11:
-l10:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l13
+	JEQ     l14
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -90521,11 +91420,11 @@ l10:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l12
+	JMP     l13
 
-l13:
+l14:
 	TESTQ        $+4, (SP)
-	JEQ          l14
+	JEQ          l15
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -90545,9 +91444,9 @@ l13:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l14:
+l15:
 	TESTQ    $+2, (SP)
-	JEQ      l15
+	JEQ      l16
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -90567,9 +91466,9 @@ l14:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l15:
+l16:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l17
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -90578,10 +91477,10 @@ l15:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l12
+	JMP    l13
 
-l16:
-l12:
+l17:
+l13:
 l5:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -90596,16 +91495,16 @@ l5:
 l3:
 l2:
 	CMPQ 56(SP), $+6
-	JLT  l17
+	JLT  l18
 
-l18:
+l19:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l19
+	JLT  l20
 
-l20:
+l21:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -90623,26 +91522,26 @@ l20:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l21
+	JLE    l22
 
-l22:
+l23:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l22
+	JGT        l23
 
-l21:
+l22:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
+	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l23:
+l25:
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (BX), Y14
@@ -90675,21 +91574,21 @@ l23:
 	VPADDD       Y15, Y10, Y10
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y11, Y11
-	ADDQ         R11, BX
-	ADDQ         R11, R8
+	ADDQ         R10, BX
+	ADDQ         R10, R8
 	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l23
+	DECQ         R11
+	JNE          l25
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l24
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l25
+	JEQ          l27
 	VMOVUPS      (BX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -90715,8 +91614,8 @@ l23:
 	VMOVUPS      32(R8)(SI*1), Y12
 	VPADDD       Y12, Y11, Y11
 
-l25:
-l24:
+l27:
+l26:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -90733,13 +91632,13 @@ l24:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l20
+	JGE     l21
 
-l19:
+l20:
 	CMPQ   DX, $+0
-	JEQ    l26
+	JEQ    l28
 	CMPQ   DX, $+8
-	JGT    l28
+	JGT    l30
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -90751,24 +91650,24 @@ l19:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l29
+	JLE    l31
 
-l30:
+l32:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l30
+	JGT        l32
 
-l29:
+l31:
 	MOVQ 40(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	LEAQ (DX)(BX*4), DI
-	MOVQ b_K+64(FP), R8
-	MOVQ b_AStep+88(FP), R9
+	MOVQ b_AStep+88(FP), R8
+	MOVQ b_K+64(FP), R9
 
-l31:
+l34:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (DX), Y7
@@ -90789,21 +91688,21 @@ l31:
 	VBROADCASTSS (DI)(BX*1), Y7
 	VPMADDWD     Y6, Y7, Y8
 	VPADDD       Y8, Y5, Y5
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	ADDQ         R8, DX
+	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l31
+	DECQ         R9
+	JNE          l34
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l32
+	JEQ          l35
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l33
+	JEQ          l36
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VPADDD       Y6, Y0, Y0
@@ -90823,22 +91722,22 @@ l31:
 	VMASKMOVPS   (BX)(CX*1), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 
-l33:
-l32:
+l36:
+l35:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l35
+	JEQ     l38
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l34
+	JMP     l37
 
-l35:
+l38:
 	TESTQ        $+4, (SP)
-	JEQ          l36
+	JEQ          l39
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -90854,9 +91753,9 @@ l35:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l36:
+l39:
 	TESTQ    $+2, (SP)
-	JEQ      l37
+	JEQ      l40
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -90872,22 +91771,22 @@ l36:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l37:
+l40:
 	TESTQ  $+1, (SP)
-	JEQ    l38
+	JEQ    l41
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l34
+	JMP    l37
 
-l38:
-l34:
-	JMP l27
+l41:
+l37:
+	JMP l29
 
-l28:
+l30:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -90905,24 +91804,24 @@ l28:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l39
+	JLE    l42
 
-l40:
+l43:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l40
+	JGT        l43
 
-l39:
+l42:
 	MOVQ 40(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	LEAQ (DX)(BX*4), DI
-	MOVQ b_K+64(FP), R8
-	MOVQ b_AStep+88(FP), R9
+	MOVQ b_AStep+88(FP), R8
+	MOVQ b_K+64(FP), R9
 
-l41:
+l45:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -90956,21 +91855,21 @@ l41:
 	VPADDD       Y15, Y10, Y10
 	VPMADDWD     Y13, Y14, Y15
 	VPADDD       Y15, Y11, Y11
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	ADDQ         R8, DX
+	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l41
+	DECQ         R9
+	JNE          l45
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l46
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l47
 	VMOVUPS      (AX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -91002,8 +91901,8 @@ l41:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VPADDD       Y12, Y11, Y11
 
-l43:
-l42:
+l47:
+l46:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -91012,18 +91911,18 @@ l42:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l45
+	JEQ     l49
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l44
+	JMP     l48
 
-l45:
+l49:
 	TESTQ        $+4, (SP)
-	JEQ          l46
+	JEQ          l50
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -91039,9 +91938,9 @@ l45:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l46:
+l50:
 	TESTQ    $+2, (SP)
-	JEQ      l47
+	JEQ      l51
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -91057,21 +91956,21 @@ l46:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l47:
+l51:
 	TESTQ  $+1, (SP)
-	JEQ    l48
+	JEQ    l52
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l44
+	JMP    l48
 
+l52:
 l48:
-l44:
-l27:
-l26:
+l29:
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -91080,20 +91979,20 @@ l26:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l18
+	JGE    l19
 
-l17:
+l18:
 	CMPQ 56(SP), $+4
-	JLT  l49
+	JLT  l53
 
-l50:
+l54:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l51
+	JLT  l55
 
-l52:
+l56:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -91107,25 +92006,25 @@ l52:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l53
+	JLE    l57
 
-l54:
+l58:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l54
+	JGT        l58
 
-l53:
+l57:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l55:
+l60:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (BX), Y10
@@ -91148,19 +92047,19 @@ l55:
 	VPADDD       Y11, Y6, Y6
 	VPMADDWD     Y9, Y10, Y11
 	VPADDD       Y11, Y7, Y7
-	ADDQ         R10, BX
+	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l55
+	DECQ         R10
+	JNE          l60
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l61
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l57
+	JEQ          l62
 	VMOVUPS      (BX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -91178,8 +92077,8 @@ l55:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VPADDD       Y8, Y7, Y7
 
-l57:
-l56:
+l62:
+l61:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -91192,13 +92091,13 @@ l56:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l52
+	JGE     l56
 
-l51:
+l55:
 	CMPQ   DX, $+0
-	JEQ    l58
+	JEQ    l63
 	CMPQ   DX, $+8
-	JGT    l60
+	JGT    l65
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -91208,23 +92107,23 @@ l51:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l61
+	JLE    l66
 
-l62:
+l67:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l62
+	JGT        l67
 
-l61:
+l66:
 	MOVQ 40(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
-	MOVQ b_K+64(FP), DI
-	MOVQ b_AStep+88(FP), R8
+	MOVQ b_AStep+88(FP), DI
+	MOVQ b_K+64(FP), R8
 
-l63:
+l69:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -91239,19 +92138,19 @@ l63:
 	VBROADCASTSS (DX)(SI*1), Y5
 	VPMADDWD     Y4, Y5, Y6
 	VPADDD       Y6, Y3, Y3
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l63
+	DECQ         R8
+	JNE          l69
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l64
+	JEQ          l70
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l65
+	JEQ          l71
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VPADDD       Y4, Y0, Y0
@@ -91265,19 +92164,19 @@ l63:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l65:
-l64:
+l71:
+l70:
 	TESTQ   $+8, (SP)
-	JEQ     l67
+	JEQ     l73
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l66
+	JMP     l72
 
-l67:
+l73:
 	TESTQ        $+4, (SP)
-	JEQ          l68
+	JEQ          l74
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -91288,9 +92187,9 @@ l67:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l68:
+l74:
 	TESTQ    $+2, (SP)
-	JEQ      l69
+	JEQ      l75
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -91301,20 +92200,20 @@ l68:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l69:
+l75:
 	TESTQ  $+1, (SP)
-	JEQ    l70
+	JEQ    l76
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l66
+	JMP    l72
 
-l70:
-l66:
-	JMP l59
+l76:
+l72:
+	JMP l64
 
-l60:
+l65:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -91328,23 +92227,23 @@ l60:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l71
+	JLE    l77
 
-l72:
+l78:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l72
+	JGT        l78
 
-l71:
+l77:
 	MOVQ 40(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
-	MOVQ b_K+64(FP), DI
-	MOVQ b_AStep+88(FP), R8
+	MOVQ b_AStep+88(FP), DI
+	MOVQ b_K+64(FP), R8
 
-l73:
+l80:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -91368,19 +92267,19 @@ l73:
 	VPADDD       Y11, Y6, Y6
 	VPMADDWD     Y9, Y10, Y11
 	VPADDD       Y11, Y7, Y7
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l73
+	DECQ         R8
+	JNE          l80
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l74
+	JEQ          l81
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l75
+	JEQ          l82
 	VMOVUPS      (AX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -91402,23 +92301,23 @@ l73:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l75:
-l74:
+l82:
+l81:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l77
+	JEQ     l84
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l76
+	JMP     l83
 
-l77:
+l84:
 	TESTQ        $+4, (SP)
-	JEQ          l78
+	JEQ          l85
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -91429,9 +92328,9 @@ l77:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l78:
+l85:
 	TESTQ    $+2, (SP)
-	JEQ      l79
+	JEQ      l86
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -91442,19 +92341,19 @@ l78:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l79:
+l86:
 	TESTQ  $+1, (SP)
-	JEQ    l80
+	JEQ    l87
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l76
+	JMP    l83
 
-l80:
-l76:
-l59:
-l58:
+l87:
+l83:
+l64:
+l63:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -91463,20 +92362,20 @@ l58:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l50
+	JGE    l54
 
-l49:
+l53:
 	CMPQ 56(SP), $+2
-	JLT  l81
+	JLT  l88
 
-l82:
+l89:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l83
+	JLT  l90
 
-l84:
+l91:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -91486,24 +92385,24 @@ l84:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l85
+	JLE    l92
 
-l86:
+l93:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l86
+	JGT        l93
 
-l85:
+l92:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l87:
+l95:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -91516,18 +92415,18 @@ l87:
 	VPADDD       Y7, Y2, Y2
 	VPMADDWD     Y5, Y6, Y7
 	VPADDD       Y7, Y3, Y3
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l87
+	DECQ         R9
+	JNE          l95
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l88
+	JEQ          l96
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l89
+	JEQ          l97
 	VMOVUPS      (BX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -91537,8 +92436,8 @@ l87:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDD       Y4, Y3, Y3
 
-l89:
-l88:
+l97:
+l96:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -91547,13 +92446,13 @@ l88:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l84
+	JGE     l91
 
-l83:
+l90:
 	CMPQ   DX, $+0
-	JEQ    l90
+	JEQ    l98
 	CMPQ   DX, $+8
-	JGT    l92
+	JGT    l100
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_Ahead+184(FP), DX
@@ -91561,22 +92460,22 @@ l83:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l93
+	JLE    l101
 
-l94:
+l102:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l94
+	JGT        l102
 
-l93:
+l101:
 	MOVQ 40(SP), DX
 	MOVQ b_ARow+80(FP), BX
-	MOVQ b_K+64(FP), SI
-	MOVQ b_AStep+88(FP), DI
+	MOVQ b_AStep+88(FP), SI
+	MOVQ b_K+64(FP), DI
 
-l95:
+l104:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -91585,18 +92484,18 @@ l95:
 	VBROADCASTSS (DX)(BX*1), Y3
 	VPMADDWD     Y2, Y3, Y4
 	VPADDD       Y4, Y1, Y1
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l95
+	DECQ         DI
+	JNE          l104
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l96
+	JEQ          l105
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l97
+	JEQ          l106
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -91604,44 +92503,44 @@ l95:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l97:
-l96:
+l106:
+l105:
 	TESTQ   $+8, (SP)
-	JEQ     l99
+	JEQ     l108
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l98
+	JMP     l107
 
-l99:
+l108:
 	TESTQ        $+4, (SP)
-	JEQ          l100
+	JEQ          l109
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l100:
+l109:
 	TESTQ    $+2, (SP)
-	JEQ      l101
+	JEQ      l110
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l101:
+l110:
 	TESTQ  $+1, (SP)
-	JEQ    l102
+	JEQ    l111
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l98
+	JMP    l107
 
-l102:
-l98:
-	JMP l91
+l111:
+l107:
+	JMP l99
 
-l92:
+l100:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -91651,22 +92550,22 @@ l92:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l103
+	JLE    l112
 
-l104:
+l113:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l104
+	JGT        l113
 
-l103:
+l112:
 	MOVQ 40(SP), DX
 	MOVQ b_ARow+80(FP), BX
-	MOVQ b_K+64(FP), SI
-	MOVQ b_AStep+88(FP), DI
+	MOVQ b_AStep+88(FP), SI
+	MOVQ b_K+64(FP), DI
 
-l105:
+l115:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -91680,18 +92579,18 @@ l105:
 	VPADDD       Y7, Y2, Y2
 	VPMADDWD     Y5, Y6, Y7
 	VPADDD       Y7, Y3, Y3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l105
+	DECQ         DI
+	JNE          l115
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l106
+	JEQ          l116
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l107
+	JEQ          l117
 	VMOVUPS      (AX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -91703,45 +92602,45 @@ l105:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l107:
-l106:
+l117:
+l116:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l109
+	JEQ     l119
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l108
+	JMP     l118
 
-l109:
+l119:
 	TESTQ        $+4, (SP)
-	JEQ          l110
+	JEQ          l120
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l110:
+l120:
 	TESTQ    $+2, (SP)
-	JEQ      l111
+	JEQ      l121
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l111:
+l121:
 	TESTQ  $+1, (SP)
-	JEQ    l112
+	JEQ    l122
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l108
+	JMP    l118
 
-l112:
-l108:
-l91:
-l90:
+l122:
+l118:
+l99:
+l98:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -91750,20 +92649,20 @@ l90:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l82
+	JGE    l89
 
-l81:
+l88:
 	CMPQ 56(SP), $+1
-	JLT  l113
+	JLT  l123
 
-l114:
+l124:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l115
+	JLT  l125
 
-l116:
+l126:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_Ahead+184(FP), BX
@@ -91771,23 +92670,23 @@ l116:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l117
+	JLE    l127
 
-l118:
+l128:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l118
+	JGT        l128
 
-l117:
+l127:
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l119:
+l130:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -91795,110 +92694,110 @@ l119:
 	VPADDD       Y5, Y0, Y0
 	VPMADDWD     Y3, Y4, Y5
 	VPADDD       Y5, Y1, Y1
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l119
+	DECQ         R8
+	JNE          l130
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l120
+	JEQ          l131
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l121
+	JEQ          l132
 	VMOVUPS      (BX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDD       Y2, Y1, Y1
 
-l121:
-l120:
+l132:
+l131:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l116
+	JGE     l126
 
-l115:
+l125:
 	CMPQ   DX, $+0
-	JEQ    l122
+	JEQ    l133
 	CMPQ   DX, $+8
-	JGT    l124
+	JGT    l135
 	VXORPS X0, X0, X0
 	MOVQ   b_Ahead+184(FP), DX
 	MOVQ   b_K+64(FP), BX
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l125
+	JLE    l136
 
-l126:
+l137:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l126
+	JGT        l137
 
-l125:
+l136:
 	MOVQ 40(SP), DX
-	MOVQ b_K+64(FP), BX
-	MOVQ b_AStep+88(FP), SI
+	MOVQ b_AStep+88(FP), BX
+	MOVQ b_K+64(FP), SI
 
-l127:
+l139:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
 	VPMADDWD     Y1, Y2, Y3
 	VPADDD       Y3, Y0, Y0
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l127
+	DECQ         SI
+	JNE          l139
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l128
+	JEQ          l140
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l129
+	JEQ          l141
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 
-l129:
-l128:
+l141:
+l140:
 	TESTQ   $+8, (SP)
-	JEQ     l131
+	JEQ     l143
 	VMOVUPS Y0, (AX)
-	JMP     l130
+	JMP     l142
 
-l131:
+l143:
 	TESTQ        $+4, (SP)
-	JEQ          l132
+	JEQ          l144
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l132:
+l144:
 	TESTQ    $+2, (SP)
-	JEQ      l133
+	JEQ      l145
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l133:
+l145:
 	TESTQ  $+1, (SP)
-	JEQ    l134
+	JEQ    l146
 	VMOVSS X0, (AX)
-	JMP    l130
+	JMP    l142
 
-l134:
-l130:
-	JMP l123
+l146:
+l142:
+	JMP l134
 
-l124:
+l135:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_Ahead+184(FP), DX
@@ -91906,21 +92805,21 @@ l124:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l135
+	JLE    l147
 
-l136:
+l148:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l136
+	JGT        l148
 
-l135:
+l147:
 	MOVQ 40(SP), DX
-	MOVQ b_K+64(FP), BX
-	MOVQ b_AStep+88(FP), SI
+	MOVQ b_AStep+88(FP), BX
+	MOVQ b_K+64(FP), SI
 
-l137:
+l150:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -91929,64 +92828,64 @@ l137:
 	VPADDD       Y5, Y0, Y0
 	VPMADDWD     Y3, Y4, Y5
 	VPADDD       Y5, Y1, Y1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l137
+	DECQ         SI
+	JNE          l150
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l138
+	JEQ          l151
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l139
+	JEQ          l152
 	VMOVUPS      (AX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l139:
-l138:
+l152:
+l151:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l141
+	JEQ     l154
 	VMOVUPS Y1, 32(AX)
-	JMP     l140
+	JMP     l153
 
-l141:
+l154:
 	TESTQ        $+4, (SP)
-	JEQ          l142
+	JEQ          l155
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l142:
+l155:
 	TESTQ    $+2, (SP)
-	JEQ      l143
+	JEQ      l156
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l143:
+l156:
 	TESTQ  $+1, (SP)
-	JEQ    l144
+	JEQ    l157
 	VMOVSS X1, 32(AX)
-	JMP    l140
+	JMP    l153
 
-l144:
-l140:
-l123:
-l122:
+l157:
+l153:
+l134:
+l133:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l114
+	JGE  l124
 
-l113:
+l123:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -92193,10 +93092,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l8:
+l9:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (SI), Y9
@@ -92235,22 +93134,22 @@ l8:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l8
+	DECQ         R11
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l10
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l10
+	JEQ          l11
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VPADDD       Y8, Y0, Y0
@@ -92276,11 +93175,11 @@ l8:
 	VMASKMOVPS   (BX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
+l11:
 l10:
-l9:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l12
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -92289,11 +93188,11 @@ l9:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l11
+	JMP     l12
 
-l12:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l13
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -92313,9 +93212,9 @@ l12:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l13:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l14
+	JEQ      l15
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -92335,9 +93234,9 @@ l13:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l14:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l16
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -92346,10 +93245,10 @@ l14:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l11
+	JMP    l12
 
-l15:
-l11:
+l16:
+l12:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -92364,9 +93263,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l16
+	JLT  l17
 
-l17:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -92376,9 +93275,9 @@ l17:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l18
+	JLT    l19
 
-l19:
+l20:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -92392,7 +93291,7 @@ l19:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l20
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -92404,21 +93303,82 @@ l19:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l20:
-	MOVQ    64(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	ADDQ    SI, 64(SP)
-	MOVQ    b_Ahead+184(FP), SI
-	MOVQ    40(SP), DI
-	MOVQ    b_ARow+80(FP), R8
-	LEAQ    (R8)(R8*2), R9
-	LEAQ    (DI)(R8*4), R10
-	MOVQ    AX, R11
-	MOVQ    b_K+64(FP), R12
-	MOVQ    b_AStep+88(FP), R13
+l21:
+	MOVQ 64(SP), BX
+	MOVQ b_ARow+80(FP), SI
+	ADDQ SI, 64(SP)
+	MOVQ b_Ahead+184(FP), SI
+	MOVQ 40(SP), DI
+	MOVQ b_ARow+80(FP), R8
+	LEAQ (R8)(R8*2), R9
+	LEAQ (DI)(R8*4), R10
+	MOVQ AX, R11
+	MOVQ b_AStep+88(FP), R12
+	MOVQ b_Flags+208(FP), R13
+	ANDQ $+4, R13
+	CMPQ R13, $+0
+	JEQ  l23
+	MOVQ b_BAhead+200(FP), BX
+	MOVQ b_K+64(FP), R13
+
+l24:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (DI)(R8*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (DI)(R8*2), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (DI)(R9*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R10), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R10)(R8*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l24
+	JMP          l22
+
+l23:
+	MOVQ    b_K+64(FP), R13
 	PCALIGN $0x20
 
-l21:
+l25:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (DI), Y14
@@ -92464,52 +93424,54 @@ l21:
 	VPMADDWD     c113<>+0(SB), Y15, Y15
 	VPADDD       Y15, Y11, Y11
 	PREFETCHT0   (BX)
-	ADDQ         R13, BX
+	ADDQ         R12, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R13, DI
-	ADDQ         R13, R10
+	ADDQ         R12, DI
+	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
-	DECQ         R12
-	JNE          l21
-	MOVQ         SI, b_Ahead+184(FP)
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
-	MOVQ         b_Flags+208(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l23
-	VMOVUPS      (BX), Y12
-	VPADDD       Y12, Y0, Y0
-	VMOVUPS      32(BX), Y12
-	VPADDD       Y12, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y12
-	VPADDD       Y12, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y12
-	VPADDD       Y12, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y12
-	VPADDD       Y12, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y12
-	VPADDD       Y12, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y12
-	VPADDD       Y12, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y12
-	VPADDD       Y12, Y7, Y7
-	VMOVUPS      (R8), Y12
-	VPADDD       Y12, Y8, Y8
-	VMOVUPS      32(R8), Y12
-	VPADDD       Y12, Y9, Y9
-	VMOVUPS      (R8)(SI*1), Y12
-	VPADDD       Y12, Y10, Y10
-	VMOVUPS      32(R8)(SI*1), Y12
-	VPADDD       Y12, Y11, Y11
+	DECQ         R13
+	JNE          l25
 
-l23:
 l22:
+	MOVQ    SI, b_Ahead+184(FP)
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l26
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l27
+	VMOVUPS (BX), Y12
+	VPADDD  Y12, Y0, Y0
+	VMOVUPS 32(BX), Y12
+	VPADDD  Y12, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y12
+	VPADDD  Y12, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y12
+	VPADDD  Y12, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y12
+	VPADDD  Y12, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y12
+	VPADDD  Y12, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y12
+	VPADDD  Y12, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y12
+	VPADDD  Y12, Y7, Y7
+	VMOVUPS (R8), Y12
+	VPADDD  Y12, Y8, Y8
+	VMOVUPS 32(R8), Y12
+	VPADDD  Y12, Y9, Y9
+	VMOVUPS (R8)(SI*1), Y12
+	VPADDD  Y12, Y10, Y10
+	VMOVUPS 32(R8)(SI*1), Y12
+	VPADDD  Y12, Y11, Y11
+
+l27:
+l26:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -92526,13 +93488,13 @@ l22:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l19
+	JGE     l20
 
-l18:
+l19:
 	CMPQ       DX, $+0
-	JEQ        l24
+	JEQ        l28
 	CMPQ       DX, $+8
-	JGT        l26
+	JGT        l30
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -92562,10 +93524,10 @@ l18:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l27:
+l32:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
@@ -92596,22 +93558,22 @@ l27:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l27
+	DECQ         R11
+	JNE          l32
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l33
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l29
+	JEQ          l34
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VPADDD       Y6, Y0, Y0
@@ -92631,22 +93593,22 @@ l27:
 	VMASKMOVPS   (BX)(CX*1), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 
-l29:
-l28:
+l34:
+l33:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l31
+	JEQ     l36
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l30
+	JMP     l35
 
-l31:
+l36:
 	TESTQ        $+4, (SP)
-	JEQ          l32
+	JEQ          l37
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -92662,9 +93624,9 @@ l31:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l32:
+l37:
 	TESTQ    $+2, (SP)
-	JEQ      l33
+	JEQ      l38
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -92680,22 +93642,22 @@ l32:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l33:
+l38:
 	TESTQ  $+1, (SP)
-	JEQ    l34
+	JEQ    l39
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l30
+	JMP    l35
 
-l34:
+l39:
+l35:
+	JMP l29
+
 l30:
-	JMP l25
-
-l26:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -92731,10 +93693,10 @@ l26:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l35:
+l41:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -92784,22 +93746,22 @@ l35:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l35
+	DECQ         R11
+	JNE          l41
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l36
+	JEQ          l42
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l37
+	JEQ          l43
 	VMOVUPS      (AX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -92831,8 +93793,8 @@ l35:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VPADDD       Y12, Y11, Y11
 
-l37:
-l36:
+l43:
+l42:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -92841,18 +93803,18 @@ l36:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l39
+	JEQ     l45
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l38
+	JMP     l44
 
-l39:
+l45:
 	TESTQ        $+4, (SP)
-	JEQ          l40
+	JEQ          l46
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -92868,9 +93830,9 @@ l39:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l40:
+l46:
 	TESTQ    $+2, (SP)
-	JEQ      l41
+	JEQ      l47
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -92886,21 +93848,21 @@ l40:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l41:
+l47:
 	TESTQ  $+1, (SP)
-	JEQ    l42
+	JEQ    l48
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l38
+	JMP    l44
 
-l42:
-l38:
-l25:
-l24:
+l48:
+l44:
+l29:
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -92909,20 +93871,20 @@ l24:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l17
+	JGE    l18
 
-l16:
+l17:
 	CMPQ 56(SP), $+4
-	JLT  l43
+	JLT  l49
 
-l44:
+l50:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l45
+	JLT  l51
 
-l46:
+l52:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -92951,11 +93913,57 @@ l46:
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
 	MOVQ       AX, R10
-	MOVQ       b_K+64(FP), R11
-	MOVQ       b_AStep+88(FP), R12
-	PCALIGN    $0x20
+	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+4, R12
+	CMPQ       R12, $+0
+	JEQ        l54
+	MOVQ       b_BAhead+200(FP), BX
+	MOVQ       b_K+64(FP), R12
 
-l47:
+l55:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DI), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS (DI)(R8*1), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS (DI)(R8*2), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS (DI)(R9*1), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y7, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l55
+	JMP          l53
+
+l54:
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l56:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (DI), Y10
@@ -92990,39 +93998,41 @@ l47:
 	ADDQ         $+16, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l47
-	MOVQ         SI, b_Ahead+184(FP)
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
-	MOVQ         b_Flags+208(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l49
-	VMOVUPS      (BX), Y8
-	VPADDD       Y8, Y0, Y0
-	VMOVUPS      32(BX), Y8
-	VPADDD       Y8, Y1, Y1
-	VMOVUPS      (BX)(SI*1), Y8
-	VPADDD       Y8, Y2, Y2
-	VMOVUPS      32(BX)(SI*1), Y8
-	VPADDD       Y8, Y3, Y3
-	VMOVUPS      (BX)(SI*2), Y8
-	VPADDD       Y8, Y4, Y4
-	VMOVUPS      32(BX)(SI*2), Y8
-	VPADDD       Y8, Y5, Y5
-	VMOVUPS      (BX)(DI*1), Y8
-	VPADDD       Y8, Y6, Y6
-	VMOVUPS      32(BX)(DI*1), Y8
-	VPADDD       Y8, Y7, Y7
+	DECQ         R12
+	JNE          l56
 
-l49:
-l48:
+l53:
+	MOVQ    SI, b_Ahead+184(FP)
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l57
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l58
+	VMOVUPS (BX), Y8
+	VPADDD  Y8, Y0, Y0
+	VMOVUPS 32(BX), Y8
+	VPADDD  Y8, Y1, Y1
+	VMOVUPS (BX)(SI*1), Y8
+	VPADDD  Y8, Y2, Y2
+	VMOVUPS 32(BX)(SI*1), Y8
+	VPADDD  Y8, Y3, Y3
+	VMOVUPS (BX)(SI*2), Y8
+	VPADDD  Y8, Y4, Y4
+	VMOVUPS 32(BX)(SI*2), Y8
+	VPADDD  Y8, Y5, Y5
+	VMOVUPS (BX)(DI*1), Y8
+	VPADDD  Y8, Y6, Y6
+	VMOVUPS 32(BX)(DI*1), Y8
+	VPADDD  Y8, Y7, Y7
+
+l58:
+l57:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -93035,13 +94045,13 @@ l48:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l46
+	JGE     l52
 
-l45:
+l51:
 	CMPQ       DX, $+0
-	JEQ        l50
+	JEQ        l59
 	CMPQ       DX, $+8
-	JGT        l52
+	JGT        l61
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -93065,10 +94075,10 @@ l45:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l53:
+l63:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (SI), Y5
@@ -93091,20 +94101,20 @@ l53:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l53
+	DECQ         R10
+	JNE          l63
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l54
+	JEQ          l64
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l55
+	JEQ          l65
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VPADDD       Y4, Y0, Y0
@@ -93118,19 +94128,19 @@ l53:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l55:
-l54:
+l65:
+l64:
 	TESTQ   $+8, (SP)
-	JEQ     l57
+	JEQ     l67
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l56
+	JMP     l66
 
-l57:
+l67:
 	TESTQ        $+4, (SP)
-	JEQ          l58
+	JEQ          l68
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -93141,9 +94151,9 @@ l57:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l58:
+l68:
 	TESTQ    $+2, (SP)
-	JEQ      l59
+	JEQ      l69
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -93154,20 +94164,20 @@ l58:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l59:
+l69:
 	TESTQ  $+1, (SP)
-	JEQ    l60
+	JEQ    l70
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l56
+	JMP    l66
 
-l60:
-l56:
-	JMP l51
+l70:
+l66:
+	JMP l60
 
-l52:
+l61:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -93195,10 +94205,10 @@ l52:
 	MOVQ       40(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l61:
+l72:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -93234,20 +94244,20 @@ l61:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l61
+	DECQ         R10
+	JNE          l72
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l63
+	JEQ          l74
 	VMOVUPS      (AX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -93269,23 +94279,23 @@ l61:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l63:
-l62:
+l74:
+l73:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l65
+	JEQ     l76
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l64
+	JMP     l75
 
-l65:
+l76:
 	TESTQ        $+4, (SP)
-	JEQ          l66
+	JEQ          l77
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -93296,9 +94306,9 @@ l65:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l66:
+l77:
 	TESTQ    $+2, (SP)
-	JEQ      l67
+	JEQ      l78
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -93309,19 +94319,19 @@ l66:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l67:
+l78:
 	TESTQ  $+1, (SP)
-	JEQ    l68
+	JEQ    l79
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l64
+	JMP    l75
 
-l68:
-l64:
-l51:
-l50:
+l79:
+l75:
+l60:
+l59:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -93330,20 +94340,20 @@ l50:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l44
+	JGE    l50
 
-l43:
+l49:
 	CMPQ 56(SP), $+2
-	JLT  l69
+	JLT  l80
 
-l70:
+l81:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l71
+	JLT  l82
 
-l72:
+l83:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -93352,11 +94362,11 @@ l72:
 	MOVQ    40(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l73:
+l85:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (SI), Y6
@@ -93374,18 +94384,18 @@ l73:
 	VPMADDWD     c113<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
 	PREFETCHT0   (R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l73
+	DECQ         R10
+	JNE          l85
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l74
+	JEQ          l86
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l75
+	JEQ          l87
 	VMOVUPS      (BX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -93395,8 +94405,8 @@ l73:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDD       Y4, Y3, Y3
 
-l75:
-l74:
+l87:
+l86:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -93405,22 +94415,22 @@ l74:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l72
+	JGE     l83
 
-l71:
+l82:
 	CMPQ   DX, $+0
-	JEQ    l76
+	JEQ    l88
 	CMPQ   DX, $+8
-	JGT    l78
+	JGT    l90
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l79:
+l92:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
@@ -93432,18 +94442,18 @@ l79:
 	VPMADDWD     c113<>+0(SB), Y4, Y4
 	VPADDD       Y4, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l79
+	DECQ         R8
+	JNE          l92
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l80
+	JEQ          l93
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l81
+	JEQ          l94
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -93451,44 +94461,44 @@ l79:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l81:
-l80:
+l94:
+l93:
 	TESTQ   $+8, (SP)
-	JEQ     l83
+	JEQ     l96
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l82
+	JMP     l95
 
-l83:
+l96:
 	TESTQ        $+4, (SP)
-	JEQ          l84
+	JEQ          l97
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l84:
+l97:
 	TESTQ    $+2, (SP)
-	JEQ      l85
+	JEQ      l98
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l85:
+l98:
 	TESTQ  $+1, (SP)
-	JEQ    l86
+	JEQ    l99
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l82
+	JMP    l95
 
-l86:
-l82:
-	JMP l77
+l99:
+l95:
+	JMP l89
 
-l78:
+l90:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -93496,10 +94506,10 @@ l78:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l87:
+l101:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -93518,18 +94528,18 @@ l87:
 	VPMADDWD     c113<>+0(SB), Y7, Y7
 	VPADDD       Y7, Y3, Y3
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l87
+	DECQ         R8
+	JNE          l101
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l88
+	JEQ          l102
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l89
+	JEQ          l103
 	VMOVUPS      (AX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -93541,45 +94551,45 @@ l87:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l89:
-l88:
+l103:
+l102:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l91
+	JEQ     l105
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l90
+	JMP     l104
 
-l91:
+l105:
 	TESTQ        $+4, (SP)
-	JEQ          l92
+	JEQ          l106
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l92:
+l106:
 	TESTQ    $+2, (SP)
-	JEQ      l93
+	JEQ      l107
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l93:
+l107:
 	TESTQ  $+1, (SP)
-	JEQ    l94
+	JEQ    l108
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l90
+	JMP    l104
 
-l94:
-l90:
-l77:
-l76:
+l108:
+l104:
+l89:
+l88:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -93588,30 +94598,30 @@ l76:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l70
+	JGE    l81
 
-l69:
+l80:
 	CMPQ 56(SP), $+1
-	JLT  l95
+	JLT  l109
 
-l96:
+l110:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l97
+	JLT  l111
 
-l98:
+l112:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    40(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l99:
+l114:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
@@ -93622,44 +94632,44 @@ l99:
 	VPMADDWD     c113<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
 	PREFETCHT0   (DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l99
+	DECQ         R9
+	JNE          l114
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l100
+	JEQ          l115
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l101
+	JEQ          l116
 	VMOVUPS      (BX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDD       Y2, Y1, Y1
 
-l101:
-l100:
+l116:
+l115:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l98
+	JGE     l112
 
-l97:
+l111:
 	CMPQ   DX, $+0
-	JEQ    l102
+	JEQ    l117
 	CMPQ   DX, $+8
-	JGT    l104
+	JGT    l119
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l105:
+l121:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -93667,61 +94677,61 @@ l105:
 	VPMADDWD     c113<>+0(SB), Y3, Y3
 	VPADDD       Y3, Y0, Y0
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l105
+	DECQ         DI
+	JNE          l121
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l106
+	JEQ          l122
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l107
+	JEQ          l123
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 
-l107:
-l106:
+l123:
+l122:
 	TESTQ   $+8, (SP)
-	JEQ     l109
+	JEQ     l125
 	VMOVUPS Y0, (AX)
-	JMP     l108
+	JMP     l124
 
-l109:
+l125:
 	TESTQ        $+4, (SP)
-	JEQ          l110
+	JEQ          l126
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l110:
+l126:
 	TESTQ    $+2, (SP)
-	JEQ      l111
+	JEQ      l127
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l111:
+l127:
 	TESTQ  $+1, (SP)
-	JEQ    l112
+	JEQ    l128
 	VMOVSS X0, (AX)
-	JMP    l108
+	JMP    l124
 
-l112:
-l108:
-	JMP l103
+l128:
+l124:
+	JMP l118
 
-l104:
+l119:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l113:
+l130:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -93733,64 +94743,64 @@ l113:
 	VPMADDWD     c113<>+0(SB), Y5, Y5
 	VPADDD       Y5, Y1, Y1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l113
+	DECQ         DI
+	JNE          l130
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l114
+	JEQ          l131
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l115
+	JEQ          l132
 	VMOVUPS      (AX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l115:
-l114:
+l132:
+l131:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l117
+	JEQ     l134
 	VMOVUPS Y1, 32(AX)
-	JMP     l116
+	JMP     l133
 
-l117:
+l134:
 	TESTQ        $+4, (SP)
-	JEQ          l118
+	JEQ          l135
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l118:
+l135:
 	TESTQ    $+2, (SP)
-	JEQ      l119
+	JEQ      l136
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l119:
+l136:
 	TESTQ  $+1, (SP)
-	JEQ    l120
+	JEQ    l137
 	VMOVSS X1, 32(AX)
-	JMP    l116
+	JMP    l133
 
-l120:
-l116:
-l103:
-l102:
+l137:
+l133:
+l118:
+l117:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l96
+	JGE  l110
 
-l95:
+l109:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX

@@ -144,24 +144,24 @@ l5:
 	ADD R11, R11, R14
 	ADD R11, R12, R15
 	MOVD R4, R4
-	MOVD b_K+64(FP), R16
-	MOVD b_AStep+88(FP), R17
+	MOVD b_AStep+88(FP), R16
+	MOVD b_K+64(FP), R17
 	MOVD b_AheadStep+192(FP), R20
 	MOVD b_BStep+112(FP), R21
-l9:
-	TBZ $2, R0, l11
+l10:
+	TBZ $2, R0, l12
 	FMOVQ (R4), F8
-	B l10
-l11:
-	TBZ $1, R0, l12
+	B l11
+l12:
+	TBZ $1, R0, l13
 	FMOVD (R4), F8
-	TBZ $0, R0, l10
+	TBZ $0, R0, l11
 	ADD $8, R4, R19
 	VLD1 (R19), V8.S[2]
-	B l10
-l12:
+	B l11
+l13:
 	FMOVS (R4), F8
-l10:
+l11:
 	FMOVS (R8), F9
 	WORD $0x6f89e100 // udot v0.4s, v8.16b, v9.4b[0]
 	FMOVS (R8)(R9), F9
@@ -182,13 +182,14 @@ l10:
 	ADD $32, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R20, R7, R7
-	ADD R17, R8, R8
+	ADD R16, R8, R8
 	ADD R21, R4, R4
-	SUBS $1, R16, R16
-	BNE l9
+	SUBS $1, R17, R17
+	BNE l10
+l9:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l14
+	CBZ R4, l15
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -206,126 +207,126 @@ l10:
 	ADD R7, R8, R10
 	ADD R8, R8, R11
 	ADD R8, R9, R12
-	TBZ $2, R0, l16
+	TBZ $2, R0, l17
 	FMOVQ (R4), F8
-	B l15
-l16:
-	TBZ $1, R0, l17
+	B l16
+l17:
+	TBZ $1, R0, l18
 	FMOVD (R4), F8
-	TBZ $0, R0, l15
+	TBZ $0, R0, l16
 	ADD $8, R4, R13
 	VLD1 (R13), V8.S[2]
-	B l15
-l17:
+	B l16
+l18:
 	FMOVS (R4), F8
-l15:
+l16:
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l20
+	TBZ $2, R0, l21
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
-	B l19
-l20:
-	TBZ $1, R0, l21
+	B l20
+l21:
+	TBZ $1, R0, l22
 	FMOVD (R4)(R6), F8
-	TBZ $0, R0, l19
+	TBZ $0, R0, l20
 	ADD R6<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l19
-l21:
+	B l20
+l22:
 	FMOVS (R4)(R6), F8
-l19:
+l20:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	TBZ $2, R0, l24
+	TBZ $2, R0, l25
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
-	B l23
-l24:
-	TBZ $1, R0, l25
+	B l24
+l25:
+	TBZ $1, R0, l26
 	FMOVD (R4)(R7), F8
-	TBZ $0, R0, l23
+	TBZ $0, R0, l24
 	ADD R7<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l23
-l25:
+	B l24
+l26:
 	FMOVS (R4)(R7), F8
-l23:
+l24:
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l28
+	TBZ $2, R0, l29
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
-	B l27
-l28:
-	TBZ $1, R0, l29
+	B l28
+l29:
+	TBZ $1, R0, l30
 	FMOVD (R4)(R8), F8
-	TBZ $0, R0, l27
+	TBZ $0, R0, l28
 	ADD R8<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l27
-l29:
+	B l28
+l30:
 	FMOVS (R4)(R8), F8
-l27:
+l28:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	TBZ $2, R0, l32
+	TBZ $2, R0, l33
 	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	B l31
-l32:
-	TBZ $1, R0, l33
+	B l32
+l33:
+	TBZ $1, R0, l34
 	FMOVD (R4)(R9), F8
-	TBZ $0, R0, l31
+	TBZ $0, R0, l32
 	ADD R9<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l31
-l33:
+	B l32
+l34:
 	FMOVS (R4)(R9), F8
-l31:
+l32:
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l36
+	TBZ $2, R0, l37
 	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	B l35
-l36:
-	TBZ $1, R0, l37
+	B l36
+l37:
+	TBZ $1, R0, l38
 	FMOVD (R4)(R10), F8
-	TBZ $0, R0, l35
+	TBZ $0, R0, l36
 	ADD R10<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l35
-l37:
+	B l36
+l38:
 	FMOVS (R4)(R10), F8
-l35:
+l36:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
-	TBZ $2, R0, l40
+	TBZ $2, R0, l41
 	WORD $0x3ceb6888 // ldr q8, [x4, x11]
-	B l39
-l40:
-	TBZ $1, R0, l41
+	B l40
+l41:
+	TBZ $1, R0, l42
 	FMOVD (R4)(R11), F8
-	TBZ $0, R0, l39
+	TBZ $0, R0, l40
 	ADD R11<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l39
-l41:
+	B l40
+l42:
 	FMOVS (R4)(R11), F8
-l39:
+l40:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l44
+	TBZ $2, R0, l45
 	WORD $0x3cec6888 // ldr q8, [x4, x12]
-	B l43
-l44:
-	TBZ $1, R0, l45
+	B l44
+l45:
+	TBZ $1, R0, l46
 	FMOVD (R4)(R12), F8
-	TBZ $0, R0, l43
+	TBZ $0, R0, l44
 	ADD R12<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V8.S[2]
-	B l43
-l45:
+	B l44
+l46:
 	FMOVS (R4)(R12), F8
-l43:
+l44:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l14:
+l15:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -335,132 +336,132 @@ l14:
 	ADD R7, R7, R10
 	ADD R7, R8, R11
 	MOVD b_Flags+208(FP), R12
-	CBZ R12, l47
+	CBZ R12, l48
 	MOVD b_Flags+208(FP), R12
 	AND $1, R12, R12
-	CBZ R12, l48
-	TBZ $2, R0, l50
+	CBZ R12, l49
+	TBZ $2, R0, l51
 	FMOVQ (R4), F8
-	B l49
-l50:
-	TBZ $1, R0, l51
+	B l50
+l51:
+	TBZ $1, R0, l52
 	FMOVD (R4), F8
-	TBZ $0, R0, l49
+	TBZ $0, R0, l50
 	ADD $8, R4, R12
 	VLD1 (R12), V8.S[2]
-	B l49
-l51:
+	B l50
+l52:
 	FMOVS (R4), F8
-l49:
+l50:
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l54
+	TBZ $2, R0, l55
 	WORD $0x3ce56888 // ldr q8, [x4, x5]
-	B l53
-l54:
-	TBZ $1, R0, l55
+	B l54
+l55:
+	TBZ $1, R0, l56
 	FMOVD (R4)(R5), F8
-	TBZ $0, R0, l53
+	TBZ $0, R0, l54
 	ADD R5<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l53
-l55:
+	B l54
+l56:
 	FMOVS (R4)(R5), F8
-l53:
+l54:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	TBZ $2, R0, l58
+	TBZ $2, R0, l59
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
-	B l57
-l58:
-	TBZ $1, R0, l59
+	B l58
+l59:
+	TBZ $1, R0, l60
 	FMOVD (R4)(R6), F8
-	TBZ $0, R0, l57
+	TBZ $0, R0, l58
 	ADD R6<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l57
-l59:
+	B l58
+l60:
 	FMOVS (R4)(R6), F8
-l57:
+l58:
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l62
+	TBZ $2, R0, l63
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
-	B l61
-l62:
-	TBZ $1, R0, l63
+	B l62
+l63:
+	TBZ $1, R0, l64
 	FMOVD (R4)(R7), F8
-	TBZ $0, R0, l61
+	TBZ $0, R0, l62
 	ADD R7<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l61
-l63:
+	B l62
+l64:
 	FMOVS (R4)(R7), F8
-l61:
+l62:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	TBZ $2, R0, l66
+	TBZ $2, R0, l67
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
-	B l65
-l66:
-	TBZ $1, R0, l67
+	B l66
+l67:
+	TBZ $1, R0, l68
 	FMOVD (R4)(R8), F8
-	TBZ $0, R0, l65
+	TBZ $0, R0, l66
 	ADD R8<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l65
-l67:
+	B l66
+l68:
 	FMOVS (R4)(R8), F8
-l65:
+l66:
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l70
+	TBZ $2, R0, l71
 	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	B l69
-l70:
-	TBZ $1, R0, l71
+	B l70
+l71:
+	TBZ $1, R0, l72
 	FMOVD (R4)(R9), F8
-	TBZ $0, R0, l69
+	TBZ $0, R0, l70
 	ADD R9<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l69
-l71:
+	B l70
+l72:
 	FMOVS (R4)(R9), F8
-l69:
+l70:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
-	TBZ $2, R0, l74
+	TBZ $2, R0, l75
 	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	B l73
-l74:
-	TBZ $1, R0, l75
+	B l74
+l75:
+	TBZ $1, R0, l76
 	FMOVD (R4)(R10), F8
-	TBZ $0, R0, l73
+	TBZ $0, R0, l74
 	ADD R10<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l73
-l75:
+	B l74
+l76:
 	FMOVS (R4)(R10), F8
-l73:
+l74:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l78
+	TBZ $2, R0, l79
 	WORD $0x3ceb6888 // ldr q8, [x4, x11]
-	B l77
-l78:
-	TBZ $1, R0, l79
+	B l78
+l79:
+	TBZ $1, R0, l80
 	FMOVD (R4)(R11), F8
-	TBZ $0, R0, l77
+	TBZ $0, R0, l78
 	ADD R11<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l77
-l79:
+	B l78
+l80:
 	FMOVS (R4)(R11), F8
-l77:
+l78:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+l49:
 l48:
-l47:
-	TBZ $2, R0, l82
+	TBZ $2, R0, l83
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
 	WORD $0x3ca66882 // str q2, [x4, x6]
@@ -469,9 +470,9 @@ l47:
 	WORD $0x3ca96885 // str q5, [x4, x9]
 	WORD $0x3caa6886 // str q6, [x4, x10]
 	WORD $0x3cab6887 // str q7, [x4, x11]
-	B l81
-l82:
-	TBZ $1, R0, l83
+	B l82
+l83:
+	TBZ $1, R0, l84
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
 	FMOVD F2, (R4)(R6)
@@ -480,7 +481,7 @@ l82:
 	FMOVD F5, (R4)(R9)
 	FMOVD F6, (R4)(R10)
 	FMOVD F7, (R4)(R11)
-	TBZ $0, R0, l81
+	TBZ $0, R0, l82
 	ADD $8, R4, R12
 	VST1 V0.S[2], (R12)
 	ADD R5<<0, R4, R5
@@ -504,8 +505,8 @@ l82:
 	ADD R11<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V7.S[2], (R4)
-	B l81
-l83:
+	B l82
+l84:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
 	FMOVS F2, (R4)(R6)
@@ -514,11 +515,11 @@ l83:
 	FMOVS F5, (R4)(R9)
 	FMOVS F6, (R4)(R10)
 	FMOVS F7, (R4)(R11)
-l81:
+l82:
 	B l7
 l8:
 	CMP $8, R6
-	BGT l85
+	BGT l86
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -570,25 +571,25 @@ l8:
 	ADD R11, R11, R14
 	ADD R11, R12, R15
 	MOVD R4, R4
-	MOVD b_K+64(FP), R16
-	MOVD b_AStep+88(FP), R17
+	MOVD b_AStep+88(FP), R16
+	MOVD b_K+64(FP), R17
 	MOVD b_AheadStep+192(FP), R20
 	MOVD b_BStep+112(FP), R21
-l86:
-	FMOVQ (R4), F16
-	TBZ $2, R0, l88
-	FMOVQ 16(R4), F17
-	B l87
 l88:
-	TBZ $1, R0, l89
+	FMOVQ (R4), F16
+	TBZ $2, R0, l90
+	FMOVQ 16(R4), F17
+	B l89
+l90:
+	TBZ $1, R0, l91
 	FMOVD 16(R4), F17
-	TBZ $0, R0, l87
+	TBZ $0, R0, l89
 	ADD $24, R4, R19
 	VLD1 (R19), V17.S[2]
-	B l87
-l89:
+	B l89
+l91:
 	FMOVS 16(R4), F17
-l87:
+l89:
 	FMOVS (R8), F18
 	WORD $0x6f92e200 // udot v0.4s, v16.16b, v18.4b[0]
 	WORD $0x6f92e221 // udot v1.4s, v17.16b, v18.4b[0]
@@ -617,13 +618,14 @@ l87:
 	ADD $32, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R20, R7, R7
-	ADD R17, R8, R8
+	ADD R16, R8, R8
 	ADD R21, R4, R4
-	SUBS $1, R16, R16
-	BNE l86
+	SUBS $1, R17, R17
+	BNE l88
+l87:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l91
+	CBZ R4, l93
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -643,154 +645,154 @@ l87:
 	ADD R8, R9, R12
 	FMOVQ (R4), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
-	TBZ $2, R0, l93
+	TBZ $2, R0, l95
 	FMOVQ 16(R4), F16
-	B l92
-l93:
-	TBZ $1, R0, l94
+	B l94
+l95:
+	TBZ $1, R0, l96
 	FMOVD 16(R4), F16
-	TBZ $0, R0, l92
+	TBZ $0, R0, l94
 	ADD $24, R4, R13
 	VLD1 (R13), V16.S[2]
-	B l92
-l94:
+	B l94
+l96:
 	FMOVS 16(R4), F16
-l92:
+l94:
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l97
+	TBZ $2, R0, l99
 	ADD R6<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l96
-l97:
-	TBZ $1, R0, l98
+	B l98
+l99:
+	TBZ $1, R0, l100
 	ADD R6<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l96
+	TBZ $0, R0, l98
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l96
-l98:
+	B l98
+l100:
 	ADD R6<<0, R4, R6
 	FMOVS 16(R6), F16
-l96:
+l98:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
-	TBZ $2, R0, l101
+	TBZ $2, R0, l103
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l100
-l101:
-	TBZ $1, R0, l102
+	B l102
+l103:
+	TBZ $1, R0, l104
 	ADD R7<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l100
+	TBZ $0, R0, l102
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l100
-l102:
+	B l102
+l104:
 	ADD R7<<0, R4, R6
 	FMOVS 16(R6), F16
-l100:
+l102:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	WORD $0x3ce86890 // ldr q16, [x4, x8]
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l105
+	TBZ $2, R0, l107
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l104
-l105:
-	TBZ $1, R0, l106
+	B l106
+l107:
+	TBZ $1, R0, l108
 	ADD R8<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l104
+	TBZ $0, R0, l106
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l104
-l106:
+	B l106
+l108:
 	ADD R8<<0, R4, R6
 	FMOVS 16(R6), F16
-l104:
+l106:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce96890 // ldr q16, [x4, x9]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
-	TBZ $2, R0, l109
+	TBZ $2, R0, l111
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l108
-l109:
-	TBZ $1, R0, l110
+	B l110
+l111:
+	TBZ $1, R0, l112
 	ADD R9<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l108
+	TBZ $0, R0, l110
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l108
-l110:
+	B l110
+l112:
 	ADD R9<<0, R4, R6
 	FMOVS 16(R6), F16
-l108:
+l110:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	WORD $0x3cea6890 // ldr q16, [x4, x10]
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l113
+	TBZ $2, R0, l115
 	ADD R10<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l112
-l113:
-	TBZ $1, R0, l114
+	B l114
+l115:
+	TBZ $1, R0, l116
 	ADD R10<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l112
+	TBZ $0, R0, l114
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l112
-l114:
+	B l114
+l116:
 	ADD R10<<0, R4, R6
 	FMOVS 16(R6), F16
-l112:
+l114:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3ceb6890 // ldr q16, [x4, x11]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
-	TBZ $2, R0, l117
+	TBZ $2, R0, l119
 	ADD R11<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l116
-l117:
-	TBZ $1, R0, l118
+	B l118
+l119:
+	TBZ $1, R0, l120
 	ADD R11<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l116
+	TBZ $0, R0, l118
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l116
-l118:
+	B l118
+l120:
 	ADD R11<<0, R4, R6
 	FMOVS 16(R6), F16
-l116:
+l118:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	WORD $0x3cec6890 // ldr q16, [x4, x12]
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l121
+	TBZ $2, R0, l123
 	ADD R12<<0, R4, R4
 	FMOVQ 16(R4), F16
-	B l120
-l121:
-	TBZ $1, R0, l122
+	B l122
+l123:
+	TBZ $1, R0, l124
 	ADD R12<<0, R4, R4
 	FMOVD 16(R4), F16
-	TBZ $0, R0, l120
+	TBZ $0, R0, l122
 	ADD $24, R4, R4
 	VLD1 (R4), V16.S[2]
-	B l120
-l122:
+	B l122
+l124:
 	ADD R12<<0, R4, R4
 	FMOVS 16(R4), F16
-l120:
+l122:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l91:
+l93:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -800,161 +802,161 @@ l91:
 	ADD R7, R7, R10
 	ADD R7, R8, R11
 	MOVD b_Flags+208(FP), R12
-	CBZ R12, l124
+	CBZ R12, l126
 	MOVD b_Flags+208(FP), R12
 	AND $1, R12, R12
-	CBZ R12, l125
+	CBZ R12, l127
 	FMOVQ (R4), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
-	TBZ $2, R0, l127
+	TBZ $2, R0, l129
 	FMOVQ 16(R4), F16
-	B l126
-l127:
-	TBZ $1, R0, l128
+	B l128
+l129:
+	TBZ $1, R0, l130
 	FMOVD 16(R4), F16
-	TBZ $0, R0, l126
+	TBZ $0, R0, l128
 	ADD $24, R4, R12
 	VLD1 (R12), V16.S[2]
-	B l126
-l128:
+	B l128
+l130:
 	FMOVS 16(R4), F16
-l126:
+l128:
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x3ce56890 // ldr q16, [x4, x5]
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l131
+	TBZ $2, R0, l133
 	ADD R5<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l130
-l131:
-	TBZ $1, R0, l132
+	B l132
+l133:
+	TBZ $1, R0, l134
 	ADD R5<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l130
+	TBZ $0, R0, l132
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l130
-l132:
+	B l132
+l134:
 	ADD R5<<0, R4, R12
 	FMOVS 16(R12), F16
-l130:
+l132:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
-	TBZ $2, R0, l135
+	TBZ $2, R0, l137
 	ADD R6<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l134
-l135:
-	TBZ $1, R0, l136
+	B l136
+l137:
+	TBZ $1, R0, l138
 	ADD R6<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l134
+	TBZ $0, R0, l136
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l134
-l136:
+	B l136
+l138:
 	ADD R6<<0, R4, R12
 	FMOVS 16(R12), F16
-l134:
+l136:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l139
+	TBZ $2, R0, l141
 	ADD R7<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l138
-l139:
-	TBZ $1, R0, l140
+	B l140
+l141:
+	TBZ $1, R0, l142
 	ADD R7<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l138
+	TBZ $0, R0, l140
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l138
-l140:
+	B l140
+l142:
 	ADD R7<<0, R4, R12
 	FMOVS 16(R12), F16
-l138:
+l140:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce86890 // ldr q16, [x4, x8]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
-	TBZ $2, R0, l143
+	TBZ $2, R0, l145
 	ADD R8<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l142
-l143:
-	TBZ $1, R0, l144
+	B l144
+l145:
+	TBZ $1, R0, l146
 	ADD R8<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l142
+	TBZ $0, R0, l144
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l142
-l144:
+	B l144
+l146:
 	ADD R8<<0, R4, R12
 	FMOVS 16(R12), F16
-l142:
+l144:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	WORD $0x3ce96890 // ldr q16, [x4, x9]
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l147
+	TBZ $2, R0, l149
 	ADD R9<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l146
-l147:
-	TBZ $1, R0, l148
+	B l148
+l149:
+	TBZ $1, R0, l150
 	ADD R9<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l146
+	TBZ $0, R0, l148
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l146
-l148:
+	B l148
+l150:
 	ADD R9<<0, R4, R12
 	FMOVS 16(R12), F16
-l146:
+l148:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3cea6890 // ldr q16, [x4, x10]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
-	TBZ $2, R0, l151
+	TBZ $2, R0, l153
 	ADD R10<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l150
-l151:
-	TBZ $1, R0, l152
+	B l152
+l153:
+	TBZ $1, R0, l154
 	ADD R10<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l150
+	TBZ $0, R0, l152
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l150
-l152:
+	B l152
+l154:
 	ADD R10<<0, R4, R12
 	FMOVS 16(R12), F16
-l150:
+l152:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	WORD $0x3ceb6890 // ldr q16, [x4, x11]
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l155
+	TBZ $2, R0, l157
 	ADD R11<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l154
-l155:
-	TBZ $1, R0, l156
+	B l156
+l157:
+	TBZ $1, R0, l158
 	ADD R11<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l154
+	TBZ $0, R0, l156
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l154
-l156:
+	B l156
+l158:
 	ADD R11<<0, R4, R12
 	FMOVS 16(R12), F16
-l154:
+l156:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l125:
-l124:
+l127:
+l126:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
 	WORD $0x3ca66884 // str q4, [x4, x6]
@@ -963,7 +965,7 @@ l124:
 	WORD $0x3ca9688a // str q10, [x4, x9]
 	WORD $0x3caa688c // str q12, [x4, x10]
 	WORD $0x3cab688e // str q14, [x4, x11]
-	TBZ $2, R0, l159
+	TBZ $2, R0, l161
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVQ F3, 16(R5)
@@ -979,9 +981,9 @@ l124:
 	FMOVQ F13, 16(R5)
 	ADD R11<<0, R4, R4
 	FMOVQ F15, 16(R4)
-	B l158
-l159:
-	TBZ $1, R0, l160
+	B l160
+l161:
+	TBZ $1, R0, l162
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
@@ -997,7 +999,7 @@ l159:
 	FMOVD F13, 16(R10)
 	ADD R11<<0, R4, R11
 	FMOVD F15, 16(R11)
-	TBZ $0, R0, l158
+	TBZ $0, R0, l160
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
@@ -1014,8 +1016,8 @@ l159:
 	VST1 V13.S[2], (R4)
 	ADD $24, R11, R4
 	VST1 V15.S[2], (R4)
-	B l158
-l160:
+	B l160
+l162:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F3, 16(R5)
@@ -1031,9 +1033,9 @@ l160:
 	FMOVS F13, 16(R5)
 	ADD R11<<0, R4, R4
 	FMOVS F15, 16(R4)
-l158:
+l160:
 	B l7
-l85:
+l86:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -1093,25 +1095,25 @@ l85:
 	ADD R11, R11, R14
 	ADD R11, R12, R15
 	MOVD R4, R4
-	MOVD b_K+64(FP), R16
-	MOVD b_AStep+88(FP), R17
+	MOVD b_AStep+88(FP), R16
+	MOVD b_K+64(FP), R17
 	MOVD b_AheadStep+192(FP), R20
 	MOVD b_BStep+112(FP), R21
-l162:
+l165:
 	FLDPQ (R4), (F24, F25)
-	TBZ $2, R0, l164
+	TBZ $2, R0, l167
 	FMOVQ 32(R4), F26
-	B l163
-l164:
-	TBZ $1, R0, l165
+	B l166
+l167:
+	TBZ $1, R0, l168
 	FMOVD 32(R4), F26
-	TBZ $0, R0, l163
+	TBZ $0, R0, l166
 	ADD $40, R4, R19
 	VLD1 (R19), V26.S[2]
-	B l163
-l165:
+	B l166
+l168:
 	FMOVS 32(R4), F26
-l163:
+l166:
 	FMOVS (R8), F27
 	WORD $0x6f9be300 // udot v0.4s, v24.16b, v27.4b[0]
 	WORD $0x6f9be321 // udot v1.4s, v25.16b, v27.4b[0]
@@ -1148,13 +1150,14 @@ l163:
 	ADD $32, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R20, R7, R7
-	ADD R17, R8, R8
+	ADD R16, R8, R8
 	ADD R21, R4, R4
-	SUBS $1, R16, R16
-	BNE l162
+	SUBS $1, R17, R17
+	BNE l165
+l164:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l167
+	CBZ R4, l170
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -1176,168 +1179,168 @@ l163:
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
-	TBZ $2, R0, l169
+	TBZ $2, R0, l172
 	FMOVQ 32(R4), F24
-	B l168
-l169:
-	TBZ $1, R0, l170
+	B l171
+l172:
+	TBZ $1, R0, l173
 	FMOVD 32(R4), F24
-	TBZ $0, R0, l168
+	TBZ $0, R0, l171
 	ADD $40, R4, R13
 	VLD1 (R13), V24.S[2]
-	B l168
-l170:
+	B l171
+l173:
 	FMOVS 32(R4), F24
-l168:
+l171:
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	ADD R6<<0, R4, R13
 	FMOVQ 16(R13), F24
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
-	TBZ $2, R0, l173
+	TBZ $2, R0, l176
 	FMOVQ 32(R13), F24
-	B l172
-l173:
-	TBZ $1, R0, l174
+	B l175
+l176:
+	TBZ $1, R0, l177
 	ADD R6<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l172
+	TBZ $0, R0, l175
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l172
-l174:
+	B l175
+l177:
 	ADD R6<<0, R4, R6
 	FMOVS 32(R6), F24
-l172:
+l175:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
-	TBZ $2, R0, l177
+	TBZ $2, R0, l180
 	FMOVQ 32(R6), F24
-	B l176
-l177:
-	TBZ $1, R0, l178
+	B l179
+l180:
+	TBZ $1, R0, l181
 	ADD R7<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l176
+	TBZ $0, R0, l179
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l176
-l178:
+	B l179
+l181:
 	ADD R7<<0, R4, R6
 	FMOVS 32(R6), F24
-l176:
+l179:
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l181
+	TBZ $2, R0, l184
 	FMOVQ 32(R6), F24
-	B l180
-l181:
-	TBZ $1, R0, l182
+	B l183
+l184:
+	TBZ $1, R0, l185
 	ADD R8<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l180
+	TBZ $0, R0, l183
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l180
-l182:
+	B l183
+l185:
 	ADD R8<<0, R4, R6
 	FMOVS 32(R6), F24
-l180:
+l183:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
-	TBZ $2, R0, l185
+	TBZ $2, R0, l188
 	FMOVQ 32(R6), F24
-	B l184
-l185:
-	TBZ $1, R0, l186
+	B l187
+l188:
+	TBZ $1, R0, l189
 	ADD R9<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l184
+	TBZ $0, R0, l187
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l184
-l186:
+	B l187
+l189:
 	ADD R9<<0, R4, R6
 	FMOVS 32(R6), F24
-l184:
+l187:
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
 	WORD $0x3cea6898 // ldr q24, [x4, x10]
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	ADD R10<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
-	TBZ $2, R0, l189
+	TBZ $2, R0, l192
 	FMOVQ 32(R6), F24
-	B l188
-l189:
-	TBZ $1, R0, l190
+	B l191
+l192:
+	TBZ $1, R0, l193
 	ADD R10<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l188
+	TBZ $0, R0, l191
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l188
-l190:
+	B l191
+l193:
 	ADD R10<<0, R4, R6
 	FMOVS 32(R6), F24
-l188:
+l191:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	WORD $0x3ceb6898 // ldr q24, [x4, x11]
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
 	ADD R11<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
-	TBZ $2, R0, l193
+	TBZ $2, R0, l196
 	FMOVQ 32(R6), F24
-	B l192
-l193:
-	TBZ $1, R0, l194
+	B l195
+l196:
+	TBZ $1, R0, l197
 	ADD R11<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l192
+	TBZ $0, R0, l195
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l192
-l194:
+	B l195
+l197:
 	ADD R11<<0, R4, R6
 	FMOVS 32(R6), F24
-l192:
+l195:
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
 	WORD $0x3cec6898 // ldr q24, [x4, x12]
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	ADD R12<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l197
+	TBZ $2, R0, l200
 	FMOVQ 32(R6), F24
-	B l196
-l197:
-	TBZ $1, R0, l198
+	B l199
+l200:
+	TBZ $1, R0, l201
 	ADD R12<<0, R4, R4
 	FMOVD 32(R4), F24
-	TBZ $0, R0, l196
+	TBZ $0, R0, l199
 	ADD $40, R4, R4
 	VLD1 (R4), V24.S[2]
-	B l196
-l198:
+	B l199
+l201:
 	ADD R12<<0, R4, R4
 	FMOVS 32(R4), F24
-l196:
+l199:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l167:
+l170:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -1347,177 +1350,177 @@ l167:
 	ADD R7, R7, R10
 	ADD R7, R8, R11
 	MOVD b_Flags+208(FP), R12
-	CBZ R12, l200
+	CBZ R12, l203
 	MOVD b_Flags+208(FP), R12
 	AND $1, R12, R12
-	CBZ R12, l201
+	CBZ R12, l204
 	FMOVQ (R4), F24
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
-	TBZ $2, R0, l203
+	TBZ $2, R0, l206
 	FMOVQ 32(R4), F24
-	B l202
-l203:
-	TBZ $1, R0, l204
+	B l205
+l206:
+	TBZ $1, R0, l207
 	FMOVD 32(R4), F24
-	TBZ $0, R0, l202
+	TBZ $0, R0, l205
 	ADD $40, R4, R12
 	VLD1 (R12), V24.S[2]
-	B l202
-l204:
+	B l205
+l207:
 	FMOVS 32(R4), F24
-l202:
+l205:
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
 	WORD $0x3ce56898 // ldr q24, [x4, x5]
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	ADD R5<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
-	TBZ $2, R0, l207
+	TBZ $2, R0, l210
 	FMOVQ 32(R12), F24
-	B l206
-l207:
-	TBZ $1, R0, l208
+	B l209
+l210:
+	TBZ $1, R0, l211
 	ADD R5<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l206
+	TBZ $0, R0, l209
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l206
-l208:
+	B l209
+l211:
 	ADD R5<<0, R4, R12
 	FMOVS 32(R12), F24
-l206:
+l209:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
 	ADD R6<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
-	TBZ $2, R0, l211
+	TBZ $2, R0, l214
 	FMOVQ 32(R12), F24
-	B l210
-l211:
-	TBZ $1, R0, l212
+	B l213
+l214:
+	TBZ $1, R0, l215
 	ADD R6<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l210
+	TBZ $0, R0, l213
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l210
-l212:
+	B l213
+l215:
 	ADD R6<<0, R4, R12
 	FMOVS 32(R12), F24
-l210:
+l213:
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	ADD R7<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l215
+	TBZ $2, R0, l218
 	FMOVQ 32(R12), F24
-	B l214
-l215:
-	TBZ $1, R0, l216
+	B l217
+l218:
+	TBZ $1, R0, l219
 	ADD R7<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l214
+	TBZ $0, R0, l217
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l214
-l216:
+	B l217
+l219:
 	ADD R7<<0, R4, R12
 	FMOVS 32(R12), F24
-l214:
+l217:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
 	ADD R8<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
-	TBZ $2, R0, l219
+	TBZ $2, R0, l222
 	FMOVQ 32(R12), F24
-	B l218
-l219:
-	TBZ $1, R0, l220
+	B l221
+l222:
+	TBZ $1, R0, l223
 	ADD R8<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l218
+	TBZ $0, R0, l221
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l218
-l220:
+	B l221
+l223:
 	ADD R8<<0, R4, R12
 	FMOVS 32(R12), F24
-l218:
+l221:
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	ADD R9<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
-	TBZ $2, R0, l223
+	TBZ $2, R0, l226
 	FMOVQ 32(R12), F24
-	B l222
-l223:
-	TBZ $1, R0, l224
+	B l225
+l226:
+	TBZ $1, R0, l227
 	ADD R9<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l222
+	TBZ $0, R0, l225
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l222
-l224:
+	B l225
+l227:
 	ADD R9<<0, R4, R12
 	FMOVS 32(R12), F24
-l222:
+l225:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	WORD $0x3cea6898 // ldr q24, [x4, x10]
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
 	ADD R10<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
-	TBZ $2, R0, l227
+	TBZ $2, R0, l230
 	FMOVQ 32(R12), F24
-	B l226
-l227:
-	TBZ $1, R0, l228
+	B l229
+l230:
+	TBZ $1, R0, l231
 	ADD R10<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l226
+	TBZ $0, R0, l229
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l226
-l228:
+	B l229
+l231:
 	ADD R10<<0, R4, R12
 	FMOVS 32(R12), F24
-l226:
+l229:
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
 	WORD $0x3ceb6898 // ldr q24, [x4, x11]
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	ADD R11<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l231
+	TBZ $2, R0, l234
 	FMOVQ 32(R12), F24
-	B l230
-l231:
-	TBZ $1, R0, l232
+	B l233
+l234:
+	TBZ $1, R0, l235
 	ADD R11<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l230
+	TBZ $0, R0, l233
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l230
-l232:
+	B l233
+l235:
 	ADD R11<<0, R4, R12
 	FMOVS 32(R12), F24
-l230:
+l233:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l201:
-l200:
+l204:
+l203:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R12
 	FSTPQ (F3, F4), (R12)
@@ -1533,7 +1536,7 @@ l200:
 	FSTPQ (F18, F19), (R17)
 	ADD R11<<0, R4, R19
 	FSTPQ (F21, F22), (R19)
-	TBZ $2, R0, l235
+	TBZ $2, R0, l238
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R12)
 	FMOVQ F8, 32(R13)
@@ -1542,9 +1545,9 @@ l200:
 	FMOVQ F17, 32(R16)
 	FMOVQ F20, 32(R17)
 	FMOVQ F23, 32(R19)
-	B l234
-l235:
-	TBZ $1, R0, l236
+	B l237
+l238:
+	TBZ $1, R0, l239
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
@@ -1560,7 +1563,7 @@ l235:
 	FMOVD F20, 32(R10)
 	ADD R11<<0, R4, R11
 	FMOVD F23, 32(R11)
-	TBZ $0, R0, l234
+	TBZ $0, R0, l237
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
@@ -1577,8 +1580,8 @@ l235:
 	VST1 V20.S[2], (R4)
 	ADD $40, R11, R4
 	VST1 V23.S[2], (R4)
-	B l234
-l236:
+	B l237
+l239:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F5, 32(R5)
@@ -1594,7 +1597,7 @@ l236:
 	FMOVS F20, 32(R5)
 	ADD R11<<0, R4, R4
 	FMOVS F23, 32(R4)
-l234:
+l237:
 l7:
 l6:
 	MOVD b_ARow+80(FP), R4
@@ -1609,8 +1612,8 @@ l6:
 l4:
 l3:
 	CMP $6, R3
-	BLT l238
-l239:
+	BLT l241
+l242:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
@@ -1620,8 +1623,8 @@ l239:
 	MUL R9, R8, R8
 	ADD R8, R7, R7
 	CMP $16, R6
-	BLT l240
-l241:
+	BLT l243
+l244:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -1648,7 +1651,7 @@ l241:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD b_K+64(FP), R8
 	CMP $16, R8
-	BLT l242
+	BLT l245
 	MOVD R5, R8
 	MOVD b_CRow+128(FP), R9
 	ADD R9, R9, R10
@@ -1661,7 +1664,7 @@ l241:
 	WORD $0xf8ab6900 // prfm pldl1keep, [x8, x11]
 	WORD $0xf8ac6900 // prfm pldl1keep, [x8, x12]
 	WORD $0xf8ad6900 // prfm pldl1keep, [x8, x13]
-l242:
+l245:
 	MOVD R7, R8
 	MOVD b_ARow+80(FP), R9
 	MOVD b_ARow+80(FP), R10
@@ -1675,12 +1678,58 @@ l242:
 	ADD R13, R13, R15
 	ADD R13, R14, R16
 	MOVD R4, R17
-	MOVD b_K+64(FP), R19
-	MOVD b_AStep+88(FP), R20
+	MOVD b_AStep+88(FP), R19
+	MOVD b_Flags+208(FP), R20
+	AND $4, R20, R20
+	CBZ R20, l247
+	MOVD b_BAhead+200(FP), R8
+	MOVD b_K+64(FP), R9
+	MOVD b_BStep+112(FP), R20
+l248:
+	FLDPQ (R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	FMOVS (R11), F28
+	WORD $0x6f9ce300 // udot v0.4s, v24.16b, v28.4b[0]
+	WORD $0x6f9ce321 // udot v1.4s, v25.16b, v28.4b[0]
+	WORD $0x6f9ce342 // udot v2.4s, v26.16b, v28.4b[0]
+	WORD $0x6f9ce363 // udot v3.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R12), F28
+	WORD $0x6f9ce304 // udot v4.4s, v24.16b, v28.4b[0]
+	WORD $0x6f9ce325 // udot v5.4s, v25.16b, v28.4b[0]
+	WORD $0x6f9ce346 // udot v6.4s, v26.16b, v28.4b[0]
+	WORD $0x6f9ce367 // udot v7.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R13), F28
+	WORD $0x6f9ce308 // udot v8.4s, v24.16b, v28.4b[0]
+	WORD $0x6f9ce329 // udot v9.4s, v25.16b, v28.4b[0]
+	WORD $0x6f9ce34a // udot v10.4s, v26.16b, v28.4b[0]
+	WORD $0x6f9ce36b // udot v11.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R14), F28
+	WORD $0x6f9ce30c // udot v12.4s, v24.16b, v28.4b[0]
+	WORD $0x6f9ce32d // udot v13.4s, v25.16b, v28.4b[0]
+	WORD $0x6f9ce34e // udot v14.4s, v26.16b, v28.4b[0]
+	WORD $0x6f9ce36f // udot v15.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R15), F28
+	WORD $0x6f9ce310 // udot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x6f9ce331 // udot v17.4s, v25.16b, v28.4b[0]
+	WORD $0x6f9ce352 // udot v18.4s, v26.16b, v28.4b[0]
+	WORD $0x6f9ce373 // udot v19.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R16), F28
+	WORD $0x6f9ce314 // udot v20.4s, v24.16b, v28.4b[0]
+	WORD $0x6f9ce335 // udot v21.4s, v25.16b, v28.4b[0]
+	WORD $0x6f9ce356 // udot v22.4s, v26.16b, v28.4b[0]
+	WORD $0x6f9ce377 // udot v23.4s, v27.16b, v28.4b[0]
+	WORD $0xf8a86a20 // prfm pldl1keep, [x17, x8]
+	ADD R19, R11, R11
+	ADD R20, R17, R17
+	SUBS $1, R9, R9
+	BNE l248
+	B l246
+l247:
+	MOVD b_K+64(FP), R20
 	MOVD b_AheadStep+192(FP), R21
 	MOVD b_BStep+112(FP), R22
 	PCALIGN $32
-l243:
+l249:
 	FLDPQ (R17), (F24, F25)
 	FLDPQ 32(R17), (F26, F27)
 	FMOVS (R11), F28
@@ -1715,16 +1764,17 @@ l243:
 	WORD $0x6f9ce377 // udot v23.4s, v27.16b, v28.4b[0]
 	PRFM (R8), PLDL1KEEP
 	WORD $0xf8a96900 // prfm pldl1keep, [x8, x9]
-	ADD R20, R8, R8
+	ADD R19, R8, R8
 	PRFM (R10), PLDL1KEEP
 	ADD R21, R10, R10
-	ADD R20, R11, R11
+	ADD R19, R11, R11
 	ADD R22, R17, R17
-	SUBS $1, R19, R19
-	BNE l243
+	SUBS $1, R20, R20
+	BNE l249
+l246:
 	MOVD R10, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R8
-	CBZ R8, l244
+	CBZ R8, l250
 	MOVD R5, R8
 	SUB R2, R8, R8
 	MOVD b_M+48(FP), R9
@@ -1793,7 +1843,7 @@ l243:
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R8), F24
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l244:
+l250:
 	MOVD R5, R8
 	MOVD b_CRow+128(FP), R9
 	ADD R9, R9, R10
@@ -1801,10 +1851,10 @@ l244:
 	ADD R10, R10, R12
 	ADD R10, R11, R13
 	MOVD b_Flags+208(FP), R14
-	CBZ R14, l245
+	CBZ R14, l251
 	MOVD b_Flags+208(FP), R14
 	AND $1, R14, R14
-	CBZ R14, l246
+	CBZ R14, l252
 	FMOVQ (R8), F24
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R8), F24
@@ -1858,8 +1908,8 @@ l244:
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R14), F24
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l246:
-l245:
+l252:
+l251:
 	FSTPQ (F0, F1), (R8)
 	FSTPQ (F2, F3), 32(R8)
 	ADD R9<<0, R8, R9
@@ -1882,11 +1932,11 @@ l245:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l241
-l240:
-	CBZ R6, l247
+	BGE l244
+l243:
+	CBZ R6, l253
 	CMP $4, R6
-	BGT l249
+	BGT l255
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -1924,24 +1974,24 @@ l240:
 	ADD R10, R10, R12
 	ADD R10, R11, R13
 	MOVD R4, R4
-	MOVD b_K+64(FP), R14
-	MOVD b_AStep+88(FP), R15
+	MOVD b_AStep+88(FP), R14
+	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l250:
-	TBZ $2, R0, l252
+l257:
+	TBZ $2, R0, l259
 	FMOVQ (R4), F6
-	B l251
-l252:
-	TBZ $1, R0, l253
+	B l258
+l259:
+	TBZ $1, R0, l260
 	FMOVD (R4), F6
-	TBZ $0, R0, l251
+	TBZ $0, R0, l258
 	ADD $8, R4, R16
 	VLD1 (R16), V6.S[2]
-	B l251
-l253:
+	B l258
+l260:
 	FMOVS (R4), F6
-l251:
+l258:
 	FMOVS (R8), F7
 	WORD $0x6f87e0c0 // udot v0.4s, v6.16b, v7.4b[0]
 	FMOVS (R8)(R9), F7
@@ -1958,13 +2008,14 @@ l251:
 	ADD $24, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R17, R7, R7
-	ADD R15, R8, R8
+	ADD R14, R8, R8
 	ADD R19, R4, R4
-	SUBS $1, R14, R14
-	BNE l250
+	SUBS $1, R15, R15
+	BNE l257
+l256:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l255
+	CBZ R4, l262
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -1980,96 +2031,96 @@ l251:
 	ADD R6, R7, R8
 	ADD R7, R7, R9
 	ADD R7, R8, R10
-	TBZ $2, R0, l257
+	TBZ $2, R0, l264
 	FMOVQ (R4), F6
-	B l256
-l257:
-	TBZ $1, R0, l258
+	B l263
+l264:
+	TBZ $1, R0, l265
 	FMOVD (R4), F6
-	TBZ $0, R0, l256
+	TBZ $0, R0, l263
 	ADD $8, R4, R11
 	VLD1 (R11), V6.S[2]
-	B l256
-l258:
+	B l263
+l265:
 	FMOVS (R4), F6
-l256:
+l263:
 	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
-	TBZ $2, R0, l261
+	TBZ $2, R0, l268
 	WORD $0x3ce66886 // ldr q6, [x4, x6]
-	B l260
-l261:
-	TBZ $1, R0, l262
+	B l267
+l268:
+	TBZ $1, R0, l269
 	FMOVD (R4)(R6), F6
-	TBZ $0, R0, l260
+	TBZ $0, R0, l267
 	ADD R6<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
-	B l260
-l262:
+	B l267
+l269:
 	FMOVS (R4)(R6), F6
-l260:
+l267:
 	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	TBZ $2, R0, l265
+	TBZ $2, R0, l272
 	WORD $0x3ce76886 // ldr q6, [x4, x7]
-	B l264
-l265:
-	TBZ $1, R0, l266
+	B l271
+l272:
+	TBZ $1, R0, l273
 	FMOVD (R4)(R7), F6
-	TBZ $0, R0, l264
+	TBZ $0, R0, l271
 	ADD R7<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
-	B l264
-l266:
+	B l271
+l273:
 	FMOVS (R4)(R7), F6
-l264:
+l271:
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
-	TBZ $2, R0, l269
+	TBZ $2, R0, l276
 	WORD $0x3ce86886 // ldr q6, [x4, x8]
-	B l268
-l269:
-	TBZ $1, R0, l270
+	B l275
+l276:
+	TBZ $1, R0, l277
 	FMOVD (R4)(R8), F6
-	TBZ $0, R0, l268
+	TBZ $0, R0, l275
 	ADD R8<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
-	B l268
-l270:
+	B l275
+l277:
 	FMOVS (R4)(R8), F6
-l268:
+l275:
 	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
-	TBZ $2, R0, l273
+	TBZ $2, R0, l280
 	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	B l272
-l273:
-	TBZ $1, R0, l274
+	B l279
+l280:
+	TBZ $1, R0, l281
 	FMOVD (R4)(R9), F6
-	TBZ $0, R0, l272
+	TBZ $0, R0, l279
 	ADD R9<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
-	B l272
-l274:
+	B l279
+l281:
 	FMOVS (R4)(R9), F6
-l272:
+l279:
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l277
+	TBZ $2, R0, l284
 	WORD $0x3cea6886 // ldr q6, [x4, x10]
-	B l276
-l277:
-	TBZ $1, R0, l278
+	B l283
+l284:
+	TBZ $1, R0, l285
 	FMOVD (R4)(R10), F6
-	TBZ $0, R0, l276
+	TBZ $0, R0, l283
 	ADD R10<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V6.S[2]
-	B l276
-l278:
+	B l283
+l285:
 	FMOVS (R4)(R10), F6
-l276:
+l283:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l255:
+l262:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -2077,118 +2128,118 @@ l255:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l280
+	CBZ R10, l287
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l281
-	TBZ $2, R0, l283
+	CBZ R10, l288
+	TBZ $2, R0, l290
 	FMOVQ (R4), F6
-	B l282
-l283:
-	TBZ $1, R0, l284
+	B l289
+l290:
+	TBZ $1, R0, l291
 	FMOVD (R4), F6
-	TBZ $0, R0, l282
+	TBZ $0, R0, l289
 	ADD $8, R4, R10
 	VLD1 (R10), V6.S[2]
-	B l282
-l284:
+	B l289
+l291:
 	FMOVS (R4), F6
-l282:
+l289:
 	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
-	TBZ $2, R0, l287
+	TBZ $2, R0, l294
 	WORD $0x3ce56886 // ldr q6, [x4, x5]
-	B l286
-l287:
-	TBZ $1, R0, l288
+	B l293
+l294:
+	TBZ $1, R0, l295
 	FMOVD (R4)(R5), F6
-	TBZ $0, R0, l286
+	TBZ $0, R0, l293
 	ADD R5<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
-	B l286
-l288:
+	B l293
+l295:
 	FMOVS (R4)(R5), F6
-l286:
+l293:
 	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	TBZ $2, R0, l291
+	TBZ $2, R0, l298
 	WORD $0x3ce66886 // ldr q6, [x4, x6]
-	B l290
-l291:
-	TBZ $1, R0, l292
+	B l297
+l298:
+	TBZ $1, R0, l299
 	FMOVD (R4)(R6), F6
-	TBZ $0, R0, l290
+	TBZ $0, R0, l297
 	ADD R6<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
-	B l290
-l292:
+	B l297
+l299:
 	FMOVS (R4)(R6), F6
-l290:
+l297:
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
-	TBZ $2, R0, l295
+	TBZ $2, R0, l302
 	WORD $0x3ce76886 // ldr q6, [x4, x7]
-	B l294
-l295:
-	TBZ $1, R0, l296
+	B l301
+l302:
+	TBZ $1, R0, l303
 	FMOVD (R4)(R7), F6
-	TBZ $0, R0, l294
+	TBZ $0, R0, l301
 	ADD R7<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
-	B l294
-l296:
+	B l301
+l303:
 	FMOVS (R4)(R7), F6
-l294:
+l301:
 	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
-	TBZ $2, R0, l299
+	TBZ $2, R0, l306
 	WORD $0x3ce86886 // ldr q6, [x4, x8]
-	B l298
-l299:
-	TBZ $1, R0, l300
+	B l305
+l306:
+	TBZ $1, R0, l307
 	FMOVD (R4)(R8), F6
-	TBZ $0, R0, l298
+	TBZ $0, R0, l305
 	ADD R8<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
-	B l298
-l300:
+	B l305
+l307:
 	FMOVS (R4)(R8), F6
-l298:
+l305:
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l303
+	TBZ $2, R0, l310
 	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	B l302
-l303:
-	TBZ $1, R0, l304
+	B l309
+l310:
+	TBZ $1, R0, l311
 	FMOVD (R4)(R9), F6
-	TBZ $0, R0, l302
+	TBZ $0, R0, l309
 	ADD R9<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
-	B l302
-l304:
+	B l309
+l311:
 	FMOVS (R4)(R9), F6
-l302:
+l309:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l281:
-l280:
-	TBZ $2, R0, l307
+l288:
+l287:
+	TBZ $2, R0, l314
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
 	WORD $0x3ca66882 // str q2, [x4, x6]
 	WORD $0x3ca76883 // str q3, [x4, x7]
 	WORD $0x3ca86884 // str q4, [x4, x8]
 	WORD $0x3ca96885 // str q5, [x4, x9]
-	B l306
-l307:
-	TBZ $1, R0, l308
+	B l313
+l314:
+	TBZ $1, R0, l315
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
 	FMOVD F2, (R4)(R6)
 	FMOVD F3, (R4)(R7)
 	FMOVD F4, (R4)(R8)
 	FMOVD F5, (R4)(R9)
-	TBZ $0, R0, l306
+	TBZ $0, R0, l313
 	ADD $8, R4, R10
 	VST1 V0.S[2], (R10)
 	ADD R5<<0, R4, R5
@@ -2206,19 +2257,19 @@ l307:
 	ADD R9<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V5.S[2], (R4)
-	B l306
-l308:
+	B l313
+l315:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
 	FMOVS F2, (R4)(R6)
 	FMOVS F3, (R4)(R7)
 	FMOVS F4, (R4)(R8)
 	FMOVS F5, (R4)(R9)
-l306:
-	B l248
-l249:
+l313:
+	B l254
+l255:
 	CMP $8, R6
-	BGT l310
+	BGT l317
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -2262,25 +2313,25 @@ l249:
 	ADD R10, R10, R12
 	ADD R10, R11, R13
 	MOVD R4, R4
-	MOVD b_K+64(FP), R14
-	MOVD b_AStep+88(FP), R15
+	MOVD b_AStep+88(FP), R14
+	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l311:
+l319:
 	FMOVQ (R4), F12
-	TBZ $2, R0, l313
+	TBZ $2, R0, l321
 	FMOVQ 16(R4), F13
-	B l312
-l313:
-	TBZ $1, R0, l314
+	B l320
+l321:
+	TBZ $1, R0, l322
 	FMOVD 16(R4), F13
-	TBZ $0, R0, l312
+	TBZ $0, R0, l320
 	ADD $24, R4, R16
 	VLD1 (R16), V13.S[2]
-	B l312
-l314:
+	B l320
+l322:
 	FMOVS 16(R4), F13
-l312:
+l320:
 	FMOVS (R8), F14
 	WORD $0x6f8ee180 // udot v0.4s, v12.16b, v14.4b[0]
 	WORD $0x6f8ee1a1 // udot v1.4s, v13.16b, v14.4b[0]
@@ -2303,13 +2354,14 @@ l312:
 	ADD $24, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R17, R7, R7
-	ADD R15, R8, R8
+	ADD R14, R8, R8
 	ADD R19, R4, R4
-	SUBS $1, R14, R14
-	BNE l311
+	SUBS $1, R15, R15
+	BNE l319
+l318:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l316
+	CBZ R4, l324
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -2327,116 +2379,116 @@ l312:
 	ADD R7, R8, R10
 	FMOVQ (R4), F12
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
-	TBZ $2, R0, l318
-	FMOVQ 16(R4), F12
-	B l317
-l318:
-	TBZ $1, R0, l319
-	FMOVD 16(R4), F12
-	TBZ $0, R0, l317
-	ADD $24, R4, R11
-	VLD1 (R11), V12.S[2]
-	B l317
-l319:
-	FMOVS 16(R4), F12
-l317:
-	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	WORD $0x3ce6688c // ldr q12, [x4, x6]
-	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
-	TBZ $2, R0, l322
-	ADD R6<<0, R4, R6
-	FMOVQ 16(R6), F12
-	B l321
-l322:
-	TBZ $1, R0, l323
-	ADD R6<<0, R4, R6
-	FMOVD 16(R6), F12
-	TBZ $0, R0, l321
-	ADD $24, R6, R6
-	VLD1 (R6), V12.S[2]
-	B l321
-l323:
-	ADD R6<<0, R4, R6
-	FMOVS 16(R6), F12
-l321:
-	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
-	WORD $0x3ce7688c // ldr q12, [x4, x7]
-	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
 	TBZ $2, R0, l326
-	ADD R7<<0, R4, R6
-	FMOVQ 16(R6), F12
+	FMOVQ 16(R4), F12
 	B l325
 l326:
 	TBZ $1, R0, l327
-	ADD R7<<0, R4, R6
-	FMOVD 16(R6), F12
+	FMOVD 16(R4), F12
 	TBZ $0, R0, l325
-	ADD $24, R6, R6
-	VLD1 (R6), V12.S[2]
+	ADD $24, R4, R11
+	VLD1 (R11), V12.S[2]
 	B l325
 l327:
-	ADD R7<<0, R4, R6
-	FMOVS 16(R6), F12
+	FMOVS 16(R4), F12
 l325:
-	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
-	WORD $0x3ce8688c // ldr q12, [x4, x8]
-	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
+	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
+	WORD $0x3ce6688c // ldr q12, [x4, x6]
+	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
 	TBZ $2, R0, l330
-	ADD R8<<0, R4, R6
+	ADD R6<<0, R4, R6
 	FMOVQ 16(R6), F12
 	B l329
 l330:
 	TBZ $1, R0, l331
-	ADD R8<<0, R4, R6
+	ADD R6<<0, R4, R6
 	FMOVD 16(R6), F12
 	TBZ $0, R0, l329
 	ADD $24, R6, R6
 	VLD1 (R6), V12.S[2]
 	B l329
 l331:
-	ADD R8<<0, R4, R6
+	ADD R6<<0, R4, R6
 	FMOVS 16(R6), F12
 l329:
-	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	WORD $0x3ce9688c // ldr q12, [x4, x9]
-	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
+	WORD $0x3ce7688c // ldr q12, [x4, x7]
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
 	TBZ $2, R0, l334
-	ADD R9<<0, R4, R6
+	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F12
 	B l333
 l334:
 	TBZ $1, R0, l335
-	ADD R9<<0, R4, R6
+	ADD R7<<0, R4, R6
 	FMOVD 16(R6), F12
 	TBZ $0, R0, l333
 	ADD $24, R6, R6
 	VLD1 (R6), V12.S[2]
 	B l333
 l335:
-	ADD R9<<0, R4, R6
+	ADD R7<<0, R4, R6
 	FMOVS 16(R6), F12
 l333:
-	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
-	WORD $0x3cea688c // ldr q12, [x4, x10]
-	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
+	WORD $0x3ce8688c // ldr q12, [x4, x8]
+	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	TBZ $2, R0, l338
-	ADD R10<<0, R4, R4
-	FMOVQ 16(R4), F12
+	ADD R8<<0, R4, R6
+	FMOVQ 16(R6), F12
 	B l337
 l338:
 	TBZ $1, R0, l339
-	ADD R10<<0, R4, R4
-	FMOVD 16(R4), F12
+	ADD R8<<0, R4, R6
+	FMOVD 16(R6), F12
 	TBZ $0, R0, l337
-	ADD $24, R4, R4
-	VLD1 (R4), V12.S[2]
+	ADD $24, R6, R6
+	VLD1 (R6), V12.S[2]
 	B l337
 l339:
+	ADD R8<<0, R4, R6
+	FMOVS 16(R6), F12
+l337:
+	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
+	WORD $0x3ce9688c // ldr q12, [x4, x9]
+	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	TBZ $2, R0, l342
+	ADD R9<<0, R4, R6
+	FMOVQ 16(R6), F12
+	B l341
+l342:
+	TBZ $1, R0, l343
+	ADD R9<<0, R4, R6
+	FMOVD 16(R6), F12
+	TBZ $0, R0, l341
+	ADD $24, R6, R6
+	VLD1 (R6), V12.S[2]
+	B l341
+l343:
+	ADD R9<<0, R4, R6
+	FMOVS 16(R6), F12
+l341:
+	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
+	WORD $0x3cea688c // ldr q12, [x4, x10]
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	TBZ $2, R0, l346
+	ADD R10<<0, R4, R4
+	FMOVQ 16(R4), F12
+	B l345
+l346:
+	TBZ $1, R0, l347
+	ADD R10<<0, R4, R4
+	FMOVD 16(R4), F12
+	TBZ $0, R0, l345
+	ADD $24, R4, R4
+	VLD1 (R4), V12.S[2]
+	B l345
+l347:
 	ADD R10<<0, R4, R4
 	FMOVS 16(R4), F12
-l337:
+l345:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l316:
+l324:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -2444,130 +2496,130 @@ l316:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l341
+	CBZ R10, l349
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l342
+	CBZ R10, l350
 	FMOVQ (R4), F12
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
-	TBZ $2, R0, l344
-	FMOVQ 16(R4), F12
-	B l343
-l344:
-	TBZ $1, R0, l345
-	FMOVD 16(R4), F12
-	TBZ $0, R0, l343
-	ADD $24, R4, R10
-	VLD1 (R10), V12.S[2]
-	B l343
-l345:
-	FMOVS 16(R4), F12
-l343:
-	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	WORD $0x3ce5688c // ldr q12, [x4, x5]
-	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
-	TBZ $2, R0, l348
-	ADD R5<<0, R4, R10
-	FMOVQ 16(R10), F12
-	B l347
-l348:
-	TBZ $1, R0, l349
-	ADD R5<<0, R4, R10
-	FMOVD 16(R10), F12
-	TBZ $0, R0, l347
-	ADD $24, R10, R10
-	VLD1 (R10), V12.S[2]
-	B l347
-l349:
-	ADD R5<<0, R4, R10
-	FMOVS 16(R10), F12
-l347:
-	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
-	WORD $0x3ce6688c // ldr q12, [x4, x6]
-	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
 	TBZ $2, R0, l352
-	ADD R6<<0, R4, R10
-	FMOVQ 16(R10), F12
+	FMOVQ 16(R4), F12
 	B l351
 l352:
 	TBZ $1, R0, l353
-	ADD R6<<0, R4, R10
-	FMOVD 16(R10), F12
+	FMOVD 16(R4), F12
 	TBZ $0, R0, l351
-	ADD $24, R10, R10
+	ADD $24, R4, R10
 	VLD1 (R10), V12.S[2]
 	B l351
 l353:
-	ADD R6<<0, R4, R10
-	FMOVS 16(R10), F12
+	FMOVS 16(R4), F12
 l351:
-	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
-	WORD $0x3ce7688c // ldr q12, [x4, x7]
-	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
+	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
+	WORD $0x3ce5688c // ldr q12, [x4, x5]
+	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
 	TBZ $2, R0, l356
-	ADD R7<<0, R4, R10
+	ADD R5<<0, R4, R10
 	FMOVQ 16(R10), F12
 	B l355
 l356:
 	TBZ $1, R0, l357
-	ADD R7<<0, R4, R10
+	ADD R5<<0, R4, R10
 	FMOVD 16(R10), F12
 	TBZ $0, R0, l355
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
 	B l355
 l357:
-	ADD R7<<0, R4, R10
+	ADD R5<<0, R4, R10
 	FMOVS 16(R10), F12
 l355:
-	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	WORD $0x3ce8688c // ldr q12, [x4, x8]
-	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
+	WORD $0x3ce6688c // ldr q12, [x4, x6]
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
 	TBZ $2, R0, l360
-	ADD R8<<0, R4, R10
+	ADD R6<<0, R4, R10
 	FMOVQ 16(R10), F12
 	B l359
 l360:
 	TBZ $1, R0, l361
-	ADD R8<<0, R4, R10
+	ADD R6<<0, R4, R10
 	FMOVD 16(R10), F12
 	TBZ $0, R0, l359
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
 	B l359
 l361:
-	ADD R8<<0, R4, R10
+	ADD R6<<0, R4, R10
 	FMOVS 16(R10), F12
 l359:
-	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
-	WORD $0x3ce9688c // ldr q12, [x4, x9]
-	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
+	WORD $0x3ce7688c // ldr q12, [x4, x7]
+	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	TBZ $2, R0, l364
-	ADD R9<<0, R4, R10
+	ADD R7<<0, R4, R10
 	FMOVQ 16(R10), F12
 	B l363
 l364:
 	TBZ $1, R0, l365
-	ADD R9<<0, R4, R10
+	ADD R7<<0, R4, R10
 	FMOVD 16(R10), F12
 	TBZ $0, R0, l363
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
 	B l363
 l365:
-	ADD R9<<0, R4, R10
+	ADD R7<<0, R4, R10
 	FMOVS 16(R10), F12
 l363:
+	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
+	WORD $0x3ce8688c // ldr q12, [x4, x8]
+	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	TBZ $2, R0, l368
+	ADD R8<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l367
+l368:
+	TBZ $1, R0, l369
+	ADD R8<<0, R4, R10
+	FMOVD 16(R10), F12
+	TBZ $0, R0, l367
+	ADD $24, R10, R10
+	VLD1 (R10), V12.S[2]
+	B l367
+l369:
+	ADD R8<<0, R4, R10
+	FMOVS 16(R10), F12
+l367:
+	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
+	WORD $0x3ce9688c // ldr q12, [x4, x9]
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	TBZ $2, R0, l372
+	ADD R9<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l371
+l372:
+	TBZ $1, R0, l373
+	ADD R9<<0, R4, R10
+	FMOVD 16(R10), F12
+	TBZ $0, R0, l371
+	ADD $24, R10, R10
+	VLD1 (R10), V12.S[2]
+	B l371
+l373:
+	ADD R9<<0, R4, R10
+	FMOVS 16(R10), F12
+l371:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l342:
-l341:
+l350:
+l349:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
 	WORD $0x3ca66884 // str q4, [x4, x6]
 	WORD $0x3ca76886 // str q6, [x4, x7]
 	WORD $0x3ca86888 // str q8, [x4, x8]
 	WORD $0x3ca9688a // str q10, [x4, x9]
-	TBZ $2, R0, l368
+	TBZ $2, R0, l376
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVQ F3, 16(R5)
@@ -2579,9 +2631,9 @@ l341:
 	FMOVQ F9, 16(R5)
 	ADD R9<<0, R4, R4
 	FMOVQ F11, 16(R4)
-	B l367
-l368:
-	TBZ $1, R0, l369
+	B l375
+l376:
+	TBZ $1, R0, l377
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
@@ -2593,7 +2645,7 @@ l368:
 	FMOVD F9, 16(R8)
 	ADD R9<<0, R4, R9
 	FMOVD F11, 16(R9)
-	TBZ $0, R0, l367
+	TBZ $0, R0, l375
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
@@ -2606,8 +2658,8 @@ l368:
 	VST1 V9.S[2], (R4)
 	ADD $24, R9, R4
 	VST1 V11.S[2], (R4)
-	B l367
-l369:
+	B l375
+l377:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F3, 16(R5)
@@ -2619,11 +2671,11 @@ l369:
 	FMOVS F9, 16(R5)
 	ADD R9<<0, R4, R4
 	FMOVS F11, 16(R4)
-l367:
-	B l248
-l310:
+l375:
+	B l254
+l317:
 	CMP $12, R6
-	BGT l371
+	BGT l379
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -2673,25 +2725,25 @@ l310:
 	ADD R10, R10, R12
 	ADD R10, R11, R13
 	MOVD R4, R4
-	MOVD b_K+64(FP), R14
-	MOVD b_AStep+88(FP), R15
+	MOVD b_AStep+88(FP), R14
+	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l372:
+l381:
 	FLDPQ (R4), (F18, F19)
-	TBZ $2, R0, l374
+	TBZ $2, R0, l383
 	FMOVQ 32(R4), F20
-	B l373
-l374:
-	TBZ $1, R0, l375
+	B l382
+l383:
+	TBZ $1, R0, l384
 	FMOVD 32(R4), F20
-	TBZ $0, R0, l373
+	TBZ $0, R0, l382
 	ADD $40, R4, R16
 	VLD1 (R16), V20.S[2]
-	B l373
-l375:
+	B l382
+l384:
 	FMOVS 32(R4), F20
-l373:
+l382:
 	FMOVS (R8), F21
 	WORD $0x6f95e240 // udot v0.4s, v18.16b, v21.4b[0]
 	WORD $0x6f95e261 // udot v1.4s, v19.16b, v21.4b[0]
@@ -2720,13 +2772,14 @@ l373:
 	ADD $24, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R17, R7, R7
-	ADD R15, R8, R8
+	ADD R14, R8, R8
 	ADD R19, R4, R4
-	SUBS $1, R14, R14
-	BNE l372
+	SUBS $1, R15, R15
+	BNE l381
+l380:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l377
+	CBZ R4, l386
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -2746,126 +2799,126 @@ l373:
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R4), F18
 	WORD $0x4eb28421 // add v1.4s, v1.4s, v18.4s
-	TBZ $2, R0, l379
+	TBZ $2, R0, l388
 	FMOVQ 32(R4), F18
-	B l378
-l379:
-	TBZ $1, R0, l380
+	B l387
+l388:
+	TBZ $1, R0, l389
 	FMOVD 32(R4), F18
-	TBZ $0, R0, l378
+	TBZ $0, R0, l387
 	ADD $40, R4, R11
 	VLD1 (R11), V18.S[2]
-	B l378
-l380:
+	B l387
+l389:
 	FMOVS 32(R4), F18
-l378:
+l387:
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
 	WORD $0x3ce66892 // ldr q18, [x4, x6]
 	WORD $0x4eb28463 // add v3.4s, v3.4s, v18.4s
 	ADD R6<<0, R4, R11
 	FMOVQ 16(R11), F18
 	WORD $0x4eb28484 // add v4.4s, v4.4s, v18.4s
-	TBZ $2, R0, l383
+	TBZ $2, R0, l392
 	FMOVQ 32(R11), F18
-	B l382
-l383:
-	TBZ $1, R0, l384
+	B l391
+l392:
+	TBZ $1, R0, l393
 	ADD R6<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l382
+	TBZ $0, R0, l391
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l382
-l384:
+	B l391
+l393:
 	ADD R6<<0, R4, R6
 	FMOVS 32(R6), F18
-l382:
+l391:
 	WORD $0x4eb284a5 // add v5.4s, v5.4s, v18.4s
 	WORD $0x3ce76892 // ldr q18, [x4, x7]
 	WORD $0x4eb284c6 // add v6.4s, v6.4s, v18.4s
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb284e7 // add v7.4s, v7.4s, v18.4s
-	TBZ $2, R0, l387
+	TBZ $2, R0, l396
 	FMOVQ 32(R6), F18
-	B l386
-l387:
-	TBZ $1, R0, l388
+	B l395
+l396:
+	TBZ $1, R0, l397
 	ADD R7<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l386
+	TBZ $0, R0, l395
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l386
-l388:
+	B l395
+l397:
 	ADD R7<<0, R4, R6
 	FMOVS 32(R6), F18
-l386:
+l395:
 	WORD $0x4eb28508 // add v8.4s, v8.4s, v18.4s
 	WORD $0x3ce86892 // ldr q18, [x4, x8]
 	WORD $0x4eb28529 // add v9.4s, v9.4s, v18.4s
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb2854a // add v10.4s, v10.4s, v18.4s
-	TBZ $2, R0, l391
+	TBZ $2, R0, l400
 	FMOVQ 32(R6), F18
-	B l390
-l391:
-	TBZ $1, R0, l392
+	B l399
+l400:
+	TBZ $1, R0, l401
 	ADD R8<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l390
+	TBZ $0, R0, l399
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l390
-l392:
+	B l399
+l401:
 	ADD R8<<0, R4, R6
 	FMOVS 32(R6), F18
-l390:
+l399:
 	WORD $0x4eb2856b // add v11.4s, v11.4s, v18.4s
 	WORD $0x3ce96892 // ldr q18, [x4, x9]
 	WORD $0x4eb2858c // add v12.4s, v12.4s, v18.4s
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb285ad // add v13.4s, v13.4s, v18.4s
-	TBZ $2, R0, l395
+	TBZ $2, R0, l404
 	FMOVQ 32(R6), F18
-	B l394
-l395:
-	TBZ $1, R0, l396
+	B l403
+l404:
+	TBZ $1, R0, l405
 	ADD R9<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l394
+	TBZ $0, R0, l403
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l394
-l396:
+	B l403
+l405:
 	ADD R9<<0, R4, R6
 	FMOVS 32(R6), F18
-l394:
+l403:
 	WORD $0x4eb285ce // add v14.4s, v14.4s, v18.4s
 	WORD $0x3cea6892 // ldr q18, [x4, x10]
 	WORD $0x4eb285ef // add v15.4s, v15.4s, v18.4s
 	ADD R10<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	TBZ $2, R0, l399
+	TBZ $2, R0, l408
 	FMOVQ 32(R6), F18
-	B l398
-l399:
-	TBZ $1, R0, l400
+	B l407
+l408:
+	TBZ $1, R0, l409
 	ADD R10<<0, R4, R4
 	FMOVD 32(R4), F18
-	TBZ $0, R0, l398
+	TBZ $0, R0, l407
 	ADD $40, R4, R4
 	VLD1 (R4), V18.S[2]
-	B l398
-l400:
+	B l407
+l409:
 	ADD R10<<0, R4, R4
 	FMOVS 32(R4), F18
-l398:
+l407:
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-l377:
+l386:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -2873,135 +2926,135 @@ l377:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l402
+	CBZ R10, l411
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l403
+	CBZ R10, l412
 	FMOVQ (R4), F18
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R4), F18
 	WORD $0x4eb28421 // add v1.4s, v1.4s, v18.4s
-	TBZ $2, R0, l405
+	TBZ $2, R0, l414
 	FMOVQ 32(R4), F18
-	B l404
-l405:
-	TBZ $1, R0, l406
+	B l413
+l414:
+	TBZ $1, R0, l415
 	FMOVD 32(R4), F18
-	TBZ $0, R0, l404
+	TBZ $0, R0, l413
 	ADD $40, R4, R10
 	VLD1 (R10), V18.S[2]
-	B l404
-l406:
+	B l413
+l415:
 	FMOVS 32(R4), F18
-l404:
+l413:
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
 	WORD $0x3ce56892 // ldr q18, [x4, x5]
 	WORD $0x4eb28463 // add v3.4s, v3.4s, v18.4s
 	ADD R5<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb28484 // add v4.4s, v4.4s, v18.4s
-	TBZ $2, R0, l409
+	TBZ $2, R0, l418
 	FMOVQ 32(R10), F18
-	B l408
-l409:
-	TBZ $1, R0, l410
+	B l417
+l418:
+	TBZ $1, R0, l419
 	ADD R5<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l408
+	TBZ $0, R0, l417
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l408
-l410:
+	B l417
+l419:
 	ADD R5<<0, R4, R10
 	FMOVS 32(R10), F18
-l408:
+l417:
 	WORD $0x4eb284a5 // add v5.4s, v5.4s, v18.4s
 	WORD $0x3ce66892 // ldr q18, [x4, x6]
 	WORD $0x4eb284c6 // add v6.4s, v6.4s, v18.4s
 	ADD R6<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb284e7 // add v7.4s, v7.4s, v18.4s
-	TBZ $2, R0, l413
+	TBZ $2, R0, l422
 	FMOVQ 32(R10), F18
-	B l412
-l413:
-	TBZ $1, R0, l414
+	B l421
+l422:
+	TBZ $1, R0, l423
 	ADD R6<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l412
+	TBZ $0, R0, l421
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l412
-l414:
+	B l421
+l423:
 	ADD R6<<0, R4, R10
 	FMOVS 32(R10), F18
-l412:
+l421:
 	WORD $0x4eb28508 // add v8.4s, v8.4s, v18.4s
 	WORD $0x3ce76892 // ldr q18, [x4, x7]
 	WORD $0x4eb28529 // add v9.4s, v9.4s, v18.4s
 	ADD R7<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb2854a // add v10.4s, v10.4s, v18.4s
-	TBZ $2, R0, l417
+	TBZ $2, R0, l426
 	FMOVQ 32(R10), F18
-	B l416
-l417:
-	TBZ $1, R0, l418
+	B l425
+l426:
+	TBZ $1, R0, l427
 	ADD R7<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l416
+	TBZ $0, R0, l425
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l416
-l418:
+	B l425
+l427:
 	ADD R7<<0, R4, R10
 	FMOVS 32(R10), F18
-l416:
+l425:
 	WORD $0x4eb2856b // add v11.4s, v11.4s, v18.4s
 	WORD $0x3ce86892 // ldr q18, [x4, x8]
 	WORD $0x4eb2858c // add v12.4s, v12.4s, v18.4s
 	ADD R8<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb285ad // add v13.4s, v13.4s, v18.4s
-	TBZ $2, R0, l421
+	TBZ $2, R0, l430
 	FMOVQ 32(R10), F18
-	B l420
-l421:
-	TBZ $1, R0, l422
+	B l429
+l430:
+	TBZ $1, R0, l431
 	ADD R8<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l420
+	TBZ $0, R0, l429
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l420
-l422:
+	B l429
+l431:
 	ADD R8<<0, R4, R10
 	FMOVS 32(R10), F18
-l420:
+l429:
 	WORD $0x4eb285ce // add v14.4s, v14.4s, v18.4s
 	WORD $0x3ce96892 // ldr q18, [x4, x9]
 	WORD $0x4eb285ef // add v15.4s, v15.4s, v18.4s
 	ADD R9<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	TBZ $2, R0, l425
+	TBZ $2, R0, l434
 	FMOVQ 32(R10), F18
-	B l424
-l425:
-	TBZ $1, R0, l426
+	B l433
+l434:
+	TBZ $1, R0, l435
 	ADD R9<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l424
+	TBZ $0, R0, l433
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l424
-l426:
+	B l433
+l435:
 	ADD R9<<0, R4, R10
 	FMOVS 32(R10), F18
-l424:
+l433:
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-l403:
-l402:
+l412:
+l411:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R10
 	FSTPQ (F3, F4), (R10)
@@ -3013,16 +3066,16 @@ l402:
 	FSTPQ (F12, F13), (R13)
 	ADD R9<<0, R4, R14
 	FSTPQ (F15, F16), (R14)
-	TBZ $2, R0, l429
+	TBZ $2, R0, l438
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R10)
 	FMOVQ F8, 32(R11)
 	FMOVQ F11, 32(R12)
 	FMOVQ F14, 32(R13)
 	FMOVQ F17, 32(R14)
-	B l428
-l429:
-	TBZ $1, R0, l430
+	B l437
+l438:
+	TBZ $1, R0, l439
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
@@ -3034,7 +3087,7 @@ l429:
 	FMOVD F14, 32(R8)
 	ADD R9<<0, R4, R9
 	FMOVD F17, 32(R9)
-	TBZ $0, R0, l428
+	TBZ $0, R0, l437
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
@@ -3047,8 +3100,8 @@ l429:
 	VST1 V14.S[2], (R4)
 	ADD $40, R9, R4
 	VST1 V17.S[2], (R4)
-	B l428
-l430:
+	B l437
+l439:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F5, 32(R5)
@@ -3060,9 +3113,9 @@ l430:
 	FMOVS F14, 32(R5)
 	ADD R9<<0, R4, R4
 	FMOVS F17, 32(R4)
-l428:
-	B l248
-l371:
+l437:
+	B l254
+l379:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -3118,26 +3171,26 @@ l371:
 	ADD R10, R10, R12
 	ADD R10, R11, R13
 	MOVD R4, R4
-	MOVD b_K+64(FP), R14
-	MOVD b_AStep+88(FP), R15
+	MOVD b_AStep+88(FP), R14
+	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l432:
+l442:
 	FLDPQ (R4), (F24, F25)
 	FMOVQ 32(R4), F26
-	TBZ $2, R0, l434
+	TBZ $2, R0, l444
 	FMOVQ 48(R4), F27
-	B l433
-l434:
-	TBZ $1, R0, l435
+	B l443
+l444:
+	TBZ $1, R0, l445
 	FMOVD 48(R4), F27
-	TBZ $0, R0, l433
+	TBZ $0, R0, l443
 	ADD $56, R4, R16
 	VLD1 (R16), V27.S[2]
-	B l433
-l435:
+	B l443
+l445:
 	FMOVS 48(R4), F27
-l433:
+l443:
 	FMOVS (R8), F28
 	WORD $0x6f9ce300 // udot v0.4s, v24.16b, v28.4b[0]
 	WORD $0x6f9ce321 // udot v1.4s, v25.16b, v28.4b[0]
@@ -3172,13 +3225,14 @@ l433:
 	ADD $24, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R17, R7, R7
-	ADD R15, R8, R8
+	ADD R14, R8, R8
 	ADD R19, R4, R4
-	SUBS $1, R14, R14
-	BNE l432
+	SUBS $1, R15, R15
+	BNE l442
+l441:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l437
+	CBZ R4, l447
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -3200,19 +3254,19 @@ l433:
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R4), F24
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
-	TBZ $2, R0, l439
+	TBZ $2, R0, l449
 	FMOVQ 48(R4), F24
-	B l438
-l439:
-	TBZ $1, R0, l440
+	B l448
+l449:
+	TBZ $1, R0, l450
 	FMOVD 48(R4), F24
-	TBZ $0, R0, l438
+	TBZ $0, R0, l448
 	ADD $56, R4, R11
 	VLD1 (R11), V24.S[2]
-	B l438
-l440:
+	B l448
+l450:
 	FMOVS 48(R4), F24
-l438:
+l448:
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
@@ -3221,21 +3275,21 @@ l438:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R11), F24
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
-	TBZ $2, R0, l443
+	TBZ $2, R0, l453
 	FMOVQ 48(R11), F24
-	B l442
-l443:
-	TBZ $1, R0, l444
+	B l452
+l453:
+	TBZ $1, R0, l454
 	ADD R6<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l442
+	TBZ $0, R0, l452
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l442
-l444:
+	B l452
+l454:
 	ADD R6<<0, R4, R6
 	FMOVS 48(R6), F24
-l442:
+l452:
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
@@ -3244,21 +3298,21 @@ l442:
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l447
+	TBZ $2, R0, l457
 	FMOVQ 48(R6), F24
-	B l446
-l447:
-	TBZ $1, R0, l448
+	B l456
+l457:
+	TBZ $1, R0, l458
 	ADD R7<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l446
+	TBZ $0, R0, l456
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l446
-l448:
+	B l456
+l458:
 	ADD R7<<0, R4, R6
 	FMOVS 48(R6), F24
-l446:
+l456:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
@@ -3267,21 +3321,21 @@ l446:
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
-	TBZ $2, R0, l451
+	TBZ $2, R0, l461
 	FMOVQ 48(R6), F24
-	B l450
-l451:
-	TBZ $1, R0, l452
+	B l460
+l461:
+	TBZ $1, R0, l462
 	ADD R8<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l450
+	TBZ $0, R0, l460
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l450
-l452:
+	B l460
+l462:
 	ADD R8<<0, R4, R6
 	FMOVS 48(R6), F24
-l450:
+l460:
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
@@ -3290,21 +3344,21 @@ l450:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
-	TBZ $2, R0, l455
+	TBZ $2, R0, l465
 	FMOVQ 48(R6), F24
-	B l454
-l455:
-	TBZ $1, R0, l456
+	B l464
+l465:
+	TBZ $1, R0, l466
 	ADD R9<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l454
+	TBZ $0, R0, l464
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l454
-l456:
+	B l464
+l466:
 	ADD R9<<0, R4, R6
 	FMOVS 48(R6), F24
-l454:
+l464:
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
 	WORD $0x3cea6898 // ldr q24, [x4, x10]
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
@@ -3313,23 +3367,23 @@ l454:
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l459
+	TBZ $2, R0, l469
 	FMOVQ 48(R6), F24
-	B l458
-l459:
-	TBZ $1, R0, l460
+	B l468
+l469:
+	TBZ $1, R0, l470
 	ADD R10<<0, R4, R4
 	FMOVD 48(R4), F24
-	TBZ $0, R0, l458
+	TBZ $0, R0, l468
 	ADD $56, R4, R4
 	VLD1 (R4), V24.S[2]
-	B l458
-l460:
+	B l468
+l470:
 	ADD R10<<0, R4, R4
 	FMOVS 48(R4), F24
-l458:
+l468:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l437:
+l447:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -3337,29 +3391,29 @@ l437:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l462
+	CBZ R10, l472
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l463
+	CBZ R10, l473
 	FMOVQ (R4), F24
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R4), F24
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
-	TBZ $2, R0, l465
+	TBZ $2, R0, l475
 	FMOVQ 48(R4), F24
-	B l464
-l465:
-	TBZ $1, R0, l466
+	B l474
+l475:
+	TBZ $1, R0, l476
 	FMOVD 48(R4), F24
-	TBZ $0, R0, l464
+	TBZ $0, R0, l474
 	ADD $56, R4, R10
 	VLD1 (R10), V24.S[2]
-	B l464
-l466:
+	B l474
+l476:
 	FMOVS 48(R4), F24
-l464:
+l474:
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	WORD $0x3ce56898 // ldr q24, [x4, x5]
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
@@ -3368,21 +3422,21 @@ l464:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
-	TBZ $2, R0, l469
+	TBZ $2, R0, l479
 	FMOVQ 48(R10), F24
-	B l468
-l469:
-	TBZ $1, R0, l470
+	B l478
+l479:
+	TBZ $1, R0, l480
 	ADD R5<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l468
+	TBZ $0, R0, l478
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l468
-l470:
+	B l478
+l480:
 	ADD R5<<0, R4, R10
 	FMOVS 48(R10), F24
-l468:
+l478:
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
@@ -3391,21 +3445,21 @@ l468:
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l473
+	TBZ $2, R0, l483
 	FMOVQ 48(R10), F24
-	B l472
-l473:
-	TBZ $1, R0, l474
+	B l482
+l483:
+	TBZ $1, R0, l484
 	ADD R6<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l472
+	TBZ $0, R0, l482
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l472
-l474:
+	B l482
+l484:
 	ADD R6<<0, R4, R10
 	FMOVS 48(R10), F24
-l472:
+l482:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
@@ -3414,21 +3468,21 @@ l472:
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
-	TBZ $2, R0, l477
+	TBZ $2, R0, l487
 	FMOVQ 48(R10), F24
-	B l476
-l477:
-	TBZ $1, R0, l478
+	B l486
+l487:
+	TBZ $1, R0, l488
 	ADD R7<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l476
+	TBZ $0, R0, l486
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l476
-l478:
+	B l486
+l488:
 	ADD R7<<0, R4, R10
 	FMOVS 48(R10), F24
-l476:
+l486:
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
@@ -3437,21 +3491,21 @@ l476:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
-	TBZ $2, R0, l481
+	TBZ $2, R0, l491
 	FMOVQ 48(R10), F24
-	B l480
-l481:
-	TBZ $1, R0, l482
+	B l490
+l491:
+	TBZ $1, R0, l492
 	ADD R8<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l480
+	TBZ $0, R0, l490
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l480
-l482:
+	B l490
+l492:
 	ADD R8<<0, R4, R10
 	FMOVS 48(R10), F24
-l480:
+l490:
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
@@ -3460,24 +3514,24 @@ l480:
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l485
+	TBZ $2, R0, l495
 	FMOVQ 48(R10), F24
-	B l484
-l485:
-	TBZ $1, R0, l486
+	B l494
+l495:
+	TBZ $1, R0, l496
 	ADD R9<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l484
+	TBZ $0, R0, l494
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l484
-l486:
+	B l494
+l496:
 	ADD R9<<0, R4, R10
 	FMOVS 48(R10), F24
-l484:
+l494:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l463:
-l462:
+l473:
+l472:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
 	ADD R5<<0, R4, R10
@@ -3495,16 +3549,16 @@ l462:
 	ADD R9<<0, R4, R14
 	FSTPQ (F20, F21), (R14)
 	FMOVQ F22, 32(R14)
-	TBZ $2, R0, l489
+	TBZ $2, R0, l499
 	FMOVQ F3, 48(R4)
 	FMOVQ F7, 48(R10)
 	FMOVQ F11, 48(R11)
 	FMOVQ F15, 48(R12)
 	FMOVQ F19, 48(R13)
 	FMOVQ F23, 48(R14)
-	B l488
-l489:
-	TBZ $1, R0, l490
+	B l498
+l499:
+	TBZ $1, R0, l500
 	FMOVD F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F7, 48(R5)
@@ -3516,7 +3570,7 @@ l489:
 	FMOVD F19, 48(R8)
 	ADD R9<<0, R4, R9
 	FMOVD F23, 48(R9)
-	TBZ $0, R0, l488
+	TBZ $0, R0, l498
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
 	ADD $56, R5, R4
@@ -3529,8 +3583,8 @@ l489:
 	VST1 V19.S[2], (R4)
 	ADD $56, R9, R4
 	VST1 V23.S[2], (R4)
-	B l488
-l490:
+	B l498
+l500:
 	FMOVS F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F7, 48(R5)
@@ -3542,9 +3596,9 @@ l490:
 	FMOVS F19, 48(R5)
 	ADD R9<<0, R4, R4
 	FMOVS F23, 48(R4)
-l488:
-l248:
-l247:
+l498:
+l254:
+l253:
 	MOVD b_ARow+80(FP), R4
 	MOVD $6, R5
 	MUL R5, R4, R4
@@ -3555,17 +3609,17 @@ l247:
 	ADD R4, R2, R2
 	SUB $6, R3, R3
 	CMP $6, R3
-	BGE l239
-l238:
+	BGE l242
+l241:
 	CMP $4, R3
-	BLT l492
-l493:
+	BLT l502
+l503:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
 	CMP $16, R6
-	BLT l494
-l495:
+	BLT l504
+l505:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -3605,12 +3659,48 @@ l495:
 	ADD R10, R10, R11
 	ADD R10, R11, R12
 	MOVD R4, R13
-	MOVD b_K+64(FP), R14
-	MOVD b_AStep+88(FP), R15
+	MOVD b_AStep+88(FP), R14
+	MOVD b_Flags+208(FP), R15
+	AND $4, R15, R15
+	CBZ R15, l507
+	MOVD b_BAhead+200(FP), R7
+	MOVD b_K+64(FP), R15
+	MOVD b_BStep+112(FP), R16
+l508:
+	FLDPQ (R13), (F16, F17)
+	FLDPQ 32(R13), (F18, F19)
+	FMOVS (R9), F20
+	WORD $0x6f94e200 // udot v0.4s, v16.16b, v20.4b[0]
+	WORD $0x6f94e221 // udot v1.4s, v17.16b, v20.4b[0]
+	WORD $0x6f94e242 // udot v2.4s, v18.16b, v20.4b[0]
+	WORD $0x6f94e263 // udot v3.4s, v19.16b, v20.4b[0]
+	FMOVS (R9)(R10), F20
+	WORD $0x6f94e204 // udot v4.4s, v16.16b, v20.4b[0]
+	WORD $0x6f94e225 // udot v5.4s, v17.16b, v20.4b[0]
+	WORD $0x6f94e246 // udot v6.4s, v18.16b, v20.4b[0]
+	WORD $0x6f94e267 // udot v7.4s, v19.16b, v20.4b[0]
+	FMOVS (R9)(R11), F20
+	WORD $0x6f94e208 // udot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x6f94e229 // udot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x6f94e24a // udot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x6f94e26b // udot v11.4s, v19.16b, v20.4b[0]
+	FMOVS (R9)(R12), F20
+	WORD $0x6f94e20c // udot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x6f94e22d // udot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x6f94e24e // udot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x6f94e26f // udot v15.4s, v19.16b, v20.4b[0]
+	WORD $0xf8a769a0 // prfm pldl1keep, [x13, x7]
+	ADD R14, R9, R9
+	ADD R16, R13, R13
+	SUBS $1, R15, R15
+	BNE l508
+	B l506
+l507:
+	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R16
 	MOVD b_BStep+112(FP), R17
 	PCALIGN $32
-l496:
+l509:
 	FLDPQ (R13), (F16, F17)
 	FLDPQ 32(R13), (F18, F19)
 	FMOVS (R9), F20
@@ -3637,13 +3727,14 @@ l496:
 	ADD $16, R7, R7
 	PRFM (R8), PLDL1KEEP
 	ADD R16, R8, R8
-	ADD R15, R9, R9
+	ADD R14, R9, R9
 	ADD R17, R13, R13
-	SUBS $1, R14, R14
-	BNE l496
+	SUBS $1, R15, R15
+	BNE l509
+l506:
 	MOVD R8, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R7
-	CBZ R7, l497
+	CBZ R7, l510
 	MOVD R5, R7
 	SUB R2, R7, R7
 	MOVD b_M+48(FP), R8
@@ -3692,16 +3783,16 @@ l496:
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R7), F16
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l497:
+l510:
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
 	MOVD b_Flags+208(FP), R11
-	CBZ R11, l498
+	CBZ R11, l511
 	MOVD b_Flags+208(FP), R11
 	AND $1, R11, R11
-	CBZ R11, l499
+	CBZ R11, l512
 	FMOVQ (R7), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R7), F16
@@ -3737,8 +3828,8 @@ l497:
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R11), F16
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l499:
-l498:
+l512:
+l511:
 	FSTPQ (F0, F1), (R7)
 	FSTPQ (F2, F3), 32(R7)
 	ADD R8<<0, R7, R8
@@ -3755,11 +3846,11 @@ l498:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l495
-l494:
-	CBZ R6, l500
+	BGE l505
+l504:
+	CBZ R6, l513
 	CMP $4, R6
-	BGT l502
+	BGT l515
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -3787,24 +3878,24 @@ l494:
 	ADD R9, R9, R10
 	ADD R9, R10, R11
 	MOVD R4, R4
-	MOVD b_K+64(FP), R12
-	MOVD b_AStep+88(FP), R13
+	MOVD b_AStep+88(FP), R12
+	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l503:
-	TBZ $2, R0, l505
+l517:
+	TBZ $2, R0, l519
 	FMOVQ (R4), F4
-	B l504
-l505:
-	TBZ $1, R0, l506
+	B l518
+l519:
+	TBZ $1, R0, l520
 	FMOVD (R4), F4
-	TBZ $0, R0, l504
+	TBZ $0, R0, l518
 	ADD $8, R4, R14
 	VLD1 (R14), V4.S[2]
-	B l504
-l506:
+	B l518
+l520:
 	FMOVS (R4), F4
-l504:
+l518:
 	FMOVS (R8), F5
 	WORD $0x6f85e080 // udot v0.4s, v4.16b, v5.4b[0]
 	FMOVS (R8)(R9), F5
@@ -3817,13 +3908,14 @@ l504:
 	ADD $16, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R15, R7, R7
-	ADD R13, R8, R8
+	ADD R12, R8, R8
 	ADD R16, R4, R4
-	SUBS $1, R12, R12
-	BNE l503
+	SUBS $1, R13, R13
+	BNE l517
+l516:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l508
+	CBZ R4, l522
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -3837,149 +3929,149 @@ l504:
 	MOVD b_DRow+168(FP), R6
 	ADD R6, R6, R7
 	ADD R6, R7, R8
-	TBZ $2, R0, l510
+	TBZ $2, R0, l524
 	FMOVQ (R4), F4
-	B l509
-l510:
-	TBZ $1, R0, l511
+	B l523
+l524:
+	TBZ $1, R0, l525
 	FMOVD (R4), F4
-	TBZ $0, R0, l509
+	TBZ $0, R0, l523
 	ADD $8, R4, R9
 	VLD1 (R9), V4.S[2]
-	B l509
-l511:
+	B l523
+l525:
 	FMOVS (R4), F4
-l509:
+l523:
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l514
+	TBZ $2, R0, l528
 	WORD $0x3ce66884 // ldr q4, [x4, x6]
-	B l513
-l514:
-	TBZ $1, R0, l515
+	B l527
+l528:
+	TBZ $1, R0, l529
 	FMOVD (R4)(R6), F4
-	TBZ $0, R0, l513
+	TBZ $0, R0, l527
 	ADD R6<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V4.S[2]
-	B l513
-l515:
+	B l527
+l529:
 	FMOVS (R4)(R6), F4
-l513:
+l527:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	TBZ $2, R0, l518
+	TBZ $2, R0, l532
 	WORD $0x3ce76884 // ldr q4, [x4, x7]
-	B l517
-l518:
-	TBZ $1, R0, l519
+	B l531
+l532:
+	TBZ $1, R0, l533
 	FMOVD (R4)(R7), F4
-	TBZ $0, R0, l517
+	TBZ $0, R0, l531
 	ADD R7<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V4.S[2]
-	B l517
-l519:
+	B l531
+l533:
 	FMOVS (R4)(R7), F4
-l517:
+l531:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l522
+	TBZ $2, R0, l536
 	WORD $0x3ce86884 // ldr q4, [x4, x8]
-	B l521
-l522:
-	TBZ $1, R0, l523
+	B l535
+l536:
+	TBZ $1, R0, l537
 	FMOVD (R4)(R8), F4
-	TBZ $0, R0, l521
+	TBZ $0, R0, l535
 	ADD R8<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V4.S[2]
-	B l521
-l523:
+	B l535
+l537:
 	FMOVS (R4)(R8), F4
-l521:
+l535:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l508:
+l522:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l525
+	CBZ R8, l539
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l526
-	TBZ $2, R0, l528
+	CBZ R8, l540
+	TBZ $2, R0, l542
 	FMOVQ (R4), F4
-	B l527
-l528:
-	TBZ $1, R0, l529
+	B l541
+l542:
+	TBZ $1, R0, l543
 	FMOVD (R4), F4
-	TBZ $0, R0, l527
+	TBZ $0, R0, l541
 	ADD $8, R4, R8
 	VLD1 (R8), V4.S[2]
-	B l527
-l529:
+	B l541
+l543:
 	FMOVS (R4), F4
-l527:
+l541:
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l532
+	TBZ $2, R0, l546
 	WORD $0x3ce56884 // ldr q4, [x4, x5]
-	B l531
-l532:
-	TBZ $1, R0, l533
+	B l545
+l546:
+	TBZ $1, R0, l547
 	FMOVD (R4)(R5), F4
-	TBZ $0, R0, l531
+	TBZ $0, R0, l545
 	ADD R5<<0, R4, R8
 	ADD $8, R8, R8
 	VLD1 (R8), V4.S[2]
-	B l531
-l533:
+	B l545
+l547:
 	FMOVS (R4)(R5), F4
-l531:
+l545:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	TBZ $2, R0, l536
+	TBZ $2, R0, l550
 	WORD $0x3ce66884 // ldr q4, [x4, x6]
-	B l535
-l536:
-	TBZ $1, R0, l537
+	B l549
+l550:
+	TBZ $1, R0, l551
 	FMOVD (R4)(R6), F4
-	TBZ $0, R0, l535
+	TBZ $0, R0, l549
 	ADD R6<<0, R4, R8
 	ADD $8, R8, R8
 	VLD1 (R8), V4.S[2]
-	B l535
-l537:
+	B l549
+l551:
 	FMOVS (R4)(R6), F4
-l535:
+l549:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l540
+	TBZ $2, R0, l554
 	WORD $0x3ce76884 // ldr q4, [x4, x7]
-	B l539
-l540:
-	TBZ $1, R0, l541
+	B l553
+l554:
+	TBZ $1, R0, l555
 	FMOVD (R4)(R7), F4
-	TBZ $0, R0, l539
+	TBZ $0, R0, l553
 	ADD R7<<0, R4, R8
 	ADD $8, R8, R8
 	VLD1 (R8), V4.S[2]
-	B l539
-l541:
+	B l553
+l555:
 	FMOVS (R4)(R7), F4
-l539:
+l553:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l526:
-l525:
-	TBZ $2, R0, l544
+l540:
+l539:
+	TBZ $2, R0, l558
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
 	WORD $0x3ca66882 // str q2, [x4, x6]
 	WORD $0x3ca76883 // str q3, [x4, x7]
-	B l543
-l544:
-	TBZ $1, R0, l545
+	B l557
+l558:
+	TBZ $1, R0, l559
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
 	FMOVD F2, (R4)(R6)
 	FMOVD F3, (R4)(R7)
-	TBZ $0, R0, l543
+	TBZ $0, R0, l557
 	ADD $8, R4, R8
 	VST1 V0.S[2], (R8)
 	ADD R5<<0, R4, R5
@@ -3991,17 +4083,17 @@ l544:
 	ADD R7<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V3.S[2], (R4)
-	B l543
-l545:
+	B l557
+l559:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
 	FMOVS F2, (R4)(R6)
 	FMOVS F3, (R4)(R7)
-l543:
-	B l501
-l502:
+l557:
+	B l514
+l515:
 	CMP $8, R6
-	BGT l547
+	BGT l561
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -4033,25 +4125,25 @@ l502:
 	ADD R9, R9, R10
 	ADD R9, R10, R11
 	MOVD R4, R4
-	MOVD b_K+64(FP), R12
-	MOVD b_AStep+88(FP), R13
+	MOVD b_AStep+88(FP), R12
+	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l548:
+l563:
 	FMOVQ (R4), F8
-	TBZ $2, R0, l550
+	TBZ $2, R0, l565
 	FMOVQ 16(R4), F9
-	B l549
-l550:
-	TBZ $1, R0, l551
+	B l564
+l565:
+	TBZ $1, R0, l566
 	FMOVD 16(R4), F9
-	TBZ $0, R0, l549
+	TBZ $0, R0, l564
 	ADD $24, R4, R14
 	VLD1 (R14), V9.S[2]
-	B l549
-l551:
+	B l564
+l566:
 	FMOVS 16(R4), F9
-l549:
+l564:
 	FMOVS (R8), F10
 	WORD $0x6f8ae100 // udot v0.4s, v8.16b, v10.4b[0]
 	WORD $0x6f8ae121 // udot v1.4s, v9.16b, v10.4b[0]
@@ -4068,13 +4160,14 @@ l549:
 	ADD $16, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R15, R7, R7
-	ADD R13, R8, R8
+	ADD R12, R8, R8
 	ADD R16, R4, R4
-	SUBS $1, R12, R12
-	BNE l548
+	SUBS $1, R13, R13
+	BNE l563
+l562:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l553
+	CBZ R4, l568
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -4090,167 +4183,167 @@ l549:
 	ADD R6, R7, R8
 	FMOVQ (R4), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l555
+	TBZ $2, R0, l570
 	FMOVQ 16(R4), F8
-	B l554
-l555:
-	TBZ $1, R0, l556
+	B l569
+l570:
+	TBZ $1, R0, l571
 	FMOVD 16(R4), F8
-	TBZ $0, R0, l554
+	TBZ $0, R0, l569
 	ADD $24, R4, R9
 	VLD1 (R9), V8.S[2]
-	B l554
-l556:
+	B l569
+l571:
 	FMOVS 16(R4), F8
-l554:
+l569:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l559
+	TBZ $2, R0, l574
 	ADD R6<<0, R4, R6
 	FMOVQ 16(R6), F8
-	B l558
-l559:
-	TBZ $1, R0, l560
+	B l573
+l574:
+	TBZ $1, R0, l575
 	ADD R6<<0, R4, R6
 	FMOVD 16(R6), F8
-	TBZ $0, R0, l558
+	TBZ $0, R0, l573
 	ADD $24, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l558
-l560:
+	B l573
+l575:
 	ADD R6<<0, R4, R6
 	FMOVS 16(R6), F8
-l558:
+l573:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l563
+	TBZ $2, R0, l578
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F8
-	B l562
-l563:
-	TBZ $1, R0, l564
+	B l577
+l578:
+	TBZ $1, R0, l579
 	ADD R7<<0, R4, R6
 	FMOVD 16(R6), F8
-	TBZ $0, R0, l562
+	TBZ $0, R0, l577
 	ADD $24, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l562
-l564:
+	B l577
+l579:
 	ADD R7<<0, R4, R6
 	FMOVS 16(R6), F8
-l562:
+l577:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l567
+	TBZ $2, R0, l582
 	ADD R8<<0, R4, R4
 	FMOVQ 16(R4), F8
-	B l566
-l567:
-	TBZ $1, R0, l568
+	B l581
+l582:
+	TBZ $1, R0, l583
 	ADD R8<<0, R4, R4
 	FMOVD 16(R4), F8
-	TBZ $0, R0, l566
+	TBZ $0, R0, l581
 	ADD $24, R4, R4
 	VLD1 (R4), V8.S[2]
-	B l566
-l568:
+	B l581
+l583:
 	ADD R8<<0, R4, R4
 	FMOVS 16(R4), F8
-l566:
+l581:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l553:
+l568:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l570
+	CBZ R8, l585
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l571
+	CBZ R8, l586
 	FMOVQ (R4), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l573
+	TBZ $2, R0, l588
 	FMOVQ 16(R4), F8
-	B l572
-l573:
-	TBZ $1, R0, l574
+	B l587
+l588:
+	TBZ $1, R0, l589
 	FMOVD 16(R4), F8
-	TBZ $0, R0, l572
+	TBZ $0, R0, l587
 	ADD $24, R4, R8
 	VLD1 (R8), V8.S[2]
-	B l572
-l574:
+	B l587
+l589:
 	FMOVS 16(R4), F8
-l572:
+l587:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	WORD $0x3ce56888 // ldr q8, [x4, x5]
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l577
+	TBZ $2, R0, l592
 	ADD R5<<0, R4, R8
 	FMOVQ 16(R8), F8
-	B l576
-l577:
-	TBZ $1, R0, l578
+	B l591
+l592:
+	TBZ $1, R0, l593
 	ADD R5<<0, R4, R8
 	FMOVD 16(R8), F8
-	TBZ $0, R0, l576
+	TBZ $0, R0, l591
 	ADD $24, R8, R8
 	VLD1 (R8), V8.S[2]
-	B l576
-l578:
+	B l591
+l593:
 	ADD R5<<0, R4, R8
 	FMOVS 16(R8), F8
-l576:
+l591:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l581
+	TBZ $2, R0, l596
 	ADD R6<<0, R4, R8
 	FMOVQ 16(R8), F8
-	B l580
-l581:
-	TBZ $1, R0, l582
+	B l595
+l596:
+	TBZ $1, R0, l597
 	ADD R6<<0, R4, R8
 	FMOVD 16(R8), F8
-	TBZ $0, R0, l580
+	TBZ $0, R0, l595
 	ADD $24, R8, R8
 	VLD1 (R8), V8.S[2]
-	B l580
-l582:
+	B l595
+l597:
 	ADD R6<<0, R4, R8
 	FMOVS 16(R8), F8
-l580:
+l595:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l585
+	TBZ $2, R0, l600
 	ADD R7<<0, R4, R8
 	FMOVQ 16(R8), F8
-	B l584
-l585:
-	TBZ $1, R0, l586
+	B l599
+l600:
+	TBZ $1, R0, l601
 	ADD R7<<0, R4, R8
 	FMOVD 16(R8), F8
-	TBZ $0, R0, l584
+	TBZ $0, R0, l599
 	ADD $24, R8, R8
 	VLD1 (R8), V8.S[2]
-	B l584
-l586:
+	B l599
+l601:
 	ADD R7<<0, R4, R8
 	FMOVS 16(R8), F8
-l584:
+l599:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l571:
-l570:
+l586:
+l585:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
 	WORD $0x3ca66884 // str q4, [x4, x6]
 	WORD $0x3ca76886 // str q6, [x4, x7]
-	TBZ $2, R0, l589
+	TBZ $2, R0, l604
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVQ F3, 16(R5)
@@ -4258,9 +4351,9 @@ l570:
 	FMOVQ F5, 16(R5)
 	ADD R7<<0, R4, R4
 	FMOVQ F7, 16(R4)
-	B l588
-l589:
-	TBZ $1, R0, l590
+	B l603
+l604:
+	TBZ $1, R0, l605
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
@@ -4268,7 +4361,7 @@ l589:
 	FMOVD F5, 16(R6)
 	ADD R7<<0, R4, R7
 	FMOVD F7, 16(R7)
-	TBZ $0, R0, l588
+	TBZ $0, R0, l603
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
@@ -4277,8 +4370,8 @@ l589:
 	VST1 V5.S[2], (R4)
 	ADD $24, R7, R4
 	VST1 V7.S[2], (R4)
-	B l588
-l590:
+	B l603
+l605:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F3, 16(R5)
@@ -4286,11 +4379,11 @@ l590:
 	FMOVS F5, 16(R5)
 	ADD R7<<0, R4, R4
 	FMOVS F7, 16(R4)
-l588:
-	B l501
-l547:
+l603:
+	B l514
+l561:
 	CMP $12, R6
-	BGT l592
+	BGT l607
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -4326,25 +4419,25 @@ l547:
 	ADD R9, R9, R10
 	ADD R9, R10, R11
 	MOVD R4, R4
-	MOVD b_K+64(FP), R12
-	MOVD b_AStep+88(FP), R13
+	MOVD b_AStep+88(FP), R12
+	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l593:
+l609:
 	FLDPQ (R4), (F12, F13)
-	TBZ $2, R0, l595
+	TBZ $2, R0, l611
 	FMOVQ 32(R4), F14
-	B l594
-l595:
-	TBZ $1, R0, l596
+	B l610
+l611:
+	TBZ $1, R0, l612
 	FMOVD 32(R4), F14
-	TBZ $0, R0, l594
+	TBZ $0, R0, l610
 	ADD $40, R4, R14
 	VLD1 (R14), V14.S[2]
-	B l594
-l596:
+	B l610
+l612:
 	FMOVS 32(R4), F14
-l594:
+l610:
 	FMOVS (R8), F15
 	WORD $0x6f8fe180 // udot v0.4s, v12.16b, v15.4b[0]
 	WORD $0x6f8fe1a1 // udot v1.4s, v13.16b, v15.4b[0]
@@ -4365,13 +4458,14 @@ l594:
 	ADD $16, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R15, R7, R7
-	ADD R13, R8, R8
+	ADD R12, R8, R8
 	ADD R16, R4, R4
-	SUBS $1, R12, R12
-	BNE l593
+	SUBS $1, R13, R13
+	BNE l609
+l608:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l598
+	CBZ R4, l614
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -4389,176 +4483,176 @@ l594:
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R4), F12
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	TBZ $2, R0, l600
+	TBZ $2, R0, l616
 	FMOVQ 32(R4), F12
-	B l599
-l600:
-	TBZ $1, R0, l601
+	B l615
+l616:
+	TBZ $1, R0, l617
 	FMOVD 32(R4), F12
-	TBZ $0, R0, l599
+	TBZ $0, R0, l615
 	ADD $40, R4, R9
 	VLD1 (R9), V12.S[2]
-	B l599
-l601:
+	B l615
+l617:
 	FMOVS 32(R4), F12
-l599:
+l615:
 	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
 	WORD $0x3ce6688c // ldr q12, [x4, x6]
 	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
 	ADD R6<<0, R4, R9
 	FMOVQ 16(R9), F12
 	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	TBZ $2, R0, l604
+	TBZ $2, R0, l620
 	FMOVQ 32(R9), F12
-	B l603
-l604:
-	TBZ $1, R0, l605
+	B l619
+l620:
+	TBZ $1, R0, l621
 	ADD R6<<0, R4, R6
 	FMOVD 32(R6), F12
-	TBZ $0, R0, l603
+	TBZ $0, R0, l619
 	ADD $40, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l603
-l605:
+	B l619
+l621:
 	ADD R6<<0, R4, R6
 	FMOVS 32(R6), F12
-l603:
+l619:
 	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x3ce7688c // ldr q12, [x4, x7]
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F12
 	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	TBZ $2, R0, l608
+	TBZ $2, R0, l624
 	FMOVQ 32(R6), F12
-	B l607
-l608:
-	TBZ $1, R0, l609
+	B l623
+l624:
+	TBZ $1, R0, l625
 	ADD R7<<0, R4, R6
 	FMOVD 32(R6), F12
-	TBZ $0, R0, l607
+	TBZ $0, R0, l623
 	ADD $40, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l607
-l609:
+	B l623
+l625:
 	ADD R7<<0, R4, R6
 	FMOVS 32(R6), F12
-l607:
+l623:
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
 	WORD $0x3ce8688c // ldr q12, [x4, x8]
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F12
 	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
-	TBZ $2, R0, l612
+	TBZ $2, R0, l628
 	FMOVQ 32(R6), F12
-	B l611
-l612:
-	TBZ $1, R0, l613
+	B l627
+l628:
+	TBZ $1, R0, l629
 	ADD R8<<0, R4, R4
 	FMOVD 32(R4), F12
-	TBZ $0, R0, l611
+	TBZ $0, R0, l627
 	ADD $40, R4, R4
 	VLD1 (R4), V12.S[2]
-	B l611
-l613:
+	B l627
+l629:
 	ADD R8<<0, R4, R4
 	FMOVS 32(R4), F12
-l611:
+l627:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l598:
+l614:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l615
+	CBZ R8, l631
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l616
+	CBZ R8, l632
 	FMOVQ (R4), F12
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R4), F12
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	TBZ $2, R0, l618
+	TBZ $2, R0, l634
 	FMOVQ 32(R4), F12
-	B l617
-l618:
-	TBZ $1, R0, l619
+	B l633
+l634:
+	TBZ $1, R0, l635
 	FMOVD 32(R4), F12
-	TBZ $0, R0, l617
+	TBZ $0, R0, l633
 	ADD $40, R4, R8
 	VLD1 (R8), V12.S[2]
-	B l617
-l619:
+	B l633
+l635:
 	FMOVS 32(R4), F12
-l617:
+l633:
 	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
 	WORD $0x3ce5688c // ldr q12, [x4, x5]
 	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
 	ADD R5<<0, R4, R8
 	FMOVQ 16(R8), F12
 	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	TBZ $2, R0, l622
+	TBZ $2, R0, l638
 	FMOVQ 32(R8), F12
-	B l621
-l622:
-	TBZ $1, R0, l623
+	B l637
+l638:
+	TBZ $1, R0, l639
 	ADD R5<<0, R4, R8
 	FMOVD 32(R8), F12
-	TBZ $0, R0, l621
+	TBZ $0, R0, l637
 	ADD $40, R8, R8
 	VLD1 (R8), V12.S[2]
-	B l621
-l623:
+	B l637
+l639:
 	ADD R5<<0, R4, R8
 	FMOVS 32(R8), F12
-l621:
+l637:
 	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x3ce6688c // ldr q12, [x4, x6]
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	ADD R6<<0, R4, R8
 	FMOVQ 16(R8), F12
 	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	TBZ $2, R0, l626
+	TBZ $2, R0, l642
 	FMOVQ 32(R8), F12
-	B l625
-l626:
-	TBZ $1, R0, l627
+	B l641
+l642:
+	TBZ $1, R0, l643
 	ADD R6<<0, R4, R8
 	FMOVD 32(R8), F12
-	TBZ $0, R0, l625
+	TBZ $0, R0, l641
 	ADD $40, R8, R8
 	VLD1 (R8), V12.S[2]
-	B l625
-l627:
+	B l641
+l643:
 	ADD R6<<0, R4, R8
 	FMOVS 32(R8), F12
-l625:
+l641:
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
 	WORD $0x3ce7688c // ldr q12, [x4, x7]
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	ADD R7<<0, R4, R8
 	FMOVQ 16(R8), F12
 	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
-	TBZ $2, R0, l630
+	TBZ $2, R0, l646
 	FMOVQ 32(R8), F12
-	B l629
-l630:
-	TBZ $1, R0, l631
+	B l645
+l646:
+	TBZ $1, R0, l647
 	ADD R7<<0, R4, R8
 	FMOVD 32(R8), F12
-	TBZ $0, R0, l629
+	TBZ $0, R0, l645
 	ADD $40, R8, R8
 	VLD1 (R8), V12.S[2]
-	B l629
-l631:
+	B l645
+l647:
 	ADD R7<<0, R4, R8
 	FMOVS 32(R8), F12
-l629:
+l645:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l616:
-l615:
+l632:
+l631:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R8
 	FSTPQ (F3, F4), (R8)
@@ -4566,14 +4660,14 @@ l615:
 	FSTPQ (F6, F7), (R9)
 	ADD R7<<0, R4, R10
 	FSTPQ (F9, F10), (R10)
-	TBZ $2, R0, l634
+	TBZ $2, R0, l650
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R8)
 	FMOVQ F8, 32(R9)
 	FMOVQ F11, 32(R10)
-	B l633
-l634:
-	TBZ $1, R0, l635
+	B l649
+l650:
+	TBZ $1, R0, l651
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
@@ -4581,7 +4675,7 @@ l634:
 	FMOVD F8, 32(R6)
 	ADD R7<<0, R4, R7
 	FMOVD F11, 32(R7)
-	TBZ $0, R0, l633
+	TBZ $0, R0, l649
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
@@ -4590,8 +4684,8 @@ l634:
 	VST1 V8.S[2], (R4)
 	ADD $40, R7, R4
 	VST1 V11.S[2], (R4)
-	B l633
-l635:
+	B l649
+l651:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F5, 32(R5)
@@ -4599,9 +4693,9 @@ l635:
 	FMOVS F8, 32(R5)
 	ADD R7<<0, R4, R4
 	FMOVS F11, 32(R4)
-l633:
-	B l501
-l592:
+l649:
+	B l514
+l607:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -4641,26 +4735,26 @@ l592:
 	ADD R9, R9, R10
 	ADD R9, R10, R11
 	MOVD R4, R4
-	MOVD b_K+64(FP), R12
-	MOVD b_AStep+88(FP), R13
+	MOVD b_AStep+88(FP), R12
+	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l637:
+l654:
 	FLDPQ (R4), (F16, F17)
 	FMOVQ 32(R4), F18
-	TBZ $2, R0, l639
+	TBZ $2, R0, l656
 	FMOVQ 48(R4), F19
-	B l638
-l639:
-	TBZ $1, R0, l640
+	B l655
+l656:
+	TBZ $1, R0, l657
 	FMOVD 48(R4), F19
-	TBZ $0, R0, l638
+	TBZ $0, R0, l655
 	ADD $56, R4, R14
 	VLD1 (R14), V19.S[2]
-	B l638
-l640:
+	B l655
+l657:
 	FMOVS 48(R4), F19
-l638:
+l655:
 	FMOVS (R8), F20
 	WORD $0x6f94e200 // udot v0.4s, v16.16b, v20.4b[0]
 	WORD $0x6f94e221 // udot v1.4s, v17.16b, v20.4b[0]
@@ -4685,13 +4779,14 @@ l638:
 	ADD $16, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R15, R7, R7
-	ADD R13, R8, R8
+	ADD R12, R8, R8
 	ADD R16, R4, R4
-	SUBS $1, R12, R12
-	BNE l637
+	SUBS $1, R13, R13
+	BNE l654
+l653:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l642
+	CBZ R4, l659
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -4711,19 +4806,19 @@ l638:
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R4), F16
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l644
+	TBZ $2, R0, l661
 	FMOVQ 48(R4), F16
-	B l643
-l644:
-	TBZ $1, R0, l645
+	B l660
+l661:
+	TBZ $1, R0, l662
 	FMOVD 48(R4), F16
-	TBZ $0, R0, l643
+	TBZ $0, R0, l660
 	ADD $56, R4, R9
 	VLD1 (R9), V16.S[2]
-	B l643
-l645:
+	B l660
+l662:
 	FMOVS 48(R4), F16
-l643:
+l660:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
@@ -4732,21 +4827,21 @@ l643:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R9), F16
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l648
+	TBZ $2, R0, l665
 	FMOVQ 48(R9), F16
-	B l647
-l648:
-	TBZ $1, R0, l649
+	B l664
+l665:
+	TBZ $1, R0, l666
 	ADD R6<<0, R4, R6
 	FMOVD 48(R6), F16
-	TBZ $0, R0, l647
+	TBZ $0, R0, l664
 	ADD $56, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l647
-l649:
+	B l664
+l666:
 	ADD R6<<0, R4, R6
 	FMOVS 48(R6), F16
-l647:
+l664:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
@@ -4755,21 +4850,21 @@ l647:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R6), F16
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l652
+	TBZ $2, R0, l669
 	FMOVQ 48(R6), F16
-	B l651
-l652:
-	TBZ $1, R0, l653
+	B l668
+l669:
+	TBZ $1, R0, l670
 	ADD R7<<0, R4, R6
 	FMOVD 48(R6), F16
-	TBZ $0, R0, l651
+	TBZ $0, R0, l668
 	ADD $56, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l651
-l653:
+	B l668
+l670:
 	ADD R7<<0, R4, R6
 	FMOVS 48(R6), F16
-l651:
+l668:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3ce86890 // ldr q16, [x4, x8]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
@@ -4778,51 +4873,51 @@ l651:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	FMOVQ 32(R6), F16
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l656
+	TBZ $2, R0, l673
 	FMOVQ 48(R6), F16
-	B l655
-l656:
-	TBZ $1, R0, l657
+	B l672
+l673:
+	TBZ $1, R0, l674
 	ADD R8<<0, R4, R4
 	FMOVD 48(R4), F16
-	TBZ $0, R0, l655
+	TBZ $0, R0, l672
 	ADD $56, R4, R4
 	VLD1 (R4), V16.S[2]
-	B l655
-l657:
+	B l672
+l674:
 	ADD R8<<0, R4, R4
 	FMOVS 48(R4), F16
-l655:
+l672:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l642:
+l659:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l659
+	CBZ R8, l676
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l660
+	CBZ R8, l677
 	FMOVQ (R4), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R4), F16
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R4), F16
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l662
+	TBZ $2, R0, l679
 	FMOVQ 48(R4), F16
-	B l661
-l662:
-	TBZ $1, R0, l663
+	B l678
+l679:
+	TBZ $1, R0, l680
 	FMOVD 48(R4), F16
-	TBZ $0, R0, l661
+	TBZ $0, R0, l678
 	ADD $56, R4, R8
 	VLD1 (R8), V16.S[2]
-	B l661
-l663:
+	B l678
+l680:
 	FMOVS 48(R4), F16
-l661:
+l678:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce56890 // ldr q16, [x4, x5]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
@@ -4831,21 +4926,21 @@ l661:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R8), F16
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l666
+	TBZ $2, R0, l683
 	FMOVQ 48(R8), F16
-	B l665
-l666:
-	TBZ $1, R0, l667
+	B l682
+l683:
+	TBZ $1, R0, l684
 	ADD R5<<0, R4, R8
 	FMOVD 48(R8), F16
-	TBZ $0, R0, l665
+	TBZ $0, R0, l682
 	ADD $56, R8, R8
 	VLD1 (R8), V16.S[2]
-	B l665
-l667:
+	B l682
+l684:
 	ADD R5<<0, R4, R8
 	FMOVS 48(R8), F16
-l665:
+l682:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
@@ -4854,21 +4949,21 @@ l665:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R8), F16
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l670
+	TBZ $2, R0, l687
 	FMOVQ 48(R8), F16
-	B l669
-l670:
-	TBZ $1, R0, l671
+	B l686
+l687:
+	TBZ $1, R0, l688
 	ADD R6<<0, R4, R8
 	FMOVD 48(R8), F16
-	TBZ $0, R0, l669
+	TBZ $0, R0, l686
 	ADD $56, R8, R8
 	VLD1 (R8), V16.S[2]
-	B l669
-l671:
+	B l686
+l688:
 	ADD R6<<0, R4, R8
 	FMOVS 48(R8), F16
-l669:
+l686:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
@@ -4877,24 +4972,24 @@ l669:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	FMOVQ 32(R8), F16
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l674
+	TBZ $2, R0, l691
 	FMOVQ 48(R8), F16
-	B l673
-l674:
-	TBZ $1, R0, l675
+	B l690
+l691:
+	TBZ $1, R0, l692
 	ADD R7<<0, R4, R8
 	FMOVD 48(R8), F16
-	TBZ $0, R0, l673
+	TBZ $0, R0, l690
 	ADD $56, R8, R8
 	VLD1 (R8), V16.S[2]
-	B l673
-l675:
+	B l690
+l692:
 	ADD R7<<0, R4, R8
 	FMOVS 48(R8), F16
-l673:
+l690:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l660:
-l659:
+l677:
+l676:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
 	ADD R5<<0, R4, R8
@@ -4906,14 +5001,14 @@ l659:
 	ADD R7<<0, R4, R10
 	FSTPQ (F12, F13), (R10)
 	FMOVQ F14, 32(R10)
-	TBZ $2, R0, l678
+	TBZ $2, R0, l695
 	FMOVQ F3, 48(R4)
 	FMOVQ F7, 48(R8)
 	FMOVQ F11, 48(R9)
 	FMOVQ F15, 48(R10)
-	B l677
-l678:
-	TBZ $1, R0, l679
+	B l694
+l695:
+	TBZ $1, R0, l696
 	FMOVD F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F7, 48(R5)
@@ -4921,7 +5016,7 @@ l678:
 	FMOVD F11, 48(R6)
 	ADD R7<<0, R4, R7
 	FMOVD F15, 48(R7)
-	TBZ $0, R0, l677
+	TBZ $0, R0, l694
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
 	ADD $56, R5, R4
@@ -4930,8 +5025,8 @@ l678:
 	VST1 V11.S[2], (R4)
 	ADD $56, R7, R4
 	VST1 V15.S[2], (R4)
-	B l677
-l679:
+	B l694
+l696:
 	FMOVS F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F7, 48(R5)
@@ -4939,9 +5034,9 @@ l679:
 	FMOVS F11, 48(R5)
 	ADD R7<<0, R4, R4
 	FMOVS F15, 48(R4)
-l677:
-l501:
-l500:
+l694:
+l514:
+l513:
 	MOVD b_ARow+80(FP), R4
 	LSL $2, R4, R4
 	ADD R4, R1, R1
@@ -4950,17 +5045,17 @@ l500:
 	ADD R4, R2, R2
 	SUB $4, R3, R3
 	CMP $4, R3
-	BGE l493
-l492:
+	BGE l503
+l502:
 	CMP $2, R3
-	BLT l681
-l682:
+	BLT l698
+l699:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
 	CMP $16, R6
-	BLT l683
-l684:
+	BLT l700
+l701:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -4973,11 +5068,11 @@ l684:
 	MOVD R1, R8
 	MOVD b_ARow+80(FP), R9
 	MOVD R4, R10
-	MOVD b_K+64(FP), R11
-	MOVD b_AStep+88(FP), R12
+	MOVD b_AStep+88(FP), R11
+	MOVD b_K+64(FP), R12
 	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
-l685:
+l703:
 	FLDPQ (R10), (F8, F9)
 	FLDPQ 32(R10), (F10, F11)
 	FMOVS (R8), F12
@@ -4991,12 +5086,13 @@ l685:
 	WORD $0x6f8ce146 // udot v6.4s, v10.16b, v12.4b[0]
 	WORD $0x6f8ce167 // udot v7.4s, v11.16b, v12.4b[0]
 	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
-	ADD R12, R8, R8
+	ADD R11, R8, R8
 	ADD R13, R10, R10
-	SUBS $1, R11, R11
-	BNE l685
+	SUBS $1, R12, R12
+	BNE l703
+l702:
 	MOVD b_D+152(FP), R7
-	CBZ R7, l686
+	CBZ R7, l704
 	MOVD R5, R7
 	SUB R2, R7, R7
 	MOVD b_M+48(FP), R8
@@ -5025,14 +5121,14 @@ l685:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R7), F8
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l686:
+l704:
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
 	MOVD b_Flags+208(FP), R9
-	CBZ R9, l687
+	CBZ R9, l705
 	MOVD b_Flags+208(FP), R9
 	AND $1, R9, R9
-	CBZ R9, l688
+	CBZ R9, l706
 	FMOVQ (R7), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R7), F8
@@ -5050,8 +5146,8 @@ l686:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R9), F8
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l688:
-l687:
+l706:
+l705:
 	FSTPQ (F0, F1), (R7)
 	FSTPQ (F2, F3), 32(R7)
 	ADD R8<<0, R7, R7
@@ -5062,45 +5158,46 @@ l687:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l684
-l683:
-	CBZ R6, l689
+	BGE l701
+l700:
+	CBZ R6, l707
 	CMP $4, R6
-	BGT l691
+	BGT l709
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
 	MOVD R1, R7
 	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
+	MOVD b_AStep+88(FP), R9
+	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l692:
-	TBZ $2, R0, l694
+l711:
+	TBZ $2, R0, l713
 	FMOVQ (R4), F2
-	B l693
-l694:
-	TBZ $1, R0, l695
+	B l712
+l713:
+	TBZ $1, R0, l714
 	FMOVD (R4), F2
-	TBZ $0, R0, l693
+	TBZ $0, R0, l712
 	ADD $8, R4, R11
 	VLD1 (R11), V2.S[2]
-	B l693
-l695:
+	B l712
+l714:
 	FMOVS (R4), F2
-l693:
+l712:
 	FMOVS (R7), F3
 	WORD $0x6f83e040 // udot v0.4s, v2.16b, v3.4b[0]
 	FMOVS (R7)(R8), F3
 	WORD $0x6f83e041 // udot v1.4s, v2.16b, v3.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R10, R7, R7
+	ADD R9, R7, R7
 	ADD R12, R4, R4
-	SUBS $1, R9, R9
-	BNE l692
+	SUBS $1, R10, R10
+	BNE l711
+l710:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l697
+	CBZ R4, l716
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -5112,97 +5209,97 @@ l693:
 	ADD R4, R6, R6
 	MOVD R6, R4
 	MOVD b_DRow+168(FP), R6
-	TBZ $2, R0, l699
+	TBZ $2, R0, l718
 	FMOVQ (R4), F2
-	B l698
-l699:
-	TBZ $1, R0, l700
+	B l717
+l718:
+	TBZ $1, R0, l719
 	FMOVD (R4), F2
-	TBZ $0, R0, l698
+	TBZ $0, R0, l717
 	ADD $8, R4, R7
 	VLD1 (R7), V2.S[2]
-	B l698
-l700:
+	B l717
+l719:
 	FMOVS (R4), F2
-l698:
+l717:
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l703
+	TBZ $2, R0, l722
 	WORD $0x3ce66882 // ldr q2, [x4, x6]
-	B l702
-l703:
-	TBZ $1, R0, l704
+	B l721
+l722:
+	TBZ $1, R0, l723
 	FMOVD (R4)(R6), F2
-	TBZ $0, R0, l702
+	TBZ $0, R0, l721
 	ADD R6<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V2.S[2]
-	B l702
-l704:
+	B l721
+l723:
 	FMOVS (R4)(R6), F2
-l702:
+l721:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l697:
+l716:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l706
+	CBZ R6, l725
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l707
-	TBZ $2, R0, l709
+	CBZ R6, l726
+	TBZ $2, R0, l728
 	FMOVQ (R4), F2
-	B l708
-l709:
-	TBZ $1, R0, l710
+	B l727
+l728:
+	TBZ $1, R0, l729
 	FMOVD (R4), F2
-	TBZ $0, R0, l708
+	TBZ $0, R0, l727
 	ADD $8, R4, R6
 	VLD1 (R6), V2.S[2]
-	B l708
-l710:
+	B l727
+l729:
 	FMOVS (R4), F2
-l708:
+l727:
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l713
+	TBZ $2, R0, l732
 	WORD $0x3ce56882 // ldr q2, [x4, x5]
-	B l712
-l713:
-	TBZ $1, R0, l714
+	B l731
+l732:
+	TBZ $1, R0, l733
 	FMOVD (R4)(R5), F2
-	TBZ $0, R0, l712
+	TBZ $0, R0, l731
 	ADD R5<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V2.S[2]
-	B l712
-l714:
+	B l731
+l733:
 	FMOVS (R4)(R5), F2
-l712:
+l731:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l707:
-l706:
-	TBZ $2, R0, l717
+l726:
+l725:
+	TBZ $2, R0, l736
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
-	B l716
-l717:
-	TBZ $1, R0, l718
+	B l735
+l736:
+	TBZ $1, R0, l737
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
-	TBZ $0, R0, l716
+	TBZ $0, R0, l735
 	ADD $8, R4, R6
 	VST1 V0.S[2], (R6)
 	ADD R5<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V1.S[2], (R4)
-	B l716
-l718:
+	B l735
+l737:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
-l716:
-	B l690
-l691:
+l735:
+	B l708
+l709:
 	CMP $8, R6
-	BGT l720
+	BGT l739
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -5211,24 +5308,24 @@ l691:
 	MOVD R1, R7
 	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
+	MOVD b_AStep+88(FP), R9
+	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l721:
+l741:
 	FMOVQ (R4), F4
-	TBZ $2, R0, l723
+	TBZ $2, R0, l743
 	FMOVQ 16(R4), F5
-	B l722
-l723:
-	TBZ $1, R0, l724
+	B l742
+l743:
+	TBZ $1, R0, l744
 	FMOVD 16(R4), F5
-	TBZ $0, R0, l722
+	TBZ $0, R0, l742
 	ADD $24, R4, R11
 	VLD1 (R11), V5.S[2]
-	B l722
-l724:
+	B l742
+l744:
 	FMOVS 16(R4), F5
-l722:
+l742:
 	FMOVS (R7), F6
 	WORD $0x6f86e080 // udot v0.4s, v4.16b, v6.4b[0]
 	WORD $0x6f86e0a1 // udot v1.4s, v5.16b, v6.4b[0]
@@ -5236,12 +5333,13 @@ l722:
 	WORD $0x6f86e082 // udot v2.4s, v4.16b, v6.4b[0]
 	WORD $0x6f86e0a3 // udot v3.4s, v5.16b, v6.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R10, R7, R7
+	ADD R9, R7, R7
 	ADD R12, R4, R4
-	SUBS $1, R9, R9
-	BNE l721
+	SUBS $1, R10, R10
+	BNE l741
+l740:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l726
+	CBZ R4, l746
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -5255,111 +5353,111 @@ l722:
 	MOVD b_DRow+168(FP), R6
 	FMOVQ (R4), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l728
+	TBZ $2, R0, l748
 	FMOVQ 16(R4), F4
-	B l727
-l728:
-	TBZ $1, R0, l729
+	B l747
+l748:
+	TBZ $1, R0, l749
 	FMOVD 16(R4), F4
-	TBZ $0, R0, l727
+	TBZ $0, R0, l747
 	ADD $24, R4, R7
 	VLD1 (R7), V4.S[2]
-	B l727
-l729:
+	B l747
+l749:
 	FMOVS 16(R4), F4
-l727:
+l747:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
 	WORD $0x3ce66884 // ldr q4, [x4, x6]
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l732
+	TBZ $2, R0, l752
 	ADD R6<<0, R4, R4
 	FMOVQ 16(R4), F4
-	B l731
-l732:
-	TBZ $1, R0, l733
+	B l751
+l752:
+	TBZ $1, R0, l753
 	ADD R6<<0, R4, R4
 	FMOVD 16(R4), F4
-	TBZ $0, R0, l731
+	TBZ $0, R0, l751
 	ADD $24, R4, R4
 	VLD1 (R4), V4.S[2]
-	B l731
-l733:
+	B l751
+l753:
 	ADD R6<<0, R4, R4
 	FMOVS 16(R4), F4
-l731:
+l751:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l726:
+l746:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l735
+	CBZ R6, l755
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l736
+	CBZ R6, l756
 	FMOVQ (R4), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l738
+	TBZ $2, R0, l758
 	FMOVQ 16(R4), F4
-	B l737
-l738:
-	TBZ $1, R0, l739
+	B l757
+l758:
+	TBZ $1, R0, l759
 	FMOVD 16(R4), F4
-	TBZ $0, R0, l737
+	TBZ $0, R0, l757
 	ADD $24, R4, R6
 	VLD1 (R6), V4.S[2]
-	B l737
-l739:
+	B l757
+l759:
 	FMOVS 16(R4), F4
-l737:
+l757:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
 	WORD $0x3ce56884 // ldr q4, [x4, x5]
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l742
+	TBZ $2, R0, l762
 	ADD R5<<0, R4, R6
 	FMOVQ 16(R6), F4
-	B l741
-l742:
-	TBZ $1, R0, l743
+	B l761
+l762:
+	TBZ $1, R0, l763
 	ADD R5<<0, R4, R6
 	FMOVD 16(R6), F4
-	TBZ $0, R0, l741
+	TBZ $0, R0, l761
 	ADD $24, R6, R6
 	VLD1 (R6), V4.S[2]
-	B l741
-l743:
+	B l761
+l763:
 	ADD R5<<0, R4, R6
 	FMOVS 16(R6), F4
-l741:
+l761:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l736:
-l735:
+l756:
+l755:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
-	TBZ $2, R0, l746
+	TBZ $2, R0, l766
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R4
 	FMOVQ F3, 16(R4)
-	B l745
-l746:
-	TBZ $1, R0, l747
+	B l765
+l766:
+	TBZ $1, R0, l767
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
-	TBZ $0, R0, l745
+	TBZ $0, R0, l765
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
 	VST1 V3.S[2], (R4)
-	B l745
-l747:
+	B l765
+l767:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F3, 16(R4)
-l745:
-	B l690
-l720:
+l765:
+	B l708
+l739:
 	CMP $12, R6
-	BGT l749
+	BGT l769
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -5370,24 +5468,24 @@ l720:
 	MOVD R1, R7
 	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
+	MOVD b_AStep+88(FP), R9
+	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l750:
+l771:
 	FLDPQ (R4), (F6, F7)
-	TBZ $2, R0, l752
+	TBZ $2, R0, l773
 	FMOVQ 32(R4), F8
-	B l751
-l752:
-	TBZ $1, R0, l753
+	B l772
+l773:
+	TBZ $1, R0, l774
 	FMOVD 32(R4), F8
-	TBZ $0, R0, l751
+	TBZ $0, R0, l772
 	ADD $40, R4, R11
 	VLD1 (R11), V8.S[2]
-	B l751
-l753:
+	B l772
+l774:
 	FMOVS 32(R4), F8
-l751:
+l772:
 	FMOVS (R7), F9
 	WORD $0x6f89e0c0 // udot v0.4s, v6.16b, v9.4b[0]
 	WORD $0x6f89e0e1 // udot v1.4s, v7.16b, v9.4b[0]
@@ -5397,12 +5495,13 @@ l751:
 	WORD $0x6f89e0e4 // udot v4.4s, v7.16b, v9.4b[0]
 	WORD $0x6f89e105 // udot v5.4s, v8.16b, v9.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R10, R7, R7
+	ADD R9, R7, R7
 	ADD R12, R4, R4
-	SUBS $1, R9, R9
-	BNE l750
+	SUBS $1, R10, R10
+	BNE l771
+l770:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l755
+	CBZ R4, l776
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -5418,115 +5517,115 @@ l751:
 	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R4), F6
 	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	TBZ $2, R0, l757
+	TBZ $2, R0, l778
 	FMOVQ 32(R4), F6
-	B l756
-l757:
-	TBZ $1, R0, l758
+	B l777
+l778:
+	TBZ $1, R0, l779
 	FMOVD 32(R4), F6
-	TBZ $0, R0, l756
+	TBZ $0, R0, l777
 	ADD $40, R4, R7
 	VLD1 (R7), V6.S[2]
-	B l756
-l758:
+	B l777
+l779:
 	FMOVS 32(R4), F6
-l756:
+l777:
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	WORD $0x3ce66886 // ldr q6, [x4, x6]
 	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
 	ADD R6<<0, R4, R7
 	FMOVQ 16(R7), F6
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l761
+	TBZ $2, R0, l782
 	FMOVQ 32(R7), F6
-	B l760
-l761:
-	TBZ $1, R0, l762
+	B l781
+l782:
+	TBZ $1, R0, l783
 	ADD R6<<0, R4, R4
 	FMOVD 32(R4), F6
-	TBZ $0, R0, l760
+	TBZ $0, R0, l781
 	ADD $40, R4, R4
 	VLD1 (R4), V6.S[2]
-	B l760
-l762:
+	B l781
+l783:
 	ADD R6<<0, R4, R4
 	FMOVS 32(R4), F6
-l760:
+l781:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l755:
+l776:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l764
+	CBZ R6, l785
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l765
+	CBZ R6, l786
 	FMOVQ (R4), F6
 	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R4), F6
 	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	TBZ $2, R0, l767
+	TBZ $2, R0, l788
 	FMOVQ 32(R4), F6
-	B l766
-l767:
-	TBZ $1, R0, l768
+	B l787
+l788:
+	TBZ $1, R0, l789
 	FMOVD 32(R4), F6
-	TBZ $0, R0, l766
+	TBZ $0, R0, l787
 	ADD $40, R4, R6
 	VLD1 (R6), V6.S[2]
-	B l766
-l768:
+	B l787
+l789:
 	FMOVS 32(R4), F6
-l766:
+l787:
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	WORD $0x3ce56886 // ldr q6, [x4, x5]
 	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
 	ADD R5<<0, R4, R6
 	FMOVQ 16(R6), F6
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l771
+	TBZ $2, R0, l792
 	FMOVQ 32(R6), F6
-	B l770
-l771:
-	TBZ $1, R0, l772
+	B l791
+l792:
+	TBZ $1, R0, l793
 	ADD R5<<0, R4, R6
 	FMOVD 32(R6), F6
-	TBZ $0, R0, l770
+	TBZ $0, R0, l791
 	ADD $40, R6, R6
 	VLD1 (R6), V6.S[2]
-	B l770
-l772:
+	B l791
+l793:
 	ADD R5<<0, R4, R6
 	FMOVS 32(R6), F6
-l770:
+l791:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l765:
-l764:
+l786:
+l785:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R6
 	FSTPQ (F3, F4), (R6)
-	TBZ $2, R0, l775
+	TBZ $2, R0, l796
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R6)
-	B l774
-l775:
-	TBZ $1, R0, l776
+	B l795
+l796:
+	TBZ $1, R0, l797
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
-	TBZ $0, R0, l774
+	TBZ $0, R0, l795
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
 	VST1 V5.S[2], (R4)
-	B l774
-l776:
+	B l795
+l797:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F5, 32(R4)
-l774:
-	B l690
-l749:
+l795:
+	B l708
+l769:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -5539,25 +5638,25 @@ l749:
 	MOVD R1, R7
 	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
+	MOVD b_AStep+88(FP), R9
+	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l778:
+l800:
 	FLDPQ (R4), (F8, F9)
 	FMOVQ 32(R4), F10
-	TBZ $2, R0, l780
+	TBZ $2, R0, l802
 	FMOVQ 48(R4), F11
-	B l779
-l780:
-	TBZ $1, R0, l781
+	B l801
+l802:
+	TBZ $1, R0, l803
 	FMOVD 48(R4), F11
-	TBZ $0, R0, l779
+	TBZ $0, R0, l801
 	ADD $56, R4, R11
 	VLD1 (R11), V11.S[2]
-	B l779
-l781:
+	B l801
+l803:
 	FMOVS 48(R4), F11
-l779:
+l801:
 	FMOVS (R7), F12
 	WORD $0x6f8ce100 // udot v0.4s, v8.16b, v12.4b[0]
 	WORD $0x6f8ce121 // udot v1.4s, v9.16b, v12.4b[0]
@@ -5569,12 +5668,13 @@ l779:
 	WORD $0x6f8ce146 // udot v6.4s, v10.16b, v12.4b[0]
 	WORD $0x6f8ce167 // udot v7.4s, v11.16b, v12.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R10, R7, R7
+	ADD R9, R7, R7
 	ADD R12, R4, R4
-	SUBS $1, R9, R9
-	BNE l778
+	SUBS $1, R10, R10
+	BNE l800
+l799:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l783
+	CBZ R4, l805
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -5592,19 +5692,19 @@ l779:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	FMOVQ 32(R4), F8
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l785
+	TBZ $2, R0, l807
 	FMOVQ 48(R4), F8
-	B l784
-l785:
-	TBZ $1, R0, l786
+	B l806
+l807:
+	TBZ $1, R0, l808
 	FMOVD 48(R4), F8
-	TBZ $0, R0, l784
+	TBZ $0, R0, l806
 	ADD $56, R4, R7
 	VLD1 (R7), V8.S[2]
-	B l784
-l786:
+	B l806
+l808:
 	FMOVS 48(R4), F8
-l784:
+l806:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
@@ -5613,49 +5713,49 @@ l784:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	FMOVQ 32(R7), F8
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l789
+	TBZ $2, R0, l811
 	FMOVQ 48(R7), F8
-	B l788
-l789:
-	TBZ $1, R0, l790
+	B l810
+l811:
+	TBZ $1, R0, l812
 	ADD R6<<0, R4, R4
 	FMOVD 48(R4), F8
-	TBZ $0, R0, l788
+	TBZ $0, R0, l810
 	ADD $56, R4, R4
 	VLD1 (R4), V8.S[2]
-	B l788
-l790:
+	B l810
+l812:
 	ADD R6<<0, R4, R4
 	FMOVS 48(R4), F8
-l788:
+l810:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l783:
+l805:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l792
+	CBZ R6, l814
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l793
+	CBZ R6, l815
 	FMOVQ (R4), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R4), F8
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	FMOVQ 32(R4), F8
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l795
+	TBZ $2, R0, l817
 	FMOVQ 48(R4), F8
-	B l794
-l795:
-	TBZ $1, R0, l796
+	B l816
+l817:
+	TBZ $1, R0, l818
 	FMOVD 48(R4), F8
-	TBZ $0, R0, l794
+	TBZ $0, R0, l816
 	ADD $56, R4, R6
 	VLD1 (R6), V8.S[2]
-	B l794
-l796:
+	B l816
+l818:
 	FMOVS 48(R4), F8
-l794:
+l816:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce56888 // ldr q8, [x4, x5]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
@@ -5664,51 +5764,51 @@ l794:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	FMOVQ 32(R6), F8
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l799
+	TBZ $2, R0, l821
 	FMOVQ 48(R6), F8
-	B l798
-l799:
-	TBZ $1, R0, l800
+	B l820
+l821:
+	TBZ $1, R0, l822
 	ADD R5<<0, R4, R6
 	FMOVD 48(R6), F8
-	TBZ $0, R0, l798
+	TBZ $0, R0, l820
 	ADD $56, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l798
-l800:
+	B l820
+l822:
 	ADD R5<<0, R4, R6
 	FMOVS 48(R6), F8
-l798:
+l820:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l793:
-l792:
+l815:
+l814:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
 	ADD R5<<0, R4, R6
 	FSTPQ (F4, F5), (R6)
 	FMOVQ F6, 32(R6)
-	TBZ $2, R0, l803
+	TBZ $2, R0, l825
 	FMOVQ F3, 48(R4)
 	FMOVQ F7, 48(R6)
-	B l802
-l803:
-	TBZ $1, R0, l804
+	B l824
+l825:
+	TBZ $1, R0, l826
 	FMOVD F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F7, 48(R5)
-	TBZ $0, R0, l802
+	TBZ $0, R0, l824
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
 	ADD $56, R5, R4
 	VST1 V7.S[2], (R4)
-	B l802
-l804:
+	B l824
+l826:
 	FMOVS F3, 48(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F7, 48(R4)
-l802:
-l690:
-l689:
+l824:
+l708:
+l707:
 	MOVD b_ARow+80(FP), R4
 	LSL $1, R4, R4
 	ADD R4, R1, R1
@@ -5717,17 +5817,17 @@ l689:
 	ADD R4, R2, R2
 	SUB $2, R3, R3
 	CMP $2, R3
-	BGE l682
-l681:
+	BGE l699
+l698:
 	CMP $1, R3
-	BLT l806
-l807:
+	BLT l828
+l829:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
 	CMP $16, R6
-	BLT l808
-l809:
+	BLT l830
+l831:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -5735,11 +5835,11 @@ l809:
 	MOVD b_BAhead+200(FP), R7
 	MOVD R1, R8
 	MOVD R4, R9
-	MOVD b_K+64(FP), R10
-	MOVD b_AStep+88(FP), R11
+	MOVD b_AStep+88(FP), R10
+	MOVD b_K+64(FP), R11
 	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
-l810:
+l833:
 	FLDPQ (R9), (F4, F5)
 	FLDPQ 32(R9), (F6, F7)
 	FMOVS (R8), F8
@@ -5748,12 +5848,13 @@ l810:
 	WORD $0x6f88e0c2 // udot v2.4s, v6.16b, v8.4b[0]
 	WORD $0x6f88e0e3 // udot v3.4s, v7.16b, v8.4b[0]
 	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
-	ADD R11, R8, R8
+	ADD R10, R8, R8
 	ADD R12, R9, R9
-	SUBS $1, R10, R10
-	BNE l810
+	SUBS $1, R11, R11
+	BNE l833
+l832:
 	MOVD b_D+152(FP), R7
-	CBZ R7, l811
+	CBZ R7, l834
 	MOVD R5, R7
 	SUB R2, R7, R7
 	MOVD b_M+48(FP), R8
@@ -5772,13 +5873,13 @@ l810:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R7), F4
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l811:
+l834:
 	MOVD R5, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l812
+	CBZ R8, l835
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l813
+	CBZ R8, l836
 	FMOVQ (R7), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
 	FMOVQ 16(R7), F4
@@ -5787,8 +5888,8 @@ l811:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R7), F4
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l813:
-l812:
+l836:
+l835:
 	FSTPQ (F0, F1), (R7)
 	FSTPQ (F2, F3), 32(R7)
 	MOVD b_BPanel+104(FP), R7
@@ -5796,41 +5897,42 @@ l812:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l809
-l808:
-	CBZ R6, l814
+	BGE l831
+l830:
+	CBZ R6, l837
 	CMP $4, R6
-	BGT l816
+	BGT l839
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
 	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
+	MOVD b_AStep+88(FP), R8
+	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l817:
-	TBZ $2, R0, l819
+l841:
+	TBZ $2, R0, l843
 	FMOVQ (R4), F1
-	B l818
-l819:
-	TBZ $1, R0, l820
+	B l842
+l843:
+	TBZ $1, R0, l844
 	FMOVD (R4), F1
-	TBZ $0, R0, l818
+	TBZ $0, R0, l842
 	ADD $8, R4, R10
 	VLD1 (R10), V1.S[2]
-	B l818
-l820:
+	B l842
+l844:
 	FMOVS (R4), F1
-l818:
+l842:
 	FMOVS (R7), F2
 	WORD $0x6f82e020 // udot v0.4s, v1.16b, v2.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R9, R7, R7
+	ADD R8, R7, R7
 	ADD R11, R4, R4
-	SUBS $1, R8, R8
-	BNE l817
+	SUBS $1, R9, R9
+	BNE l841
+l840:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l822
+	CBZ R4, l846
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -5841,93 +5943,94 @@ l818:
 	ADD R7, R6, R6
 	ADD R4, R6, R6
 	MOVD R6, R4
-	TBZ $2, R0, l824
+	TBZ $2, R0, l848
 	FMOVQ (R4), F1
-	B l823
-l824:
-	TBZ $1, R0, l825
+	B l847
+l848:
+	TBZ $1, R0, l849
 	FMOVD (R4), F1
-	TBZ $0, R0, l823
+	TBZ $0, R0, l847
 	ADD $8, R4, R4
 	VLD1 (R4), V1.S[2]
-	B l823
-l825:
+	B l847
+l849:
 	FMOVS (R4), F1
-l823:
+l847:
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-l822:
+l846:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
-	CBZ R5, l827
+	CBZ R5, l851
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
-	CBZ R5, l828
-	TBZ $2, R0, l830
+	CBZ R5, l852
+	TBZ $2, R0, l854
 	FMOVQ (R4), F1
-	B l829
-l830:
-	TBZ $1, R0, l831
+	B l853
+l854:
+	TBZ $1, R0, l855
 	FMOVD (R4), F1
-	TBZ $0, R0, l829
+	TBZ $0, R0, l853
 	ADD $8, R4, R5
 	VLD1 (R5), V1.S[2]
-	B l829
-l831:
+	B l853
+l855:
 	FMOVS (R4), F1
-l829:
+l853:
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-l828:
-l827:
-	TBZ $2, R0, l834
+l852:
+l851:
+	TBZ $2, R0, l858
 	FMOVQ F0, (R4)
-	B l833
-l834:
-	TBZ $1, R0, l835
+	B l857
+l858:
+	TBZ $1, R0, l859
 	FMOVD F0, (R4)
-	TBZ $0, R0, l833
+	TBZ $0, R0, l857
 	ADD $8, R4, R4
 	VST1 V0.S[2], (R4)
-	B l833
-l835:
+	B l857
+l859:
 	FMOVS F0, (R4)
-l833:
-	B l815
-l816:
+l857:
+	B l838
+l839:
 	CMP $8, R6
-	BGT l837
+	BGT l861
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
 	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
+	MOVD b_AStep+88(FP), R8
+	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l838:
+l863:
 	FMOVQ (R4), F2
-	TBZ $2, R0, l840
+	TBZ $2, R0, l865
 	FMOVQ 16(R4), F3
-	B l839
-l840:
-	TBZ $1, R0, l841
+	B l864
+l865:
+	TBZ $1, R0, l866
 	FMOVD 16(R4), F3
-	TBZ $0, R0, l839
+	TBZ $0, R0, l864
 	ADD $24, R4, R10
 	VLD1 (R10), V3.S[2]
-	B l839
-l841:
+	B l864
+l866:
 	FMOVS 16(R4), F3
-l839:
+l864:
 	FMOVS (R7), F4
 	WORD $0x6f84e040 // udot v0.4s, v2.16b, v4.4b[0]
 	WORD $0x6f84e061 // udot v1.4s, v3.16b, v4.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R9, R7, R7
+	ADD R8, R7, R7
 	ADD R11, R4, R4
-	SUBS $1, R8, R8
-	BNE l838
+	SUBS $1, R9, R9
+	BNE l863
+l862:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l843
+	CBZ R4, l868
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -5940,98 +6043,99 @@ l839:
 	MOVD R6, R4
 	FMOVQ (R4), F2
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l845
+	TBZ $2, R0, l870
 	FMOVQ 16(R4), F2
-	B l844
-l845:
-	TBZ $1, R0, l846
+	B l869
+l870:
+	TBZ $1, R0, l871
 	FMOVD 16(R4), F2
-	TBZ $0, R0, l844
+	TBZ $0, R0, l869
 	ADD $24, R4, R4
 	VLD1 (R4), V2.S[2]
-	B l844
-l846:
+	B l869
+l871:
 	FMOVS 16(R4), F2
-l844:
+l869:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l843:
+l868:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
-	CBZ R5, l848
+	CBZ R5, l873
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
-	CBZ R5, l849
+	CBZ R5, l874
 	FMOVQ (R4), F2
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l851
+	TBZ $2, R0, l876
 	FMOVQ 16(R4), F2
-	B l850
-l851:
-	TBZ $1, R0, l852
+	B l875
+l876:
+	TBZ $1, R0, l877
 	FMOVD 16(R4), F2
-	TBZ $0, R0, l850
+	TBZ $0, R0, l875
 	ADD $24, R4, R5
 	VLD1 (R5), V2.S[2]
-	B l850
-l852:
+	B l875
+l877:
 	FMOVS 16(R4), F2
-l850:
+l875:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l849:
-l848:
+l874:
+l873:
 	FMOVQ F0, (R4)
-	TBZ $2, R0, l855
+	TBZ $2, R0, l880
 	FMOVQ F1, 16(R4)
-	B l854
-l855:
-	TBZ $1, R0, l856
+	B l879
+l880:
+	TBZ $1, R0, l881
 	FMOVD F1, 16(R4)
-	TBZ $0, R0, l854
+	TBZ $0, R0, l879
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
-	B l854
-l856:
+	B l879
+l881:
 	FMOVS F1, 16(R4)
-l854:
-	B l815
-l837:
+l879:
+	B l838
+l861:
 	CMP $12, R6
-	BGT l858
+	BGT l883
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
 	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
+	MOVD b_AStep+88(FP), R8
+	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l859:
+l885:
 	FLDPQ (R4), (F3, F4)
-	TBZ $2, R0, l861
+	TBZ $2, R0, l887
 	FMOVQ 32(R4), F5
-	B l860
-l861:
-	TBZ $1, R0, l862
+	B l886
+l887:
+	TBZ $1, R0, l888
 	FMOVD 32(R4), F5
-	TBZ $0, R0, l860
+	TBZ $0, R0, l886
 	ADD $40, R4, R10
 	VLD1 (R10), V5.S[2]
-	B l860
-l862:
+	B l886
+l888:
 	FMOVS 32(R4), F5
-l860:
+l886:
 	FMOVS (R7), F6
 	WORD $0x6f86e060 // udot v0.4s, v3.16b, v6.4b[0]
 	WORD $0x6f86e081 // udot v1.4s, v4.16b, v6.4b[0]
 	WORD $0x6f86e0a2 // udot v2.4s, v5.16b, v6.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R9, R7, R7
+	ADD R8, R7, R7
 	ADD R11, R4, R4
-	SUBS $1, R8, R8
-	BNE l859
+	SUBS $1, R9, R9
+	BNE l885
+l884:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l864
+	CBZ R4, l890
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -6046,63 +6150,63 @@ l860:
 	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
 	FMOVQ 16(R4), F3
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	TBZ $2, R0, l866
+	TBZ $2, R0, l892
 	FMOVQ 32(R4), F3
-	B l865
-l866:
-	TBZ $1, R0, l867
+	B l891
+l892:
+	TBZ $1, R0, l893
 	FMOVD 32(R4), F3
-	TBZ $0, R0, l865
+	TBZ $0, R0, l891
 	ADD $40, R4, R4
 	VLD1 (R4), V3.S[2]
-	B l865
-l867:
+	B l891
+l893:
 	FMOVS 32(R4), F3
-l865:
+l891:
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-l864:
+l890:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
-	CBZ R5, l869
+	CBZ R5, l895
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
-	CBZ R5, l870
+	CBZ R5, l896
 	FMOVQ (R4), F3
 	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
 	FMOVQ 16(R4), F3
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	TBZ $2, R0, l872
+	TBZ $2, R0, l898
 	FMOVQ 32(R4), F3
-	B l871
-l872:
-	TBZ $1, R0, l873
+	B l897
+l898:
+	TBZ $1, R0, l899
 	FMOVD 32(R4), F3
-	TBZ $0, R0, l871
+	TBZ $0, R0, l897
 	ADD $40, R4, R5
 	VLD1 (R5), V3.S[2]
-	B l871
-l873:
+	B l897
+l899:
 	FMOVS 32(R4), F3
-l871:
+l897:
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-l870:
-l869:
+l896:
+l895:
 	FSTPQ (F0, F1), (R4)
-	TBZ $2, R0, l876
+	TBZ $2, R0, l902
 	FMOVQ F2, 32(R4)
-	B l875
-l876:
-	TBZ $1, R0, l877
+	B l901
+l902:
+	TBZ $1, R0, l903
 	FMOVD F2, 32(R4)
-	TBZ $0, R0, l875
+	TBZ $0, R0, l901
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
-	B l875
-l877:
+	B l901
+l903:
 	FMOVS F2, 32(R4)
-l875:
-	B l815
-l858:
+l901:
+	B l838
+l883:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -6110,37 +6214,38 @@ l858:
 	MOVD b_BAhead+200(FP), R6
 	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
+	MOVD b_AStep+88(FP), R8
+	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l879:
+l906:
 	FLDPQ (R4), (F4, F5)
 	FMOVQ 32(R4), F6
-	TBZ $2, R0, l881
+	TBZ $2, R0, l908
 	FMOVQ 48(R4), F7
-	B l880
-l881:
-	TBZ $1, R0, l882
+	B l907
+l908:
+	TBZ $1, R0, l909
 	FMOVD 48(R4), F7
-	TBZ $0, R0, l880
+	TBZ $0, R0, l907
 	ADD $56, R4, R10
 	VLD1 (R10), V7.S[2]
-	B l880
-l882:
+	B l907
+l909:
 	FMOVS 48(R4), F7
-l880:
+l907:
 	FMOVS (R7), F8
 	WORD $0x6f88e080 // udot v0.4s, v4.16b, v8.4b[0]
 	WORD $0x6f88e0a1 // udot v1.4s, v5.16b, v8.4b[0]
 	WORD $0x6f88e0c2 // udot v2.4s, v6.16b, v8.4b[0]
 	WORD $0x6f88e0e3 // udot v3.4s, v7.16b, v8.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R9, R7, R7
+	ADD R8, R7, R7
 	ADD R11, R4, R4
-	SUBS $1, R8, R8
-	BNE l879
+	SUBS $1, R9, R9
+	BNE l906
+l905:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l884
+	CBZ R4, l911
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -6157,74 +6262,74 @@ l880:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
 	FMOVQ 32(R4), F4
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l886
+	TBZ $2, R0, l913
 	FMOVQ 48(R4), F4
-	B l885
-l886:
-	TBZ $1, R0, l887
+	B l912
+l913:
+	TBZ $1, R0, l914
 	FMOVD 48(R4), F4
-	TBZ $0, R0, l885
+	TBZ $0, R0, l912
 	ADD $56, R4, R4
 	VLD1 (R4), V4.S[2]
-	B l885
-l887:
+	B l912
+l914:
 	FMOVS 48(R4), F4
-l885:
+l912:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l884:
+l911:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
-	CBZ R5, l889
+	CBZ R5, l916
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
-	CBZ R5, l890
+	CBZ R5, l917
 	FMOVQ (R4), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
 	FMOVQ 16(R4), F4
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
 	FMOVQ 32(R4), F4
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l892
+	TBZ $2, R0, l919
 	FMOVQ 48(R4), F4
-	B l891
-l892:
-	TBZ $1, R0, l893
+	B l918
+l919:
+	TBZ $1, R0, l920
 	FMOVD 48(R4), F4
-	TBZ $0, R0, l891
+	TBZ $0, R0, l918
 	ADD $56, R4, R5
 	VLD1 (R5), V4.S[2]
-	B l891
-l893:
+	B l918
+l920:
 	FMOVS 48(R4), F4
-l891:
+l918:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l890:
-l889:
+l917:
+l916:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
-	TBZ $2, R0, l896
+	TBZ $2, R0, l923
 	FMOVQ F3, 48(R4)
-	B l895
-l896:
-	TBZ $1, R0, l897
+	B l922
+l923:
+	TBZ $1, R0, l924
 	FMOVD F3, 48(R4)
-	TBZ $0, R0, l895
+	TBZ $0, R0, l922
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
-	B l895
-l897:
+	B l922
+l924:
 	FMOVS F3, 48(R4)
-l895:
-l815:
-l814:
+l922:
+l838:
+l837:
 	MOVD b_ARow+80(FP), R4
 	ADD R4, R1, R1
 	MOVD b_CRow+128(FP), R4
 	ADD R4, R2, R2
 	SUB $1, R3, R3
 	CMP $1, R3
-	BGE l807
-l806:
+	BGE l829
+l828:
 	MOVD b_A+0(FP), R1
 	MOVD b_ABatch+72(FP), R2
 	ADD R2, R1, R1
@@ -7069,24 +7174,24 @@ l5:
 	ADD R11, R11, R14
 	ADD R11, R12, R15
 	MOVD R4, R4
-	MOVD b_K+64(FP), R16
-	MOVD b_AStep+88(FP), R17
+	MOVD b_AStep+88(FP), R16
+	MOVD b_K+64(FP), R17
 	MOVD b_AheadStep+192(FP), R20
 	MOVD b_BStep+112(FP), R21
-l9:
-	TBZ $2, R0, l11
+l10:
+	TBZ $2, R0, l12
 	FMOVQ (R4), F8
-	B l10
-l11:
-	TBZ $1, R0, l12
+	B l11
+l12:
+	TBZ $1, R0, l13
 	FMOVD (R4), F8
-	TBZ $0, R0, l10
+	TBZ $0, R0, l11
 	ADD $8, R4, R19
 	VLD1 (R19), V8.S[2]
-	B l10
-l12:
+	B l11
+l13:
 	FMOVS (R4), F8
-l10:
+l11:
 	FMOVS (R8), F9
 	WORD $0x4f89e100 // sdot v0.4s, v8.16b, v9.4b[0]
 	FMOVS (R8)(R9), F9
@@ -7107,13 +7212,14 @@ l10:
 	ADD $32, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R20, R7, R7
-	ADD R17, R8, R8
+	ADD R16, R8, R8
 	ADD R21, R4, R4
-	SUBS $1, R16, R16
-	BNE l9
+	SUBS $1, R17, R17
+	BNE l10
+l9:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l14
+	CBZ R4, l15
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -7131,126 +7237,126 @@ l10:
 	ADD R7, R8, R10
 	ADD R8, R8, R11
 	ADD R8, R9, R12
-	TBZ $2, R0, l16
+	TBZ $2, R0, l17
 	FMOVQ (R4), F8
-	B l15
-l16:
-	TBZ $1, R0, l17
+	B l16
+l17:
+	TBZ $1, R0, l18
 	FMOVD (R4), F8
-	TBZ $0, R0, l15
+	TBZ $0, R0, l16
 	ADD $8, R4, R13
 	VLD1 (R13), V8.S[2]
-	B l15
-l17:
+	B l16
+l18:
 	FMOVS (R4), F8
-l15:
+l16:
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l20
+	TBZ $2, R0, l21
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
-	B l19
-l20:
-	TBZ $1, R0, l21
+	B l20
+l21:
+	TBZ $1, R0, l22
 	FMOVD (R4)(R6), F8
-	TBZ $0, R0, l19
+	TBZ $0, R0, l20
 	ADD R6<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l19
-l21:
+	B l20
+l22:
 	FMOVS (R4)(R6), F8
-l19:
+l20:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	TBZ $2, R0, l24
+	TBZ $2, R0, l25
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
-	B l23
-l24:
-	TBZ $1, R0, l25
+	B l24
+l25:
+	TBZ $1, R0, l26
 	FMOVD (R4)(R7), F8
-	TBZ $0, R0, l23
+	TBZ $0, R0, l24
 	ADD R7<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l23
-l25:
+	B l24
+l26:
 	FMOVS (R4)(R7), F8
-l23:
+l24:
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l28
+	TBZ $2, R0, l29
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
-	B l27
-l28:
-	TBZ $1, R0, l29
+	B l28
+l29:
+	TBZ $1, R0, l30
 	FMOVD (R4)(R8), F8
-	TBZ $0, R0, l27
+	TBZ $0, R0, l28
 	ADD R8<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l27
-l29:
+	B l28
+l30:
 	FMOVS (R4)(R8), F8
-l27:
+l28:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	TBZ $2, R0, l32
+	TBZ $2, R0, l33
 	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	B l31
-l32:
-	TBZ $1, R0, l33
+	B l32
+l33:
+	TBZ $1, R0, l34
 	FMOVD (R4)(R9), F8
-	TBZ $0, R0, l31
+	TBZ $0, R0, l32
 	ADD R9<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l31
-l33:
+	B l32
+l34:
 	FMOVS (R4)(R9), F8
-l31:
+l32:
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l36
+	TBZ $2, R0, l37
 	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	B l35
-l36:
-	TBZ $1, R0, l37
+	B l36
+l37:
+	TBZ $1, R0, l38
 	FMOVD (R4)(R10), F8
-	TBZ $0, R0, l35
+	TBZ $0, R0, l36
 	ADD R10<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l35
-l37:
+	B l36
+l38:
 	FMOVS (R4)(R10), F8
-l35:
+l36:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
-	TBZ $2, R0, l40
+	TBZ $2, R0, l41
 	WORD $0x3ceb6888 // ldr q8, [x4, x11]
-	B l39
-l40:
-	TBZ $1, R0, l41
+	B l40
+l41:
+	TBZ $1, R0, l42
 	FMOVD (R4)(R11), F8
-	TBZ $0, R0, l39
+	TBZ $0, R0, l40
 	ADD R11<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l39
-l41:
+	B l40
+l42:
 	FMOVS (R4)(R11), F8
-l39:
+l40:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l44
+	TBZ $2, R0, l45
 	WORD $0x3cec6888 // ldr q8, [x4, x12]
-	B l43
-l44:
-	TBZ $1, R0, l45
+	B l44
+l45:
+	TBZ $1, R0, l46
 	FMOVD (R4)(R12), F8
-	TBZ $0, R0, l43
+	TBZ $0, R0, l44
 	ADD R12<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V8.S[2]
-	B l43
-l45:
+	B l44
+l46:
 	FMOVS (R4)(R12), F8
-l43:
+l44:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l14:
+l15:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -7260,132 +7366,132 @@ l14:
 	ADD R7, R7, R10
 	ADD R7, R8, R11
 	MOVD b_Flags+208(FP), R12
-	CBZ R12, l47
+	CBZ R12, l48
 	MOVD b_Flags+208(FP), R12
 	AND $1, R12, R12
-	CBZ R12, l48
-	TBZ $2, R0, l50
+	CBZ R12, l49
+	TBZ $2, R0, l51
 	FMOVQ (R4), F8
-	B l49
-l50:
-	TBZ $1, R0, l51
+	B l50
+l51:
+	TBZ $1, R0, l52
 	FMOVD (R4), F8
-	TBZ $0, R0, l49
+	TBZ $0, R0, l50
 	ADD $8, R4, R12
 	VLD1 (R12), V8.S[2]
-	B l49
-l51:
+	B l50
+l52:
 	FMOVS (R4), F8
-l49:
+l50:
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l54
+	TBZ $2, R0, l55
 	WORD $0x3ce56888 // ldr q8, [x4, x5]
-	B l53
-l54:
-	TBZ $1, R0, l55
+	B l54
+l55:
+	TBZ $1, R0, l56
 	FMOVD (R4)(R5), F8
-	TBZ $0, R0, l53
+	TBZ $0, R0, l54
 	ADD R5<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l53
-l55:
+	B l54
+l56:
 	FMOVS (R4)(R5), F8
-l53:
+l54:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	TBZ $2, R0, l58
+	TBZ $2, R0, l59
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
-	B l57
-l58:
-	TBZ $1, R0, l59
+	B l58
+l59:
+	TBZ $1, R0, l60
 	FMOVD (R4)(R6), F8
-	TBZ $0, R0, l57
+	TBZ $0, R0, l58
 	ADD R6<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l57
-l59:
+	B l58
+l60:
 	FMOVS (R4)(R6), F8
-l57:
+l58:
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l62
+	TBZ $2, R0, l63
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
-	B l61
-l62:
-	TBZ $1, R0, l63
+	B l62
+l63:
+	TBZ $1, R0, l64
 	FMOVD (R4)(R7), F8
-	TBZ $0, R0, l61
+	TBZ $0, R0, l62
 	ADD R7<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l61
-l63:
+	B l62
+l64:
 	FMOVS (R4)(R7), F8
-l61:
+l62:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	TBZ $2, R0, l66
+	TBZ $2, R0, l67
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
-	B l65
-l66:
-	TBZ $1, R0, l67
+	B l66
+l67:
+	TBZ $1, R0, l68
 	FMOVD (R4)(R8), F8
-	TBZ $0, R0, l65
+	TBZ $0, R0, l66
 	ADD R8<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l65
-l67:
+	B l66
+l68:
 	FMOVS (R4)(R8), F8
-l65:
+l66:
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l70
+	TBZ $2, R0, l71
 	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	B l69
-l70:
-	TBZ $1, R0, l71
+	B l70
+l71:
+	TBZ $1, R0, l72
 	FMOVD (R4)(R9), F8
-	TBZ $0, R0, l69
+	TBZ $0, R0, l70
 	ADD R9<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l69
-l71:
+	B l70
+l72:
 	FMOVS (R4)(R9), F8
-l69:
+l70:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
-	TBZ $2, R0, l74
+	TBZ $2, R0, l75
 	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	B l73
-l74:
-	TBZ $1, R0, l75
+	B l74
+l75:
+	TBZ $1, R0, l76
 	FMOVD (R4)(R10), F8
-	TBZ $0, R0, l73
+	TBZ $0, R0, l74
 	ADD R10<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l73
-l75:
+	B l74
+l76:
 	FMOVS (R4)(R10), F8
-l73:
+l74:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l78
+	TBZ $2, R0, l79
 	WORD $0x3ceb6888 // ldr q8, [x4, x11]
-	B l77
-l78:
-	TBZ $1, R0, l79
+	B l78
+l79:
+	TBZ $1, R0, l80
 	FMOVD (R4)(R11), F8
-	TBZ $0, R0, l77
+	TBZ $0, R0, l78
 	ADD R11<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l77
-l79:
+	B l78
+l80:
 	FMOVS (R4)(R11), F8
-l77:
+l78:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+l49:
 l48:
-l47:
-	TBZ $2, R0, l82
+	TBZ $2, R0, l83
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
 	WORD $0x3ca66882 // str q2, [x4, x6]
@@ -7394,9 +7500,9 @@ l47:
 	WORD $0x3ca96885 // str q5, [x4, x9]
 	WORD $0x3caa6886 // str q6, [x4, x10]
 	WORD $0x3cab6887 // str q7, [x4, x11]
-	B l81
-l82:
-	TBZ $1, R0, l83
+	B l82
+l83:
+	TBZ $1, R0, l84
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
 	FMOVD F2, (R4)(R6)
@@ -7405,7 +7511,7 @@ l82:
 	FMOVD F5, (R4)(R9)
 	FMOVD F6, (R4)(R10)
 	FMOVD F7, (R4)(R11)
-	TBZ $0, R0, l81
+	TBZ $0, R0, l82
 	ADD $8, R4, R12
 	VST1 V0.S[2], (R12)
 	ADD R5<<0, R4, R5
@@ -7429,8 +7535,8 @@ l82:
 	ADD R11<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V7.S[2], (R4)
-	B l81
-l83:
+	B l82
+l84:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
 	FMOVS F2, (R4)(R6)
@@ -7439,11 +7545,11 @@ l83:
 	FMOVS F5, (R4)(R9)
 	FMOVS F6, (R4)(R10)
 	FMOVS F7, (R4)(R11)
-l81:
+l82:
 	B l7
 l8:
 	CMP $8, R6
-	BGT l85
+	BGT l86
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -7495,25 +7601,25 @@ l8:
 	ADD R11, R11, R14
 	ADD R11, R12, R15
 	MOVD R4, R4
-	MOVD b_K+64(FP), R16
-	MOVD b_AStep+88(FP), R17
+	MOVD b_AStep+88(FP), R16
+	MOVD b_K+64(FP), R17
 	MOVD b_AheadStep+192(FP), R20
 	MOVD b_BStep+112(FP), R21
-l86:
-	FMOVQ (R4), F16
-	TBZ $2, R0, l88
-	FMOVQ 16(R4), F17
-	B l87
 l88:
-	TBZ $1, R0, l89
+	FMOVQ (R4), F16
+	TBZ $2, R0, l90
+	FMOVQ 16(R4), F17
+	B l89
+l90:
+	TBZ $1, R0, l91
 	FMOVD 16(R4), F17
-	TBZ $0, R0, l87
+	TBZ $0, R0, l89
 	ADD $24, R4, R19
 	VLD1 (R19), V17.S[2]
-	B l87
-l89:
+	B l89
+l91:
 	FMOVS 16(R4), F17
-l87:
+l89:
 	FMOVS (R8), F18
 	WORD $0x4f92e200 // sdot v0.4s, v16.16b, v18.4b[0]
 	WORD $0x4f92e221 // sdot v1.4s, v17.16b, v18.4b[0]
@@ -7542,13 +7648,14 @@ l87:
 	ADD $32, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R20, R7, R7
-	ADD R17, R8, R8
+	ADD R16, R8, R8
 	ADD R21, R4, R4
-	SUBS $1, R16, R16
-	BNE l86
+	SUBS $1, R17, R17
+	BNE l88
+l87:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l91
+	CBZ R4, l93
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -7568,154 +7675,154 @@ l87:
 	ADD R8, R9, R12
 	FMOVQ (R4), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
-	TBZ $2, R0, l93
+	TBZ $2, R0, l95
 	FMOVQ 16(R4), F16
-	B l92
-l93:
-	TBZ $1, R0, l94
+	B l94
+l95:
+	TBZ $1, R0, l96
 	FMOVD 16(R4), F16
-	TBZ $0, R0, l92
+	TBZ $0, R0, l94
 	ADD $24, R4, R13
 	VLD1 (R13), V16.S[2]
-	B l92
-l94:
+	B l94
+l96:
 	FMOVS 16(R4), F16
-l92:
+l94:
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l97
+	TBZ $2, R0, l99
 	ADD R6<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l96
-l97:
-	TBZ $1, R0, l98
+	B l98
+l99:
+	TBZ $1, R0, l100
 	ADD R6<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l96
+	TBZ $0, R0, l98
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l96
-l98:
+	B l98
+l100:
 	ADD R6<<0, R4, R6
 	FMOVS 16(R6), F16
-l96:
+l98:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
-	TBZ $2, R0, l101
+	TBZ $2, R0, l103
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l100
-l101:
-	TBZ $1, R0, l102
+	B l102
+l103:
+	TBZ $1, R0, l104
 	ADD R7<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l100
+	TBZ $0, R0, l102
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l100
-l102:
+	B l102
+l104:
 	ADD R7<<0, R4, R6
 	FMOVS 16(R6), F16
-l100:
+l102:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	WORD $0x3ce86890 // ldr q16, [x4, x8]
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l105
+	TBZ $2, R0, l107
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l104
-l105:
-	TBZ $1, R0, l106
+	B l106
+l107:
+	TBZ $1, R0, l108
 	ADD R8<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l104
+	TBZ $0, R0, l106
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l104
-l106:
+	B l106
+l108:
 	ADD R8<<0, R4, R6
 	FMOVS 16(R6), F16
-l104:
+l106:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce96890 // ldr q16, [x4, x9]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
-	TBZ $2, R0, l109
+	TBZ $2, R0, l111
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l108
-l109:
-	TBZ $1, R0, l110
+	B l110
+l111:
+	TBZ $1, R0, l112
 	ADD R9<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l108
+	TBZ $0, R0, l110
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l108
-l110:
+	B l110
+l112:
 	ADD R9<<0, R4, R6
 	FMOVS 16(R6), F16
-l108:
+l110:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	WORD $0x3cea6890 // ldr q16, [x4, x10]
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l113
+	TBZ $2, R0, l115
 	ADD R10<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l112
-l113:
-	TBZ $1, R0, l114
+	B l114
+l115:
+	TBZ $1, R0, l116
 	ADD R10<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l112
+	TBZ $0, R0, l114
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l112
-l114:
+	B l114
+l116:
 	ADD R10<<0, R4, R6
 	FMOVS 16(R6), F16
-l112:
+l114:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3ceb6890 // ldr q16, [x4, x11]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
-	TBZ $2, R0, l117
+	TBZ $2, R0, l119
 	ADD R11<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l116
-l117:
-	TBZ $1, R0, l118
+	B l118
+l119:
+	TBZ $1, R0, l120
 	ADD R11<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l116
+	TBZ $0, R0, l118
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l116
-l118:
+	B l118
+l120:
 	ADD R11<<0, R4, R6
 	FMOVS 16(R6), F16
-l116:
+l118:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	WORD $0x3cec6890 // ldr q16, [x4, x12]
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l121
+	TBZ $2, R0, l123
 	ADD R12<<0, R4, R4
 	FMOVQ 16(R4), F16
-	B l120
-l121:
-	TBZ $1, R0, l122
+	B l122
+l123:
+	TBZ $1, R0, l124
 	ADD R12<<0, R4, R4
 	FMOVD 16(R4), F16
-	TBZ $0, R0, l120
+	TBZ $0, R0, l122
 	ADD $24, R4, R4
 	VLD1 (R4), V16.S[2]
-	B l120
-l122:
+	B l122
+l124:
 	ADD R12<<0, R4, R4
 	FMOVS 16(R4), F16
-l120:
+l122:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l91:
+l93:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -7725,161 +7832,161 @@ l91:
 	ADD R7, R7, R10
 	ADD R7, R8, R11
 	MOVD b_Flags+208(FP), R12
-	CBZ R12, l124
+	CBZ R12, l126
 	MOVD b_Flags+208(FP), R12
 	AND $1, R12, R12
-	CBZ R12, l125
+	CBZ R12, l127
 	FMOVQ (R4), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
-	TBZ $2, R0, l127
+	TBZ $2, R0, l129
 	FMOVQ 16(R4), F16
-	B l126
-l127:
-	TBZ $1, R0, l128
+	B l128
+l129:
+	TBZ $1, R0, l130
 	FMOVD 16(R4), F16
-	TBZ $0, R0, l126
+	TBZ $0, R0, l128
 	ADD $24, R4, R12
 	VLD1 (R12), V16.S[2]
-	B l126
-l128:
+	B l128
+l130:
 	FMOVS 16(R4), F16
-l126:
+l128:
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x3ce56890 // ldr q16, [x4, x5]
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l131
+	TBZ $2, R0, l133
 	ADD R5<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l130
-l131:
-	TBZ $1, R0, l132
+	B l132
+l133:
+	TBZ $1, R0, l134
 	ADD R5<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l130
+	TBZ $0, R0, l132
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l130
-l132:
+	B l132
+l134:
 	ADD R5<<0, R4, R12
 	FMOVS 16(R12), F16
-l130:
+l132:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
-	TBZ $2, R0, l135
+	TBZ $2, R0, l137
 	ADD R6<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l134
-l135:
-	TBZ $1, R0, l136
+	B l136
+l137:
+	TBZ $1, R0, l138
 	ADD R6<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l134
+	TBZ $0, R0, l136
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l134
-l136:
+	B l136
+l138:
 	ADD R6<<0, R4, R12
 	FMOVS 16(R12), F16
-l134:
+l136:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l139
+	TBZ $2, R0, l141
 	ADD R7<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l138
-l139:
-	TBZ $1, R0, l140
+	B l140
+l141:
+	TBZ $1, R0, l142
 	ADD R7<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l138
+	TBZ $0, R0, l140
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l138
-l140:
+	B l140
+l142:
 	ADD R7<<0, R4, R12
 	FMOVS 16(R12), F16
-l138:
+l140:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce86890 // ldr q16, [x4, x8]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
-	TBZ $2, R0, l143
+	TBZ $2, R0, l145
 	ADD R8<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l142
-l143:
-	TBZ $1, R0, l144
+	B l144
+l145:
+	TBZ $1, R0, l146
 	ADD R8<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l142
+	TBZ $0, R0, l144
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l142
-l144:
+	B l144
+l146:
 	ADD R8<<0, R4, R12
 	FMOVS 16(R12), F16
-l142:
+l144:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	WORD $0x3ce96890 // ldr q16, [x4, x9]
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l147
+	TBZ $2, R0, l149
 	ADD R9<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l146
-l147:
-	TBZ $1, R0, l148
+	B l148
+l149:
+	TBZ $1, R0, l150
 	ADD R9<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l146
+	TBZ $0, R0, l148
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l146
-l148:
+	B l148
+l150:
 	ADD R9<<0, R4, R12
 	FMOVS 16(R12), F16
-l146:
+l148:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3cea6890 // ldr q16, [x4, x10]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
-	TBZ $2, R0, l151
+	TBZ $2, R0, l153
 	ADD R10<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l150
-l151:
-	TBZ $1, R0, l152
+	B l152
+l153:
+	TBZ $1, R0, l154
 	ADD R10<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l150
+	TBZ $0, R0, l152
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l150
-l152:
+	B l152
+l154:
 	ADD R10<<0, R4, R12
 	FMOVS 16(R12), F16
-l150:
+l152:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	WORD $0x3ceb6890 // ldr q16, [x4, x11]
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l155
+	TBZ $2, R0, l157
 	ADD R11<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l154
-l155:
-	TBZ $1, R0, l156
+	B l156
+l157:
+	TBZ $1, R0, l158
 	ADD R11<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l154
+	TBZ $0, R0, l156
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l154
-l156:
+	B l156
+l158:
 	ADD R11<<0, R4, R12
 	FMOVS 16(R12), F16
-l154:
+l156:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l125:
-l124:
+l127:
+l126:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
 	WORD $0x3ca66884 // str q4, [x4, x6]
@@ -7888,7 +7995,7 @@ l124:
 	WORD $0x3ca9688a // str q10, [x4, x9]
 	WORD $0x3caa688c // str q12, [x4, x10]
 	WORD $0x3cab688e // str q14, [x4, x11]
-	TBZ $2, R0, l159
+	TBZ $2, R0, l161
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVQ F3, 16(R5)
@@ -7904,9 +8011,9 @@ l124:
 	FMOVQ F13, 16(R5)
 	ADD R11<<0, R4, R4
 	FMOVQ F15, 16(R4)
-	B l158
-l159:
-	TBZ $1, R0, l160
+	B l160
+l161:
+	TBZ $1, R0, l162
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
@@ -7922,7 +8029,7 @@ l159:
 	FMOVD F13, 16(R10)
 	ADD R11<<0, R4, R11
 	FMOVD F15, 16(R11)
-	TBZ $0, R0, l158
+	TBZ $0, R0, l160
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
@@ -7939,8 +8046,8 @@ l159:
 	VST1 V13.S[2], (R4)
 	ADD $24, R11, R4
 	VST1 V15.S[2], (R4)
-	B l158
-l160:
+	B l160
+l162:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F3, 16(R5)
@@ -7956,9 +8063,9 @@ l160:
 	FMOVS F13, 16(R5)
 	ADD R11<<0, R4, R4
 	FMOVS F15, 16(R4)
-l158:
+l160:
 	B l7
-l85:
+l86:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -8018,25 +8125,25 @@ l85:
 	ADD R11, R11, R14
 	ADD R11, R12, R15
 	MOVD R4, R4
-	MOVD b_K+64(FP), R16
-	MOVD b_AStep+88(FP), R17
+	MOVD b_AStep+88(FP), R16
+	MOVD b_K+64(FP), R17
 	MOVD b_AheadStep+192(FP), R20
 	MOVD b_BStep+112(FP), R21
-l162:
+l165:
 	FLDPQ (R4), (F24, F25)
-	TBZ $2, R0, l164
+	TBZ $2, R0, l167
 	FMOVQ 32(R4), F26
-	B l163
-l164:
-	TBZ $1, R0, l165
+	B l166
+l167:
+	TBZ $1, R0, l168
 	FMOVD 32(R4), F26
-	TBZ $0, R0, l163
+	TBZ $0, R0, l166
 	ADD $40, R4, R19
 	VLD1 (R19), V26.S[2]
-	B l163
-l165:
+	B l166
+l168:
 	FMOVS 32(R4), F26
-l163:
+l166:
 	FMOVS (R8), F27
 	WORD $0x4f9be300 // sdot v0.4s, v24.16b, v27.4b[0]
 	WORD $0x4f9be321 // sdot v1.4s, v25.16b, v27.4b[0]
@@ -8073,13 +8180,14 @@ l163:
 	ADD $32, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R20, R7, R7
-	ADD R17, R8, R8
+	ADD R16, R8, R8
 	ADD R21, R4, R4
-	SUBS $1, R16, R16
-	BNE l162
+	SUBS $1, R17, R17
+	BNE l165
+l164:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l167
+	CBZ R4, l170
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -8101,168 +8209,168 @@ l163:
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
-	TBZ $2, R0, l169
+	TBZ $2, R0, l172
 	FMOVQ 32(R4), F24
-	B l168
-l169:
-	TBZ $1, R0, l170
+	B l171
+l172:
+	TBZ $1, R0, l173
 	FMOVD 32(R4), F24
-	TBZ $0, R0, l168
+	TBZ $0, R0, l171
 	ADD $40, R4, R13
 	VLD1 (R13), V24.S[2]
-	B l168
-l170:
+	B l171
+l173:
 	FMOVS 32(R4), F24
-l168:
+l171:
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	ADD R6<<0, R4, R13
 	FMOVQ 16(R13), F24
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
-	TBZ $2, R0, l173
+	TBZ $2, R0, l176
 	FMOVQ 32(R13), F24
-	B l172
-l173:
-	TBZ $1, R0, l174
+	B l175
+l176:
+	TBZ $1, R0, l177
 	ADD R6<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l172
+	TBZ $0, R0, l175
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l172
-l174:
+	B l175
+l177:
 	ADD R6<<0, R4, R6
 	FMOVS 32(R6), F24
-l172:
+l175:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
-	TBZ $2, R0, l177
+	TBZ $2, R0, l180
 	FMOVQ 32(R6), F24
-	B l176
-l177:
-	TBZ $1, R0, l178
+	B l179
+l180:
+	TBZ $1, R0, l181
 	ADD R7<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l176
+	TBZ $0, R0, l179
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l176
-l178:
+	B l179
+l181:
 	ADD R7<<0, R4, R6
 	FMOVS 32(R6), F24
-l176:
+l179:
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l181
+	TBZ $2, R0, l184
 	FMOVQ 32(R6), F24
-	B l180
-l181:
-	TBZ $1, R0, l182
+	B l183
+l184:
+	TBZ $1, R0, l185
 	ADD R8<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l180
+	TBZ $0, R0, l183
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l180
-l182:
+	B l183
+l185:
 	ADD R8<<0, R4, R6
 	FMOVS 32(R6), F24
-l180:
+l183:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
-	TBZ $2, R0, l185
+	TBZ $2, R0, l188
 	FMOVQ 32(R6), F24
-	B l184
-l185:
-	TBZ $1, R0, l186
+	B l187
+l188:
+	TBZ $1, R0, l189
 	ADD R9<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l184
+	TBZ $0, R0, l187
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l184
-l186:
+	B l187
+l189:
 	ADD R9<<0, R4, R6
 	FMOVS 32(R6), F24
-l184:
+l187:
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
 	WORD $0x3cea6898 // ldr q24, [x4, x10]
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	ADD R10<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
-	TBZ $2, R0, l189
+	TBZ $2, R0, l192
 	FMOVQ 32(R6), F24
-	B l188
-l189:
-	TBZ $1, R0, l190
+	B l191
+l192:
+	TBZ $1, R0, l193
 	ADD R10<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l188
+	TBZ $0, R0, l191
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l188
-l190:
+	B l191
+l193:
 	ADD R10<<0, R4, R6
 	FMOVS 32(R6), F24
-l188:
+l191:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	WORD $0x3ceb6898 // ldr q24, [x4, x11]
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
 	ADD R11<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
-	TBZ $2, R0, l193
+	TBZ $2, R0, l196
 	FMOVQ 32(R6), F24
-	B l192
-l193:
-	TBZ $1, R0, l194
+	B l195
+l196:
+	TBZ $1, R0, l197
 	ADD R11<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l192
+	TBZ $0, R0, l195
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l192
-l194:
+	B l195
+l197:
 	ADD R11<<0, R4, R6
 	FMOVS 32(R6), F24
-l192:
+l195:
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
 	WORD $0x3cec6898 // ldr q24, [x4, x12]
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	ADD R12<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l197
+	TBZ $2, R0, l200
 	FMOVQ 32(R6), F24
-	B l196
-l197:
-	TBZ $1, R0, l198
+	B l199
+l200:
+	TBZ $1, R0, l201
 	ADD R12<<0, R4, R4
 	FMOVD 32(R4), F24
-	TBZ $0, R0, l196
+	TBZ $0, R0, l199
 	ADD $40, R4, R4
 	VLD1 (R4), V24.S[2]
-	B l196
-l198:
+	B l199
+l201:
 	ADD R12<<0, R4, R4
 	FMOVS 32(R4), F24
-l196:
+l199:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l167:
+l170:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -8272,177 +8380,177 @@ l167:
 	ADD R7, R7, R10
 	ADD R7, R8, R11
 	MOVD b_Flags+208(FP), R12
-	CBZ R12, l200
+	CBZ R12, l203
 	MOVD b_Flags+208(FP), R12
 	AND $1, R12, R12
-	CBZ R12, l201
+	CBZ R12, l204
 	FMOVQ (R4), F24
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
-	TBZ $2, R0, l203
+	TBZ $2, R0, l206
 	FMOVQ 32(R4), F24
-	B l202
-l203:
-	TBZ $1, R0, l204
+	B l205
+l206:
+	TBZ $1, R0, l207
 	FMOVD 32(R4), F24
-	TBZ $0, R0, l202
+	TBZ $0, R0, l205
 	ADD $40, R4, R12
 	VLD1 (R12), V24.S[2]
-	B l202
-l204:
+	B l205
+l207:
 	FMOVS 32(R4), F24
-l202:
+l205:
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
 	WORD $0x3ce56898 // ldr q24, [x4, x5]
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	ADD R5<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
-	TBZ $2, R0, l207
+	TBZ $2, R0, l210
 	FMOVQ 32(R12), F24
-	B l206
-l207:
-	TBZ $1, R0, l208
+	B l209
+l210:
+	TBZ $1, R0, l211
 	ADD R5<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l206
+	TBZ $0, R0, l209
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l206
-l208:
+	B l209
+l211:
 	ADD R5<<0, R4, R12
 	FMOVS 32(R12), F24
-l206:
+l209:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
 	ADD R6<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
-	TBZ $2, R0, l211
+	TBZ $2, R0, l214
 	FMOVQ 32(R12), F24
-	B l210
-l211:
-	TBZ $1, R0, l212
+	B l213
+l214:
+	TBZ $1, R0, l215
 	ADD R6<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l210
+	TBZ $0, R0, l213
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l210
-l212:
+	B l213
+l215:
 	ADD R6<<0, R4, R12
 	FMOVS 32(R12), F24
-l210:
+l213:
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	ADD R7<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l215
+	TBZ $2, R0, l218
 	FMOVQ 32(R12), F24
-	B l214
-l215:
-	TBZ $1, R0, l216
+	B l217
+l218:
+	TBZ $1, R0, l219
 	ADD R7<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l214
+	TBZ $0, R0, l217
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l214
-l216:
+	B l217
+l219:
 	ADD R7<<0, R4, R12
 	FMOVS 32(R12), F24
-l214:
+l217:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
 	ADD R8<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
-	TBZ $2, R0, l219
+	TBZ $2, R0, l222
 	FMOVQ 32(R12), F24
-	B l218
-l219:
-	TBZ $1, R0, l220
+	B l221
+l222:
+	TBZ $1, R0, l223
 	ADD R8<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l218
+	TBZ $0, R0, l221
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l218
-l220:
+	B l221
+l223:
 	ADD R8<<0, R4, R12
 	FMOVS 32(R12), F24
-l218:
+l221:
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	ADD R9<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
-	TBZ $2, R0, l223
+	TBZ $2, R0, l226
 	FMOVQ 32(R12), F24
-	B l222
-l223:
-	TBZ $1, R0, l224
+	B l225
+l226:
+	TBZ $1, R0, l227
 	ADD R9<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l222
+	TBZ $0, R0, l225
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l222
-l224:
+	B l225
+l227:
 	ADD R9<<0, R4, R12
 	FMOVS 32(R12), F24
-l222:
+l225:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	WORD $0x3cea6898 // ldr q24, [x4, x10]
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
 	ADD R10<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
-	TBZ $2, R0, l227
+	TBZ $2, R0, l230
 	FMOVQ 32(R12), F24
-	B l226
-l227:
-	TBZ $1, R0, l228
+	B l229
+l230:
+	TBZ $1, R0, l231
 	ADD R10<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l226
+	TBZ $0, R0, l229
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l226
-l228:
+	B l229
+l231:
 	ADD R10<<0, R4, R12
 	FMOVS 32(R12), F24
-l226:
+l229:
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
 	WORD $0x3ceb6898 // ldr q24, [x4, x11]
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	ADD R11<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l231
+	TBZ $2, R0, l234
 	FMOVQ 32(R12), F24
-	B l230
-l231:
-	TBZ $1, R0, l232
+	B l233
+l234:
+	TBZ $1, R0, l235
 	ADD R11<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l230
+	TBZ $0, R0, l233
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l230
-l232:
+	B l233
+l235:
 	ADD R11<<0, R4, R12
 	FMOVS 32(R12), F24
-l230:
+l233:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l201:
-l200:
+l204:
+l203:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R12
 	FSTPQ (F3, F4), (R12)
@@ -8458,7 +8566,7 @@ l200:
 	FSTPQ (F18, F19), (R17)
 	ADD R11<<0, R4, R19
 	FSTPQ (F21, F22), (R19)
-	TBZ $2, R0, l235
+	TBZ $2, R0, l238
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R12)
 	FMOVQ F8, 32(R13)
@@ -8467,9 +8575,9 @@ l200:
 	FMOVQ F17, 32(R16)
 	FMOVQ F20, 32(R17)
 	FMOVQ F23, 32(R19)
-	B l234
-l235:
-	TBZ $1, R0, l236
+	B l237
+l238:
+	TBZ $1, R0, l239
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
@@ -8485,7 +8593,7 @@ l235:
 	FMOVD F20, 32(R10)
 	ADD R11<<0, R4, R11
 	FMOVD F23, 32(R11)
-	TBZ $0, R0, l234
+	TBZ $0, R0, l237
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
@@ -8502,8 +8610,8 @@ l235:
 	VST1 V20.S[2], (R4)
 	ADD $40, R11, R4
 	VST1 V23.S[2], (R4)
-	B l234
-l236:
+	B l237
+l239:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F5, 32(R5)
@@ -8519,7 +8627,7 @@ l236:
 	FMOVS F20, 32(R5)
 	ADD R11<<0, R4, R4
 	FMOVS F23, 32(R4)
-l234:
+l237:
 l7:
 l6:
 	MOVD b_ARow+80(FP), R4
@@ -8534,8 +8642,8 @@ l6:
 l4:
 l3:
 	CMP $6, R3
-	BLT l238
-l239:
+	BLT l241
+l242:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
@@ -8545,8 +8653,8 @@ l239:
 	MUL R9, R8, R8
 	ADD R8, R7, R7
 	CMP $16, R6
-	BLT l240
-l241:
+	BLT l243
+l244:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -8573,7 +8681,7 @@ l241:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD b_K+64(FP), R8
 	CMP $16, R8
-	BLT l242
+	BLT l245
 	MOVD R5, R8
 	MOVD b_CRow+128(FP), R9
 	ADD R9, R9, R10
@@ -8586,7 +8694,7 @@ l241:
 	WORD $0xf8ab6900 // prfm pldl1keep, [x8, x11]
 	WORD $0xf8ac6900 // prfm pldl1keep, [x8, x12]
 	WORD $0xf8ad6900 // prfm pldl1keep, [x8, x13]
-l242:
+l245:
 	MOVD R7, R8
 	MOVD b_ARow+80(FP), R9
 	MOVD b_ARow+80(FP), R10
@@ -8600,12 +8708,58 @@ l242:
 	ADD R13, R13, R15
 	ADD R13, R14, R16
 	MOVD R4, R17
-	MOVD b_K+64(FP), R19
-	MOVD b_AStep+88(FP), R20
+	MOVD b_AStep+88(FP), R19
+	MOVD b_Flags+208(FP), R20
+	AND $4, R20, R20
+	CBZ R20, l247
+	MOVD b_BAhead+200(FP), R8
+	MOVD b_K+64(FP), R9
+	MOVD b_BStep+112(FP), R20
+l248:
+	FLDPQ (R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	FMOVS (R11), F28
+	WORD $0x4f9ce300 // sdot v0.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce321 // sdot v1.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce342 // sdot v2.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce363 // sdot v3.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R12), F28
+	WORD $0x4f9ce304 // sdot v4.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce325 // sdot v5.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce346 // sdot v6.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce367 // sdot v7.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R13), F28
+	WORD $0x4f9ce308 // sdot v8.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce329 // sdot v9.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce34a // sdot v10.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce36b // sdot v11.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R14), F28
+	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R15), F28
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R16), F28
+	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
+	WORD $0xf8a86a20 // prfm pldl1keep, [x17, x8]
+	ADD R19, R11, R11
+	ADD R20, R17, R17
+	SUBS $1, R9, R9
+	BNE l248
+	B l246
+l247:
+	MOVD b_K+64(FP), R20
 	MOVD b_AheadStep+192(FP), R21
 	MOVD b_BStep+112(FP), R22
 	PCALIGN $32
-l243:
+l249:
 	FLDPQ (R17), (F24, F25)
 	FLDPQ 32(R17), (F26, F27)
 	FMOVS (R11), F28
@@ -8640,16 +8794,17 @@ l243:
 	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
 	PRFM (R8), PLDL1KEEP
 	WORD $0xf8a96900 // prfm pldl1keep, [x8, x9]
-	ADD R20, R8, R8
+	ADD R19, R8, R8
 	PRFM (R10), PLDL1KEEP
 	ADD R21, R10, R10
-	ADD R20, R11, R11
+	ADD R19, R11, R11
 	ADD R22, R17, R17
-	SUBS $1, R19, R19
-	BNE l243
+	SUBS $1, R20, R20
+	BNE l249
+l246:
 	MOVD R10, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R8
-	CBZ R8, l244
+	CBZ R8, l250
 	MOVD R5, R8
 	SUB R2, R8, R8
 	MOVD b_M+48(FP), R9
@@ -8718,7 +8873,7 @@ l243:
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R8), F24
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l244:
+l250:
 	MOVD R5, R8
 	MOVD b_CRow+128(FP), R9
 	ADD R9, R9, R10
@@ -8726,10 +8881,10 @@ l244:
 	ADD R10, R10, R12
 	ADD R10, R11, R13
 	MOVD b_Flags+208(FP), R14
-	CBZ R14, l245
+	CBZ R14, l251
 	MOVD b_Flags+208(FP), R14
 	AND $1, R14, R14
-	CBZ R14, l246
+	CBZ R14, l252
 	FMOVQ (R8), F24
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R8), F24
@@ -8783,8 +8938,8 @@ l244:
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R14), F24
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l246:
-l245:
+l252:
+l251:
 	FSTPQ (F0, F1), (R8)
 	FSTPQ (F2, F3), 32(R8)
 	ADD R9<<0, R8, R9
@@ -8807,11 +8962,11 @@ l245:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l241
-l240:
-	CBZ R6, l247
+	BGE l244
+l243:
+	CBZ R6, l253
 	CMP $4, R6
-	BGT l249
+	BGT l255
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -8849,24 +9004,24 @@ l240:
 	ADD R10, R10, R12
 	ADD R10, R11, R13
 	MOVD R4, R4
-	MOVD b_K+64(FP), R14
-	MOVD b_AStep+88(FP), R15
+	MOVD b_AStep+88(FP), R14
+	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l250:
-	TBZ $2, R0, l252
+l257:
+	TBZ $2, R0, l259
 	FMOVQ (R4), F6
-	B l251
-l252:
-	TBZ $1, R0, l253
+	B l258
+l259:
+	TBZ $1, R0, l260
 	FMOVD (R4), F6
-	TBZ $0, R0, l251
+	TBZ $0, R0, l258
 	ADD $8, R4, R16
 	VLD1 (R16), V6.S[2]
-	B l251
-l253:
+	B l258
+l260:
 	FMOVS (R4), F6
-l251:
+l258:
 	FMOVS (R8), F7
 	WORD $0x4f87e0c0 // sdot v0.4s, v6.16b, v7.4b[0]
 	FMOVS (R8)(R9), F7
@@ -8883,13 +9038,14 @@ l251:
 	ADD $24, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R17, R7, R7
-	ADD R15, R8, R8
+	ADD R14, R8, R8
 	ADD R19, R4, R4
-	SUBS $1, R14, R14
-	BNE l250
+	SUBS $1, R15, R15
+	BNE l257
+l256:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l255
+	CBZ R4, l262
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -8905,96 +9061,96 @@ l251:
 	ADD R6, R7, R8
 	ADD R7, R7, R9
 	ADD R7, R8, R10
-	TBZ $2, R0, l257
+	TBZ $2, R0, l264
 	FMOVQ (R4), F6
-	B l256
-l257:
-	TBZ $1, R0, l258
+	B l263
+l264:
+	TBZ $1, R0, l265
 	FMOVD (R4), F6
-	TBZ $0, R0, l256
+	TBZ $0, R0, l263
 	ADD $8, R4, R11
 	VLD1 (R11), V6.S[2]
-	B l256
-l258:
+	B l263
+l265:
 	FMOVS (R4), F6
-l256:
+l263:
 	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
-	TBZ $2, R0, l261
+	TBZ $2, R0, l268
 	WORD $0x3ce66886 // ldr q6, [x4, x6]
-	B l260
-l261:
-	TBZ $1, R0, l262
+	B l267
+l268:
+	TBZ $1, R0, l269
 	FMOVD (R4)(R6), F6
-	TBZ $0, R0, l260
+	TBZ $0, R0, l267
 	ADD R6<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
-	B l260
-l262:
+	B l267
+l269:
 	FMOVS (R4)(R6), F6
-l260:
+l267:
 	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	TBZ $2, R0, l265
+	TBZ $2, R0, l272
 	WORD $0x3ce76886 // ldr q6, [x4, x7]
-	B l264
-l265:
-	TBZ $1, R0, l266
+	B l271
+l272:
+	TBZ $1, R0, l273
 	FMOVD (R4)(R7), F6
-	TBZ $0, R0, l264
+	TBZ $0, R0, l271
 	ADD R7<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
-	B l264
-l266:
+	B l271
+l273:
 	FMOVS (R4)(R7), F6
-l264:
+l271:
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
-	TBZ $2, R0, l269
+	TBZ $2, R0, l276
 	WORD $0x3ce86886 // ldr q6, [x4, x8]
-	B l268
-l269:
-	TBZ $1, R0, l270
+	B l275
+l276:
+	TBZ $1, R0, l277
 	FMOVD (R4)(R8), F6
-	TBZ $0, R0, l268
+	TBZ $0, R0, l275
 	ADD R8<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
-	B l268
-l270:
+	B l275
+l277:
 	FMOVS (R4)(R8), F6
-l268:
+l275:
 	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
-	TBZ $2, R0, l273
+	TBZ $2, R0, l280
 	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	B l272
-l273:
-	TBZ $1, R0, l274
+	B l279
+l280:
+	TBZ $1, R0, l281
 	FMOVD (R4)(R9), F6
-	TBZ $0, R0, l272
+	TBZ $0, R0, l279
 	ADD R9<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
-	B l272
-l274:
+	B l279
+l281:
 	FMOVS (R4)(R9), F6
-l272:
+l279:
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l277
+	TBZ $2, R0, l284
 	WORD $0x3cea6886 // ldr q6, [x4, x10]
-	B l276
-l277:
-	TBZ $1, R0, l278
+	B l283
+l284:
+	TBZ $1, R0, l285
 	FMOVD (R4)(R10), F6
-	TBZ $0, R0, l276
+	TBZ $0, R0, l283
 	ADD R10<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V6.S[2]
-	B l276
-l278:
+	B l283
+l285:
 	FMOVS (R4)(R10), F6
-l276:
+l283:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l255:
+l262:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -9002,118 +9158,118 @@ l255:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l280
+	CBZ R10, l287
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l281
-	TBZ $2, R0, l283
+	CBZ R10, l288
+	TBZ $2, R0, l290
 	FMOVQ (R4), F6
-	B l282
-l283:
-	TBZ $1, R0, l284
+	B l289
+l290:
+	TBZ $1, R0, l291
 	FMOVD (R4), F6
-	TBZ $0, R0, l282
+	TBZ $0, R0, l289
 	ADD $8, R4, R10
 	VLD1 (R10), V6.S[2]
-	B l282
-l284:
+	B l289
+l291:
 	FMOVS (R4), F6
-l282:
+l289:
 	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
-	TBZ $2, R0, l287
+	TBZ $2, R0, l294
 	WORD $0x3ce56886 // ldr q6, [x4, x5]
-	B l286
-l287:
-	TBZ $1, R0, l288
+	B l293
+l294:
+	TBZ $1, R0, l295
 	FMOVD (R4)(R5), F6
-	TBZ $0, R0, l286
+	TBZ $0, R0, l293
 	ADD R5<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
-	B l286
-l288:
+	B l293
+l295:
 	FMOVS (R4)(R5), F6
-l286:
+l293:
 	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	TBZ $2, R0, l291
+	TBZ $2, R0, l298
 	WORD $0x3ce66886 // ldr q6, [x4, x6]
-	B l290
-l291:
-	TBZ $1, R0, l292
+	B l297
+l298:
+	TBZ $1, R0, l299
 	FMOVD (R4)(R6), F6
-	TBZ $0, R0, l290
+	TBZ $0, R0, l297
 	ADD R6<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
-	B l290
-l292:
+	B l297
+l299:
 	FMOVS (R4)(R6), F6
-l290:
+l297:
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
-	TBZ $2, R0, l295
+	TBZ $2, R0, l302
 	WORD $0x3ce76886 // ldr q6, [x4, x7]
-	B l294
-l295:
-	TBZ $1, R0, l296
+	B l301
+l302:
+	TBZ $1, R0, l303
 	FMOVD (R4)(R7), F6
-	TBZ $0, R0, l294
+	TBZ $0, R0, l301
 	ADD R7<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
-	B l294
-l296:
+	B l301
+l303:
 	FMOVS (R4)(R7), F6
-l294:
+l301:
 	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
-	TBZ $2, R0, l299
+	TBZ $2, R0, l306
 	WORD $0x3ce86886 // ldr q6, [x4, x8]
-	B l298
-l299:
-	TBZ $1, R0, l300
+	B l305
+l306:
+	TBZ $1, R0, l307
 	FMOVD (R4)(R8), F6
-	TBZ $0, R0, l298
+	TBZ $0, R0, l305
 	ADD R8<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
-	B l298
-l300:
+	B l305
+l307:
 	FMOVS (R4)(R8), F6
-l298:
+l305:
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l303
+	TBZ $2, R0, l310
 	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	B l302
-l303:
-	TBZ $1, R0, l304
+	B l309
+l310:
+	TBZ $1, R0, l311
 	FMOVD (R4)(R9), F6
-	TBZ $0, R0, l302
+	TBZ $0, R0, l309
 	ADD R9<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
-	B l302
-l304:
+	B l309
+l311:
 	FMOVS (R4)(R9), F6
-l302:
+l309:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l281:
-l280:
-	TBZ $2, R0, l307
+l288:
+l287:
+	TBZ $2, R0, l314
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
 	WORD $0x3ca66882 // str q2, [x4, x6]
 	WORD $0x3ca76883 // str q3, [x4, x7]
 	WORD $0x3ca86884 // str q4, [x4, x8]
 	WORD $0x3ca96885 // str q5, [x4, x9]
-	B l306
-l307:
-	TBZ $1, R0, l308
+	B l313
+l314:
+	TBZ $1, R0, l315
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
 	FMOVD F2, (R4)(R6)
 	FMOVD F3, (R4)(R7)
 	FMOVD F4, (R4)(R8)
 	FMOVD F5, (R4)(R9)
-	TBZ $0, R0, l306
+	TBZ $0, R0, l313
 	ADD $8, R4, R10
 	VST1 V0.S[2], (R10)
 	ADD R5<<0, R4, R5
@@ -9131,19 +9287,19 @@ l307:
 	ADD R9<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V5.S[2], (R4)
-	B l306
-l308:
+	B l313
+l315:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
 	FMOVS F2, (R4)(R6)
 	FMOVS F3, (R4)(R7)
 	FMOVS F4, (R4)(R8)
 	FMOVS F5, (R4)(R9)
-l306:
-	B l248
-l249:
+l313:
+	B l254
+l255:
 	CMP $8, R6
-	BGT l310
+	BGT l317
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -9187,25 +9343,25 @@ l249:
 	ADD R10, R10, R12
 	ADD R10, R11, R13
 	MOVD R4, R4
-	MOVD b_K+64(FP), R14
-	MOVD b_AStep+88(FP), R15
+	MOVD b_AStep+88(FP), R14
+	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l311:
+l319:
 	FMOVQ (R4), F12
-	TBZ $2, R0, l313
+	TBZ $2, R0, l321
 	FMOVQ 16(R4), F13
-	B l312
-l313:
-	TBZ $1, R0, l314
+	B l320
+l321:
+	TBZ $1, R0, l322
 	FMOVD 16(R4), F13
-	TBZ $0, R0, l312
+	TBZ $0, R0, l320
 	ADD $24, R4, R16
 	VLD1 (R16), V13.S[2]
-	B l312
-l314:
+	B l320
+l322:
 	FMOVS 16(R4), F13
-l312:
+l320:
 	FMOVS (R8), F14
 	WORD $0x4f8ee180 // sdot v0.4s, v12.16b, v14.4b[0]
 	WORD $0x4f8ee1a1 // sdot v1.4s, v13.16b, v14.4b[0]
@@ -9228,13 +9384,14 @@ l312:
 	ADD $24, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R17, R7, R7
-	ADD R15, R8, R8
+	ADD R14, R8, R8
 	ADD R19, R4, R4
-	SUBS $1, R14, R14
-	BNE l311
+	SUBS $1, R15, R15
+	BNE l319
+l318:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l316
+	CBZ R4, l324
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -9252,116 +9409,116 @@ l312:
 	ADD R7, R8, R10
 	FMOVQ (R4), F12
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
-	TBZ $2, R0, l318
-	FMOVQ 16(R4), F12
-	B l317
-l318:
-	TBZ $1, R0, l319
-	FMOVD 16(R4), F12
-	TBZ $0, R0, l317
-	ADD $24, R4, R11
-	VLD1 (R11), V12.S[2]
-	B l317
-l319:
-	FMOVS 16(R4), F12
-l317:
-	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	WORD $0x3ce6688c // ldr q12, [x4, x6]
-	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
-	TBZ $2, R0, l322
-	ADD R6<<0, R4, R6
-	FMOVQ 16(R6), F12
-	B l321
-l322:
-	TBZ $1, R0, l323
-	ADD R6<<0, R4, R6
-	FMOVD 16(R6), F12
-	TBZ $0, R0, l321
-	ADD $24, R6, R6
-	VLD1 (R6), V12.S[2]
-	B l321
-l323:
-	ADD R6<<0, R4, R6
-	FMOVS 16(R6), F12
-l321:
-	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
-	WORD $0x3ce7688c // ldr q12, [x4, x7]
-	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
 	TBZ $2, R0, l326
-	ADD R7<<0, R4, R6
-	FMOVQ 16(R6), F12
+	FMOVQ 16(R4), F12
 	B l325
 l326:
 	TBZ $1, R0, l327
-	ADD R7<<0, R4, R6
-	FMOVD 16(R6), F12
+	FMOVD 16(R4), F12
 	TBZ $0, R0, l325
-	ADD $24, R6, R6
-	VLD1 (R6), V12.S[2]
+	ADD $24, R4, R11
+	VLD1 (R11), V12.S[2]
 	B l325
 l327:
-	ADD R7<<0, R4, R6
-	FMOVS 16(R6), F12
+	FMOVS 16(R4), F12
 l325:
-	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
-	WORD $0x3ce8688c // ldr q12, [x4, x8]
-	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
+	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
+	WORD $0x3ce6688c // ldr q12, [x4, x6]
+	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
 	TBZ $2, R0, l330
-	ADD R8<<0, R4, R6
+	ADD R6<<0, R4, R6
 	FMOVQ 16(R6), F12
 	B l329
 l330:
 	TBZ $1, R0, l331
-	ADD R8<<0, R4, R6
+	ADD R6<<0, R4, R6
 	FMOVD 16(R6), F12
 	TBZ $0, R0, l329
 	ADD $24, R6, R6
 	VLD1 (R6), V12.S[2]
 	B l329
 l331:
-	ADD R8<<0, R4, R6
+	ADD R6<<0, R4, R6
 	FMOVS 16(R6), F12
 l329:
-	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	WORD $0x3ce9688c // ldr q12, [x4, x9]
-	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
+	WORD $0x3ce7688c // ldr q12, [x4, x7]
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
 	TBZ $2, R0, l334
-	ADD R9<<0, R4, R6
+	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F12
 	B l333
 l334:
 	TBZ $1, R0, l335
-	ADD R9<<0, R4, R6
+	ADD R7<<0, R4, R6
 	FMOVD 16(R6), F12
 	TBZ $0, R0, l333
 	ADD $24, R6, R6
 	VLD1 (R6), V12.S[2]
 	B l333
 l335:
-	ADD R9<<0, R4, R6
+	ADD R7<<0, R4, R6
 	FMOVS 16(R6), F12
 l333:
-	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
-	WORD $0x3cea688c // ldr q12, [x4, x10]
-	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
+	WORD $0x3ce8688c // ldr q12, [x4, x8]
+	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	TBZ $2, R0, l338
-	ADD R10<<0, R4, R4
-	FMOVQ 16(R4), F12
+	ADD R8<<0, R4, R6
+	FMOVQ 16(R6), F12
 	B l337
 l338:
 	TBZ $1, R0, l339
-	ADD R10<<0, R4, R4
-	FMOVD 16(R4), F12
+	ADD R8<<0, R4, R6
+	FMOVD 16(R6), F12
 	TBZ $0, R0, l337
-	ADD $24, R4, R4
-	VLD1 (R4), V12.S[2]
+	ADD $24, R6, R6
+	VLD1 (R6), V12.S[2]
 	B l337
 l339:
+	ADD R8<<0, R4, R6
+	FMOVS 16(R6), F12
+l337:
+	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
+	WORD $0x3ce9688c // ldr q12, [x4, x9]
+	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	TBZ $2, R0, l342
+	ADD R9<<0, R4, R6
+	FMOVQ 16(R6), F12
+	B l341
+l342:
+	TBZ $1, R0, l343
+	ADD R9<<0, R4, R6
+	FMOVD 16(R6), F12
+	TBZ $0, R0, l341
+	ADD $24, R6, R6
+	VLD1 (R6), V12.S[2]
+	B l341
+l343:
+	ADD R9<<0, R4, R6
+	FMOVS 16(R6), F12
+l341:
+	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
+	WORD $0x3cea688c // ldr q12, [x4, x10]
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	TBZ $2, R0, l346
+	ADD R10<<0, R4, R4
+	FMOVQ 16(R4), F12
+	B l345
+l346:
+	TBZ $1, R0, l347
+	ADD R10<<0, R4, R4
+	FMOVD 16(R4), F12
+	TBZ $0, R0, l345
+	ADD $24, R4, R4
+	VLD1 (R4), V12.S[2]
+	B l345
+l347:
 	ADD R10<<0, R4, R4
 	FMOVS 16(R4), F12
-l337:
+l345:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l316:
+l324:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -9369,130 +9526,130 @@ l316:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l341
+	CBZ R10, l349
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l342
+	CBZ R10, l350
 	FMOVQ (R4), F12
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
-	TBZ $2, R0, l344
-	FMOVQ 16(R4), F12
-	B l343
-l344:
-	TBZ $1, R0, l345
-	FMOVD 16(R4), F12
-	TBZ $0, R0, l343
-	ADD $24, R4, R10
-	VLD1 (R10), V12.S[2]
-	B l343
-l345:
-	FMOVS 16(R4), F12
-l343:
-	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	WORD $0x3ce5688c // ldr q12, [x4, x5]
-	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
-	TBZ $2, R0, l348
-	ADD R5<<0, R4, R10
-	FMOVQ 16(R10), F12
-	B l347
-l348:
-	TBZ $1, R0, l349
-	ADD R5<<0, R4, R10
-	FMOVD 16(R10), F12
-	TBZ $0, R0, l347
-	ADD $24, R10, R10
-	VLD1 (R10), V12.S[2]
-	B l347
-l349:
-	ADD R5<<0, R4, R10
-	FMOVS 16(R10), F12
-l347:
-	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
-	WORD $0x3ce6688c // ldr q12, [x4, x6]
-	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
 	TBZ $2, R0, l352
-	ADD R6<<0, R4, R10
-	FMOVQ 16(R10), F12
+	FMOVQ 16(R4), F12
 	B l351
 l352:
 	TBZ $1, R0, l353
-	ADD R6<<0, R4, R10
-	FMOVD 16(R10), F12
+	FMOVD 16(R4), F12
 	TBZ $0, R0, l351
-	ADD $24, R10, R10
+	ADD $24, R4, R10
 	VLD1 (R10), V12.S[2]
 	B l351
 l353:
-	ADD R6<<0, R4, R10
-	FMOVS 16(R10), F12
+	FMOVS 16(R4), F12
 l351:
-	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
-	WORD $0x3ce7688c // ldr q12, [x4, x7]
-	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
+	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
+	WORD $0x3ce5688c // ldr q12, [x4, x5]
+	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
 	TBZ $2, R0, l356
-	ADD R7<<0, R4, R10
+	ADD R5<<0, R4, R10
 	FMOVQ 16(R10), F12
 	B l355
 l356:
 	TBZ $1, R0, l357
-	ADD R7<<0, R4, R10
+	ADD R5<<0, R4, R10
 	FMOVD 16(R10), F12
 	TBZ $0, R0, l355
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
 	B l355
 l357:
-	ADD R7<<0, R4, R10
+	ADD R5<<0, R4, R10
 	FMOVS 16(R10), F12
 l355:
-	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	WORD $0x3ce8688c // ldr q12, [x4, x8]
-	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
+	WORD $0x3ce6688c // ldr q12, [x4, x6]
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
 	TBZ $2, R0, l360
-	ADD R8<<0, R4, R10
+	ADD R6<<0, R4, R10
 	FMOVQ 16(R10), F12
 	B l359
 l360:
 	TBZ $1, R0, l361
-	ADD R8<<0, R4, R10
+	ADD R6<<0, R4, R10
 	FMOVD 16(R10), F12
 	TBZ $0, R0, l359
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
 	B l359
 l361:
-	ADD R8<<0, R4, R10
+	ADD R6<<0, R4, R10
 	FMOVS 16(R10), F12
 l359:
-	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
-	WORD $0x3ce9688c // ldr q12, [x4, x9]
-	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
+	WORD $0x3ce7688c // ldr q12, [x4, x7]
+	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	TBZ $2, R0, l364
-	ADD R9<<0, R4, R10
+	ADD R7<<0, R4, R10
 	FMOVQ 16(R10), F12
 	B l363
 l364:
 	TBZ $1, R0, l365
-	ADD R9<<0, R4, R10
+	ADD R7<<0, R4, R10
 	FMOVD 16(R10), F12
 	TBZ $0, R0, l363
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
 	B l363
 l365:
-	ADD R9<<0, R4, R10
+	ADD R7<<0, R4, R10
 	FMOVS 16(R10), F12
 l363:
+	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
+	WORD $0x3ce8688c // ldr q12, [x4, x8]
+	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	TBZ $2, R0, l368
+	ADD R8<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l367
+l368:
+	TBZ $1, R0, l369
+	ADD R8<<0, R4, R10
+	FMOVD 16(R10), F12
+	TBZ $0, R0, l367
+	ADD $24, R10, R10
+	VLD1 (R10), V12.S[2]
+	B l367
+l369:
+	ADD R8<<0, R4, R10
+	FMOVS 16(R10), F12
+l367:
+	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
+	WORD $0x3ce9688c // ldr q12, [x4, x9]
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	TBZ $2, R0, l372
+	ADD R9<<0, R4, R10
+	FMOVQ 16(R10), F12
+	B l371
+l372:
+	TBZ $1, R0, l373
+	ADD R9<<0, R4, R10
+	FMOVD 16(R10), F12
+	TBZ $0, R0, l371
+	ADD $24, R10, R10
+	VLD1 (R10), V12.S[2]
+	B l371
+l373:
+	ADD R9<<0, R4, R10
+	FMOVS 16(R10), F12
+l371:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l342:
-l341:
+l350:
+l349:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
 	WORD $0x3ca66884 // str q4, [x4, x6]
 	WORD $0x3ca76886 // str q6, [x4, x7]
 	WORD $0x3ca86888 // str q8, [x4, x8]
 	WORD $0x3ca9688a // str q10, [x4, x9]
-	TBZ $2, R0, l368
+	TBZ $2, R0, l376
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVQ F3, 16(R5)
@@ -9504,9 +9661,9 @@ l341:
 	FMOVQ F9, 16(R5)
 	ADD R9<<0, R4, R4
 	FMOVQ F11, 16(R4)
-	B l367
-l368:
-	TBZ $1, R0, l369
+	B l375
+l376:
+	TBZ $1, R0, l377
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
@@ -9518,7 +9675,7 @@ l368:
 	FMOVD F9, 16(R8)
 	ADD R9<<0, R4, R9
 	FMOVD F11, 16(R9)
-	TBZ $0, R0, l367
+	TBZ $0, R0, l375
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
@@ -9531,8 +9688,8 @@ l368:
 	VST1 V9.S[2], (R4)
 	ADD $24, R9, R4
 	VST1 V11.S[2], (R4)
-	B l367
-l369:
+	B l375
+l377:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F3, 16(R5)
@@ -9544,11 +9701,11 @@ l369:
 	FMOVS F9, 16(R5)
 	ADD R9<<0, R4, R4
 	FMOVS F11, 16(R4)
-l367:
-	B l248
-l310:
+l375:
+	B l254
+l317:
 	CMP $12, R6
-	BGT l371
+	BGT l379
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -9598,25 +9755,25 @@ l310:
 	ADD R10, R10, R12
 	ADD R10, R11, R13
 	MOVD R4, R4
-	MOVD b_K+64(FP), R14
-	MOVD b_AStep+88(FP), R15
+	MOVD b_AStep+88(FP), R14
+	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l372:
+l381:
 	FLDPQ (R4), (F18, F19)
-	TBZ $2, R0, l374
+	TBZ $2, R0, l383
 	FMOVQ 32(R4), F20
-	B l373
-l374:
-	TBZ $1, R0, l375
+	B l382
+l383:
+	TBZ $1, R0, l384
 	FMOVD 32(R4), F20
-	TBZ $0, R0, l373
+	TBZ $0, R0, l382
 	ADD $40, R4, R16
 	VLD1 (R16), V20.S[2]
-	B l373
-l375:
+	B l382
+l384:
 	FMOVS 32(R4), F20
-l373:
+l382:
 	FMOVS (R8), F21
 	WORD $0x4f95e240 // sdot v0.4s, v18.16b, v21.4b[0]
 	WORD $0x4f95e261 // sdot v1.4s, v19.16b, v21.4b[0]
@@ -9645,13 +9802,14 @@ l373:
 	ADD $24, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R17, R7, R7
-	ADD R15, R8, R8
+	ADD R14, R8, R8
 	ADD R19, R4, R4
-	SUBS $1, R14, R14
-	BNE l372
+	SUBS $1, R15, R15
+	BNE l381
+l380:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l377
+	CBZ R4, l386
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -9671,126 +9829,126 @@ l373:
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R4), F18
 	WORD $0x4eb28421 // add v1.4s, v1.4s, v18.4s
-	TBZ $2, R0, l379
+	TBZ $2, R0, l388
 	FMOVQ 32(R4), F18
-	B l378
-l379:
-	TBZ $1, R0, l380
+	B l387
+l388:
+	TBZ $1, R0, l389
 	FMOVD 32(R4), F18
-	TBZ $0, R0, l378
+	TBZ $0, R0, l387
 	ADD $40, R4, R11
 	VLD1 (R11), V18.S[2]
-	B l378
-l380:
+	B l387
+l389:
 	FMOVS 32(R4), F18
-l378:
+l387:
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
 	WORD $0x3ce66892 // ldr q18, [x4, x6]
 	WORD $0x4eb28463 // add v3.4s, v3.4s, v18.4s
 	ADD R6<<0, R4, R11
 	FMOVQ 16(R11), F18
 	WORD $0x4eb28484 // add v4.4s, v4.4s, v18.4s
-	TBZ $2, R0, l383
+	TBZ $2, R0, l392
 	FMOVQ 32(R11), F18
-	B l382
-l383:
-	TBZ $1, R0, l384
+	B l391
+l392:
+	TBZ $1, R0, l393
 	ADD R6<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l382
+	TBZ $0, R0, l391
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l382
-l384:
+	B l391
+l393:
 	ADD R6<<0, R4, R6
 	FMOVS 32(R6), F18
-l382:
+l391:
 	WORD $0x4eb284a5 // add v5.4s, v5.4s, v18.4s
 	WORD $0x3ce76892 // ldr q18, [x4, x7]
 	WORD $0x4eb284c6 // add v6.4s, v6.4s, v18.4s
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb284e7 // add v7.4s, v7.4s, v18.4s
-	TBZ $2, R0, l387
+	TBZ $2, R0, l396
 	FMOVQ 32(R6), F18
-	B l386
-l387:
-	TBZ $1, R0, l388
+	B l395
+l396:
+	TBZ $1, R0, l397
 	ADD R7<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l386
+	TBZ $0, R0, l395
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l386
-l388:
+	B l395
+l397:
 	ADD R7<<0, R4, R6
 	FMOVS 32(R6), F18
-l386:
+l395:
 	WORD $0x4eb28508 // add v8.4s, v8.4s, v18.4s
 	WORD $0x3ce86892 // ldr q18, [x4, x8]
 	WORD $0x4eb28529 // add v9.4s, v9.4s, v18.4s
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb2854a // add v10.4s, v10.4s, v18.4s
-	TBZ $2, R0, l391
+	TBZ $2, R0, l400
 	FMOVQ 32(R6), F18
-	B l390
-l391:
-	TBZ $1, R0, l392
+	B l399
+l400:
+	TBZ $1, R0, l401
 	ADD R8<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l390
+	TBZ $0, R0, l399
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l390
-l392:
+	B l399
+l401:
 	ADD R8<<0, R4, R6
 	FMOVS 32(R6), F18
-l390:
+l399:
 	WORD $0x4eb2856b // add v11.4s, v11.4s, v18.4s
 	WORD $0x3ce96892 // ldr q18, [x4, x9]
 	WORD $0x4eb2858c // add v12.4s, v12.4s, v18.4s
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb285ad // add v13.4s, v13.4s, v18.4s
-	TBZ $2, R0, l395
+	TBZ $2, R0, l404
 	FMOVQ 32(R6), F18
-	B l394
-l395:
-	TBZ $1, R0, l396
+	B l403
+l404:
+	TBZ $1, R0, l405
 	ADD R9<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l394
+	TBZ $0, R0, l403
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l394
-l396:
+	B l403
+l405:
 	ADD R9<<0, R4, R6
 	FMOVS 32(R6), F18
-l394:
+l403:
 	WORD $0x4eb285ce // add v14.4s, v14.4s, v18.4s
 	WORD $0x3cea6892 // ldr q18, [x4, x10]
 	WORD $0x4eb285ef // add v15.4s, v15.4s, v18.4s
 	ADD R10<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	TBZ $2, R0, l399
+	TBZ $2, R0, l408
 	FMOVQ 32(R6), F18
-	B l398
-l399:
-	TBZ $1, R0, l400
+	B l407
+l408:
+	TBZ $1, R0, l409
 	ADD R10<<0, R4, R4
 	FMOVD 32(R4), F18
-	TBZ $0, R0, l398
+	TBZ $0, R0, l407
 	ADD $40, R4, R4
 	VLD1 (R4), V18.S[2]
-	B l398
-l400:
+	B l407
+l409:
 	ADD R10<<0, R4, R4
 	FMOVS 32(R4), F18
-l398:
+l407:
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-l377:
+l386:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -9798,135 +9956,135 @@ l377:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l402
+	CBZ R10, l411
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l403
+	CBZ R10, l412
 	FMOVQ (R4), F18
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R4), F18
 	WORD $0x4eb28421 // add v1.4s, v1.4s, v18.4s
-	TBZ $2, R0, l405
+	TBZ $2, R0, l414
 	FMOVQ 32(R4), F18
-	B l404
-l405:
-	TBZ $1, R0, l406
+	B l413
+l414:
+	TBZ $1, R0, l415
 	FMOVD 32(R4), F18
-	TBZ $0, R0, l404
+	TBZ $0, R0, l413
 	ADD $40, R4, R10
 	VLD1 (R10), V18.S[2]
-	B l404
-l406:
+	B l413
+l415:
 	FMOVS 32(R4), F18
-l404:
+l413:
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
 	WORD $0x3ce56892 // ldr q18, [x4, x5]
 	WORD $0x4eb28463 // add v3.4s, v3.4s, v18.4s
 	ADD R5<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb28484 // add v4.4s, v4.4s, v18.4s
-	TBZ $2, R0, l409
+	TBZ $2, R0, l418
 	FMOVQ 32(R10), F18
-	B l408
-l409:
-	TBZ $1, R0, l410
+	B l417
+l418:
+	TBZ $1, R0, l419
 	ADD R5<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l408
+	TBZ $0, R0, l417
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l408
-l410:
+	B l417
+l419:
 	ADD R5<<0, R4, R10
 	FMOVS 32(R10), F18
-l408:
+l417:
 	WORD $0x4eb284a5 // add v5.4s, v5.4s, v18.4s
 	WORD $0x3ce66892 // ldr q18, [x4, x6]
 	WORD $0x4eb284c6 // add v6.4s, v6.4s, v18.4s
 	ADD R6<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb284e7 // add v7.4s, v7.4s, v18.4s
-	TBZ $2, R0, l413
+	TBZ $2, R0, l422
 	FMOVQ 32(R10), F18
-	B l412
-l413:
-	TBZ $1, R0, l414
+	B l421
+l422:
+	TBZ $1, R0, l423
 	ADD R6<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l412
+	TBZ $0, R0, l421
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l412
-l414:
+	B l421
+l423:
 	ADD R6<<0, R4, R10
 	FMOVS 32(R10), F18
-l412:
+l421:
 	WORD $0x4eb28508 // add v8.4s, v8.4s, v18.4s
 	WORD $0x3ce76892 // ldr q18, [x4, x7]
 	WORD $0x4eb28529 // add v9.4s, v9.4s, v18.4s
 	ADD R7<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb2854a // add v10.4s, v10.4s, v18.4s
-	TBZ $2, R0, l417
+	TBZ $2, R0, l426
 	FMOVQ 32(R10), F18
-	B l416
-l417:
-	TBZ $1, R0, l418
+	B l425
+l426:
+	TBZ $1, R0, l427
 	ADD R7<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l416
+	TBZ $0, R0, l425
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l416
-l418:
+	B l425
+l427:
 	ADD R7<<0, R4, R10
 	FMOVS 32(R10), F18
-l416:
+l425:
 	WORD $0x4eb2856b // add v11.4s, v11.4s, v18.4s
 	WORD $0x3ce86892 // ldr q18, [x4, x8]
 	WORD $0x4eb2858c // add v12.4s, v12.4s, v18.4s
 	ADD R8<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb285ad // add v13.4s, v13.4s, v18.4s
-	TBZ $2, R0, l421
+	TBZ $2, R0, l430
 	FMOVQ 32(R10), F18
-	B l420
-l421:
-	TBZ $1, R0, l422
+	B l429
+l430:
+	TBZ $1, R0, l431
 	ADD R8<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l420
+	TBZ $0, R0, l429
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l420
-l422:
+	B l429
+l431:
 	ADD R8<<0, R4, R10
 	FMOVS 32(R10), F18
-l420:
+l429:
 	WORD $0x4eb285ce // add v14.4s, v14.4s, v18.4s
 	WORD $0x3ce96892 // ldr q18, [x4, x9]
 	WORD $0x4eb285ef // add v15.4s, v15.4s, v18.4s
 	ADD R9<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	TBZ $2, R0, l425
+	TBZ $2, R0, l434
 	FMOVQ 32(R10), F18
-	B l424
-l425:
-	TBZ $1, R0, l426
+	B l433
+l434:
+	TBZ $1, R0, l435
 	ADD R9<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l424
+	TBZ $0, R0, l433
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l424
-l426:
+	B l433
+l435:
 	ADD R9<<0, R4, R10
 	FMOVS 32(R10), F18
-l424:
+l433:
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-l403:
-l402:
+l412:
+l411:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R10
 	FSTPQ (F3, F4), (R10)
@@ -9938,16 +10096,16 @@ l402:
 	FSTPQ (F12, F13), (R13)
 	ADD R9<<0, R4, R14
 	FSTPQ (F15, F16), (R14)
-	TBZ $2, R0, l429
+	TBZ $2, R0, l438
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R10)
 	FMOVQ F8, 32(R11)
 	FMOVQ F11, 32(R12)
 	FMOVQ F14, 32(R13)
 	FMOVQ F17, 32(R14)
-	B l428
-l429:
-	TBZ $1, R0, l430
+	B l437
+l438:
+	TBZ $1, R0, l439
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
@@ -9959,7 +10117,7 @@ l429:
 	FMOVD F14, 32(R8)
 	ADD R9<<0, R4, R9
 	FMOVD F17, 32(R9)
-	TBZ $0, R0, l428
+	TBZ $0, R0, l437
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
@@ -9972,8 +10130,8 @@ l429:
 	VST1 V14.S[2], (R4)
 	ADD $40, R9, R4
 	VST1 V17.S[2], (R4)
-	B l428
-l430:
+	B l437
+l439:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F5, 32(R5)
@@ -9985,9 +10143,9 @@ l430:
 	FMOVS F14, 32(R5)
 	ADD R9<<0, R4, R4
 	FMOVS F17, 32(R4)
-l428:
-	B l248
-l371:
+l437:
+	B l254
+l379:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -10043,26 +10201,26 @@ l371:
 	ADD R10, R10, R12
 	ADD R10, R11, R13
 	MOVD R4, R4
-	MOVD b_K+64(FP), R14
-	MOVD b_AStep+88(FP), R15
+	MOVD b_AStep+88(FP), R14
+	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l432:
+l442:
 	FLDPQ (R4), (F24, F25)
 	FMOVQ 32(R4), F26
-	TBZ $2, R0, l434
+	TBZ $2, R0, l444
 	FMOVQ 48(R4), F27
-	B l433
-l434:
-	TBZ $1, R0, l435
+	B l443
+l444:
+	TBZ $1, R0, l445
 	FMOVD 48(R4), F27
-	TBZ $0, R0, l433
+	TBZ $0, R0, l443
 	ADD $56, R4, R16
 	VLD1 (R16), V27.S[2]
-	B l433
-l435:
+	B l443
+l445:
 	FMOVS 48(R4), F27
-l433:
+l443:
 	FMOVS (R8), F28
 	WORD $0x4f9ce300 // sdot v0.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9ce321 // sdot v1.4s, v25.16b, v28.4b[0]
@@ -10097,13 +10255,14 @@ l433:
 	ADD $24, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R17, R7, R7
-	ADD R15, R8, R8
+	ADD R14, R8, R8
 	ADD R19, R4, R4
-	SUBS $1, R14, R14
-	BNE l432
+	SUBS $1, R15, R15
+	BNE l442
+l441:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l437
+	CBZ R4, l447
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -10125,19 +10284,19 @@ l433:
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R4), F24
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
-	TBZ $2, R0, l439
+	TBZ $2, R0, l449
 	FMOVQ 48(R4), F24
-	B l438
-l439:
-	TBZ $1, R0, l440
+	B l448
+l449:
+	TBZ $1, R0, l450
 	FMOVD 48(R4), F24
-	TBZ $0, R0, l438
+	TBZ $0, R0, l448
 	ADD $56, R4, R11
 	VLD1 (R11), V24.S[2]
-	B l438
-l440:
+	B l448
+l450:
 	FMOVS 48(R4), F24
-l438:
+l448:
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
@@ -10146,21 +10305,21 @@ l438:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R11), F24
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
-	TBZ $2, R0, l443
+	TBZ $2, R0, l453
 	FMOVQ 48(R11), F24
-	B l442
-l443:
-	TBZ $1, R0, l444
+	B l452
+l453:
+	TBZ $1, R0, l454
 	ADD R6<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l442
+	TBZ $0, R0, l452
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l442
-l444:
+	B l452
+l454:
 	ADD R6<<0, R4, R6
 	FMOVS 48(R6), F24
-l442:
+l452:
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
@@ -10169,21 +10328,21 @@ l442:
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l447
+	TBZ $2, R0, l457
 	FMOVQ 48(R6), F24
-	B l446
-l447:
-	TBZ $1, R0, l448
+	B l456
+l457:
+	TBZ $1, R0, l458
 	ADD R7<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l446
+	TBZ $0, R0, l456
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l446
-l448:
+	B l456
+l458:
 	ADD R7<<0, R4, R6
 	FMOVS 48(R6), F24
-l446:
+l456:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
@@ -10192,21 +10351,21 @@ l446:
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
-	TBZ $2, R0, l451
+	TBZ $2, R0, l461
 	FMOVQ 48(R6), F24
-	B l450
-l451:
-	TBZ $1, R0, l452
+	B l460
+l461:
+	TBZ $1, R0, l462
 	ADD R8<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l450
+	TBZ $0, R0, l460
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l450
-l452:
+	B l460
+l462:
 	ADD R8<<0, R4, R6
 	FMOVS 48(R6), F24
-l450:
+l460:
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
@@ -10215,21 +10374,21 @@ l450:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
-	TBZ $2, R0, l455
+	TBZ $2, R0, l465
 	FMOVQ 48(R6), F24
-	B l454
-l455:
-	TBZ $1, R0, l456
+	B l464
+l465:
+	TBZ $1, R0, l466
 	ADD R9<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l454
+	TBZ $0, R0, l464
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l454
-l456:
+	B l464
+l466:
 	ADD R9<<0, R4, R6
 	FMOVS 48(R6), F24
-l454:
+l464:
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
 	WORD $0x3cea6898 // ldr q24, [x4, x10]
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
@@ -10238,23 +10397,23 @@ l454:
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l459
+	TBZ $2, R0, l469
 	FMOVQ 48(R6), F24
-	B l458
-l459:
-	TBZ $1, R0, l460
+	B l468
+l469:
+	TBZ $1, R0, l470
 	ADD R10<<0, R4, R4
 	FMOVD 48(R4), F24
-	TBZ $0, R0, l458
+	TBZ $0, R0, l468
 	ADD $56, R4, R4
 	VLD1 (R4), V24.S[2]
-	B l458
-l460:
+	B l468
+l470:
 	ADD R10<<0, R4, R4
 	FMOVS 48(R4), F24
-l458:
+l468:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l437:
+l447:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -10262,29 +10421,29 @@ l437:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l462
+	CBZ R10, l472
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l463
+	CBZ R10, l473
 	FMOVQ (R4), F24
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R4), F24
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
-	TBZ $2, R0, l465
+	TBZ $2, R0, l475
 	FMOVQ 48(R4), F24
-	B l464
-l465:
-	TBZ $1, R0, l466
+	B l474
+l475:
+	TBZ $1, R0, l476
 	FMOVD 48(R4), F24
-	TBZ $0, R0, l464
+	TBZ $0, R0, l474
 	ADD $56, R4, R10
 	VLD1 (R10), V24.S[2]
-	B l464
-l466:
+	B l474
+l476:
 	FMOVS 48(R4), F24
-l464:
+l474:
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	WORD $0x3ce56898 // ldr q24, [x4, x5]
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
@@ -10293,21 +10452,21 @@ l464:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
-	TBZ $2, R0, l469
+	TBZ $2, R0, l479
 	FMOVQ 48(R10), F24
-	B l468
-l469:
-	TBZ $1, R0, l470
+	B l478
+l479:
+	TBZ $1, R0, l480
 	ADD R5<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l468
+	TBZ $0, R0, l478
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l468
-l470:
+	B l478
+l480:
 	ADD R5<<0, R4, R10
 	FMOVS 48(R10), F24
-l468:
+l478:
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
@@ -10316,21 +10475,21 @@ l468:
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l473
+	TBZ $2, R0, l483
 	FMOVQ 48(R10), F24
-	B l472
-l473:
-	TBZ $1, R0, l474
+	B l482
+l483:
+	TBZ $1, R0, l484
 	ADD R6<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l472
+	TBZ $0, R0, l482
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l472
-l474:
+	B l482
+l484:
 	ADD R6<<0, R4, R10
 	FMOVS 48(R10), F24
-l472:
+l482:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
@@ -10339,21 +10498,21 @@ l472:
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
-	TBZ $2, R0, l477
+	TBZ $2, R0, l487
 	FMOVQ 48(R10), F24
-	B l476
-l477:
-	TBZ $1, R0, l478
+	B l486
+l487:
+	TBZ $1, R0, l488
 	ADD R7<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l476
+	TBZ $0, R0, l486
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l476
-l478:
+	B l486
+l488:
 	ADD R7<<0, R4, R10
 	FMOVS 48(R10), F24
-l476:
+l486:
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
@@ -10362,21 +10521,21 @@ l476:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
-	TBZ $2, R0, l481
+	TBZ $2, R0, l491
 	FMOVQ 48(R10), F24
-	B l480
-l481:
-	TBZ $1, R0, l482
+	B l490
+l491:
+	TBZ $1, R0, l492
 	ADD R8<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l480
+	TBZ $0, R0, l490
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l480
-l482:
+	B l490
+l492:
 	ADD R8<<0, R4, R10
 	FMOVS 48(R10), F24
-l480:
+l490:
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
@@ -10385,24 +10544,24 @@ l480:
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l485
+	TBZ $2, R0, l495
 	FMOVQ 48(R10), F24
-	B l484
-l485:
-	TBZ $1, R0, l486
+	B l494
+l495:
+	TBZ $1, R0, l496
 	ADD R9<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l484
+	TBZ $0, R0, l494
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l484
-l486:
+	B l494
+l496:
 	ADD R9<<0, R4, R10
 	FMOVS 48(R10), F24
-l484:
+l494:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l463:
-l462:
+l473:
+l472:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
 	ADD R5<<0, R4, R10
@@ -10420,16 +10579,16 @@ l462:
 	ADD R9<<0, R4, R14
 	FSTPQ (F20, F21), (R14)
 	FMOVQ F22, 32(R14)
-	TBZ $2, R0, l489
+	TBZ $2, R0, l499
 	FMOVQ F3, 48(R4)
 	FMOVQ F7, 48(R10)
 	FMOVQ F11, 48(R11)
 	FMOVQ F15, 48(R12)
 	FMOVQ F19, 48(R13)
 	FMOVQ F23, 48(R14)
-	B l488
-l489:
-	TBZ $1, R0, l490
+	B l498
+l499:
+	TBZ $1, R0, l500
 	FMOVD F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F7, 48(R5)
@@ -10441,7 +10600,7 @@ l489:
 	FMOVD F19, 48(R8)
 	ADD R9<<0, R4, R9
 	FMOVD F23, 48(R9)
-	TBZ $0, R0, l488
+	TBZ $0, R0, l498
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
 	ADD $56, R5, R4
@@ -10454,8 +10613,8 @@ l489:
 	VST1 V19.S[2], (R4)
 	ADD $56, R9, R4
 	VST1 V23.S[2], (R4)
-	B l488
-l490:
+	B l498
+l500:
 	FMOVS F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F7, 48(R5)
@@ -10467,9 +10626,9 @@ l490:
 	FMOVS F19, 48(R5)
 	ADD R9<<0, R4, R4
 	FMOVS F23, 48(R4)
-l488:
-l248:
-l247:
+l498:
+l254:
+l253:
 	MOVD b_ARow+80(FP), R4
 	MOVD $6, R5
 	MUL R5, R4, R4
@@ -10480,17 +10639,17 @@ l247:
 	ADD R4, R2, R2
 	SUB $6, R3, R3
 	CMP $6, R3
-	BGE l239
-l238:
+	BGE l242
+l241:
 	CMP $4, R3
-	BLT l492
-l493:
+	BLT l502
+l503:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
 	CMP $16, R6
-	BLT l494
-l495:
+	BLT l504
+l505:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -10530,12 +10689,48 @@ l495:
 	ADD R10, R10, R11
 	ADD R10, R11, R12
 	MOVD R4, R13
-	MOVD b_K+64(FP), R14
-	MOVD b_AStep+88(FP), R15
+	MOVD b_AStep+88(FP), R14
+	MOVD b_Flags+208(FP), R15
+	AND $4, R15, R15
+	CBZ R15, l507
+	MOVD b_BAhead+200(FP), R7
+	MOVD b_K+64(FP), R15
+	MOVD b_BStep+112(FP), R16
+l508:
+	FLDPQ (R13), (F16, F17)
+	FLDPQ 32(R13), (F18, F19)
+	FMOVS (R9), F20
+	WORD $0x4f94e200 // sdot v0.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e221 // sdot v1.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e242 // sdot v2.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e263 // sdot v3.4s, v19.16b, v20.4b[0]
+	FMOVS (R9)(R10), F20
+	WORD $0x4f94e204 // sdot v4.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e225 // sdot v5.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e246 // sdot v6.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e267 // sdot v7.4s, v19.16b, v20.4b[0]
+	FMOVS (R9)(R11), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS (R9)(R12), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	WORD $0xf8a769a0 // prfm pldl1keep, [x13, x7]
+	ADD R14, R9, R9
+	ADD R16, R13, R13
+	SUBS $1, R15, R15
+	BNE l508
+	B l506
+l507:
+	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R16
 	MOVD b_BStep+112(FP), R17
 	PCALIGN $32
-l496:
+l509:
 	FLDPQ (R13), (F16, F17)
 	FLDPQ 32(R13), (F18, F19)
 	FMOVS (R9), F20
@@ -10562,13 +10757,14 @@ l496:
 	ADD $16, R7, R7
 	PRFM (R8), PLDL1KEEP
 	ADD R16, R8, R8
-	ADD R15, R9, R9
+	ADD R14, R9, R9
 	ADD R17, R13, R13
-	SUBS $1, R14, R14
-	BNE l496
+	SUBS $1, R15, R15
+	BNE l509
+l506:
 	MOVD R8, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R7
-	CBZ R7, l497
+	CBZ R7, l510
 	MOVD R5, R7
 	SUB R2, R7, R7
 	MOVD b_M+48(FP), R8
@@ -10617,16 +10813,16 @@ l496:
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R7), F16
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l497:
+l510:
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
 	MOVD b_Flags+208(FP), R11
-	CBZ R11, l498
+	CBZ R11, l511
 	MOVD b_Flags+208(FP), R11
 	AND $1, R11, R11
-	CBZ R11, l499
+	CBZ R11, l512
 	FMOVQ (R7), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R7), F16
@@ -10662,8 +10858,8 @@ l497:
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R11), F16
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l499:
-l498:
+l512:
+l511:
 	FSTPQ (F0, F1), (R7)
 	FSTPQ (F2, F3), 32(R7)
 	ADD R8<<0, R7, R8
@@ -10680,11 +10876,11 @@ l498:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l495
-l494:
-	CBZ R6, l500
+	BGE l505
+l504:
+	CBZ R6, l513
 	CMP $4, R6
-	BGT l502
+	BGT l515
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -10712,24 +10908,24 @@ l494:
 	ADD R9, R9, R10
 	ADD R9, R10, R11
 	MOVD R4, R4
-	MOVD b_K+64(FP), R12
-	MOVD b_AStep+88(FP), R13
+	MOVD b_AStep+88(FP), R12
+	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l503:
-	TBZ $2, R0, l505
+l517:
+	TBZ $2, R0, l519
 	FMOVQ (R4), F4
-	B l504
-l505:
-	TBZ $1, R0, l506
+	B l518
+l519:
+	TBZ $1, R0, l520
 	FMOVD (R4), F4
-	TBZ $0, R0, l504
+	TBZ $0, R0, l518
 	ADD $8, R4, R14
 	VLD1 (R14), V4.S[2]
-	B l504
-l506:
+	B l518
+l520:
 	FMOVS (R4), F4
-l504:
+l518:
 	FMOVS (R8), F5
 	WORD $0x4f85e080 // sdot v0.4s, v4.16b, v5.4b[0]
 	FMOVS (R8)(R9), F5
@@ -10742,13 +10938,14 @@ l504:
 	ADD $16, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R15, R7, R7
-	ADD R13, R8, R8
+	ADD R12, R8, R8
 	ADD R16, R4, R4
-	SUBS $1, R12, R12
-	BNE l503
+	SUBS $1, R13, R13
+	BNE l517
+l516:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l508
+	CBZ R4, l522
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -10762,149 +10959,149 @@ l504:
 	MOVD b_DRow+168(FP), R6
 	ADD R6, R6, R7
 	ADD R6, R7, R8
-	TBZ $2, R0, l510
+	TBZ $2, R0, l524
 	FMOVQ (R4), F4
-	B l509
-l510:
-	TBZ $1, R0, l511
+	B l523
+l524:
+	TBZ $1, R0, l525
 	FMOVD (R4), F4
-	TBZ $0, R0, l509
+	TBZ $0, R0, l523
 	ADD $8, R4, R9
 	VLD1 (R9), V4.S[2]
-	B l509
-l511:
+	B l523
+l525:
 	FMOVS (R4), F4
-l509:
+l523:
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l514
+	TBZ $2, R0, l528
 	WORD $0x3ce66884 // ldr q4, [x4, x6]
-	B l513
-l514:
-	TBZ $1, R0, l515
+	B l527
+l528:
+	TBZ $1, R0, l529
 	FMOVD (R4)(R6), F4
-	TBZ $0, R0, l513
+	TBZ $0, R0, l527
 	ADD R6<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V4.S[2]
-	B l513
-l515:
+	B l527
+l529:
 	FMOVS (R4)(R6), F4
-l513:
+l527:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	TBZ $2, R0, l518
+	TBZ $2, R0, l532
 	WORD $0x3ce76884 // ldr q4, [x4, x7]
-	B l517
-l518:
-	TBZ $1, R0, l519
+	B l531
+l532:
+	TBZ $1, R0, l533
 	FMOVD (R4)(R7), F4
-	TBZ $0, R0, l517
+	TBZ $0, R0, l531
 	ADD R7<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V4.S[2]
-	B l517
-l519:
+	B l531
+l533:
 	FMOVS (R4)(R7), F4
-l517:
+l531:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l522
+	TBZ $2, R0, l536
 	WORD $0x3ce86884 // ldr q4, [x4, x8]
-	B l521
-l522:
-	TBZ $1, R0, l523
+	B l535
+l536:
+	TBZ $1, R0, l537
 	FMOVD (R4)(R8), F4
-	TBZ $0, R0, l521
+	TBZ $0, R0, l535
 	ADD R8<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V4.S[2]
-	B l521
-l523:
+	B l535
+l537:
 	FMOVS (R4)(R8), F4
-l521:
+l535:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l508:
+l522:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l525
+	CBZ R8, l539
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l526
-	TBZ $2, R0, l528
+	CBZ R8, l540
+	TBZ $2, R0, l542
 	FMOVQ (R4), F4
-	B l527
-l528:
-	TBZ $1, R0, l529
+	B l541
+l542:
+	TBZ $1, R0, l543
 	FMOVD (R4), F4
-	TBZ $0, R0, l527
+	TBZ $0, R0, l541
 	ADD $8, R4, R8
 	VLD1 (R8), V4.S[2]
-	B l527
-l529:
+	B l541
+l543:
 	FMOVS (R4), F4
-l527:
+l541:
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l532
+	TBZ $2, R0, l546
 	WORD $0x3ce56884 // ldr q4, [x4, x5]
-	B l531
-l532:
-	TBZ $1, R0, l533
+	B l545
+l546:
+	TBZ $1, R0, l547
 	FMOVD (R4)(R5), F4
-	TBZ $0, R0, l531
+	TBZ $0, R0, l545
 	ADD R5<<0, R4, R8
 	ADD $8, R8, R8
 	VLD1 (R8), V4.S[2]
-	B l531
-l533:
+	B l545
+l547:
 	FMOVS (R4)(R5), F4
-l531:
+l545:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	TBZ $2, R0, l536
+	TBZ $2, R0, l550
 	WORD $0x3ce66884 // ldr q4, [x4, x6]
-	B l535
-l536:
-	TBZ $1, R0, l537
+	B l549
+l550:
+	TBZ $1, R0, l551
 	FMOVD (R4)(R6), F4
-	TBZ $0, R0, l535
+	TBZ $0, R0, l549
 	ADD R6<<0, R4, R8
 	ADD $8, R8, R8
 	VLD1 (R8), V4.S[2]
-	B l535
-l537:
+	B l549
+l551:
 	FMOVS (R4)(R6), F4
-l535:
+l549:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l540
+	TBZ $2, R0, l554
 	WORD $0x3ce76884 // ldr q4, [x4, x7]
-	B l539
-l540:
-	TBZ $1, R0, l541
+	B l553
+l554:
+	TBZ $1, R0, l555
 	FMOVD (R4)(R7), F4
-	TBZ $0, R0, l539
+	TBZ $0, R0, l553
 	ADD R7<<0, R4, R8
 	ADD $8, R8, R8
 	VLD1 (R8), V4.S[2]
-	B l539
-l541:
+	B l553
+l555:
 	FMOVS (R4)(R7), F4
-l539:
+l553:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l526:
-l525:
-	TBZ $2, R0, l544
+l540:
+l539:
+	TBZ $2, R0, l558
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
 	WORD $0x3ca66882 // str q2, [x4, x6]
 	WORD $0x3ca76883 // str q3, [x4, x7]
-	B l543
-l544:
-	TBZ $1, R0, l545
+	B l557
+l558:
+	TBZ $1, R0, l559
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
 	FMOVD F2, (R4)(R6)
 	FMOVD F3, (R4)(R7)
-	TBZ $0, R0, l543
+	TBZ $0, R0, l557
 	ADD $8, R4, R8
 	VST1 V0.S[2], (R8)
 	ADD R5<<0, R4, R5
@@ -10916,17 +11113,17 @@ l544:
 	ADD R7<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V3.S[2], (R4)
-	B l543
-l545:
+	B l557
+l559:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
 	FMOVS F2, (R4)(R6)
 	FMOVS F3, (R4)(R7)
-l543:
-	B l501
-l502:
+l557:
+	B l514
+l515:
 	CMP $8, R6
-	BGT l547
+	BGT l561
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -10958,25 +11155,25 @@ l502:
 	ADD R9, R9, R10
 	ADD R9, R10, R11
 	MOVD R4, R4
-	MOVD b_K+64(FP), R12
-	MOVD b_AStep+88(FP), R13
+	MOVD b_AStep+88(FP), R12
+	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l548:
+l563:
 	FMOVQ (R4), F8
-	TBZ $2, R0, l550
+	TBZ $2, R0, l565
 	FMOVQ 16(R4), F9
-	B l549
-l550:
-	TBZ $1, R0, l551
+	B l564
+l565:
+	TBZ $1, R0, l566
 	FMOVD 16(R4), F9
-	TBZ $0, R0, l549
+	TBZ $0, R0, l564
 	ADD $24, R4, R14
 	VLD1 (R14), V9.S[2]
-	B l549
-l551:
+	B l564
+l566:
 	FMOVS 16(R4), F9
-l549:
+l564:
 	FMOVS (R8), F10
 	WORD $0x4f8ae100 // sdot v0.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae121 // sdot v1.4s, v9.16b, v10.4b[0]
@@ -10993,13 +11190,14 @@ l549:
 	ADD $16, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R15, R7, R7
-	ADD R13, R8, R8
+	ADD R12, R8, R8
 	ADD R16, R4, R4
-	SUBS $1, R12, R12
-	BNE l548
+	SUBS $1, R13, R13
+	BNE l563
+l562:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l553
+	CBZ R4, l568
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -11015,167 +11213,167 @@ l549:
 	ADD R6, R7, R8
 	FMOVQ (R4), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l555
+	TBZ $2, R0, l570
 	FMOVQ 16(R4), F8
-	B l554
-l555:
-	TBZ $1, R0, l556
+	B l569
+l570:
+	TBZ $1, R0, l571
 	FMOVD 16(R4), F8
-	TBZ $0, R0, l554
+	TBZ $0, R0, l569
 	ADD $24, R4, R9
 	VLD1 (R9), V8.S[2]
-	B l554
-l556:
+	B l569
+l571:
 	FMOVS 16(R4), F8
-l554:
+l569:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l559
+	TBZ $2, R0, l574
 	ADD R6<<0, R4, R6
 	FMOVQ 16(R6), F8
-	B l558
-l559:
-	TBZ $1, R0, l560
+	B l573
+l574:
+	TBZ $1, R0, l575
 	ADD R6<<0, R4, R6
 	FMOVD 16(R6), F8
-	TBZ $0, R0, l558
+	TBZ $0, R0, l573
 	ADD $24, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l558
-l560:
+	B l573
+l575:
 	ADD R6<<0, R4, R6
 	FMOVS 16(R6), F8
-l558:
+l573:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l563
+	TBZ $2, R0, l578
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F8
-	B l562
-l563:
-	TBZ $1, R0, l564
+	B l577
+l578:
+	TBZ $1, R0, l579
 	ADD R7<<0, R4, R6
 	FMOVD 16(R6), F8
-	TBZ $0, R0, l562
+	TBZ $0, R0, l577
 	ADD $24, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l562
-l564:
+	B l577
+l579:
 	ADD R7<<0, R4, R6
 	FMOVS 16(R6), F8
-l562:
+l577:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l567
+	TBZ $2, R0, l582
 	ADD R8<<0, R4, R4
 	FMOVQ 16(R4), F8
-	B l566
-l567:
-	TBZ $1, R0, l568
+	B l581
+l582:
+	TBZ $1, R0, l583
 	ADD R8<<0, R4, R4
 	FMOVD 16(R4), F8
-	TBZ $0, R0, l566
+	TBZ $0, R0, l581
 	ADD $24, R4, R4
 	VLD1 (R4), V8.S[2]
-	B l566
-l568:
+	B l581
+l583:
 	ADD R8<<0, R4, R4
 	FMOVS 16(R4), F8
-l566:
+l581:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l553:
+l568:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l570
+	CBZ R8, l585
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l571
+	CBZ R8, l586
 	FMOVQ (R4), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l573
+	TBZ $2, R0, l588
 	FMOVQ 16(R4), F8
-	B l572
-l573:
-	TBZ $1, R0, l574
+	B l587
+l588:
+	TBZ $1, R0, l589
 	FMOVD 16(R4), F8
-	TBZ $0, R0, l572
+	TBZ $0, R0, l587
 	ADD $24, R4, R8
 	VLD1 (R8), V8.S[2]
-	B l572
-l574:
+	B l587
+l589:
 	FMOVS 16(R4), F8
-l572:
+l587:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	WORD $0x3ce56888 // ldr q8, [x4, x5]
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l577
+	TBZ $2, R0, l592
 	ADD R5<<0, R4, R8
 	FMOVQ 16(R8), F8
-	B l576
-l577:
-	TBZ $1, R0, l578
+	B l591
+l592:
+	TBZ $1, R0, l593
 	ADD R5<<0, R4, R8
 	FMOVD 16(R8), F8
-	TBZ $0, R0, l576
+	TBZ $0, R0, l591
 	ADD $24, R8, R8
 	VLD1 (R8), V8.S[2]
-	B l576
-l578:
+	B l591
+l593:
 	ADD R5<<0, R4, R8
 	FMOVS 16(R8), F8
-l576:
+l591:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l581
+	TBZ $2, R0, l596
 	ADD R6<<0, R4, R8
 	FMOVQ 16(R8), F8
-	B l580
-l581:
-	TBZ $1, R0, l582
+	B l595
+l596:
+	TBZ $1, R0, l597
 	ADD R6<<0, R4, R8
 	FMOVD 16(R8), F8
-	TBZ $0, R0, l580
+	TBZ $0, R0, l595
 	ADD $24, R8, R8
 	VLD1 (R8), V8.S[2]
-	B l580
-l582:
+	B l595
+l597:
 	ADD R6<<0, R4, R8
 	FMOVS 16(R8), F8
-l580:
+l595:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l585
+	TBZ $2, R0, l600
 	ADD R7<<0, R4, R8
 	FMOVQ 16(R8), F8
-	B l584
-l585:
-	TBZ $1, R0, l586
+	B l599
+l600:
+	TBZ $1, R0, l601
 	ADD R7<<0, R4, R8
 	FMOVD 16(R8), F8
-	TBZ $0, R0, l584
+	TBZ $0, R0, l599
 	ADD $24, R8, R8
 	VLD1 (R8), V8.S[2]
-	B l584
-l586:
+	B l599
+l601:
 	ADD R7<<0, R4, R8
 	FMOVS 16(R8), F8
-l584:
+l599:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l571:
-l570:
+l586:
+l585:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
 	WORD $0x3ca66884 // str q4, [x4, x6]
 	WORD $0x3ca76886 // str q6, [x4, x7]
-	TBZ $2, R0, l589
+	TBZ $2, R0, l604
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVQ F3, 16(R5)
@@ -11183,9 +11381,9 @@ l570:
 	FMOVQ F5, 16(R5)
 	ADD R7<<0, R4, R4
 	FMOVQ F7, 16(R4)
-	B l588
-l589:
-	TBZ $1, R0, l590
+	B l603
+l604:
+	TBZ $1, R0, l605
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
@@ -11193,7 +11391,7 @@ l589:
 	FMOVD F5, 16(R6)
 	ADD R7<<0, R4, R7
 	FMOVD F7, 16(R7)
-	TBZ $0, R0, l588
+	TBZ $0, R0, l603
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
@@ -11202,8 +11400,8 @@ l589:
 	VST1 V5.S[2], (R4)
 	ADD $24, R7, R4
 	VST1 V7.S[2], (R4)
-	B l588
-l590:
+	B l603
+l605:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F3, 16(R5)
@@ -11211,11 +11409,11 @@ l590:
 	FMOVS F5, 16(R5)
 	ADD R7<<0, R4, R4
 	FMOVS F7, 16(R4)
-l588:
-	B l501
-l547:
+l603:
+	B l514
+l561:
 	CMP $12, R6
-	BGT l592
+	BGT l607
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -11251,25 +11449,25 @@ l547:
 	ADD R9, R9, R10
 	ADD R9, R10, R11
 	MOVD R4, R4
-	MOVD b_K+64(FP), R12
-	MOVD b_AStep+88(FP), R13
+	MOVD b_AStep+88(FP), R12
+	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l593:
+l609:
 	FLDPQ (R4), (F12, F13)
-	TBZ $2, R0, l595
+	TBZ $2, R0, l611
 	FMOVQ 32(R4), F14
-	B l594
-l595:
-	TBZ $1, R0, l596
+	B l610
+l611:
+	TBZ $1, R0, l612
 	FMOVD 32(R4), F14
-	TBZ $0, R0, l594
+	TBZ $0, R0, l610
 	ADD $40, R4, R14
 	VLD1 (R14), V14.S[2]
-	B l594
-l596:
+	B l610
+l612:
 	FMOVS 32(R4), F14
-l594:
+l610:
 	FMOVS (R8), F15
 	WORD $0x4f8fe180 // sdot v0.4s, v12.16b, v15.4b[0]
 	WORD $0x4f8fe1a1 // sdot v1.4s, v13.16b, v15.4b[0]
@@ -11290,13 +11488,14 @@ l594:
 	ADD $16, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R15, R7, R7
-	ADD R13, R8, R8
+	ADD R12, R8, R8
 	ADD R16, R4, R4
-	SUBS $1, R12, R12
-	BNE l593
+	SUBS $1, R13, R13
+	BNE l609
+l608:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l598
+	CBZ R4, l614
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -11314,176 +11513,176 @@ l594:
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R4), F12
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	TBZ $2, R0, l600
+	TBZ $2, R0, l616
 	FMOVQ 32(R4), F12
-	B l599
-l600:
-	TBZ $1, R0, l601
+	B l615
+l616:
+	TBZ $1, R0, l617
 	FMOVD 32(R4), F12
-	TBZ $0, R0, l599
+	TBZ $0, R0, l615
 	ADD $40, R4, R9
 	VLD1 (R9), V12.S[2]
-	B l599
-l601:
+	B l615
+l617:
 	FMOVS 32(R4), F12
-l599:
+l615:
 	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
 	WORD $0x3ce6688c // ldr q12, [x4, x6]
 	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
 	ADD R6<<0, R4, R9
 	FMOVQ 16(R9), F12
 	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	TBZ $2, R0, l604
+	TBZ $2, R0, l620
 	FMOVQ 32(R9), F12
-	B l603
-l604:
-	TBZ $1, R0, l605
+	B l619
+l620:
+	TBZ $1, R0, l621
 	ADD R6<<0, R4, R6
 	FMOVD 32(R6), F12
-	TBZ $0, R0, l603
+	TBZ $0, R0, l619
 	ADD $40, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l603
-l605:
+	B l619
+l621:
 	ADD R6<<0, R4, R6
 	FMOVS 32(R6), F12
-l603:
+l619:
 	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x3ce7688c // ldr q12, [x4, x7]
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F12
 	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	TBZ $2, R0, l608
+	TBZ $2, R0, l624
 	FMOVQ 32(R6), F12
-	B l607
-l608:
-	TBZ $1, R0, l609
+	B l623
+l624:
+	TBZ $1, R0, l625
 	ADD R7<<0, R4, R6
 	FMOVD 32(R6), F12
-	TBZ $0, R0, l607
+	TBZ $0, R0, l623
 	ADD $40, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l607
-l609:
+	B l623
+l625:
 	ADD R7<<0, R4, R6
 	FMOVS 32(R6), F12
-l607:
+l623:
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
 	WORD $0x3ce8688c // ldr q12, [x4, x8]
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F12
 	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
-	TBZ $2, R0, l612
+	TBZ $2, R0, l628
 	FMOVQ 32(R6), F12
-	B l611
-l612:
-	TBZ $1, R0, l613
+	B l627
+l628:
+	TBZ $1, R0, l629
 	ADD R8<<0, R4, R4
 	FMOVD 32(R4), F12
-	TBZ $0, R0, l611
+	TBZ $0, R0, l627
 	ADD $40, R4, R4
 	VLD1 (R4), V12.S[2]
-	B l611
-l613:
+	B l627
+l629:
 	ADD R8<<0, R4, R4
 	FMOVS 32(R4), F12
-l611:
+l627:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l598:
+l614:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l615
+	CBZ R8, l631
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l616
+	CBZ R8, l632
 	FMOVQ (R4), F12
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R4), F12
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	TBZ $2, R0, l618
+	TBZ $2, R0, l634
 	FMOVQ 32(R4), F12
-	B l617
-l618:
-	TBZ $1, R0, l619
+	B l633
+l634:
+	TBZ $1, R0, l635
 	FMOVD 32(R4), F12
-	TBZ $0, R0, l617
+	TBZ $0, R0, l633
 	ADD $40, R4, R8
 	VLD1 (R8), V12.S[2]
-	B l617
-l619:
+	B l633
+l635:
 	FMOVS 32(R4), F12
-l617:
+l633:
 	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
 	WORD $0x3ce5688c // ldr q12, [x4, x5]
 	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
 	ADD R5<<0, R4, R8
 	FMOVQ 16(R8), F12
 	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	TBZ $2, R0, l622
+	TBZ $2, R0, l638
 	FMOVQ 32(R8), F12
-	B l621
-l622:
-	TBZ $1, R0, l623
+	B l637
+l638:
+	TBZ $1, R0, l639
 	ADD R5<<0, R4, R8
 	FMOVD 32(R8), F12
-	TBZ $0, R0, l621
+	TBZ $0, R0, l637
 	ADD $40, R8, R8
 	VLD1 (R8), V12.S[2]
-	B l621
-l623:
+	B l637
+l639:
 	ADD R5<<0, R4, R8
 	FMOVS 32(R8), F12
-l621:
+l637:
 	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x3ce6688c // ldr q12, [x4, x6]
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	ADD R6<<0, R4, R8
 	FMOVQ 16(R8), F12
 	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	TBZ $2, R0, l626
+	TBZ $2, R0, l642
 	FMOVQ 32(R8), F12
-	B l625
-l626:
-	TBZ $1, R0, l627
+	B l641
+l642:
+	TBZ $1, R0, l643
 	ADD R6<<0, R4, R8
 	FMOVD 32(R8), F12
-	TBZ $0, R0, l625
+	TBZ $0, R0, l641
 	ADD $40, R8, R8
 	VLD1 (R8), V12.S[2]
-	B l625
-l627:
+	B l641
+l643:
 	ADD R6<<0, R4, R8
 	FMOVS 32(R8), F12
-l625:
+l641:
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
 	WORD $0x3ce7688c // ldr q12, [x4, x7]
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	ADD R7<<0, R4, R8
 	FMOVQ 16(R8), F12
 	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
-	TBZ $2, R0, l630
+	TBZ $2, R0, l646
 	FMOVQ 32(R8), F12
-	B l629
-l630:
-	TBZ $1, R0, l631
+	B l645
+l646:
+	TBZ $1, R0, l647
 	ADD R7<<0, R4, R8
 	FMOVD 32(R8), F12
-	TBZ $0, R0, l629
+	TBZ $0, R0, l645
 	ADD $40, R8, R8
 	VLD1 (R8), V12.S[2]
-	B l629
-l631:
+	B l645
+l647:
 	ADD R7<<0, R4, R8
 	FMOVS 32(R8), F12
-l629:
+l645:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l616:
-l615:
+l632:
+l631:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R8
 	FSTPQ (F3, F4), (R8)
@@ -11491,14 +11690,14 @@ l615:
 	FSTPQ (F6, F7), (R9)
 	ADD R7<<0, R4, R10
 	FSTPQ (F9, F10), (R10)
-	TBZ $2, R0, l634
+	TBZ $2, R0, l650
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R8)
 	FMOVQ F8, 32(R9)
 	FMOVQ F11, 32(R10)
-	B l633
-l634:
-	TBZ $1, R0, l635
+	B l649
+l650:
+	TBZ $1, R0, l651
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
@@ -11506,7 +11705,7 @@ l634:
 	FMOVD F8, 32(R6)
 	ADD R7<<0, R4, R7
 	FMOVD F11, 32(R7)
-	TBZ $0, R0, l633
+	TBZ $0, R0, l649
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
@@ -11515,8 +11714,8 @@ l634:
 	VST1 V8.S[2], (R4)
 	ADD $40, R7, R4
 	VST1 V11.S[2], (R4)
-	B l633
-l635:
+	B l649
+l651:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F5, 32(R5)
@@ -11524,9 +11723,9 @@ l635:
 	FMOVS F8, 32(R5)
 	ADD R7<<0, R4, R4
 	FMOVS F11, 32(R4)
-l633:
-	B l501
-l592:
+l649:
+	B l514
+l607:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -11566,26 +11765,26 @@ l592:
 	ADD R9, R9, R10
 	ADD R9, R10, R11
 	MOVD R4, R4
-	MOVD b_K+64(FP), R12
-	MOVD b_AStep+88(FP), R13
+	MOVD b_AStep+88(FP), R12
+	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l637:
+l654:
 	FLDPQ (R4), (F16, F17)
 	FMOVQ 32(R4), F18
-	TBZ $2, R0, l639
+	TBZ $2, R0, l656
 	FMOVQ 48(R4), F19
-	B l638
-l639:
-	TBZ $1, R0, l640
+	B l655
+l656:
+	TBZ $1, R0, l657
 	FMOVD 48(R4), F19
-	TBZ $0, R0, l638
+	TBZ $0, R0, l655
 	ADD $56, R4, R14
 	VLD1 (R14), V19.S[2]
-	B l638
-l640:
+	B l655
+l657:
 	FMOVS 48(R4), F19
-l638:
+l655:
 	FMOVS (R8), F20
 	WORD $0x4f94e200 // sdot v0.4s, v16.16b, v20.4b[0]
 	WORD $0x4f94e221 // sdot v1.4s, v17.16b, v20.4b[0]
@@ -11610,13 +11809,14 @@ l638:
 	ADD $16, R6, R6
 	PRFM (R7), PLDL1KEEP
 	ADD R15, R7, R7
-	ADD R13, R8, R8
+	ADD R12, R8, R8
 	ADD R16, R4, R4
-	SUBS $1, R12, R12
-	BNE l637
+	SUBS $1, R13, R13
+	BNE l654
+l653:
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l642
+	CBZ R4, l659
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -11636,19 +11836,19 @@ l638:
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R4), F16
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l644
+	TBZ $2, R0, l661
 	FMOVQ 48(R4), F16
-	B l643
-l644:
-	TBZ $1, R0, l645
+	B l660
+l661:
+	TBZ $1, R0, l662
 	FMOVD 48(R4), F16
-	TBZ $0, R0, l643
+	TBZ $0, R0, l660
 	ADD $56, R4, R9
 	VLD1 (R9), V16.S[2]
-	B l643
-l645:
+	B l660
+l662:
 	FMOVS 48(R4), F16
-l643:
+l660:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
@@ -11657,21 +11857,21 @@ l643:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R9), F16
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l648
+	TBZ $2, R0, l665
 	FMOVQ 48(R9), F16
-	B l647
-l648:
-	TBZ $1, R0, l649
+	B l664
+l665:
+	TBZ $1, R0, l666
 	ADD R6<<0, R4, R6
 	FMOVD 48(R6), F16
-	TBZ $0, R0, l647
+	TBZ $0, R0, l664
 	ADD $56, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l647
-l649:
+	B l664
+l666:
 	ADD R6<<0, R4, R6
 	FMOVS 48(R6), F16
-l647:
+l664:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
@@ -11680,21 +11880,21 @@ l647:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R6), F16
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l652
+	TBZ $2, R0, l669
 	FMOVQ 48(R6), F16
-	B l651
-l652:
-	TBZ $1, R0, l653
+	B l668
+l669:
+	TBZ $1, R0, l670
 	ADD R7<<0, R4, R6
 	FMOVD 48(R6), F16
-	TBZ $0, R0, l651
+	TBZ $0, R0, l668
 	ADD $56, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l651
-l653:
+	B l668
+l670:
 	ADD R7<<0, R4, R6
 	FMOVS 48(R6), F16
-l651:
+l668:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3ce86890 // ldr q16, [x4, x8]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
@@ -11703,51 +11903,51 @@ l651:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	FMOVQ 32(R6), F16
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l656
+	TBZ $2, R0, l673
 	FMOVQ 48(R6), F16
-	B l655
-l656:
-	TBZ $1, R0, l657
+	B l672
+l673:
+	TBZ $1, R0, l674
 	ADD R8<<0, R4, R4
 	FMOVD 48(R4), F16
-	TBZ $0, R0, l655
+	TBZ $0, R0, l672
 	ADD $56, R4, R4
 	VLD1 (R4), V16.S[2]
-	B l655
-l657:
+	B l672
+l674:
 	ADD R8<<0, R4, R4
 	FMOVS 48(R4), F16
-l655:
+l672:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l642:
+l659:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l659
+	CBZ R8, l676
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l660
+	CBZ R8, l677
 	FMOVQ (R4), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R4), F16
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R4), F16
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l662
+	TBZ $2, R0, l679
 	FMOVQ 48(R4), F16
-	B l661
-l662:
-	TBZ $1, R0, l663
+	B l678
+l679:
+	TBZ $1, R0, l680
 	FMOVD 48(R4), F16
-	TBZ $0, R0, l661
+	TBZ $0, R0, l678
 	ADD $56, R4, R8
 	VLD1 (R8), V16.S[2]
-	B l661
-l663:
+	B l678
+l680:
 	FMOVS 48(R4), F16
-l661:
+l678:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce56890 // ldr q16, [x4, x5]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
@@ -11756,21 +11956,21 @@ l661:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R8), F16
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l666
+	TBZ $2, R0, l683
 	FMOVQ 48(R8), F16
-	B l665
-l666:
-	TBZ $1, R0, l667
+	B l682
+l683:
+	TBZ $1, R0, l684
 	ADD R5<<0, R4, R8
 	FMOVD 48(R8), F16
-	TBZ $0, R0, l665
+	TBZ $0, R0, l682
 	ADD $56, R8, R8
 	VLD1 (R8), V16.S[2]
-	B l665
-l667:
+	B l682
+l684:
 	ADD R5<<0, R4, R8
 	FMOVS 48(R8), F16
-l665:
+l682:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
@@ -11779,21 +11979,21 @@ l665:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R8), F16
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l670
+	TBZ $2, R0, l687
 	FMOVQ 48(R8), F16
-	B l669
-l670:
-	TBZ $1, R0, l671
+	B l686
+l687:
+	TBZ $1, R0, l688
 	ADD R6<<0, R4, R8
 	FMOVD 48(R8), F16
-	TBZ $0, R0, l669
+	TBZ $0, R0, l686
 	ADD $56, R8, R8
 	VLD1 (R8), V16.S[2]
-	B l669
-l671:
+	B l686
+l688:
 	ADD R6<<0, R4, R8
 	FMOVS 48(R8), F16
-l669:
+l686:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
@@ -11802,24 +12002,24 @@ l669:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	FMOVQ 32(R8), F16
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l674
+	TBZ $2, R0, l691
 	FMOVQ 48(R8), F16
-	B l673
-l674:
-	TBZ $1, R0, l675
+	B l690
+l691:
+	TBZ $1, R0, l692
 	ADD R7<<0, R4, R8
 	FMOVD 48(R8), F16
-	TBZ $0, R0, l673
+	TBZ $0, R0, l690
 	ADD $56, R8, R8
 	VLD1 (R8), V16.S[2]
-	B l673
-l675:
+	B l690
+l692:
 	ADD R7<<0, R4, R8
 	FMOVS 48(R8), F16
-l673:
+l690:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l660:
-l659:
+l677:
+l676:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
 	ADD R5<<0, R4, R8
@@ -11831,14 +12031,14 @@ l659:
 	ADD R7<<0, R4, R10
 	FSTPQ (F12, F13), (R10)
 	FMOVQ F14, 32(R10)
-	TBZ $2, R0, l678
+	TBZ $2, R0, l695
 	FMOVQ F3, 48(R4)
 	FMOVQ F7, 48(R8)
 	FMOVQ F11, 48(R9)
 	FMOVQ F15, 48(R10)
-	B l677
-l678:
-	TBZ $1, R0, l679
+	B l694
+l695:
+	TBZ $1, R0, l696
 	FMOVD F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F7, 48(R5)
@@ -11846,7 +12046,7 @@ l678:
 	FMOVD F11, 48(R6)
 	ADD R7<<0, R4, R7
 	FMOVD F15, 48(R7)
-	TBZ $0, R0, l677
+	TBZ $0, R0, l694
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
 	ADD $56, R5, R4
@@ -11855,8 +12055,8 @@ l678:
 	VST1 V11.S[2], (R4)
 	ADD $56, R7, R4
 	VST1 V15.S[2], (R4)
-	B l677
-l679:
+	B l694
+l696:
 	FMOVS F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F7, 48(R5)
@@ -11864,9 +12064,9 @@ l679:
 	FMOVS F11, 48(R5)
 	ADD R7<<0, R4, R4
 	FMOVS F15, 48(R4)
-l677:
-l501:
-l500:
+l694:
+l514:
+l513:
 	MOVD b_ARow+80(FP), R4
 	LSL $2, R4, R4
 	ADD R4, R1, R1
@@ -11875,17 +12075,17 @@ l500:
 	ADD R4, R2, R2
 	SUB $4, R3, R3
 	CMP $4, R3
-	BGE l493
-l492:
+	BGE l503
+l502:
 	CMP $2, R3
-	BLT l681
-l682:
+	BLT l698
+l699:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
 	CMP $16, R6
-	BLT l683
-l684:
+	BLT l700
+l701:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -11898,11 +12098,11 @@ l684:
 	MOVD R1, R8
 	MOVD b_ARow+80(FP), R9
 	MOVD R4, R10
-	MOVD b_K+64(FP), R11
-	MOVD b_AStep+88(FP), R12
+	MOVD b_AStep+88(FP), R11
+	MOVD b_K+64(FP), R12
 	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
-l685:
+l703:
 	FLDPQ (R10), (F8, F9)
 	FLDPQ 32(R10), (F10, F11)
 	FMOVS (R8), F12
@@ -11916,12 +12116,13 @@ l685:
 	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
 	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
 	WORD $0xf8a76940 // prfm pldl1keep, [x10, x7]
-	ADD R12, R8, R8
+	ADD R11, R8, R8
 	ADD R13, R10, R10
-	SUBS $1, R11, R11
-	BNE l685
+	SUBS $1, R12, R12
+	BNE l703
+l702:
 	MOVD b_D+152(FP), R7
-	CBZ R7, l686
+	CBZ R7, l704
 	MOVD R5, R7
 	SUB R2, R7, R7
 	MOVD b_M+48(FP), R8
@@ -11950,14 +12151,14 @@ l685:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R7), F8
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l686:
+l704:
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
 	MOVD b_Flags+208(FP), R9
-	CBZ R9, l687
+	CBZ R9, l705
 	MOVD b_Flags+208(FP), R9
 	AND $1, R9, R9
-	CBZ R9, l688
+	CBZ R9, l706
 	FMOVQ (R7), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R7), F8
@@ -11975,8 +12176,8 @@ l686:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R9), F8
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l688:
-l687:
+l706:
+l705:
 	FSTPQ (F0, F1), (R7)
 	FSTPQ (F2, F3), 32(R7)
 	ADD R8<<0, R7, R7
@@ -11987,45 +12188,46 @@ l687:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l684
-l683:
-	CBZ R6, l689
+	BGE l701
+l700:
+	CBZ R6, l707
 	CMP $4, R6
-	BGT l691
+	BGT l709
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
 	MOVD R1, R7
 	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
+	MOVD b_AStep+88(FP), R9
+	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l692:
-	TBZ $2, R0, l694
+l711:
+	TBZ $2, R0, l713
 	FMOVQ (R4), F2
-	B l693
-l694:
-	TBZ $1, R0, l695
+	B l712
+l713:
+	TBZ $1, R0, l714
 	FMOVD (R4), F2
-	TBZ $0, R0, l693
+	TBZ $0, R0, l712
 	ADD $8, R4, R11
 	VLD1 (R11), V2.S[2]
-	B l693
-l695:
+	B l712
+l714:
 	FMOVS (R4), F2
-l693:
+l712:
 	FMOVS (R7), F3
 	WORD $0x4f83e040 // sdot v0.4s, v2.16b, v3.4b[0]
 	FMOVS (R7)(R8), F3
 	WORD $0x4f83e041 // sdot v1.4s, v2.16b, v3.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R10, R7, R7
+	ADD R9, R7, R7
 	ADD R12, R4, R4
-	SUBS $1, R9, R9
-	BNE l692
+	SUBS $1, R10, R10
+	BNE l711
+l710:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l697
+	CBZ R4, l716
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -12037,97 +12239,97 @@ l693:
 	ADD R4, R6, R6
 	MOVD R6, R4
 	MOVD b_DRow+168(FP), R6
-	TBZ $2, R0, l699
+	TBZ $2, R0, l718
 	FMOVQ (R4), F2
-	B l698
-l699:
-	TBZ $1, R0, l700
+	B l717
+l718:
+	TBZ $1, R0, l719
 	FMOVD (R4), F2
-	TBZ $0, R0, l698
+	TBZ $0, R0, l717
 	ADD $8, R4, R7
 	VLD1 (R7), V2.S[2]
-	B l698
-l700:
+	B l717
+l719:
 	FMOVS (R4), F2
-l698:
+l717:
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l703
+	TBZ $2, R0, l722
 	WORD $0x3ce66882 // ldr q2, [x4, x6]
-	B l702
-l703:
-	TBZ $1, R0, l704
+	B l721
+l722:
+	TBZ $1, R0, l723
 	FMOVD (R4)(R6), F2
-	TBZ $0, R0, l702
+	TBZ $0, R0, l721
 	ADD R6<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V2.S[2]
-	B l702
-l704:
+	B l721
+l723:
 	FMOVS (R4)(R6), F2
-l702:
+l721:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l697:
+l716:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l706
+	CBZ R6, l725
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l707
-	TBZ $2, R0, l709
+	CBZ R6, l726
+	TBZ $2, R0, l728
 	FMOVQ (R4), F2
-	B l708
-l709:
-	TBZ $1, R0, l710
+	B l727
+l728:
+	TBZ $1, R0, l729
 	FMOVD (R4), F2
-	TBZ $0, R0, l708
+	TBZ $0, R0, l727
 	ADD $8, R4, R6
 	VLD1 (R6), V2.S[2]
-	B l708
-l710:
+	B l727
+l729:
 	FMOVS (R4), F2
-l708:
+l727:
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l713
+	TBZ $2, R0, l732
 	WORD $0x3ce56882 // ldr q2, [x4, x5]
-	B l712
-l713:
-	TBZ $1, R0, l714
+	B l731
+l732:
+	TBZ $1, R0, l733
 	FMOVD (R4)(R5), F2
-	TBZ $0, R0, l712
+	TBZ $0, R0, l731
 	ADD R5<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V2.S[2]
-	B l712
-l714:
+	B l731
+l733:
 	FMOVS (R4)(R5), F2
-l712:
+l731:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l707:
-l706:
-	TBZ $2, R0, l717
+l726:
+l725:
+	TBZ $2, R0, l736
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
-	B l716
-l717:
-	TBZ $1, R0, l718
+	B l735
+l736:
+	TBZ $1, R0, l737
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
-	TBZ $0, R0, l716
+	TBZ $0, R0, l735
 	ADD $8, R4, R6
 	VST1 V0.S[2], (R6)
 	ADD R5<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V1.S[2], (R4)
-	B l716
-l718:
+	B l735
+l737:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
-l716:
-	B l690
-l691:
+l735:
+	B l708
+l709:
 	CMP $8, R6
-	BGT l720
+	BGT l739
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12136,24 +12338,24 @@ l691:
 	MOVD R1, R7
 	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
+	MOVD b_AStep+88(FP), R9
+	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l721:
+l741:
 	FMOVQ (R4), F4
-	TBZ $2, R0, l723
+	TBZ $2, R0, l743
 	FMOVQ 16(R4), F5
-	B l722
-l723:
-	TBZ $1, R0, l724
+	B l742
+l743:
+	TBZ $1, R0, l744
 	FMOVD 16(R4), F5
-	TBZ $0, R0, l722
+	TBZ $0, R0, l742
 	ADD $24, R4, R11
 	VLD1 (R11), V5.S[2]
-	B l722
-l724:
+	B l742
+l744:
 	FMOVS 16(R4), F5
-l722:
+l742:
 	FMOVS (R7), F6
 	WORD $0x4f86e080 // sdot v0.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a1 // sdot v1.4s, v5.16b, v6.4b[0]
@@ -12161,12 +12363,13 @@ l722:
 	WORD $0x4f86e082 // sdot v2.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a3 // sdot v3.4s, v5.16b, v6.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R10, R7, R7
+	ADD R9, R7, R7
 	ADD R12, R4, R4
-	SUBS $1, R9, R9
-	BNE l721
+	SUBS $1, R10, R10
+	BNE l741
+l740:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l726
+	CBZ R4, l746
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -12180,111 +12383,111 @@ l722:
 	MOVD b_DRow+168(FP), R6
 	FMOVQ (R4), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l728
+	TBZ $2, R0, l748
 	FMOVQ 16(R4), F4
-	B l727
-l728:
-	TBZ $1, R0, l729
+	B l747
+l748:
+	TBZ $1, R0, l749
 	FMOVD 16(R4), F4
-	TBZ $0, R0, l727
+	TBZ $0, R0, l747
 	ADD $24, R4, R7
 	VLD1 (R7), V4.S[2]
-	B l727
-l729:
+	B l747
+l749:
 	FMOVS 16(R4), F4
-l727:
+l747:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
 	WORD $0x3ce66884 // ldr q4, [x4, x6]
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l732
+	TBZ $2, R0, l752
 	ADD R6<<0, R4, R4
 	FMOVQ 16(R4), F4
-	B l731
-l732:
-	TBZ $1, R0, l733
+	B l751
+l752:
+	TBZ $1, R0, l753
 	ADD R6<<0, R4, R4
 	FMOVD 16(R4), F4
-	TBZ $0, R0, l731
+	TBZ $0, R0, l751
 	ADD $24, R4, R4
 	VLD1 (R4), V4.S[2]
-	B l731
-l733:
+	B l751
+l753:
 	ADD R6<<0, R4, R4
 	FMOVS 16(R4), F4
-l731:
+l751:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l726:
+l746:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l735
+	CBZ R6, l755
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l736
+	CBZ R6, l756
 	FMOVQ (R4), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l738
+	TBZ $2, R0, l758
 	FMOVQ 16(R4), F4
-	B l737
-l738:
-	TBZ $1, R0, l739
+	B l757
+l758:
+	TBZ $1, R0, l759
 	FMOVD 16(R4), F4
-	TBZ $0, R0, l737
+	TBZ $0, R0, l757
 	ADD $24, R4, R6
 	VLD1 (R6), V4.S[2]
-	B l737
-l739:
+	B l757
+l759:
 	FMOVS 16(R4), F4
-l737:
+l757:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
 	WORD $0x3ce56884 // ldr q4, [x4, x5]
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l742
+	TBZ $2, R0, l762
 	ADD R5<<0, R4, R6
 	FMOVQ 16(R6), F4
-	B l741
-l742:
-	TBZ $1, R0, l743
+	B l761
+l762:
+	TBZ $1, R0, l763
 	ADD R5<<0, R4, R6
 	FMOVD 16(R6), F4
-	TBZ $0, R0, l741
+	TBZ $0, R0, l761
 	ADD $24, R6, R6
 	VLD1 (R6), V4.S[2]
-	B l741
-l743:
+	B l761
+l763:
 	ADD R5<<0, R4, R6
 	FMOVS 16(R6), F4
-l741:
+l761:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l736:
-l735:
+l756:
+l755:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
-	TBZ $2, R0, l746
+	TBZ $2, R0, l766
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R4
 	FMOVQ F3, 16(R4)
-	B l745
-l746:
-	TBZ $1, R0, l747
+	B l765
+l766:
+	TBZ $1, R0, l767
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
-	TBZ $0, R0, l745
+	TBZ $0, R0, l765
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
 	VST1 V3.S[2], (R4)
-	B l745
-l747:
+	B l765
+l767:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F3, 16(R4)
-l745:
-	B l690
-l720:
+l765:
+	B l708
+l739:
 	CMP $12, R6
-	BGT l749
+	BGT l769
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12295,24 +12498,24 @@ l720:
 	MOVD R1, R7
 	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
+	MOVD b_AStep+88(FP), R9
+	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l750:
+l771:
 	FLDPQ (R4), (F6, F7)
-	TBZ $2, R0, l752
+	TBZ $2, R0, l773
 	FMOVQ 32(R4), F8
-	B l751
-l752:
-	TBZ $1, R0, l753
+	B l772
+l773:
+	TBZ $1, R0, l774
 	FMOVD 32(R4), F8
-	TBZ $0, R0, l751
+	TBZ $0, R0, l772
 	ADD $40, R4, R11
 	VLD1 (R11), V8.S[2]
-	B l751
-l753:
+	B l772
+l774:
 	FMOVS 32(R4), F8
-l751:
+l772:
 	FMOVS (R7), F9
 	WORD $0x4f89e0c0 // sdot v0.4s, v6.16b, v9.4b[0]
 	WORD $0x4f89e0e1 // sdot v1.4s, v7.16b, v9.4b[0]
@@ -12322,12 +12525,13 @@ l751:
 	WORD $0x4f89e0e4 // sdot v4.4s, v7.16b, v9.4b[0]
 	WORD $0x4f89e105 // sdot v5.4s, v8.16b, v9.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R10, R7, R7
+	ADD R9, R7, R7
 	ADD R12, R4, R4
-	SUBS $1, R9, R9
-	BNE l750
+	SUBS $1, R10, R10
+	BNE l771
+l770:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l755
+	CBZ R4, l776
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -12343,115 +12547,115 @@ l751:
 	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R4), F6
 	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	TBZ $2, R0, l757
+	TBZ $2, R0, l778
 	FMOVQ 32(R4), F6
-	B l756
-l757:
-	TBZ $1, R0, l758
+	B l777
+l778:
+	TBZ $1, R0, l779
 	FMOVD 32(R4), F6
-	TBZ $0, R0, l756
+	TBZ $0, R0, l777
 	ADD $40, R4, R7
 	VLD1 (R7), V6.S[2]
-	B l756
-l758:
+	B l777
+l779:
 	FMOVS 32(R4), F6
-l756:
+l777:
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	WORD $0x3ce66886 // ldr q6, [x4, x6]
 	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
 	ADD R6<<0, R4, R7
 	FMOVQ 16(R7), F6
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l761
+	TBZ $2, R0, l782
 	FMOVQ 32(R7), F6
-	B l760
-l761:
-	TBZ $1, R0, l762
+	B l781
+l782:
+	TBZ $1, R0, l783
 	ADD R6<<0, R4, R4
 	FMOVD 32(R4), F6
-	TBZ $0, R0, l760
+	TBZ $0, R0, l781
 	ADD $40, R4, R4
 	VLD1 (R4), V6.S[2]
-	B l760
-l762:
+	B l781
+l783:
 	ADD R6<<0, R4, R4
 	FMOVS 32(R4), F6
-l760:
+l781:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l755:
+l776:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l764
+	CBZ R6, l785
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l765
+	CBZ R6, l786
 	FMOVQ (R4), F6
 	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R4), F6
 	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	TBZ $2, R0, l767
+	TBZ $2, R0, l788
 	FMOVQ 32(R4), F6
-	B l766
-l767:
-	TBZ $1, R0, l768
+	B l787
+l788:
+	TBZ $1, R0, l789
 	FMOVD 32(R4), F6
-	TBZ $0, R0, l766
+	TBZ $0, R0, l787
 	ADD $40, R4, R6
 	VLD1 (R6), V6.S[2]
-	B l766
-l768:
+	B l787
+l789:
 	FMOVS 32(R4), F6
-l766:
+l787:
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	WORD $0x3ce56886 // ldr q6, [x4, x5]
 	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
 	ADD R5<<0, R4, R6
 	FMOVQ 16(R6), F6
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l771
+	TBZ $2, R0, l792
 	FMOVQ 32(R6), F6
-	B l770
-l771:
-	TBZ $1, R0, l772
+	B l791
+l792:
+	TBZ $1, R0, l793
 	ADD R5<<0, R4, R6
 	FMOVD 32(R6), F6
-	TBZ $0, R0, l770
+	TBZ $0, R0, l791
 	ADD $40, R6, R6
 	VLD1 (R6), V6.S[2]
-	B l770
-l772:
+	B l791
+l793:
 	ADD R5<<0, R4, R6
 	FMOVS 32(R6), F6
-l770:
+l791:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l765:
-l764:
+l786:
+l785:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R6
 	FSTPQ (F3, F4), (R6)
-	TBZ $2, R0, l775
+	TBZ $2, R0, l796
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R6)
-	B l774
-l775:
-	TBZ $1, R0, l776
+	B l795
+l796:
+	TBZ $1, R0, l797
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
-	TBZ $0, R0, l774
+	TBZ $0, R0, l795
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
 	VST1 V5.S[2], (R4)
-	B l774
-l776:
+	B l795
+l797:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F5, 32(R4)
-l774:
-	B l690
-l749:
+l795:
+	B l708
+l769:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12464,25 +12668,25 @@ l749:
 	MOVD R1, R7
 	MOVD b_ARow+80(FP), R8
 	MOVD R4, R4
-	MOVD b_K+64(FP), R9
-	MOVD b_AStep+88(FP), R10
+	MOVD b_AStep+88(FP), R9
+	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l778:
+l800:
 	FLDPQ (R4), (F8, F9)
 	FMOVQ 32(R4), F10
-	TBZ $2, R0, l780
+	TBZ $2, R0, l802
 	FMOVQ 48(R4), F11
-	B l779
-l780:
-	TBZ $1, R0, l781
+	B l801
+l802:
+	TBZ $1, R0, l803
 	FMOVD 48(R4), F11
-	TBZ $0, R0, l779
+	TBZ $0, R0, l801
 	ADD $56, R4, R11
 	VLD1 (R11), V11.S[2]
-	B l779
-l781:
+	B l801
+l803:
 	FMOVS 48(R4), F11
-l779:
+l801:
 	FMOVS (R7), F12
 	WORD $0x4f8ce100 // sdot v0.4s, v8.16b, v12.4b[0]
 	WORD $0x4f8ce121 // sdot v1.4s, v9.16b, v12.4b[0]
@@ -12494,12 +12698,13 @@ l779:
 	WORD $0x4f8ce146 // sdot v6.4s, v10.16b, v12.4b[0]
 	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R10, R7, R7
+	ADD R9, R7, R7
 	ADD R12, R4, R4
-	SUBS $1, R9, R9
-	BNE l778
+	SUBS $1, R10, R10
+	BNE l800
+l799:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l783
+	CBZ R4, l805
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -12517,19 +12722,19 @@ l779:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	FMOVQ 32(R4), F8
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l785
+	TBZ $2, R0, l807
 	FMOVQ 48(R4), F8
-	B l784
-l785:
-	TBZ $1, R0, l786
+	B l806
+l807:
+	TBZ $1, R0, l808
 	FMOVD 48(R4), F8
-	TBZ $0, R0, l784
+	TBZ $0, R0, l806
 	ADD $56, R4, R7
 	VLD1 (R7), V8.S[2]
-	B l784
-l786:
+	B l806
+l808:
 	FMOVS 48(R4), F8
-l784:
+l806:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
@@ -12538,49 +12743,49 @@ l784:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	FMOVQ 32(R7), F8
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l789
+	TBZ $2, R0, l811
 	FMOVQ 48(R7), F8
-	B l788
-l789:
-	TBZ $1, R0, l790
+	B l810
+l811:
+	TBZ $1, R0, l812
 	ADD R6<<0, R4, R4
 	FMOVD 48(R4), F8
-	TBZ $0, R0, l788
+	TBZ $0, R0, l810
 	ADD $56, R4, R4
 	VLD1 (R4), V8.S[2]
-	B l788
-l790:
+	B l810
+l812:
 	ADD R6<<0, R4, R4
 	FMOVS 48(R4), F8
-l788:
+l810:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l783:
+l805:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l792
+	CBZ R6, l814
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l793
+	CBZ R6, l815
 	FMOVQ (R4), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R4), F8
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	FMOVQ 32(R4), F8
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l795
+	TBZ $2, R0, l817
 	FMOVQ 48(R4), F8
-	B l794
-l795:
-	TBZ $1, R0, l796
+	B l816
+l817:
+	TBZ $1, R0, l818
 	FMOVD 48(R4), F8
-	TBZ $0, R0, l794
+	TBZ $0, R0, l816
 	ADD $56, R4, R6
 	VLD1 (R6), V8.S[2]
-	B l794
-l796:
+	B l816
+l818:
 	FMOVS 48(R4), F8
-l794:
+l816:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce56888 // ldr q8, [x4, x5]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
@@ -12589,51 +12794,51 @@ l794:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	FMOVQ 32(R6), F8
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l799
+	TBZ $2, R0, l821
 	FMOVQ 48(R6), F8
-	B l798
-l799:
-	TBZ $1, R0, l800
+	B l820
+l821:
+	TBZ $1, R0, l822
 	ADD R5<<0, R4, R6
 	FMOVD 48(R6), F8
-	TBZ $0, R0, l798
+	TBZ $0, R0, l820
 	ADD $56, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l798
-l800:
+	B l820
+l822:
 	ADD R5<<0, R4, R6
 	FMOVS 48(R6), F8
-l798:
+l820:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l793:
-l792:
+l815:
+l814:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
 	ADD R5<<0, R4, R6
 	FSTPQ (F4, F5), (R6)
 	FMOVQ F6, 32(R6)
-	TBZ $2, R0, l803
+	TBZ $2, R0, l825
 	FMOVQ F3, 48(R4)
 	FMOVQ F7, 48(R6)
-	B l802
-l803:
-	TBZ $1, R0, l804
+	B l824
+l825:
+	TBZ $1, R0, l826
 	FMOVD F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F7, 48(R5)
-	TBZ $0, R0, l802
+	TBZ $0, R0, l824
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
 	ADD $56, R5, R4
 	VST1 V7.S[2], (R4)
-	B l802
-l804:
+	B l824
+l826:
 	FMOVS F3, 48(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F7, 48(R4)
-l802:
-l690:
-l689:
+l824:
+l708:
+l707:
 	MOVD b_ARow+80(FP), R4
 	LSL $1, R4, R4
 	ADD R4, R1, R1
@@ -12642,17 +12847,17 @@ l689:
 	ADD R4, R2, R2
 	SUB $2, R3, R3
 	CMP $2, R3
-	BGE l682
-l681:
+	BGE l699
+l698:
 	CMP $1, R3
-	BLT l806
-l807:
+	BLT l828
+l829:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
 	CMP $16, R6
-	BLT l808
-l809:
+	BLT l830
+l831:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12660,11 +12865,11 @@ l809:
 	MOVD b_BAhead+200(FP), R7
 	MOVD R1, R8
 	MOVD R4, R9
-	MOVD b_K+64(FP), R10
-	MOVD b_AStep+88(FP), R11
+	MOVD b_AStep+88(FP), R10
+	MOVD b_K+64(FP), R11
 	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
-l810:
+l833:
 	FLDPQ (R9), (F4, F5)
 	FLDPQ 32(R9), (F6, F7)
 	FMOVS (R8), F8
@@ -12673,12 +12878,13 @@ l810:
 	WORD $0x4f88e0c2 // sdot v2.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0e3 // sdot v3.4s, v7.16b, v8.4b[0]
 	WORD $0xf8a76920 // prfm pldl1keep, [x9, x7]
-	ADD R11, R8, R8
+	ADD R10, R8, R8
 	ADD R12, R9, R9
-	SUBS $1, R10, R10
-	BNE l810
+	SUBS $1, R11, R11
+	BNE l833
+l832:
 	MOVD b_D+152(FP), R7
-	CBZ R7, l811
+	CBZ R7, l834
 	MOVD R5, R7
 	SUB R2, R7, R7
 	MOVD b_M+48(FP), R8
@@ -12697,13 +12903,13 @@ l810:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R7), F4
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l811:
+l834:
 	MOVD R5, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l812
+	CBZ R8, l835
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l813
+	CBZ R8, l836
 	FMOVQ (R7), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
 	FMOVQ 16(R7), F4
@@ -12712,8 +12918,8 @@ l811:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R7), F4
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l813:
-l812:
+l836:
+l835:
 	FSTPQ (F0, F1), (R7)
 	FSTPQ (F2, F3), 32(R7)
 	MOVD b_BPanel+104(FP), R7
@@ -12721,41 +12927,42 @@ l812:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l809
-l808:
-	CBZ R6, l814
+	BGE l831
+l830:
+	CBZ R6, l837
 	CMP $4, R6
-	BGT l816
+	BGT l839
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
 	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
+	MOVD b_AStep+88(FP), R8
+	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l817:
-	TBZ $2, R0, l819
+l841:
+	TBZ $2, R0, l843
 	FMOVQ (R4), F1
-	B l818
-l819:
-	TBZ $1, R0, l820
+	B l842
+l843:
+	TBZ $1, R0, l844
 	FMOVD (R4), F1
-	TBZ $0, R0, l818
+	TBZ $0, R0, l842
 	ADD $8, R4, R10
 	VLD1 (R10), V1.S[2]
-	B l818
-l820:
+	B l842
+l844:
 	FMOVS (R4), F1
-l818:
+l842:
 	FMOVS (R7), F2
 	WORD $0x4f82e020 // sdot v0.4s, v1.16b, v2.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R9, R7, R7
+	ADD R8, R7, R7
 	ADD R11, R4, R4
-	SUBS $1, R8, R8
-	BNE l817
+	SUBS $1, R9, R9
+	BNE l841
+l840:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l822
+	CBZ R4, l846
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -12766,93 +12973,94 @@ l818:
 	ADD R7, R6, R6
 	ADD R4, R6, R6
 	MOVD R6, R4
-	TBZ $2, R0, l824
+	TBZ $2, R0, l848
 	FMOVQ (R4), F1
-	B l823
-l824:
-	TBZ $1, R0, l825
+	B l847
+l848:
+	TBZ $1, R0, l849
 	FMOVD (R4), F1
-	TBZ $0, R0, l823
+	TBZ $0, R0, l847
 	ADD $8, R4, R4
 	VLD1 (R4), V1.S[2]
-	B l823
-l825:
+	B l847
+l849:
 	FMOVS (R4), F1
-l823:
+l847:
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-l822:
+l846:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
-	CBZ R5, l827
+	CBZ R5, l851
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
-	CBZ R5, l828
-	TBZ $2, R0, l830
+	CBZ R5, l852
+	TBZ $2, R0, l854
 	FMOVQ (R4), F1
-	B l829
-l830:
-	TBZ $1, R0, l831
+	B l853
+l854:
+	TBZ $1, R0, l855
 	FMOVD (R4), F1
-	TBZ $0, R0, l829
+	TBZ $0, R0, l853
 	ADD $8, R4, R5
 	VLD1 (R5), V1.S[2]
-	B l829
-l831:
+	B l853
+l855:
 	FMOVS (R4), F1
-l829:
+l853:
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-l828:
-l827:
-	TBZ $2, R0, l834
+l852:
+l851:
+	TBZ $2, R0, l858
 	FMOVQ F0, (R4)
-	B l833
-l834:
-	TBZ $1, R0, l835
+	B l857
+l858:
+	TBZ $1, R0, l859
 	FMOVD F0, (R4)
-	TBZ $0, R0, l833
+	TBZ $0, R0, l857
 	ADD $8, R4, R4
 	VST1 V0.S[2], (R4)
-	B l833
-l835:
+	B l857
+l859:
 	FMOVS F0, (R4)
-l833:
-	B l815
-l816:
+l857:
+	B l838
+l839:
 	CMP $8, R6
-	BGT l837
+	BGT l861
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
 	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
+	MOVD b_AStep+88(FP), R8
+	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l838:
+l863:
 	FMOVQ (R4), F2
-	TBZ $2, R0, l840
+	TBZ $2, R0, l865
 	FMOVQ 16(R4), F3
-	B l839
-l840:
-	TBZ $1, R0, l841
+	B l864
+l865:
+	TBZ $1, R0, l866
 	FMOVD 16(R4), F3
-	TBZ $0, R0, l839
+	TBZ $0, R0, l864
 	ADD $24, R4, R10
 	VLD1 (R10), V3.S[2]
-	B l839
-l841:
+	B l864
+l866:
 	FMOVS 16(R4), F3
-l839:
+l864:
 	FMOVS (R7), F4
 	WORD $0x4f84e040 // sdot v0.4s, v2.16b, v4.4b[0]
 	WORD $0x4f84e061 // sdot v1.4s, v3.16b, v4.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R9, R7, R7
+	ADD R8, R7, R7
 	ADD R11, R4, R4
-	SUBS $1, R8, R8
-	BNE l838
+	SUBS $1, R9, R9
+	BNE l863
+l862:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l843
+	CBZ R4, l868
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -12865,98 +13073,99 @@ l839:
 	MOVD R6, R4
 	FMOVQ (R4), F2
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l845
+	TBZ $2, R0, l870
 	FMOVQ 16(R4), F2
-	B l844
-l845:
-	TBZ $1, R0, l846
+	B l869
+l870:
+	TBZ $1, R0, l871
 	FMOVD 16(R4), F2
-	TBZ $0, R0, l844
+	TBZ $0, R0, l869
 	ADD $24, R4, R4
 	VLD1 (R4), V2.S[2]
-	B l844
-l846:
+	B l869
+l871:
 	FMOVS 16(R4), F2
-l844:
+l869:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l843:
+l868:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
-	CBZ R5, l848
+	CBZ R5, l873
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
-	CBZ R5, l849
+	CBZ R5, l874
 	FMOVQ (R4), F2
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l851
+	TBZ $2, R0, l876
 	FMOVQ 16(R4), F2
-	B l850
-l851:
-	TBZ $1, R0, l852
+	B l875
+l876:
+	TBZ $1, R0, l877
 	FMOVD 16(R4), F2
-	TBZ $0, R0, l850
+	TBZ $0, R0, l875
 	ADD $24, R4, R5
 	VLD1 (R5), V2.S[2]
-	B l850
-l852:
+	B l875
+l877:
 	FMOVS 16(R4), F2
-l850:
+l875:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l849:
-l848:
+l874:
+l873:
 	FMOVQ F0, (R4)
-	TBZ $2, R0, l855
+	TBZ $2, R0, l880
 	FMOVQ F1, 16(R4)
-	B l854
-l855:
-	TBZ $1, R0, l856
+	B l879
+l880:
+	TBZ $1, R0, l881
 	FMOVD F1, 16(R4)
-	TBZ $0, R0, l854
+	TBZ $0, R0, l879
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
-	B l854
-l856:
+	B l879
+l881:
 	FMOVS F1, 16(R4)
-l854:
-	B l815
-l837:
+l879:
+	B l838
+l861:
 	CMP $12, R6
-	BGT l858
+	BGT l883
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
 	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
+	MOVD b_AStep+88(FP), R8
+	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l859:
+l885:
 	FLDPQ (R4), (F3, F4)
-	TBZ $2, R0, l861
+	TBZ $2, R0, l887
 	FMOVQ 32(R4), F5
-	B l860
-l861:
-	TBZ $1, R0, l862
+	B l886
+l887:
+	TBZ $1, R0, l888
 	FMOVD 32(R4), F5
-	TBZ $0, R0, l860
+	TBZ $0, R0, l886
 	ADD $40, R4, R10
 	VLD1 (R10), V5.S[2]
-	B l860
-l862:
+	B l886
+l888:
 	FMOVS 32(R4), F5
-l860:
+l886:
 	FMOVS (R7), F6
 	WORD $0x4f86e060 // sdot v0.4s, v3.16b, v6.4b[0]
 	WORD $0x4f86e081 // sdot v1.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a2 // sdot v2.4s, v5.16b, v6.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R9, R7, R7
+	ADD R8, R7, R7
 	ADD R11, R4, R4
-	SUBS $1, R8, R8
-	BNE l859
+	SUBS $1, R9, R9
+	BNE l885
+l884:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l864
+	CBZ R4, l890
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -12971,63 +13180,63 @@ l860:
 	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
 	FMOVQ 16(R4), F3
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	TBZ $2, R0, l866
+	TBZ $2, R0, l892
 	FMOVQ 32(R4), F3
-	B l865
-l866:
-	TBZ $1, R0, l867
+	B l891
+l892:
+	TBZ $1, R0, l893
 	FMOVD 32(R4), F3
-	TBZ $0, R0, l865
+	TBZ $0, R0, l891
 	ADD $40, R4, R4
 	VLD1 (R4), V3.S[2]
-	B l865
-l867:
+	B l891
+l893:
 	FMOVS 32(R4), F3
-l865:
+l891:
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-l864:
+l890:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
-	CBZ R5, l869
+	CBZ R5, l895
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
-	CBZ R5, l870
+	CBZ R5, l896
 	FMOVQ (R4), F3
 	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
 	FMOVQ 16(R4), F3
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	TBZ $2, R0, l872
+	TBZ $2, R0, l898
 	FMOVQ 32(R4), F3
-	B l871
-l872:
-	TBZ $1, R0, l873
+	B l897
+l898:
+	TBZ $1, R0, l899
 	FMOVD 32(R4), F3
-	TBZ $0, R0, l871
+	TBZ $0, R0, l897
 	ADD $40, R4, R5
 	VLD1 (R5), V3.S[2]
-	B l871
-l873:
+	B l897
+l899:
 	FMOVS 32(R4), F3
-l871:
+l897:
 	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-l870:
-l869:
+l896:
+l895:
 	FSTPQ (F0, F1), (R4)
-	TBZ $2, R0, l876
+	TBZ $2, R0, l902
 	FMOVQ F2, 32(R4)
-	B l875
-l876:
-	TBZ $1, R0, l877
+	B l901
+l902:
+	TBZ $1, R0, l903
 	FMOVD F2, 32(R4)
-	TBZ $0, R0, l875
+	TBZ $0, R0, l901
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
-	B l875
-l877:
+	B l901
+l903:
 	FMOVS F2, 32(R4)
-l875:
-	B l815
-l858:
+l901:
+	B l838
+l883:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -13035,37 +13244,38 @@ l858:
 	MOVD b_BAhead+200(FP), R6
 	MOVD R1, R7
 	MOVD R4, R4
-	MOVD b_K+64(FP), R8
-	MOVD b_AStep+88(FP), R9
+	MOVD b_AStep+88(FP), R8
+	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l879:
+l906:
 	FLDPQ (R4), (F4, F5)
 	FMOVQ 32(R4), F6
-	TBZ $2, R0, l881
+	TBZ $2, R0, l908
 	FMOVQ 48(R4), F7
-	B l880
-l881:
-	TBZ $1, R0, l882
+	B l907
+l908:
+	TBZ $1, R0, l909
 	FMOVD 48(R4), F7
-	TBZ $0, R0, l880
+	TBZ $0, R0, l907
 	ADD $56, R4, R10
 	VLD1 (R10), V7.S[2]
-	B l880
-l882:
+	B l907
+l909:
 	FMOVS 48(R4), F7
-l880:
+l907:
 	FMOVS (R7), F8
 	WORD $0x4f88e080 // sdot v0.4s, v4.16b, v8.4b[0]
 	WORD $0x4f88e0a1 // sdot v1.4s, v5.16b, v8.4b[0]
 	WORD $0x4f88e0c2 // sdot v2.4s, v6.16b, v8.4b[0]
 	WORD $0x4f88e0e3 // sdot v3.4s, v7.16b, v8.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R9, R7, R7
+	ADD R8, R7, R7
 	ADD R11, R4, R4
-	SUBS $1, R8, R8
-	BNE l879
+	SUBS $1, R9, R9
+	BNE l906
+l905:
 	MOVD b_D+152(FP), R4
-	CBZ R4, l884
+	CBZ R4, l911
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -13082,74 +13292,74 @@ l880:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
 	FMOVQ 32(R4), F4
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l886
+	TBZ $2, R0, l913
 	FMOVQ 48(R4), F4
-	B l885
-l886:
-	TBZ $1, R0, l887
+	B l912
+l913:
+	TBZ $1, R0, l914
 	FMOVD 48(R4), F4
-	TBZ $0, R0, l885
+	TBZ $0, R0, l912
 	ADD $56, R4, R4
 	VLD1 (R4), V4.S[2]
-	B l885
-l887:
+	B l912
+l914:
 	FMOVS 48(R4), F4
-l885:
+l912:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l884:
+l911:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
-	CBZ R5, l889
+	CBZ R5, l916
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
-	CBZ R5, l890
+	CBZ R5, l917
 	FMOVQ (R4), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
 	FMOVQ 16(R4), F4
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
 	FMOVQ 32(R4), F4
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l892
+	TBZ $2, R0, l919
 	FMOVQ 48(R4), F4
-	B l891
-l892:
-	TBZ $1, R0, l893
+	B l918
+l919:
+	TBZ $1, R0, l920
 	FMOVD 48(R4), F4
-	TBZ $0, R0, l891
+	TBZ $0, R0, l918
 	ADD $56, R4, R5
 	VLD1 (R5), V4.S[2]
-	B l891
-l893:
+	B l918
+l920:
 	FMOVS 48(R4), F4
-l891:
+l918:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l890:
-l889:
+l917:
+l916:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
-	TBZ $2, R0, l896
+	TBZ $2, R0, l923
 	FMOVQ F3, 48(R4)
-	B l895
-l896:
-	TBZ $1, R0, l897
+	B l922
+l923:
+	TBZ $1, R0, l924
 	FMOVD F3, 48(R4)
-	TBZ $0, R0, l895
+	TBZ $0, R0, l922
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
-	B l895
-l897:
+	B l922
+l924:
 	FMOVS F3, 48(R4)
-l895:
-l815:
-l814:
+l922:
+l838:
+l837:
 	MOVD b_ARow+80(FP), R4
 	ADD R4, R1, R1
 	MOVD b_CRow+128(FP), R4
 	ADD R4, R2, R2
 	SUB $1, R3, R3
 	CMP $1, R3
-	BGE l807
-l806:
+	BGE l829
+l828:
 	MOVD b_A+0(FP), R1
 	MOVD b_ABatch+72(FP), R2
 	ADD R2, R1, R1

@@ -62,10 +62,10 @@ l8:
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	LEAQ (DX)(BX*4), DI
-	MOVQ b_K+64(FP), R8
-	MOVQ b_AStep+88(FP), R9
+	MOVQ b_AStep+88(FP), R8
+	MOVQ b_K+64(FP), R9
 
-l10:
+l11:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (DX), Z9
 	VPDPWSSD     Z8, Z9, Z0
@@ -83,21 +83,21 @@ l10:
 	VPDPWSSD     Z8, Z9, Z6
 	VBROADCASTSS (DI)(SI*1), Z9
 	VPDPWSSD     Z8, Z9, Z7
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	ADDQ         R8, DX
+	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l10
+	DECQ         R9
+	JNE          l11
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l11
+	JEQ          l12
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l12
+	JEQ          l13
 	VMOVUPS.Z    (AX), K1, Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z8
@@ -115,8 +115,8 @@ l10:
 	VMOVUPS.Z    (BX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
+l13:
 l12:
-l11:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -129,7 +129,7 @@ l11:
 
 l7:
 	CMPQ   DX, $+32
-	JGT    l13
+	JGT    l14
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -151,24 +151,24 @@ l7:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l14
+	JLE    l15
 
-l15:
+l16:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l15
+	JGT        l16
 
-l14:
+l15:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	LEAQ (DX)(BX*4), DI
-	MOVQ b_K+64(FP), R8
-	MOVQ b_AStep+88(FP), R9
+	MOVQ b_AStep+88(FP), R8
+	MOVQ b_K+64(FP), R9
 
-l16:
+l18:
 	VMOVUPS      (AX), Z16
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (DX), Z18
@@ -195,21 +195,21 @@ l16:
 	VBROADCASTSS (DI)(SI*1), Z18
 	VPDPWSSD     Z16, Z18, Z14
 	VPDPWSSD     Z17, Z18, Z15
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	ADDQ         R8, DX
+	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l16
+	DECQ         R9
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l17
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l18
+	JEQ          l20
 	VMOVUPS      (AX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z16
@@ -243,8 +243,8 @@ l16:
 	VMOVUPS.Z    64(BX)(DX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l18:
-l17:
+l20:
+l19:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -263,7 +263,7 @@ l17:
 	VMOVUPS Z15, K1, 64(BX)(DX*1)
 	JMP     l6
 
-l13:
+l14:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -293,24 +293,24 @@ l13:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l19
+	JLE    l21
 
-l20:
+l22:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l20
+	JGT        l22
 
-l19:
+l21:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	LEAQ (DX)(BX*4), DI
-	MOVQ b_K+64(FP), R8
-	MOVQ b_AStep+88(FP), R9
+	MOVQ b_AStep+88(FP), R8
+	MOVQ b_K+64(FP), R9
 
-l21:
+l24:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS.Z    128(AX), K1, Z26
@@ -346,21 +346,21 @@ l21:
 	VPDPWSSD     Z24, Z27, Z21
 	VPDPWSSD     Z25, Z27, Z22
 	VPDPWSSD     Z26, Z27, Z23
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	ADDQ         R8, DX
+	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l21
+	DECQ         R9
+	JNE          l24
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l25
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l23
+	JEQ          l26
 	VMOVUPS      (AX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -410,8 +410,8 @@ l21:
 	VMOVUPS.Z    128(BX)(DX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l23:
-l22:
+l26:
+l25:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -452,16 +452,16 @@ l5:
 l3:
 l2:
 	CMPQ 24(SP), $+6
-	JLT  l24
+	JLT  l27
 
-l25:
+l28:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l26
+	JLT  l29
 
-l27:
+l30:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -491,26 +491,26 @@ l27:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l28
+	JLE    l31
 
-l29:
+l32:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l29
+	JGT        l32
 
-l28:
+l31:
 	MOVQ    8(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	MOVQ    AX, R9
-	MOVQ    b_K+64(FP), R10
-	MOVQ    b_AStep+88(FP), R11
+	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l30:
+l34:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -545,21 +545,21 @@ l30:
 	VPDPWSSD     Z25, Z28, Z21
 	VPDPWSSD     Z26, Z28, Z22
 	VPDPWSSD     Z27, Z28, Z23
-	ADDQ         R11, BX
-	ADDQ         R11, R8
+	ADDQ         R10, BX
+	ADDQ         R10, R8
 	ADDQ         b_BStep+112(FP), R9
-	DECQ         R10
-	JNE          l30
+	DECQ         R11
+	JNE          l34
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l31
+	JEQ          l35
 	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l32
+	JEQ          l36
 	VMOVUPS      (BX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(BX), Z24
@@ -609,8 +609,8 @@ l30:
 	VMOVUPS      192(R8)(SI*1), Z24
 	VPADDD       Z24, Z23, Z23
 
-l32:
-l31:
+l36:
+l35:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -639,13 +639,13 @@ l31:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l27
+	JGE     l30
 
-l26:
+l29:
 	CMPQ   DX, $+0
-	JEQ    l33
+	JEQ    l37
 	CMPQ   DX, $+16
-	JGT    l35
+	JGT    l39
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -657,24 +657,24 @@ l26:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l36
+	JLE    l40
 
-l37:
+l41:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l37
+	JGT        l41
 
-l36:
+l40:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	LEAQ (DX)(BX*4), DI
-	MOVQ b_K+64(FP), R8
-	MOVQ b_AStep+88(FP), R9
+	MOVQ b_AStep+88(FP), R8
+	MOVQ b_K+64(FP), R9
 
-l38:
+l43:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (DX), Z7
 	VPDPWSSD     Z6, Z7, Z0
@@ -688,21 +688,21 @@ l38:
 	VPDPWSSD     Z6, Z7, Z4
 	VBROADCASTSS (DI)(BX*1), Z7
 	VPDPWSSD     Z6, Z7, Z5
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	ADDQ         R8, DX
+	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l38
+	DECQ         R9
+	JNE          l43
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l39
+	JEQ          l44
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l40
+	JEQ          l45
 	VMOVUPS.Z    (AX), K1, Z6
 	VPADDD       Z6, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z6
@@ -716,19 +716,19 @@ l38:
 	VMOVUPS.Z    (BX)(CX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l40:
-l39:
+l45:
+l44:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l34
+	JMP     l38
 
-l35:
+l39:
 	CMPQ   DX, $+32
-	JGT    l41
+	JGT    l46
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -746,24 +746,24 @@ l35:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l42
+	JLE    l47
 
-l43:
+l48:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l43
+	JGT        l48
 
-l42:
+l47:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	LEAQ (DX)(BX*4), DI
-	MOVQ b_K+64(FP), R8
-	MOVQ b_AStep+88(FP), R9
+	MOVQ b_AStep+88(FP), R8
+	MOVQ b_K+64(FP), R9
 
-l44:
+l50:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (DX), Z14
@@ -784,21 +784,21 @@ l44:
 	VBROADCASTSS (DI)(BX*1), Z14
 	VPDPWSSD     Z12, Z14, Z10
 	VPDPWSSD     Z13, Z14, Z11
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	ADDQ         R8, DX
+	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l44
+	DECQ         R9
+	JNE          l50
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l45
+	JEQ          l51
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l46
+	JEQ          l52
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z12
@@ -824,8 +824,8 @@ l44:
 	VMOVUPS.Z    64(BX)(CX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l46:
-l45:
+l52:
+l51:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -838,11 +838,11 @@ l45:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l34
+	JMP     l38
 
-l41:
+l46:
 	CMPQ   DX, $+48
-	JGT    l47
+	JGT    l53
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -866,24 +866,24 @@ l41:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l48
+	JLE    l54
 
-l49:
+l55:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l49
+	JGT        l55
 
-l48:
+l54:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	LEAQ (DX)(BX*4), DI
-	MOVQ b_K+64(FP), R8
-	MOVQ b_AStep+88(FP), R9
+	MOVQ b_AStep+88(FP), R8
+	MOVQ b_K+64(FP), R9
 
-l50:
+l57:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -911,21 +911,21 @@ l50:
 	VPDPWSSD     Z18, Z21, Z15
 	VPDPWSSD     Z19, Z21, Z16
 	VPDPWSSD     Z20, Z21, Z17
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	ADDQ         R8, DX
+	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l50
+	DECQ         R9
+	JNE          l57
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l51
+	JEQ          l58
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l52
+	JEQ          l59
 	VMOVUPS      (AX), Z18
 	VPADDD       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -963,8 +963,8 @@ l50:
 	VMOVUPS.Z    128(BX)(CX*1), K1, Z18
 	VPADDD       Z18, Z17, Z17
 
-l52:
-l51:
+l59:
+l58:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -983,9 +983,9 @@ l51:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l34
+	JMP     l38
 
-l47:
+l53:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1015,24 +1015,24 @@ l47:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l53
+	JLE    l60
 
-l54:
+l61:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l54
+	JGT        l61
 
-l53:
+l60:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	LEAQ (DX)(BX*4), DI
-	MOVQ b_K+64(FP), R8
-	MOVQ b_AStep+88(FP), R9
+	MOVQ b_AStep+88(FP), R8
+	MOVQ b_K+64(FP), R9
 
-l55:
+l63:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -1067,21 +1067,21 @@ l55:
 	VPDPWSSD     Z25, Z28, Z21
 	VPDPWSSD     Z26, Z28, Z22
 	VPDPWSSD     Z27, Z28, Z23
-	ADDQ         R9, DX
-	ADDQ         R9, DI
+	ADDQ         R8, DX
+	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R8
-	JNE          l55
+	DECQ         R9
+	JNE          l63
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l64
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l57
+	JEQ          l65
 	VMOVUPS      (AX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -1131,8 +1131,8 @@ l55:
 	VMOVUPS.Z    192(BX)(CX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l57:
-l56:
+l65:
+l64:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -1158,8 +1158,8 @@ l56:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
-l34:
-l33:
+l38:
+l37:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -1168,20 +1168,20 @@ l33:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l25
+	JGE    l28
 
-l24:
+l27:
 	CMPQ 24(SP), $+4
-	JLT  l58
+	JLT  l66
 
-l59:
+l67:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l60
+	JLT  l68
 
-l61:
+l69:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1203,25 +1203,25 @@ l61:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l62
+	JLE    l70
 
-l63:
+l71:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l63
+	JGT        l71
 
-l62:
+l70:
 	MOVQ    8(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l64:
+l73:
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
 	VMOVUPS      128(R8), Z18
@@ -1246,19 +1246,19 @@ l64:
 	VPDPWSSD     Z17, Z20, Z13
 	VPDPWSSD     Z18, Z20, Z14
 	VPDPWSSD     Z19, Z20, Z15
-	ADDQ         R10, BX
+	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l64
+	DECQ         R10
+	JNE          l73
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l65
+	JEQ          l74
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l66
+	JEQ          l75
 	VMOVUPS      (BX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS      64(BX), Z16
@@ -1292,8 +1292,8 @@ l64:
 	VMOVUPS      192(BX)(DI*1), Z16
 	VPADDD       Z16, Z15, Z15
 
-l66:
-l65:
+l75:
+l74:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -1314,13 +1314,13 @@ l65:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l61
+	JGE     l69
 
-l60:
+l68:
 	CMPQ   DX, $+0
-	JEQ    l67
+	JEQ    l76
 	CMPQ   DX, $+16
-	JGT    l69
+	JGT    l78
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1330,23 +1330,23 @@ l60:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l70
+	JLE    l79
 
-l71:
+l80:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l71
+	JGT        l80
 
-l70:
+l79:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
-	MOVQ b_K+64(FP), DI
-	MOVQ b_AStep+88(FP), R8
+	MOVQ b_AStep+88(FP), DI
+	MOVQ b_K+64(FP), R8
 
-l72:
+l82:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (DX), Z5
 	VPDPWSSD     Z4, Z5, Z0
@@ -1356,19 +1356,19 @@ l72:
 	VPDPWSSD     Z4, Z5, Z2
 	VBROADCASTSS (DX)(SI*1), Z5
 	VPDPWSSD     Z4, Z5, Z3
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l72
+	DECQ         R8
+	JNE          l82
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l73
+	JEQ          l83
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l74
+	JEQ          l84
 	VMOVUPS.Z    (AX), K1, Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
@@ -1378,17 +1378,17 @@ l72:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l74:
-l73:
+l84:
+l83:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l68
+	JMP     l77
 
-l69:
+l78:
 	CMPQ   DX, $+32
-	JGT    l75
+	JGT    l85
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1402,23 +1402,23 @@ l69:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l76
+	JLE    l86
 
-l77:
+l87:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l77
+	JGT        l87
 
-l76:
+l86:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
-	MOVQ b_K+64(FP), DI
-	MOVQ b_AStep+88(FP), R8
+	MOVQ b_AStep+88(FP), DI
+	MOVQ b_K+64(FP), R8
 
-l78:
+l89:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (DX), Z10
@@ -1433,19 +1433,19 @@ l78:
 	VBROADCASTSS (DX)(SI*1), Z10
 	VPDPWSSD     Z8, Z10, Z6
 	VPDPWSSD     Z9, Z10, Z7
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l78
+	DECQ         R8
+	JNE          l89
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l79
+	JEQ          l90
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l80
+	JEQ          l91
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z8
@@ -1463,8 +1463,8 @@ l78:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l80:
-l79:
+l91:
+l90:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -1473,11 +1473,11 @@ l79:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l68
+	JMP     l77
 
-l75:
+l85:
 	CMPQ   DX, $+48
-	JGT    l81
+	JGT    l92
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1495,23 +1495,23 @@ l75:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l82
+	JLE    l93
 
-l83:
+l94:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l83
+	JGT        l94
 
-l82:
+l93:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
-	MOVQ b_K+64(FP), DI
-	MOVQ b_AStep+88(FP), R8
+	MOVQ b_AStep+88(FP), DI
+	MOVQ b_K+64(FP), R8
 
-l84:
+l96:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -1531,19 +1531,19 @@ l84:
 	VPDPWSSD     Z12, Z15, Z9
 	VPDPWSSD     Z13, Z15, Z10
 	VPDPWSSD     Z14, Z15, Z11
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l84
+	DECQ         R8
+	JNE          l96
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l85
+	JEQ          l97
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l86
+	JEQ          l98
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -1569,8 +1569,8 @@ l84:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l86:
-l85:
+l98:
+l97:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -1583,9 +1583,9 @@ l85:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l68
+	JMP     l77
 
-l81:
+l92:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1607,23 +1607,23 @@ l81:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l87
+	JLE    l99
 
-l88:
+l100:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l88
+	JGT        l100
 
-l87:
+l99:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
-	MOVQ b_K+64(FP), DI
-	MOVQ b_AStep+88(FP), R8
+	MOVQ b_AStep+88(FP), DI
+	MOVQ b_K+64(FP), R8
 
-l89:
+l102:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -1648,19 +1648,19 @@ l89:
 	VPDPWSSD     Z17, Z20, Z13
 	VPDPWSSD     Z18, Z20, Z14
 	VPDPWSSD     Z19, Z20, Z15
-	ADDQ         R8, DX
+	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l89
+	DECQ         R8
+	JNE          l102
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l90
+	JEQ          l103
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l91
+	JEQ          l104
 	VMOVUPS      (AX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -1694,8 +1694,8 @@ l89:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l91:
-l90:
+l104:
+l103:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -1713,8 +1713,8 @@ l90:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
-l68:
-l67:
+l77:
+l76:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -1723,20 +1723,20 @@ l67:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l59
+	JGE    l67
 
-l58:
+l66:
 	CMPQ 24(SP), $+2
-	JLT  l92
+	JLT  l105
 
-l93:
+l106:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l94
+	JLT  l107
 
-l95:
+l108:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1750,24 +1750,24 @@ l95:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l96
+	JLE    l109
 
-l97:
+l110:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l97
+	JGT        l110
 
-l96:
+l109:
 	MOVQ    8(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l98:
+l112:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -1782,18 +1782,18 @@ l98:
 	VPDPWSSD     Z9, Z12, Z5
 	VPDPWSSD     Z10, Z12, Z6
 	VPDPWSSD     Z11, Z12, Z7
-	ADDQ         R9, BX
+	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l98
+	DECQ         R9
+	JNE          l112
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l99
+	JEQ          l113
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l100
+	JEQ          l114
 	VMOVUPS      (BX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -1811,8 +1811,8 @@ l98:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDD       Z8, Z7, Z7
 
-l100:
-l99:
+l114:
+l113:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -1825,13 +1825,13 @@ l99:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l95
+	JGE     l108
 
-l94:
+l107:
 	CMPQ   DX, $+0
-	JEQ    l101
+	JEQ    l115
 	CMPQ   DX, $+16
-	JGT    l103
+	JGT    l117
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_Ahead+184(FP), DX
@@ -1839,53 +1839,53 @@ l94:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l104
+	JLE    l118
 
-l105:
+l119:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l105
+	JGT        l119
 
-l104:
+l118:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
-	MOVQ b_K+64(FP), SI
-	MOVQ b_AStep+88(FP), DI
+	MOVQ b_AStep+88(FP), SI
+	MOVQ b_K+64(FP), DI
 
-l106:
+l121:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (DX), Z3
 	VPDPWSSD     Z2, Z3, Z0
 	VBROADCASTSS (DX)(BX*1), Z3
 	VPDPWSSD     Z2, Z3, Z1
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l106
+	DECQ         DI
+	JNE          l121
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l107
+	JEQ          l122
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l108
+	JEQ          l123
 	VMOVUPS.Z    (AX), K1, Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l108:
-l107:
+l123:
+l122:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l102
+	JMP     l116
 
-l103:
+l117:
 	CMPQ   DX, $+32
-	JGT    l109
+	JGT    l124
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1895,22 +1895,22 @@ l103:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l110
+	JLE    l125
 
-l111:
+l126:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l111
+	JGT        l126
 
-l110:
+l125:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
-	MOVQ b_K+64(FP), SI
-	MOVQ b_AStep+88(FP), DI
+	MOVQ b_AStep+88(FP), SI
+	MOVQ b_K+64(FP), DI
 
-l112:
+l128:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (DX), Z6
@@ -1919,18 +1919,18 @@ l112:
 	VBROADCASTSS (DX)(BX*1), Z6
 	VPDPWSSD     Z4, Z6, Z2
 	VPDPWSSD     Z5, Z6, Z3
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l112
+	DECQ         DI
+	JNE          l128
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l113
+	JEQ          l129
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l114
+	JEQ          l130
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z4
@@ -1940,17 +1940,17 @@ l112:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l114:
-l113:
+l130:
+l129:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l102
+	JMP     l116
 
-l109:
+l124:
 	CMPQ   DX, $+48
-	JGT    l115
+	JGT    l131
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1962,22 +1962,22 @@ l109:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l116
+	JLE    l132
 
-l117:
+l133:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l117
+	JGT        l133
 
-l116:
+l132:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
-	MOVQ b_K+64(FP), SI
-	MOVQ b_AStep+88(FP), DI
+	MOVQ b_AStep+88(FP), SI
+	MOVQ b_K+64(FP), DI
 
-l118:
+l135:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -1989,18 +1989,18 @@ l118:
 	VPDPWSSD     Z6, Z9, Z3
 	VPDPWSSD     Z7, Z9, Z4
 	VPDPWSSD     Z8, Z9, Z5
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l118
+	DECQ         DI
+	JNE          l135
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l119
+	JEQ          l136
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l120
+	JEQ          l137
 	VMOVUPS      (AX), Z6
 	VPADDD       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -2014,17 +2014,17 @@ l118:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l120:
-l119:
+l137:
+l136:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l102
+	JMP     l116
 
-l115:
+l131:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2038,22 +2038,22 @@ l115:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l121
+	JLE    l138
 
-l122:
+l139:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l122
+	JGT        l139
 
-l121:
+l138:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
-	MOVQ b_K+64(FP), SI
-	MOVQ b_AStep+88(FP), DI
+	MOVQ b_AStep+88(FP), SI
+	MOVQ b_K+64(FP), DI
 
-l123:
+l141:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -2068,18 +2068,18 @@ l123:
 	VPDPWSSD     Z9, Z12, Z5
 	VPDPWSSD     Z10, Z12, Z6
 	VPDPWSSD     Z11, Z12, Z7
-	ADDQ         DI, DX
+	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l123
+	DECQ         DI
+	JNE          l141
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l124
+	JEQ          l142
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l125
+	JEQ          l143
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -2097,8 +2097,8 @@ l123:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l125:
-l124:
+l143:
+l142:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -2108,8 +2108,8 @@ l124:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l102:
-l101:
+l116:
+l115:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -2118,20 +2118,20 @@ l101:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l93
+	JGE    l106
 
-l92:
+l105:
 	CMPQ 24(SP), $+1
-	JLT  l126
+	JLT  l144
 
-l127:
+l145:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l128
+	JLT  l146
 
-l129:
+l147:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2141,23 +2141,23 @@ l129:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l130
+	JLE    l148
 
-l131:
+l149:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l131
+	JGT        l149
 
-l130:
+l148:
 	MOVQ    8(SP), BX
 	MOVQ    AX, SI
-	MOVQ    b_K+64(FP), DI
-	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_AStep+88(FP), DI
+	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l132:
+l151:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -2167,17 +2167,17 @@ l132:
 	VPDPWSSD     Z5, Z8, Z1
 	VPDPWSSD     Z6, Z8, Z2
 	VPDPWSSD     Z7, Z8, Z3
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
-	DECQ         DI
-	JNE          l132
+	DECQ         R8
+	JNE          l151
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l133
+	JEQ          l152
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l134
+	JEQ          l153
 	VMOVUPS      (BX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -2187,8 +2187,8 @@ l132:
 	VMOVUPS      192(BX), Z4
 	VPADDD       Z4, Z3, Z3
 
-l134:
-l133:
+l153:
+l152:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2197,59 +2197,59 @@ l133:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l129
+	JGE     l147
 
-l128:
+l146:
 	CMPQ   DX, $+0
-	JEQ    l135
+	JEQ    l154
 	CMPQ   DX, $+16
-	JGT    l137
+	JGT    l156
 	VXORPS X0, X0, X0
 	MOVQ   b_Ahead+184(FP), DX
 	MOVQ   b_K+64(FP), BX
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l138
+	JLE    l157
 
-l139:
+l158:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l139
+	JGT        l158
 
-l138:
+l157:
 	MOVQ 8(SP), DX
-	MOVQ b_K+64(FP), BX
-	MOVQ b_AStep+88(FP), SI
+	MOVQ b_AStep+88(FP), BX
+	MOVQ b_K+64(FP), SI
 
-l140:
+l160:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (DX), Z2
 	VPDPWSSD     Z1, Z2, Z0
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l140
+	DECQ         SI
+	JNE          l160
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l141
+	JEQ          l161
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l142
+	JEQ          l162
 	VMOVUPS.Z    (AX), K1, Z1
 	VPADDD       Z1, Z0, Z0
 
-l142:
-l141:
+l162:
+l161:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l136
+	JMP     l155
 
-l137:
+l156:
 	CMPQ   DX, $+32
-	JGT    l143
+	JGT    l163
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_Ahead+184(FP), DX
@@ -2257,51 +2257,51 @@ l137:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l144
+	JLE    l164
 
-l145:
+l165:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l145
+	JGT        l165
 
-l144:
+l164:
 	MOVQ 8(SP), DX
-	MOVQ b_K+64(FP), BX
-	MOVQ b_AStep+88(FP), SI
+	MOVQ b_AStep+88(FP), BX
+	MOVQ b_K+64(FP), SI
 
-l146:
+l167:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (DX), Z4
 	VPDPWSSD     Z2, Z4, Z0
 	VPDPWSSD     Z3, Z4, Z1
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l146
+	DECQ         SI
+	JNE          l167
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l147
+	JEQ          l168
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l148
+	JEQ          l169
 	VMOVUPS      (AX), Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l148:
-l147:
+l169:
+l168:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l136
+	JMP     l155
 
-l143:
+l163:
 	CMPQ   DX, $+48
-	JGT    l149
+	JGT    l170
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2310,21 +2310,21 @@ l143:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l150
+	JLE    l171
 
-l151:
+l172:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l151
+	JGT        l172
 
-l150:
+l171:
 	MOVQ 8(SP), DX
-	MOVQ b_K+64(FP), BX
-	MOVQ b_AStep+88(FP), SI
+	MOVQ b_AStep+88(FP), BX
+	MOVQ b_K+64(FP), SI
 
-l152:
+l174:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -2332,17 +2332,17 @@ l152:
 	VPDPWSSD     Z3, Z6, Z0
 	VPDPWSSD     Z4, Z6, Z1
 	VPDPWSSD     Z5, Z6, Z2
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l152
+	DECQ         SI
+	JNE          l174
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l153
+	JEQ          l175
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l154
+	JEQ          l176
 	VMOVUPS      (AX), Z3
 	VPADDD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -2350,14 +2350,14 @@ l152:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VPADDD       Z3, Z2, Z2
 
-l154:
-l153:
+l176:
+l175:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l136
+	JMP     l155
 
-l149:
+l170:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2367,21 +2367,21 @@ l149:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l155
+	JLE    l177
 
-l156:
+l178:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l156
+	JGT        l178
 
-l155:
+l177:
 	MOVQ 8(SP), DX
-	MOVQ b_K+64(FP), BX
-	MOVQ b_AStep+88(FP), SI
+	MOVQ b_AStep+88(FP), BX
+	MOVQ b_K+64(FP), SI
 
-l157:
+l180:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -2391,17 +2391,17 @@ l157:
 	VPDPWSSD     Z5, Z8, Z1
 	VPDPWSSD     Z6, Z8, Z2
 	VPDPWSSD     Z7, Z8, Z3
-	ADDQ         SI, DX
+	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         BX
-	JNE          l157
+	DECQ         SI
+	JNE          l180
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l158
+	JEQ          l181
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l159
+	JEQ          l182
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -2411,24 +2411,24 @@ l157:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l159:
-l158:
+l182:
+l181:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l136:
-l135:
+l155:
+l154:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l127
+	JGE  l145
 
-l126:
+l144:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -3197,10 +3197,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l9:
+l10:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (SI), Z9
 	VPDPBUSD     Z9, Z8, Z0
@@ -3222,14 +3222,14 @@ l9:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l9
+	DECQ         R11
+	JNE          l10
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l10
+	JEQ          l11
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -3258,17 +3258,17 @@ l9:
 	VMOVUPS.Z    (SI)(BX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l10:
+l11:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l11
+	JEQ       l12
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l12
+	JEQ       l13
 	VMOVUPS.Z (AX), K1, Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z8
@@ -3286,8 +3286,8 @@ l10:
 	VMOVUPS.Z (BX)(DX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
+l13:
 l12:
-l11:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -3300,7 +3300,7 @@ l11:
 
 l8:
 	CMPQ       DX, $+32
-	JGT        l13
+	JGT        l14
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3350,10 +3350,10 @@ l8:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l14:
+l16:
 	VMOVUPS      (AX), Z16
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (SI), Z18
@@ -3384,14 +3384,14 @@ l14:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l14
+	DECQ         R11
+	JNE          l16
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l15
+	JEQ          l17
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -3436,17 +3436,17 @@ l14:
 	VMOVUPS.Z    64(SI)(BX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l15:
+l17:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l16
+	JEQ       l18
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l17
+	JEQ       l19
 	VMOVUPS   (AX), Z16
 	VPADDD    Z16, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z16
@@ -3480,8 +3480,8 @@ l15:
 	VMOVUPS.Z 64(BX)(DX*1), K1, Z16
 	VPADDD    Z16, Z15, Z15
 
-l17:
-l16:
+l19:
+l18:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -3500,7 +3500,7 @@ l16:
 	VMOVUPS Z15, K1, 64(BX)(DX*1)
 	JMP     l7
 
-l13:
+l14:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3566,10 +3566,10 @@ l13:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l18:
+l21:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS.Z    128(AX), K1, Z26
@@ -3609,14 +3609,14 @@ l18:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l18
+	DECQ         R11
+	JNE          l21
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l19
+	JEQ          l22
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -3677,17 +3677,17 @@ l18:
 	VMOVUPS.Z    128(SI)(BX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l19:
+l22:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l20
+	JEQ       l23
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l21
+	JEQ       l24
 	VMOVUPS   (AX), Z24
 	VPADDD    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -3737,8 +3737,8 @@ l19:
 	VMOVUPS.Z 128(BX)(DX*1), K1, Z24
 	VPADDD    Z24, Z23, Z23
 
-l21:
-l20:
+l24:
+l23:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -3779,9 +3779,9 @@ l6:
 l4:
 l3:
 	CMPQ 24(SP), $+6
-	JLT  l22
+	JLT  l25
 
-l23:
+l26:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   16(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -3791,9 +3791,9 @@ l23:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 32(SP)
 	CMPQ   DX, $+64
-	JLT    l24
+	JLT    l27
 
-l25:
+l28:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3819,7 +3819,7 @@ l25:
 	VXORPS     X22, X22, X22
 	VXORPS     X23, X23, X23
 	CMPQ       b_K+64(FP), $+16
-	JLT        l26
+	JLT        l29
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -3849,23 +3849,77 @@ l25:
 	PREFETCHT0 128(R8)(SI*1)
 	PREFETCHT0 192(R8)(SI*1)
 
-l26:
-	MOVQ    32(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    b_ARow+80(FP), DI
-	IMUL3Q  $+2, DI, DI
-	ADDQ    DI, 32(SP)
-	MOVQ    b_Ahead+184(FP), DI
-	MOVQ    8(SP), R8
-	MOVQ    b_ARow+80(FP), R9
-	LEAQ    (R9)(R9*2), R10
-	LEAQ    (R8)(R9*4), R11
-	MOVQ    AX, R12
-	MOVQ    b_K+64(FP), R13
-	MOVQ    b_AStep+88(FP), R14
+l29:
+	MOVQ   32(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	IMUL3Q $+2, DI, DI
+	ADDQ   DI, 32(SP)
+	MOVQ   b_Ahead+184(FP), DI
+	MOVQ   8(SP), R8
+	MOVQ   b_ARow+80(FP), R9
+	LEAQ   (R9)(R9*2), R10
+	LEAQ   (R8)(R9*4), R11
+	MOVQ   AX, R12
+	MOVQ   b_AStep+88(FP), R13
+	MOVQ   b_Flags+208(FP), R14
+	ANDQ   $+4, R14
+	CMPQ   R14, $+0
+	JEQ    l31
+	MOVQ   b_BAhead+200(FP), BX
+	MOVQ   b_K+64(FP), SI
+
+l32:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (R8), Z28
+	VPDPBUSD     Z28, Z24, Z0
+	VPDPBUSD     Z28, Z25, Z1
+	VPDPBUSD     Z28, Z26, Z2
+	VPDPBUSD     Z28, Z27, Z3
+	VBROADCASTSS (R8)(R9*1), Z28
+	VPDPBUSD     Z28, Z24, Z4
+	VPDPBUSD     Z28, Z25, Z5
+	VPDPBUSD     Z28, Z26, Z6
+	VPDPBUSD     Z28, Z27, Z7
+	VBROADCASTSS (R8)(R9*2), Z28
+	VPDPBUSD     Z28, Z24, Z8
+	VPDPBUSD     Z28, Z25, Z9
+	VPDPBUSD     Z28, Z26, Z10
+	VPDPBUSD     Z28, Z27, Z11
+	VBROADCASTSS (R8)(R10*1), Z28
+	VPDPBUSD     Z28, Z24, Z12
+	VPDPBUSD     Z28, Z25, Z13
+	VPDPBUSD     Z28, Z26, Z14
+	VPDPBUSD     Z28, Z27, Z15
+	VBROADCASTSS (R11), Z28
+	VPDPBUSD     Z28, Z24, Z16
+	VPDPBUSD     Z28, Z25, Z17
+	VPDPBUSD     Z28, Z26, Z18
+	VPDPBUSD     Z28, Z27, Z19
+	VBROADCASTSS (R11)(R9*1), Z28
+	VPDPBUSD     Z28, Z24, Z20
+	VPDPBUSD     Z28, Z25, Z21
+	VPDPBUSD     Z28, Z26, Z22
+	VPDPBUSD     Z28, Z27, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
+	JNE          l32
+	JMP          l30
+
+l31:
+	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l27:
+l33:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -3902,88 +3956,30 @@ l27:
 	VPDPBUSD     Z28, Z27, Z23
 	PREFETCHT0   (BX)
 	PREFETCHT0   (BX)(SI*1)
-	ADDQ         R14, BX
+	ADDQ         R13, BX
 	PREFETCHT0   (DI)
 	ADDQ         b_AheadStep+192(FP), DI
-	ADDQ         R14, R8
-	ADDQ         R14, R11
+	ADDQ         R13, R8
+	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
-	DECQ         R13
-	JNE          l27
-	MOVQ         DI, b_Ahead+184(FP)
-	CMPQ         b_D+152(FP), $+0
-	JEQ          l28
-	MOVQ         CX, BX
-	SUBQ         16(SP), BX
-	MOVQ         b_M+48(FP), SI
-	SUBQ         24(SP), SI
-	IMULQ        b_DRow+168(FP), SI
-	ADDQ         b_D+152(FP), SI
-	ADDQ         BX, SI
-	MOVQ         SI, BX
-	MOVQ         b_DRow+168(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	VMOVUPS      (BX), Z24
-	VPADDD       Z24, Z0, Z0
-	VMOVUPS      64(BX), Z24
-	VPADDD       Z24, Z1, Z1
-	VMOVUPS      128(BX), Z24
-	VPADDD       Z24, Z2, Z2
-	VMOVUPS      192(BX), Z24
-	VPADDD       Z24, Z3, Z3
-	VMOVUPS      (BX)(SI*1), Z24
-	VPADDD       Z24, Z4, Z4
-	VMOVUPS      64(BX)(SI*1), Z24
-	VPADDD       Z24, Z5, Z5
-	VMOVUPS      128(BX)(SI*1), Z24
-	VPADDD       Z24, Z6, Z6
-	VMOVUPS      192(BX)(SI*1), Z24
-	VPADDD       Z24, Z7, Z7
-	VMOVUPS      (BX)(SI*2), Z24
-	VPADDD       Z24, Z8, Z8
-	VMOVUPS      64(BX)(SI*2), Z24
-	VPADDD       Z24, Z9, Z9
-	VMOVUPS      128(BX)(SI*2), Z24
-	VPADDD       Z24, Z10, Z10
-	VMOVUPS      192(BX)(SI*2), Z24
-	VPADDD       Z24, Z11, Z11
-	VMOVUPS      (BX)(DI*1), Z24
-	VPADDD       Z24, Z12, Z12
-	VMOVUPS      64(BX)(DI*1), Z24
-	VPADDD       Z24, Z13, Z13
-	VMOVUPS      128(BX)(DI*1), Z24
-	VPADDD       Z24, Z14, Z14
-	VMOVUPS      192(BX)(DI*1), Z24
-	VPADDD       Z24, Z15, Z15
-	VMOVUPS      (R8), Z24
-	VPADDD       Z24, Z16, Z16
-	VMOVUPS      64(R8), Z24
-	VPADDD       Z24, Z17, Z17
-	VMOVUPS      128(R8), Z24
-	VPADDD       Z24, Z18, Z18
-	VMOVUPS      192(R8), Z24
-	VPADDD       Z24, Z19, Z19
-	VMOVUPS      (R8)(SI*1), Z24
-	VPADDD       Z24, Z20, Z20
-	VMOVUPS      64(R8)(SI*1), Z24
-	VPADDD       Z24, Z21, Z21
-	VMOVUPS      128(R8)(SI*1), Z24
-	VPADDD       Z24, Z22, Z22
-	VMOVUPS      192(R8)(SI*1), Z24
-	VPADDD       Z24, Z23, Z23
+	DECQ         R14
+	JNE          l33
 
-l28:
+l30:
+	MOVQ    DI, b_Ahead+184(FP)
+	CMPQ    b_D+152(FP), $+0
+	JEQ     l34
 	MOVQ    CX, BX
-	MOVQ    b_CRow+128(FP), SI
+	SUBQ    16(SP), BX
+	MOVQ    b_M+48(FP), SI
+	SUBQ    24(SP), SI
+	IMULQ   b_DRow+168(FP), SI
+	ADDQ    b_D+152(FP), SI
+	ADDQ    BX, SI
+	MOVQ    SI, BX
+	MOVQ    b_DRow+168(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
-	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l29
-	MOVQ    b_Flags+208(FP), R9
-	ANDQ    $+1, R9
-	CMPQ    R9, $+0
-	JEQ     l30
 	VMOVUPS (BX), Z24
 	VPADDD  Z24, Z0, Z0
 	VMOVUPS 64(BX), Z24
@@ -4033,8 +4029,68 @@ l28:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VPADDD  Z24, Z23, Z23
 
-l30:
-l29:
+l34:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l35
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l36
+	VMOVUPS (BX), Z24
+	VPADDD  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VPADDD  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VPADDD  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VPADDD  Z24, Z3, Z3
+	VMOVUPS (BX)(SI*1), Z24
+	VPADDD  Z24, Z4, Z4
+	VMOVUPS 64(BX)(SI*1), Z24
+	VPADDD  Z24, Z5, Z5
+	VMOVUPS 128(BX)(SI*1), Z24
+	VPADDD  Z24, Z6, Z6
+	VMOVUPS 192(BX)(SI*1), Z24
+	VPADDD  Z24, Z7, Z7
+	VMOVUPS (BX)(SI*2), Z24
+	VPADDD  Z24, Z8, Z8
+	VMOVUPS 64(BX)(SI*2), Z24
+	VPADDD  Z24, Z9, Z9
+	VMOVUPS 128(BX)(SI*2), Z24
+	VPADDD  Z24, Z10, Z10
+	VMOVUPS 192(BX)(SI*2), Z24
+	VPADDD  Z24, Z11, Z11
+	VMOVUPS (BX)(DI*1), Z24
+	VPADDD  Z24, Z12, Z12
+	VMOVUPS 64(BX)(DI*1), Z24
+	VPADDD  Z24, Z13, Z13
+	VMOVUPS 128(BX)(DI*1), Z24
+	VPADDD  Z24, Z14, Z14
+	VMOVUPS 192(BX)(DI*1), Z24
+	VPADDD  Z24, Z15, Z15
+	VMOVUPS (R8), Z24
+	VPADDD  Z24, Z16, Z16
+	VMOVUPS 64(R8), Z24
+	VPADDD  Z24, Z17, Z17
+	VMOVUPS 128(R8), Z24
+	VPADDD  Z24, Z18, Z18
+	VMOVUPS 192(R8), Z24
+	VPADDD  Z24, Z19, Z19
+	VMOVUPS (R8)(SI*1), Z24
+	VPADDD  Z24, Z20, Z20
+	VMOVUPS 64(R8)(SI*1), Z24
+	VPADDD  Z24, Z21, Z21
+	VMOVUPS 128(R8)(SI*1), Z24
+	VPADDD  Z24, Z22, Z22
+	VMOVUPS 192(R8)(SI*1), Z24
+	VPADDD  Z24, Z23, Z23
+
+l36:
+l35:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -4063,13 +4119,13 @@ l29:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l25
+	JGE     l28
 
-l24:
+l27:
 	CMPQ       DX, $+0
-	JEQ        l31
+	JEQ        l37
 	CMPQ       DX, $+16
-	JGT        l33
+	JGT        l39
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -4099,10 +4155,10 @@ l24:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l34:
+l41:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (SI), Z7
 	VPDPBUSD     Z7, Z6, Z0
@@ -4120,14 +4176,14 @@ l34:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l34
+	DECQ         R11
+	JNE          l41
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l35
+	JEQ          l42
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4152,17 +4208,17 @@ l34:
 	VMOVUPS.Z    (SI)(DX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l35:
+l42:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l36
+	JEQ       l43
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l37
+	JEQ       l44
 	VMOVUPS.Z (AX), K1, Z6
 	VPADDD    Z6, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z6
@@ -4176,19 +4232,19 @@ l35:
 	VMOVUPS.Z (BX)(CX*1), K1, Z6
 	VPADDD    Z6, Z5, Z5
 
-l37:
-l36:
+l44:
+l43:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l32
+	JMP     l38
 
-l33:
+l39:
 	CMPQ       DX, $+32
-	JGT        l38
+	JGT        l45
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -4230,10 +4286,10 @@ l33:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l39:
+l47:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (SI), Z14
@@ -4258,14 +4314,14 @@ l39:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l39
+	DECQ         R11
+	JNE          l47
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l40
+	JEQ          l48
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4302,17 +4358,17 @@ l39:
 	VMOVUPS.Z    64(SI)(DX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l40:
+l48:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l41
+	JEQ       l49
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l42
+	JEQ       l50
 	VMOVUPS   (AX), Z12
 	VPADDD    Z12, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z12
@@ -4338,8 +4394,8 @@ l40:
 	VMOVUPS.Z 64(BX)(CX*1), K1, Z12
 	VPADDD    Z12, Z11, Z11
 
-l42:
-l41:
+l50:
+l49:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -4352,11 +4408,11 @@ l41:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l32
+	JMP     l38
 
-l38:
+l45:
 	CMPQ       DX, $+48
-	JGT        l43
+	JGT        l51
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -4410,10 +4466,10 @@ l38:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l44:
+l53:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -4445,14 +4501,14 @@ l44:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l44
+	DECQ         R11
+	JNE          l53
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l45
+	JEQ          l54
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4501,17 +4557,17 @@ l44:
 	VMOVUPS.Z    128(SI)(DX*1), K1, Z18
 	VPADDD       Z18, Z17, Z17
 
-l45:
+l54:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l46
+	JEQ       l55
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l47
+	JEQ       l56
 	VMOVUPS   (AX), Z18
 	VPADDD    Z18, Z0, Z0
 	VMOVUPS   64(AX), Z18
@@ -4549,8 +4605,8 @@ l45:
 	VMOVUPS.Z 128(BX)(CX*1), K1, Z18
 	VPADDD    Z18, Z17, Z17
 
-l47:
-l46:
+l56:
+l55:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -4569,9 +4625,9 @@ l46:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l32
+	JMP     l38
 
-l43:
+l51:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -4637,10 +4693,10 @@ l43:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l48:
+l58:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -4679,14 +4735,14 @@ l48:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l48
+	DECQ         R11
+	JNE          l58
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l49
+	JEQ          l59
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4747,17 +4803,17 @@ l48:
 	VMOVUPS.Z    192(SI)(DX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l49:
+l59:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l50
+	JEQ       l60
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l51
+	JEQ       l61
 	VMOVUPS   (AX), Z24
 	VPADDD    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -4807,8 +4863,8 @@ l49:
 	VMOVUPS.Z 192(BX)(CX*1), K1, Z24
 	VPADDD    Z24, Z23, Z23
 
-l51:
-l50:
+l61:
+l60:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -4834,8 +4890,8 @@ l50:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
-l32:
-l31:
+l38:
+l37:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -4844,20 +4900,20 @@ l31:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l23
+	JGE    l26
 
-l22:
+l25:
 	CMPQ 24(SP), $+4
-	JLT  l52
+	JLT  l62
 
-l53:
+l63:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l54
+	JLT  l64
 
-l55:
+l65:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -4906,11 +4962,54 @@ l55:
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
 	MOVQ       AX, R10
-	MOVQ       b_K+64(FP), R11
-	MOVQ       b_AStep+88(FP), R12
-	PCALIGN    $0x20
+	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+4, R12
+	CMPQ       R12, $+0
+	JEQ        l67
+	MOVQ       b_BAhead+200(FP), BX
+	MOVQ       b_K+64(FP), R12
 
-l56:
+l68:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (DI), Z20
+	VPDPBUSD     Z20, Z16, Z0
+	VPDPBUSD     Z20, Z17, Z1
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (DI)(R8*1), Z20
+	VPDPBUSD     Z20, Z16, Z4
+	VPDPBUSD     Z20, Z17, Z5
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS (DI)(R8*2), Z20
+	VPDPBUSD     Z20, Z16, Z8
+	VPDPBUSD     Z20, Z17, Z9
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	VBROADCASTSS (DI)(R9*1), Z20
+	VPDPBUSD     Z20, Z16, Z12
+	VPDPBUSD     Z20, Z17, Z13
+	VPDPBUSD     Z20, Z18, Z14
+	VPDPBUSD     Z20, Z19, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l68
+	JMP          l66
+
+l67:
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l69:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -4939,66 +5038,25 @@ l56:
 	ADDQ         $+16, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l56
-	MOVQ         SI, b_Ahead+184(FP)
-	CMPQ         b_D+152(FP), $+0
-	JEQ          l57
-	MOVQ         CX, BX
-	SUBQ         16(SP), BX
-	MOVQ         b_M+48(FP), SI
-	SUBQ         24(SP), SI
-	IMULQ        b_DRow+168(FP), SI
-	ADDQ         b_D+152(FP), SI
-	ADDQ         BX, SI
-	MOVQ         SI, BX
-	MOVQ         b_DRow+168(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	VMOVUPS      (BX), Z16
-	VPADDD       Z16, Z0, Z0
-	VMOVUPS      64(BX), Z16
-	VPADDD       Z16, Z1, Z1
-	VMOVUPS      128(BX), Z16
-	VPADDD       Z16, Z2, Z2
-	VMOVUPS      192(BX), Z16
-	VPADDD       Z16, Z3, Z3
-	VMOVUPS      (BX)(SI*1), Z16
-	VPADDD       Z16, Z4, Z4
-	VMOVUPS      64(BX)(SI*1), Z16
-	VPADDD       Z16, Z5, Z5
-	VMOVUPS      128(BX)(SI*1), Z16
-	VPADDD       Z16, Z6, Z6
-	VMOVUPS      192(BX)(SI*1), Z16
-	VPADDD       Z16, Z7, Z7
-	VMOVUPS      (BX)(SI*2), Z16
-	VPADDD       Z16, Z8, Z8
-	VMOVUPS      64(BX)(SI*2), Z16
-	VPADDD       Z16, Z9, Z9
-	VMOVUPS      128(BX)(SI*2), Z16
-	VPADDD       Z16, Z10, Z10
-	VMOVUPS      192(BX)(SI*2), Z16
-	VPADDD       Z16, Z11, Z11
-	VMOVUPS      (BX)(DI*1), Z16
-	VPADDD       Z16, Z12, Z12
-	VMOVUPS      64(BX)(DI*1), Z16
-	VPADDD       Z16, Z13, Z13
-	VMOVUPS      128(BX)(DI*1), Z16
-	VPADDD       Z16, Z14, Z14
-	VMOVUPS      192(BX)(DI*1), Z16
-	VPADDD       Z16, Z15, Z15
+	DECQ         R12
+	JNE          l69
 
-l57:
+l66:
+	MOVQ    SI, b_Ahead+184(FP)
+	CMPQ    b_D+152(FP), $+0
+	JEQ     l70
 	MOVQ    CX, BX
-	MOVQ    b_CRow+128(FP), SI
+	SUBQ    16(SP), BX
+	MOVQ    b_M+48(FP), SI
+	SUBQ    24(SP), SI
+	IMULQ   b_DRow+168(FP), SI
+	ADDQ    b_D+152(FP), SI
+	ADDQ    BX, SI
+	MOVQ    SI, BX
+	MOVQ    b_DRow+168(FP), SI
 	LEAQ    (SI)(SI*2), DI
-	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l58
-	MOVQ    b_Flags+208(FP), R8
-	ANDQ    $+1, R8
-	CMPQ    R8, $+0
-	JEQ     l59
 	VMOVUPS (BX), Z16
 	VPADDD  Z16, Z0, Z0
 	VMOVUPS 64(BX), Z16
@@ -5032,8 +5090,51 @@ l57:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VPADDD  Z16, Z15, Z15
 
-l59:
-l58:
+l70:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l71
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l72
+	VMOVUPS (BX), Z16
+	VPADDD  Z16, Z0, Z0
+	VMOVUPS 64(BX), Z16
+	VPADDD  Z16, Z1, Z1
+	VMOVUPS 128(BX), Z16
+	VPADDD  Z16, Z2, Z2
+	VMOVUPS 192(BX), Z16
+	VPADDD  Z16, Z3, Z3
+	VMOVUPS (BX)(SI*1), Z16
+	VPADDD  Z16, Z4, Z4
+	VMOVUPS 64(BX)(SI*1), Z16
+	VPADDD  Z16, Z5, Z5
+	VMOVUPS 128(BX)(SI*1), Z16
+	VPADDD  Z16, Z6, Z6
+	VMOVUPS 192(BX)(SI*1), Z16
+	VPADDD  Z16, Z7, Z7
+	VMOVUPS (BX)(SI*2), Z16
+	VPADDD  Z16, Z8, Z8
+	VMOVUPS 64(BX)(SI*2), Z16
+	VPADDD  Z16, Z9, Z9
+	VMOVUPS 128(BX)(SI*2), Z16
+	VPADDD  Z16, Z10, Z10
+	VMOVUPS 192(BX)(SI*2), Z16
+	VPADDD  Z16, Z11, Z11
+	VMOVUPS (BX)(DI*1), Z16
+	VPADDD  Z16, Z12, Z12
+	VMOVUPS 64(BX)(DI*1), Z16
+	VPADDD  Z16, Z13, Z13
+	VMOVUPS 128(BX)(DI*1), Z16
+	VPADDD  Z16, Z14, Z14
+	VMOVUPS 192(BX)(DI*1), Z16
+	VPADDD  Z16, Z15, Z15
+
+l72:
+l71:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -5054,13 +5155,13 @@ l58:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l55
+	JGE     l65
 
-l54:
+l64:
 	CMPQ       DX, $+0
-	JEQ        l60
+	JEQ        l73
 	CMPQ       DX, $+16
-	JGT        l62
+	JGT        l75
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -5084,10 +5185,10 @@ l54:
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l63:
+l77:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (SI), Z5
 	VPDPBUSD     Z5, Z4, Z0
@@ -5101,13 +5202,13 @@ l63:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l63
+	DECQ         R10
+	JNE          l77
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l64
+	JEQ          l78
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5127,16 +5228,16 @@ l63:
 	VMOVUPS.Z    (AX)(BX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l64:
+l78:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l65
+	JEQ       l79
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l66
+	JEQ       l80
 	VMOVUPS.Z (AX), K1, Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z4
@@ -5146,17 +5247,17 @@ l64:
 	VMOVUPS.Z (AX)(DX*1), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l66:
-l65:
+l80:
+l79:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l61
+	JMP     l74
 
-l62:
+l75:
 	CMPQ       DX, $+32
-	JGT        l67
+	JGT        l81
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -5188,10 +5289,10 @@ l62:
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l68:
+l83:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (SI), Z10
@@ -5210,13 +5311,13 @@ l68:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l68
+	DECQ         R10
+	JNE          l83
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l69
+	JEQ          l84
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5244,16 +5345,16 @@ l68:
 	VMOVUPS.Z    64(AX)(BX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l69:
+l84:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l70
+	JEQ       l85
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l71
+	JEQ       l86
 	VMOVUPS   (AX), Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z8
@@ -5271,8 +5372,8 @@ l69:
 	VMOVUPS.Z 64(AX)(DX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-l71:
-l70:
+l86:
+l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -5281,11 +5382,11 @@ l70:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l61
+	JMP     l74
 
-l67:
+l81:
 	CMPQ       DX, $+48
-	JGT        l72
+	JGT        l87
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -5325,10 +5426,10 @@ l67:
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l73:
+l89:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -5352,13 +5453,13 @@ l73:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l73
+	DECQ         R10
+	JNE          l89
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l74
+	JEQ          l90
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5394,16 +5495,16 @@ l73:
 	VMOVUPS.Z    128(AX)(BX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l74:
+l90:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l75
+	JEQ       l91
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l76
+	JEQ       l92
 	VMOVUPS   (AX), Z12
 	VPADDD    Z12, Z0, Z0
 	VMOVUPS   64(AX), Z12
@@ -5429,8 +5530,8 @@ l74:
 	VMOVUPS.Z 128(AX)(DX*1), K1, Z12
 	VPADDD    Z12, Z11, Z11
 
-l76:
-l75:
+l92:
+l91:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -5443,9 +5544,9 @@ l75:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l61
+	JMP     l74
 
-l72:
+l87:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -5493,10 +5594,10 @@ l72:
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l77:
+l94:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -5525,13 +5626,13 @@ l77:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l77
+	DECQ         R10
+	JNE          l94
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l78
+	JEQ          l95
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5575,16 +5676,16 @@ l77:
 	VMOVUPS.Z    192(AX)(BX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l78:
+l95:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l79
+	JEQ       l96
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l80
+	JEQ       l97
 	VMOVUPS   (AX), Z16
 	VPADDD    Z16, Z0, Z0
 	VMOVUPS   64(AX), Z16
@@ -5618,8 +5719,8 @@ l78:
 	VMOVUPS.Z 192(AX)(DX*1), K1, Z16
 	VPADDD    Z16, Z15, Z15
 
-l80:
-l79:
+l97:
+l96:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -5637,8 +5738,8 @@ l79:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
-l61:
-l60:
+l74:
+l73:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -5647,20 +5748,20 @@ l60:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l53
+	JGE    l63
 
-l52:
+l62:
 	CMPQ 24(SP), $+2
-	JLT  l81
+	JLT  l98
 
-l82:
+l99:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l83
+	JLT  l100
 
-l84:
+l101:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -5673,11 +5774,11 @@ l84:
 	MOVQ    8(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l85:
+l103:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -5696,12 +5797,12 @@ l85:
 	PREFETCHT0   64(R8)(BX*1)
 	PREFETCHT0   128(R8)(BX*1)
 	PREFETCHT0   192(R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l85
+	DECQ         R10
+	JNE          l103
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l86
+	JEQ          l104
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -5728,15 +5829,15 @@ l85:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDD       Z8, Z7, Z7
 
-l86:
+l104:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l87
+	JEQ     l105
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l88
+	JEQ     l106
 	VMOVUPS (BX), Z8
 	VPADDD  Z8, Z0, Z0
 	VMOVUPS 64(BX), Z8
@@ -5754,8 +5855,8 @@ l86:
 	VMOVUPS 192(BX)(SI*1), Z8
 	VPADDD  Z8, Z7, Z7
 
-l88:
-l87:
+l106:
+l105:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -5768,34 +5869,34 @@ l87:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l84
+	JGE     l101
 
-l83:
+l100:
 	CMPQ   DX, $+0
-	JEQ    l89
+	JEQ    l107
 	CMPQ   DX, $+16
-	JGT    l91
+	JGT    l109
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l92:
+l111:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (BX), Z3
 	VPDPBUSD     Z3, Z2, Z0
 	VBROADCASTSS (BX)(SI*1), Z3
 	VPDPBUSD     Z3, Z2, Z1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l92
+	DECQ         R8
+	JNE          l111
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l93
+	JEQ          l112
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5810,29 +5911,29 @@ l92:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l93:
+l112:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l94
+	JEQ       l113
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l95
+	JEQ       l114
 	VMOVUPS.Z (AX), K1, Z2
 	VPADDD    Z2, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z2
 	VPADDD    Z2, Z1, Z1
 
-l95:
-l94:
+l114:
+l113:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l90
+	JMP     l108
 
-l91:
+l109:
 	CMPQ   DX, $+32
-	JGT    l96
+	JGT    l115
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5840,10 +5941,10 @@ l91:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l97:
+l117:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (BX), Z6
@@ -5854,12 +5955,12 @@ l97:
 	VPDPBUSD     Z6, Z5, Z3
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l97
+	DECQ         R8
+	JNE          l117
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l98
+	JEQ          l118
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5878,15 +5979,15 @@ l97:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l98:
+l118:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l99
+	JEQ       l119
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l100
+	JEQ       l120
 	VMOVUPS   (AX), Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z4
@@ -5896,17 +5997,17 @@ l98:
 	VMOVUPS.Z 64(AX)(CX*1), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l100:
-l99:
+l120:
+l119:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l90
+	JMP     l108
 
-l96:
+l115:
 	CMPQ   DX, $+48
-	JGT    l101
+	JGT    l121
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5916,10 +6017,10 @@ l96:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l102:
+l123:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -5934,12 +6035,12 @@ l102:
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
 	PREFETCHT0   128(AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l102
+	DECQ         R8
+	JNE          l123
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l103
+	JEQ          l124
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5962,15 +6063,15 @@ l102:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l103:
+l124:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l104
+	JEQ       l125
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l105
+	JEQ       l126
 	VMOVUPS   (AX), Z6
 	VPADDD    Z6, Z0, Z0
 	VMOVUPS   64(AX), Z6
@@ -5984,17 +6085,17 @@ l103:
 	VMOVUPS.Z 128(AX)(CX*1), K1, Z6
 	VPADDD    Z6, Z5, Z5
 
-l105:
-l104:
+l126:
+l125:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l90
+	JMP     l108
 
-l101:
+l121:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6006,10 +6107,10 @@ l101:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l106:
+l128:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -6028,12 +6129,12 @@ l106:
 	PREFETCHT0   64(AX)(DX*1)
 	PREFETCHT0   128(AX)(DX*1)
 	PREFETCHT0   192(AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l106
+	DECQ         R8
+	JNE          l128
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l107
+	JEQ          l129
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -6060,15 +6161,15 @@ l106:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l107:
+l129:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l108
+	JEQ       l130
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l109
+	JEQ       l131
 	VMOVUPS   (AX), Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS   64(AX), Z8
@@ -6086,8 +6187,8 @@ l107:
 	VMOVUPS.Z 192(AX)(CX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-l109:
-l108:
+l131:
+l130:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -6097,8 +6198,8 @@ l108:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l90:
-l89:
+l108:
+l107:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -6107,20 +6208,20 @@ l89:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l82
+	JGE    l99
 
-l81:
+l98:
 	CMPQ 24(SP), $+1
-	JLT  l110
+	JLT  l132
 
-l111:
+l133:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l112
+	JLT  l134
 
-l113:
+l135:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -6128,11 +6229,11 @@ l113:
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    8(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l114:
+l137:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -6146,12 +6247,12 @@ l114:
 	PREFETCHT0   64(DI)(BX*1)
 	PREFETCHT0   128(DI)(BX*1)
 	PREFETCHT0   192(DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l114
+	DECQ         R9
+	JNE          l137
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l115
+	JEQ          l138
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -6169,14 +6270,14 @@ l114:
 	VMOVUPS      192(BX), Z4
 	VPADDD       Z4, Z3, Z3
 
-l115:
+l138:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l116
+	JEQ     l139
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l117
+	JEQ     l140
 	VMOVUPS (BX), Z4
 	VPADDD  Z4, Z0, Z0
 	VMOVUPS 64(BX), Z4
@@ -6186,8 +6287,8 @@ l115:
 	VMOVUPS 192(BX), Z4
 	VPADDD  Z4, Z3, Z3
 
-l117:
-l116:
+l140:
+l139:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -6196,30 +6297,30 @@ l116:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l113
+	JGE     l135
 
-l112:
+l134:
 	CMPQ   DX, $+0
-	JEQ    l118
+	JEQ    l141
 	CMPQ   DX, $+16
-	JGT    l120
+	JGT    l143
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l121:
+l145:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (BX), Z2
 	VPDPBUSD     Z2, Z1, Z0
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l121
+	DECQ         DI
+	JNE          l145
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l122
+	JEQ          l146
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -6231,33 +6332,33 @@ l121:
 	VMOVUPS.Z    (AX), K1, Z1
 	VPADDD       Z1, Z0, Z0
 
-l122:
+l146:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l123
+	JEQ       l147
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l124
+	JEQ       l148
 	VMOVUPS.Z (AX), K1, Z1
 	VPADDD    Z1, Z0, Z0
 
-l124:
-l123:
+l148:
+l147:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l119
+	JMP     l142
 
-l120:
+l143:
 	CMPQ   DX, $+32
-	JGT    l125
+	JGT    l149
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l126:
+l151:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (BX), Z4
@@ -6265,12 +6366,12 @@ l126:
 	VPDPBUSD     Z4, Z3, Z1
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l126
+	DECQ         DI
+	JNE          l151
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l127
+	JEQ          l152
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -6284,37 +6385,37 @@ l126:
 	VMOVUPS.Z    64(AX), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l127:
+l152:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l128
+	JEQ       l153
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l129
+	JEQ       l154
 	VMOVUPS   (AX), Z2
 	VPADDD    Z2, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z2
 	VPADDD    Z2, Z1, Z1
 
-l129:
-l128:
+l154:
+l153:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l119
+	JMP     l142
 
-l125:
+l149:
 	CMPQ   DX, $+48
-	JGT    l130
+	JGT    l155
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l131:
+l157:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -6325,12 +6426,12 @@ l131:
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
 	PREFETCHT0   128(AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l131
+	DECQ         DI
+	JNE          l157
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l132
+	JEQ          l158
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -6346,14 +6447,14 @@ l131:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VPADDD       Z3, Z2, Z2
 
-l132:
+l158:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l133
+	JEQ       l159
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l134
+	JEQ       l160
 	VMOVUPS   (AX), Z3
 	VPADDD    Z3, Z0, Z0
 	VMOVUPS   64(AX), Z3
@@ -6361,24 +6462,24 @@ l132:
 	VMOVUPS.Z 128(AX), K1, Z3
 	VPADDD    Z3, Z2, Z2
 
-l134:
-l133:
+l160:
+l159:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l119
+	JMP     l142
 
-l130:
+l155:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l135:
+l162:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -6392,12 +6493,12 @@ l135:
 	PREFETCHT0   64(AX)(DX*1)
 	PREFETCHT0   128(AX)(DX*1)
 	PREFETCHT0   192(AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l135
+	DECQ         DI
+	JNE          l162
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l136
+	JEQ          l163
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -6415,14 +6516,14 @@ l135:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l136:
+l163:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l137
+	JEQ       l164
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l138
+	JEQ       l165
 	VMOVUPS   (AX), Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS   64(AX), Z4
@@ -6432,24 +6533,24 @@ l136:
 	VMOVUPS.Z 192(AX), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l138:
-l137:
+l165:
+l164:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l119:
-l118:
+l142:
+l141:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l111
+	JGE  l133
 
-l110:
+l132:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -7178,10 +7279,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l9:
+l10:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (SI), Z9
 	VPDPBUSD     Z8, Z9, Z0
@@ -7203,14 +7304,14 @@ l9:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l9
+	DECQ         R11
+	JNE          l10
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l10
+	JEQ          l11
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -7239,17 +7340,17 @@ l9:
 	VMOVUPS.Z    (SI)(BX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l10:
+l11:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l11
+	JEQ       l12
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l12
+	JEQ       l13
 	VMOVUPS.Z (AX), K1, Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z8
@@ -7267,8 +7368,8 @@ l10:
 	VMOVUPS.Z (BX)(DX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
+l13:
 l12:
-l11:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -7281,7 +7382,7 @@ l11:
 
 l8:
 	CMPQ       DX, $+32
-	JGT        l13
+	JGT        l14
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -7331,10 +7432,10 @@ l8:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l14:
+l16:
 	VMOVUPS      (AX), Z16
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (SI), Z18
@@ -7365,14 +7466,14 @@ l14:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l14
+	DECQ         R11
+	JNE          l16
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l15
+	JEQ          l17
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -7417,17 +7518,17 @@ l14:
 	VMOVUPS.Z    64(SI)(BX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l15:
+l17:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l16
+	JEQ       l18
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l17
+	JEQ       l19
 	VMOVUPS   (AX), Z16
 	VPADDD    Z16, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z16
@@ -7461,8 +7562,8 @@ l15:
 	VMOVUPS.Z 64(BX)(DX*1), K1, Z16
 	VPADDD    Z16, Z15, Z15
 
-l17:
-l16:
+l19:
+l18:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -7481,7 +7582,7 @@ l16:
 	VMOVUPS Z15, K1, 64(BX)(DX*1)
 	JMP     l7
 
-l13:
+l14:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -7547,10 +7648,10 @@ l13:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l18:
+l21:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS.Z    128(AX), K1, Z26
@@ -7590,14 +7691,14 @@ l18:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l18
+	DECQ         R11
+	JNE          l21
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l19
+	JEQ          l22
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -7658,17 +7759,17 @@ l18:
 	VMOVUPS.Z    128(SI)(BX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l19:
+l22:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l20
+	JEQ       l23
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l21
+	JEQ       l24
 	VMOVUPS   (AX), Z24
 	VPADDD    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -7718,8 +7819,8 @@ l19:
 	VMOVUPS.Z 128(BX)(DX*1), K1, Z24
 	VPADDD    Z24, Z23, Z23
 
-l21:
-l20:
+l24:
+l23:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -7760,9 +7861,9 @@ l6:
 l4:
 l3:
 	CMPQ 24(SP), $+6
-	JLT  l22
+	JLT  l25
 
-l23:
+l26:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   16(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -7772,9 +7873,9 @@ l23:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 32(SP)
 	CMPQ   DX, $+64
-	JLT    l24
+	JLT    l27
 
-l25:
+l28:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -7800,7 +7901,7 @@ l25:
 	VXORPS     X22, X22, X22
 	VXORPS     X23, X23, X23
 	CMPQ       b_K+64(FP), $+16
-	JLT        l26
+	JLT        l29
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -7830,23 +7931,77 @@ l25:
 	PREFETCHT0 128(R8)(SI*1)
 	PREFETCHT0 192(R8)(SI*1)
 
-l26:
-	MOVQ    32(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    b_ARow+80(FP), DI
-	IMUL3Q  $+2, DI, DI
-	ADDQ    DI, 32(SP)
-	MOVQ    b_Ahead+184(FP), DI
-	MOVQ    8(SP), R8
-	MOVQ    b_ARow+80(FP), R9
-	LEAQ    (R9)(R9*2), R10
-	LEAQ    (R8)(R9*4), R11
-	MOVQ    AX, R12
-	MOVQ    b_K+64(FP), R13
-	MOVQ    b_AStep+88(FP), R14
+l29:
+	MOVQ   32(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	IMUL3Q $+2, DI, DI
+	ADDQ   DI, 32(SP)
+	MOVQ   b_Ahead+184(FP), DI
+	MOVQ   8(SP), R8
+	MOVQ   b_ARow+80(FP), R9
+	LEAQ   (R9)(R9*2), R10
+	LEAQ   (R8)(R9*4), R11
+	MOVQ   AX, R12
+	MOVQ   b_AStep+88(FP), R13
+	MOVQ   b_Flags+208(FP), R14
+	ANDQ   $+4, R14
+	CMPQ   R14, $+0
+	JEQ    l31
+	MOVQ   b_BAhead+200(FP), BX
+	MOVQ   b_K+64(FP), SI
+
+l32:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (R8), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (R8)(R9*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+	VBROADCASTSS (R8)(R9*2), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (R8)(R10*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VPDPBUSD     Z27, Z28, Z15
+	VBROADCASTSS (R11), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS (R11)(R9*1), Z28
+	VPDPBUSD     Z24, Z28, Z20
+	VPDPBUSD     Z25, Z28, Z21
+	VPDPBUSD     Z26, Z28, Z22
+	VPDPBUSD     Z27, Z28, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
+	JNE          l32
+	JMP          l30
+
+l31:
+	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l27:
+l33:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -7883,88 +8038,30 @@ l27:
 	VPDPBUSD     Z27, Z28, Z23
 	PREFETCHT0   (BX)
 	PREFETCHT0   (BX)(SI*1)
-	ADDQ         R14, BX
+	ADDQ         R13, BX
 	PREFETCHT0   (DI)
 	ADDQ         b_AheadStep+192(FP), DI
-	ADDQ         R14, R8
-	ADDQ         R14, R11
+	ADDQ         R13, R8
+	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
-	DECQ         R13
-	JNE          l27
-	MOVQ         DI, b_Ahead+184(FP)
-	CMPQ         b_D+152(FP), $+0
-	JEQ          l28
-	MOVQ         CX, BX
-	SUBQ         16(SP), BX
-	MOVQ         b_M+48(FP), SI
-	SUBQ         24(SP), SI
-	IMULQ        b_DRow+168(FP), SI
-	ADDQ         b_D+152(FP), SI
-	ADDQ         BX, SI
-	MOVQ         SI, BX
-	MOVQ         b_DRow+168(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	VMOVUPS      (BX), Z24
-	VPADDD       Z24, Z0, Z0
-	VMOVUPS      64(BX), Z24
-	VPADDD       Z24, Z1, Z1
-	VMOVUPS      128(BX), Z24
-	VPADDD       Z24, Z2, Z2
-	VMOVUPS      192(BX), Z24
-	VPADDD       Z24, Z3, Z3
-	VMOVUPS      (BX)(SI*1), Z24
-	VPADDD       Z24, Z4, Z4
-	VMOVUPS      64(BX)(SI*1), Z24
-	VPADDD       Z24, Z5, Z5
-	VMOVUPS      128(BX)(SI*1), Z24
-	VPADDD       Z24, Z6, Z6
-	VMOVUPS      192(BX)(SI*1), Z24
-	VPADDD       Z24, Z7, Z7
-	VMOVUPS      (BX)(SI*2), Z24
-	VPADDD       Z24, Z8, Z8
-	VMOVUPS      64(BX)(SI*2), Z24
-	VPADDD       Z24, Z9, Z9
-	VMOVUPS      128(BX)(SI*2), Z24
-	VPADDD       Z24, Z10, Z10
-	VMOVUPS      192(BX)(SI*2), Z24
-	VPADDD       Z24, Z11, Z11
-	VMOVUPS      (BX)(DI*1), Z24
-	VPADDD       Z24, Z12, Z12
-	VMOVUPS      64(BX)(DI*1), Z24
-	VPADDD       Z24, Z13, Z13
-	VMOVUPS      128(BX)(DI*1), Z24
-	VPADDD       Z24, Z14, Z14
-	VMOVUPS      192(BX)(DI*1), Z24
-	VPADDD       Z24, Z15, Z15
-	VMOVUPS      (R8), Z24
-	VPADDD       Z24, Z16, Z16
-	VMOVUPS      64(R8), Z24
-	VPADDD       Z24, Z17, Z17
-	VMOVUPS      128(R8), Z24
-	VPADDD       Z24, Z18, Z18
-	VMOVUPS      192(R8), Z24
-	VPADDD       Z24, Z19, Z19
-	VMOVUPS      (R8)(SI*1), Z24
-	VPADDD       Z24, Z20, Z20
-	VMOVUPS      64(R8)(SI*1), Z24
-	VPADDD       Z24, Z21, Z21
-	VMOVUPS      128(R8)(SI*1), Z24
-	VPADDD       Z24, Z22, Z22
-	VMOVUPS      192(R8)(SI*1), Z24
-	VPADDD       Z24, Z23, Z23
+	DECQ         R14
+	JNE          l33
 
-l28:
+l30:
+	MOVQ    DI, b_Ahead+184(FP)
+	CMPQ    b_D+152(FP), $+0
+	JEQ     l34
 	MOVQ    CX, BX
-	MOVQ    b_CRow+128(FP), SI
+	SUBQ    16(SP), BX
+	MOVQ    b_M+48(FP), SI
+	SUBQ    24(SP), SI
+	IMULQ   b_DRow+168(FP), SI
+	ADDQ    b_D+152(FP), SI
+	ADDQ    BX, SI
+	MOVQ    SI, BX
+	MOVQ    b_DRow+168(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
-	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l29
-	MOVQ    b_Flags+208(FP), R9
-	ANDQ    $+1, R9
-	CMPQ    R9, $+0
-	JEQ     l30
 	VMOVUPS (BX), Z24
 	VPADDD  Z24, Z0, Z0
 	VMOVUPS 64(BX), Z24
@@ -8014,8 +8111,68 @@ l28:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VPADDD  Z24, Z23, Z23
 
-l30:
-l29:
+l34:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l35
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l36
+	VMOVUPS (BX), Z24
+	VPADDD  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VPADDD  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VPADDD  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VPADDD  Z24, Z3, Z3
+	VMOVUPS (BX)(SI*1), Z24
+	VPADDD  Z24, Z4, Z4
+	VMOVUPS 64(BX)(SI*1), Z24
+	VPADDD  Z24, Z5, Z5
+	VMOVUPS 128(BX)(SI*1), Z24
+	VPADDD  Z24, Z6, Z6
+	VMOVUPS 192(BX)(SI*1), Z24
+	VPADDD  Z24, Z7, Z7
+	VMOVUPS (BX)(SI*2), Z24
+	VPADDD  Z24, Z8, Z8
+	VMOVUPS 64(BX)(SI*2), Z24
+	VPADDD  Z24, Z9, Z9
+	VMOVUPS 128(BX)(SI*2), Z24
+	VPADDD  Z24, Z10, Z10
+	VMOVUPS 192(BX)(SI*2), Z24
+	VPADDD  Z24, Z11, Z11
+	VMOVUPS (BX)(DI*1), Z24
+	VPADDD  Z24, Z12, Z12
+	VMOVUPS 64(BX)(DI*1), Z24
+	VPADDD  Z24, Z13, Z13
+	VMOVUPS 128(BX)(DI*1), Z24
+	VPADDD  Z24, Z14, Z14
+	VMOVUPS 192(BX)(DI*1), Z24
+	VPADDD  Z24, Z15, Z15
+	VMOVUPS (R8), Z24
+	VPADDD  Z24, Z16, Z16
+	VMOVUPS 64(R8), Z24
+	VPADDD  Z24, Z17, Z17
+	VMOVUPS 128(R8), Z24
+	VPADDD  Z24, Z18, Z18
+	VMOVUPS 192(R8), Z24
+	VPADDD  Z24, Z19, Z19
+	VMOVUPS (R8)(SI*1), Z24
+	VPADDD  Z24, Z20, Z20
+	VMOVUPS 64(R8)(SI*1), Z24
+	VPADDD  Z24, Z21, Z21
+	VMOVUPS 128(R8)(SI*1), Z24
+	VPADDD  Z24, Z22, Z22
+	VMOVUPS 192(R8)(SI*1), Z24
+	VPADDD  Z24, Z23, Z23
+
+l36:
+l35:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -8044,13 +8201,13 @@ l29:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l25
+	JGE     l28
 
-l24:
+l27:
 	CMPQ       DX, $+0
-	JEQ        l31
+	JEQ        l37
 	CMPQ       DX, $+16
-	JGT        l33
+	JGT        l39
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -8080,10 +8237,10 @@ l24:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l34:
+l41:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (SI), Z7
 	VPDPBUSD     Z6, Z7, Z0
@@ -8101,14 +8258,14 @@ l34:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l34
+	DECQ         R11
+	JNE          l41
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l35
+	JEQ          l42
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -8133,17 +8290,17 @@ l34:
 	VMOVUPS.Z    (SI)(DX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l35:
+l42:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l36
+	JEQ       l43
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l37
+	JEQ       l44
 	VMOVUPS.Z (AX), K1, Z6
 	VPADDD    Z6, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z6
@@ -8157,19 +8314,19 @@ l35:
 	VMOVUPS.Z (BX)(CX*1), K1, Z6
 	VPADDD    Z6, Z5, Z5
 
-l37:
-l36:
+l44:
+l43:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l32
+	JMP     l38
 
-l33:
+l39:
 	CMPQ       DX, $+32
-	JGT        l38
+	JGT        l45
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -8211,10 +8368,10 @@ l33:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l39:
+l47:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (SI), Z14
@@ -8239,14 +8396,14 @@ l39:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l39
+	DECQ         R11
+	JNE          l47
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l40
+	JEQ          l48
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -8283,17 +8440,17 @@ l39:
 	VMOVUPS.Z    64(SI)(DX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l40:
+l48:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l41
+	JEQ       l49
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l42
+	JEQ       l50
 	VMOVUPS   (AX), Z12
 	VPADDD    Z12, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z12
@@ -8319,8 +8476,8 @@ l40:
 	VMOVUPS.Z 64(BX)(CX*1), K1, Z12
 	VPADDD    Z12, Z11, Z11
 
-l42:
-l41:
+l50:
+l49:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -8333,11 +8490,11 @@ l41:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l32
+	JMP     l38
 
-l38:
+l45:
 	CMPQ       DX, $+48
-	JGT        l43
+	JGT        l51
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -8391,10 +8548,10 @@ l38:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l44:
+l53:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -8426,14 +8583,14 @@ l44:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l44
+	DECQ         R11
+	JNE          l53
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l45
+	JEQ          l54
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -8482,17 +8639,17 @@ l44:
 	VMOVUPS.Z    128(SI)(DX*1), K1, Z18
 	VPADDD       Z18, Z17, Z17
 
-l45:
+l54:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l46
+	JEQ       l55
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l47
+	JEQ       l56
 	VMOVUPS   (AX), Z18
 	VPADDD    Z18, Z0, Z0
 	VMOVUPS   64(AX), Z18
@@ -8530,8 +8687,8 @@ l45:
 	VMOVUPS.Z 128(BX)(CX*1), K1, Z18
 	VPADDD    Z18, Z17, Z17
 
-l47:
-l46:
+l56:
+l55:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -8550,9 +8707,9 @@ l46:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l32
+	JMP     l38
 
-l43:
+l51:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -8618,10 +8775,10 @@ l43:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l48:
+l58:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -8660,14 +8817,14 @@ l48:
 	ADDQ         $+24, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l48
+	DECQ         R11
+	JNE          l58
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l49
+	JEQ          l59
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -8728,17 +8885,17 @@ l48:
 	VMOVUPS.Z    192(SI)(DX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l49:
+l59:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l50
+	JEQ       l60
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l51
+	JEQ       l61
 	VMOVUPS   (AX), Z24
 	VPADDD    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -8788,8 +8945,8 @@ l49:
 	VMOVUPS.Z 192(BX)(CX*1), K1, Z24
 	VPADDD    Z24, Z23, Z23
 
-l51:
-l50:
+l61:
+l60:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -8815,8 +8972,8 @@ l50:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
-l32:
-l31:
+l38:
+l37:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -8825,20 +8982,20 @@ l31:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l23
+	JGE    l26
 
-l22:
+l25:
 	CMPQ 24(SP), $+4
-	JLT  l52
+	JLT  l62
 
-l53:
+l63:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l54
+	JLT  l64
 
-l55:
+l65:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -8887,11 +9044,54 @@ l55:
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
 	MOVQ       AX, R10
-	MOVQ       b_K+64(FP), R11
-	MOVQ       b_AStep+88(FP), R12
-	PCALIGN    $0x20
+	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+4, R12
+	CMPQ       R12, $+0
+	JEQ        l67
+	MOVQ       b_BAhead+200(FP), BX
+	MOVQ       b_K+64(FP), R12
 
-l56:
+l68:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (DI), Z20
+	VPDPBUSD     Z16, Z20, Z0
+	VPDPBUSD     Z17, Z20, Z1
+	VPDPBUSD     Z18, Z20, Z2
+	VPDPBUSD     Z19, Z20, Z3
+	VBROADCASTSS (DI)(R8*1), Z20
+	VPDPBUSD     Z16, Z20, Z4
+	VPDPBUSD     Z17, Z20, Z5
+	VPDPBUSD     Z18, Z20, Z6
+	VPDPBUSD     Z19, Z20, Z7
+	VBROADCASTSS (DI)(R8*2), Z20
+	VPDPBUSD     Z16, Z20, Z8
+	VPDPBUSD     Z17, Z20, Z9
+	VPDPBUSD     Z18, Z20, Z10
+	VPDPBUSD     Z19, Z20, Z11
+	VBROADCASTSS (DI)(R9*1), Z20
+	VPDPBUSD     Z16, Z20, Z12
+	VPDPBUSD     Z17, Z20, Z13
+	VPDPBUSD     Z18, Z20, Z14
+	VPDPBUSD     Z19, Z20, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l68
+	JMP          l66
+
+l67:
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l69:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -8920,66 +9120,25 @@ l56:
 	ADDQ         $+16, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l56
-	MOVQ         SI, b_Ahead+184(FP)
-	CMPQ         b_D+152(FP), $+0
-	JEQ          l57
-	MOVQ         CX, BX
-	SUBQ         16(SP), BX
-	MOVQ         b_M+48(FP), SI
-	SUBQ         24(SP), SI
-	IMULQ        b_DRow+168(FP), SI
-	ADDQ         b_D+152(FP), SI
-	ADDQ         BX, SI
-	MOVQ         SI, BX
-	MOVQ         b_DRow+168(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	VMOVUPS      (BX), Z16
-	VPADDD       Z16, Z0, Z0
-	VMOVUPS      64(BX), Z16
-	VPADDD       Z16, Z1, Z1
-	VMOVUPS      128(BX), Z16
-	VPADDD       Z16, Z2, Z2
-	VMOVUPS      192(BX), Z16
-	VPADDD       Z16, Z3, Z3
-	VMOVUPS      (BX)(SI*1), Z16
-	VPADDD       Z16, Z4, Z4
-	VMOVUPS      64(BX)(SI*1), Z16
-	VPADDD       Z16, Z5, Z5
-	VMOVUPS      128(BX)(SI*1), Z16
-	VPADDD       Z16, Z6, Z6
-	VMOVUPS      192(BX)(SI*1), Z16
-	VPADDD       Z16, Z7, Z7
-	VMOVUPS      (BX)(SI*2), Z16
-	VPADDD       Z16, Z8, Z8
-	VMOVUPS      64(BX)(SI*2), Z16
-	VPADDD       Z16, Z9, Z9
-	VMOVUPS      128(BX)(SI*2), Z16
-	VPADDD       Z16, Z10, Z10
-	VMOVUPS      192(BX)(SI*2), Z16
-	VPADDD       Z16, Z11, Z11
-	VMOVUPS      (BX)(DI*1), Z16
-	VPADDD       Z16, Z12, Z12
-	VMOVUPS      64(BX)(DI*1), Z16
-	VPADDD       Z16, Z13, Z13
-	VMOVUPS      128(BX)(DI*1), Z16
-	VPADDD       Z16, Z14, Z14
-	VMOVUPS      192(BX)(DI*1), Z16
-	VPADDD       Z16, Z15, Z15
+	DECQ         R12
+	JNE          l69
 
-l57:
+l66:
+	MOVQ    SI, b_Ahead+184(FP)
+	CMPQ    b_D+152(FP), $+0
+	JEQ     l70
 	MOVQ    CX, BX
-	MOVQ    b_CRow+128(FP), SI
+	SUBQ    16(SP), BX
+	MOVQ    b_M+48(FP), SI
+	SUBQ    24(SP), SI
+	IMULQ   b_DRow+168(FP), SI
+	ADDQ    b_D+152(FP), SI
+	ADDQ    BX, SI
+	MOVQ    SI, BX
+	MOVQ    b_DRow+168(FP), SI
 	LEAQ    (SI)(SI*2), DI
-	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l58
-	MOVQ    b_Flags+208(FP), R8
-	ANDQ    $+1, R8
-	CMPQ    R8, $+0
-	JEQ     l59
 	VMOVUPS (BX), Z16
 	VPADDD  Z16, Z0, Z0
 	VMOVUPS 64(BX), Z16
@@ -9013,8 +9172,51 @@ l57:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VPADDD  Z16, Z15, Z15
 
-l59:
-l58:
+l70:
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l71
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l72
+	VMOVUPS (BX), Z16
+	VPADDD  Z16, Z0, Z0
+	VMOVUPS 64(BX), Z16
+	VPADDD  Z16, Z1, Z1
+	VMOVUPS 128(BX), Z16
+	VPADDD  Z16, Z2, Z2
+	VMOVUPS 192(BX), Z16
+	VPADDD  Z16, Z3, Z3
+	VMOVUPS (BX)(SI*1), Z16
+	VPADDD  Z16, Z4, Z4
+	VMOVUPS 64(BX)(SI*1), Z16
+	VPADDD  Z16, Z5, Z5
+	VMOVUPS 128(BX)(SI*1), Z16
+	VPADDD  Z16, Z6, Z6
+	VMOVUPS 192(BX)(SI*1), Z16
+	VPADDD  Z16, Z7, Z7
+	VMOVUPS (BX)(SI*2), Z16
+	VPADDD  Z16, Z8, Z8
+	VMOVUPS 64(BX)(SI*2), Z16
+	VPADDD  Z16, Z9, Z9
+	VMOVUPS 128(BX)(SI*2), Z16
+	VPADDD  Z16, Z10, Z10
+	VMOVUPS 192(BX)(SI*2), Z16
+	VPADDD  Z16, Z11, Z11
+	VMOVUPS (BX)(DI*1), Z16
+	VPADDD  Z16, Z12, Z12
+	VMOVUPS 64(BX)(DI*1), Z16
+	VPADDD  Z16, Z13, Z13
+	VMOVUPS 128(BX)(DI*1), Z16
+	VPADDD  Z16, Z14, Z14
+	VMOVUPS 192(BX)(DI*1), Z16
+	VPADDD  Z16, Z15, Z15
+
+l72:
+l71:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -9035,13 +9237,13 @@ l58:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l55
+	JGE     l65
 
-l54:
+l64:
 	CMPQ       DX, $+0
-	JEQ        l60
+	JEQ        l73
 	CMPQ       DX, $+16
-	JGT        l62
+	JGT        l75
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -9065,10 +9267,10 @@ l54:
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l63:
+l77:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (SI), Z5
 	VPDPBUSD     Z4, Z5, Z0
@@ -9082,13 +9284,13 @@ l63:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l63
+	DECQ         R10
+	JNE          l77
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l64
+	JEQ          l78
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -9108,16 +9310,16 @@ l63:
 	VMOVUPS.Z    (AX)(BX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l64:
+l78:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l65
+	JEQ       l79
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l66
+	JEQ       l80
 	VMOVUPS.Z (AX), K1, Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z4
@@ -9127,17 +9329,17 @@ l64:
 	VMOVUPS.Z (AX)(DX*1), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l66:
-l65:
+l80:
+l79:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l61
+	JMP     l74
 
-l62:
+l75:
 	CMPQ       DX, $+32
-	JGT        l67
+	JGT        l81
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -9169,10 +9371,10 @@ l62:
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l68:
+l83:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (SI), Z10
@@ -9191,13 +9393,13 @@ l68:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l68
+	DECQ         R10
+	JNE          l83
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l69
+	JEQ          l84
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -9225,16 +9427,16 @@ l68:
 	VMOVUPS.Z    64(AX)(BX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l69:
+l84:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l70
+	JEQ       l85
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l71
+	JEQ       l86
 	VMOVUPS   (AX), Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z8
@@ -9252,8 +9454,8 @@ l69:
 	VMOVUPS.Z 64(AX)(DX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-l71:
-l70:
+l86:
+l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -9262,11 +9464,11 @@ l70:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l61
+	JMP     l74
 
-l67:
+l81:
 	CMPQ       DX, $+48
-	JGT        l72
+	JGT        l87
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -9306,10 +9508,10 @@ l67:
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l73:
+l89:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -9333,13 +9535,13 @@ l73:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l73
+	DECQ         R10
+	JNE          l89
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l74
+	JEQ          l90
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -9375,16 +9577,16 @@ l73:
 	VMOVUPS.Z    128(AX)(BX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l74:
+l90:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l75
+	JEQ       l91
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l76
+	JEQ       l92
 	VMOVUPS   (AX), Z12
 	VPADDD    Z12, Z0, Z0
 	VMOVUPS   64(AX), Z12
@@ -9410,8 +9612,8 @@ l74:
 	VMOVUPS.Z 128(AX)(DX*1), K1, Z12
 	VPADDD    Z12, Z11, Z11
 
-l76:
-l75:
+l92:
+l91:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -9424,9 +9626,9 @@ l75:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l61
+	JMP     l74
 
-l72:
+l87:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -9474,10 +9676,10 @@ l72:
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l77:
+l94:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -9506,13 +9708,13 @@ l77:
 	ADDQ         $+16, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l77
+	DECQ         R10
+	JNE          l94
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l78
+	JEQ          l95
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -9556,16 +9758,16 @@ l77:
 	VMOVUPS.Z    192(AX)(BX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l78:
+l95:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l79
+	JEQ       l96
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l80
+	JEQ       l97
 	VMOVUPS   (AX), Z16
 	VPADDD    Z16, Z0, Z0
 	VMOVUPS   64(AX), Z16
@@ -9599,8 +9801,8 @@ l78:
 	VMOVUPS.Z 192(AX)(DX*1), K1, Z16
 	VPADDD    Z16, Z15, Z15
 
-l80:
-l79:
+l97:
+l96:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -9618,8 +9820,8 @@ l79:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
-l61:
-l60:
+l74:
+l73:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -9628,20 +9830,20 @@ l60:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l53
+	JGE    l63
 
-l52:
+l62:
 	CMPQ 24(SP), $+2
-	JLT  l81
+	JLT  l98
 
-l82:
+l99:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l83
+	JLT  l100
 
-l84:
+l101:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -9654,11 +9856,11 @@ l84:
 	MOVQ    8(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l85:
+l103:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -9677,12 +9879,12 @@ l85:
 	PREFETCHT0   64(R8)(BX*1)
 	PREFETCHT0   128(R8)(BX*1)
 	PREFETCHT0   192(R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l85
+	DECQ         R10
+	JNE          l103
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l86
+	JEQ          l104
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -9709,15 +9911,15 @@ l85:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDD       Z8, Z7, Z7
 
-l86:
+l104:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l87
+	JEQ     l105
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l88
+	JEQ     l106
 	VMOVUPS (BX), Z8
 	VPADDD  Z8, Z0, Z0
 	VMOVUPS 64(BX), Z8
@@ -9735,8 +9937,8 @@ l86:
 	VMOVUPS 192(BX)(SI*1), Z8
 	VPADDD  Z8, Z7, Z7
 
-l88:
-l87:
+l106:
+l105:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -9749,34 +9951,34 @@ l87:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l84
+	JGE     l101
 
-l83:
+l100:
 	CMPQ   DX, $+0
-	JEQ    l89
+	JEQ    l107
 	CMPQ   DX, $+16
-	JGT    l91
+	JGT    l109
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l92:
+l111:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (BX), Z3
 	VPDPBUSD     Z2, Z3, Z0
 	VBROADCASTSS (BX)(SI*1), Z3
 	VPDPBUSD     Z2, Z3, Z1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l92
+	DECQ         R8
+	JNE          l111
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l93
+	JEQ          l112
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -9791,29 +9993,29 @@ l92:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l93:
+l112:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l94
+	JEQ       l113
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l95
+	JEQ       l114
 	VMOVUPS.Z (AX), K1, Z2
 	VPADDD    Z2, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z2
 	VPADDD    Z2, Z1, Z1
 
-l95:
-l94:
+l114:
+l113:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l90
+	JMP     l108
 
-l91:
+l109:
 	CMPQ   DX, $+32
-	JGT    l96
+	JGT    l115
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -9821,10 +10023,10 @@ l91:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l97:
+l117:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (BX), Z6
@@ -9835,12 +10037,12 @@ l97:
 	VPDPBUSD     Z5, Z6, Z3
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l97
+	DECQ         R8
+	JNE          l117
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l98
+	JEQ          l118
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -9859,15 +10061,15 @@ l97:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l98:
+l118:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l99
+	JEQ       l119
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l100
+	JEQ       l120
 	VMOVUPS   (AX), Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z4
@@ -9877,17 +10079,17 @@ l98:
 	VMOVUPS.Z 64(AX)(CX*1), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l100:
-l99:
+l120:
+l119:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l90
+	JMP     l108
 
-l96:
+l115:
 	CMPQ   DX, $+48
-	JGT    l101
+	JGT    l121
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -9897,10 +10099,10 @@ l96:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l102:
+l123:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -9915,12 +10117,12 @@ l102:
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
 	PREFETCHT0   128(AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l102
+	DECQ         R8
+	JNE          l123
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l103
+	JEQ          l124
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -9943,15 +10145,15 @@ l102:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l103:
+l124:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l104
+	JEQ       l125
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l105
+	JEQ       l126
 	VMOVUPS   (AX), Z6
 	VPADDD    Z6, Z0, Z0
 	VMOVUPS   64(AX), Z6
@@ -9965,17 +10167,17 @@ l103:
 	VMOVUPS.Z 128(AX)(CX*1), K1, Z6
 	VPADDD    Z6, Z5, Z5
 
-l105:
-l104:
+l126:
+l125:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l90
+	JMP     l108
 
-l101:
+l121:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -9987,10 +10189,10 @@ l101:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l106:
+l128:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -10009,12 +10211,12 @@ l106:
 	PREFETCHT0   64(AX)(DX*1)
 	PREFETCHT0   128(AX)(DX*1)
 	PREFETCHT0   192(AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l106
+	DECQ         R8
+	JNE          l128
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l107
+	JEQ          l129
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -10041,15 +10243,15 @@ l106:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l107:
+l129:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l108
+	JEQ       l130
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l109
+	JEQ       l131
 	VMOVUPS   (AX), Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS   64(AX), Z8
@@ -10067,8 +10269,8 @@ l107:
 	VMOVUPS.Z 192(AX)(CX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-l109:
-l108:
+l131:
+l130:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -10078,8 +10280,8 @@ l108:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l90:
-l89:
+l108:
+l107:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -10088,20 +10290,20 @@ l89:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l82
+	JGE    l99
 
-l81:
+l98:
 	CMPQ 24(SP), $+1
-	JLT  l110
+	JLT  l132
 
-l111:
+l133:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l112
+	JLT  l134
 
-l113:
+l135:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -10109,11 +10311,11 @@ l113:
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    8(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l114:
+l137:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -10127,12 +10329,12 @@ l114:
 	PREFETCHT0   64(DI)(BX*1)
 	PREFETCHT0   128(DI)(BX*1)
 	PREFETCHT0   192(DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l114
+	DECQ         R9
+	JNE          l137
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l115
+	JEQ          l138
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -10150,14 +10352,14 @@ l114:
 	VMOVUPS      192(BX), Z4
 	VPADDD       Z4, Z3, Z3
 
-l115:
+l138:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l116
+	JEQ     l139
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l117
+	JEQ     l140
 	VMOVUPS (BX), Z4
 	VPADDD  Z4, Z0, Z0
 	VMOVUPS 64(BX), Z4
@@ -10167,8 +10369,8 @@ l115:
 	VMOVUPS 192(BX), Z4
 	VPADDD  Z4, Z3, Z3
 
-l117:
-l116:
+l140:
+l139:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -10177,30 +10379,30 @@ l116:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l113
+	JGE     l135
 
-l112:
+l134:
 	CMPQ   DX, $+0
-	JEQ    l118
+	JEQ    l141
 	CMPQ   DX, $+16
-	JGT    l120
+	JGT    l143
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l121:
+l145:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (BX), Z2
 	VPDPBUSD     Z1, Z2, Z0
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l121
+	DECQ         DI
+	JNE          l145
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l122
+	JEQ          l146
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -10212,33 +10414,33 @@ l121:
 	VMOVUPS.Z    (AX), K1, Z1
 	VPADDD       Z1, Z0, Z0
 
-l122:
+l146:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l123
+	JEQ       l147
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l124
+	JEQ       l148
 	VMOVUPS.Z (AX), K1, Z1
 	VPADDD    Z1, Z0, Z0
 
-l124:
-l123:
+l148:
+l147:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l119
+	JMP     l142
 
-l120:
+l143:
 	CMPQ   DX, $+32
-	JGT    l125
+	JGT    l149
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l126:
+l151:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (BX), Z4
@@ -10246,12 +10448,12 @@ l126:
 	VPDPBUSD     Z3, Z4, Z1
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l126
+	DECQ         DI
+	JNE          l151
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l127
+	JEQ          l152
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -10265,37 +10467,37 @@ l126:
 	VMOVUPS.Z    64(AX), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l127:
+l152:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l128
+	JEQ       l153
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l129
+	JEQ       l154
 	VMOVUPS   (AX), Z2
 	VPADDD    Z2, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z2
 	VPADDD    Z2, Z1, Z1
 
-l129:
-l128:
+l154:
+l153:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l119
+	JMP     l142
 
-l125:
+l149:
 	CMPQ   DX, $+48
-	JGT    l130
+	JGT    l155
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l131:
+l157:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -10306,12 +10508,12 @@ l131:
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
 	PREFETCHT0   128(AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l131
+	DECQ         DI
+	JNE          l157
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l132
+	JEQ          l158
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -10327,14 +10529,14 @@ l131:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VPADDD       Z3, Z2, Z2
 
-l132:
+l158:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l133
+	JEQ       l159
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l134
+	JEQ       l160
 	VMOVUPS   (AX), Z3
 	VPADDD    Z3, Z0, Z0
 	VMOVUPS   64(AX), Z3
@@ -10342,24 +10544,24 @@ l132:
 	VMOVUPS.Z 128(AX), K1, Z3
 	VPADDD    Z3, Z2, Z2
 
-l134:
-l133:
+l160:
+l159:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l119
+	JMP     l142
 
-l130:
+l155:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l135:
+l162:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -10373,12 +10575,12 @@ l135:
 	PREFETCHT0   64(AX)(DX*1)
 	PREFETCHT0   128(AX)(DX*1)
 	PREFETCHT0   192(AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l135
+	DECQ         DI
+	JNE          l162
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l136
+	JEQ          l163
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -10396,14 +10598,14 @@ l135:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l136:
+l163:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l137
+	JEQ       l164
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l138
+	JEQ       l165
 	VMOVUPS   (AX), Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS   64(AX), Z4
@@ -10413,24 +10615,24 @@ l136:
 	VMOVUPS.Z 192(AX), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l138:
-l137:
+l165:
+l164:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l119:
-l118:
+l142:
+l141:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l111
+	JGE  l133
 
-l110:
+l132:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX

@@ -99,22 +99,124 @@ l6:
 	PREFETCHT0 192(R8)(SI*1)
 
 l7:
-	MOVQ    32(SP), BX
-	MOVQ    b_ARow+80(FP), SI
-	MOVQ    b_ARow+80(FP), DI
-	IMUL3Q  $+2, DI, DI
-	ADDQ    DI, 32(SP)
-	MOVQ    b_Ahead+184(FP), DI
-	MOVQ    8(SP), R8
-	MOVQ    b_ARow+80(FP), R9
-	LEAQ    (R9)(R9*2), R10
-	LEAQ    (R8)(R9*4), R11
-	MOVQ    AX, R12
-	MOVQ    b_K+64(FP), R13
-	MOVQ    b_AStep+88(FP), R14
+	MOVQ   32(SP), BX
+	MOVQ   b_ARow+80(FP), SI
+	MOVQ   b_ARow+80(FP), DI
+	IMUL3Q $+2, DI, DI
+	ADDQ   DI, 32(SP)
+	MOVQ   b_Ahead+184(FP), DI
+	MOVQ   8(SP), R8
+	MOVQ   b_ARow+80(FP), R9
+	LEAQ   (R9)(R9*2), R10
+	LEAQ   (R8)(R9*4), R11
+	MOVQ   AX, R12
+	MOVQ   b_AStep+88(FP), R13
+	MOVQ   b_Flags+208(FP), R14
+	ANDQ   $+4, R14
+	CMPQ   R14, $+0
+	JEQ    l9
+	MOVQ   b_BAhead+200(FP), BX
+	MOVQ   b_K+64(FP), SI
+
+l10:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSD (R8), Z28
+	VANDPD       Z24, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z0, Z0
+	VANDPD       Z25, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z1, Z1
+	VANDPD       Z26, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z2, Z2
+	VANDPD       Z27, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z3, Z3
+	VBROADCASTSD (R8)(R9*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z4, Z4
+	VANDPD       Z25, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z5, Z5
+	VANDPD       Z26, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z6, Z6
+	VANDPD       Z27, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z7, Z7
+	VBROADCASTSD (R8)(R9*2), Z28
+	VANDPD       Z24, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z8, Z8
+	VANDPD       Z25, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z9, Z9
+	VANDPD       Z26, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z10, Z10
+	VANDPD       Z27, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z11, Z11
+	VBROADCASTSD (R8)(R10*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z12, Z12
+	VANDPD       Z25, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z13, Z13
+	VANDPD       Z26, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z14, Z14
+	VANDPD       Z27, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z15, Z15
+	VBROADCASTSD (R11), Z28
+	VANDPD       Z24, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z16, Z16
+	VANDPD       Z25, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z17, Z17
+	VANDPD       Z26, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z18, Z18
+	VANDPD       Z27, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z19, Z19
+	VBROADCASTSD (R11)(R9*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z20, Z20
+	VANDPD       Z25, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z21, Z21
+	VANDPD       Z26, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z22, Z22
+	VANDPD       Z27, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z23, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
+	JNE          l10
+	JMP          l8
+
+l9:
+	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l8:
+l11:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -199,76 +301,78 @@ l8:
 	VPADDQ       Z29, Z23, Z23
 	PREFETCHT0   (BX)
 	PREFETCHT0   (BX)(SI*1)
-	ADDQ         R14, BX
+	ADDQ         R13, BX
 	PREFETCHT0   (DI)
 	ADDQ         b_AheadStep+192(FP), DI
-	ADDQ         R14, R8
-	ADDQ         R14, R11
+	ADDQ         R13, R8
+	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
-	DECQ         R13
-	JNE          l8
-	MOVQ         DI, b_Ahead+184(FP)
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	LEAQ         (BX)(SI*4), R8
-	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
-	MOVQ         b_Flags+208(FP), R9
-	ANDQ         $+1, R9
-	CMPQ         R9, $+0
-	JEQ          l10
-	VMOVUPS      (BX), Z24
-	VPADDQ       Z24, Z0, Z0
-	VMOVUPS      64(BX), Z24
-	VPADDQ       Z24, Z1, Z1
-	VMOVUPS      128(BX), Z24
-	VPADDQ       Z24, Z2, Z2
-	VMOVUPS      192(BX), Z24
-	VPADDQ       Z24, Z3, Z3
-	VMOVUPS      (BX)(SI*1), Z24
-	VPADDQ       Z24, Z4, Z4
-	VMOVUPS      64(BX)(SI*1), Z24
-	VPADDQ       Z24, Z5, Z5
-	VMOVUPS      128(BX)(SI*1), Z24
-	VPADDQ       Z24, Z6, Z6
-	VMOVUPS      192(BX)(SI*1), Z24
-	VPADDQ       Z24, Z7, Z7
-	VMOVUPS      (BX)(SI*2), Z24
-	VPADDQ       Z24, Z8, Z8
-	VMOVUPS      64(BX)(SI*2), Z24
-	VPADDQ       Z24, Z9, Z9
-	VMOVUPS      128(BX)(SI*2), Z24
-	VPADDQ       Z24, Z10, Z10
-	VMOVUPS      192(BX)(SI*2), Z24
-	VPADDQ       Z24, Z11, Z11
-	VMOVUPS      (BX)(DI*1), Z24
-	VPADDQ       Z24, Z12, Z12
-	VMOVUPS      64(BX)(DI*1), Z24
-	VPADDQ       Z24, Z13, Z13
-	VMOVUPS      128(BX)(DI*1), Z24
-	VPADDQ       Z24, Z14, Z14
-	VMOVUPS      192(BX)(DI*1), Z24
-	VPADDQ       Z24, Z15, Z15
-	VMOVUPS      (R8), Z24
-	VPADDQ       Z24, Z16, Z16
-	VMOVUPS      64(R8), Z24
-	VPADDQ       Z24, Z17, Z17
-	VMOVUPS      128(R8), Z24
-	VPADDQ       Z24, Z18, Z18
-	VMOVUPS      192(R8), Z24
-	VPADDQ       Z24, Z19, Z19
-	VMOVUPS      (R8)(SI*1), Z24
-	VPADDQ       Z24, Z20, Z20
-	VMOVUPS      64(R8)(SI*1), Z24
-	VPADDQ       Z24, Z21, Z21
-	VMOVUPS      128(R8)(SI*1), Z24
-	VPADDQ       Z24, Z22, Z22
-	VMOVUPS      192(R8)(SI*1), Z24
-	VPADDQ       Z24, Z23, Z23
+	DECQ         R14
+	JNE          l11
 
-l10:
-l9:
+l8:
+	MOVQ    DI, b_Ahead+184(FP)
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	LEAQ    (BX)(SI*4), R8
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l12
+	MOVQ    b_Flags+208(FP), R9
+	ANDQ    $+1, R9
+	CMPQ    R9, $+0
+	JEQ     l13
+	VMOVUPS (BX), Z24
+	VPADDQ  Z24, Z0, Z0
+	VMOVUPS 64(BX), Z24
+	VPADDQ  Z24, Z1, Z1
+	VMOVUPS 128(BX), Z24
+	VPADDQ  Z24, Z2, Z2
+	VMOVUPS 192(BX), Z24
+	VPADDQ  Z24, Z3, Z3
+	VMOVUPS (BX)(SI*1), Z24
+	VPADDQ  Z24, Z4, Z4
+	VMOVUPS 64(BX)(SI*1), Z24
+	VPADDQ  Z24, Z5, Z5
+	VMOVUPS 128(BX)(SI*1), Z24
+	VPADDQ  Z24, Z6, Z6
+	VMOVUPS 192(BX)(SI*1), Z24
+	VPADDQ  Z24, Z7, Z7
+	VMOVUPS (BX)(SI*2), Z24
+	VPADDQ  Z24, Z8, Z8
+	VMOVUPS 64(BX)(SI*2), Z24
+	VPADDQ  Z24, Z9, Z9
+	VMOVUPS 128(BX)(SI*2), Z24
+	VPADDQ  Z24, Z10, Z10
+	VMOVUPS 192(BX)(SI*2), Z24
+	VPADDQ  Z24, Z11, Z11
+	VMOVUPS (BX)(DI*1), Z24
+	VPADDQ  Z24, Z12, Z12
+	VMOVUPS 64(BX)(DI*1), Z24
+	VPADDQ  Z24, Z13, Z13
+	VMOVUPS 128(BX)(DI*1), Z24
+	VPADDQ  Z24, Z14, Z14
+	VMOVUPS 192(BX)(DI*1), Z24
+	VPADDQ  Z24, Z15, Z15
+	VMOVUPS (R8), Z24
+	VPADDQ  Z24, Z16, Z16
+	VMOVUPS 64(R8), Z24
+	VPADDQ  Z24, Z17, Z17
+	VMOVUPS 128(R8), Z24
+	VPADDQ  Z24, Z18, Z18
+	VMOVUPS 192(R8), Z24
+	VPADDQ  Z24, Z19, Z19
+	VMOVUPS (R8)(SI*1), Z24
+	VPADDQ  Z24, Z20, Z20
+	VMOVUPS 64(R8)(SI*1), Z24
+	VPADDQ  Z24, Z21, Z21
+	VMOVUPS 128(R8)(SI*1), Z24
+	VPADDQ  Z24, Z22, Z22
+	VMOVUPS 192(R8)(SI*1), Z24
+	VPADDQ  Z24, Z23, Z23
+
+l13:
+l12:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -301,9 +405,9 @@ l9:
 
 l5:
 	CMPQ       DX, $+0
-	JEQ        l11
+	JEQ        l14
 	CMPQ       DX, $+8
-	JGT        l13
+	JGT        l16
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -333,10 +437,10 @@ l5:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l14:
+l18:
 	VMOVUPD.Z    (AX), K1, Z6
 	VBROADCASTSD (SI), Z7
 	VANDPD       Z6, Z7, Z8
@@ -366,22 +470,22 @@ l14:
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l14
+	DECQ         R11
+	JNE          l18
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l15
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l16
+	JEQ          l20
 	VMOVUPD.Z    (AX), K1, Z6
 	VPADDQ       Z6, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z6
@@ -395,19 +499,19 @@ l14:
 	VMOVUPD.Z    (BX)(CX*1), K1, Z6
 	VPADDQ       Z6, Z5, Z5
 
-l16:
-l15:
+l20:
+l19:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
 	VMOVUPD Z4, K1, (BX)
 	VMOVUPD Z5, K1, (BX)(CX*1)
-	JMP     l12
+	JMP     l15
 
-l13:
+l16:
 	CMPQ       DX, $+16
-	JGT        l17
+	JGT        l21
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -449,10 +553,10 @@ l13:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l18:
+l23:
 	VMOVUPS      (AX), Z12
 	VMOVUPD.Z    64(AX), K1, Z13
 	VBROADCASTSD (SI), Z14
@@ -501,22 +605,22 @@ l18:
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l18
+	DECQ         R11
+	JNE          l23
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l19
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l20
+	JEQ          l25
 	VMOVUPS      (AX), Z12
 	VPADDQ       Z12, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z12
@@ -542,8 +646,8 @@ l18:
 	VMOVUPD.Z    64(BX)(CX*1), K1, Z12
 	VPADDQ       Z12, Z11, Z11
 
-l20:
-l19:
+l25:
+l24:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -556,11 +660,11 @@ l19:
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
 	VMOVUPD Z9, K1, 64(BX)
 	VMOVUPD Z11, K1, 64(BX)(CX*1)
-	JMP     l12
+	JMP     l15
 
-l17:
+l21:
 	CMPQ       DX, $+24
-	JGT        l21
+	JGT        l26
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -614,10 +718,10 @@ l17:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l22:
+l28:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPD.Z    128(AX), K1, Z20
@@ -685,22 +789,22 @@ l22:
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l22
+	DECQ         R11
+	JNE          l28
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l29
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l24
+	JEQ          l30
 	VMOVUPS      (AX), Z18
 	VPADDQ       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -738,8 +842,8 @@ l22:
 	VMOVUPD.Z    128(BX)(CX*1), K1, Z18
 	VPADDQ       Z18, Z17, Z17
 
-l24:
-l23:
+l30:
+l29:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -758,9 +862,9 @@ l23:
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
 	VMOVUPD Z14, K1, 128(BX)
 	VMOVUPD Z17, K1, 128(BX)(CX*1)
-	JMP     l12
+	JMP     l15
 
-l21:
+l26:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -826,10 +930,10 @@ l21:
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
 	LEAQ       (SI)(DI*4), R9
-	MOVQ       b_K+64(FP), R10
-	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_K+64(FP), R11
 
-l25:
+l32:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -916,22 +1020,22 @@ l25:
 	ADDQ         $+48, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R11, SI
-	ADDQ         R11, R9
+	ADDQ         R10, SI
+	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R10
-	JNE          l25
+	DECQ         R11
+	JNE          l32
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l33
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l27
+	JEQ          l34
 	VMOVUPS      (AX), Z24
 	VPADDQ       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -981,8 +1085,8 @@ l25:
 	VMOVUPD.Z    192(BX)(CX*1), K1, Z24
 	VPADDQ       Z24, Z23, Z23
 
-l27:
-l26:
+l34:
+l33:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -1008,8 +1112,8 @@ l26:
 	VMOVUPD Z19, K1, 192(BX)
 	VMOVUPD Z23, K1, 192(BX)(CX*1)
 
-l12:
-l11:
+l15:
+l14:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -1022,16 +1126,16 @@ l11:
 
 l3:
 	CMPQ 24(SP), $+4
-	JLT  l28
+	JLT  l35
 
-l29:
+l36:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l30
+	JLT  l37
 
-l31:
+l38:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1080,11 +1184,86 @@ l31:
 	MOVQ       b_ARow+80(FP), R8
 	LEAQ       (R8)(R8*2), R9
 	MOVQ       AX, R10
-	MOVQ       b_K+64(FP), R11
-	MOVQ       b_AStep+88(FP), R12
-	PCALIGN    $0x20
+	MOVQ       b_AStep+88(FP), R11
+	MOVQ       b_Flags+208(FP), R12
+	ANDQ       $+4, R12
+	CMPQ       R12, $+0
+	JEQ        l40
+	MOVQ       b_BAhead+200(FP), BX
+	MOVQ       b_K+64(FP), R12
 
-l32:
+l41:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSD (DI), Z20
+	VANDPD       Z16, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z0, Z0
+	VANDPD       Z17, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z1, Z1
+	VANDPD       Z18, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z2, Z2
+	VANDPD       Z19, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z3, Z3
+	VBROADCASTSD (DI)(R8*1), Z20
+	VANDPD       Z16, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z4, Z4
+	VANDPD       Z17, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z5, Z5
+	VANDPD       Z18, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z6, Z6
+	VANDPD       Z19, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z7, Z7
+	VBROADCASTSD (DI)(R8*2), Z20
+	VANDPD       Z16, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z8, Z8
+	VANDPD       Z17, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z9, Z9
+	VANDPD       Z18, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z10, Z10
+	VANDPD       Z19, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z11, Z11
+	VBROADCASTSD (DI)(R9*1), Z20
+	VANDPD       Z16, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z12, Z12
+	VANDPD       Z17, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z13, Z13
+	VANDPD       Z18, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z14, Z14
+	VANDPD       Z19, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z15, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l41
+	JMP          l39
+
+l40:
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l42:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -1145,55 +1324,57 @@ l32:
 	ADDQ         $+32, BX
 	PREFETCHT0   (SI)
 	ADDQ         b_AheadStep+192(FP), SI
-	ADDQ         R12, DI
+	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
-	DECQ         R11
-	JNE          l32
-	MOVQ         SI, b_Ahead+184(FP)
-	MOVQ         CX, BX
-	MOVQ         b_CRow+128(FP), SI
-	LEAQ         (SI)(SI*2), DI
-	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
-	MOVQ         b_Flags+208(FP), R8
-	ANDQ         $+1, R8
-	CMPQ         R8, $+0
-	JEQ          l34
-	VMOVUPS      (BX), Z16
-	VPADDQ       Z16, Z0, Z0
-	VMOVUPS      64(BX), Z16
-	VPADDQ       Z16, Z1, Z1
-	VMOVUPS      128(BX), Z16
-	VPADDQ       Z16, Z2, Z2
-	VMOVUPS      192(BX), Z16
-	VPADDQ       Z16, Z3, Z3
-	VMOVUPS      (BX)(SI*1), Z16
-	VPADDQ       Z16, Z4, Z4
-	VMOVUPS      64(BX)(SI*1), Z16
-	VPADDQ       Z16, Z5, Z5
-	VMOVUPS      128(BX)(SI*1), Z16
-	VPADDQ       Z16, Z6, Z6
-	VMOVUPS      192(BX)(SI*1), Z16
-	VPADDQ       Z16, Z7, Z7
-	VMOVUPS      (BX)(SI*2), Z16
-	VPADDQ       Z16, Z8, Z8
-	VMOVUPS      64(BX)(SI*2), Z16
-	VPADDQ       Z16, Z9, Z9
-	VMOVUPS      128(BX)(SI*2), Z16
-	VPADDQ       Z16, Z10, Z10
-	VMOVUPS      192(BX)(SI*2), Z16
-	VPADDQ       Z16, Z11, Z11
-	VMOVUPS      (BX)(DI*1), Z16
-	VPADDQ       Z16, Z12, Z12
-	VMOVUPS      64(BX)(DI*1), Z16
-	VPADDQ       Z16, Z13, Z13
-	VMOVUPS      128(BX)(DI*1), Z16
-	VPADDQ       Z16, Z14, Z14
-	VMOVUPS      192(BX)(DI*1), Z16
-	VPADDQ       Z16, Z15, Z15
+	DECQ         R12
+	JNE          l42
 
-l34:
-l33:
+l39:
+	MOVQ    SI, b_Ahead+184(FP)
+	MOVQ    CX, BX
+	MOVQ    b_CRow+128(FP), SI
+	LEAQ    (SI)(SI*2), DI
+	CMPQ    b_Flags+208(FP), $+0
+	JEQ     l43
+	MOVQ    b_Flags+208(FP), R8
+	ANDQ    $+1, R8
+	CMPQ    R8, $+0
+	JEQ     l44
+	VMOVUPS (BX), Z16
+	VPADDQ  Z16, Z0, Z0
+	VMOVUPS 64(BX), Z16
+	VPADDQ  Z16, Z1, Z1
+	VMOVUPS 128(BX), Z16
+	VPADDQ  Z16, Z2, Z2
+	VMOVUPS 192(BX), Z16
+	VPADDQ  Z16, Z3, Z3
+	VMOVUPS (BX)(SI*1), Z16
+	VPADDQ  Z16, Z4, Z4
+	VMOVUPS 64(BX)(SI*1), Z16
+	VPADDQ  Z16, Z5, Z5
+	VMOVUPS 128(BX)(SI*1), Z16
+	VPADDQ  Z16, Z6, Z6
+	VMOVUPS 192(BX)(SI*1), Z16
+	VPADDQ  Z16, Z7, Z7
+	VMOVUPS (BX)(SI*2), Z16
+	VPADDQ  Z16, Z8, Z8
+	VMOVUPS 64(BX)(SI*2), Z16
+	VPADDQ  Z16, Z9, Z9
+	VMOVUPS 128(BX)(SI*2), Z16
+	VPADDQ  Z16, Z10, Z10
+	VMOVUPS 192(BX)(SI*2), Z16
+	VPADDQ  Z16, Z11, Z11
+	VMOVUPS (BX)(DI*1), Z16
+	VPADDQ  Z16, Z12, Z12
+	VMOVUPS 64(BX)(DI*1), Z16
+	VPADDQ  Z16, Z13, Z13
+	VMOVUPS 128(BX)(DI*1), Z16
+	VPADDQ  Z16, Z14, Z14
+	VMOVUPS 192(BX)(DI*1), Z16
+	VPADDQ  Z16, Z15, Z15
+
+l44:
+l43:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -1214,13 +1395,13 @@ l33:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l31
+	JGE     l38
 
-l30:
+l37:
 	CMPQ       DX, $+0
-	JEQ        l35
+	JEQ        l45
 	CMPQ       DX, $+8
-	JGT        l37
+	JGT        l47
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1244,10 +1425,10 @@ l30:
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l38:
+l49:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (SI), Z5
 	VANDPD       Z4, Z5, Z6
@@ -1269,20 +1450,20 @@ l38:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l38
+	DECQ         R10
+	JNE          l49
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l39
+	JEQ          l50
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l40
+	JEQ          l51
 	VMOVUPD.Z    (AX), K1, Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
@@ -1292,17 +1473,17 @@ l38:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
-l40:
-l39:
+l51:
+l50:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
-	JMP     l36
+	JMP     l46
 
-l37:
+l47:
 	CMPQ       DX, $+16
-	JGT        l41
+	JGT        l52
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1334,10 +1515,10 @@ l37:
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l42:
+l54:
 	VMOVUPS      (AX), Z8
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (SI), Z10
@@ -1372,20 +1553,20 @@ l42:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l42
+	DECQ         R10
+	JNE          l54
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l43
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l44
+	JEQ          l56
 	VMOVUPS      (AX), Z8
 	VPADDQ       Z8, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z8
@@ -1403,8 +1584,8 @@ l42:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z8
 	VPADDQ       Z8, Z7, Z7
 
-l44:
-l43:
+l56:
+l55:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -1413,11 +1594,11 @@ l43:
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
-	JMP     l36
+	JMP     l46
 
-l41:
+l52:
 	CMPQ       DX, $+24
-	JGT        l45
+	JGT        l57
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1457,10 +1638,10 @@ l41:
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l46:
+l59:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPD.Z    128(AX), K1, Z14
@@ -1508,20 +1689,20 @@ l46:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l46
+	DECQ         R10
+	JNE          l59
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l47
+	JEQ          l60
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l48
+	JEQ          l61
 	VMOVUPS      (AX), Z12
 	VPADDQ       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -1547,8 +1728,8 @@ l46:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z12
 	VPADDQ       Z12, Z11, Z11
 
-l48:
-l47:
+l61:
+l60:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -1561,9 +1742,9 @@ l47:
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
-	JMP     l36
+	JMP     l46
 
-l45:
+l57:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1611,10 +1792,10 @@ l45:
 	MOVQ       8(SP), SI
 	MOVQ       b_ARow+80(FP), DI
 	LEAQ       (DI)(DI*2), R8
-	MOVQ       b_K+64(FP), R9
-	MOVQ       b_AStep+88(FP), R10
+	MOVQ       b_AStep+88(FP), R9
+	MOVQ       b_K+64(FP), R10
 
-l49:
+l63:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -1675,20 +1856,20 @@ l49:
 	ADDQ         $+32, DX
 	PREFETCHT0   (BX)
 	ADDQ         b_AheadStep+192(FP), BX
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         R9
-	JNE          l49
+	DECQ         R10
+	JNE          l63
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l64
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l51
+	JEQ          l65
 	VMOVUPS      (AX), Z16
 	VPADDQ       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -1722,8 +1903,8 @@ l49:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z16
 	VPADDQ       Z16, Z15, Z15
 
-l51:
-l50:
+l65:
+l64:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -1741,8 +1922,8 @@ l50:
 	VMOVUPD Z11, K1, 192(AX)(CX*2)
 	VMOVUPD Z15, K1, 192(AX)(DX*1)
 
-l36:
-l35:
+l46:
+l45:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -1751,20 +1932,20 @@ l35:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l29
+	JGE    l36
 
-l28:
+l35:
 	CMPQ 24(SP), $+2
-	JLT  l52
+	JLT  l66
 
-l53:
+l67:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l54
+	JLT  l68
 
-l55:
+l69:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -1777,11 +1958,11 @@ l55:
 	MOVQ    8(SP), SI
 	MOVQ    b_ARow+80(FP), DI
 	MOVQ    AX, R8
-	MOVQ    b_K+64(FP), R9
-	MOVQ    b_AStep+88(FP), R10
+	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l56:
+l71:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -1816,18 +1997,18 @@ l56:
 	PREFETCHT0   64(R8)(BX*1)
 	PREFETCHT0   128(R8)(BX*1)
 	PREFETCHT0   192(R8)(BX*1)
-	ADDQ         R10, SI
+	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
-	DECQ         R9
-	JNE          l56
+	DECQ         R10
+	JNE          l71
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l57
+	JEQ          l72
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l58
+	JEQ          l73
 	VMOVUPS      (BX), Z8
 	VPADDQ       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -1845,8 +2026,8 @@ l56:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDQ       Z8, Z7, Z7
 
-l58:
-l57:
+l73:
+l72:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -1859,22 +2040,22 @@ l57:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l55
+	JGE     l69
 
-l54:
+l68:
 	CMPQ   DX, $+0
-	JEQ    l59
+	JEQ    l74
 	CMPQ   DX, $+8
-	JGT    l61
+	JGT    l76
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l62:
+l78:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (BX), Z3
 	VANDPD       Z2, Z3, Z4
@@ -1885,32 +2066,32 @@ l62:
 	VPOPCNTQ     Z4, Z4
 	VPADDQ       Z4, Z1, Z1
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l62
+	DECQ         R8
+	JNE          l78
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l63
+	JEQ          l79
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l64
+	JEQ          l80
 	VMOVUPD.Z    (AX), K1, Z2
 	VPADDQ       Z2, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z2
 	VPADDQ       Z2, Z1, Z1
 
-l64:
-l63:
+l80:
+l79:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
-	JMP     l60
+	JMP     l75
 
-l61:
+l76:
 	CMPQ   DX, $+16
-	JGT    l65
+	JGT    l81
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1918,10 +2099,10 @@ l61:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l66:
+l83:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (BX), Z6
@@ -1940,18 +2121,18 @@ l66:
 	VPADDQ       Z7, Z3, Z3
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l66
+	DECQ         R8
+	JNE          l83
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l84
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l68
+	JEQ          l85
 	VMOVUPS      (AX), Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z4
@@ -1961,17 +2142,17 @@ l66:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
-l68:
-l67:
+l85:
+l84:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
-	JMP     l60
+	JMP     l75
 
-l65:
+l81:
 	CMPQ   DX, $+24
-	JGT    l69
+	JGT    l86
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1981,10 +2162,10 @@ l65:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l70:
+l88:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
@@ -2011,18 +2192,18 @@ l70:
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
 	PREFETCHT0   128(AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l70
+	DECQ         R8
+	JNE          l88
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l71
+	JEQ          l89
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l72
+	JEQ          l90
 	VMOVUPS      (AX), Z6
 	VPADDQ       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -2036,17 +2217,17 @@ l70:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
 	VPADDQ       Z6, Z5, Z5
 
-l72:
-l71:
+l90:
+l89:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
-	JMP     l60
+	JMP     l75
 
-l69:
+l86:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2058,10 +2239,10 @@ l69:
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_K+64(FP), DI
-	MOVQ   b_AStep+88(FP), R8
+	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_K+64(FP), R8
 
-l73:
+l92:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -2096,18 +2277,18 @@ l73:
 	PREFETCHT0   64(AX)(DX*1)
 	PREFETCHT0   128(AX)(DX*1)
 	PREFETCHT0   192(AX)(DX*1)
-	ADDQ         R8, BX
+	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         DI
-	JNE          l73
+	DECQ         R8
+	JNE          l92
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l74
+	JEQ          l93
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l75
+	JEQ          l94
 	VMOVUPS      (AX), Z8
 	VPADDQ       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -2125,8 +2306,8 @@ l73:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
 	VPADDQ       Z8, Z7, Z7
 
-l75:
-l74:
+l94:
+l93:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -2136,8 +2317,8 @@ l74:
 	VMOVUPD Z3, K1, 192(AX)
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 
-l60:
-l59:
+l75:
+l74:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -2146,20 +2327,20 @@ l59:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l53
+	JGE    l67
 
-l52:
+l66:
 	CMPQ 24(SP), $+1
-	JLT  l76
+	JLT  l95
 
-l77:
+l96:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l78
+	JLT  l97
 
-l79:
+l98:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2167,11 +2348,11 @@ l79:
 	MOVQ    b_BAhead+200(FP), BX
 	MOVQ    8(SP), SI
 	MOVQ    AX, DI
-	MOVQ    b_K+64(FP), R8
-	MOVQ    b_AStep+88(FP), R9
+	MOVQ    b_AStep+88(FP), R8
+	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l80:
+l100:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -2193,17 +2374,17 @@ l80:
 	PREFETCHT0   64(DI)(BX*1)
 	PREFETCHT0   128(DI)(BX*1)
 	PREFETCHT0   192(DI)(BX*1)
-	ADDQ         R9, SI
+	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
-	DECQ         R8
-	JNE          l80
+	DECQ         R9
+	JNE          l100
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l81
+	JEQ          l101
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l82
+	JEQ          l102
 	VMOVUPS      (BX), Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -2213,8 +2394,8 @@ l80:
 	VMOVUPS      192(BX), Z4
 	VPADDQ       Z4, Z3, Z3
 
-l82:
-l81:
+l102:
+l101:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2223,56 +2404,56 @@ l81:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l79
+	JGE     l98
 
-l78:
+l97:
 	CMPQ   DX, $+0
-	JEQ    l83
+	JEQ    l103
 	CMPQ   DX, $+8
-	JGT    l85
+	JGT    l105
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l86:
+l107:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (BX), Z2
 	VANDPD       Z1, Z2, Z3
 	VPOPCNTQ     Z3, Z3
 	VPADDQ       Z3, Z0, Z0
 	PREFETCHT0   (AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l86
+	DECQ         DI
+	JNE          l107
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l87
+	JEQ          l108
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l88
+	JEQ          l109
 	VMOVUPD.Z    (AX), K1, Z1
 	VPADDQ       Z1, Z0, Z0
 
-l88:
-l87:
+l109:
+l108:
 	VMOVUPD Z0, K1, (AX)
-	JMP     l84
+	JMP     l104
 
-l85:
+l105:
 	CMPQ   DX, $+16
-	JGT    l89
+	JGT    l110
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l90:
+l112:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (BX), Z4
@@ -2284,40 +2465,40 @@ l90:
 	VPADDQ       Z5, Z1, Z1
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l90
+	DECQ         DI
+	JNE          l112
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l91
+	JEQ          l113
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l92
+	JEQ          l114
 	VMOVUPS      (AX), Z2
 	VPADDQ       Z2, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z2
 	VPADDQ       Z2, Z1, Z1
 
-l92:
-l91:
+l114:
+l113:
 	VMOVUPS Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     l84
+	JMP     l104
 
-l89:
+l110:
 	CMPQ   DX, $+24
-	JGT    l93
+	JGT    l115
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l94:
+l117:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
@@ -2334,17 +2515,17 @@ l94:
 	PREFETCHT0   (AX)(DX*1)
 	PREFETCHT0   64(AX)(DX*1)
 	PREFETCHT0   128(AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l94
+	DECQ         DI
+	JNE          l117
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l95
+	JEQ          l118
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l96
+	JEQ          l119
 	VMOVUPS      (AX), Z3
 	VPADDQ       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -2352,24 +2533,24 @@ l94:
 	VMOVUPD.Z    128(AX), K1, Z3
 	VPADDQ       Z3, Z2, Z2
 
-l96:
-l95:
+l119:
+l118:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     l84
+	JMP     l104
 
-l93:
+l115:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
-	MOVQ   b_K+64(FP), SI
-	MOVQ   b_AStep+88(FP), DI
+	MOVQ   b_AStep+88(FP), SI
+	MOVQ   b_K+64(FP), DI
 
-l97:
+l121:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -2391,17 +2572,17 @@ l97:
 	PREFETCHT0   64(AX)(DX*1)
 	PREFETCHT0   128(AX)(DX*1)
 	PREFETCHT0   192(AX)(DX*1)
-	ADDQ         DI, BX
+	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
-	DECQ         SI
-	JNE          l97
+	DECQ         DI
+	JNE          l121
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l98
+	JEQ          l122
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l99
+	JEQ          l123
 	VMOVUPS      (AX), Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -2411,24 +2592,24 @@ l97:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
-l99:
-l98:
+l123:
+l122:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
-l84:
-l83:
+l104:
+l103:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l77
+	JGE  l96
 
-l76:
+l95:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX

@@ -117,16 +117,13 @@ func microTile(f *folder, band band, b, c Int, height, across int, last Tail, ah
 				part(i%across).Load(scales[i], rows.At(i/across, i%across*bytes))
 			}
 		}
-		column, b, k := m.Rows(a, m.Arg("b.ARow"), height), m.Var(b), m.Var(m.Arg("b.K"))
+		column, b := m.Rows(a, m.Arg("b.ARow"), height), m.Var(b)
 		aStep := m.Var(m.Arg("b.AStep"))
 		var w Int
 		if f.step.weighted {
 			w = m.Var(m.Arg("b.W"))
 		}
-		if _, full := last.(whole); full {
-			m.Align()
-		}
-		repeat(m, k, func() {
+		term := func(prefetch func(aStep, b Int)) {
 			if f.step.weighted {
 				f.Splat(f.w, at(w, 0))
 				m.Do(Add, w, f.Elem().Size)
@@ -141,10 +138,25 @@ func microTile(f *folder, band band, b, c Int, height, across int, last Tail, ah
 					f.fold(sums[i*across+j], x, y)
 				}
 			}
-			step(aStep, b)
+			prefetch(aStep, b)
 			column.Advance(aStep)
 			m.Do(Add, b, m.Arg("b.BStep"))
-		})
+		}
+		end := m.NewLabel()
+		_, full := last.(whole)
+		if full && f.step.dot && height >= tallTile {
+			ifFlag(m, "StreamB", func() {
+				prefetch := prefetchB(m, across)
+				repeat(m, m.Var(m.Arg("b.K")), func() { term(prefetch) })
+				m.Jump(end)
+			})
+		}
+		k := m.Var(m.Arg("b.K"))
+		if full {
+			m.Align()
+		}
+		repeat(m, k, func() { term(step) })
+		m.Label(end)
 	})
 	done()
 
@@ -186,13 +198,8 @@ func prefetches(f *folder, a, c Int, height, across int, ahead Int) (step func(a
 	if !f.step.dot {
 		return func(_, _ Int) {}, func() {}
 	}
-	if height < 4 {
-		offset := m.Var(m.Arg("b.BAhead"))
-		return func(_, b Int) {
-			for line := 0; line < across*m.Shape().Bytes; line += 64 {
-				m.Prefetch(Mem{b, offset, 1, line})
-			}
-		}, func() {}
+	if height < tallTile {
+		return prefetchB(m, across), func() {}
 	}
 	fetchC := func(c Int) {
 		out := m.Rows(c, m.Arg("b.CRow"), height)
@@ -226,6 +233,26 @@ func prefetches(f *folder, a, c Int, height, across int, ahead Int) (step func(a
 		m.Prefetch(at(stream, 0))
 		m.Do(Add, stream, m.Arg("b.AheadStep"))
 	}, func() { m.Set(m.Arg("b.Ahead"), stream) }
+}
+
+// tallTile is the height from which a tile supposes B to be cached, unless it is told otherwise.
+const tallTile = 4
+
+// prefetchB returns the step of a tile that asks for B, from Block.BAhead on.
+func prefetchB(m Machine, across int) func(aStep, b Int) {
+	offset := m.Var(m.Arg("b.BAhead"))
+	return func(_, b Int) {
+		for line := 0; line < across*m.Shape().Bytes; line += 64 {
+			m.Prefetch(Mem{b, offset, 1, line})
+		}
+	}
+}
+
+// ifFlag runs body if Block.Flags has the one of that name.
+func ifFlag(m Machine, name string, body func()) {
+	bit := m.Var(m.Arg("b.Flags"))
+	m.Do(And, bit, constantOf(name))
+	when(m, bit, NotEqual, 0, body)
 }
 
 // prefetchBurst asks at once for what a tile's loop would ask for from Block.Ahead on.

@@ -118,7 +118,7 @@ type Machine interface {
 
 	NewLabel() string
 	Label(string)
-	Align() // the next label starts a hot loop
+	Align() // the next label starts a hot loop; straight after a label, this hangs Go's assembler
 	Jump(label string)
 	JumpIf(a Int, c Cond, b Int, label string)
 	CountDown(n Int, label string) // decrement n, and jump unless it is then 0

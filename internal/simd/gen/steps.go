@@ -295,14 +295,9 @@ func (f *folder) add(v Vector, sums []Vec, locate func() (load func(dst Vec, i i
 
 // finish applies Block.Flags to sums. load(dst, i) fetches what C holds for sums[i].
 func (f *folder) finish(v Vector, sums []Vec, load func(dst Vec, i int)) {
-	m, flags := f.m, f.m.Arg("b.Flags")
-	flag := func(name string, body func()) {
-		bit := m.Var(flags)
-		m.Do(And, bit, constantOf(name))
-		when(m, bit, NotEqual, 0, body)
-	}
-	when(m, flags, NotEqual, 0, func() {
-		flag("Accumulate", func() {
+	m := f.m
+	when(m, m.Arg("b.Flags"), NotEqual, 0, func() {
+		ifFlag(m, "Accumulate", func() {
 			old := m.Reg()
 			for i, sum := range sums {
 				load(old, i)
@@ -310,7 +305,7 @@ func (f *folder) finish(v Vector, sums []Vec, load func(dst Vec, i int)) {
 			}
 		})
 		if v.Elem().Float {
-			flag("TakeRoot", func() {
+			ifFlag(m, "TakeRoot", func() {
 				for _, sum := range sums {
 					v.Sqrt(sum, sum)
 				}
