@@ -4,6 +4,7 @@ package main
 import "C"
 
 import (
+	"cmp"
 	"unsafe"
 
 	"gokern/pkg/array"
@@ -46,11 +47,9 @@ func (f *frame) isLong(plan *array.Plan) bool {
 // work counts and runs, as far as those are to do.
 func (f *frame) work() (err error) {
 	if f.todo&C.GK_COUNT != 0 {
-		if f.count, err = f.call.Count(&f.context); err != nil {
+		if err = f.takeCount(); err != nil {
 			return err
 		}
-		f.todo &^= C.GK_COUNT
-		f.counted = true
 	}
 	if f.todo&C.GK_RUN != 0 && (f.out[0] != nil || f.placeResults()) {
 		f.todo &^= C.GK_RUN
@@ -60,13 +59,28 @@ func (f *frame) work() (err error) {
 	return nil
 }
 
-// workIfSmall is work in the step's buffer, if the call is small and its workspace fits.
+func (f *frame) takeCount() (err error) {
+	f.count, err = f.call.Count(&f.context)
+	f.todo, f.counted = f.todo&^C.GK_COUNT, true
+	return err
+}
+
+// workIfSmall is work in the step's buffer, as far as the call is small, if its workspace fits.
 func (f *frame) workIfSmall(plan *array.Plan) error {
-	if f.onDevice() || plan.Cost >= C.GK_SMALL_COST || plan.Workspace > int(f.step.buffer_bytes) {
+	if f.onDevice() || cmp.Or(plan.CountCost, plan.Cost) >= C.GK_SMALL_COST || plan.Workspace > int(f.step.buffer_bytes) {
 		return nil
 	}
 	buffer := unsafe.Slice((*byte)(f.step.buffer), f.step.buffer_bytes)
 	f.context.Workspace, f.spare = buffer[:plan.Workspace], buffer[plan.Workspace:]
+	if plan.Cost >= C.GK_SMALL_COST {
+		err := f.takeCount()
+		if plan.Cost >= C.GK_LONG_COST { // it may be detached, and then needs a workspace that is not on the stack
+			f.todo, f.counted = f.todo|C.GK_COUNT, false
+		}
+		if err != nil || plan.Cost >= C.GK_SMALL_COST {
+			return err
+		}
+	}
 	return f.work()
 }
 

@@ -14,6 +14,9 @@ type Plan struct {
 	Workspace int // bytes
 	Cost      int // the order of magnitude of the run time, in nanoseconds
 
+	// CountCost, if set, is the part of Cost that Count takes. Count then lowers Cost to suit what it has found.
+	CountCost int
+
 	// Scanned says that the length of axis ScanAxis is the count that a scan
 	// will report. Shape has 0 in its place.
 	Scanned  bool

@@ -145,10 +145,12 @@ func (s *Select) axis(ndim int) (int, error) {
 func (c *call) finish(s *Select, out *array.View) (err error) {
 	c.args, c.Type, c.bitmap.Condition = *s, s.A.Type, s.Condition
 	bitmap.Reserve(&c.Plan, s.Mask)
-	items := max(s.A.Len(), array.Product(c.Shape...))
-	c.Cost = bitmap.Cost(s.Mask) + array.Product(items, 8+c.Type.Size)/strided.BytesPerNanosecond
+	scan := bitmap.Cost(s.Mask)
 	if s.Condition != nil {
-		c.Cost += bitmap.ConditionCost(s.Condition, s.Mask.Len())
+		scan += bitmap.ConditionCost(s.Condition, s.Mask.Len())
+	}
+	if c.Cost = scan + c.moveCost(max(s.A.Len(), array.Product(c.Shape...))); c.Scanned {
+		c.CountCost = scan + 1
 	}
 	var fill *array.View // an input too, which may lie in out
 	if out != nil && s.Fill != nil && s.Fill != array.Zero {
@@ -158,7 +160,17 @@ func (c *call) finish(s *Select, out *array.View) (err error) {
 	return err
 }
 
-func (c *call) Count(ctx *parallel.Context) (int, error) { return c.bitmap.Scan(ctx, c.args.Mask) }
+func (c *call) moveCost(items int) int {
+	return array.Product(items, 8+c.Type.Size) / strided.BytesPerNanosecond
+}
+
+func (c *call) Count(ctx *parallel.Context) (int, error) {
+	n, err := c.bitmap.Scan(ctx, c.args.Mask)
+	if c.CountCost > 0 {
+		c.Cost = c.CountCost + c.moveCost(array.Product(n, array.Product(c.Shape[:c.ScanAxis]...), array.Product(c.Shape[c.ScanAxis+1:]...)))
+	}
+	return n, err
+}
 
 func (c *call) Run(ctx *parallel.Context, out operation.Results) error {
 	if err := ctx.Check(c.Workspace); err != nil {
