@@ -166,6 +166,12 @@ func (r *route) convert(dst, src unsafe.Pointer, n int) {
 
 // swap reverses the bytes of each number of size bytes.
 func swap(p unsafe.Pointer, bytes, size int) {
+	if shuffle := simd.Active().Shuffle; shuffle != nil && bytes > 16 {
+		const ascending, each = 0x07060504_03020100, 0x01010101_01010101
+		order, vectors := ascending^uint64(size-1)*each, (bytes-1)/16
+		shuffle(p, p, 16, 16, vectors, order, order+8*each)
+		p, bytes = unsafe.Add(p, 16*vectors), bytes-16*vectors
+	}
 	switch size {
 	case 2:
 		s := unsafe.Slice((*uint16)(p), bytes/2)
