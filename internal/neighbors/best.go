@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"gokern/internal/gemm"
-	"gokern/internal/kdtree"
 	"gokern/pkg/array"
 	"gokern/pkg/parallel"
 )
@@ -49,6 +48,7 @@ type best struct {
 	counts  []int
 
 	lastReach float64 // the greatest k-th score of the last block
+	delivered bool    // the block's results are written already
 }
 
 func newBest(b *block, out *Nearest) *best {
@@ -72,7 +72,7 @@ func (b *best) begin() { b.keep(b.search.k) }
 
 // keep starts anew, to keep the best k.
 func (b *best) keep(k int) {
-	b.k = k
+	b.k, b.delivered = k, false
 	b.resetLimits()
 	clear(b.counts[:len(b.rows)])
 }
@@ -180,6 +180,9 @@ func (b *best) sort() {
 }
 
 func (b *best) end() {
+	if b.delivered {
+		return
+	}
 	b.sort()
 	b.lastReach = 0
 	for q, row := range b.rows {
@@ -197,46 +200,5 @@ func (b *best) deliver(row int, list []entry) {
 		b.search.scan.list(b.lists, b.matrix, row, b.part).set(list)
 	case b.out != nil:
 		b.out.store(b, row, list)
-	}
-}
-
-// A ranking is the least few scores of each query in the lanes, in order, and the points
-// that have them. A place that is not taken has the index kdtree.NoIndex.
-type ranking struct {
-	scores, indices      gemm.Vector
-	places, width, pitch int
-}
-
-// newRanking returns one in which every place starts as limit(q), in scratch memory.
-func (b *best) newRanking(limit func(q int) float64) ranking {
-	s := b.search
-	width, pitch := b.lanes()
-	r := ranking{gemm.NewVector(b.w, s.Work, b.k*pitch), gemm.NewVector(b.w, s.Work, b.k*pitch), b.k, width, pitch}
-	for q := range pitch {
-		r.scores.Set(q, math.Inf(-1))
-		r.indices.SetInt(q, kdtree.NoIndex)
-		if q < len(b.rows) {
-			r.scores.Set(q, limit(q))
-		}
-	}
-	for _, v := range [...]gemm.Vector{r.scores, r.indices} {
-		row := pitch * v.Size
-		all := unsafe.Slice((*byte)(v.Data), b.k*row)
-		for done := row; done < len(all); done *= 2 {
-			copy(all[done:], all[:done])
-		}
-	}
-	return r
-}
-
-// adopt makes a ranking, whose indices count from base, the candidates.
-func (b *best) adopt(r *ranking, base int) {
-	for q := range b.rows {
-		list, n := b.entries[q*b.room:][:r.places], 0
-		for at := q; n < len(list) && r.indices.Int(at) != kdtree.NoIndex; at += r.pitch {
-			list[n] = entryOf(r.scores.Get(at), base+r.indices.Int(at))
-			n++
-		}
-		b.counts[q] = n
 	}
 }

@@ -138,7 +138,7 @@ func (t *scanner) findBest(k *best, level, lo, hi int) {
 	defer t.w.Release(t.w.Mark())
 	k.keep(t.search.places(t.search.bounds[level]))
 	if bounder, wide := t.bounders[level].(pairwise.TwoSided); !wide {
-		t.keepBest(k, t.bounders[level], lo, hi)
+		t.keepBest(k, t.bounders[level], lo, hi, (*best).adopt)
 	} else if !t.shortlist(k, bounder, lo, hi) {
 		t.scan.defeated[level].Store(true)
 		t.findBest(k, level+1, lo, hi)

@@ -104,7 +104,7 @@ func (t *scanner) findBestExactly(k *best, lo, hi int) {
 			k.counts[q] = 0
 		}
 	}
-	t.keepBest(k, t.tiler, lo, hi)
+	t.keepBest(k, t.tiler, lo, hi, (*best).conclude)
 	k.end()
 }
 
@@ -120,17 +120,17 @@ func (t *scanner) keepBestOfSample(k *best, lo, hi int) {
 		n = len(t.points.Rows.Chosen)
 	}
 	if t.points.Bind(sample); n > 0 {
-		t.keepBest(k, t.tiler, 0, n)
+		t.keepBest(k, t.tiler, 0, n, (*best).adopt)
 	}
 	t.points.Bind(all.Matrix)
 	t.points.Rows.Chosen, t.allowed = all.Chosen, allowed
 }
 
-// keepBest gives k, which has no candidates yet, those of points [lo, hi).
-func (t *scanner) keepBest(k *best, s pairwise.Scorer, lo, hi int) {
+// keepBest gives k, which has no candidates yet, those of points [lo, hi). A ranking of them goes to take.
+func (t *scanner) keepBest(k *best, s pairwise.Scorer, lo, hi int, take func(*best, ranking, int)) {
 	if t.scan.inLanes && k.k <= sortedPlaces {
-		t.rank(k, s, lo, hi)
-		if !t.lacksInfinities(k) {
+		t.rank(k, s, lo, hi, take)
+		if k.delivered || !t.lacksInfinities(k) {
 			return
 		}
 		clear(k.counts)
@@ -207,7 +207,7 @@ func (t *scanner) offerHits() {
 }
 
 // rank keeps each query's best finite scores in order, without leaving the vector unit.
-func (t *scanner) rank(k *best, s pairwise.Scorer, lo, hi int) {
+func (t *scanner) rank(k *best, s pairwise.Scorer, lo, hi int, take func(*best, ranking, int)) {
 	defer t.w.Release(t.w.Mark())
 	// The kernels admit what is strictly less.
 	r := k.newRanking(func(q int) float64 { return t.limits.Next(t.limits.Get(q), math.Inf(1)) })
@@ -221,7 +221,7 @@ func (t *scanner) rank(k *best, s pairwise.Scorer, lo, hi int) {
 				ARow: scores.Row, BRow: r.pitch * r.scores.Size, URow: t.unbiased.Size}, r.places, t.points.First-lo)
 		})
 	}
-	k.adopt(&r, lo)
+	take(k, r, lo)
 }
 
 // rankShallow has one kernel both measure and rank.

@@ -353,7 +353,7 @@ func (t *walker) rankPacket(k *best, queries gemm.Matrix) {
 	last := (r.places - 1) * r.pitch
 	t.visit, t.places = (*walker).rankLeaf, r.places
 	t.walker.Packet(queries, len(t.rows), r.scores.From(last), r.indices.From(last))
-	k.adopt(&r, 0)
+	k.conclude(r, 0)
 }
 
 func (t *walker) rankLeaf(int) { t.walker.Rank(t.places) }
