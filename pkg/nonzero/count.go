@@ -4,6 +4,7 @@ package nonzero
 
 import (
 	"slices"
+	"unsafe"
 
 	"gokern/internal/bitmap"
 	"gokern/internal/strided"
@@ -76,12 +77,48 @@ func (c *countCall) Run(ctx *parallel.Context, results operation.Results) error 
 		*(*int)(out.Data) = bitmap.TestOf(c.a.Type).Row(nil, 0, c.a.Data, c.a.Len()) // one row, with no loops to arrange
 		return nil
 	}
+	if c.a.Len() <= fewElements && c.condition == nil && c.a.Contiguous() && out.Contiguous() && c.countFew(ctx.Arena, out) {
+		return nil
+	}
 	return c.staging.Run(ctx, out, false, func(out *array.View) error {
 		if c.condition != nil {
 			return c.conditionReduction(ctx.Arena, out).run(ctx, out)
 		}
 		return newReduction(ctx.Arena, c.a, out, c.counted, c.keepDims).run(ctx, out)
 	})
+}
+
+// fewElements are counted a bit at a time sooner than a reduction is arranged.
+const fewElements = 256
+
+// countFew counts between contiguous arrays, unless the counted axes lie apart.
+func (c *countCall) countFew(arena *array.Arena, out *array.View) bool {
+	depth, width := 1, 1
+	for axis, n := range c.a.Shape {
+		switch counted := c.counted.Has(axis); {
+		case counted && width > 1 && n > 1:
+			return false
+		case counted:
+			depth *= n
+		case depth > 1:
+			width *= n
+		}
+	}
+	bits, sums := array.New[[fewElements/64 + 1]uint64](arena)[:], unsafe.Slice((*int)(out.Data), out.Len())
+	if bitmap.TestOf(c.a.Type).Row(bits, 0, c.a.Data, c.a.Len()); width == 1 {
+		countFields(sums, bits, depth)
+		return true
+	}
+	for first := 0; first < len(sums); first += width {
+		for j := range width {
+			sum := 0
+			for bit, end := uint(first*depth+j), uint((first+width)*depth); bit < end; bit += uint(width) {
+				sum += int(bits[bit/64] >> (bit % 64) & 1)
+			}
+			sums[first+j] = sum
+		}
+	}
+	return true
 }
 
 // Counts reports whether a count that Prepare accepts runs along an axis of A.
