@@ -43,6 +43,9 @@ const (
 
 	// minInt8Depth is the shortest row whose terms are few beside its codes.
 	minInt8Depth = 32
+
+	// longRow is the depth from which a pair's coordinates cost more than all else about it.
+	longRow = 128
 )
 
 // choose sets the cheapest method.
@@ -93,18 +96,18 @@ func (s *Search) int8Pays() bool {
 	case s.segment.Codes != nil && !fastBytes && s.floatBound() == pairwise.Int16Bound: // only rounding the points is saved
 		return array.Product(s.M, s.k, pointsPerNeighbour, array.Ceil(s.D, depthPerCost)) <= s.N
 	case s.segment.Codes != nil && s.k > sortedPlaces: // whose candidates are twice as dear again
-		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(2*moreCandidates)
+		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(2*moreCandidates, longRow)
 	case s.segment.Codes != nil:
-		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(moreCandidates)
+		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(moreCandidates, longRow)
 	}
 	longer := array.Ceil(s.D, depthPerCost) // such rows leave more candidates, and each costs more
-	return s.M >= tuning.Int8Queries && s.D >= tuning.Int8Depth && s.repaysReranks(array.Product(moreCandidates, longer, longer))
+	return s.M >= tuning.Int8Queries && s.D >= tuning.Int8Depth && s.repaysReranks(array.Product(moreCandidates, longer, longer), longRow)
 }
 
 // repaysReranks reports whether a bound for many queries saves more than its candidates cost,
-// if they are so many times dearer than those of a bound in floats.
-func (s *Search) repaysReranks(times int) bool {
-	const deep = 128 // from here on a rerank grows with the depth as the scan does
+// if they are so many times dearer than those of a bound in floats. From the depth deep on, a
+// rerank grows with the depth as the scan does.
+func (s *Search) repaysReranks(times, deep int) bool {
 	return array.Product(s.N, min(s.D, deep)) >= array.Product(times, s.k+extraPlaces, simd.Active().RerankWork)
 }
 
@@ -115,7 +118,15 @@ func (s *Search) floatBound() pairwise.Bound {
 	if !s.manyQueries() {                               // they would be packed too
 		pointsPerRerank = 3
 	}
-	sparesPoints := normalised && s.N/pointsPerRerank >= array.Product(s.M, max(s.k, 1))
+	packs := !normalised && s.M <= s.FewRows() && s.D >= longRow // packing the points is most of an exact tile's time
+	if packs {
+		pointsPerRerank = 16
+	}
+	sparesPoints := (normalised || packs) && s.N/pointsPerRerank >= array.Product(s.M, max(s.k, 1))
+	deep := longRow
+	if !s.Angular() && s.D >= tuning.ExpandDepth { // differences make the exact tile dearer
+		deep *= 2
+	}
 	if s.Formula == metric.Dot { // whose exact tile has the cheapest step
 		queries *= 2
 	}
@@ -125,7 +136,7 @@ func (s *Search) floatBound() pairwise.Bound {
 		best = pairwise.PowerBound
 	case s.M <= s.FewRows() || normalised && !s.manyQueries():
 		best = pairwise.GEMVBound
-	case !sparesPoints && !s.repaysReranks(1):
+	case !sparesPoints && !s.repaysReranks(1, deep):
 	case s.canBound(pairwise.Int16Bound) && s.D >= tuning.Int16Depth && s.M >= queries:
 		best = pairwise.Int16Bound
 	case normalised || !s.Angular() && s.D >= tuning.ExpandDepth && s.M >= 2*queries:

@@ -6,6 +6,7 @@ import (
 
 	"gokern/internal/gemm"
 	"gokern/internal/kdtree"
+	"gokern/pkg/array"
 )
 
 // A ranking is the least few scores of each query in the lanes, in order, and the points
@@ -59,18 +60,20 @@ func (b *best) adopt(r ranking, base int) {
 // storeRanking is store for every query of a block, with the roots taken in the lanes. It declines a
 // ranking that needs more than copying: one with an empty place or a doubtful distance, or that is not final.
 func (n *Nearest) storeRanking(b *best, r *ranking, base int) bool {
-	if n.width > 0 || n.Radius != nil || n.mending || r.places != n.wanted || n.K > n.N ||
-		n.Work != n.Output || n.Finish != nil {
+	if n.width > 0 || n.Radius != nil || n.mending || r.places != n.wanted || n.K > n.N {
 		return false
 	}
 	defer b.w.Release(b.w.Mark())
 	distances := r.scores
-	if n.Root {
+	if n.Root || n.Finish != nil || n.Work != n.Output {
 		distances = gemm.NewVector(b.w, n.Output, r.places*r.pitch)
 		n.setDistances(distances, r.scores, r.places*r.pitch)
 	}
-	if distances.Size == 4 {
+	switch {
+	case n.Work == array.Float32:
 		return storeColumns[float32, int32](n, b, r, distances.Data, base)
+	case n.Output == array.Float32:
+		return storeColumns[float32, int64](n, b, r, distances.Data, base)
 	}
 	return storeColumns[float64, int64](n, b, r, distances.Data, base)
 }
