@@ -12,7 +12,7 @@ const (
 	// A task has at most gradientRows rows and gradientCols coordinates, and takes
 	// gradientDepth rows of XB at a time. Its weights then fit L2, and
 	// are in long enough pieces whichever way they lie.
-	gradientRows  = 192
+	gradientRows  = 264
 	gradientCols  = 256
 	gradientDepth = 256
 )
@@ -46,7 +46,7 @@ func GradientStep(m metric.Metric) simd.Step {
 // Run computes the gradient. No size may be 0.
 func (g *Gradient) Run(ctx *parallel.Context) error {
 	threads, count := ctx.Threads(g.Cost), g.Points.Len()
-	g.rows, g.across = min(g.M, gradientRows), array.Ceil(g.D, gradientCols)
+	g.rows, g.across = min(g.M, array.RoundUp(array.Ceil(g.M, array.Ceil(g.M, gradientRows)), stripRows/4)), array.Ceil(g.D, gradientCols)
 	for g.rows > stripRows && count*g.across*array.Ceil(g.M, g.rows) < 4*threads-3 {
 		g.rows = array.RoundUp(g.rows/2, 8)
 	}

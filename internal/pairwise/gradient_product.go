@@ -124,10 +124,19 @@ func (p *productTask) addBlock(j, depth int) {
 	}
 	p.arith.Steps[simd.Product].Tile(block)
 
-	one := gemm.NewVector(p.w, p.work, 1).Fill(1, 1)
-	block.B, block.BStep, block.N = one.Data, 0, 1
-	block.C, block.CRow = p.totals.Data, p.totals.Row
-	p.arith.Steps[simd.Product].Tile(block)
+	p.addTotals(c, depth)
+}
+
+// addTotals adds up each row of c, whose rows or columns are contiguous.
+func (p *productTask) addTotals(c gemm.Matrix, depth int) {
+	kernels, ones := &p.arith.Steps[simd.Product], gemm.NewVector(p.w, p.work, depth).Fill(depth, 1)
+	if c.Col == p.size {
+		kernels.Dot(simd.Block{A: c.Data, ARow: c.Row, B: ones.Data, C: p.totals.Data, CRow: p.size,
+			Batch: 1, M: p.rows, N: 1, K: depth, Flags: simd.Accumulate})
+	} else {
+		kernels.Tile(simd.Block{A: ones.Data, B: c.Data, BStep: c.Col, BPanel: p.arith.Panel * p.size, C: p.totals.Data,
+			Batch: 1, M: 1, N: p.rows, K: depth, Flags: simd.Accumulate})
+	}
 }
 
 // nearPairs lists the pairs of a block that are near or NaN, each as i<<16 | j.
