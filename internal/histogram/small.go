@@ -36,7 +36,11 @@ type unsigned interface {
 }
 
 func greatest[T unsigned](p *Problem) (most uint64) {
-	for _, label := range unsafe.Slice((*T)(p.Labels[0].Data), p.Length) {
+	labels := unsafe.Slice((*T)(p.Labels[0].Data), p.Length)
+	for ; len(labels) >= 4; labels = labels[4:] { // a shorter chain of comparisons
+		most = max(most, max(max(uint64(labels[0]), uint64(labels[1])), max(uint64(labels[2]), uint64(labels[3]))))
+	}
+	for _, label := range labels {
 		most = max(most, uint64(label))
 	}
 	return most
