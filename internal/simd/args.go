@@ -190,7 +190,7 @@ const (
 	Root                  // the square root of a
 	Unscale               // b a^p for a >= 0, or b where that is 0, infinite or NaN
 	Expand                // v = u + b + 2a where v >= p(u + b) + q and v is finite, else NaN
-	ExpandRoot            // the square root of Expand
+	ExpandRoot            // the square root of Expand, within an ulp; q is a positive normal number
 	TimesI                // a's rows as complex numbers, times i; N is even
 	Conjugate             // likewise, conjugated
 	NumMaps

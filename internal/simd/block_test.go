@@ -155,6 +155,8 @@ func testElementwises[T float32 | float64](t *testing.T, set *simd.Set, a *testk
 			least, ulps := -3, 0.0
 			if f == simd.Unscale {
 				least, ulps = 0, 8
+			} else if f == simd.ExpandRoot {
+				least, ulps = 0, 1
 			}
 			got := matrix(0)
 			want, s := slices.Clone(got), s

@@ -40,7 +40,7 @@ var maps = []elementwiseMap{
 	{"Expand", "bupq", expand},
 	{"ExpandRoot", "bupq", func(m Machine, v Vector, x operands) {
 		expand(m, v, x)
-		v.Sqrt(x.a, x.a)
+		v.QuickSqrt(x.a)
 	}},
 	{"TimesI", "", func(_ Machine, v Vector, x operands) {
 		v.SwapPairs(x.a, x.a)

@@ -63,6 +63,29 @@ func (v *x86Vector) LoadOne(dst Vec, src Mem)  { v.op(v.by("VMOVSS", "VMOVSD"), 
 func (v *x86Vector) StoreOne(dst Mem, src Vec) { v.op(v.by("VMOVSS", "VMOVSD"), xmm(src), dst) }
 func (v *x86Vector) Sqrt(dst, src Vec)         { v.op(v.ps("VSQRT"), src, dst) }
 
+// QuickSqrt in AVX-512 refines a 14-bit estimate by Goldschmidt's and Newton's steps, which
+// take a third of the divider's time.
+func (v *x86Vector) QuickSqrt(x Vec) {
+	if !v.x.evex() {
+		v.Sqrt(x, x)
+		return
+	}
+	v.x.Scope(func() {
+		root, half := v.x.Reg(), v.x.Reg() // the second is half the inverse of the first
+		v.op(v.ps("VRSQRT14"), x, half)
+		v.Do(Mul, root, x, half)
+		v.Do(Mul, half, half, number(v, 0.5))
+		for range 2 * (v.elem.Size/4 - 1) {
+			residual := held(v.x, v, number(v, 0.5))
+			v.op(v.ps("VFNMADD231"), root, half, residual)
+			v.MulAdd(root, root, residual)
+			v.MulAdd(half, half, residual)
+		}
+		v.op(v.ps("VFNMADD231"), root, root, x)
+		v.Horner(x, half, root)
+	})
+}
+
 func (v *x86Vector) Splat(dst Vec, src Mem) {
 	if v.elem.Size == 8 && v.bytes == 16 {
 		v.op("VMOVDDUP", src, dst)
