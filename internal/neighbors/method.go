@@ -55,7 +55,7 @@ func (s *Search) choose() {
 		s.method = *s.forced
 	case !s.mayScan() || s.canWalk() && s.treeMayPay():
 		s.method = method{traversal: byTree, packets: s.packetsPay()}
-	case s.can(method{traversal: bySmall}) && !s.manyQueries():
+	case s.can(method{traversal: bySmall}) && (!s.manyQueries() || s.ranksSmall() && s.Batch.Len() > 1 && s.N <= smallPoints/2):
 		s.traversal = bySmall
 	default:
 		s.chooseScan()
@@ -125,7 +125,7 @@ func (s *Search) floatBound() pairwise.Bound {
 	sparesPoints := (normalised || packs) && s.N/pointsPerRerank >= array.Product(s.M, max(s.k, 1))
 	deep := longRow
 	if !s.Angular() && s.D >= tuning.ExpandDepth { // differences make the exact tile dearer
-		deep *= 2
+		deep *= 3
 	}
 	if s.Formula == metric.Dot { // whose exact tile has the cheapest step
 		queries *= 2

@@ -67,6 +67,7 @@ func (n *Nearest) Plan(arena *array.Arena, p *array.Plan) error {
 	if n.wanted = min(n.K, n.N); n.Self {
 		n.wanted++
 	}
+	n.ranks = n.Radius == nil
 	n.plan(arena, p)
 	rows := array.Product(n.Batch.Len(), n.M)
 	p.Cost = max(p.Cost, min(array.Product(rows, n.K), 1<<60))

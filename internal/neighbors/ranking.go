@@ -6,6 +6,7 @@ import (
 
 	"gokern/internal/gemm"
 	"gokern/internal/kdtree"
+	"gokern/internal/simd"
 	"gokern/pkg/array"
 )
 
@@ -17,10 +18,10 @@ type ranking struct {
 }
 
 // newRanking returns one in which every place starts as limit(q), in scratch memory.
-func (b *best) newRanking(limit func(q int) float64) ranking {
+func (b *block) newRanking(places int, limit func(q int) float64) ranking {
 	s := b.search
 	width, pitch := b.lanes()
-	r := ranking{gemm.NewVector(b.w, s.Work, b.k*pitch), gemm.NewVector(b.w, s.Work, b.k*pitch), b.k, width, pitch}
+	r := ranking{gemm.NewVector(b.w, s.Work, places*pitch), gemm.NewVector(b.w, s.Work, places*pitch), places, width, pitch}
 	for q := range pitch {
 		r.scores.Set(q, math.Inf(-1))
 		r.indices.SetInt(q, kdtree.NoIndex)
@@ -30,7 +31,7 @@ func (b *best) newRanking(limit func(q int) float64) ranking {
 	}
 	for _, v := range [...]gemm.Vector{r.scores, r.indices} {
 		row := pitch * v.Size
-		all := unsafe.Slice((*byte)(v.Data), b.k*row)
+		all := unsafe.Slice((*byte)(v.Data), places*row)
 		for done := row; done < len(all); done *= 2 {
 			copy(all[done:], all[:done])
 		}
@@ -38,9 +39,15 @@ func (b *best) newRanking(limit func(q int) float64) ranking {
 	return r
 }
 
+// add ranks the first n rows of scores, each plus its bias, as the points from base on.
+func (r *ranking) add(arith *simd.Arithmetic, scores gemm.Matrix, biases gemm.Vector, n, base int) {
+	arith.Rank(simd.Elementwise{A: scores.Data, B: r.scores.Data, C: r.indices.Data, U: biases.Data, M: n, N: r.width,
+		ARow: scores.Row, BRow: r.pitch * r.scores.Size, URow: biases.Size}, r.places, base)
+}
+
 // conclude is adopt for a ranking of the exact scores of all the points. Mostly those can be stored as they are.
 func (b *best) conclude(r ranking, base int) {
-	if b.delivered = b.out != nil && !b.shared && b.out.storeRanking(b, &r, base); !b.delivered {
+	if b.delivered = b.out != nil && !b.shared && b.out.storesRankings(r.places) && b.out.storeRanking(b.block, &r, base); !b.delivered {
 		b.adopt(r, base)
 	}
 }
@@ -57,12 +64,14 @@ func (b *best) adopt(r ranking, base int) {
 	}
 }
 
+// storesRankings reports whether the best of so many places are all that the results are made of.
+func (n *Nearest) storesRankings(places int) bool {
+	return n.width == 0 && n.Radius == nil && !n.mending && places == n.wanted && n.K <= n.N
+}
+
 // storeRanking is store for every query of a block, with the roots taken in the lanes. It declines a
-// ranking that needs more than copying: one with an empty place or a doubtful distance, or that is not final.
-func (n *Nearest) storeRanking(b *best, r *ranking, base int) bool {
-	if n.width > 0 || n.Radius != nil || n.mending || r.places != n.wanted || n.K > n.N {
-		return false
-	}
+// ranking that has an empty place or a doubtful distance.
+func (n *Nearest) storeRanking(b *block, r *ranking, base int) bool {
 	defer b.w.Release(b.w.Mark())
 	distances := r.scores
 	if n.Root || n.Finish != nil || n.Work != n.Output {
@@ -78,7 +87,7 @@ func (n *Nearest) storeRanking(b *best, r *ranking, base int) bool {
 	return storeColumns[float64, int64](n, b, r, distances.Data, base)
 }
 
-func storeColumns[T float32 | float64, I int32 | int64](n *Nearest, b *best, r *ranking, data unsafe.Pointer, base int) bool {
+func storeColumns[T float32 | float64, I int32 | int64](n *Nearest, b *block, r *ranking, data unsafe.Pointer, base int) bool {
 	distances, indices := unsafe.Slice((*T)(data), r.places*r.pitch), unsafe.Slice((*I)(r.indices.Data), r.places*r.pitch)
 	last := (r.places - 1) * r.pitch
 	for q := range b.rows {

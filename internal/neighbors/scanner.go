@@ -210,15 +210,14 @@ func (t *scanner) offerHits() {
 func (t *scanner) rank(k *best, s pairwise.Scorer, lo, hi int, take func(*best, ranking, int)) {
 	defer t.w.Release(t.w.Mark())
 	// The kernels admit what is strictly less.
-	r := k.newRanking(func(q int) float64 { return t.limits.Next(t.limits.Get(q), math.Inf(1)) })
-	p, scores := t.tiler.Problem, &t.tiler.Scores
+	r := k.newRanking(k.k, func(q int) float64 { return t.limits.Next(t.limits.Get(q), math.Inf(1)) })
+	p := t.tiler.Problem
 	if _, exact := s.(*pairwise.Tiler); exact && p.Arith.RankShallow != nil && p.OneRun() && p.Step == simd.SqDiff && p.D <= simd.TinyDepth {
 		t.rankShallow(&r, lo, hi)
 	} else {
 		t.slide(lo, hi, t.window(), func() {
 			t.score(s)
-			p.Arith.Rank(simd.Elementwise{A: scores.Data, B: r.scores.Data, C: r.indices.Data, U: t.unbiased.Data, M: t.points.Len, N: r.width,
-				ARow: scores.Row, BRow: r.pitch * r.scores.Size, URow: t.unbiased.Size}, r.places, t.points.First-lo)
+			r.add(p.Arith, t.tiler.Scores, t.unbiased, t.points.Len, t.points.First-lo)
 		})
 	}
 	take(k, r, lo)

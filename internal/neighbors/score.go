@@ -122,8 +122,12 @@ func (s *Search) confirms(w *parallel.Worker, matrix, query, id int, distance fl
 // settleDoubts trusts every plain sum if the coordinates are moderate. It looks at them only where that costs
 // next to nothing beside the search. Each point that equals its query would otherwise have to be confirmed.
 func (s *Search) settleDoubts(ctx *parallel.Context) error {
-	const costPerCoordinate = 8
-	if !s.doubts() || len(s.Batch) > 0 || len(s.Segments) > 1 || s.cost/costPerCoordinate < array.Product(s.M+s.Segments[0].N, s.D) {
+	const costPerCoordinate, smallMatrix = 8, 1024 // whose coordinates a search finds in the cache afterwards
+	each, cost := array.Product(s.M+s.Segments[0].N, s.D), s.cost
+	if len(s.Batch) == 0 || each > smallMatrix {
+		cost /= costPerCoordinate
+	}
+	if !s.doubts() || len(s.Segments) > 1 || cost < array.Product(s.Batch.Len(), each) {
 		return nil
 	}
 	moderate, err := s.moderate(ctx)
@@ -135,10 +139,10 @@ func (s *Search) settleDoubts(ctx *parallel.Context) error {
 
 func (s *Search) trustAll() { s.least, s.most = 0, 0 }
 
-// moderate reports whether the coordinates show that every plain sum is right. There is no batch.
+// moderate reports whether the coordinates show that every plain sum is right.
 func (s *Search) moderate(ctx *parallel.Context) (ok bool, err error) {
 	if ok = !s.IsArc(); ok && !s.Self {
-		ok, err = s.Moderate(ctx, s.X, s.M, nil)
+		ok, err = s.Moderate(ctx, s.X, s.M, pairwise.Steps(ctx.Arena, s.Batch, pairwise.StepOfX))
 	}
 	for i := 0; i < len(s.Segments) && ok && err == nil; i++ {
 		const pointsPerWalk = 256 // for which looking costs more than a slower walk does
@@ -147,7 +151,7 @@ func (s *Search) moderate(ctx *parallel.Context) (ok bool, err error) {
 			n, ok = g.Tree.Len(), n/pointsPerWalk <= s.M
 		}
 		if ok {
-			ok, err = s.Moderate(ctx, g.Rows, n, nil)
+			ok, err = s.Moderate(ctx, g.Rows, n, pairwise.Steps(ctx.Arena, s.Batch, pairwise.StepOfY))
 		}
 	}
 	return ok, err

@@ -39,6 +39,7 @@ type Search struct {
 
 	whole       [1]Segment  // the only one, unless an index has its own
 	sources     []Segment   // if set, whole is a copy of their live points
+	ranks       bool        // it is for the best k, at any distance
 	replans     bool        // a pass is not as plan has left it
 	scans       bool        // some pass may not use a tree
 	least, most float64     // the distances that are trusted, or 0 if all are

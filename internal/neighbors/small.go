@@ -47,7 +47,8 @@ func (j *smallJob) search(w *parallel.Worker, lo, hi int) {
 		where, whereStep := at, array.Offsets{Out: run.Out}
 		at.Out, run.Out = 0, bytes
 		gemm.Serial(w, j.Product(scores, false), at, run)
-		for i := range run.N {
+		ranked := j.rank(w, scores, lo, run.N)
+		for i := 0; i < run.N && !ranked; i++ {
 			t.show(lo+i, 0, j.M)
 			t.keeper.begin()
 			allowed := j.allowedFor(where.Plus(i, whereStep))
@@ -61,6 +62,28 @@ func (j *smallJob) search(w *parallel.Worker, lo, hi int) {
 		}
 		lo += run.N
 	}
+}
+
+// ranksSmall reports whether a search bySmall can rank the queries of many matrices together.
+func (s *Search) ranksSmall() bool {
+	return s.ranks && !s.Self && s.Where == nil && s.k <= sortedPlaces
+}
+
+// rank stores the best of so many matrices from first on, with all their queries across the lanes.
+// It declines a search that needs more than that.
+func (j *smallJob) rank(w *parallel.Worker, scores gemm.Matrix, first, matrices int) bool {
+	out, ok := j.goal.(*Nearest)
+	if !ok || !j.ranksSmall() || j.allowed != nil || matrices*j.M < minLanes || !out.storesRankings(j.k) {
+		return false
+	}
+	defer w.Release(w.Mark())
+	b := block{search: j.Search, w: w, rows: parallel.Make[int](w, matrices*j.M)}
+	b.show(first, 0, len(b.rows))
+	r := b.newRanking(j.k, func(int) float64 { return math.Inf(1) })
+	turned := gemm.Scratch(w, j.Work, j.N, r.pitch)
+	gemm.Convert(w, turned, scores.T(), j.N, len(b.rows), array.Auto)
+	r.add(j.Arith, turned, gemm.NewVector(w, j.Work, j.N).Fill(j.N, 0), j.N, 0)
+	return out.storeRanking(&b, &r, 0)
 }
 
 func (t *smallWorker) offerRow(q int, scores gemm.Vector) {

@@ -349,7 +349,7 @@ func (t *walker) asPacket(queries gemm.Matrix) gemm.Matrix {
 // rankPacket keeps the best of each query in its lane.
 func (t *walker) rankPacket(k *best, queries gemm.Matrix) {
 	defer t.w.Release(t.w.Mark())
-	r := k.newRanking(t.limits.Get)
+	r := k.newRanking(k.k, t.limits.Get)
 	last := (r.places - 1) * r.pitch
 	t.visit, t.places = (*walker).rankLeaf, r.places
 	t.walker.Packet(queries, len(t.rows), r.scores.From(last), r.indices.From(last))

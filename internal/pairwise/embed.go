@@ -66,7 +66,7 @@ func (e *Embedding) Loops(arena *array.Arena, m gemm.Matrix, n int, batch array.
 	return loops.Push(array.Over(n, 0, m.Row))
 }
 
-// StepOfX and StepOfY are for Loops.
+// StepOfX and StepOfY are for Loops and Steps.
 func StepOfX(l *array.Loop) *int { return &l.A }
 func StepOfY(l *array.Loop) *int { return &l.B }
 

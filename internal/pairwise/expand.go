@@ -73,11 +73,23 @@ func (t *Tiler) expand(c gemm.Matrix) bool {
 }
 
 // pairCycles estimates a call of pair.
-func (p *Problem) pairCycles() int { return 80 + 2*p.D/p.Arith.Lanes }
+func (p *Problem) pairCycles() int { return 200 + 6*p.D/p.Arith.Lanes }
 
-// affordablePairs returns how many calls of pair cost as much as half the direct tile.
+// affordablePairs returns how many calls of pair cost as much as half the direct tile. It
+// always allows for the diagonal of a matrix against itself.
 func (t *Tiler) affordablePairs() int {
-	return t.Down.Len * t.Across.Len * t.D / (2 * t.Arith.Lanes * t.pairCycles())
+	return max(t.Down.Len*t.Across.Len*t.D/(2*t.Arith.Lanes*t.pairCycles()), t.Down.Len)
+}
+
+// sampleExpands reports whether the product form serves a tile of rows from all over X and Y.
+func (t *Tiler) sampleExpands() bool {
+	rows, cols := min(t.Rows, 8), min(t.Cols, 16)
+	t.Bind(array.Offsets{})
+	t.Down.Rows.Row *= t.M / rows
+	t.Across.Rows.Row *= t.N / cols
+	t.Down.Show(0, rows)
+	t.Across.Show(0, cols)
+	return t.expand(t.Scores)
 }
 
 // pair stores the direct squared distance, or its root, between two rows of the windows.

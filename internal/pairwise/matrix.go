@@ -10,6 +10,9 @@ import (
 // rest of a task once a strip defeats it, so this bounds what it wastes.
 const maxStrips = 8
 
+// sampledCost is the nanoseconds from which a matrix has time to try the product form on a sample.
+const sampledCost = 500_000
+
 // A matrixJob computes a batch of matrices of distances. Each task is a column of tiles.
 type matrixJob struct {
 	problem Problem
@@ -58,18 +61,6 @@ func Condensed(ctx *parallel.Context, problem *Problem, out gemm.Matrix, batch a
 	return j.run(ctx)
 }
 
-// steps returns the batch with the step that pick gives as its A.
-func (j *matrixJob) steps(arena *array.Arena, pick func(array.Offsets) int) array.Nest {
-	if len(j.batch) == 0 {
-		return nil
-	}
-	nest := arena.Nest(len(j.batch))
-	for _, l := range j.batch {
-		nest = append(nest, array.Over(l.N, 0, pick(l.Offsets)))
-	}
-	return nest
-}
-
 // checkInputs sets rescales, unless the rows show that no distance needs it. It looks at them only
 // if they have at most so many coordinates for each distance.
 func (j *matrixJob) checkInputs(ctx *parallel.Context, perDistance int) error {
@@ -77,9 +68,9 @@ func (j *matrixJob) checkInputs(ctx *parallel.Context, perDistance int) error {
 	if j.rescales = p.MayRescale(); !j.rescales || p.Weights != nil || array.Product(p.M+p.N, p.D)/perDistance > array.Product(p.M, p.N) {
 		return nil
 	}
-	moderate, err := p.Moderate(ctx, p.X, p.M, j.steps(ctx.Arena, func(o array.Offsets) int { return o.A }))
+	moderate, err := p.Moderate(ctx, p.X, p.M, Steps(ctx.Arena, j.batch, StepOfX))
 	if moderate && err == nil && (p.X != p.Y || p.M < p.N || len(j.batch) > 0 && !j.condensed) {
-		moderate, err = p.Moderate(ctx, p.Y, p.N, j.steps(ctx.Arena, func(o array.Offsets) int { return o.B }))
+		moderate, err = p.Moderate(ctx, p.Y, p.N, Steps(ctx.Arena, j.batch, StepOfY))
 	}
 	j.rescales = !moderate
 	return err
@@ -92,7 +83,7 @@ func (j *matrixJob) runProduct(ctx *parallel.Context, whole *gemm.Product) error
 		return err
 	}
 	least, _ := p.Trusted()
-	trusted, err := p.allIn(ctx, interval{-1, least, p.largest()}, j.out, p.M, p.N, j.steps(ctx.Arena, func(o array.Offsets) int { return o.Out }))
+	trusted, err := p.allIn(ctx, interval{-1, least, p.largest()}, j.out, p.M, p.N, Steps(ctx.Arena, j.batch, func(l *array.Loop) *int { return &l.Out }))
 	if j.computed, j.rescales = true, !trusted; trusted || err != nil {
 		return err
 	}
@@ -110,6 +101,11 @@ func (j *matrixJob) run(ctx *parallel.Context) error {
 	}
 	j.tiling = p.tiling(rows, p.N, kernel)
 	j.tiling.expands = p.expandable()
+	if j.tiling.expands && count == 1 && p.Cost(1) >= sampledCost { // in tight clusters every task would try it in vain
+		if err := ctx.Alone(func(w *parallel.Worker) { j.tiling.expands = NewTiler(w, p, j.tiling).sampleExpands() }); err != nil {
+			return err
+		}
+	}
 	j.across = array.Ceil(p.N, j.tiling.Cols)
 	strips := array.Ceil(p.M, j.tiling.Rows)
 	j.height = min(max(count*j.across*strips/32, 1), maxStrips) * j.tiling.Rows

@@ -99,6 +99,18 @@ func (p *Problem) Moderate(ctx *parallel.Context, rows gemm.Matrix, n int, batch
 	return p.allIn(ctx, interval{0, 4 * least / unit, most / 8 / math.Sqrt(float64(p.D))}, rows, n, p.D, batch)
 }
 
+// Steps returns a batch with the step that pick gives as its A.
+func Steps(arena *array.Arena, batch array.Nest, pick func(*array.Loop) *int) array.Nest {
+	if len(batch) == 0 {
+		return nil
+	}
+	nest := arena.Nest(len(batch))
+	for i, l := range batch {
+		nest = append(nest, array.Over(l.N, 0, *pick(&batch[i])))
+	}
+	return nest
+}
+
 // An interval is the magnitudes from least to most, and those up to floor.
 type interval struct{ floor, least, most float64 }
 

@@ -106,6 +106,18 @@ def test_near_duplicates_are_in_order(draw):
     assert_equal(gk.nearest(np.float32(x), points, 4, "cosine").indices, [1, 2, 3, 0])
 
 
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize("n", [4, 20, 100])
+def test_one_tiny_distance_in_a_batch_of_small_searches(draw, n, side):
+    both = (1 + draw.rng.random((2, 300, n, 3))).astype("f4")
+    both[:, -1, -1] = 0
+    both[side, -1, -1, -1] = 2.0**-100
+    found, all_pairs = gk.nearest(*both, 3), gk.cdist(*both)
+    assert found.distances[-1, -1, 0] == 2.0**-100
+    assert_within(found.distances, np.sort(all_pairs)[..., :3], 1e-6 * found.distances)
+    assert_within(np.take_along_axis(all_pairs, found.indices, 2), found.distances, 1e-6)
+
+
 @pytest.mark.parametrize("side", ["queries", "points"])
 @pytest.mark.parametrize(("dtype", "tiny"), [("f4", 2.0**-100), ("f8", 2.0**-700)])
 def test_one_tiny_distance_in_a_long_search_of_ordinary_rows(draw, dtype, tiny, side):
