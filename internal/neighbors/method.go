@@ -82,11 +82,11 @@ func (s *Search) usesInt8() bool { return s.bounds[0] == pairwise.Int8Bound }
 func (s *Search) int8Pays() bool {
 	const (
 		pointsPerPlace     = 8
-		pointsPerNeighbour = 25  // whose bytes, if they need not be read, pay for its candidates
-		depthPerCost       = 512 // each so many coordinates add that cost again, as longer rows leave more candidates
-		moreCandidates     = 4   // than a bound in floats leaves, and dearer to keep
+		pointsPerNeighbour = 25 // whose bytes, if they need not be read, pay for its candidates
+		moreCandidates     = 4  // than a bound in floats leaves, and dearer to keep
 	)
-	tuning := &simd.Active().Tuning
+	tuning, longer := &simd.Active().Tuning, s.widening()
+	few, dearer := array.Product(s.M, s.k, pointsPerNeighbour, longer, longer) <= s.N, array.Product(moreCandidates, longer, longer)
 	fastBytes := tuning.Int8Queries < math.MaxInt // they multiply faster than 16 bits
 	switch {
 	case s.D < minInt8Depth || s.N/pointsPerPlace < s.shortlistPlaces():
@@ -94,14 +94,13 @@ func (s *Search) int8Pays() bool {
 	case s.Y.Type.Size == 1 && s.Work == array.Float64: // the bytes would otherwise be widened to float64
 		return true
 	case s.segment.Codes != nil && !fastBytes && s.floatBound() == pairwise.Int16Bound: // only rounding the points is saved
-		return array.Product(s.M, s.k, pointsPerNeighbour, array.Ceil(s.D, depthPerCost)) <= s.N
+		return few
 	case s.segment.Codes != nil && s.k > sortedPlaces: // whose candidates are twice as dear again
-		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(2*moreCandidates, longRow)
+		return few || s.repaysReranks(2*dearer, longRow)
 	case s.segment.Codes != nil:
-		return array.Product(s.M, s.k, pointsPerNeighbour) <= s.N || s.repaysReranks(moreCandidates, longRow)
+		return few || s.repaysReranks(dearer, longRow)
 	}
-	longer := array.Ceil(s.D, depthPerCost) // such rows leave more candidates, and each costs more
-	return s.M >= tuning.Int8Queries && s.D >= tuning.Int8Depth && s.repaysReranks(array.Product(moreCandidates, longer, longer), longRow)
+	return s.M >= tuning.Int8Queries && s.D >= tuning.Int8Depth && s.repaysReranks(dearer, longRow)
 }
 
 // repaysReranks reports whether a bound for many queries saves more than its candidates cost,

@@ -13,7 +13,11 @@ import (
 // beside its candidates. A point whose lower bound is above all of those cannot belong.
 
 // shortlistPlaces returns the most candidates that are worth reranking for a query.
-func (s *Search) shortlistPlaces() int { return min(8*s.k+192, s.N) }
+func (s *Search) shortlistPlaces() int { return min(array.Product(8*s.k+192, s.widening()), s.N) }
+
+// widening returns how many times more candidates the rows leave than short ones. The longer they
+// are, the closer their distances lie beside the error of a bound.
+func (s *Search) widening() int { return array.Ceil(s.D, 512) }
 
 // ceilings is a heap of the least few upper bounds of a query, the largest first.
 type ceilings []float64
