@@ -74,7 +74,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l9:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (SI), Y9
@@ -101,10 +101,10 @@ l9:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l9
+	JNE          l8
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l10
+	JEQ          l9
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -141,17 +141,17 @@ l9:
 	VMASKMOVPS   (SI)(BX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l10:
+l9:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l11
+	JEQ        l10
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l12
+	JEQ        l11
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (AX), Y8, Y8
 	VADDPS     Y8, Y0, Y0
@@ -177,11 +177,11 @@ l10:
 	VMASKMOVPS (BX)(DX*1), Y8, Y8
 	VADDPS     Y8, Y7, Y7
 
-l12:
+l11:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l13
+	JEQ     l12
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -191,11 +191,11 @@ l12:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l13:
-l11:
+l12:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l15
+	JEQ     l14
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -204,11 +204,11 @@ l11:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l14
+	JMP     l13
 
-l15:
+l14:
 	TESTQ        $+4, (SP)
-	JEQ          l16
+	JEQ          l15
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -228,9 +228,9 @@ l15:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l16:
+l15:
 	TESTQ    $+2, (SP)
-	JEQ      l17
+	JEQ      l16
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -250,9 +250,9 @@ l16:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l17:
+l16:
 	TESTQ  $+1, (SP)
-	JEQ    l18
+	JEQ    l17
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -261,10 +261,10 @@ l17:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l14
+	JMP    l13
 
-l18:
-l14:
+l17:
+l13:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -279,9 +279,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l19
+	JLT  l18
 
-l20:
+l19:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -291,9 +291,9 @@ l20:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l21
+	JLT    l20
 
-l22:
+l21:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -307,7 +307,7 @@ l22:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l23
+	JLT        l22
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -319,58 +319,25 @@ l22:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l23:
-	MOVQ 64(SP), BX
-	MOVQ b_ARow+80(FP), SI
-	ADDQ SI, 64(SP)
-	MOVQ b_Ahead+184(FP), SI
-	MOVQ 40(SP), DI
-	MOVQ b_ARow+80(FP), R8
-	LEAQ (R8)(R8*2), R9
-	LEAQ (DI)(R8*4), R10
-	MOVQ AX, R11
-	MOVQ b_AStep+88(FP), R12
-	MOVQ b_Flags+208(FP), R13
-	ANDQ $+4, R13
-	CMPQ R13, $+0
-	JEQ  l25
-	MOVQ b_BAhead+200(FP), BX
-	MOVQ b_K+64(FP), R13
-
-l26:
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS (DI), Y14
-	VFMADD231PS  Y12, Y14, Y0
-	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DI)(R8*1), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (DI)(R8*2), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (DI)(R9*1), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R10), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R10)(R8*1), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
-	PREFETCHT0   (R11)(BX*1)
-	ADDQ         R12, DI
-	ADDQ         R12, R10
-	ADDQ         b_BStep+112(FP), R11
-	DECQ         R13
-	JNE          l26
-	JMP          l24
-
-l25:
+l22:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+184(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_AStep+88(FP), R12
+	MOVQ    b_Flags+208(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JGT     l24
 	MOVQ    b_K+64(FP), R13
 	PCALIGN $0x20
 
-l27:
+l25:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (DI), Y14
@@ -399,12 +366,46 @@ l27:
 	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R13
-	JNE          l27
+	JNE          l25
+	JMP          l23
 
 l24:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R13
+	PCALIGN $0x20
+
+l26:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (DI)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (DI)(R8*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (DI)(R9*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R10)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l26
+
+l23:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l28
+	JEQ     l27
 	MOVQ    CX, BX
 	SUBQ    48(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -441,17 +442,17 @@ l24:
 	VMOVUPS 32(R8)(SI*1), Y12
 	VADDPS  Y12, Y11, Y11
 
-l28:
+l27:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l29
+	JEQ     l28
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l30
+	JEQ     l29
 	VMOVUPS (BX), Y12
 	VADDPS  Y12, Y0, Y0
 	VMOVUPS 32(BX), Y12
@@ -477,11 +478,11 @@ l28:
 	VMOVUPS 32(R8)(SI*1), Y12
 	VADDPS  Y12, Y11, Y11
 
-l30:
+l29:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l31
+	JEQ     l30
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -495,8 +496,8 @@ l30:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l31:
-l29:
+l30:
+l28:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -513,13 +514,13 @@ l29:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l22
+	JGE     l21
 
-l21:
+l20:
 	CMPQ       DX, $+0
-	JEQ        l32
+	JEQ        l31
 	CMPQ       DX, $+8
-	JGT        l34
+	JGT        l33
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -552,7 +553,7 @@ l21:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l36:
+l34:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
@@ -575,10 +576,10 @@ l36:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l36
+	JNE          l34
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l37
+	JEQ          l35
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -609,17 +610,17 @@ l36:
 	VMASKMOVPS   (SI)(DX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l37:
+l35:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l38
+	JEQ        l36
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l39
+	JEQ        l37
 	VMOVUPS    8(SP), Y6
 	VMASKMOVPS (AX), Y6, Y6
 	VADDPS     Y6, Y0, Y0
@@ -639,11 +640,11 @@ l37:
 	VMASKMOVPS (BX)(CX*1), Y6, Y6
 	VADDPS     Y6, Y5, Y5
 
-l39:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l38
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -651,22 +652,22 @@ l39:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l40:
 l38:
+l36:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l42
+	JEQ     l40
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l41
+	JMP     l39
 
-l42:
+l40:
 	TESTQ        $+4, (SP)
-	JEQ          l43
+	JEQ          l41
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -682,9 +683,9 @@ l42:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l43:
+l41:
 	TESTQ    $+2, (SP)
-	JEQ      l44
+	JEQ      l42
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -700,22 +701,22 @@ l43:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l44:
+l42:
 	TESTQ  $+1, (SP)
-	JEQ    l45
+	JEQ    l43
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l41
+	JMP    l39
 
-l45:
-l41:
-	JMP l33
+l43:
+l39:
+	JMP l32
 
-l34:
+l33:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -754,7 +755,7 @@ l34:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l47:
+l44:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -784,10 +785,10 @@ l47:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l47
+	JNE          l44
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l48
+	JEQ          l45
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -830,17 +831,17 @@ l47:
 	VMASKMOVPS   32(SI)(DX*1), Y12, Y12
 	VADDPS       Y12, Y11, Y11
 
-l48:
+l45:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l49
+	JEQ        l46
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l50
+	JEQ        l47
 	VMOVUPS    (AX), Y12
 	VADDPS     Y12, Y0, Y0
 	VMOVUPS    8(SP), Y12
@@ -872,11 +873,11 @@ l48:
 	VMASKMOVPS 32(BX)(CX*1), Y12, Y12
 	VADDPS     Y12, Y11, Y11
 
-l50:
+l47:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l51
+	JEQ     l48
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -890,8 +891,8 @@ l50:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l51:
-l49:
+l48:
+l46:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -900,18 +901,18 @@ l49:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l53
+	JEQ     l50
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l52
+	JMP     l49
 
-l53:
+l50:
 	TESTQ        $+4, (SP)
-	JEQ          l54
+	JEQ          l51
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -927,9 +928,9 @@ l53:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l54:
+l51:
 	TESTQ    $+2, (SP)
-	JEQ      l55
+	JEQ      l52
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -945,21 +946,21 @@ l54:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l55:
+l52:
 	TESTQ  $+1, (SP)
-	JEQ    l56
+	JEQ    l53
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l52
+	JMP    l49
 
-l56:
-l52:
-l33:
+l53:
+l49:
 l32:
+l31:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -968,20 +969,20 @@ l32:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l20
+	JGE    l19
 
-l19:
+l18:
 	CMPQ 56(SP), $+5
-	JLT  l57
+	JLT  l54
 
-l58:
+l55:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l59
+	JLT  l56
 
-l60:
+l57:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1019,41 +1020,11 @@ l60:
 	MOVQ       b_Flags+208(FP), R13
 	ANDQ       $+4, R13
 	CMPQ       R13, $+0
-	JEQ        l62
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l59
 	MOVQ       b_K+64(FP), R13
+	PCALIGN    $0x20
 
-l63:
-	VMOVUPS      (R11), Y10
-	VMOVUPS      32(R11), Y11
-	VBROADCASTSS (DI), Y12
-	VFMADD231PS  Y10, Y12, Y0
-	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (DI)(R8*1), Y12
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (DI)(R8*2), Y12
-	VFMADD231PS  Y10, Y12, Y4
-	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (DI)(R9*1), Y12
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (R10), Y12
-	VFMADD231PS  Y10, Y12, Y8
-	VFMADD231PS  Y11, Y12, Y9
-	PREFETCHT0   (R11)(BX*1)
-	ADDQ         R12, DI
-	ADDQ         R12, R10
-	ADDQ         b_BStep+112(FP), R11
-	DECQ         R13
-	JNE          l63
-	JMP          l61
-
-l62:
-	MOVQ    b_K+64(FP), R13
-	PCALIGN $0x20
-
-l64:
+l60:
 	VMOVUPS      (R11), Y10
 	VMOVUPS      32(R11), Y11
 	VBROADCASTSS (DI), Y12
@@ -1079,12 +1050,43 @@ l64:
 	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R13
-	JNE          l64
+	JNE          l60
+	JMP          l58
+
+l59:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R13
+	PCALIGN $0x20
 
 l61:
+	VMOVUPS      (R11), Y10
+	VMOVUPS      32(R11), Y11
+	VBROADCASTSS (DI), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VBROADCASTSS (DI)(R8*1), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VBROADCASTSS (DI)(R8*2), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (DI)(R9*1), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VBROADCASTSS (R10), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l61
+
+l58:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l65
+	JEQ     l62
 	MOVQ    CX, BX
 	SUBQ    48(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -1117,17 +1119,17 @@ l61:
 	VMOVUPS 32(R8), Y10
 	VADDPS  Y10, Y9, Y9
 
-l65:
+l62:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l66
+	JEQ     l63
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l67
+	JEQ     l64
 	VMOVUPS (BX), Y10
 	VADDPS  Y10, Y0, Y0
 	VMOVUPS 32(BX), Y10
@@ -1149,11 +1151,11 @@ l65:
 	VMOVUPS 32(R8), Y10
 	VADDPS  Y10, Y9, Y9
 
-l67:
+l64:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l68
+	JEQ     l65
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1165,8 +1167,8 @@ l67:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l68:
-l66:
+l65:
+l63:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -1181,13 +1183,13 @@ l66:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l60
+	JGE     l57
 
-l59:
+l56:
 	CMPQ       DX, $+0
-	JEQ        l69
+	JEQ        l66
 	CMPQ       DX, $+8
-	JGT        l71
+	JGT        l68
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1218,7 +1220,7 @@ l59:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l73:
+l69:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
 	VBROADCASTSS (SI), Y6
@@ -1239,10 +1241,10 @@ l73:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l73
+	JNE          l69
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l74
+	JEQ          l70
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -1270,17 +1272,17 @@ l73:
 	VMASKMOVPS   (SI), Y5, Y5
 	VADDPS       Y5, Y4, Y4
 
-l74:
+l70:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l75
+	JEQ        l71
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l76
+	JEQ        l72
 	VMOVUPS    8(SP), Y5
 	VMASKMOVPS (AX), Y5, Y5
 	VADDPS     Y5, Y0, Y0
@@ -1297,32 +1299,32 @@ l74:
 	VMASKMOVPS (BX), Y5, Y5
 	VADDPS     Y5, Y4, Y4
 
-l76:
+l72:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l77
+	JEQ     l73
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l77:
-l75:
+l73:
+l71:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l79
+	JEQ     l75
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
-	JMP     l78
+	JMP     l74
 
-l79:
+l75:
 	TESTQ        $+4, (SP)
-	JEQ          l80
+	JEQ          l76
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -1336,9 +1338,9 @@ l79:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l80:
+l76:
 	TESTQ    $+2, (SP)
-	JEQ      l81
+	JEQ      l77
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -1352,21 +1354,21 @@ l80:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l81:
+l77:
 	TESTQ  $+1, (SP)
-	JEQ    l82
+	JEQ    l78
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
-	JMP    l78
+	JMP    l74
 
-l82:
 l78:
-	JMP l70
+l74:
+	JMP l67
 
-l71:
+l68:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1402,7 +1404,7 @@ l71:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l84:
+l79:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPS   32(AX), Y11, Y11
@@ -1429,10 +1431,10 @@ l84:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l84
+	JNE          l79
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l85
+	JEQ          l80
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -1470,17 +1472,17 @@ l84:
 	VMASKMOVPS   32(SI), Y10, Y10
 	VADDPS       Y10, Y9, Y9
 
-l85:
+l80:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l86
+	JEQ        l81
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l87
+	JEQ        l82
 	VMOVUPS    (AX), Y10
 	VADDPS     Y10, Y0, Y0
 	VMOVUPS    8(SP), Y10
@@ -1507,11 +1509,11 @@ l85:
 	VMASKMOVPS 32(BX), Y10, Y10
 	VADDPS     Y10, Y9, Y9
 
-l87:
+l82:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l88
+	JEQ     l83
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1523,8 +1525,8 @@ l87:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l88:
-l86:
+l83:
+l81:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -1532,17 +1534,17 @@ l86:
 	VMOVUPS Y8, (BX)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l90
+	JEQ     l85
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
-	JMP     l89
+	JMP     l84
 
-l90:
+l85:
 	TESTQ        $+4, (SP)
-	JEQ          l91
+	JEQ          l86
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -1556,9 +1558,9 @@ l90:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l91:
+l86:
 	TESTQ    $+2, (SP)
-	JEQ      l92
+	JEQ      l87
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -1572,20 +1574,20 @@ l91:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l92:
+l87:
 	TESTQ  $+1, (SP)
-	JEQ    l93
+	JEQ    l88
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
-	JMP    l89
+	JMP    l84
 
-l93:
-l89:
-l70:
-l69:
+l88:
+l84:
+l67:
+l66:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 40(SP)
@@ -1594,20 +1596,20 @@ l69:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+5, 56(SP)
 	CMPQ   56(SP), $+5
-	JGE    l58
+	JGE    l55
 
-l57:
+l54:
 	CMPQ 56(SP), $+4
-	JLT  l94
+	JLT  l89
 
-l95:
+l90:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l96
+	JLT  l91
 
-l97:
+l92:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1640,37 +1642,11 @@ l97:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l99
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l94
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l100:
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VBROADCASTSS (DI), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (DI)(R8*1), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (DI)(R8*2), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (DI)(R9*1), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	PREFETCHT0   (R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l100
-	JMP          l98
-
-l99:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l101:
+l95:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (DI), Y10
@@ -1692,12 +1668,39 @@ l101:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l101
+	JNE          l95
+	JMP          l93
 
-l98:
+l94:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l96:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DI), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS (DI)(R8*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS (DI)(R8*2), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS (DI)(R9*1), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l96
+
+l93:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l102
+	JEQ     l97
 	MOVQ    CX, BX
 	SUBQ    48(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -1725,16 +1728,16 @@ l98:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VADDPS  Y8, Y7, Y7
 
-l102:
+l97:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l103
+	JEQ     l98
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l104
+	JEQ     l99
 	VMOVUPS (BX), Y8
 	VADDPS  Y8, Y0, Y0
 	VMOVUPS 32(BX), Y8
@@ -1752,11 +1755,11 @@ l102:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VADDPS  Y8, Y7, Y7
 
-l104:
+l99:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l105
+	JEQ     l100
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -1766,8 +1769,8 @@ l104:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l105:
-l103:
+l100:
+l98:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -1780,13 +1783,13 @@ l103:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l97
+	JGE     l92
 
-l96:
+l91:
 	CMPQ       DX, $+0
-	JEQ        l106
+	JEQ        l101
 	CMPQ       DX, $+8
-	JGT        l108
+	JGT        l103
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1813,7 +1816,7 @@ l96:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l110:
+l104:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (SI), Y5
@@ -1831,10 +1834,10 @@ l110:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l110
+	JNE          l104
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l111
+	JEQ          l105
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -1858,16 +1861,16 @@ l110:
 	VMASKMOVPS   (AX)(BX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l111:
+l105:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l112
+	JEQ        l106
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l113
+	JEQ        l107
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPS (AX), Y4, Y4
 	VADDPS     Y4, Y0, Y0
@@ -1881,29 +1884,29 @@ l111:
 	VMASKMOVPS (AX)(DX*1), Y4, Y4
 	VADDPS     Y4, Y3, Y3
 
-l113:
+l107:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l114
+	JEQ     l108
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l114:
-l112:
+l108:
+l106:
 	TESTQ   $+8, (SP)
-	JEQ     l116
+	JEQ     l110
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l115
+	JMP     l109
 
-l116:
+l110:
 	TESTQ        $+4, (SP)
-	JEQ          l117
+	JEQ          l111
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -1914,9 +1917,9 @@ l116:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l117:
+l111:
 	TESTQ    $+2, (SP)
-	JEQ      l118
+	JEQ      l112
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -1927,20 +1930,20 @@ l117:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l118:
+l112:
 	TESTQ  $+1, (SP)
-	JEQ    l119
+	JEQ    l113
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l115
+	JMP    l109
 
-l119:
-l115:
-	JMP l107
+l113:
+l109:
+	JMP l102
 
-l108:
+l103:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1971,7 +1974,7 @@ l108:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l121:
+l114:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -1994,10 +1997,10 @@ l121:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l121
+	JNE          l114
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l122
+	JEQ          l115
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2029,16 +2032,16 @@ l121:
 	VMASKMOVPS   32(AX)(BX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l122:
+l115:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l123
+	JEQ        l116
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l124
+	JEQ        l117
 	VMOVUPS    (AX), Y8
 	VADDPS     Y8, Y0, Y0
 	VMOVUPS    8(SP), Y8
@@ -2060,11 +2063,11 @@ l122:
 	VMASKMOVPS 32(AX)(DX*1), Y8, Y8
 	VADDPS     Y8, Y7, Y7
 
-l124:
+l117:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l125
+	JEQ     l118
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -2074,23 +2077,23 @@ l124:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l125:
-l123:
+l118:
+l116:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l127
+	JEQ     l120
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l126
+	JMP     l119
 
-l127:
+l120:
 	TESTQ        $+4, (SP)
-	JEQ          l128
+	JEQ          l121
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -2101,9 +2104,9 @@ l127:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l128:
+l121:
 	TESTQ    $+2, (SP)
-	JEQ      l129
+	JEQ      l122
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -2114,19 +2117,19 @@ l128:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l129:
+l122:
 	TESTQ  $+1, (SP)
-	JEQ    l130
+	JEQ    l123
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l126
+	JMP    l119
 
-l130:
-l126:
-l107:
-l106:
+l123:
+l119:
+l102:
+l101:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -2135,20 +2138,20 @@ l106:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l95
+	JGE    l90
 
-l94:
+l89:
 	CMPQ 56(SP), $+3
-	JLT  l131
+	JLT  l124
 
-l132:
+l125:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l133
+	JLT  l126
 
-l134:
+l127:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2163,7 +2166,7 @@ l134:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l136:
+l128:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (SI), Y8
@@ -2179,9 +2182,9 @@ l136:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l136
+	JNE          l128
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l137
+	JEQ          l129
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -2204,15 +2207,15 @@ l136:
 	VMOVUPS      32(BX)(SI*2), Y6
 	VADDPS       Y6, Y5, Y5
 
-l137:
+l129:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l138
+	JEQ     l130
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l139
+	JEQ     l131
 	VMOVUPS (BX), Y6
 	VADDPS  Y6, Y0, Y0
 	VMOVUPS 32(BX), Y6
@@ -2226,11 +2229,11 @@ l137:
 	VMOVUPS 32(BX)(SI*2), Y6
 	VADDPS  Y6, Y5, Y5
 
-l139:
+l131:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l140
+	JEQ     l132
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -2238,8 +2241,8 @@ l139:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l140:
-l138:
+l132:
+l130:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -2250,13 +2253,13 @@ l138:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l134
+	JGE     l127
 
-l133:
+l126:
 	CMPQ   DX, $+0
-	JEQ    l141
+	JEQ    l133
 	CMPQ   DX, $+8
-	JGT    l143
+	JGT    l135
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2266,7 +2269,7 @@ l133:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l145:
+l136:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (BX), Y4
@@ -2279,9 +2282,9 @@ l145:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l145
+	JNE          l136
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l146
+	JEQ          l137
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2301,15 +2304,15 @@ l145:
 	VMASKMOVPS   (AX)(DX*2), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l146:
+l137:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l147
+	JEQ        l138
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l148
+	JEQ        l139
 	VMOVUPS    8(SP), Y3
 	VMASKMOVPS (AX), Y3, Y3
 	VADDPS     Y3, Y0, Y0
@@ -2320,27 +2323,27 @@ l146:
 	VMASKMOVPS (AX)(CX*2), Y3, Y3
 	VADDPS     Y3, Y2, Y2
 
-l148:
+l139:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l149
+	JEQ     l140
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l149:
-l147:
+l140:
+l138:
 	TESTQ   $+8, (SP)
-	JEQ     l151
+	JEQ     l142
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
-	JMP     l150
+	JMP     l141
 
-l151:
+l142:
 	TESTQ        $+4, (SP)
-	JEQ          l152
+	JEQ          l143
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -2349,9 +2352,9 @@ l151:
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l152:
+l143:
 	TESTQ    $+2, (SP)
-	JEQ      l153
+	JEQ      l144
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -2360,19 +2363,19 @@ l152:
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l153:
+l144:
 	TESTQ  $+1, (SP)
-	JEQ    l154
+	JEQ    l145
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
-	JMP    l150
+	JMP    l141
 
-l154:
-l150:
-	JMP l142
+l145:
+l141:
+	JMP l134
 
-l143:
+l135:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2385,7 +2388,7 @@ l143:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l156:
+l146:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
@@ -2402,9 +2405,9 @@ l156:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l156
+	JNE          l146
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l157
+	JEQ          l147
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2430,15 +2433,15 @@ l156:
 	VMASKMOVPS   32(AX)(DX*2), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l157:
+l147:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l158
+	JEQ        l148
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l159
+	JEQ        l149
 	VMOVUPS    (AX), Y6
 	VADDPS     Y6, Y0, Y0
 	VMOVUPS    8(SP), Y6
@@ -2455,11 +2458,11 @@ l157:
 	VMASKMOVPS 32(AX)(CX*2), Y6, Y6
 	VADDPS     Y6, Y5, Y5
 
-l159:
+l149:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l160
+	JEQ     l150
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -2467,21 +2470,21 @@ l159:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l160:
-l158:
+l150:
+l148:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	TESTQ   $+8, (SP)
-	JEQ     l162
+	JEQ     l152
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
-	JMP     l161
+	JMP     l151
 
-l162:
+l152:
 	TESTQ        $+4, (SP)
-	JEQ          l163
+	JEQ          l153
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -2490,9 +2493,9 @@ l162:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l163:
+l153:
 	TESTQ    $+2, (SP)
-	JEQ      l164
+	JEQ      l154
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -2501,18 +2504,18 @@ l163:
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l164:
+l154:
 	TESTQ  $+1, (SP)
-	JEQ    l165
+	JEQ    l155
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
-	JMP    l161
+	JMP    l151
 
-l165:
-l161:
-l142:
-l141:
+l155:
+l151:
+l134:
+l133:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 40(SP)
@@ -2521,20 +2524,20 @@ l141:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+3, 56(SP)
 	CMPQ   56(SP), $+3
-	JGE    l132
+	JGE    l125
 
-l131:
+l124:
 	CMPQ 56(SP), $+2
-	JLT  l166
+	JLT  l156
 
-l167:
+l157:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l168
+	JLT  l158
 
-l169:
+l159:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2547,7 +2550,7 @@ l169:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l171:
+l160:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (SI), Y6
@@ -2560,9 +2563,9 @@ l171:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l171
+	JNE          l160
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l172
+	JEQ          l161
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -2581,15 +2584,15 @@ l171:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l172:
+l161:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l173
+	JEQ     l162
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l174
+	JEQ     l163
 	VMOVUPS (BX), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS 32(BX), Y4
@@ -2599,18 +2602,18 @@ l172:
 	VMOVUPS 32(BX)(SI*1), Y4
 	VADDPS  Y4, Y3, Y3
 
-l174:
+l163:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l175
+	JEQ     l164
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l175:
-l173:
+l164:
+l162:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -2619,13 +2622,13 @@ l173:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l169
+	JGE     l159
 
-l168:
+l158:
 	CMPQ   DX, $+0
-	JEQ    l176
+	JEQ    l165
 	CMPQ   DX, $+8
-	JGT    l178
+	JGT    l167
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -2634,7 +2637,7 @@ l168:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l180:
+l168:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
@@ -2645,9 +2648,9 @@ l180:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l180
+	JNE          l168
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l181
+	JEQ          l169
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2664,15 +2667,15 @@ l180:
 	VMASKMOVPS   (AX)(DX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l181:
+l169:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l182
+	JEQ        l170
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l183
+	JEQ        l171
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPS (AX), Y2, Y2
 	VADDPS     Y2, Y0, Y0
@@ -2680,52 +2683,52 @@ l181:
 	VMASKMOVPS (AX)(CX*1), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
-l183:
+l171:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l184
+	JEQ     l172
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l184:
-l182:
+l172:
+l170:
 	TESTQ   $+8, (SP)
-	JEQ     l186
+	JEQ     l174
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l185
+	JMP     l173
 
-l186:
+l174:
 	TESTQ        $+4, (SP)
-	JEQ          l187
+	JEQ          l175
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l187:
+l175:
 	TESTQ    $+2, (SP)
-	JEQ      l188
+	JEQ      l176
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l188:
+l176:
 	TESTQ  $+1, (SP)
-	JEQ    l189
+	JEQ    l177
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l185
+	JMP    l173
 
-l189:
-l185:
-	JMP l177
+l177:
+l173:
+	JMP l166
 
-l178:
+l167:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2736,7 +2739,7 @@ l178:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l191:
+l178:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -2750,9 +2753,9 @@ l191:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l191
+	JNE          l178
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l192
+	JEQ          l179
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2773,15 +2776,15 @@ l191:
 	VMASKMOVPS   32(AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l192:
+l179:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l193
+	JEQ        l180
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l194
+	JEQ        l181
 	VMOVUPS    (AX), Y4
 	VADDPS     Y4, Y0, Y0
 	VMOVUPS    8(SP), Y4
@@ -2793,55 +2796,55 @@ l192:
 	VMASKMOVPS 32(AX)(CX*1), Y4, Y4
 	VADDPS     Y4, Y3, Y3
 
-l194:
+l181:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l195
+	JEQ     l182
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l195:
-l193:
+l182:
+l180:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l197
+	JEQ     l184
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l196
+	JMP     l183
 
-l197:
+l184:
 	TESTQ        $+4, (SP)
-	JEQ          l198
+	JEQ          l185
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l198:
+l185:
 	TESTQ    $+2, (SP)
-	JEQ      l199
+	JEQ      l186
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l199:
+l186:
 	TESTQ  $+1, (SP)
-	JEQ    l200
+	JEQ    l187
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l196
+	JMP    l183
 
-l200:
-l196:
-l177:
-l176:
+l187:
+l183:
+l166:
+l165:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -2850,20 +2853,20 @@ l176:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l167
+	JGE    l157
 
-l166:
+l156:
 	CMPQ 56(SP), $+1
-	JLT  l201
+	JLT  l188
 
-l202:
+l189:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l203
+	JLT  l190
 
-l204:
+l191:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
@@ -2873,7 +2876,7 @@ l204:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l206:
+l192:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
@@ -2883,9 +2886,9 @@ l206:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l206
+	JNE          l192
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l207
+	JEQ          l193
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -2899,49 +2902,49 @@ l206:
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l207:
+l193:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l208
+	JEQ     l194
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l209
+	JEQ     l195
 	VMOVUPS (BX), Y2
 	VADDPS  Y2, Y0, Y0
 	VMOVUPS 32(BX), Y2
 	VADDPS  Y2, Y1, Y1
 
-l209:
+l195:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l210
+	JEQ     l196
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l210:
-l208:
+l196:
+l194:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l204
+	JGE     l191
 
-l203:
+l190:
 	CMPQ   DX, $+0
-	JEQ    l211
+	JEQ    l197
 	CMPQ   DX, $+8
-	JGT    l213
+	JGT    l199
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l215:
+l200:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -2950,9 +2953,9 @@ l215:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l215
+	JNE          l200
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l216
+	JEQ          l201
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2965,57 +2968,57 @@ l215:
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l216:
+l201:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l217
+	JEQ        l202
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l218
+	JEQ        l203
 	VMOVUPS    8(SP), Y1
 	VMASKMOVPS (AX), Y1, Y1
 	VADDPS     Y1, Y0, Y0
 
-l218:
+l203:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l219
+	JEQ     l204
 	VSQRTPS Y0, Y0
 
-l219:
-l217:
+l204:
+l202:
 	TESTQ   $+8, (SP)
-	JEQ     l221
+	JEQ     l206
 	VMOVUPS Y0, (AX)
-	JMP     l220
+	JMP     l205
 
-l221:
+l206:
 	TESTQ        $+4, (SP)
-	JEQ          l222
+	JEQ          l207
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l222:
+l207:
 	TESTQ    $+2, (SP)
-	JEQ      l223
+	JEQ      l208
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l223:
+l208:
 	TESTQ  $+1, (SP)
-	JEQ    l224
+	JEQ    l209
 	VMOVSS X0, (AX)
-	JMP    l220
+	JMP    l205
 
-l224:
-l220:
-	JMP l212
+l209:
+l205:
+	JMP l198
 
-l213:
+l199:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -3023,7 +3026,7 @@ l213:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l226:
+l210:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -3034,9 +3037,9 @@ l226:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l226
+	JNE          l210
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l227
+	JEQ          l211
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -3051,69 +3054,69 @@ l226:
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l227:
+l211:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l228
+	JEQ        l212
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l229
+	JEQ        l213
 	VMOVUPS    (AX), Y2
 	VADDPS     Y2, Y0, Y0
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPS 32(AX), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 
-l229:
+l213:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l230
+	JEQ     l214
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l230:
-l228:
+l214:
+l212:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l232
+	JEQ     l216
 	VMOVUPS Y1, 32(AX)
-	JMP     l231
+	JMP     l215
 
-l232:
+l216:
 	TESTQ        $+4, (SP)
-	JEQ          l233
+	JEQ          l217
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l233:
+l217:
 	TESTQ    $+2, (SP)
-	JEQ      l234
+	JEQ      l218
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l234:
+l218:
 	TESTQ  $+1, (SP)
-	JEQ    l235
+	JEQ    l219
 	VMOVSS X1, 32(AX)
-	JMP    l231
+	JMP    l215
 
-l235:
-l231:
-l212:
-l211:
+l219:
+l215:
+l198:
+l197:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l202
+	JGE  l189
 
-l201:
+l188:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -5792,7 +5795,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l9:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (SI), Y9
@@ -5827,18 +5830,18 @@ l9:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l9
+	JNE          l8
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l10
+	JEQ          l9
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l11
+	JEQ          l10
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VADDPS       Y8, Y0, Y0
@@ -5864,11 +5867,11 @@ l9:
 	VMASKMOVPS   (BX)(DX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l11:
+l10:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l12
+	JEQ     l11
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -5878,11 +5881,11 @@ l11:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l12:
-l10:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l14
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -5891,11 +5894,11 @@ l10:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l13
+	JMP     l12
 
-l14:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l15
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -5915,9 +5918,9 @@ l14:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l15:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l16
+	JEQ      l15
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -5937,9 +5940,9 @@ l15:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l16:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l17
+	JEQ    l16
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -5948,10 +5951,10 @@ l16:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l13
+	JMP    l12
 
-l17:
-l13:
+l16:
+l12:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -5966,9 +5969,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l18
+	JLT  l17
 
-l19:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -5978,9 +5981,9 @@ l19:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l20
+	JLT    l19
 
-l21:
+l20:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -5994,7 +5997,7 @@ l21:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l22
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -6006,70 +6009,25 @@ l21:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l22:
-	MOVQ 64(SP), BX
-	MOVQ b_ARow+80(FP), SI
-	ADDQ SI, 64(SP)
-	MOVQ b_Ahead+184(FP), SI
-	MOVQ 40(SP), DI
-	MOVQ b_ARow+80(FP), R8
-	LEAQ (R8)(R8*2), R9
-	LEAQ (DI)(R8*4), R10
-	MOVQ AX, R11
-	MOVQ b_AStep+88(FP), R12
-	MOVQ b_Flags+208(FP), R13
-	ANDQ $+4, R13
-	CMPQ R13, $+0
-	JEQ  l24
-	MOVQ b_BAhead+200(FP), BX
-	MOVQ b_K+64(FP), R13
-
-l25:
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS (DI), Y14
-	VSUBPS       Y12, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y0
-	VSUBPS       Y13, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y1
-	VBROADCASTSS (DI)(R8*1), Y14
-	VSUBPS       Y12, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y2
-	VSUBPS       Y13, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y3
-	VBROADCASTSS (DI)(R8*2), Y14
-	VSUBPS       Y12, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y4
-	VSUBPS       Y13, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y5
-	VBROADCASTSS (DI)(R9*1), Y14
-	VSUBPS       Y12, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y6
-	VSUBPS       Y13, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y7
-	VBROADCASTSS (R10), Y14
-	VSUBPS       Y12, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y8
-	VSUBPS       Y13, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y9
-	VBROADCASTSS (R10)(R8*1), Y14
-	VSUBPS       Y12, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y10
-	VSUBPS       Y13, Y14, Y15
-	VFMADD231PS  Y15, Y15, Y11
-	PREFETCHT0   (R11)(BX*1)
-	ADDQ         R12, DI
-	ADDQ         R12, R10
-	ADDQ         b_BStep+112(FP), R11
-	DECQ         R13
-	JNE          l25
-	JMP          l23
-
-l24:
+l21:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+184(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_AStep+88(FP), R12
+	MOVQ    b_Flags+208(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JGT     l23
 	MOVQ    b_K+64(FP), R13
 	PCALIGN $0x20
 
-l26:
+l24:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (DI), Y14
@@ -6110,20 +6068,66 @@ l26:
 	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R13
-	JNE          l26
+	JNE          l24
+	JMP          l22
 
 l23:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R13
+	PCALIGN $0x20
+
+l25:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y0
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y1
+	VBROADCASTSS (DI)(R8*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y2
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y3
+	VBROADCASTSS (DI)(R8*2), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y4
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y5
+	VBROADCASTSS (DI)(R9*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y6
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y7
+	VBROADCASTSS (R10), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y8
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y9
+	VBROADCASTSS (R10)(R8*1), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y10
+	VSUBPS       Y13, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y11
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l25
+
+l22:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l27
+	JEQ     l26
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l28
+	JEQ     l27
 	VMOVUPS (BX), Y12
 	VADDPS  Y12, Y0, Y0
 	VMOVUPS 32(BX), Y12
@@ -6149,11 +6153,11 @@ l23:
 	VMOVUPS 32(R8)(SI*1), Y12
 	VADDPS  Y12, Y11, Y11
 
-l28:
+l27:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l29
+	JEQ     l28
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -6167,8 +6171,8 @@ l28:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l29:
-l27:
+l28:
+l26:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -6185,13 +6189,13 @@ l27:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l21
+	JGE     l20
 
-l20:
+l19:
 	CMPQ       DX, $+0
-	JEQ        l30
+	JEQ        l29
 	CMPQ       DX, $+8
-	JGT        l32
+	JGT        l31
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -6224,7 +6228,7 @@ l20:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l34:
+l32:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
@@ -6253,18 +6257,18 @@ l34:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l34
+	JNE          l32
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l35
+	JEQ          l33
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l36
+	JEQ          l34
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VADDPS       Y6, Y0, Y0
@@ -6284,11 +6288,11 @@ l34:
 	VMASKMOVPS   (BX)(CX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l36:
+l34:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l37
+	JEQ     l35
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -6296,22 +6300,22 @@ l36:
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l37:
 l35:
+l33:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l39
+	JEQ     l37
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l38
+	JMP     l36
 
-l39:
+l37:
 	TESTQ        $+4, (SP)
-	JEQ          l40
+	JEQ          l38
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -6327,9 +6331,9 @@ l39:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l40:
+l38:
 	TESTQ    $+2, (SP)
-	JEQ      l41
+	JEQ      l39
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -6345,22 +6349,22 @@ l40:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l41:
+l39:
 	TESTQ  $+1, (SP)
-	JEQ    l42
+	JEQ    l40
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l38
+	JMP    l36
 
-l42:
-l38:
-	JMP l31
+l40:
+l36:
+	JMP l30
 
-l32:
+l31:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -6399,7 +6403,7 @@ l32:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l44:
+l41:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -6441,18 +6445,18 @@ l44:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l44
+	JNE          l41
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l45
+	JEQ          l42
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l46
+	JEQ          l43
 	VMOVUPS      (AX), Y12
 	VADDPS       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -6484,11 +6488,11 @@ l44:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VADDPS       Y12, Y11, Y11
 
-l46:
+l43:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l47
+	JEQ     l44
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -6502,8 +6506,8 @@ l46:
 	VSQRTPS Y10, Y10
 	VSQRTPS Y11, Y11
 
-l47:
-l45:
+l44:
+l42:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -6512,18 +6516,18 @@ l45:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l49
+	JEQ     l46
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l48
+	JMP     l45
 
-l49:
+l46:
 	TESTQ        $+4, (SP)
-	JEQ          l50
+	JEQ          l47
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -6539,9 +6543,9 @@ l49:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l50:
+l47:
 	TESTQ    $+2, (SP)
-	JEQ      l51
+	JEQ      l48
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -6557,21 +6561,21 @@ l50:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l51:
+l48:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l49
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l48
+	JMP    l45
 
-l52:
-l48:
-l31:
+l49:
+l45:
 l30:
+l29:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -6580,20 +6584,20 @@ l30:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l19
+	JGE    l18
 
-l18:
+l17:
 	CMPQ 56(SP), $+4
-	JLT  l53
+	JLT  l50
 
-l54:
+l51:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l55
+	JLT  l52
 
-l56:
+l53:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -6626,45 +6630,11 @@ l56:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l58
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l55
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l59:
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VBROADCASTSS (DI), Y10
-	VSUBPS       Y8, Y10, Y11
-	VFMADD231PS  Y11, Y11, Y0
-	VSUBPS       Y9, Y10, Y11
-	VFMADD231PS  Y11, Y11, Y1
-	VBROADCASTSS (DI)(R8*1), Y10
-	VSUBPS       Y8, Y10, Y11
-	VFMADD231PS  Y11, Y11, Y2
-	VSUBPS       Y9, Y10, Y11
-	VFMADD231PS  Y11, Y11, Y3
-	VBROADCASTSS (DI)(R8*2), Y10
-	VSUBPS       Y8, Y10, Y11
-	VFMADD231PS  Y11, Y11, Y4
-	VSUBPS       Y9, Y10, Y11
-	VFMADD231PS  Y11, Y11, Y5
-	VBROADCASTSS (DI)(R9*1), Y10
-	VSUBPS       Y8, Y10, Y11
-	VFMADD231PS  Y11, Y11, Y6
-	VSUBPS       Y9, Y10, Y11
-	VFMADD231PS  Y11, Y11, Y7
-	PREFETCHT0   (R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l59
-	JMP          l57
-
-l58:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l60:
+l56:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (DI), Y10
@@ -6694,19 +6664,54 @@ l60:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l60
+	JNE          l56
+	JMP          l54
+
+l55:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
 
 l57:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DI), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y0
+	VSUBPS       Y9, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y1
+	VBROADCASTSS (DI)(R8*1), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y2
+	VSUBPS       Y9, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y3
+	VBROADCASTSS (DI)(R8*2), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y4
+	VSUBPS       Y9, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y5
+	VBROADCASTSS (DI)(R9*1), Y10
+	VSUBPS       Y8, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y6
+	VSUBPS       Y9, Y10, Y11
+	VFMADD231PS  Y11, Y11, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l57
+
+l54:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l61
+	JEQ     l58
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l62
+	JEQ     l59
 	VMOVUPS (BX), Y8
 	VADDPS  Y8, Y0, Y0
 	VMOVUPS 32(BX), Y8
@@ -6724,11 +6729,11 @@ l57:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VADDPS  Y8, Y7, Y7
 
-l62:
+l59:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l63
+	JEQ     l60
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -6738,8 +6743,8 @@ l62:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l63:
-l61:
+l60:
+l58:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -6752,13 +6757,13 @@ l61:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l56
+	JGE     l53
 
-l55:
+l52:
 	CMPQ       DX, $+0
-	JEQ        l64
+	JEQ        l61
 	CMPQ       DX, $+8
-	JGT        l66
+	JGT        l63
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -6785,7 +6790,7 @@ l55:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l68:
+l64:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (SI), Y5
@@ -6807,17 +6812,17 @@ l68:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l68
+	JNE          l64
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l69
+	JEQ          l65
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l70
+	JEQ          l66
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y0, Y0
@@ -6831,29 +6836,29 @@ l68:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l70:
+l66:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l71
+	JEQ     l67
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l71:
-l69:
+l67:
+l65:
 	TESTQ   $+8, (SP)
-	JEQ     l73
+	JEQ     l69
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l72
+	JMP     l68
 
-l73:
+l69:
 	TESTQ        $+4, (SP)
-	JEQ          l74
+	JEQ          l70
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -6864,9 +6869,9 @@ l73:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l74:
+l70:
 	TESTQ    $+2, (SP)
-	JEQ      l75
+	JEQ      l71
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -6877,20 +6882,20 @@ l74:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l75:
+l71:
 	TESTQ  $+1, (SP)
-	JEQ    l76
+	JEQ    l72
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l72
+	JMP    l68
 
-l76:
 l72:
-	JMP l65
+l68:
+	JMP l62
 
-l66:
+l63:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -6921,7 +6926,7 @@ l66:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l78:
+l73:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -6952,17 +6957,17 @@ l78:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l78
+	JNE          l73
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l79
+	JEQ          l74
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l80
+	JEQ          l75
 	VMOVUPS      (AX), Y8
 	VADDPS       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -6984,11 +6989,11 @@ l78:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l80:
+l75:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l81
+	JEQ     l76
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
@@ -6998,23 +7003,23 @@ l80:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l81:
-l79:
+l76:
+l74:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l83
+	JEQ     l78
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l82
+	JMP     l77
 
-l83:
+l78:
 	TESTQ        $+4, (SP)
-	JEQ          l84
+	JEQ          l79
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -7025,9 +7030,9 @@ l83:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l84:
+l79:
 	TESTQ    $+2, (SP)
-	JEQ      l85
+	JEQ      l80
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -7038,19 +7043,19 @@ l84:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l85:
+l80:
 	TESTQ  $+1, (SP)
-	JEQ    l86
+	JEQ    l81
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l82
+	JMP    l77
 
-l86:
-l82:
-l65:
-l64:
+l81:
+l77:
+l62:
+l61:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -7059,20 +7064,20 @@ l64:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l54
+	JGE    l51
 
-l53:
+l50:
 	CMPQ 56(SP), $+2
-	JLT  l87
+	JLT  l82
 
-l88:
+l83:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l89
+	JLT  l84
 
-l90:
+l85:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -7085,7 +7090,7 @@ l90:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l92:
+l86:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (SI), Y6
@@ -7102,15 +7107,15 @@ l92:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l92
+	JNE          l86
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l93
+	JEQ          l87
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l94
+	JEQ          l88
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -7120,18 +7125,18 @@ l92:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l94:
+l88:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l95
+	JEQ     l89
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l95:
-l93:
+l89:
+l87:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -7140,13 +7145,13 @@ l93:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l90
+	JGE     l85
 
-l89:
+l84:
 	CMPQ   DX, $+0
-	JEQ    l96
+	JEQ    l90
 	CMPQ   DX, $+8
-	JGT    l98
+	JGT    l92
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -7155,7 +7160,7 @@ l89:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l100:
+l93:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
@@ -7168,15 +7173,15 @@ l100:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l100
+	JNE          l93
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l101
+	JEQ          l94
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l102
+	JEQ          l95
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y0, Y0
@@ -7184,52 +7189,52 @@ l100:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l102:
+l95:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l103
+	JEQ     l96
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l103:
-l101:
+l96:
+l94:
 	TESTQ   $+8, (SP)
-	JEQ     l105
+	JEQ     l98
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l104
+	JMP     l97
 
-l105:
+l98:
 	TESTQ        $+4, (SP)
-	JEQ          l106
+	JEQ          l99
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l106:
+l99:
 	TESTQ    $+2, (SP)
-	JEQ      l107
+	JEQ      l100
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l107:
+l100:
 	TESTQ  $+1, (SP)
-	JEQ    l108
+	JEQ    l101
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l104
+	JMP    l97
 
-l108:
-l104:
-	JMP l97
+l101:
+l97:
+	JMP l91
 
-l98:
+l92:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -7240,7 +7245,7 @@ l98:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l110:
+l102:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -7258,15 +7263,15 @@ l110:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l110
+	JNE          l102
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l111
+	JEQ          l103
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l112
+	JEQ          l104
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -7278,55 +7283,55 @@ l110:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l112:
+l104:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l113
+	JEQ     l105
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l113:
-l111:
+l105:
+l103:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l115
+	JEQ     l107
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l114
+	JMP     l106
 
-l115:
+l107:
 	TESTQ        $+4, (SP)
-	JEQ          l116
+	JEQ          l108
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l116:
+l108:
 	TESTQ    $+2, (SP)
-	JEQ      l117
+	JEQ      l109
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l117:
+l109:
 	TESTQ  $+1, (SP)
-	JEQ    l118
+	JEQ    l110
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l114
+	JMP    l106
 
-l118:
-l114:
-l97:
-l96:
+l110:
+l106:
+l91:
+l90:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -7335,20 +7340,20 @@ l96:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l88
+	JGE    l83
 
-l87:
+l82:
 	CMPQ 56(SP), $+1
-	JLT  l119
+	JLT  l111
 
-l120:
+l112:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l121
+	JLT  l113
 
-l122:
+l114:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
@@ -7358,7 +7363,7 @@ l122:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l124:
+l115:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
@@ -7370,49 +7375,49 @@ l124:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l124
+	JNE          l115
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l125
+	JEQ          l116
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l126
+	JEQ          l117
 	VMOVUPS      (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l126:
+l117:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l127
+	JEQ     l118
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l127:
-l125:
+l118:
+l116:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l122
+	JGE     l114
 
-l121:
+l113:
 	CMPQ   DX, $+0
-	JEQ    l128
+	JEQ    l119
 	CMPQ   DX, $+8
-	JGT    l130
+	JGT    l121
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l132:
+l122:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -7422,57 +7427,57 @@ l132:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l132
+	JNE          l122
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l133
+	JEQ          l123
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l134
+	JEQ          l124
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l134:
+l124:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l135
+	JEQ     l125
 	VSQRTPS Y0, Y0
 
-l135:
-l133:
+l125:
+l123:
 	TESTQ   $+8, (SP)
-	JEQ     l137
+	JEQ     l127
 	VMOVUPS Y0, (AX)
-	JMP     l136
+	JMP     l126
 
-l137:
+l127:
 	TESTQ        $+4, (SP)
-	JEQ          l138
+	JEQ          l128
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l138:
+l128:
 	TESTQ    $+2, (SP)
-	JEQ      l139
+	JEQ      l129
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l139:
+l129:
 	TESTQ  $+1, (SP)
-	JEQ    l140
+	JEQ    l130
 	VMOVSS X0, (AX)
-	JMP    l136
-
-l140:
-l136:
-	JMP l129
+	JMP    l126
 
 l130:
+l126:
+	JMP l120
+
+l121:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -7480,7 +7485,7 @@ l130:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l142:
+l131:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -7493,69 +7498,69 @@ l142:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l142
+	JNE          l131
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l143
+	JEQ          l132
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l144
+	JEQ          l133
 	VMOVUPS      (AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l144:
+l133:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l145
+	JEQ     l134
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l145:
-l143:
+l134:
+l132:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l147
+	JEQ     l136
 	VMOVUPS Y1, 32(AX)
-	JMP     l146
+	JMP     l135
 
-l147:
+l136:
 	TESTQ        $+4, (SP)
-	JEQ          l148
+	JEQ          l137
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l148:
+l137:
 	TESTQ    $+2, (SP)
-	JEQ      l149
+	JEQ      l138
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l149:
+l138:
 	TESTQ  $+1, (SP)
-	JEQ    l150
+	JEQ    l139
 	VMOVSS X1, 32(AX)
-	JMP    l146
+	JMP    l135
 
-l150:
-l146:
-l129:
-l128:
+l139:
+l135:
+l120:
+l119:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l120
+	JGE  l112
 
-l119:
+l111:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -10063,7 +10068,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l9:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (SI), Y9
@@ -10098,18 +10103,18 @@ l9:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l9
+	JNE          l8
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l10
+	JEQ          l9
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l11
+	JEQ          l10
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VADDPS       Y8, Y2, Y2
@@ -10129,11 +10134,11 @@ l9:
 	VMASKMOVPS   (BX)(CX*1), Y8, Y8
 	VADDPS       Y8, Y7, Y7
 
-l11:
+l10:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l12
+	JEQ     l11
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
@@ -10141,22 +10146,22 @@ l11:
 	VSQRTPS Y6, Y6
 	VSQRTPS Y7, Y7
 
-l12:
-l10:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l14
+	JEQ     l13
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
 	VMOVUPS Y6, (BX)
 	VMOVUPS Y7, (BX)(CX*1)
-	JMP     l13
+	JMP     l12
 
-l14:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l15
+	JEQ          l14
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -10172,9 +10177,9 @@ l14:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l15:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l16
+	JEQ      l15
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
@@ -10190,19 +10195,19 @@ l15:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l16:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l17
+	JEQ    l16
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
 	VMOVSS X4, (AX)(CX*2)
 	VMOVSS X5, (AX)(DX*1)
 	VMOVSS X6, (BX)
 	VMOVSS X7, (BX)(CX*1)
-	JMP    l13
+	JMP    l12
 
-l17:
-l13:
+l16:
+l12:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
@@ -10217,9 +10222,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+4
-	JLT  l18
+	JLT  l17
 
-l19:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -10229,9 +10234,9 @@ l19:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l20
+	JLT    l19
 
-l21:
+l20:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -10241,7 +10246,7 @@ l21:
 	VXORPS     X8, X8, X8
 	VXORPS     X9, X9, X9
 	CMPQ       b_K+64(FP), $+16
-	JLT        l22
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -10250,66 +10255,24 @@ l21:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l22:
-	MOVQ 64(SP), BX
-	MOVQ b_ARow+80(FP), SI
-	ADDQ SI, 64(SP)
-	MOVQ b_Ahead+184(FP), SI
-	MOVQ 40(SP), DI
-	MOVQ b_ARow+80(FP), R8
-	LEAQ (R8)(R8*2), R9
-	MOVQ AX, R10
-	MOVQ b_AStep+88(FP), R11
-	MOVQ b_Flags+208(FP), R12
-	ANDQ $+4, R12
-	CMPQ R12, $+0
-	JEQ  l24
-	MOVQ b_BAhead+200(FP), BX
-	MOVQ b_K+64(FP), R12
-
-l25:
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VBROADCASTSS (DI), Y12
-	VSUBPS       Y10, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y2
-	VSUBPS       Y11, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y3
-	VBROADCASTSS (DI)(R8*1), Y12
-	VSUBPS       Y10, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y4
-	VSUBPS       Y11, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y5
-	VBROADCASTSS (DI)(R8*2), Y12
-	VSUBPS       Y10, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y6
-	VSUBPS       Y11, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y7
-	VBROADCASTSS (DI)(R9*1), Y12
-	VSUBPS       Y10, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y8
-	VSUBPS       Y11, Y12, Y13
-	VANDPS       Y0, Y13, Y13
-	VFMADD231PS  Y13, Y1, Y9
-	PREFETCHT0   (R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l25
-	JMP          l23
-
-l24:
+l21:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+184(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	MOVQ    b_AStep+88(FP), R11
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JGT     l23
 	MOVQ    b_K+64(FP), R12
 	PCALIGN $0x20
 
-l26:
+l24:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSS (DI), Y12
@@ -10347,19 +10310,62 @@ l26:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l26
+	JNE          l24
+	JMP          l22
 
 l23:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l25:
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS (DI), Y12
+	VSUBPS       Y10, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y2
+	VSUBPS       Y11, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y3
+	VBROADCASTSS (DI)(R8*1), Y12
+	VSUBPS       Y10, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y4
+	VSUBPS       Y11, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y5
+	VBROADCASTSS (DI)(R8*2), Y12
+	VSUBPS       Y10, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y6
+	VSUBPS       Y11, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y7
+	VBROADCASTSS (DI)(R9*1), Y12
+	VSUBPS       Y10, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y8
+	VSUBPS       Y11, Y12, Y13
+	VANDPS       Y0, Y13, Y13
+	VFMADD231PS  Y13, Y1, Y9
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l25
+
+l22:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l27
+	JEQ     l26
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l28
+	JEQ     l27
 	VMOVUPS (BX), Y10
 	VADDPS  Y10, Y2, Y2
 	VMOVUPS 32(BX), Y10
@@ -10377,11 +10383,11 @@ l23:
 	VMOVUPS 32(BX)(DI*1), Y10
 	VADDPS  Y10, Y9, Y9
 
-l28:
+l27:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l29
+	JEQ     l28
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
@@ -10391,8 +10397,8 @@ l28:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l29:
-l27:
+l28:
+l26:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -10405,13 +10411,13 @@ l27:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l21
+	JGE     l20
 
-l20:
+l19:
 	CMPQ       DX, $+0
-	JEQ        l30
+	JEQ        l29
 	CMPQ       DX, $+8
-	JGT        l32
+	JGT        l31
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -10438,7 +10444,7 @@ l20:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l34:
+l32:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
@@ -10464,17 +10470,17 @@ l34:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l34
+	JNE          l32
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l35
+	JEQ          l33
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l36
+	JEQ          l34
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VADDPS       Y6, Y2, Y2
@@ -10488,29 +10494,29 @@ l34:
 	VMASKMOVPS   (AX)(DX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l36:
+l34:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l37
+	JEQ     l35
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l37:
 l35:
+l33:
 	TESTQ   $+8, (SP)
-	JEQ     l39
+	JEQ     l37
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l38
+	JMP     l36
 
-l39:
+l37:
 	TESTQ        $+4, (SP)
-	JEQ          l40
+	JEQ          l38
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -10521,9 +10527,9 @@ l39:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l40:
+l38:
 	TESTQ    $+2, (SP)
-	JEQ      l41
+	JEQ      l39
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
@@ -10534,20 +10540,20 @@ l40:
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l41:
+l39:
 	TESTQ  $+1, (SP)
-	JEQ    l42
+	JEQ    l40
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
 	VMOVSS X4, (AX)(CX*2)
 	VMOVSS X5, (AX)(DX*1)
-	JMP    l38
+	JMP    l36
 
-l42:
-l38:
-	JMP l31
+l40:
+l36:
+	JMP l30
 
-l32:
+l31:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -10578,7 +10584,7 @@ l32:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l44:
+l41:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPS   32(AX), Y11, Y11
@@ -10617,17 +10623,17 @@ l44:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l44
+	JNE          l41
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l45
+	JEQ          l42
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l46
+	JEQ          l43
 	VMOVUPS      (AX), Y10
 	VADDPS       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
@@ -10649,11 +10655,11 @@ l44:
 	VMASKMOVPS   32(AX)(DX*1), Y10, Y10
 	VADDPS       Y10, Y9, Y9
 
-l46:
+l43:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l47
+	JEQ     l44
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
@@ -10663,23 +10669,23 @@ l46:
 	VSQRTPS Y8, Y8
 	VSQRTPS Y9, Y9
 
-l47:
-l45:
+l44:
+l42:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l49
+	JEQ     l46
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l48
+	JMP     l45
 
-l49:
+l46:
 	TESTQ        $+4, (SP)
-	JEQ          l50
+	JEQ          l47
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -10690,9 +10696,9 @@ l49:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l50:
+l47:
 	TESTQ    $+2, (SP)
-	JEQ      l51
+	JEQ      l48
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
@@ -10703,19 +10709,19 @@ l50:
 	VMOVHLPS X9, X9, X9
 	ADDQ     $+8, AX
 
-l51:
+l48:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l49
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
 	VMOVSS X7, 32(AX)(CX*2)
 	VMOVSS X9, 32(AX)(DX*1)
-	JMP    l48
+	JMP    l45
 
-l52:
-l48:
-l31:
+l49:
+l45:
 l30:
+l29:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -10724,20 +10730,20 @@ l30:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l19
+	JGE    l18
 
-l18:
+l17:
 	CMPQ 56(SP), $+2
-	JLT  l53
+	JLT  l50
 
-l54:
+l51:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l55
+	JLT  l52
 
-l56:
+l53:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -10750,7 +10756,7 @@ l56:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l58:
+l54:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSS (SI), Y8
@@ -10771,15 +10777,15 @@ l58:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l58
+	JNE          l54
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l59
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l60
+	JEQ          l56
 	VMOVUPS      (BX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -10789,18 +10795,18 @@ l58:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPS       Y6, Y5, Y5
 
-l60:
+l56:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l61
+	JEQ     l57
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l61:
-l59:
+l57:
+l55:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -10809,13 +10815,13 @@ l59:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l56
+	JGE     l53
 
-l55:
+l52:
 	CMPQ   DX, $+0
-	JEQ    l62
+	JEQ    l58
 	CMPQ   DX, $+8
-	JGT    l64
+	JGT    l60
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
@@ -10824,7 +10830,7 @@ l55:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l66:
+l61:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (BX), Y5
@@ -10839,15 +10845,15 @@ l66:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l66
+	JNE          l61
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l62
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l68
+	JEQ          l63
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y2, Y2
@@ -10855,52 +10861,52 @@ l66:
 	VMASKMOVPS   (AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l68:
+l63:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l69
+	JEQ     l64
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l69:
-l67:
+l64:
+l62:
 	TESTQ   $+8, (SP)
-	JEQ     l71
+	JEQ     l66
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l70
+	JMP     l65
 
-l71:
+l66:
 	TESTQ        $+4, (SP)
-	JEQ          l72
+	JEQ          l67
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l72:
+l67:
 	TESTQ    $+2, (SP)
-	JEQ      l73
+	JEQ      l68
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l73:
+l68:
 	TESTQ  $+1, (SP)
-	JEQ    l74
+	JEQ    l69
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
-	JMP    l70
+	JMP    l65
 
-l74:
-l70:
-	JMP l63
+l69:
+l65:
+	JMP l59
 
-l64:
+l60:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -10911,7 +10917,7 @@ l64:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l76:
+l70:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   32(AX), Y7, Y7
@@ -10933,15 +10939,15 @@ l76:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l76
+	JNE          l70
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l77
+	JEQ          l71
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l78
+	JEQ          l72
 	VMOVUPS      (AX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -10953,55 +10959,55 @@ l76:
 	VMASKMOVPS   32(AX)(CX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l78:
+l72:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l79
+	JEQ     l73
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l79:
-l77:
+l73:
+l71:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l81
+	JEQ     l75
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l80
+	JMP     l74
 
-l81:
+l75:
 	TESTQ        $+4, (SP)
-	JEQ          l82
+	JEQ          l76
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l82:
+l76:
 	TESTQ    $+2, (SP)
-	JEQ      l83
+	JEQ      l77
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l83:
+l77:
 	TESTQ  $+1, (SP)
-	JEQ    l84
+	JEQ    l78
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
-	JMP    l80
+	JMP    l74
 
-l84:
-l80:
-l63:
-l62:
+l78:
+l74:
+l59:
+l58:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -11010,20 +11016,20 @@ l62:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l54
+	JGE    l51
 
-l53:
+l50:
 	CMPQ 56(SP), $+1
-	JLT  l85
+	JLT  l79
 
-l86:
+l80:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l87
+	JLT  l81
 
-l88:
+l82:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    b_BAhead+200(FP), BX
@@ -11033,7 +11039,7 @@ l88:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l90:
+l83:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (SI), Y6
@@ -11047,49 +11053,49 @@ l90:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l90
+	JNE          l83
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l91
+	JEQ          l84
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l92
+	JEQ          l85
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l92:
+l85:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l93
+	JEQ     l86
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l93:
-l91:
+l86:
+l84:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l88
+	JGE     l82
 
-l87:
+l81:
 	CMPQ   DX, $+0
-	JEQ    l94
+	JEQ    l87
 	CMPQ   DX, $+8
-	JGT    l96
+	JGT    l89
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l98:
+l90:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (BX), Y4
@@ -11100,57 +11106,57 @@ l98:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l98
+	JNE          l90
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l99
+	JEQ          l91
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l100
+	JEQ          l92
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l100:
+l92:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l101
+	JEQ     l93
 	VSQRTPS Y2, Y2
 
-l101:
-l99:
+l93:
+l91:
 	TESTQ   $+8, (SP)
-	JEQ     l103
+	JEQ     l95
 	VMOVUPS Y2, (AX)
-	JMP     l102
+	JMP     l94
 
-l103:
+l95:
 	TESTQ        $+4, (SP)
-	JEQ          l104
+	JEQ          l96
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l104:
+l96:
 	TESTQ    $+2, (SP)
-	JEQ      l105
+	JEQ      l97
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l105:
+l97:
 	TESTQ  $+1, (SP)
-	JEQ    l106
+	JEQ    l98
 	VMOVSS X2, (AX)
-	JMP    l102
+	JMP    l94
 
-l106:
-l102:
-	JMP l95
+l98:
+l94:
+	JMP l88
 
-l96:
+l89:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
@@ -11158,7 +11164,7 @@ l96:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l108:
+l99:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -11173,69 +11179,69 @@ l108:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l108
+	JNE          l99
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l109
+	JEQ          l100
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l110
+	JEQ          l101
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l110:
+l101:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l111
+	JEQ     l102
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l111:
-l109:
+l102:
+l100:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l113
+	JEQ     l104
 	VMOVUPS Y3, 32(AX)
-	JMP     l112
+	JMP     l103
 
-l113:
+l104:
 	TESTQ        $+4, (SP)
-	JEQ          l114
+	JEQ          l105
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l114:
+l105:
 	TESTQ    $+2, (SP)
-	JEQ      l115
+	JEQ      l106
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l115:
+l106:
 	TESTQ  $+1, (SP)
-	JEQ    l116
+	JEQ    l107
 	VMOVSS X3, 32(AX)
-	JMP    l112
+	JMP    l103
 
-l116:
-l112:
-l95:
-l94:
+l107:
+l103:
+l88:
+l87:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l86
+	JGE  l80
 
-l85:
+l79:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -12162,7 +12168,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l9:
+l8:
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   (AX), Y7, Y7
 	VBROADCASTSS (SI), Y8
@@ -12197,18 +12203,18 @@ l9:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l9
+	JNE          l8
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l10
+	JEQ          l9
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l11
+	JEQ          l10
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPS   (AX), Y7, Y7
 	VPMAXSD      Y7, Y1, Y1
@@ -12228,11 +12234,11 @@ l9:
 	VMASKMOVPS   (BX)(CX*1), Y7, Y7
 	VPMAXSD      Y7, Y6, Y6
 
-l11:
+l10:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l12
+	JEQ     l11
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
@@ -12240,22 +12246,22 @@ l11:
 	VSQRTPS Y5, Y5
 	VSQRTPS Y6, Y6
 
-l12:
-l10:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l14
+	JEQ     l13
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y3, (AX)(CX*2)
 	VMOVUPS Y4, (AX)(DX*1)
 	VMOVUPS Y5, (BX)
 	VMOVUPS Y6, (BX)(CX*1)
-	JMP     l13
+	JMP     l12
 
-l14:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l15
+	JEQ          l14
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
@@ -12271,9 +12277,9 @@ l14:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l15:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l16
+	JEQ      l15
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
@@ -12289,19 +12295,19 @@ l15:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l16:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l17
+	JEQ    l16
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
 	VMOVSS X3, (AX)(CX*2)
 	VMOVSS X4, (AX)(DX*1)
 	VMOVSS X5, (BX)
 	VMOVSS X6, (BX)(CX*1)
-	JMP    l13
+	JMP    l12
 
-l17:
-l13:
+l16:
+l12:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
@@ -12316,9 +12322,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+4
-	JLT  l18
+	JLT  l17
 
-l19:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -12328,9 +12334,9 @@ l19:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l20
+	JLT    l19
 
-l21:
+l20:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -12340,7 +12346,7 @@ l21:
 	VXORPS     X7, X7, X7
 	VXORPS     X8, X8, X8
 	CMPQ       b_K+64(FP), $+16
-	JLT        l22
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -12349,66 +12355,24 @@ l21:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l22:
-	MOVQ 64(SP), BX
-	MOVQ b_ARow+80(FP), SI
-	ADDQ SI, 64(SP)
-	MOVQ b_Ahead+184(FP), SI
-	MOVQ 40(SP), DI
-	MOVQ b_ARow+80(FP), R8
-	LEAQ (R8)(R8*2), R9
-	MOVQ AX, R10
-	MOVQ b_AStep+88(FP), R11
-	MOVQ b_Flags+208(FP), R12
-	ANDQ $+4, R12
-	CMPQ R12, $+0
-	JEQ  l24
-	MOVQ b_BAhead+200(FP), BX
-	MOVQ b_K+64(FP), R12
-
-l25:
-	VMOVUPS      (R10), Y9
-	VMOVUPS      32(R10), Y10
-	VBROADCASTSS (DI), Y11
-	VSUBPS       Y9, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y1, Y1
-	VSUBPS       Y10, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y2, Y2
-	VBROADCASTSS (DI)(R8*1), Y11
-	VSUBPS       Y9, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y3, Y3
-	VSUBPS       Y10, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y4, Y4
-	VBROADCASTSS (DI)(R8*2), Y11
-	VSUBPS       Y9, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y5, Y5
-	VSUBPS       Y10, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y6, Y6
-	VBROADCASTSS (DI)(R9*1), Y11
-	VSUBPS       Y9, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y7, Y7
-	VSUBPS       Y10, Y11, Y12
-	VANDPS       Y0, Y12, Y12
-	VPMAXSD      Y12, Y8, Y8
-	PREFETCHT0   (R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l25
-	JMP          l23
-
-l24:
+l21:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+184(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	MOVQ    b_AStep+88(FP), R11
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JGT     l23
 	MOVQ    b_K+64(FP), R12
 	PCALIGN $0x20
 
-l26:
+l24:
 	VMOVUPS      (R10), Y9
 	VMOVUPS      32(R10), Y10
 	VBROADCASTSS (DI), Y11
@@ -12446,19 +12410,62 @@ l26:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l26
+	JNE          l24
+	JMP          l22
 
 l23:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l25:
+	VMOVUPS      (R10), Y9
+	VMOVUPS      32(R10), Y10
+	VBROADCASTSS (DI), Y11
+	VSUBPS       Y9, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y1, Y1
+	VSUBPS       Y10, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y2, Y2
+	VBROADCASTSS (DI)(R8*1), Y11
+	VSUBPS       Y9, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y3, Y3
+	VSUBPS       Y10, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y4, Y4
+	VBROADCASTSS (DI)(R8*2), Y11
+	VSUBPS       Y9, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y5, Y5
+	VSUBPS       Y10, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y6, Y6
+	VBROADCASTSS (DI)(R9*1), Y11
+	VSUBPS       Y9, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y7, Y7
+	VSUBPS       Y10, Y11, Y12
+	VANDPS       Y0, Y12, Y12
+	VPMAXSD      Y12, Y8, Y8
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l25
+
+l22:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l27
+	JEQ     l26
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l28
+	JEQ     l27
 	VMOVUPS (BX), Y9
 	VPMAXSD Y9, Y1, Y1
 	VMOVUPS 32(BX), Y9
@@ -12476,11 +12483,11 @@ l23:
 	VMOVUPS 32(BX)(DI*1), Y9
 	VPMAXSD Y9, Y8, Y8
 
-l28:
+l27:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l29
+	JEQ     l28
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
@@ -12490,8 +12497,8 @@ l28:
 	VSQRTPS Y7, Y7
 	VSQRTPS Y8, Y8
 
-l29:
-l27:
+l28:
+l26:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -12504,13 +12511,13 @@ l27:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l21
+	JGE     l20
 
-l20:
+l19:
 	CMPQ       DX, $+0
-	JEQ        l30
+	JEQ        l29
 	CMPQ       DX, $+8
-	JGT        l32
+	JGT        l31
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -12537,7 +12544,7 @@ l20:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l34:
+l32:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
 	VBROADCASTSS (SI), Y6
@@ -12563,17 +12570,17 @@ l34:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l34
+	JNE          l32
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l35
+	JEQ          l33
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l36
+	JEQ          l34
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   (AX), Y5, Y5
 	VPMAXSD      Y5, Y1, Y1
@@ -12587,29 +12594,29 @@ l34:
 	VMASKMOVPS   (AX)(DX*1), Y5, Y5
 	VPMAXSD      Y5, Y4, Y4
 
-l36:
+l34:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l37
+	JEQ     l35
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l37:
 l35:
+l33:
 	TESTQ   $+8, (SP)
-	JEQ     l39
+	JEQ     l37
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y3, (AX)(CX*2)
 	VMOVUPS Y4, (AX)(DX*1)
-	JMP     l38
+	JMP     l36
 
-l39:
+l37:
 	TESTQ        $+4, (SP)
-	JEQ          l40
+	JEQ          l38
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
@@ -12620,9 +12627,9 @@ l39:
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l40:
+l38:
 	TESTQ    $+2, (SP)
-	JEQ      l41
+	JEQ      l39
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
@@ -12633,20 +12640,20 @@ l40:
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-l41:
+l39:
 	TESTQ  $+1, (SP)
-	JEQ    l42
+	JEQ    l40
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
 	VMOVSS X3, (AX)(CX*2)
 	VMOVSS X4, (AX)(DX*1)
-	JMP    l38
+	JMP    l36
 
-l42:
-l38:
-	JMP l31
+l40:
+l36:
+	JMP l30
 
-l32:
+l31:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -12677,7 +12684,7 @@ l32:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l44:
+l41:
 	VMOVUPS      (AX), Y9
 	VMOVUPS      8(SP), Y10
 	VMASKMOVPS   32(AX), Y10, Y10
@@ -12716,17 +12723,17 @@ l44:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l44
+	JNE          l41
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l45
+	JEQ          l42
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l46
+	JEQ          l43
 	VMOVUPS      (AX), Y9
 	VPMAXSD      Y9, Y1, Y1
 	VMOVUPS      8(SP), Y9
@@ -12748,11 +12755,11 @@ l44:
 	VMASKMOVPS   32(AX)(DX*1), Y9, Y9
 	VPMAXSD      Y9, Y8, Y8
 
-l46:
+l43:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l47
+	JEQ     l44
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
@@ -12762,23 +12769,23 @@ l46:
 	VSQRTPS Y7, Y7
 	VSQRTPS Y8, Y8
 
-l47:
-l45:
+l44:
+l42:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y5, (AX)(CX*2)
 	VMOVUPS Y7, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l49
+	JEQ     l46
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
 	VMOVUPS Y6, 32(AX)(CX*2)
 	VMOVUPS Y8, 32(AX)(DX*1)
-	JMP     l48
+	JMP     l45
 
-l49:
+l46:
 	TESTQ        $+4, (SP)
-	JEQ          l50
+	JEQ          l47
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
@@ -12789,9 +12796,9 @@ l49:
 	VEXTRACTF128 $0x01, Y8, X8
 	ADDQ         $+16, AX
 
-l50:
+l47:
 	TESTQ    $+2, (SP)
-	JEQ      l51
+	JEQ      l48
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
@@ -12802,19 +12809,19 @@ l50:
 	VMOVHLPS X8, X8, X8
 	ADDQ     $+8, AX
 
-l51:
+l48:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l49
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
 	VMOVSS X6, 32(AX)(CX*2)
 	VMOVSS X8, 32(AX)(DX*1)
-	JMP    l48
+	JMP    l45
 
-l52:
-l48:
-l31:
+l49:
+l45:
 l30:
+l29:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -12823,20 +12830,20 @@ l30:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l19
+	JGE    l18
 
-l18:
+l17:
 	CMPQ 56(SP), $+2
-	JLT  l53
+	JLT  l50
 
-l54:
+l51:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l55
+	JLT  l52
 
-l56:
+l53:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -12849,7 +12856,7 @@ l56:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l58:
+l54:
 	VMOVUPS      (R8), Y5
 	VMOVUPS      32(R8), Y6
 	VBROADCASTSS (SI), Y7
@@ -12870,15 +12877,15 @@ l58:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l58
+	JNE          l54
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l59
+	JEQ          l55
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l60
+	JEQ          l56
 	VMOVUPS      (BX), Y5
 	VPMAXSD      Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -12888,18 +12895,18 @@ l58:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VPMAXSD      Y5, Y4, Y4
 
-l60:
+l56:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l61
+	JEQ     l57
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l61:
-l59:
+l57:
+l55:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -12908,13 +12915,13 @@ l59:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l56
+	JGE     l53
 
-l55:
+l52:
 	CMPQ   DX, $+0
-	JEQ    l62
+	JEQ    l58
 	CMPQ   DX, $+8
-	JGT    l64
+	JGT    l60
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
@@ -12923,7 +12930,7 @@ l55:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l66:
+l61:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (BX), Y4
@@ -12938,15 +12945,15 @@ l66:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l66
+	JNE          l61
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l62
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l68
+	JEQ          l63
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VPMAXSD      Y3, Y1, Y1
@@ -12954,52 +12961,52 @@ l66:
 	VMASKMOVPS   (AX)(CX*1), Y3, Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l68:
+l63:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l69
+	JEQ     l64
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l69:
-l67:
+l64:
+l62:
 	TESTQ   $+8, (SP)
-	JEQ     l71
+	JEQ     l66
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l70
+	JMP     l65
 
-l71:
+l66:
 	TESTQ        $+4, (SP)
-	JEQ          l72
+	JEQ          l67
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l72:
+l67:
 	TESTQ    $+2, (SP)
-	JEQ      l73
+	JEQ      l68
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l73:
+l68:
 	TESTQ  $+1, (SP)
-	JEQ    l74
+	JEQ    l69
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
-	JMP    l70
+	JMP    l65
 
-l74:
-l70:
-	JMP l63
+l69:
+l65:
+	JMP l59
 
-l64:
+l60:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -13010,7 +13017,7 @@ l64:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l76:
+l70:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   32(AX), Y6, Y6
@@ -13032,15 +13039,15 @@ l76:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l76
+	JNE          l70
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l77
+	JEQ          l71
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l78
+	JEQ          l72
 	VMOVUPS      (AX), Y5
 	VPMAXSD      Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -13052,55 +13059,55 @@ l76:
 	VMASKMOVPS   32(AX)(CX*1), Y5, Y5
 	VPMAXSD      Y5, Y4, Y4
 
-l78:
+l72:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l79
+	JEQ     l73
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l79:
-l77:
+l73:
+l71:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l81
+	JEQ     l75
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l80
+	JMP     l74
 
-l81:
+l75:
 	TESTQ        $+4, (SP)
-	JEQ          l82
+	JEQ          l76
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l82:
+l76:
 	TESTQ    $+2, (SP)
-	JEQ      l83
+	JEQ      l77
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-l83:
+l77:
 	TESTQ  $+1, (SP)
-	JEQ    l84
+	JEQ    l78
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
-	JMP    l80
+	JMP    l74
 
-l84:
-l80:
-l63:
-l62:
+l78:
+l74:
+l59:
+l58:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -13109,20 +13116,20 @@ l62:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l54
+	JGE    l51
 
-l53:
+l50:
 	CMPQ 56(SP), $+1
-	JLT  l85
+	JLT  l79
 
-l86:
+l80:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l87
+	JLT  l81
 
-l88:
+l82:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    b_BAhead+200(FP), BX
@@ -13132,7 +13139,7 @@ l88:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l90:
+l83:
 	VMOVUPS      (DI), Y3
 	VMOVUPS      32(DI), Y4
 	VBROADCASTSS (SI), Y5
@@ -13146,49 +13153,49 @@ l90:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l90
+	JNE          l83
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l91
+	JEQ          l84
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l92
+	JEQ          l85
 	VMOVUPS      (BX), Y3
 	VPMAXSD      Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l92:
+l85:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l93
+	JEQ     l86
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l93:
-l91:
+l86:
+l84:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l88
+	JGE     l82
 
-l87:
+l81:
 	CMPQ   DX, $+0
-	JEQ    l94
+	JEQ    l87
 	CMPQ   DX, $+8
-	JGT    l96
+	JGT    l89
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l98:
+l90:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
@@ -13199,57 +13206,57 @@ l98:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l98
+	JNE          l90
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l99
+	JEQ          l91
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l100
+	JEQ          l92
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VPMAXSD      Y2, Y1, Y1
 
-l100:
+l92:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l101
+	JEQ     l93
 	VSQRTPS Y1, Y1
 
-l101:
-l99:
+l93:
+l91:
 	TESTQ   $+8, (SP)
-	JEQ     l103
+	JEQ     l95
 	VMOVUPS Y1, (AX)
-	JMP     l102
+	JMP     l94
 
-l103:
+l95:
 	TESTQ        $+4, (SP)
-	JEQ          l104
+	JEQ          l96
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l104:
+l96:
 	TESTQ    $+2, (SP)
-	JEQ      l105
+	JEQ      l97
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l105:
+l97:
 	TESTQ  $+1, (SP)
-	JEQ    l106
+	JEQ    l98
 	VMOVSS X1, (AX)
-	JMP    l102
+	JMP    l94
 
-l106:
-l102:
-	JMP l95
+l98:
+l94:
+	JMP l88
 
-l96:
+l89:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
@@ -13257,7 +13264,7 @@ l96:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l108:
+l99:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
@@ -13272,69 +13279,69 @@ l108:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l108
+	JNE          l99
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l109
+	JEQ          l100
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l110
+	JEQ          l101
 	VMOVUPS      (AX), Y3
 	VPMAXSD      Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l110:
+l101:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l111
+	JEQ     l102
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l111:
-l109:
+l102:
+l100:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l113
+	JEQ     l104
 	VMOVUPS Y2, 32(AX)
-	JMP     l112
+	JMP     l103
 
-l113:
+l104:
 	TESTQ        $+4, (SP)
-	JEQ          l114
+	JEQ          l105
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l114:
+l105:
 	TESTQ    $+2, (SP)
-	JEQ      l115
+	JEQ      l106
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l115:
+l106:
 	TESTQ  $+1, (SP)
-	JEQ    l116
+	JEQ    l107
 	VMOVSS X2, 32(AX)
-	JMP    l112
+	JMP    l103
 
-l116:
-l112:
-l95:
-l94:
+l107:
+l103:
+l88:
+l87:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l86
+	JGE  l80
 
-l85:
+l79:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -14227,7 +14234,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R9), Y0
 	ADDQ         $+4, R9
 	VMOVUPS      (DI), Y5
@@ -14249,15 +14256,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y5
 	VADDPS       Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -14267,18 +14274,18 @@ l7:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VADDPS       Y5, Y4, Y4
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -14291,9 +14298,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -14302,7 +14309,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSS (DI), Y0
 	ADDQ         $+4, DI
 	VMOVUPS      8(SP), Y3
@@ -14318,15 +14325,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y1, Y1
@@ -14334,52 +14341,52 @@ l15:
 	VMASKMOVPS   (AX)(CX*1), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l18:
 l16:
+l14:
 	TESTQ   $+8, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+4, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ    $+2, (SP)
-	JEQ      l22
+	JEQ      l20
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l22:
+l20:
 	TESTQ  $+1, (SP)
-	JEQ    l23
+	JEQ    l21
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l23:
-l19:
-	JMP l12
+l21:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -14390,7 +14397,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l25:
+l22:
 	VBROADCASTSS (DI), Y0
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Y5
@@ -14413,15 +14420,15 @@ l25:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Y5
 	VADDPS       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -14433,55 +14440,55 @@ l25:
 	VMASKMOVPS   32(AX)(CX*1), Y5, Y5
 	VADDPS       Y5, Y4, Y4
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l30
+	JEQ     l27
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l29
+	JMP     l26
 
-l30:
+l27:
 	TESTQ        $+4, (SP)
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l31:
+l28:
 	TESTQ    $+2, (SP)
-	JEQ      l32
+	JEQ      l29
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-l32:
+l29:
 	TESTQ  $+1, (SP)
-	JEQ    l33
+	JEQ    l30
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
-	JMP    l29
+	JMP    l26
 
-l33:
-l29:
-l12:
+l30:
+l26:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -14494,16 +14501,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l36
+	JLT  l33
 
-l37:
+l34:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
@@ -14513,7 +14520,7 @@ l37:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l39:
+l35:
 	VBROADCASTSS (R8), Y0
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y3
@@ -14528,49 +14535,49 @@ l39:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l39
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l40
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l41
+	JEQ          l37
 	VMOVUPS      (BX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPS       Y3, Y2, Y2
 
-l41:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l42
+	JEQ     l38
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l42:
-l40:
+l38:
+l36:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l37
+	JGE     l34
 
-l36:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l43
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l45
+	JGT    l41
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l47:
+l42:
 	VBROADCASTSS (SI), Y0
 	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y2
@@ -14582,57 +14589,57 @@ l47:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l47
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l49
+	JEQ          l44
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l49:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l50
+	JEQ     l45
 	VSQRTPS Y1, Y1
 
-l50:
-l48:
+l45:
+l43:
 	TESTQ   $+8, (SP)
-	JEQ     l52
+	JEQ     l47
 	VMOVUPS Y1, (AX)
-	JMP     l51
+	JMP     l46
 
-l52:
+l47:
 	TESTQ        $+4, (SP)
-	JEQ          l53
+	JEQ          l48
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l53:
+l48:
 	TESTQ    $+2, (SP)
-	JEQ      l54
+	JEQ      l49
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l54:
+l49:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l50
 	VMOVSS X1, (AX)
-	JMP    l51
+	JMP    l46
 
-l55:
-l51:
-	JMP l44
+l50:
+l46:
+	JMP l40
 
-l45:
+l41:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -14640,7 +14647,7 @@ l45:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l57:
+l51:
 	VBROADCASTSS (SI), Y0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y3
@@ -14656,69 +14663,69 @@ l57:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l57
+	JNE          l51
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l58
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l59
+	JEQ          l53
 	VMOVUPS      (AX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l59:
+l53:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l60
+	JEQ     l54
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l60:
-l58:
+l54:
+l52:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l62
+	JEQ     l56
 	VMOVUPS Y2, 32(AX)
-	JMP     l61
+	JMP     l55
 
-l62:
+l56:
 	TESTQ        $+4, (SP)
-	JEQ          l63
+	JEQ          l57
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l63:
+l57:
 	TESTQ    $+2, (SP)
-	JEQ      l64
+	JEQ      l58
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l64:
+l58:
 	TESTQ  $+1, (SP)
-	JEQ    l65
+	JEQ    l59
 	VMOVSS X2, 32(AX)
-	JMP    l61
+	JMP    l55
 
-l65:
-l61:
-l44:
-l43:
+l59:
+l55:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l35
+	JGE  l32
 
-l34:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -14774,7 +14781,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R9), Y1
 	ADDQ         $+4, R9
 	VMOVUPS      (DI), Y6
@@ -14796,15 +14803,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -14814,18 +14821,18 @@ l7:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPS       Y6, Y5, Y5
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -14838,9 +14845,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -14849,7 +14856,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSS (DI), Y1
 	ADDQ         $+4, DI
 	VMOVUPS      8(SP), Y4
@@ -14865,15 +14872,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y2, Y2
@@ -14881,52 +14888,52 @@ l15:
 	VMASKMOVPS   (AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l18:
 l16:
+l14:
 	TESTQ   $+8, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+4, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ    $+2, (SP)
-	JEQ      l22
+	JEQ      l20
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l22:
+l20:
 	TESTQ  $+1, (SP)
-	JEQ    l23
+	JEQ    l21
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l23:
-l19:
-	JMP l12
+l21:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -14937,7 +14944,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l25:
+l22:
 	VBROADCASTSS (DI), Y1
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Y6
@@ -14960,15 +14967,15 @@ l25:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -14980,55 +14987,55 @@ l25:
 	VMASKMOVPS   32(AX)(CX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l30
+	JEQ     l27
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l29
+	JMP     l26
 
-l30:
+l27:
 	TESTQ        $+4, (SP)
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l31:
+l28:
 	TESTQ    $+2, (SP)
-	JEQ      l32
+	JEQ      l29
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l32:
+l29:
 	TESTQ  $+1, (SP)
-	JEQ    l33
+	JEQ    l30
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
-	JMP    l29
+	JMP    l26
 
-l33:
-l29:
-l12:
+l30:
+l26:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -15041,16 +15048,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l36
+	JLT  l33
 
-l37:
+l34:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
@@ -15060,7 +15067,7 @@ l37:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l39:
+l35:
 	VBROADCASTSS (R8), Y1
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y4
@@ -15075,49 +15082,49 @@ l39:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l39
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l40
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l41
+	JEQ          l37
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l41:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l42
+	JEQ     l38
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l42:
-l40:
+l38:
+l36:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l37
+	JGE     l34
 
-l36:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l43
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l45
+	JGT    l41
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l47:
+l42:
 	VBROADCASTSS (SI), Y1
 	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y3
@@ -15129,57 +15136,57 @@ l47:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l47
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l49
+	JEQ          l44
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l49:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l50
+	JEQ     l45
 	VSQRTPS Y2, Y2
 
-l50:
-l48:
+l45:
+l43:
 	TESTQ   $+8, (SP)
-	JEQ     l52
+	JEQ     l47
 	VMOVUPS Y2, (AX)
-	JMP     l51
+	JMP     l46
 
-l52:
+l47:
 	TESTQ        $+4, (SP)
-	JEQ          l53
+	JEQ          l48
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l53:
+l48:
 	TESTQ    $+2, (SP)
-	JEQ      l54
+	JEQ      l49
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l54:
+l49:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l50
 	VMOVSS X2, (AX)
-	JMP    l51
+	JMP    l46
 
-l55:
-l51:
-	JMP l44
+l50:
+l46:
+	JMP l40
 
-l45:
+l41:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -15187,7 +15194,7 @@ l45:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l57:
+l51:
 	VBROADCASTSS (SI), Y1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y4
@@ -15203,69 +15210,69 @@ l57:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l57
+	JNE          l51
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l58
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l59
+	JEQ          l53
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l59:
+l53:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l60
+	JEQ     l54
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l60:
-l58:
+l54:
+l52:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l62
+	JEQ     l56
 	VMOVUPS Y3, 32(AX)
-	JMP     l61
+	JMP     l55
 
-l62:
+l56:
 	TESTQ        $+4, (SP)
-	JEQ          l63
+	JEQ          l57
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l63:
+l57:
 	TESTQ    $+2, (SP)
-	JEQ      l64
+	JEQ      l58
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l64:
+l58:
 	TESTQ  $+1, (SP)
-	JEQ    l65
+	JEQ    l59
 	VMOVSS X3, 32(AX)
-	JMP    l61
+	JMP    l55
 
-l65:
-l61:
-l44:
-l43:
+l59:
+l55:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l35
+	JGE  l32
 
-l34:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -15321,7 +15328,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R9), Y1
 	ADDQ         $+4, R9
 	VMOVUPS      (DI), Y6
@@ -15351,15 +15358,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y6
 	VPMAXSD      Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -15369,18 +15376,18 @@ l7:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VPMAXSD      Y6, Y5, Y5
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -15393,9 +15400,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -15404,7 +15411,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSS (DI), Y1
 	ADDQ         $+4, DI
 	VMOVUPS      8(SP), Y4
@@ -15424,15 +15431,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VPMAXSD      Y4, Y2, Y2
@@ -15440,52 +15447,52 @@ l15:
 	VMASKMOVPS   (AX)(CX*1), Y4, Y4
 	VPMAXSD      Y4, Y3, Y3
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l18:
 l16:
+l14:
 	TESTQ   $+8, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+4, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ    $+2, (SP)
-	JEQ      l22
+	JEQ      l20
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l22:
+l20:
 	TESTQ  $+1, (SP)
-	JEQ    l23
+	JEQ    l21
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l23:
-l19:
-	JMP l12
+l21:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -15496,7 +15503,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l25:
+l22:
 	VBROADCASTSS (DI), Y1
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Y6
@@ -15527,15 +15534,15 @@ l25:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Y6
 	VPMAXSD      Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -15547,55 +15554,55 @@ l25:
 	VMASKMOVPS   32(AX)(CX*1), Y6, Y6
 	VPMAXSD      Y6, Y5, Y5
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l30
+	JEQ     l27
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l29
+	JMP     l26
 
-l30:
+l27:
 	TESTQ        $+4, (SP)
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l31:
+l28:
 	TESTQ    $+2, (SP)
-	JEQ      l32
+	JEQ      l29
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l32:
+l29:
 	TESTQ  $+1, (SP)
-	JEQ    l33
+	JEQ    l30
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
-	JMP    l29
+	JMP    l26
 
-l33:
-l29:
-l12:
+l30:
+l26:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -15608,16 +15615,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l36
+	JLT  l33
 
-l37:
+l34:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
@@ -15627,7 +15634,7 @@ l37:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l39:
+l35:
 	VBROADCASTSS (R8), Y1
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y4
@@ -15646,49 +15653,49 @@ l39:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l39
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l40
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l41
+	JEQ          l37
 	VMOVUPS      (BX), Y4
 	VPMAXSD      Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VPMAXSD      Y4, Y3, Y3
 
-l41:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l42
+	JEQ     l38
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l42:
-l40:
+l38:
+l36:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l37
+	JGE     l34
 
-l36:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l43
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l45
+	JGT    l41
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l47:
+l42:
 	VBROADCASTSS (SI), Y1
 	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y3
@@ -15702,57 +15709,57 @@ l47:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l47
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l49
+	JEQ          l44
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VPMAXSD      Y3, Y2, Y2
 
-l49:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l50
+	JEQ     l45
 	VSQRTPS Y2, Y2
 
-l50:
-l48:
+l45:
+l43:
 	TESTQ   $+8, (SP)
-	JEQ     l52
+	JEQ     l47
 	VMOVUPS Y2, (AX)
-	JMP     l51
+	JMP     l46
 
-l52:
+l47:
 	TESTQ        $+4, (SP)
-	JEQ          l53
+	JEQ          l48
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l53:
+l48:
 	TESTQ    $+2, (SP)
-	JEQ      l54
+	JEQ      l49
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l54:
+l49:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l50
 	VMOVSS X2, (AX)
-	JMP    l51
+	JMP    l46
 
-l55:
-l51:
-	JMP l44
+l50:
+l46:
+	JMP l40
 
-l45:
+l41:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -15760,7 +15767,7 @@ l45:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l57:
+l51:
 	VBROADCASTSS (SI), Y1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y4
@@ -15780,69 +15787,69 @@ l57:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l57
+	JNE          l51
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l58
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l59
+	JEQ          l53
 	VMOVUPS      (AX), Y4
 	VPMAXSD      Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VPMAXSD      Y4, Y3, Y3
 
-l59:
+l53:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l60
+	JEQ     l54
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l60:
-l58:
+l54:
+l52:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l62
+	JEQ     l56
 	VMOVUPS Y3, 32(AX)
-	JMP     l61
+	JMP     l55
 
-l62:
+l56:
 	TESTQ        $+4, (SP)
-	JEQ          l63
+	JEQ          l57
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l63:
+l57:
 	TESTQ    $+2, (SP)
-	JEQ      l64
+	JEQ      l58
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l64:
+l58:
 	TESTQ  $+1, (SP)
-	JEQ    l65
+	JEQ    l59
 	VMOVSS X3, 32(AX)
-	JMP    l61
+	JMP    l55
 
-l65:
-l61:
-l44:
-l43:
+l59:
+l55:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l35
+	JGE  l32
 
-l34:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -15904,7 +15911,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R9), Y1
 	ADDQ         $+4, R9
 	VMOVUPS      (DI), Y6
@@ -15926,15 +15933,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -15944,18 +15951,18 @@ l7:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPS       Y6, Y5, Y5
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -15968,9 +15975,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -15979,7 +15986,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSS (DI), Y1
 	ADDQ         $+4, DI
 	VMOVUPS      8(SP), Y4
@@ -15995,15 +16002,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y2, Y2
@@ -16011,52 +16018,52 @@ l15:
 	VMASKMOVPS   (AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l18:
 l16:
+l14:
 	TESTQ   $+8, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+4, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ    $+2, (SP)
-	JEQ      l22
+	JEQ      l20
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X3, (AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l22:
+l20:
 	TESTQ  $+1, (SP)
-	JEQ    l23
+	JEQ    l21
 	VMOVSS X2, (AX)
 	VMOVSS X3, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l23:
-l19:
-	JMP l12
+l21:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -16067,7 +16074,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l25:
+l22:
 	VBROADCASTSS (DI), Y1
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Y6
@@ -16090,15 +16097,15 @@ l25:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Y6
 	VADDPS       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -16110,55 +16117,55 @@ l25:
 	VMASKMOVPS   32(AX)(CX*1), Y6, Y6
 	VADDPS       Y6, Y5, Y5
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l30
+	JEQ     l27
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l29
+	JMP     l26
 
-l30:
+l27:
 	TESTQ        $+4, (SP)
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l31:
+l28:
 	TESTQ    $+2, (SP)
-	JEQ      l32
+	JEQ      l29
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	VMOVSD   X5, 32(AX)(CX*1)
 	VMOVHLPS X5, X5, X5
 	ADDQ     $+8, AX
 
-l32:
+l29:
 	TESTQ  $+1, (SP)
-	JEQ    l33
+	JEQ    l30
 	VMOVSS X3, 32(AX)
 	VMOVSS X5, 32(AX)(CX*1)
-	JMP    l29
+	JMP    l26
 
-l33:
-l29:
-l12:
+l30:
+l26:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -16171,16 +16178,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l36
+	JLT  l33
 
-l37:
+l34:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
@@ -16190,7 +16197,7 @@ l37:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l39:
+l35:
 	VBROADCASTSS (R8), Y1
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y4
@@ -16205,49 +16212,49 @@ l39:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l39
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l40
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l41
+	JEQ          l37
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l41:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l42
+	JEQ     l38
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l42:
-l40:
+l38:
+l36:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l37
+	JGE     l34
 
-l36:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l43
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l45
+	JGT    l41
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l47:
+l42:
 	VBROADCASTSS (SI), Y1
 	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y3
@@ -16259,57 +16266,57 @@ l47:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l47
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l49
+	JEQ          l44
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l49:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l50
+	JEQ     l45
 	VSQRTPS Y2, Y2
 
-l50:
-l48:
+l45:
+l43:
 	TESTQ   $+8, (SP)
-	JEQ     l52
+	JEQ     l47
 	VMOVUPS Y2, (AX)
-	JMP     l51
+	JMP     l46
 
-l52:
+l47:
 	TESTQ        $+4, (SP)
-	JEQ          l53
+	JEQ          l48
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l53:
+l48:
 	TESTQ    $+2, (SP)
-	JEQ      l54
+	JEQ      l49
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l54:
+l49:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l50
 	VMOVSS X2, (AX)
-	JMP    l51
+	JMP    l46
 
-l55:
-l51:
-	JMP l44
+l50:
+l46:
+	JMP l40
 
-l45:
+l41:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -16317,7 +16324,7 @@ l45:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l57:
+l51:
 	VBROADCASTSS (SI), Y1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y4
@@ -16333,69 +16340,69 @@ l57:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l57
+	JNE          l51
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l58
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l59
+	JEQ          l53
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l59:
+l53:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l60
+	JEQ     l54
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l60:
-l58:
+l54:
+l52:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l62
+	JEQ     l56
 	VMOVUPS Y3, 32(AX)
-	JMP     l61
+	JMP     l55
 
-l62:
+l56:
 	TESTQ        $+4, (SP)
-	JEQ          l63
+	JEQ          l57
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l63:
+l57:
 	TESTQ    $+2, (SP)
-	JEQ      l64
+	JEQ      l58
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l64:
+l58:
 	TESTQ  $+1, (SP)
-	JEQ    l65
+	JEQ    l59
 	VMOVSS X3, 32(AX)
-	JMP    l61
+	JMP    l55
 
-l65:
-l61:
-l44:
-l43:
+l59:
+l55:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l35
+	JGE  l32
 
-l34:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -16450,7 +16457,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R9), Y0
 	ADDQ         $+4, R9
 	VMOVUPS      (DI), Y5
@@ -16472,15 +16479,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y5
 	VADDPS       Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -16490,18 +16497,18 @@ l7:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VADDPS       Y5, Y4, Y4
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -16514,9 +16521,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -16525,7 +16532,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSS (DI), Y0
 	ADDQ         $+4, DI
 	VMOVUPS      8(SP), Y3
@@ -16541,15 +16548,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y1, Y1
@@ -16557,52 +16564,52 @@ l15:
 	VMASKMOVPS   (AX)(CX*1), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l18:
 l16:
+l14:
 	TESTQ   $+8, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+4, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ    $+2, (SP)
-	JEQ      l22
+	JEQ      l20
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l22:
+l20:
 	TESTQ  $+1, (SP)
-	JEQ    l23
+	JEQ    l21
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l23:
-l19:
-	JMP l12
+l21:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -16613,7 +16620,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l25:
+l22:
 	VBROADCASTSS (DI), Y0
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Y5
@@ -16636,15 +16643,15 @@ l25:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Y5
 	VADDPS       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -16656,55 +16663,55 @@ l25:
 	VMASKMOVPS   32(AX)(CX*1), Y5, Y5
 	VADDPS       Y5, Y4, Y4
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l30
+	JEQ     l27
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l29
+	JMP     l26
 
-l30:
+l27:
 	TESTQ        $+4, (SP)
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l31:
+l28:
 	TESTQ    $+2, (SP)
-	JEQ      l32
+	JEQ      l29
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-l32:
+l29:
 	TESTQ  $+1, (SP)
-	JEQ    l33
+	JEQ    l30
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
-	JMP    l29
+	JMP    l26
 
-l33:
-l29:
-l12:
+l30:
+l26:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -16717,16 +16724,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l36
+	JLT  l33
 
-l37:
+l34:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
@@ -16736,7 +16743,7 @@ l37:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l39:
+l35:
 	VBROADCASTSS (R8), Y0
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y3
@@ -16751,49 +16758,49 @@ l39:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l39
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l40
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l41
+	JEQ          l37
 	VMOVUPS      (BX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPS       Y3, Y2, Y2
 
-l41:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l42
+	JEQ     l38
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l42:
-l40:
+l38:
+l36:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l37
+	JGE     l34
 
-l36:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l43
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l45
+	JGT    l41
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l47:
+l42:
 	VBROADCASTSS (SI), Y0
 	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y2
@@ -16805,57 +16812,57 @@ l47:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l47
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l49
+	JEQ          l44
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l49:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l50
+	JEQ     l45
 	VSQRTPS Y1, Y1
 
-l50:
-l48:
+l45:
+l43:
 	TESTQ   $+8, (SP)
-	JEQ     l52
+	JEQ     l47
 	VMOVUPS Y1, (AX)
-	JMP     l51
+	JMP     l46
 
-l52:
+l47:
 	TESTQ        $+4, (SP)
-	JEQ          l53
+	JEQ          l48
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l53:
+l48:
 	TESTQ    $+2, (SP)
-	JEQ      l54
+	JEQ      l49
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l54:
+l49:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l50
 	VMOVSS X1, (AX)
-	JMP    l51
+	JMP    l46
 
-l55:
-l51:
-	JMP l44
+l50:
+l46:
+	JMP l40
 
-l45:
+l41:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -16863,7 +16870,7 @@ l45:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l57:
+l51:
 	VBROADCASTSS (SI), Y0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y3
@@ -16879,69 +16886,69 @@ l57:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l57
+	JNE          l51
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l58
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l59
+	JEQ          l53
 	VMOVUPS      (AX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l59:
+l53:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l60
+	JEQ     l54
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l60:
-l58:
+l54:
+l52:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l62
+	JEQ     l56
 	VMOVUPS Y2, 32(AX)
-	JMP     l61
+	JMP     l55
 
-l62:
+l56:
 	TESTQ        $+4, (SP)
-	JEQ          l63
+	JEQ          l57
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l63:
+l57:
 	TESTQ    $+2, (SP)
-	JEQ      l64
+	JEQ      l58
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l64:
+l58:
 	TESTQ  $+1, (SP)
-	JEQ    l65
+	JEQ    l59
 	VMOVSS X2, 32(AX)
-	JMP    l61
+	JMP    l55
 
-l65:
-l61:
-l44:
-l43:
+l59:
+l55:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l35
+	JGE  l32
 
-l34:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -16994,7 +17001,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R8), Y1
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y4
@@ -17021,29 +17028,29 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -17054,16 +17061,16 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSS (SI), Y1
 	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y3
@@ -17081,57 +17088,57 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Y2, Y2
 
-l18:
 l16:
+l14:
 	TESTQ   $+8, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+4, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ    $+2, (SP)
-	JEQ      l22
+	JEQ      l20
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l22:
+l20:
 	TESTQ  $+1, (SP)
-	JEQ    l23
+	JEQ    l21
 	VMOVSS X2, (AX)
-	JMP    l19
+	JMP    l17
 
-l23:
-l19:
-	JMP l12
+l21:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -17139,7 +17146,7 @@ l13:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l25:
+l22:
 	VBROADCASTSS (SI), Y1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y4
@@ -17167,60 +17174,60 @@ l25:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l30
+	JEQ     l27
 	VMOVUPS Y3, 32(AX)
-	JMP     l29
+	JMP     l26
 
-l30:
+l27:
 	TESTQ        $+4, (SP)
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l31:
+l28:
 	TESTQ    $+2, (SP)
-	JEQ      l32
+	JEQ      l29
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l32:
-	TESTQ  $+1, (SP)
-	JEQ    l33
-	VMOVSS X3, 32(AX)
-	JMP    l29
-
-l33:
 l29:
-l12:
+	TESTQ  $+1, (SP)
+	JEQ    l30
+	VMOVSS X3, 32(AX)
+	JMP    l26
+
+l30:
+l26:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -17287,7 +17294,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R8), Y0
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y4
@@ -17376,29 +17383,29 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -17409,9 +17416,9 @@ l8:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l11
+	JEQ        l10
 	CMPQ       DX, $+8
-	JGT        l13
+	JGT        l12
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
@@ -17422,7 +17429,7 @@ l4:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSS (SI), Y0
 	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y3
@@ -17471,57 +17478,57 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Y2, Y2
 
-l18:
 l16:
+l14:
 	TESTQ   $+8, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+4, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ    $+2, (SP)
-	JEQ      l22
+	JEQ      l20
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l22:
+l20:
 	TESTQ  $+1, (SP)
-	JEQ    l23
+	JEQ    l21
 	VMOVSS X2, (AX)
-	JMP    l19
+	JMP    l17
 
-l23:
-l19:
-	JMP l12
+l21:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	MOVQ       CX, DX
@@ -17534,7 +17541,7 @@ l13:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l25:
+l22:
 	VBROADCASTSS (SI), Y0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y4
@@ -17624,60 +17631,60 @@ l25:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l30
+	JEQ     l27
 	VMOVUPS Y3, 32(AX)
-	JMP     l29
+	JMP     l26
 
-l30:
+l27:
 	TESTQ        $+4, (SP)
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l31:
+l28:
 	TESTQ    $+2, (SP)
-	JEQ      l32
+	JEQ      l29
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l32:
-	TESTQ  $+1, (SP)
-	JEQ    l33
-	VMOVSS X3, 32(AX)
-	JMP    l29
-
-l33:
 l29:
-l12:
+	TESTQ  $+1, (SP)
+	JEQ    l30
+	VMOVSS X3, 32(AX)
+	JMP    l26
+
+l30:
+l26:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -17858,7 +17865,7 @@ l5:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSS (BX), Y5
@@ -17875,29 +17882,29 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPS       Y3, Y2, Y2
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -17908,15 +17915,15 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l15:
+l13:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -17928,64 +17935,64 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Y1, Y1
 
-l18:
 l16:
+l14:
 	TESTQ   $+8, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y1, (AX)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+4, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ    $+2, (SP)
-	JEQ      l22
+	JEQ      l20
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l22:
+l20:
 	TESTQ  $+1, (SP)
-	JEQ    l23
+	JEQ    l21
 	VMOVSS X1, (AX)
-	JMP    l19
+	JMP    l17
 
-l23:
-l19:
-	JMP l12
+l21:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l25:
+l22:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
@@ -18003,60 +18010,60 @@ l25:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l30
+	JEQ     l27
 	VMOVUPS Y2, 32(AX)
-	JMP     l29
+	JMP     l26
 
-l30:
+l27:
 	TESTQ        $+4, (SP)
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l31:
+l28:
 	TESTQ    $+2, (SP)
-	JEQ      l32
+	JEQ      l29
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l32:
-	TESTQ  $+1, (SP)
-	JEQ    l33
-	VMOVSS X2, 32(AX)
-	JMP    l29
-
-l33:
 l29:
-l12:
+	TESTQ  $+1, (SP)
+	JEQ    l30
+	VMOVSS X2, 32(AX)
+	JMP    l26
+
+l30:
+l26:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -18120,7 +18127,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(DI), Y6
 	VBROADCASTSS (BX), Y7
@@ -18144,15 +18151,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y5
 	VADDPS       Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -18162,18 +18169,18 @@ l7:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VADDPS       Y5, Y4, Y4
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -18186,9 +18193,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -18196,7 +18203,7 @@ l4:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l15:
+l13:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VBROADCASTSS (DX), Y4
@@ -18212,15 +18219,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y1, Y1
@@ -18228,52 +18235,52 @@ l15:
 	VMASKMOVPS   (AX)(CX*1), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l18:
 l16:
+l14:
 	TESTQ   $+8, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+4, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ    $+2, (SP)
-	JEQ      l22
+	JEQ      l20
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X2, (AX)(CX*1)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l22:
+l20:
 	TESTQ  $+1, (SP)
-	JEQ    l23
+	JEQ    l21
 	VMOVSS X1, (AX)
 	VMOVSS X2, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l23:
-l19:
-	JMP l12
+l21:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -18283,7 +18290,7 @@ l13:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l25:
+l22:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   32(AX), Y6, Y6
@@ -18308,15 +18315,15 @@ l25:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Y5
 	VADDPS       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -18328,55 +18335,55 @@ l25:
 	VMASKMOVPS   32(AX)(CX*1), Y5, Y5
 	VADDPS       Y5, Y4, Y4
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 	VSQRTPS Y4, Y4
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l30
+	JEQ     l27
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l29
+	JMP     l26
 
-l30:
+l27:
 	TESTQ        $+4, (SP)
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l31:
+l28:
 	TESTQ    $+2, (SP)
-	JEQ      l32
+	JEQ      l29
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	VMOVSD   X4, 32(AX)(CX*1)
 	VMOVHLPS X4, X4, X4
 	ADDQ     $+8, AX
 
-l32:
+l29:
 	TESTQ  $+1, (SP)
-	JEQ    l33
+	JEQ    l30
 	VMOVSS X2, 32(AX)
 	VMOVSS X4, 32(AX)(CX*1)
-	JMP    l29
+	JMP    l26
 
-l33:
-l29:
-l12:
+l30:
+l26:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -18389,16 +18396,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l36
+	JLT  l33
 
-l37:
+l34:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
@@ -18407,7 +18414,7 @@ l37:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l39:
+l35:
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSS (BX), Y5
@@ -18422,48 +18429,48 @@ l39:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l39
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l40
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l41
+	JEQ          l37
 	VMOVUPS      (BX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPS       Y3, Y2, Y2
 
-l41:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l42
+	JEQ     l38
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l42:
-l40:
+l38:
+l36:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l37
+	JGE     l34
 
-l36:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l43
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l45
+	JGT    l41
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l47:
+l42:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -18474,64 +18481,64 @@ l47:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l47
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l49
+	JEQ          l44
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l49:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l50
+	JEQ     l45
 	VSQRTPS Y1, Y1
 
-l50:
-l48:
+l45:
+l43:
 	TESTQ   $+8, (SP)
-	JEQ     l52
+	JEQ     l47
 	VMOVUPS Y1, (AX)
-	JMP     l51
+	JMP     l46
 
-l52:
+l47:
 	TESTQ        $+4, (SP)
-	JEQ          l53
+	JEQ          l48
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l53:
+l48:
 	TESTQ    $+2, (SP)
-	JEQ      l54
+	JEQ      l49
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l54:
+l49:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l50
 	VMOVSS X1, (AX)
-	JMP    l51
+	JMP    l46
 
-l55:
-l51:
-	JMP l44
+l50:
+l46:
+	JMP l40
 
-l45:
+l41:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l57:
+l51:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
@@ -18547,69 +18554,69 @@ l57:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l57
+	JNE          l51
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l58
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l59
+	JEQ          l53
 	VMOVUPS      (AX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l59:
+l53:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l60
+	JEQ     l54
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l60:
-l58:
+l54:
+l52:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l62
+	JEQ     l56
 	VMOVUPS Y2, 32(AX)
-	JMP     l61
+	JMP     l55
 
-l62:
+l56:
 	TESTQ        $+4, (SP)
-	JEQ          l63
+	JEQ          l57
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l63:
+l57:
 	TESTQ    $+2, (SP)
-	JEQ      l64
+	JEQ      l58
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l64:
+l58:
 	TESTQ  $+1, (SP)
-	JEQ    l65
+	JEQ    l59
 	VMOVSS X2, 32(AX)
-	JMP    l61
+	JMP    l55
 
-l65:
-l61:
-l44:
-l43:
+l59:
+l55:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l35
+	JGE  l32
 
-l34:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -18663,7 +18670,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -18683,15 +18690,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -18701,18 +18708,18 @@ l7:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -18725,9 +18732,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -18735,7 +18742,7 @@ l4:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l15:
+l13:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -18749,15 +18756,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y0, Y0
@@ -18765,52 +18772,52 @@ l15:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l18:
 l16:
+l14:
 	TESTQ   $+8, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+4, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ    $+2, (SP)
-	JEQ      l22
+	JEQ      l20
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l22:
+l20:
 	TESTQ  $+1, (SP)
-	JEQ    l23
+	JEQ    l21
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l23:
-l19:
-	JMP l12
+l21:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -18820,7 +18827,7 @@ l13:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l25:
+l22:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -18841,15 +18848,15 @@ l25:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -18861,55 +18868,55 @@ l25:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l30
+	JEQ     l27
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l29
+	JMP     l26
 
-l30:
+l27:
 	TESTQ        $+4, (SP)
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l31:
+l28:
 	TESTQ    $+2, (SP)
-	JEQ      l32
+	JEQ      l29
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l32:
+l29:
 	TESTQ  $+1, (SP)
-	JEQ    l33
+	JEQ    l30
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l29
+	JMP    l26
 
-l33:
-l29:
-l12:
+l30:
+l26:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -18922,16 +18929,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l36
+	JLT  l33
 
-l37:
+l34:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -18940,7 +18947,7 @@ l37:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l39:
+l35:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -18953,48 +18960,48 @@ l39:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l39
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l40
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l41
+	JEQ          l37
 	VMOVUPS      (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l41:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l42
+	JEQ     l38
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l42:
-l40:
+l38:
+l36:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l37
+	JGE     l34
 
-l36:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l43
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l45
+	JGT    l41
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l47:
+l42:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
@@ -19004,64 +19011,64 @@ l47:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l47
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l49
+	JEQ          l44
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l49:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l50
+	JEQ     l45
 	VSQRTPS Y0, Y0
 
-l50:
-l48:
+l45:
+l43:
 	TESTQ   $+8, (SP)
-	JEQ     l52
+	JEQ     l47
 	VMOVUPS Y0, (AX)
-	JMP     l51
+	JMP     l46
 
-l52:
+l47:
 	TESTQ        $+4, (SP)
-	JEQ          l53
+	JEQ          l48
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l53:
+l48:
 	TESTQ    $+2, (SP)
-	JEQ      l54
+	JEQ      l49
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l54:
+l49:
 	TESTQ  $+1, (SP)
-	JEQ    l55
+	JEQ    l50
 	VMOVSS X0, (AX)
-	JMP    l51
+	JMP    l46
 
-l55:
-l51:
-	JMP l44
+l50:
+l46:
+	JMP l40
 
-l45:
+l41:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l57:
+l51:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -19075,69 +19082,69 @@ l57:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l57
+	JNE          l51
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l58
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l59
+	JEQ          l53
 	VMOVUPS      (AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l59:
+l53:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l60
+	JEQ     l54
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l60:
-l58:
+l54:
+l52:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l62
+	JEQ     l56
 	VMOVUPS Y1, 32(AX)
-	JMP     l61
+	JMP     l55
 
-l62:
+l56:
 	TESTQ        $+4, (SP)
-	JEQ          l63
+	JEQ          l57
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l63:
+l57:
 	TESTQ    $+2, (SP)
-	JEQ      l64
+	JEQ      l58
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l64:
+l58:
 	TESTQ  $+1, (SP)
-	JEQ    l65
+	JEQ    l59
 	VMOVSS X1, 32(AX)
-	JMP    l61
+	JMP    l55
 
-l65:
-l61:
-l44:
-l43:
+l59:
+l55:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l35
+	JGE  l32
 
-l34:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -19202,7 +19209,7 @@ l4:
 	MOVQ       b_AStep+88(FP), DI
 	MOVQ       b_K+64(FP), R8
 
-l8:
+l7:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -19220,16 +19227,16 @@ l8:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l8
+	JNE          l7
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l10
+	JEQ          l9
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y0, Y0
@@ -19243,29 +19250,29 @@ l8:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l10:
+l9:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l11
+	JEQ     l10
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l11:
-l9:
+l10:
+l8:
 	TESTQ   $+8, (SP)
-	JEQ     l13
+	JEQ     l12
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	TESTQ        $+4, (SP)
-	JEQ          l14
+	JEQ          l13
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -19276,9 +19283,9 @@ l13:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l14:
+l13:
 	TESTQ    $+2, (SP)
-	JEQ      l15
+	JEQ      l14
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -19289,17 +19296,17 @@ l14:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l15:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l15
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l12
+	JMP    l11
 
-l16:
-l12:
+l15:
+l11:
 l5:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
@@ -19314,16 +19321,16 @@ l5:
 l3:
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l17
+	JLT  l16
 
-l18:
+l17:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l19
+	JLT  l18
 
-l20:
+l19:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -19342,7 +19349,7 @@ l20:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l22:
+l20:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -19358,15 +19365,15 @@ l22:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l22
+	JNE          l20
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l21
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l24
+	JEQ          l22
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -19376,18 +19383,18 @@ l22:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l24:
+l22:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l25
+	JEQ     l23
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l25:
 l23:
+l21:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -19396,13 +19403,13 @@ l23:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l20
+	JGE     l19
 
-l19:
+l18:
 	CMPQ       DX, $+0
-	JEQ        l26
+	JEQ        l24
 	CMPQ       DX, $+8
-	JGT        l28
+	JGT        l26
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -19417,7 +19424,7 @@ l19:
 	MOVQ       b_AStep+88(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l30:
+l27:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -19429,15 +19436,15 @@ l30:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l30
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l31
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l32
+	JEQ          l29
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y0, Y0
@@ -19445,52 +19452,52 @@ l30:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l32:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l33
+	JEQ     l30
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l33:
-l31:
+l30:
+l28:
 	TESTQ   $+8, (SP)
-	JEQ     l35
+	JEQ     l32
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l34
+	JMP     l31
 
-l35:
+l32:
 	TESTQ        $+4, (SP)
-	JEQ          l36
+	JEQ          l33
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l36:
+l33:
 	TESTQ    $+2, (SP)
-	JEQ      l37
+	JEQ      l34
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l37:
+l34:
 	TESTQ  $+1, (SP)
-	JEQ    l38
+	JEQ    l35
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l34
+	JMP    l31
 
-l38:
-l34:
-	JMP l27
+l35:
+l31:
+	JMP l25
 
-l28:
+l26:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -19509,7 +19516,7 @@ l28:
 	MOVQ       b_AStep+88(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l40:
+l36:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -19526,15 +19533,15 @@ l40:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l40
+	JNE          l36
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l41
+	JEQ          l37
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l42
+	JEQ          l38
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -19546,55 +19553,55 @@ l40:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l42:
+l38:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l43
+	JEQ     l39
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l43:
-l41:
+l39:
+l37:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l45
+	JEQ     l41
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l44
+	JMP     l40
 
-l45:
+l41:
 	TESTQ        $+4, (SP)
-	JEQ          l46
+	JEQ          l42
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l46:
+l42:
 	TESTQ    $+2, (SP)
-	JEQ      l47
+	JEQ      l43
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l47:
+l43:
 	TESTQ  $+1, (SP)
-	JEQ    l48
+	JEQ    l44
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l44
+	JMP    l40
 
-l48:
 l44:
-l27:
-l26:
+l40:
+l25:
+l24:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -19603,20 +19610,20 @@ l26:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l18
+	JGE    l17
 
-l17:
+l16:
 	CMPQ 56(SP), $+1
-	JLT  l49
+	JLT  l45
 
-l50:
+l46:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l51
+	JLT  l47
 
-l52:
+l48:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    CX, BX
@@ -19629,7 +19636,7 @@ l52:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l54:
+l49:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -19640,42 +19647,42 @@ l54:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l54
+	JNE          l49
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l50
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l56
+	JEQ          l51
 	VMOVUPS      (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l56:
+l51:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l57
+	JEQ     l52
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l57:
-l55:
+l52:
+l50:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l52
+	JGE     l48
 
-l51:
+l47:
 	CMPQ       DX, $+0
-	JEQ        l58
+	JEQ        l53
 	CMPQ       DX, $+8
-	JGT        l60
+	JGT        l55
 	VXORPS     X0, X0, X0
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
@@ -19685,7 +19692,7 @@ l51:
 	MOVQ       b_AStep+88(FP), BX
 	MOVQ       b_K+64(FP), SI
 
-l62:
+l56:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
@@ -19694,57 +19701,57 @@ l62:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l62
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l63
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l64
+	JEQ          l58
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l64:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l65
+	JEQ     l59
 	VSQRTPS Y0, Y0
 
-l65:
-l63:
+l59:
+l57:
 	TESTQ   $+8, (SP)
-	JEQ     l67
+	JEQ     l61
 	VMOVUPS Y0, (AX)
-	JMP     l66
+	JMP     l60
 
-l67:
+l61:
 	TESTQ        $+4, (SP)
-	JEQ          l68
+	JEQ          l62
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l68:
+l62:
 	TESTQ    $+2, (SP)
-	JEQ      l69
+	JEQ      l63
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l69:
+l63:
 	TESTQ  $+1, (SP)
-	JEQ    l70
+	JEQ    l64
 	VMOVSS X0, (AX)
-	JMP    l66
+	JMP    l60
 
-l70:
-l66:
-	JMP l59
-
+l64:
 l60:
+	JMP l54
+
+l55:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -19756,7 +19763,7 @@ l60:
 	MOVQ       b_AStep+88(FP), BX
 	MOVQ       b_K+64(FP), SI
 
-l72:
+l65:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -19768,69 +19775,69 @@ l72:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l72
+	JNE          l65
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l73
+	JEQ          l66
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l74
+	JEQ          l67
 	VMOVUPS      (AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l74:
+l67:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l75
+	JEQ     l68
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l75:
-l73:
+l68:
+l66:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l77
+	JEQ     l70
 	VMOVUPS Y1, 32(AX)
-	JMP     l76
+	JMP     l69
 
-l77:
+l70:
 	TESTQ        $+4, (SP)
-	JEQ          l78
+	JEQ          l71
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l78:
+l71:
 	TESTQ    $+2, (SP)
-	JEQ      l79
+	JEQ      l72
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l79:
+l72:
 	TESTQ  $+1, (SP)
-	JEQ    l80
+	JEQ    l73
 	VMOVSS X1, 32(AX)
-	JMP    l76
+	JMP    l69
 
-l80:
-l76:
-l59:
-l58:
+l73:
+l69:
+l54:
+l53:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l50
+	JGE  l46
 
-l49:
+l45:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -19895,7 +19902,7 @@ l4:
 	MOVQ       b_AStep+88(FP), DI
 	MOVQ       b_K+64(FP), R8
 
-l8:
+l7:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -19933,16 +19940,16 @@ l8:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l8
+	JNE          l7
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l10
+	JEQ          l9
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VADDPS       Y4, Y0, Y0
@@ -19956,29 +19963,29 @@ l8:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l10:
+l9:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l11
+	JEQ     l10
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l11:
-l9:
+l10:
+l8:
 	TESTQ   $+8, (SP)
-	JEQ     l13
+	JEQ     l12
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	TESTQ        $+4, (SP)
-	JEQ          l14
+	JEQ          l13
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -19989,9 +19996,9 @@ l13:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l14:
+l13:
 	TESTQ    $+2, (SP)
-	JEQ      l15
+	JEQ      l14
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -20002,17 +20009,17 @@ l14:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l15:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l15
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l12
+	JMP    l11
 
-l16:
-l12:
+l15:
+l11:
 l5:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
@@ -20027,16 +20034,16 @@ l5:
 l3:
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l17
+	JLT  l16
 
-l18:
+l17:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l19
+	JLT  l18
 
-l20:
+l19:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -20055,7 +20062,7 @@ l20:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l22:
+l20:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -20091,15 +20098,15 @@ l22:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l22
+	JNE          l20
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l23
+	JEQ          l21
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l24
+	JEQ          l22
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -20109,18 +20116,18 @@ l22:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPS       Y4, Y3, Y3
 
-l24:
+l22:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l25
+	JEQ     l23
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l25:
 l23:
+l21:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -20129,13 +20136,13 @@ l23:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l20
+	JGE     l19
 
-l19:
+l18:
 	CMPQ       DX, $+0
-	JEQ        l26
+	JEQ        l24
 	CMPQ       DX, $+8
-	JGT        l28
+	JGT        l26
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -20150,7 +20157,7 @@ l19:
 	MOVQ       b_AStep+88(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l30:
+l27:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -20172,15 +20179,15 @@ l30:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l30
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l31
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l32
+	JEQ          l29
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y0, Y0
@@ -20188,52 +20195,52 @@ l30:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l32:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l33
+	JEQ     l30
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l33:
-l31:
+l30:
+l28:
 	TESTQ   $+8, (SP)
-	JEQ     l35
+	JEQ     l32
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l34
+	JMP     l31
 
-l35:
+l32:
 	TESTQ        $+4, (SP)
-	JEQ          l36
+	JEQ          l33
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l36:
+l33:
 	TESTQ    $+2, (SP)
-	JEQ      l37
+	JEQ      l34
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l37:
+l34:
 	TESTQ  $+1, (SP)
-	JEQ    l38
+	JEQ    l35
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l34
+	JMP    l31
 
-l38:
-l34:
-	JMP l27
+l35:
+l31:
+	JMP l25
 
-l28:
+l26:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -20252,7 +20259,7 @@ l28:
 	MOVQ       b_AStep+88(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l40:
+l36:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -20289,15 +20296,15 @@ l40:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l40
+	JNE          l36
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l41
+	JEQ          l37
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l42
+	JEQ          l38
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -20309,55 +20316,55 @@ l40:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l42:
+l38:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l43
+	JEQ     l39
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l43:
-l41:
+l39:
+l37:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l45
+	JEQ     l41
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l44
+	JMP     l40
 
-l45:
+l41:
 	TESTQ        $+4, (SP)
-	JEQ          l46
+	JEQ          l42
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l46:
+l42:
 	TESTQ    $+2, (SP)
-	JEQ      l47
+	JEQ      l43
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l47:
+l43:
 	TESTQ  $+1, (SP)
-	JEQ    l48
+	JEQ    l44
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l44
+	JMP    l40
 
-l48:
 l44:
-l27:
-l26:
+l40:
+l25:
+l24:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -20366,20 +20373,20 @@ l26:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l18
+	JGE    l17
 
-l17:
+l16:
 	CMPQ 56(SP), $+1
-	JLT  l49
+	JLT  l45
 
-l50:
+l46:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l51
+	JLT  l47
 
-l52:
+l48:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    CX, BX
@@ -20392,7 +20399,7 @@ l52:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l54:
+l49:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -20413,42 +20420,42 @@ l54:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l54
+	JNE          l49
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l50
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l56
+	JEQ          l51
 	VMOVUPS      (BX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPS       Y2, Y1, Y1
 
-l56:
+l51:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l57
+	JEQ     l52
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l57:
-l55:
+l52:
+l50:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l52
+	JGE     l48
 
-l51:
+l47:
 	CMPQ       DX, $+0
-	JEQ        l58
+	JEQ        l53
 	CMPQ       DX, $+8
-	JGT        l60
+	JGT        l55
 	VXORPS     X0, X0, X0
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
@@ -20458,7 +20465,7 @@ l51:
 	MOVQ       b_AStep+88(FP), BX
 	MOVQ       b_K+64(FP), SI
 
-l62:
+l56:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
@@ -20472,57 +20479,57 @@ l62:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l62
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l63
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l64
+	JEQ          l58
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VADDPS       Y1, Y0, Y0
 
-l64:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l65
+	JEQ     l59
 	VSQRTPS Y0, Y0
 
-l65:
-l63:
+l59:
+l57:
 	TESTQ   $+8, (SP)
-	JEQ     l67
+	JEQ     l61
 	VMOVUPS Y0, (AX)
-	JMP     l66
+	JMP     l60
 
-l67:
+l61:
 	TESTQ        $+4, (SP)
-	JEQ          l68
+	JEQ          l62
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l68:
+l62:
 	TESTQ    $+2, (SP)
-	JEQ      l69
+	JEQ      l63
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l69:
+l63:
 	TESTQ  $+1, (SP)
-	JEQ    l70
+	JEQ    l64
 	VMOVSS X0, (AX)
-	JMP    l66
+	JMP    l60
 
-l70:
-l66:
-	JMP l59
-
+l64:
 l60:
+	JMP l54
+
+l55:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -20534,7 +20541,7 @@ l60:
 	MOVQ       b_AStep+88(FP), BX
 	MOVQ       b_K+64(FP), SI
 
-l72:
+l65:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -20556,69 +20563,69 @@ l72:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l72
+	JNE          l65
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l73
+	JEQ          l66
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l74
+	JEQ          l67
 	VMOVUPS      (AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l74:
+l67:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l75
+	JEQ     l68
 	VSQRTPS Y0, Y0
 	VSQRTPS Y1, Y1
 
-l75:
-l73:
+l68:
+l66:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l77
+	JEQ     l70
 	VMOVUPS Y1, 32(AX)
-	JMP     l76
+	JMP     l69
 
-l77:
+l70:
 	TESTQ        $+4, (SP)
-	JEQ          l78
+	JEQ          l71
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l78:
+l71:
 	TESTQ    $+2, (SP)
-	JEQ      l79
+	JEQ      l72
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l79:
+l72:
 	TESTQ  $+1, (SP)
-	JEQ    l80
+	JEQ    l73
 	VMOVSS X1, 32(AX)
-	JMP    l76
+	JMP    l69
 
-l80:
-l76:
-l59:
-l58:
+l73:
+l69:
+l54:
+l53:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l50
+	JGE  l46
 
-l49:
+l45:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -20674,7 +20681,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R8), Y0
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y3
@@ -20703,29 +20710,29 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPS       Y3, Y2, Y2
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -20736,9 +20743,9 @@ l8:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l11
+	JEQ        l10
 	CMPQ       DX, $+8
-	JGT        l13
+	JGT        l12
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
@@ -20749,7 +20756,7 @@ l4:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSS (SI), Y0
 	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y2
@@ -20768,57 +20775,57 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VADDPS       Y2, Y1, Y1
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Y1, Y1
 
-l18:
 l16:
+l14:
 	TESTQ   $+8, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y1, (AX)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+4, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ    $+2, (SP)
-	JEQ      l22
+	JEQ      l20
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l22:
+l20:
 	TESTQ  $+1, (SP)
-	JEQ    l23
+	JEQ    l21
 	VMOVSS X1, (AX)
-	JMP    l19
+	JMP    l17
 
-l23:
-l19:
-	JMP l12
+l21:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
@@ -20831,7 +20838,7 @@ l13:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l25:
+l22:
 	VBROADCASTSS (SI), Y0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y3
@@ -20861,60 +20868,60 @@ l25:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Y3
 	VADDPS       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l30
+	JEQ     l27
 	VMOVUPS Y2, 32(AX)
-	JMP     l29
+	JMP     l26
 
-l30:
+l27:
 	TESTQ        $+4, (SP)
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l31:
+l28:
 	TESTQ    $+2, (SP)
-	JEQ      l32
+	JEQ      l29
 	VMOVSD   X2, 32(AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l32:
-	TESTQ  $+1, (SP)
-	JEQ    l33
-	VMOVSS X2, 32(AX)
-	JMP    l29
-
-l33:
 l29:
-l12:
+	TESTQ  $+1, (SP)
+	JEQ    l30
+	VMOVSS X2, 32(AX)
+	JMP    l26
+
+l30:
+l26:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -20981,7 +20988,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R8), Y0
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Y4
@@ -21076,29 +21083,29 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPS       Y4, Y3, Y3
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -21109,9 +21116,9 @@ l8:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l11
+	JEQ        l10
 	CMPQ       DX, $+8
-	JGT        l13
+	JGT        l12
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
@@ -21122,7 +21129,7 @@ l4:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSS (SI), Y0
 	ADDQ         $+4, SI
 	VMOVUPS      8(SP), Y3
@@ -21174,57 +21181,57 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   (AX), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Y2, Y2
 
-l18:
 l16:
+l14:
 	TESTQ   $+8, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+4, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ    $+2, (SP)
-	JEQ      l22
+	JEQ      l20
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $+8, AX
 
-l22:
+l20:
 	TESTQ  $+1, (SP)
-	JEQ    l23
+	JEQ    l21
 	VMOVSS X2, (AX)
-	JMP    l19
+	JMP    l17
 
-l23:
-l19:
-	JMP l12
+l21:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	MOVQ       CX, DX
@@ -21237,7 +21244,7 @@ l13:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l25:
+l22:
 	VBROADCASTSS (SI), Y0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Y4
@@ -21333,60 +21340,60 @@ l25:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Y4
 	VADDPS       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   32(AX), Y4, Y4
 	VADDPS       Y4, Y3, Y3
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l30
+	JEQ     l27
 	VMOVUPS Y3, 32(AX)
-	JMP     l29
+	JMP     l26
 
-l30:
+l27:
 	TESTQ        $+4, (SP)
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l31:
+l28:
 	TESTQ    $+2, (SP)
-	JEQ      l32
+	JEQ      l29
 	VMOVSD   X3, 32(AX)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l32:
-	TESTQ  $+1, (SP)
-	JEQ    l33
-	VMOVSS X3, 32(AX)
-	JMP    l29
-
-l33:
 l29:
-l12:
+	TESTQ  $+1, (SP)
+	JEQ    l30
+	VMOVSS X3, 32(AX)
+	JMP    l26
+
+l30:
+l26:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -32927,7 +32934,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l9:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VBROADCASTSD (SI), Y9
@@ -32954,10 +32961,10 @@ l9:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l9
+	JNE          l8
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l10
+	JEQ          l9
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -32994,17 +33001,17 @@ l9:
 	VMASKMOVPD   (SI)(BX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l10:
+l9:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l11
+	JEQ        l10
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l12
+	JEQ        l11
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (AX), Y8, Y8
 	VADDPD     Y8, Y0, Y0
@@ -33030,11 +33037,11 @@ l10:
 	VMASKMOVPD (BX)(DX*1), Y8, Y8
 	VADDPD     Y8, Y7, Y7
 
-l12:
+l11:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l13
+	JEQ     l12
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -33044,11 +33051,11 @@ l12:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l13:
-l11:
+l12:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l15
+	JEQ     l14
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -33057,11 +33064,11 @@ l11:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l14
+	JMP     l13
 
-l15:
+l14:
 	TESTQ        $+2, (SP)
-	JEQ          l16
+	JEQ          l15
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -33081,9 +33088,9 @@ l15:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l16:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l17
+	JEQ    l16
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
@@ -33092,10 +33099,10 @@ l16:
 	VMOVSD X5, (BX)(CX*1)
 	VMOVSD X6, (BX)(CX*2)
 	VMOVSD X7, (BX)(DX*1)
-	JMP    l14
+	JMP    l13
 
-l17:
-l14:
+l16:
+l13:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -33110,9 +33117,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l18
+	JLT  l17
 
-l19:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -33122,9 +33129,9 @@ l19:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l20
+	JLT    l19
 
-l21:
+l20:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -33138,7 +33145,7 @@ l21:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l22
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -33150,58 +33157,25 @@ l21:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l22:
-	MOVQ 64(SP), BX
-	MOVQ b_ARow+80(FP), SI
-	ADDQ SI, 64(SP)
-	MOVQ b_Ahead+184(FP), SI
-	MOVQ 40(SP), DI
-	MOVQ b_ARow+80(FP), R8
-	LEAQ (R8)(R8*2), R9
-	LEAQ (DI)(R8*4), R10
-	MOVQ AX, R11
-	MOVQ b_AStep+88(FP), R12
-	MOVQ b_Flags+208(FP), R13
-	ANDQ $+4, R13
-	CMPQ R13, $+0
-	JEQ  l24
-	MOVQ b_BAhead+200(FP), BX
-	MOVQ b_K+64(FP), R13
-
-l25:
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSD (DI), Y14
-	VFMADD231PD  Y12, Y14, Y0
-	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (DI)(R8*1), Y14
-	VFMADD231PD  Y12, Y14, Y2
-	VFMADD231PD  Y13, Y14, Y3
-	VBROADCASTSD (DI)(R8*2), Y14
-	VFMADD231PD  Y12, Y14, Y4
-	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (DI)(R9*1), Y14
-	VFMADD231PD  Y12, Y14, Y6
-	VFMADD231PD  Y13, Y14, Y7
-	VBROADCASTSD (R10), Y14
-	VFMADD231PD  Y12, Y14, Y8
-	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (R10)(R8*1), Y14
-	VFMADD231PD  Y12, Y14, Y10
-	VFMADD231PD  Y13, Y14, Y11
-	PREFETCHT0   (R11)(BX*1)
-	ADDQ         R12, DI
-	ADDQ         R12, R10
-	ADDQ         b_BStep+112(FP), R11
-	DECQ         R13
-	JNE          l25
-	JMP          l23
-
-l24:
+l21:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+184(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_AStep+88(FP), R12
+	MOVQ    b_Flags+208(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JGT     l23
 	MOVQ    b_K+64(FP), R13
 	PCALIGN $0x20
 
-l26:
+l24:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSD (DI), Y14
@@ -33230,12 +33204,46 @@ l26:
 	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R13
-	JNE          l26
+	JNE          l24
+	JMP          l22
 
 l23:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R13
+	PCALIGN $0x20
+
+l25:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSD (DI), Y14
+	VFMADD231PD  Y12, Y14, Y0
+	VFMADD231PD  Y13, Y14, Y1
+	VBROADCASTSD (DI)(R8*1), Y14
+	VFMADD231PD  Y12, Y14, Y2
+	VFMADD231PD  Y13, Y14, Y3
+	VBROADCASTSD (DI)(R8*2), Y14
+	VFMADD231PD  Y12, Y14, Y4
+	VFMADD231PD  Y13, Y14, Y5
+	VBROADCASTSD (DI)(R9*1), Y14
+	VFMADD231PD  Y12, Y14, Y6
+	VFMADD231PD  Y13, Y14, Y7
+	VBROADCASTSD (R10), Y14
+	VFMADD231PD  Y12, Y14, Y8
+	VFMADD231PD  Y13, Y14, Y9
+	VBROADCASTSD (R10)(R8*1), Y14
+	VFMADD231PD  Y12, Y14, Y10
+	VFMADD231PD  Y13, Y14, Y11
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l25
+
+l22:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l27
+	JEQ     l26
 	MOVQ    CX, BX
 	SUBQ    48(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -33272,17 +33280,17 @@ l23:
 	VMOVUPS 32(R8)(SI*1), Y12
 	VADDPD  Y12, Y11, Y11
 
-l27:
+l26:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l28
+	JEQ     l27
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l29
+	JEQ     l28
 	VMOVUPS (BX), Y12
 	VADDPD  Y12, Y0, Y0
 	VMOVUPS 32(BX), Y12
@@ -33308,11 +33316,11 @@ l27:
 	VMOVUPS 32(R8)(SI*1), Y12
 	VADDPD  Y12, Y11, Y11
 
-l29:
+l28:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l30
+	JEQ     l29
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -33326,8 +33334,8 @@ l29:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l30:
-l28:
+l29:
+l27:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -33344,13 +33352,13 @@ l28:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l21
+	JGE     l20
 
-l20:
+l19:
 	CMPQ       DX, $+0
-	JEQ        l31
+	JEQ        l30
 	CMPQ       DX, $+4
-	JGT        l33
+	JGT        l32
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -33383,7 +33391,7 @@ l20:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l35:
+l33:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
@@ -33406,10 +33414,10 @@ l35:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l35
+	JNE          l33
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l36
+	JEQ          l34
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -33440,17 +33448,17 @@ l35:
 	VMASKMOVPD   (SI)(DX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l36:
+l34:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l37
+	JEQ        l35
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l38
+	JEQ        l36
 	VMOVUPS    8(SP), Y6
 	VMASKMOVPD (AX), Y6, Y6
 	VADDPD     Y6, Y0, Y0
@@ -33470,11 +33478,11 @@ l36:
 	VMASKMOVPD (BX)(CX*1), Y6, Y6
 	VADDPD     Y6, Y5, Y5
 
-l38:
+l36:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l39
+	JEQ     l37
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -33482,22 +33490,22 @@ l38:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l39:
 l37:
+l35:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l41
+	JEQ     l39
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l40
+	JMP     l38
 
-l41:
+l39:
 	TESTQ        $+2, (SP)
-	JEQ          l42
+	JEQ          l40
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -33513,22 +33521,22 @@ l41:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l42:
+l40:
 	TESTQ  $+1, (SP)
-	JEQ    l43
+	JEQ    l41
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l40
+	JMP    l38
 
-l43:
-l40:
-	JMP l32
+l41:
+l38:
+	JMP l31
 
-l33:
+l32:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -33567,7 +33575,7 @@ l33:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l45:
+l42:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPD   32(AX), Y13, Y13
@@ -33597,10 +33605,10 @@ l45:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l45
+	JNE          l42
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l46
+	JEQ          l43
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -33643,17 +33651,17 @@ l45:
 	VMASKMOVPD   32(SI)(DX*1), Y12, Y12
 	VADDPD       Y12, Y11, Y11
 
-l46:
+l43:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l47
+	JEQ        l44
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l48
+	JEQ        l45
 	VMOVUPS    (AX), Y12
 	VADDPD     Y12, Y0, Y0
 	VMOVUPS    8(SP), Y12
@@ -33685,11 +33693,11 @@ l46:
 	VMASKMOVPD 32(BX)(CX*1), Y12, Y12
 	VADDPD     Y12, Y11, Y11
 
-l48:
+l45:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l49
+	JEQ     l46
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -33703,8 +33711,8 @@ l48:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l49:
-l47:
+l46:
+l44:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -33713,18 +33721,18 @@ l47:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l51
+	JEQ     l48
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l50
+	JMP     l47
 
-l51:
+l48:
 	TESTQ        $+2, (SP)
-	JEQ          l52
+	JEQ          l49
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -33740,21 +33748,21 @@ l51:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l52:
+l49:
 	TESTQ  $+1, (SP)
-	JEQ    l53
+	JEQ    l50
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
 	VMOVSD X11, 32(BX)(CX*1)
-	JMP    l50
+	JMP    l47
 
-l53:
 l50:
-l32:
+l47:
 l31:
+l30:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -33763,20 +33771,20 @@ l31:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l19
+	JGE    l18
 
-l18:
+l17:
 	CMPQ 56(SP), $+5
-	JLT  l54
+	JLT  l51
 
-l55:
+l52:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l56
+	JLT  l53
 
-l57:
+l54:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -33814,41 +33822,11 @@ l57:
 	MOVQ       b_Flags+208(FP), R13
 	ANDQ       $+4, R13
 	CMPQ       R13, $+0
-	JEQ        l59
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l56
 	MOVQ       b_K+64(FP), R13
+	PCALIGN    $0x20
 
-l60:
-	VMOVUPS      (R11), Y10
-	VMOVUPS      32(R11), Y11
-	VBROADCASTSD (DI), Y12
-	VFMADD231PD  Y10, Y12, Y0
-	VFMADD231PD  Y11, Y12, Y1
-	VBROADCASTSD (DI)(R8*1), Y12
-	VFMADD231PD  Y10, Y12, Y2
-	VFMADD231PD  Y11, Y12, Y3
-	VBROADCASTSD (DI)(R8*2), Y12
-	VFMADD231PD  Y10, Y12, Y4
-	VFMADD231PD  Y11, Y12, Y5
-	VBROADCASTSD (DI)(R9*1), Y12
-	VFMADD231PD  Y10, Y12, Y6
-	VFMADD231PD  Y11, Y12, Y7
-	VBROADCASTSD (R10), Y12
-	VFMADD231PD  Y10, Y12, Y8
-	VFMADD231PD  Y11, Y12, Y9
-	PREFETCHT0   (R11)(BX*1)
-	ADDQ         R12, DI
-	ADDQ         R12, R10
-	ADDQ         b_BStep+112(FP), R11
-	DECQ         R13
-	JNE          l60
-	JMP          l58
-
-l59:
-	MOVQ    b_K+64(FP), R13
-	PCALIGN $0x20
-
-l61:
+l57:
 	VMOVUPS      (R11), Y10
 	VMOVUPS      32(R11), Y11
 	VBROADCASTSD (DI), Y12
@@ -33874,12 +33852,43 @@ l61:
 	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R13
-	JNE          l61
+	JNE          l57
+	JMP          l55
+
+l56:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R13
+	PCALIGN $0x20
 
 l58:
+	VMOVUPS      (R11), Y10
+	VMOVUPS      32(R11), Y11
+	VBROADCASTSD (DI), Y12
+	VFMADD231PD  Y10, Y12, Y0
+	VFMADD231PD  Y11, Y12, Y1
+	VBROADCASTSD (DI)(R8*1), Y12
+	VFMADD231PD  Y10, Y12, Y2
+	VFMADD231PD  Y11, Y12, Y3
+	VBROADCASTSD (DI)(R8*2), Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VFMADD231PD  Y11, Y12, Y5
+	VBROADCASTSD (DI)(R9*1), Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VFMADD231PD  Y11, Y12, Y7
+	VBROADCASTSD (R10), Y12
+	VFMADD231PD  Y10, Y12, Y8
+	VFMADD231PD  Y11, Y12, Y9
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l58
+
+l55:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l62
+	JEQ     l59
 	MOVQ    CX, BX
 	SUBQ    48(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -33912,17 +33921,17 @@ l58:
 	VMOVUPS 32(R8), Y10
 	VADDPD  Y10, Y9, Y9
 
-l62:
+l59:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l63
+	JEQ     l60
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l64
+	JEQ     l61
 	VMOVUPS (BX), Y10
 	VADDPD  Y10, Y0, Y0
 	VMOVUPS 32(BX), Y10
@@ -33944,11 +33953,11 @@ l62:
 	VMOVUPS 32(R8), Y10
 	VADDPD  Y10, Y9, Y9
 
-l64:
+l61:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l65
+	JEQ     l62
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -33960,8 +33969,8 @@ l64:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l65:
-l63:
+l62:
+l60:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -33976,13 +33985,13 @@ l63:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l57
+	JGE     l54
 
-l56:
+l53:
 	CMPQ       DX, $+0
-	JEQ        l66
+	JEQ        l63
 	CMPQ       DX, $+4
-	JGT        l68
+	JGT        l65
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -34013,7 +34022,7 @@ l56:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l70:
+l66:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
 	VBROADCASTSD (SI), Y6
@@ -34034,10 +34043,10 @@ l70:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l70
+	JNE          l66
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l71
+	JEQ          l67
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -34065,17 +34074,17 @@ l70:
 	VMASKMOVPD   (SI), Y5, Y5
 	VADDPD       Y5, Y4, Y4
 
-l71:
+l67:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l72
+	JEQ        l68
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l73
+	JEQ        l69
 	VMOVUPS    8(SP), Y5
 	VMASKMOVPD (AX), Y5, Y5
 	VADDPD     Y5, Y0, Y0
@@ -34092,32 +34101,32 @@ l71:
 	VMASKMOVPD (BX), Y5, Y5
 	VADDPD     Y5, Y4, Y4
 
-l73:
+l69:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l74
+	JEQ     l70
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l74:
-l72:
+l70:
+l68:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l76
+	JEQ     l72
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
-	JMP     l75
+	JMP     l71
 
-l76:
+l72:
 	TESTQ        $+2, (SP)
-	JEQ          l77
+	JEQ          l73
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -34131,21 +34140,21 @@ l76:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l77:
+l73:
 	TESTQ  $+1, (SP)
-	JEQ    l78
+	JEQ    l74
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
-	JMP    l75
+	JMP    l71
 
-l78:
-l75:
-	JMP l67
+l74:
+l71:
+	JMP l64
 
-l68:
+l65:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -34181,7 +34190,7 @@ l68:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l80:
+l75:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPD   32(AX), Y11, Y11
@@ -34208,10 +34217,10 @@ l80:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l80
+	JNE          l75
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l81
+	JEQ          l76
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -34249,17 +34258,17 @@ l80:
 	VMASKMOVPD   32(SI), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 
-l81:
+l76:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l82
+	JEQ        l77
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l83
+	JEQ        l78
 	VMOVUPS    (AX), Y10
 	VADDPD     Y10, Y0, Y0
 	VMOVUPS    8(SP), Y10
@@ -34286,11 +34295,11 @@ l81:
 	VMASKMOVPD 32(BX), Y10, Y10
 	VADDPD     Y10, Y9, Y9
 
-l83:
+l78:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l84
+	JEQ     l79
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -34302,8 +34311,8 @@ l83:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l84:
-l82:
+l79:
+l77:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -34311,17 +34320,17 @@ l82:
 	VMOVUPS Y8, (BX)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l86
+	JEQ     l81
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
-	JMP     l85
+	JMP     l80
 
-l86:
+l81:
 	TESTQ        $+2, (SP)
-	JEQ          l87
+	JEQ          l82
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -34335,20 +34344,20 @@ l86:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l87:
+l82:
 	TESTQ  $+1, (SP)
-	JEQ    l88
+	JEQ    l83
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
-	JMP    l85
+	JMP    l80
 
-l88:
-l85:
-l67:
-l66:
+l83:
+l80:
+l64:
+l63:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 40(SP)
@@ -34357,20 +34366,20 @@ l66:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+5, 56(SP)
 	CMPQ   56(SP), $+5
-	JGE    l55
+	JGE    l52
 
-l54:
+l51:
 	CMPQ 56(SP), $+4
-	JLT  l89
+	JLT  l84
 
-l90:
+l85:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l91
+	JLT  l86
 
-l92:
+l87:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -34403,37 +34412,11 @@ l92:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l94
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l89
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l95:
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VBROADCASTSD (DI), Y10
-	VFMADD231PD  Y8, Y10, Y0
-	VFMADD231PD  Y9, Y10, Y1
-	VBROADCASTSD (DI)(R8*1), Y10
-	VFMADD231PD  Y8, Y10, Y2
-	VFMADD231PD  Y9, Y10, Y3
-	VBROADCASTSD (DI)(R8*2), Y10
-	VFMADD231PD  Y8, Y10, Y4
-	VFMADD231PD  Y9, Y10, Y5
-	VBROADCASTSD (DI)(R9*1), Y10
-	VFMADD231PD  Y8, Y10, Y6
-	VFMADD231PD  Y9, Y10, Y7
-	PREFETCHT0   (R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l95
-	JMP          l93
-
-l94:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l96:
+l90:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSD (DI), Y10
@@ -34455,12 +34438,39 @@ l96:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l96
+	JNE          l90
+	JMP          l88
 
-l93:
+l89:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l91:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD (DI), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VBROADCASTSD (DI)(R8*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VBROADCASTSD (DI)(R8*2), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VBROADCASTSD (DI)(R9*1), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l91
+
+l88:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l97
+	JEQ     l92
 	MOVQ    CX, BX
 	SUBQ    48(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -34488,16 +34498,16 @@ l93:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VADDPD  Y8, Y7, Y7
 
-l97:
+l92:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l98
+	JEQ     l93
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l99
+	JEQ     l94
 	VMOVUPS (BX), Y8
 	VADDPD  Y8, Y0, Y0
 	VMOVUPS 32(BX), Y8
@@ -34515,11 +34525,11 @@ l97:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VADDPD  Y8, Y7, Y7
 
-l99:
+l94:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l100
+	JEQ     l95
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -34529,8 +34539,8 @@ l99:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l100:
-l98:
+l95:
+l93:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -34543,13 +34553,13 @@ l98:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l92
+	JGE     l87
 
-l91:
+l86:
 	CMPQ       DX, $+0
-	JEQ        l101
+	JEQ        l96
 	CMPQ       DX, $+4
-	JGT        l103
+	JGT        l98
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -34576,7 +34586,7 @@ l91:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l105:
+l99:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (SI), Y5
@@ -34594,10 +34604,10 @@ l105:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l105
+	JNE          l99
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l106
+	JEQ          l100
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -34621,16 +34631,16 @@ l105:
 	VMASKMOVPD   (AX)(BX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l106:
+l100:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l107
+	JEQ        l101
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l108
+	JEQ        l102
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPD (AX), Y4, Y4
 	VADDPD     Y4, Y0, Y0
@@ -34644,29 +34654,29 @@ l106:
 	VMASKMOVPD (AX)(DX*1), Y4, Y4
 	VADDPD     Y4, Y3, Y3
 
-l108:
+l102:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l109
+	JEQ     l103
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l109:
-l107:
+l103:
+l101:
 	TESTQ   $+4, (SP)
-	JEQ     l111
+	JEQ     l105
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l110
+	JMP     l104
 
-l111:
+l105:
 	TESTQ        $+2, (SP)
-	JEQ          l112
+	JEQ          l106
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -34677,20 +34687,20 @@ l111:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l112:
+l106:
 	TESTQ  $+1, (SP)
-	JEQ    l113
+	JEQ    l107
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l110
+	JMP    l104
 
-l113:
-l110:
-	JMP l102
+l107:
+l104:
+	JMP l97
 
-l103:
+l98:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -34721,7 +34731,7 @@ l103:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l115:
+l108:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
@@ -34744,10 +34754,10 @@ l115:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l115
+	JNE          l108
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l116
+	JEQ          l109
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -34779,16 +34789,16 @@ l115:
 	VMASKMOVPD   32(AX)(BX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l116:
+l109:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l117
+	JEQ        l110
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l118
+	JEQ        l111
 	VMOVUPS    (AX), Y8
 	VADDPD     Y8, Y0, Y0
 	VMOVUPS    8(SP), Y8
@@ -34810,11 +34820,11 @@ l116:
 	VMASKMOVPD 32(AX)(DX*1), Y8, Y8
 	VADDPD     Y8, Y7, Y7
 
-l118:
+l111:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l119
+	JEQ     l112
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -34824,23 +34834,23 @@ l118:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l119:
-l117:
+l112:
+l110:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l121
+	JEQ     l114
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l120
+	JMP     l113
 
-l121:
+l114:
 	TESTQ        $+2, (SP)
-	JEQ          l122
+	JEQ          l115
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -34851,19 +34861,19 @@ l121:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l122:
+l115:
 	TESTQ  $+1, (SP)
-	JEQ    l123
+	JEQ    l116
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l120
+	JMP    l113
 
-l123:
-l120:
-l102:
-l101:
+l116:
+l113:
+l97:
+l96:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -34872,20 +34882,20 @@ l101:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l90
+	JGE    l85
 
-l89:
+l84:
 	CMPQ 56(SP), $+3
-	JLT  l124
+	JLT  l117
 
-l125:
+l118:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l126
+	JLT  l119
 
-l127:
+l120:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -34900,7 +34910,7 @@ l127:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l129:
+l121:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSD (SI), Y8
@@ -34916,9 +34926,9 @@ l129:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l129
+	JNE          l121
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l130
+	JEQ          l122
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -34941,15 +34951,15 @@ l129:
 	VMOVUPS      32(BX)(SI*2), Y6
 	VADDPD       Y6, Y5, Y5
 
-l130:
+l122:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l131
+	JEQ     l123
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l132
+	JEQ     l124
 	VMOVUPS (BX), Y6
 	VADDPD  Y6, Y0, Y0
 	VMOVUPS 32(BX), Y6
@@ -34963,11 +34973,11 @@ l130:
 	VMOVUPS 32(BX)(SI*2), Y6
 	VADDPD  Y6, Y5, Y5
 
-l132:
+l124:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l133
+	JEQ     l125
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -34975,8 +34985,8 @@ l132:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l133:
-l131:
+l125:
+l123:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -34987,13 +34997,13 @@ l131:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l127
+	JGE     l120
 
-l126:
+l119:
 	CMPQ   DX, $+0
-	JEQ    l134
+	JEQ    l126
 	CMPQ   DX, $+4
-	JGT    l136
+	JGT    l128
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -35003,7 +35013,7 @@ l126:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l138:
+l129:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (BX), Y4
@@ -35016,9 +35026,9 @@ l138:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l138
+	JNE          l129
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l139
+	JEQ          l130
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -35038,15 +35048,15 @@ l138:
 	VMASKMOVPD   (AX)(DX*2), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l139:
+l130:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l140
+	JEQ        l131
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l141
+	JEQ        l132
 	VMOVUPS    8(SP), Y3
 	VMASKMOVPD (AX), Y3, Y3
 	VADDPD     Y3, Y0, Y0
@@ -35057,27 +35067,27 @@ l139:
 	VMASKMOVPD (AX)(CX*2), Y3, Y3
 	VADDPD     Y3, Y2, Y2
 
-l141:
+l132:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l142
+	JEQ     l133
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l142:
-l140:
+l133:
+l131:
 	TESTQ   $+4, (SP)
-	JEQ     l144
+	JEQ     l135
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
-	JMP     l143
+	JMP     l134
 
-l144:
+l135:
 	TESTQ        $+2, (SP)
-	JEQ          l145
+	JEQ          l136
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -35086,19 +35096,19 @@ l144:
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l145:
+l136:
 	TESTQ  $+1, (SP)
-	JEQ    l146
+	JEQ    l137
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
-	JMP    l143
+	JMP    l134
 
-l146:
-l143:
-	JMP l135
+l137:
+l134:
+	JMP l127
 
-l136:
+l128:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -35111,7 +35121,7 @@ l136:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l148:
+l138:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -35128,9 +35138,9 @@ l148:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l148
+	JNE          l138
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l149
+	JEQ          l139
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -35156,15 +35166,15 @@ l148:
 	VMASKMOVPD   32(AX)(DX*2), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l149:
+l139:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l150
+	JEQ        l140
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l151
+	JEQ        l141
 	VMOVUPS    (AX), Y6
 	VADDPD     Y6, Y0, Y0
 	VMOVUPS    8(SP), Y6
@@ -35181,11 +35191,11 @@ l149:
 	VMASKMOVPD 32(AX)(CX*2), Y6, Y6
 	VADDPD     Y6, Y5, Y5
 
-l151:
+l141:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l152
+	JEQ     l142
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -35193,21 +35203,21 @@ l151:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l152:
-l150:
+l142:
+l140:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	TESTQ   $+4, (SP)
-	JEQ     l154
+	JEQ     l144
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
-	JMP     l153
+	JMP     l143
 
-l154:
+l144:
 	TESTQ        $+2, (SP)
-	JEQ          l155
+	JEQ          l145
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -35216,18 +35226,18 @@ l154:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l155:
+l145:
 	TESTQ  $+1, (SP)
-	JEQ    l156
+	JEQ    l146
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
-	JMP    l153
+	JMP    l143
 
-l156:
-l153:
-l135:
-l134:
+l146:
+l143:
+l127:
+l126:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 40(SP)
@@ -35236,20 +35246,20 @@ l134:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+3, 56(SP)
 	CMPQ   56(SP), $+3
-	JGE    l125
+	JGE    l118
 
-l124:
+l117:
 	CMPQ 56(SP), $+2
-	JLT  l157
+	JLT  l147
 
-l158:
+l148:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l159
+	JLT  l149
 
-l160:
+l150:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -35262,7 +35272,7 @@ l160:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l162:
+l151:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSD (SI), Y6
@@ -35275,9 +35285,9 @@ l162:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l162
+	JNE          l151
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l163
+	JEQ          l152
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -35296,15 +35306,15 @@ l162:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l163:
+l152:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l164
+	JEQ     l153
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l165
+	JEQ     l154
 	VMOVUPS (BX), Y4
 	VADDPD  Y4, Y0, Y0
 	VMOVUPS 32(BX), Y4
@@ -35314,18 +35324,18 @@ l163:
 	VMOVUPS 32(BX)(SI*1), Y4
 	VADDPD  Y4, Y3, Y3
 
-l165:
+l154:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l166
+	JEQ     l155
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l166:
-l164:
+l155:
+l153:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -35334,13 +35344,13 @@ l164:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l160
+	JGE     l150
 
-l159:
+l149:
 	CMPQ   DX, $+0
-	JEQ    l167
+	JEQ    l156
 	CMPQ   DX, $+4
-	JGT    l169
+	JGT    l158
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -35349,7 +35359,7 @@ l159:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l171:
+l159:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
@@ -35360,9 +35370,9 @@ l171:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l171
+	JNE          l159
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l172
+	JEQ          l160
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -35379,15 +35389,15 @@ l171:
 	VMASKMOVPD   (AX)(DX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l172:
+l160:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l173
+	JEQ        l161
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l174
+	JEQ        l162
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPD (AX), Y2, Y2
 	VADDPD     Y2, Y0, Y0
@@ -35395,43 +35405,43 @@ l172:
 	VMASKMOVPD (AX)(CX*1), Y2, Y2
 	VADDPD     Y2, Y1, Y1
 
-l174:
+l162:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l175
+	JEQ     l163
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l175:
-l173:
+l163:
+l161:
 	TESTQ   $+4, (SP)
-	JEQ     l177
+	JEQ     l165
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l176
+	JMP     l164
 
-l177:
+l165:
 	TESTQ        $+2, (SP)
-	JEQ          l178
+	JEQ          l166
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l178:
+l166:
 	TESTQ  $+1, (SP)
-	JEQ    l179
+	JEQ    l167
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l176
+	JMP    l164
 
-l179:
-l176:
-	JMP l168
+l167:
+l164:
+	JMP l157
 
-l169:
+l158:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -35442,7 +35452,7 @@ l169:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l181:
+l168:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -35456,9 +35466,9 @@ l181:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l181
+	JNE          l168
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l182
+	JEQ          l169
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -35479,15 +35489,15 @@ l181:
 	VMASKMOVPD   32(AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l182:
+l169:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l183
+	JEQ        l170
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l184
+	JEQ        l171
 	VMOVUPS    (AX), Y4
 	VADDPD     Y4, Y0, Y0
 	VMOVUPS    8(SP), Y4
@@ -35499,46 +35509,46 @@ l182:
 	VMASKMOVPD 32(AX)(CX*1), Y4, Y4
 	VADDPD     Y4, Y3, Y3
 
-l184:
+l171:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l185
+	JEQ     l172
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l185:
-l183:
+l172:
+l170:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l187
+	JEQ     l174
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l186
+	JMP     l173
 
-l187:
+l174:
 	TESTQ        $+2, (SP)
-	JEQ          l188
+	JEQ          l175
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l188:
+l175:
 	TESTQ  $+1, (SP)
-	JEQ    l189
+	JEQ    l176
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l186
+	JMP    l173
 
-l189:
-l186:
-l168:
-l167:
+l176:
+l173:
+l157:
+l156:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -35547,20 +35557,20 @@ l167:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l158
+	JGE    l148
 
-l157:
+l147:
 	CMPQ 56(SP), $+1
-	JLT  l190
+	JLT  l177
 
-l191:
+l178:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l192
+	JLT  l179
 
-l193:
+l180:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
@@ -35570,7 +35580,7 @@ l193:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l195:
+l181:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSD (SI), Y4
@@ -35580,9 +35590,9 @@ l195:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l195
+	JNE          l181
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l196
+	JEQ          l182
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -35596,49 +35606,49 @@ l195:
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l196:
+l182:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l197
+	JEQ     l183
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l198
+	JEQ     l184
 	VMOVUPS (BX), Y2
 	VADDPD  Y2, Y0, Y0
 	VMOVUPS 32(BX), Y2
 	VADDPD  Y2, Y1, Y1
 
-l198:
+l184:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l199
+	JEQ     l185
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l199:
-l197:
+l185:
+l183:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l193
+	JGE     l180
 
-l192:
+l179:
 	CMPQ   DX, $+0
-	JEQ    l200
+	JEQ    l186
 	CMPQ   DX, $+4
-	JGT    l202
+	JGT    l188
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l204:
+l189:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (BX), Y2
@@ -35647,9 +35657,9 @@ l204:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l204
+	JNE          l189
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l205
+	JEQ          l190
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -35662,50 +35672,50 @@ l204:
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l205:
+l190:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l206
+	JEQ        l191
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l207
+	JEQ        l192
 	VMOVUPS    8(SP), Y1
 	VMASKMOVPD (AX), Y1, Y1
 	VADDPD     Y1, Y0, Y0
 
-l207:
+l192:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l208
+	JEQ     l193
 	VSQRTPD Y0, Y0
 
-l208:
-l206:
+l193:
+l191:
 	TESTQ   $+4, (SP)
-	JEQ     l210
+	JEQ     l195
 	VMOVUPS Y0, (AX)
-	JMP     l209
+	JMP     l194
 
-l210:
+l195:
 	TESTQ        $+2, (SP)
-	JEQ          l211
+	JEQ          l196
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l211:
+l196:
 	TESTQ  $+1, (SP)
-	JEQ    l212
+	JEQ    l197
 	VMOVSD X0, (AX)
-	JMP    l209
+	JMP    l194
 
-l212:
-l209:
-	JMP l201
+l197:
+l194:
+	JMP l187
 
-l202:
+l188:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -35713,7 +35723,7 @@ l202:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l214:
+l198:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -35724,9 +35734,9 @@ l214:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l214
+	JNE          l198
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l215
+	JEQ          l199
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -35741,62 +35751,62 @@ l214:
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l215:
+l199:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l216
+	JEQ        l200
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l217
+	JEQ        l201
 	VMOVUPS    (AX), Y2
 	VADDPD     Y2, Y0, Y0
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPD 32(AX), Y2, Y2
 	VADDPD     Y2, Y1, Y1
 
-l217:
+l201:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l218
+	JEQ     l202
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l218:
-l216:
+l202:
+l200:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l220
+	JEQ     l204
 	VMOVUPS Y1, 32(AX)
-	JMP     l219
+	JMP     l203
 
-l220:
+l204:
 	TESTQ        $+2, (SP)
-	JEQ          l221
+	JEQ          l205
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l221:
+l205:
 	TESTQ  $+1, (SP)
-	JEQ    l222
+	JEQ    l206
 	VMOVSD X1, 32(AX)
-	JMP    l219
+	JMP    l203
 
-l222:
-l219:
-l201:
-l200:
+l206:
+l203:
+l187:
+l186:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l191
+	JGE  l178
 
-l190:
+l177:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -38331,7 +38341,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l9:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VBROADCASTSD (SI), Y9
@@ -38366,18 +38376,18 @@ l9:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l9
+	JNE          l8
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l10
+	JEQ          l9
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l11
+	JEQ          l10
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VADDPD       Y8, Y0, Y0
@@ -38403,11 +38413,11 @@ l9:
 	VMASKMOVPD   (BX)(DX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l11:
+l10:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l12
+	JEQ     l11
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -38417,11 +38427,11 @@ l11:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l12:
-l10:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l14
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -38430,11 +38440,11 @@ l10:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l13
+	JMP     l12
 
-l14:
+l13:
 	TESTQ        $+2, (SP)
-	JEQ          l15
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -38454,9 +38464,9 @@ l14:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l15:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l15
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
@@ -38465,10 +38475,10 @@ l15:
 	VMOVSD X5, (BX)(CX*1)
 	VMOVSD X6, (BX)(CX*2)
 	VMOVSD X7, (BX)(DX*1)
-	JMP    l13
+	JMP    l12
 
-l16:
-l13:
+l15:
+l12:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -38483,9 +38493,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l17
+	JLT  l16
 
-l18:
+l17:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -38495,9 +38505,9 @@ l18:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l19
+	JLT    l18
 
-l20:
+l19:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -38511,7 +38521,7 @@ l20:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l21
+	JLT        l20
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -38523,70 +38533,25 @@ l20:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l21:
-	MOVQ 64(SP), BX
-	MOVQ b_ARow+80(FP), SI
-	ADDQ SI, 64(SP)
-	MOVQ b_Ahead+184(FP), SI
-	MOVQ 40(SP), DI
-	MOVQ b_ARow+80(FP), R8
-	LEAQ (R8)(R8*2), R9
-	LEAQ (DI)(R8*4), R10
-	MOVQ AX, R11
-	MOVQ b_AStep+88(FP), R12
-	MOVQ b_Flags+208(FP), R13
-	ANDQ $+4, R13
-	CMPQ R13, $+0
-	JEQ  l23
-	MOVQ b_BAhead+200(FP), BX
-	MOVQ b_K+64(FP), R13
-
-l24:
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSD (DI), Y14
-	VSUBPD       Y12, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y0
-	VSUBPD       Y13, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y1
-	VBROADCASTSD (DI)(R8*1), Y14
-	VSUBPD       Y12, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y2
-	VSUBPD       Y13, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y3
-	VBROADCASTSD (DI)(R8*2), Y14
-	VSUBPD       Y12, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y4
-	VSUBPD       Y13, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y5
-	VBROADCASTSD (DI)(R9*1), Y14
-	VSUBPD       Y12, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y6
-	VSUBPD       Y13, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y7
-	VBROADCASTSD (R10), Y14
-	VSUBPD       Y12, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y8
-	VSUBPD       Y13, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y9
-	VBROADCASTSD (R10)(R8*1), Y14
-	VSUBPD       Y12, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y10
-	VSUBPD       Y13, Y14, Y15
-	VFMADD231PD  Y15, Y15, Y11
-	PREFETCHT0   (R11)(BX*1)
-	ADDQ         R12, DI
-	ADDQ         R12, R10
-	ADDQ         b_BStep+112(FP), R11
-	DECQ         R13
-	JNE          l24
-	JMP          l22
-
-l23:
+l20:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+184(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_AStep+88(FP), R12
+	MOVQ    b_Flags+208(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JGT     l22
 	MOVQ    b_K+64(FP), R13
 	PCALIGN $0x20
 
-l25:
+l23:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSD (DI), Y14
@@ -38627,20 +38592,66 @@ l25:
 	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R13
-	JNE          l25
+	JNE          l23
+	JMP          l21
 
 l22:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R13
+	PCALIGN $0x20
+
+l24:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSD (DI), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y0
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y1
+	VBROADCASTSD (DI)(R8*1), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y2
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y3
+	VBROADCASTSD (DI)(R8*2), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y4
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y5
+	VBROADCASTSD (DI)(R9*1), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y6
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y7
+	VBROADCASTSD (R10), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y8
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y9
+	VBROADCASTSD (R10)(R8*1), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y10
+	VSUBPD       Y13, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y11
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l24
+
+l21:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l26
+	JEQ     l25
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l27
+	JEQ     l26
 	VMOVUPS (BX), Y12
 	VADDPD  Y12, Y0, Y0
 	VMOVUPS 32(BX), Y12
@@ -38666,11 +38677,11 @@ l22:
 	VMOVUPS 32(R8)(SI*1), Y12
 	VADDPD  Y12, Y11, Y11
 
-l27:
+l26:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l28
+	JEQ     l27
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -38684,8 +38695,8 @@ l27:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l28:
-l26:
+l27:
+l25:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -38702,13 +38713,13 @@ l26:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l20
+	JGE     l19
 
-l19:
+l18:
 	CMPQ       DX, $+0
-	JEQ        l29
+	JEQ        l28
 	CMPQ       DX, $+4
-	JGT        l31
+	JGT        l30
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -38741,7 +38752,7 @@ l19:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l33:
+l31:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
@@ -38770,18 +38781,18 @@ l33:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l33
+	JNE          l31
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l32
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l35
+	JEQ          l33
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VADDPD       Y6, Y0, Y0
@@ -38801,11 +38812,11 @@ l33:
 	VMASKMOVPD   (BX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l35:
+l33:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l36
+	JEQ     l34
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -38813,22 +38824,22 @@ l35:
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l36:
 l34:
+l32:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l38
+	JEQ     l36
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l37
+	JMP     l35
 
-l38:
+l36:
 	TESTQ        $+2, (SP)
-	JEQ          l39
+	JEQ          l37
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -38844,22 +38855,22 @@ l38:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l39:
+l37:
 	TESTQ  $+1, (SP)
-	JEQ    l40
+	JEQ    l38
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l37
+	JMP    l35
 
-l40:
-l37:
-	JMP l30
+l38:
+l35:
+	JMP l29
 
-l31:
+l30:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -38898,7 +38909,7 @@ l31:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l42:
+l39:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPD   32(AX), Y13, Y13
@@ -38940,18 +38951,18 @@ l42:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l42
+	JNE          l39
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l43
+	JEQ          l40
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l44
+	JEQ          l41
 	VMOVUPS      (AX), Y12
 	VADDPD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -38983,11 +38994,11 @@ l42:
 	VMASKMOVPD   32(BX)(CX*1), Y12, Y12
 	VADDPD       Y12, Y11, Y11
 
-l44:
+l41:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l45
+	JEQ     l42
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -39001,8 +39012,8 @@ l44:
 	VSQRTPD Y10, Y10
 	VSQRTPD Y11, Y11
 
-l45:
-l43:
+l42:
+l40:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -39011,18 +39022,18 @@ l43:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l47
+	JEQ     l44
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l46
+	JMP     l43
 
-l47:
+l44:
 	TESTQ        $+2, (SP)
-	JEQ          l48
+	JEQ          l45
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -39038,21 +39049,21 @@ l47:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l48:
+l45:
 	TESTQ  $+1, (SP)
-	JEQ    l49
+	JEQ    l46
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
 	VMOVSD X9, 32(BX)
 	VMOVSD X11, 32(BX)(CX*1)
-	JMP    l46
+	JMP    l43
 
-l49:
 l46:
-l30:
+l43:
 l29:
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -39061,20 +39072,20 @@ l29:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l18
+	JGE    l17
 
-l17:
+l16:
 	CMPQ 56(SP), $+4
-	JLT  l50
+	JLT  l47
 
-l51:
+l48:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l52
+	JLT  l49
 
-l53:
+l50:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -39107,45 +39118,11 @@ l53:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l55
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l52
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l56:
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VBROADCASTSD (DI), Y10
-	VSUBPD       Y8, Y10, Y11
-	VFMADD231PD  Y11, Y11, Y0
-	VSUBPD       Y9, Y10, Y11
-	VFMADD231PD  Y11, Y11, Y1
-	VBROADCASTSD (DI)(R8*1), Y10
-	VSUBPD       Y8, Y10, Y11
-	VFMADD231PD  Y11, Y11, Y2
-	VSUBPD       Y9, Y10, Y11
-	VFMADD231PD  Y11, Y11, Y3
-	VBROADCASTSD (DI)(R8*2), Y10
-	VSUBPD       Y8, Y10, Y11
-	VFMADD231PD  Y11, Y11, Y4
-	VSUBPD       Y9, Y10, Y11
-	VFMADD231PD  Y11, Y11, Y5
-	VBROADCASTSD (DI)(R9*1), Y10
-	VSUBPD       Y8, Y10, Y11
-	VFMADD231PD  Y11, Y11, Y6
-	VSUBPD       Y9, Y10, Y11
-	VFMADD231PD  Y11, Y11, Y7
-	PREFETCHT0   (R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l56
-	JMP          l54
-
-l55:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l57:
+l53:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSD (DI), Y10
@@ -39175,19 +39152,54 @@ l57:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l57
+	JNE          l53
+	JMP          l51
+
+l52:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
 
 l54:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD (DI), Y10
+	VSUBPD       Y8, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y0
+	VSUBPD       Y9, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y1
+	VBROADCASTSD (DI)(R8*1), Y10
+	VSUBPD       Y8, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y2
+	VSUBPD       Y9, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y3
+	VBROADCASTSD (DI)(R8*2), Y10
+	VSUBPD       Y8, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y4
+	VSUBPD       Y9, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y5
+	VBROADCASTSD (DI)(R9*1), Y10
+	VSUBPD       Y8, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y6
+	VSUBPD       Y9, Y10, Y11
+	VFMADD231PD  Y11, Y11, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l54
+
+l51:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l58
+	JEQ     l55
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l59
+	JEQ     l56
 	VMOVUPS (BX), Y8
 	VADDPD  Y8, Y0, Y0
 	VMOVUPS 32(BX), Y8
@@ -39205,11 +39217,11 @@ l54:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VADDPD  Y8, Y7, Y7
 
-l59:
+l56:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l60
+	JEQ     l57
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -39219,8 +39231,8 @@ l59:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l60:
-l58:
+l57:
+l55:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -39233,13 +39245,13 @@ l58:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l53
+	JGE     l50
 
-l52:
+l49:
 	CMPQ       DX, $+0
-	JEQ        l61
+	JEQ        l58
 	CMPQ       DX, $+4
-	JGT        l63
+	JGT        l60
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -39266,7 +39278,7 @@ l52:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l65:
+l61:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (SI), Y5
@@ -39288,17 +39300,17 @@ l65:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l65
+	JNE          l61
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l66
+	JEQ          l62
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l67
+	JEQ          l63
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y0, Y0
@@ -39312,29 +39324,29 @@ l65:
 	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l67:
+l63:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l68
+	JEQ     l64
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l68:
-l66:
+l64:
+l62:
 	TESTQ   $+4, (SP)
-	JEQ     l70
+	JEQ     l66
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l69
+	JMP     l65
 
-l70:
+l66:
 	TESTQ        $+2, (SP)
-	JEQ          l71
+	JEQ          l67
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -39345,20 +39357,20 @@ l70:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l71:
+l67:
 	TESTQ  $+1, (SP)
-	JEQ    l72
+	JEQ    l68
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l69
+	JMP    l65
 
-l72:
-l69:
-	JMP l62
+l68:
+l65:
+	JMP l59
 
-l63:
+l60:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -39389,7 +39401,7 @@ l63:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l74:
+l69:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
@@ -39420,17 +39432,17 @@ l74:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l74
+	JNE          l69
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l75
+	JEQ          l70
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l76
+	JEQ          l71
 	VMOVUPS      (AX), Y8
 	VADDPD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -39452,11 +39464,11 @@ l74:
 	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l76:
+l71:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l77
+	JEQ     l72
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
@@ -39466,23 +39478,23 @@ l76:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l77:
-l75:
+l72:
+l70:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l79
+	JEQ     l74
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l78
+	JMP     l73
 
-l79:
+l74:
 	TESTQ        $+2, (SP)
-	JEQ          l80
+	JEQ          l75
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -39493,19 +39505,19 @@ l79:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l80:
+l75:
 	TESTQ  $+1, (SP)
-	JEQ    l81
+	JEQ    l76
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l78
+	JMP    l73
 
-l81:
-l78:
-l62:
-l61:
+l76:
+l73:
+l59:
+l58:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -39514,20 +39526,20 @@ l61:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l51
+	JGE    l48
 
-l50:
+l47:
 	CMPQ 56(SP), $+2
-	JLT  l82
+	JLT  l77
 
-l83:
+l78:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l84
+	JLT  l79
 
-l85:
+l80:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -39540,7 +39552,7 @@ l85:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l87:
+l81:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSD (SI), Y6
@@ -39557,15 +39569,15 @@ l87:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l87
+	JNE          l81
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l88
+	JEQ          l82
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l89
+	JEQ          l83
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -39575,18 +39587,18 @@ l87:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l89:
+l83:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l90
+	JEQ     l84
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l90:
-l88:
+l84:
+l82:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -39595,13 +39607,13 @@ l88:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l85
+	JGE     l80
 
-l84:
+l79:
 	CMPQ   DX, $+0
-	JEQ    l91
+	JEQ    l85
 	CMPQ   DX, $+4
-	JGT    l93
+	JGT    l87
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -39610,7 +39622,7 @@ l84:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l95:
+l88:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
@@ -39623,15 +39635,15 @@ l95:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l95
+	JNE          l88
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l96
+	JEQ          l89
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l97
+	JEQ          l90
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -39639,43 +39651,43 @@ l95:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l97:
+l90:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l98
+	JEQ     l91
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l98:
-l96:
+l91:
+l89:
 	TESTQ   $+4, (SP)
-	JEQ     l100
+	JEQ     l93
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l99
+	JMP     l92
 
-l100:
+l93:
 	TESTQ        $+2, (SP)
-	JEQ          l101
+	JEQ          l94
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l101:
+l94:
 	TESTQ  $+1, (SP)
-	JEQ    l102
+	JEQ    l95
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l99
+	JMP    l92
 
-l102:
-l99:
-	JMP l92
+l95:
+l92:
+	JMP l86
 
-l93:
+l87:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -39686,7 +39698,7 @@ l93:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l104:
+l96:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -39704,15 +39716,15 @@ l104:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l104
+	JNE          l96
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l105
+	JEQ          l97
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l106
+	JEQ          l98
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -39724,46 +39736,46 @@ l104:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l106:
+l98:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l107
+	JEQ     l99
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l107:
-l105:
+l99:
+l97:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l109
+	JEQ     l101
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l108
+	JMP     l100
 
-l109:
+l101:
 	TESTQ        $+2, (SP)
-	JEQ          l110
+	JEQ          l102
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l110:
+l102:
 	TESTQ  $+1, (SP)
-	JEQ    l111
+	JEQ    l103
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l108
+	JMP    l100
 
-l111:
-l108:
-l92:
-l91:
+l103:
+l100:
+l86:
+l85:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -39772,20 +39784,20 @@ l91:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l83
+	JGE    l78
 
-l82:
+l77:
 	CMPQ 56(SP), $+1
-	JLT  l112
+	JLT  l104
 
-l113:
+l105:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l114
+	JLT  l106
 
-l115:
+l107:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
@@ -39795,7 +39807,7 @@ l115:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l117:
+l108:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSD (SI), Y4
@@ -39807,49 +39819,49 @@ l117:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l117
+	JNE          l108
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l118
+	JEQ          l109
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l119
+	JEQ          l110
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l119:
+l110:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l120
+	JEQ     l111
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l120:
-l118:
+l111:
+l109:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l115
+	JGE     l107
 
-l114:
+l106:
 	CMPQ   DX, $+0
-	JEQ    l121
+	JEQ    l112
 	CMPQ   DX, $+4
-	JGT    l123
+	JGT    l114
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l125:
+l115:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (BX), Y2
@@ -39859,50 +39871,50 @@ l125:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l125
+	JNE          l115
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l126
+	JEQ          l116
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l127
+	JEQ          l117
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l127:
+l117:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l128
+	JEQ     l118
 	VSQRTPD Y0, Y0
 
-l128:
-l126:
+l118:
+l116:
 	TESTQ   $+4, (SP)
-	JEQ     l130
+	JEQ     l120
 	VMOVUPS Y0, (AX)
-	JMP     l129
+	JMP     l119
 
-l130:
+l120:
 	TESTQ        $+2, (SP)
-	JEQ          l131
+	JEQ          l121
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l131:
+l121:
 	TESTQ  $+1, (SP)
-	JEQ    l132
+	JEQ    l122
 	VMOVSD X0, (AX)
-	JMP    l129
+	JMP    l119
 
-l132:
-l129:
-	JMP l122
+l122:
+l119:
+	JMP l113
 
-l123:
+l114:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -39910,7 +39922,7 @@ l123:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l134:
+l123:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -39923,62 +39935,62 @@ l134:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l134
+	JNE          l123
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l135
+	JEQ          l124
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l136
+	JEQ          l125
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l136:
+l125:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l137
+	JEQ     l126
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l137:
-l135:
+l126:
+l124:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l139
+	JEQ     l128
 	VMOVUPS Y1, 32(AX)
-	JMP     l138
+	JMP     l127
 
-l139:
+l128:
 	TESTQ        $+2, (SP)
-	JEQ          l140
+	JEQ          l129
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l140:
+l129:
 	TESTQ  $+1, (SP)
-	JEQ    l141
+	JEQ    l130
 	VMOVSD X1, 32(AX)
-	JMP    l138
+	JMP    l127
 
-l141:
-l138:
-l122:
-l121:
+l130:
+l127:
+l113:
+l112:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l113
+	JGE  l105
 
-l112:
+l104:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -42352,7 +42364,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l9:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VBROADCASTSD (SI), Y9
@@ -42387,18 +42399,18 @@ l9:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l9
+	JNE          l8
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l10
+	JEQ          l9
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l11
+	JEQ          l10
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VADDPD       Y8, Y2, Y2
@@ -42418,11 +42430,11 @@ l9:
 	VMASKMOVPD   (BX)(CX*1), Y8, Y8
 	VADDPD       Y8, Y7, Y7
 
-l11:
+l10:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l12
+	JEQ     l11
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -42430,22 +42442,22 @@ l11:
 	VSQRTPD Y6, Y6
 	VSQRTPD Y7, Y7
 
-l12:
-l10:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l14
+	JEQ     l13
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
 	VMOVUPS Y6, (BX)
 	VMOVUPS Y7, (BX)(CX*1)
-	JMP     l13
+	JMP     l12
 
-l14:
+l13:
 	TESTQ        $+2, (SP)
-	JEQ          l15
+	JEQ          l14
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -42461,19 +42473,19 @@ l14:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l15:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l15
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
 	VMOVSD X4, (AX)(CX*2)
 	VMOVSD X5, (AX)(DX*1)
 	VMOVSD X6, (BX)
 	VMOVSD X7, (BX)(CX*1)
-	JMP    l13
+	JMP    l12
 
-l16:
-l13:
+l15:
+l12:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
@@ -42488,9 +42500,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+4
-	JLT  l17
+	JLT  l16
 
-l18:
+l17:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -42500,9 +42512,9 @@ l18:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l19
+	JLT    l18
 
-l20:
+l19:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -42512,7 +42524,7 @@ l20:
 	VXORPS     X8, X8, X8
 	VXORPS     X9, X9, X9
 	CMPQ       b_K+64(FP), $+16
-	JLT        l21
+	JLT        l20
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -42521,66 +42533,24 @@ l20:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l21:
-	MOVQ 64(SP), BX
-	MOVQ b_ARow+80(FP), SI
-	ADDQ SI, 64(SP)
-	MOVQ b_Ahead+184(FP), SI
-	MOVQ 40(SP), DI
-	MOVQ b_ARow+80(FP), R8
-	LEAQ (R8)(R8*2), R9
-	MOVQ AX, R10
-	MOVQ b_AStep+88(FP), R11
-	MOVQ b_Flags+208(FP), R12
-	ANDQ $+4, R12
-	CMPQ R12, $+0
-	JEQ  l23
-	MOVQ b_BAhead+200(FP), BX
-	MOVQ b_K+64(FP), R12
-
-l24:
-	VMOVUPS      (R10), Y10
-	VMOVUPS      32(R10), Y11
-	VBROADCASTSD (DI), Y12
-	VSUBPD       Y10, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y2
-	VSUBPD       Y11, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y3
-	VBROADCASTSD (DI)(R8*1), Y12
-	VSUBPD       Y10, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y4
-	VSUBPD       Y11, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y5
-	VBROADCASTSD (DI)(R8*2), Y12
-	VSUBPD       Y10, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y6
-	VSUBPD       Y11, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y7
-	VBROADCASTSD (DI)(R9*1), Y12
-	VSUBPD       Y10, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y8
-	VSUBPD       Y11, Y12, Y13
-	VANDPD       Y0, Y13, Y13
-	VFMADD231PD  Y13, Y1, Y9
-	PREFETCHT0   (R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l24
-	JMP          l22
-
-l23:
+l20:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+184(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	MOVQ    b_AStep+88(FP), R11
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JGT     l22
 	MOVQ    b_K+64(FP), R12
 	PCALIGN $0x20
 
-l25:
+l23:
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSD (DI), Y12
@@ -42618,19 +42588,62 @@ l25:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l25
+	JNE          l23
+	JMP          l21
 
 l22:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l24:
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSD (DI), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y2
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y3
+	VBROADCASTSD (DI)(R8*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y4
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y5
+	VBROADCASTSD (DI)(R8*2), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y6
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y7
+	VBROADCASTSD (DI)(R9*1), Y12
+	VSUBPD       Y10, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y8
+	VSUBPD       Y11, Y12, Y13
+	VANDPD       Y0, Y13, Y13
+	VFMADD231PD  Y13, Y1, Y9
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l24
+
+l21:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l26
+	JEQ     l25
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l27
+	JEQ     l26
 	VMOVUPS (BX), Y10
 	VADDPD  Y10, Y2, Y2
 	VMOVUPS 32(BX), Y10
@@ -42648,11 +42661,11 @@ l22:
 	VMOVUPS 32(BX)(DI*1), Y10
 	VADDPD  Y10, Y9, Y9
 
-l27:
+l26:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l28
+	JEQ     l27
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -42662,8 +42675,8 @@ l27:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l28:
-l26:
+l27:
+l25:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -42676,13 +42689,13 @@ l26:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l20
+	JGE     l19
 
-l19:
+l18:
 	CMPQ       DX, $+0
-	JEQ        l29
+	JEQ        l28
 	CMPQ       DX, $+4
-	JGT        l31
+	JGT        l30
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -42709,7 +42722,7 @@ l19:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l33:
+l31:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
@@ -42735,17 +42748,17 @@ l33:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l33
+	JNE          l31
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l32
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l35
+	JEQ          l33
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VADDPD       Y6, Y2, Y2
@@ -42759,29 +42772,29 @@ l33:
 	VMASKMOVPD   (AX)(DX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l35:
+l33:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l36
+	JEQ     l34
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l36:
 l34:
+l32:
 	TESTQ   $+4, (SP)
-	JEQ     l38
+	JEQ     l36
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l37
+	JMP     l35
 
-l38:
+l36:
 	TESTQ        $+2, (SP)
-	JEQ          l39
+	JEQ          l37
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -42792,20 +42805,20 @@ l38:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l39:
+l37:
 	TESTQ  $+1, (SP)
-	JEQ    l40
+	JEQ    l38
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
 	VMOVSD X4, (AX)(CX*2)
 	VMOVSD X5, (AX)(DX*1)
-	JMP    l37
+	JMP    l35
 
-l40:
-l37:
-	JMP l30
+l38:
+l35:
+	JMP l29
 
-l31:
+l30:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -42836,7 +42849,7 @@ l31:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l42:
+l39:
 	VMOVUPS      (AX), Y10
 	VMOVUPS      8(SP), Y11
 	VMASKMOVPD   32(AX), Y11, Y11
@@ -42875,17 +42888,17 @@ l42:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l42
+	JNE          l39
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l43
+	JEQ          l40
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l44
+	JEQ          l41
 	VMOVUPS      (AX), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
@@ -42907,11 +42920,11 @@ l42:
 	VMASKMOVPD   32(AX)(DX*1), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 
-l44:
+l41:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l45
+	JEQ     l42
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -42921,23 +42934,23 @@ l44:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l45:
-l43:
+l42:
+l40:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l47
+	JEQ     l44
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l46
+	JMP     l43
 
-l47:
+l44:
 	TESTQ        $+2, (SP)
-	JEQ          l48
+	JEQ          l45
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -42948,19 +42961,19 @@ l47:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l48:
+l45:
 	TESTQ  $+1, (SP)
-	JEQ    l49
+	JEQ    l46
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
 	VMOVSD X7, 32(AX)(CX*2)
 	VMOVSD X9, 32(AX)(DX*1)
-	JMP    l46
+	JMP    l43
 
-l49:
 l46:
-l30:
+l43:
 l29:
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -42969,20 +42982,20 @@ l29:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l18
+	JGE    l17
 
-l17:
+l16:
 	CMPQ 56(SP), $+2
-	JLT  l50
+	JLT  l47
 
-l51:
+l48:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l52
+	JLT  l49
 
-l53:
+l50:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -42995,7 +43008,7 @@ l53:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l55:
+l51:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	VBROADCASTSD (SI), Y8
@@ -43016,15 +43029,15 @@ l55:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l55
+	JNE          l51
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l57
+	JEQ          l53
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -43034,18 +43047,18 @@ l55:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPD       Y6, Y5, Y5
 
-l57:
+l53:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l58
+	JEQ     l54
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l58:
-l56:
+l54:
+l52:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -43054,13 +43067,13 @@ l56:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l53
+	JGE     l50
 
-l52:
+l49:
 	CMPQ   DX, $+0
-	JEQ    l59
+	JEQ    l55
 	CMPQ   DX, $+4
-	JGT    l61
+	JGT    l57
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
@@ -43069,7 +43082,7 @@ l52:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l63:
+l58:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (BX), Y5
@@ -43084,15 +43097,15 @@ l63:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l63
+	JNE          l58
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l64
+	JEQ          l59
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l65
+	JEQ          l60
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y2, Y2
@@ -43100,43 +43113,43 @@ l63:
 	VMASKMOVPD   (AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l65:
+l60:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l66
+	JEQ     l61
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l66:
-l64:
+l61:
+l59:
 	TESTQ   $+4, (SP)
-	JEQ     l68
+	JEQ     l63
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l67
+	JMP     l62
 
-l68:
+l63:
 	TESTQ        $+2, (SP)
-	JEQ          l69
+	JEQ          l64
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l69:
+l64:
 	TESTQ  $+1, (SP)
-	JEQ    l70
+	JEQ    l65
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l67
+	JMP    l62
 
-l70:
-l67:
-	JMP l60
+l65:
+l62:
+	JMP l56
 
-l61:
+l57:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -43147,7 +43160,7 @@ l61:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l72:
+l66:
 	VMOVUPS      (AX), Y6
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   32(AX), Y7, Y7
@@ -43169,15 +43182,15 @@ l72:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l72
+	JNE          l66
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l73
+	JEQ          l67
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l74
+	JEQ          l68
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -43189,46 +43202,46 @@ l72:
 	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l74:
+l68:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l75
+	JEQ     l69
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l75:
-l73:
+l69:
+l67:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l77
+	JEQ     l71
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l76
+	JMP     l70
 
-l77:
+l71:
 	TESTQ        $+2, (SP)
-	JEQ          l78
+	JEQ          l72
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l78:
+l72:
 	TESTQ  $+1, (SP)
-	JEQ    l79
+	JEQ    l73
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l76
+	JMP    l70
 
-l79:
-l76:
-l60:
-l59:
+l73:
+l70:
+l56:
+l55:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -43237,20 +43250,20 @@ l59:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l51
+	JGE    l48
 
-l50:
+l47:
 	CMPQ 56(SP), $+1
-	JLT  l80
+	JLT  l74
 
-l81:
+l75:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l82
+	JLT  l76
 
-l83:
+l77:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    b_BAhead+200(FP), BX
@@ -43260,7 +43273,7 @@ l83:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l85:
+l78:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (SI), Y6
@@ -43274,49 +43287,49 @@ l85:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l85
+	JNE          l78
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l86
+	JEQ          l79
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l87
+	JEQ          l80
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l87:
+l80:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l88
+	JEQ     l81
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l88:
-l86:
+l81:
+l79:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l83
+	JGE     l77
 
-l82:
+l76:
 	CMPQ   DX, $+0
-	JEQ    l89
+	JEQ    l82
 	CMPQ   DX, $+4
-	JGT    l91
+	JGT    l84
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l93:
+l85:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (BX), Y4
@@ -43327,50 +43340,50 @@ l93:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l93
+	JNE          l85
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l94
+	JEQ          l86
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l95
+	JEQ          l87
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l95:
+l87:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l96
+	JEQ     l88
 	VSQRTPD Y2, Y2
 
-l96:
-l94:
+l88:
+l86:
 	TESTQ   $+4, (SP)
-	JEQ     l98
+	JEQ     l90
 	VMOVUPS Y2, (AX)
-	JMP     l97
+	JMP     l89
 
-l98:
+l90:
 	TESTQ        $+2, (SP)
-	JEQ          l99
+	JEQ          l91
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l99:
-	TESTQ  $+1, (SP)
-	JEQ    l100
-	VMOVSD X2, (AX)
-	JMP    l97
-
-l100:
-l97:
-	JMP l90
-
 l91:
+	TESTQ  $+1, (SP)
+	JEQ    l92
+	VMOVSD X2, (AX)
+	JMP    l89
+
+l92:
+l89:
+	JMP l83
+
+l84:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
@@ -43378,7 +43391,7 @@ l91:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l102:
+l93:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -43393,62 +43406,62 @@ l102:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l102
+	JNE          l93
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l103
+	JEQ          l94
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l104
+	JEQ          l95
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l104:
+l95:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l105
+	JEQ     l96
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l105:
-l103:
+l96:
+l94:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l107
+	JEQ     l98
 	VMOVUPS Y3, 32(AX)
-	JMP     l106
+	JMP     l97
 
-l107:
+l98:
 	TESTQ        $+2, (SP)
-	JEQ          l108
+	JEQ          l99
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l108:
+l99:
 	TESTQ  $+1, (SP)
-	JEQ    l109
+	JEQ    l100
 	VMOVSD X3, 32(AX)
-	JMP    l106
+	JMP    l97
 
-l109:
-l106:
-l90:
-l89:
+l100:
+l97:
+l83:
+l82:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l81
+	JGE  l75
 
-l80:
+l74:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -44353,7 +44366,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l9:
+l8:
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   (AX), Y7, Y7
 	VBROADCASTSD (SI), Y8
@@ -44394,18 +44407,18 @@ l9:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l9
+	JNE          l8
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l10
+	JEQ          l9
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l11
+	JEQ          l10
 	VMOVUPS      8(SP), Y7
 	VMASKMOVPD   (AX), Y7, Y7
 	VPCMPGTQ     Y7, Y1, Y8
@@ -44431,11 +44444,11 @@ l9:
 	VPCMPGTQ     Y7, Y6, Y8
 	VBLENDVPD    Y8, Y6, Y7, Y6
 
-l11:
+l10:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l12
+	JEQ     l11
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
@@ -44443,22 +44456,22 @@ l11:
 	VSQRTPD Y5, Y5
 	VSQRTPD Y6, Y6
 
-l12:
-l10:
+l11:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l14
+	JEQ     l13
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y3, (AX)(CX*2)
 	VMOVUPS Y4, (AX)(DX*1)
 	VMOVUPS Y5, (BX)
 	VMOVUPS Y6, (BX)(CX*1)
-	JMP     l13
+	JMP     l12
 
-l14:
+l13:
 	TESTQ        $+2, (SP)
-	JEQ          l15
+	JEQ          l14
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
@@ -44474,19 +44487,19 @@ l14:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l15:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l15
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
 	VMOVSD X3, (AX)(CX*2)
 	VMOVSD X4, (AX)(DX*1)
 	VMOVSD X5, (BX)
 	VMOVSD X6, (BX)(CX*1)
-	JMP    l13
+	JMP    l12
 
-l16:
-l13:
+l15:
+l12:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
@@ -44501,9 +44514,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+4
-	JLT  l17
+	JLT  l16
 
-l18:
+l17:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -44513,9 +44526,9 @@ l18:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l19
+	JLT    l18
 
-l20:
+l19:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -44525,7 +44538,7 @@ l20:
 	VXORPS     X7, X7, X7
 	VXORPS     X8, X8, X8
 	CMPQ       b_K+64(FP), $+16
-	JLT        l21
+	JLT        l20
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -44534,74 +44547,24 @@ l20:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l21:
-	MOVQ 64(SP), BX
-	MOVQ b_ARow+80(FP), SI
-	ADDQ SI, 64(SP)
-	MOVQ b_Ahead+184(FP), SI
-	MOVQ 40(SP), DI
-	MOVQ b_ARow+80(FP), R8
-	LEAQ (R8)(R8*2), R9
-	MOVQ AX, R10
-	MOVQ b_AStep+88(FP), R11
-	MOVQ b_Flags+208(FP), R12
-	ANDQ $+4, R12
-	CMPQ R12, $+0
-	JEQ  l23
-	MOVQ b_BAhead+200(FP), BX
-	MOVQ b_K+64(FP), R12
-
-l24:
-	VMOVUPS      (R10), Y9
-	VMOVUPS      32(R10), Y10
-	VBROADCASTSD (DI), Y11
-	VSUBPD       Y9, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y1, Y13
-	VBLENDVPD    Y13, Y1, Y12, Y1
-	VSUBPD       Y10, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y2, Y13
-	VBLENDVPD    Y13, Y2, Y12, Y2
-	VBROADCASTSD (DI)(R8*1), Y11
-	VSUBPD       Y9, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y3, Y13
-	VBLENDVPD    Y13, Y3, Y12, Y3
-	VSUBPD       Y10, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y4, Y13
-	VBLENDVPD    Y13, Y4, Y12, Y4
-	VBROADCASTSD (DI)(R8*2), Y11
-	VSUBPD       Y9, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y5, Y13
-	VBLENDVPD    Y13, Y5, Y12, Y5
-	VSUBPD       Y10, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y6, Y13
-	VBLENDVPD    Y13, Y6, Y12, Y6
-	VBROADCASTSD (DI)(R9*1), Y11
-	VSUBPD       Y9, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y7, Y13
-	VBLENDVPD    Y13, Y7, Y12, Y7
-	VSUBPD       Y10, Y11, Y12
-	VANDPD       Y0, Y12, Y12
-	VPCMPGTQ     Y12, Y8, Y13
-	VBLENDVPD    Y13, Y8, Y12, Y8
-	PREFETCHT0   (R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l24
-	JMP          l22
-
-l23:
+l20:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+184(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	MOVQ    b_AStep+88(FP), R11
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JGT     l22
 	MOVQ    b_K+64(FP), R12
 	PCALIGN $0x20
 
-l25:
+l23:
 	VMOVUPS      (R10), Y9
 	VMOVUPS      32(R10), Y10
 	VBROADCASTSD (DI), Y11
@@ -44647,19 +44610,70 @@ l25:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l25
+	JNE          l23
+	JMP          l21
 
 l22:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l24:
+	VMOVUPS      (R10), Y9
+	VMOVUPS      32(R10), Y10
+	VBROADCASTSD (DI), Y11
+	VSUBPD       Y9, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y1, Y13
+	VBLENDVPD    Y13, Y1, Y12, Y1
+	VSUBPD       Y10, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y2, Y13
+	VBLENDVPD    Y13, Y2, Y12, Y2
+	VBROADCASTSD (DI)(R8*1), Y11
+	VSUBPD       Y9, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y3, Y13
+	VBLENDVPD    Y13, Y3, Y12, Y3
+	VSUBPD       Y10, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y4, Y13
+	VBLENDVPD    Y13, Y4, Y12, Y4
+	VBROADCASTSD (DI)(R8*2), Y11
+	VSUBPD       Y9, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y5, Y13
+	VBLENDVPD    Y13, Y5, Y12, Y5
+	VSUBPD       Y10, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y6, Y13
+	VBLENDVPD    Y13, Y6, Y12, Y6
+	VBROADCASTSD (DI)(R9*1), Y11
+	VSUBPD       Y9, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y7, Y13
+	VBLENDVPD    Y13, Y7, Y12, Y7
+	VSUBPD       Y10, Y11, Y12
+	VANDPD       Y0, Y12, Y12
+	VPCMPGTQ     Y12, Y8, Y13
+	VBLENDVPD    Y13, Y8, Y12, Y8
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l24
+
+l21:
 	MOVQ      SI, b_Ahead+184(FP)
 	MOVQ      CX, BX
 	MOVQ      b_CRow+128(FP), SI
 	LEAQ      (SI)(SI*2), DI
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l26
+	JEQ       l25
 	MOVQ      b_Flags+208(FP), R8
 	ANDQ      $+1, R8
 	CMPQ      R8, $+0
-	JEQ       l27
+	JEQ       l26
 	VMOVUPS   (BX), Y9
 	VPCMPGTQ  Y9, Y1, Y10
 	VBLENDVPD Y10, Y1, Y9, Y1
@@ -44685,11 +44699,11 @@ l22:
 	VPCMPGTQ  Y9, Y8, Y10
 	VBLENDVPD Y10, Y8, Y9, Y8
 
-l27:
+l26:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l28
+	JEQ     l27
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
@@ -44699,8 +44713,8 @@ l27:
 	VSQRTPD Y7, Y7
 	VSQRTPD Y8, Y8
 
-l28:
-l26:
+l27:
+l25:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -44713,13 +44727,13 @@ l26:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l20
+	JGE     l19
 
-l19:
+l18:
 	CMPQ       DX, $+0
-	JEQ        l29
+	JEQ        l28
 	CMPQ       DX, $+4
-	JGT        l31
+	JGT        l30
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -44746,7 +44760,7 @@ l19:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l33:
+l31:
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
 	VBROADCASTSD (SI), Y6
@@ -44776,17 +44790,17 @@ l33:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l33
+	JNE          l31
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l34
+	JEQ          l32
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l35
+	JEQ          l33
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   (AX), Y5, Y5
 	VPCMPGTQ     Y5, Y1, Y6
@@ -44804,29 +44818,29 @@ l33:
 	VPCMPGTQ     Y5, Y4, Y6
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
-l35:
+l33:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l36
+	JEQ     l34
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l36:
 l34:
+l32:
 	TESTQ   $+4, (SP)
-	JEQ     l38
+	JEQ     l36
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y3, (AX)(CX*2)
 	VMOVUPS Y4, (AX)(DX*1)
-	JMP     l37
+	JMP     l35
 
-l38:
+l36:
 	TESTQ        $+2, (SP)
-	JEQ          l39
+	JEQ          l37
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
@@ -44837,20 +44851,20 @@ l38:
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l39:
+l37:
 	TESTQ  $+1, (SP)
-	JEQ    l40
+	JEQ    l38
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
 	VMOVSD X3, (AX)(CX*2)
 	VMOVSD X4, (AX)(DX*1)
-	JMP    l37
+	JMP    l35
 
-l40:
-l37:
-	JMP l30
+l38:
+l35:
+	JMP l29
 
-l31:
+l30:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -44881,7 +44895,7 @@ l31:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l42:
+l39:
 	VMOVUPS      (AX), Y9
 	VMOVUPS      8(SP), Y10
 	VMASKMOVPD   32(AX), Y10, Y10
@@ -44928,17 +44942,17 @@ l42:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l42
+	JNE          l39
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l43
+	JEQ          l40
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l44
+	JEQ          l41
 	VMOVUPS      (AX), Y9
 	VPCMPGTQ     Y9, Y1, Y10
 	VBLENDVPD    Y10, Y1, Y9, Y1
@@ -44968,11 +44982,11 @@ l42:
 	VPCMPGTQ     Y9, Y8, Y10
 	VBLENDVPD    Y10, Y8, Y9, Y8
 
-l44:
+l41:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l45
+	JEQ     l42
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
@@ -44982,23 +44996,23 @@ l44:
 	VSQRTPD Y7, Y7
 	VSQRTPD Y8, Y8
 
-l45:
-l43:
+l42:
+l40:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y5, (AX)(CX*2)
 	VMOVUPS Y7, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l47
+	JEQ     l44
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
 	VMOVUPS Y6, 32(AX)(CX*2)
 	VMOVUPS Y8, 32(AX)(DX*1)
-	JMP     l46
+	JMP     l43
 
-l47:
+l44:
 	TESTQ        $+2, (SP)
-	JEQ          l48
+	JEQ          l45
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
@@ -45009,19 +45023,19 @@ l47:
 	VEXTRACTF128 $0x01, Y8, X8
 	ADDQ         $+16, AX
 
-l48:
+l45:
 	TESTQ  $+1, (SP)
-	JEQ    l49
+	JEQ    l46
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
 	VMOVSD X6, 32(AX)(CX*2)
 	VMOVSD X8, 32(AX)(DX*1)
-	JMP    l46
+	JMP    l43
 
-l49:
 l46:
-l30:
+l43:
 l29:
+l28:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -45030,20 +45044,20 @@ l29:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l18
+	JGE    l17
 
-l17:
+l16:
 	CMPQ 56(SP), $+2
-	JLT  l50
+	JLT  l47
 
-l51:
+l48:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l52
+	JLT  l49
 
-l53:
+l50:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -45056,7 +45070,7 @@ l53:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l55:
+l51:
 	VMOVUPS      (R8), Y5
 	VMOVUPS      32(R8), Y6
 	VBROADCASTSD (SI), Y7
@@ -45081,15 +45095,15 @@ l55:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l55
+	JNE          l51
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l57
+	JEQ          l53
 	VMOVUPS      (BX), Y5
 	VPCMPGTQ     Y5, Y1, Y6
 	VBLENDVPD    Y6, Y1, Y5, Y1
@@ -45103,18 +45117,18 @@ l55:
 	VPCMPGTQ     Y5, Y4, Y6
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
-l57:
+l53:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l58
+	JEQ     l54
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l58:
-l56:
+l54:
+l52:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -45123,13 +45137,13 @@ l56:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l53
+	JGE     l50
 
-l52:
+l49:
 	CMPQ   DX, $+0
-	JEQ    l59
+	JEQ    l55
 	CMPQ   DX, $+4
-	JGT    l61
+	JGT    l57
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
@@ -45138,7 +45152,7 @@ l52:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l63:
+l58:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (BX), Y4
@@ -45155,15 +45169,15 @@ l63:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l63
+	JNE          l58
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l64
+	JEQ          l59
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l65
+	JEQ          l60
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VPCMPGTQ     Y3, Y1, Y4
@@ -45173,43 +45187,43 @@ l63:
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l65:
+l60:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l66
+	JEQ     l61
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l66:
-l64:
+l61:
+l59:
 	TESTQ   $+4, (SP)
-	JEQ     l68
+	JEQ     l63
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l67
+	JMP     l62
 
-l68:
+l63:
 	TESTQ        $+2, (SP)
-	JEQ          l69
+	JEQ          l64
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l69:
+l64:
 	TESTQ  $+1, (SP)
-	JEQ    l70
+	JEQ    l65
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
-	JMP    l67
+	JMP    l62
 
-l70:
-l67:
-	JMP l60
+l65:
+l62:
+	JMP l56
 
-l61:
+l57:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -45220,7 +45234,7 @@ l61:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l72:
+l66:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   32(AX), Y6, Y6
@@ -45246,15 +45260,15 @@ l72:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l72
+	JNE          l66
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l73
+	JEQ          l67
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l74
+	JEQ          l68
 	VMOVUPS      (AX), Y5
 	VPCMPGTQ     Y5, Y1, Y6
 	VBLENDVPD    Y6, Y1, Y5, Y1
@@ -45270,46 +45284,46 @@ l72:
 	VPCMPGTQ     Y5, Y4, Y6
 	VBLENDVPD    Y6, Y4, Y5, Y4
 
-l74:
+l68:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l75
+	JEQ     l69
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l75:
-l73:
+l69:
+l67:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l77
+	JEQ     l71
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l76
+	JMP     l70
 
-l77:
+l71:
 	TESTQ        $+2, (SP)
-	JEQ          l78
+	JEQ          l72
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l78:
+l72:
 	TESTQ  $+1, (SP)
-	JEQ    l79
+	JEQ    l73
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
-	JMP    l76
+	JMP    l70
 
-l79:
-l76:
-l60:
-l59:
+l73:
+l70:
+l56:
+l55:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -45318,20 +45332,20 @@ l59:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l51
+	JGE    l48
 
-l50:
+l47:
 	CMPQ 56(SP), $+1
-	JLT  l80
+	JLT  l74
 
-l81:
+l75:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l82
+	JLT  l76
 
-l83:
+l77:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    b_BAhead+200(FP), BX
@@ -45341,7 +45355,7 @@ l83:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l85:
+l78:
 	VMOVUPS      (DI), Y3
 	VMOVUPS      32(DI), Y4
 	VBROADCASTSD (SI), Y5
@@ -45357,14 +45371,14 @@ l85:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l85
+	JNE          l78
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l86
+	JEQ          l79
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l87
+	JEQ          l80
 	VMOVUPS      (BX), Y3
 	VPCMPGTQ     Y3, Y1, Y4
 	VBLENDVPD    Y4, Y1, Y3, Y1
@@ -45372,36 +45386,36 @@ l85:
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l87:
+l80:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l88
+	JEQ     l81
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l88:
-l86:
+l81:
+l79:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l83
+	JGE     l77
 
-l82:
+l76:
 	CMPQ   DX, $+0
-	JEQ    l89
+	JEQ    l82
 	CMPQ   DX, $+4
-	JGT    l91
+	JGT    l84
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l93:
+l85:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
@@ -45413,51 +45427,51 @@ l93:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l93
+	JNE          l85
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l94
+	JEQ          l86
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l95
+	JEQ          l87
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VPCMPGTQ     Y2, Y1, Y3
 	VBLENDVPD    Y3, Y1, Y2, Y1
 
-l95:
+l87:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l96
+	JEQ     l88
 	VSQRTPD Y1, Y1
 
-l96:
-l94:
+l88:
+l86:
 	TESTQ   $+4, (SP)
-	JEQ     l98
+	JEQ     l90
 	VMOVUPS Y1, (AX)
-	JMP     l97
+	JMP     l89
 
-l98:
+l90:
 	TESTQ        $+2, (SP)
-	JEQ          l99
+	JEQ          l91
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l99:
-	TESTQ  $+1, (SP)
-	JEQ    l100
-	VMOVSD X1, (AX)
-	JMP    l97
-
-l100:
-l97:
-	JMP l90
-
 l91:
+	TESTQ  $+1, (SP)
+	JEQ    l92
+	VMOVSD X1, (AX)
+	JMP    l89
+
+l92:
+l89:
+	JMP l83
+
+l84:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
@@ -45465,7 +45479,7 @@ l91:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l102:
+l93:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
@@ -45482,14 +45496,14 @@ l102:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l102
+	JNE          l93
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l103
+	JEQ          l94
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l104
+	JEQ          l95
 	VMOVUPS      (AX), Y3
 	VPCMPGTQ     Y3, Y1, Y4
 	VBLENDVPD    Y4, Y1, Y3, Y1
@@ -45498,48 +45512,48 @@ l102:
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l104:
+l95:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l105
+	JEQ     l96
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l105:
-l103:
+l96:
+l94:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l107
+	JEQ     l98
 	VMOVUPS Y2, 32(AX)
-	JMP     l106
+	JMP     l97
 
-l107:
+l98:
 	TESTQ        $+2, (SP)
-	JEQ          l108
+	JEQ          l99
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l108:
+l99:
 	TESTQ  $+1, (SP)
-	JEQ    l109
+	JEQ    l100
 	VMOVSD X2, 32(AX)
-	JMP    l106
+	JMP    l97
 
-l109:
-l106:
-l90:
-l89:
+l100:
+l97:
+l83:
+l82:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l81
+	JGE  l75
 
-l80:
+l74:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -46514,7 +46528,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R9), Y0
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y5
@@ -46536,15 +46550,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y5
 	VADDPD       Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -46554,18 +46568,18 @@ l7:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VADDPD       Y5, Y4, Y4
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -46578,9 +46592,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+4
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -46589,7 +46603,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSD (DI), Y0
 	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y3
@@ -46605,15 +46619,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y1, Y1
@@ -46621,43 +46635,43 @@ l15:
 	VMASKMOVPD   (AX)(CX*1), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ  $+1, (SP)
-	JEQ    l22
+	JEQ    l20
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l22:
-l19:
-	JMP l12
+l20:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -46668,7 +46682,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l24:
+l21:
 	VBROADCASTSD (DI), Y0
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y5
@@ -46691,15 +46705,15 @@ l24:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y5
 	VADDPD       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -46711,46 +46725,46 @@ l24:
 	VMASKMOVPD   32(AX)(CX*1), Y5, Y5
 	VADDPD       Y5, Y4, Y4
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -46763,16 +46777,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l32
+	JLT  l29
 
-l33:
+l30:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
@@ -46782,7 +46796,7 @@ l35:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l37:
+l33:
 	VBROADCASTSD (R8), Y0
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y3
@@ -46797,49 +46811,49 @@ l37:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l37
+	JNE          l33
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l38
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l39
+	JEQ          l35
 	VMOVUPS      (BX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPD       Y3, Y2, Y2
 
-l39:
+l35:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l36
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l40:
-l38:
+l36:
+l34:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l35
+	JGE     l32
 
-l34:
+l31:
 	CMPQ   DX, $+0
-	JEQ    l41
+	JEQ    l37
 	CMPQ   DX, $+4
-	JGT    l43
+	JGT    l39
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l45:
+l40:
 	VBROADCASTSD (SI), Y0
 	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y2
@@ -46851,50 +46865,50 @@ l45:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l45
+	JNE          l40
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l46
+	JEQ          l41
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l47
+	JEQ          l42
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l47:
+l42:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l48
+	JEQ     l43
 	VSQRTPD Y1, Y1
 
-l48:
-l46:
+l43:
+l41:
 	TESTQ   $+4, (SP)
-	JEQ     l50
+	JEQ     l45
 	VMOVUPS Y1, (AX)
-	JMP     l49
+	JMP     l44
 
-l50:
+l45:
 	TESTQ        $+2, (SP)
-	JEQ          l51
+	JEQ          l46
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l51:
+l46:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l47
 	VMOVSD X1, (AX)
-	JMP    l49
+	JMP    l44
 
-l52:
-l49:
-	JMP l42
+l47:
+l44:
+	JMP l38
 
-l43:
+l39:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -46902,7 +46916,7 @@ l43:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l54:
+l48:
 	VBROADCASTSD (SI), Y0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y3
@@ -46918,62 +46932,62 @@ l54:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l54
+	JNE          l48
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l49
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l56
+	JEQ          l50
 	VMOVUPS      (AX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l56:
+l50:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l57
+	JEQ     l51
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l57:
-l55:
+l51:
+l49:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l53
 	VMOVUPS Y2, 32(AX)
-	JMP     l58
+	JMP     l52
 
-l59:
+l53:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l54
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l60:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l55
 	VMOVSD X2, 32(AX)
-	JMP    l58
+	JMP    l52
 
-l61:
-l58:
-l42:
-l41:
+l55:
+l52:
+l38:
+l37:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l33
+	JGE  l30
 
-l32:
+l29:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -47029,7 +47043,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R9), Y1
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y6
@@ -47051,15 +47065,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -47069,18 +47083,18 @@ l7:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPD       Y6, Y5, Y5
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -47093,9 +47107,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+4
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -47104,7 +47118,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSD (DI), Y1
 	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y4
@@ -47120,15 +47134,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y2, Y2
@@ -47136,43 +47150,43 @@ l15:
 	VMASKMOVPD   (AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ  $+1, (SP)
-	JEQ    l22
+	JEQ    l20
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l22:
-l19:
-	JMP l12
+l20:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -47183,7 +47197,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l24:
+l21:
 	VBROADCASTSD (DI), Y1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y6
@@ -47206,15 +47220,15 @@ l24:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -47226,46 +47240,46 @@ l24:
 	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -47278,16 +47292,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l32
+	JLT  l29
 
-l33:
+l30:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
@@ -47297,7 +47311,7 @@ l35:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l37:
+l33:
 	VBROADCASTSD (R8), Y1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
@@ -47312,49 +47326,49 @@ l37:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l37
+	JNE          l33
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l38
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l39
+	JEQ          l35
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l39:
+l35:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l36
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l40:
-l38:
+l36:
+l34:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l35
+	JGE     l32
 
-l34:
+l31:
 	CMPQ   DX, $+0
-	JEQ    l41
+	JEQ    l37
 	CMPQ   DX, $+4
-	JGT    l43
+	JGT    l39
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l45:
+l40:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
@@ -47366,50 +47380,50 @@ l45:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l45
+	JNE          l40
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l46
+	JEQ          l41
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l47
+	JEQ          l42
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l47:
+l42:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l48
+	JEQ     l43
 	VSQRTPD Y2, Y2
 
-l48:
-l46:
+l43:
+l41:
 	TESTQ   $+4, (SP)
-	JEQ     l50
+	JEQ     l45
 	VMOVUPS Y2, (AX)
-	JMP     l49
+	JMP     l44
 
-l50:
+l45:
 	TESTQ        $+2, (SP)
-	JEQ          l51
+	JEQ          l46
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l51:
+l46:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l47
 	VMOVSD X2, (AX)
-	JMP    l49
+	JMP    l44
 
-l52:
-l49:
-	JMP l42
+l47:
+l44:
+	JMP l38
 
-l43:
+l39:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -47417,7 +47431,7 @@ l43:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l54:
+l48:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
@@ -47433,62 +47447,62 @@ l54:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l54
+	JNE          l48
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l49
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l56
+	JEQ          l50
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l56:
+l50:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l57
+	JEQ     l51
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l57:
-l55:
+l51:
+l49:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l53
 	VMOVUPS Y3, 32(AX)
-	JMP     l58
+	JMP     l52
 
-l59:
+l53:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l54
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l60:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l55
 	VMOVSD X3, 32(AX)
-	JMP    l58
+	JMP    l52
 
-l61:
-l58:
-l42:
-l41:
+l55:
+l52:
+l38:
+l37:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l33
+	JGE  l30
 
-l32:
+l29:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -47544,7 +47558,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R9), Y1
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y6
@@ -47578,15 +47592,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y6
 	VPCMPGTQ     Y6, Y2, Y7
 	VBLENDVPD    Y7, Y2, Y6, Y2
@@ -47600,18 +47614,18 @@ l7:
 	VPCMPGTQ     Y6, Y5, Y7
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -47624,9 +47638,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+4
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -47635,7 +47649,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSD (DI), Y1
 	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y4
@@ -47657,15 +47671,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VPCMPGTQ     Y4, Y2, Y5
@@ -47675,43 +47689,43 @@ l15:
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ  $+1, (SP)
-	JEQ    l22
+	JEQ    l20
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l22:
-l19:
-	JMP l12
+l20:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -47722,7 +47736,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l24:
+l21:
 	VBROADCASTSD (DI), Y1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y6
@@ -47757,15 +47771,15 @@ l24:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y6
 	VPCMPGTQ     Y6, Y2, Y7
 	VBLENDVPD    Y7, Y2, Y6, Y2
@@ -47781,46 +47795,46 @@ l24:
 	VPCMPGTQ     Y6, Y5, Y7
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -47833,16 +47847,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l32
+	JLT  l29
 
-l33:
+l30:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
@@ -47852,7 +47866,7 @@ l35:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l37:
+l33:
 	VBROADCASTSD (R8), Y1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
@@ -47873,14 +47887,14 @@ l37:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l37
+	JNE          l33
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l38
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l39
+	JEQ          l35
 	VMOVUPS      (BX), Y4
 	VPCMPGTQ     Y4, Y2, Y5
 	VBLENDVPD    Y5, Y2, Y4, Y2
@@ -47888,36 +47902,36 @@ l37:
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
-l39:
+l35:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l36
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l40:
-l38:
+l36:
+l34:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l35
+	JGE     l32
 
-l34:
+l31:
 	CMPQ   DX, $+0
-	JEQ    l41
+	JEQ    l37
 	CMPQ   DX, $+4
-	JGT    l43
+	JGT    l39
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l45:
+l40:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
@@ -47932,51 +47946,51 @@ l45:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l45
+	JNE          l40
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l46
+	JEQ          l41
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l47
+	JEQ          l42
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l47:
+l42:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l48
+	JEQ     l43
 	VSQRTPD Y2, Y2
 
-l48:
-l46:
+l43:
+l41:
 	TESTQ   $+4, (SP)
-	JEQ     l50
+	JEQ     l45
 	VMOVUPS Y2, (AX)
-	JMP     l49
+	JMP     l44
 
-l50:
+l45:
 	TESTQ        $+2, (SP)
-	JEQ          l51
+	JEQ          l46
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l51:
+l46:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l47
 	VMOVSD X2, (AX)
-	JMP    l49
+	JMP    l44
 
-l52:
-l49:
-	JMP l42
+l47:
+l44:
+	JMP l38
 
-l43:
+l39:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -47984,7 +47998,7 @@ l43:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l54:
+l48:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
@@ -48006,14 +48020,14 @@ l54:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l54
+	JNE          l48
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l49
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l56
+	JEQ          l50
 	VMOVUPS      (AX), Y4
 	VPCMPGTQ     Y4, Y2, Y5
 	VBLENDVPD    Y5, Y2, Y4, Y2
@@ -48022,48 +48036,48 @@ l54:
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
-l56:
+l50:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l57
+	JEQ     l51
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l57:
-l55:
+l51:
+l49:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l53
 	VMOVUPS Y3, 32(AX)
-	JMP     l58
+	JMP     l52
 
-l59:
+l53:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l54
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l60:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l55
 	VMOVSD X3, 32(AX)
-	JMP    l58
+	JMP    l52
 
-l61:
-l58:
-l42:
-l41:
+l55:
+l52:
+l38:
+l37:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l33
+	JGE  l30
 
-l32:
+l29:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -48119,7 +48133,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R9), Y1
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y6
@@ -48141,15 +48155,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -48159,18 +48173,18 @@ l7:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPD       Y6, Y5, Y5
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -48183,9 +48197,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+4
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -48194,7 +48208,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSD (DI), Y1
 	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y4
@@ -48210,15 +48224,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y2, Y2
@@ -48226,43 +48240,43 @@ l15:
 	VMASKMOVPD   (AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ  $+1, (SP)
-	JEQ    l22
+	JEQ    l20
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l22:
-l19:
-	JMP l12
+l20:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -48273,7 +48287,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l24:
+l21:
 	VBROADCASTSD (DI), Y1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y6
@@ -48296,15 +48310,15 @@ l24:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -48316,46 +48330,46 @@ l24:
 	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -48368,16 +48382,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l32
+	JLT  l29
 
-l33:
+l30:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
@@ -48387,7 +48401,7 @@ l35:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l37:
+l33:
 	VBROADCASTSD (R8), Y1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
@@ -48402,49 +48416,49 @@ l37:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l37
+	JNE          l33
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l38
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l39
+	JEQ          l35
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l39:
+l35:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l36
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l40:
-l38:
+l36:
+l34:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l35
+	JGE     l32
 
-l34:
+l31:
 	CMPQ   DX, $+0
-	JEQ    l41
+	JEQ    l37
 	CMPQ   DX, $+4
-	JGT    l43
+	JGT    l39
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l45:
+l40:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
@@ -48456,50 +48470,50 @@ l45:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l45
+	JNE          l40
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l46
+	JEQ          l41
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l47
+	JEQ          l42
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l47:
+l42:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l48
+	JEQ     l43
 	VSQRTPD Y2, Y2
 
-l48:
-l46:
+l43:
+l41:
 	TESTQ   $+4, (SP)
-	JEQ     l50
+	JEQ     l45
 	VMOVUPS Y2, (AX)
-	JMP     l49
+	JMP     l44
 
-l50:
+l45:
 	TESTQ        $+2, (SP)
-	JEQ          l51
+	JEQ          l46
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l51:
+l46:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l47
 	VMOVSD X2, (AX)
-	JMP    l49
+	JMP    l44
 
-l52:
-l49:
-	JMP l42
+l47:
+l44:
+	JMP l38
 
-l43:
+l39:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -48507,7 +48521,7 @@ l43:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l54:
+l48:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
@@ -48523,62 +48537,62 @@ l54:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l54
+	JNE          l48
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l49
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l56
+	JEQ          l50
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l56:
+l50:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l57
+	JEQ     l51
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l57:
-l55:
+l51:
+l49:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l53
 	VMOVUPS Y3, 32(AX)
-	JMP     l58
+	JMP     l52
 
-l59:
+l53:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l54
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l60:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l55
 	VMOVSD X3, 32(AX)
-	JMP    l58
+	JMP    l52
 
-l61:
-l58:
-l42:
-l41:
+l55:
+l52:
+l38:
+l37:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l33
+	JGE  l30
 
-l32:
+l29:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -48633,7 +48647,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R9), Y0
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y5
@@ -48655,15 +48669,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y5
 	VADDPD       Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -48673,18 +48687,18 @@ l7:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VADDPD       Y5, Y4, Y4
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -48697,9 +48711,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+4
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -48708,7 +48722,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSD (DI), Y0
 	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y3
@@ -48724,15 +48738,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y1, Y1
@@ -48740,43 +48754,43 @@ l15:
 	VMASKMOVPD   (AX)(CX*1), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ  $+1, (SP)
-	JEQ    l22
+	JEQ    l20
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l22:
-l19:
-	JMP l12
+l20:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -48787,7 +48801,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l24:
+l21:
 	VBROADCASTSD (DI), Y0
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y5
@@ -48810,15 +48824,15 @@ l24:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y5
 	VADDPD       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -48830,46 +48844,46 @@ l24:
 	VMASKMOVPD   32(AX)(CX*1), Y5, Y5
 	VADDPD       Y5, Y4, Y4
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -48882,16 +48896,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l32
+	JLT  l29
 
-l33:
+l30:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
@@ -48901,7 +48915,7 @@ l35:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l37:
+l33:
 	VBROADCASTSD (R8), Y0
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y3
@@ -48916,49 +48930,49 @@ l37:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l37
+	JNE          l33
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l38
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l39
+	JEQ          l35
 	VMOVUPS      (BX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPD       Y3, Y2, Y2
 
-l39:
+l35:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l36
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l40:
-l38:
+l36:
+l34:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l35
+	JGE     l32
 
-l34:
+l31:
 	CMPQ   DX, $+0
-	JEQ    l41
+	JEQ    l37
 	CMPQ   DX, $+4
-	JGT    l43
+	JGT    l39
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l45:
+l40:
 	VBROADCASTSD (SI), Y0
 	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y2
@@ -48970,50 +48984,50 @@ l45:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l45
+	JNE          l40
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l46
+	JEQ          l41
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l47
+	JEQ          l42
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l47:
+l42:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l48
+	JEQ     l43
 	VSQRTPD Y1, Y1
 
-l48:
-l46:
+l43:
+l41:
 	TESTQ   $+4, (SP)
-	JEQ     l50
+	JEQ     l45
 	VMOVUPS Y1, (AX)
-	JMP     l49
+	JMP     l44
 
-l50:
+l45:
 	TESTQ        $+2, (SP)
-	JEQ          l51
+	JEQ          l46
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l51:
+l46:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l47
 	VMOVSD X1, (AX)
-	JMP    l49
+	JMP    l44
 
-l52:
-l49:
-	JMP l42
+l47:
+l44:
+	JMP l38
 
-l43:
+l39:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -49021,7 +49035,7 @@ l43:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l54:
+l48:
 	VBROADCASTSD (SI), Y0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y3
@@ -49037,62 +49051,62 @@ l54:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l54
+	JNE          l48
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l49
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l56
+	JEQ          l50
 	VMOVUPS      (AX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l56:
+l50:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l57
+	JEQ     l51
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l57:
-l55:
+l51:
+l49:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l53
 	VMOVUPS Y2, 32(AX)
-	JMP     l58
+	JMP     l52
 
-l59:
+l53:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l54
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l60:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l55
 	VMOVSD X2, 32(AX)
-	JMP    l58
+	JMP    l52
 
-l61:
-l58:
-l42:
-l41:
+l55:
+l52:
+l38:
+l37:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l33
+	JGE  l30
 
-l32:
+l29:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -49145,7 +49159,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R8), Y1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
@@ -49172,29 +49186,29 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -49205,16 +49219,16 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+4
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
@@ -49232,50 +49246,50 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y2, Y2
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l21:
-	TESTQ  $+1, (SP)
-	JEQ    l22
-	VMOVSD X2, (AX)
-	JMP    l19
-
-l22:
 l19:
-	JMP l12
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X2, (AX)
+	JMP    l17
 
-l13:
+l20:
+l17:
+	JMP l11
+
+l12:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -49283,7 +49297,7 @@ l13:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l24:
+l21:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
@@ -49311,53 +49325,53 @@ l24:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y3, 32(AX)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X3, 32(AX)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -49427,7 +49441,7 @@ l5:
 	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R10), Y1
 	ADDQ         $+8, R10
 	VMOVUPS      (R8), Y10
@@ -49479,16 +49493,16 @@ l7:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R11
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      32(BX), Y10
@@ -49506,11 +49520,11 @@ l7:
 	VMOVUPS      32(BX)(DI*1), Y10
 	VADDPD       Y10, Y9, Y9
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -49520,8 +49534,8 @@ l9:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -49538,9 +49552,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+4
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -49552,7 +49566,7 @@ l4:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l15:
+l13:
 	VBROADCASTSD (R8), Y1
 	ADDQ         $+8, R8
 	VMOVUPS      8(SP), Y6
@@ -49584,16 +49598,16 @@ l15:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VADDPD       Y6, Y2, Y2
@@ -49607,29 +49621,29 @@ l15:
 	VMASKMOVPD   (AX)(DX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -49640,20 +49654,20 @@ l20:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ  $+1, (SP)
-	JEQ    l22
+	JEQ    l20
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
 	VMOVSD X4, (AX)(CX*2)
 	VMOVSD X5, (AX)(DX*1)
-	JMP    l19
+	JMP    l17
 
-l22:
-l19:
-	JMP l12
+l20:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -49669,7 +49683,7 @@ l13:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l24:
+l21:
 	VBROADCASTSD (R8), Y1
 	ADDQ         $+8, R8
 	VMOVUPS      (AX), Y10
@@ -49722,16 +49736,16 @@ l24:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
@@ -49753,11 +49767,11 @@ l24:
 	VMASKMOVPD   32(AX)(DX*1), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -49767,23 +49781,23 @@ l26:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -49794,19 +49808,19 @@ l29:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
 	VMOVSD X7, 32(AX)(CX*2)
 	VMOVSD X9, 32(AX)(DX*1)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -49819,16 +49833,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l32
+	JLT  l29
 
-l33:
+l30:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -49841,7 +49855,7 @@ l35:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l37:
+l33:
 	VBROADCASTSD (R9), Y1
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y6
@@ -49871,15 +49885,15 @@ l37:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l37
+	JNE          l33
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l38
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l39
+	JEQ          l35
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -49889,18 +49903,18 @@ l37:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPD       Y6, Y5, Y5
 
-l39:
+l35:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l40
+	JEQ     l36
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l40:
-l38:
+l36:
+l34:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -49909,13 +49923,13 @@ l38:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l35
+	JGE     l32
 
-l34:
+l31:
 	CMPQ   DX, $+0
-	JEQ    l41
+	JEQ    l37
 	CMPQ   DX, $+4
-	JGT    l43
+	JGT    l39
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -49924,7 +49938,7 @@ l34:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l45:
+l40:
 	VBROADCASTSD (DI), Y1
 	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y4
@@ -49944,15 +49958,15 @@ l45:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l45
+	JNE          l40
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l46
+	JEQ          l41
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l47
+	JEQ          l42
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y2, Y2
@@ -49960,43 +49974,43 @@ l45:
 	VMASKMOVPD   (AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l47:
+l42:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l48
+	JEQ     l43
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l48:
-l46:
+l43:
+l41:
 	TESTQ   $+4, (SP)
-	JEQ     l50
+	JEQ     l45
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l49
+	JMP     l44
 
-l50:
+l45:
 	TESTQ        $+2, (SP)
-	JEQ          l51
+	JEQ          l46
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l51:
+l46:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l47
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l49
+	JMP    l44
 
-l52:
-l49:
-	JMP l42
+l47:
+l44:
+	JMP l38
 
-l43:
+l39:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -50007,7 +50021,7 @@ l43:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l54:
+l48:
 	VBROADCASTSD (DI), Y1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y6
@@ -50038,15 +50052,15 @@ l54:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l54
+	JNE          l48
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l49
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l56
+	JEQ          l50
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -50058,46 +50072,46 @@ l54:
 	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l56:
+l50:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l57
+	JEQ     l51
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l57:
-l55:
+l51:
+l49:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l53
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l58
+	JMP     l52
 
-l59:
+l53:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l54
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l60:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l55
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l58
+	JMP    l52
 
-l61:
-l58:
-l42:
-l41:
+l55:
+l52:
+l38:
+l37:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -50106,20 +50120,20 @@ l41:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l33
+	JGE    l30
 
-l32:
+l29:
 	CMPQ 56(SP), $+1
-	JLT  l62
+	JLT  l56
 
-l63:
+l57:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l64
+	JLT  l58
 
-l65:
+l59:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
@@ -50129,7 +50143,7 @@ l65:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l67:
+l60:
 	VBROADCASTSD (R8), Y1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
@@ -50148,49 +50162,49 @@ l67:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l67
+	JNE          l60
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l68
+	JEQ          l61
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l69
+	JEQ          l62
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l69:
+l62:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l70
+	JEQ     l63
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l70:
-l68:
+l63:
+l61:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l65
+	JGE     l59
 
-l64:
+l58:
 	CMPQ   DX, $+0
-	JEQ    l71
+	JEQ    l64
 	CMPQ   DX, $+4
-	JGT    l73
+	JGT    l66
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l75:
+l67:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
@@ -50204,50 +50218,50 @@ l75:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l75
+	JNE          l67
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l76
+	JEQ          l68
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l77
+	JEQ          l69
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l77:
+l69:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l78
+	JEQ     l70
 	VSQRTPD Y2, Y2
 
-l78:
-l76:
+l70:
+l68:
 	TESTQ   $+4, (SP)
-	JEQ     l80
+	JEQ     l72
 	VMOVUPS Y2, (AX)
-	JMP     l79
+	JMP     l71
 
-l80:
+l72:
 	TESTQ        $+2, (SP)
-	JEQ          l81
+	JEQ          l73
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l81:
-	TESTQ  $+1, (SP)
-	JEQ    l82
-	VMOVSD X2, (AX)
-	JMP    l79
-
-l82:
-l79:
-	JMP l72
-
 l73:
+	TESTQ  $+1, (SP)
+	JEQ    l74
+	VMOVSD X2, (AX)
+	JMP    l71
+
+l74:
+l71:
+	JMP l65
+
+l66:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -50255,7 +50269,7 @@ l73:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l84:
+l75:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
@@ -50275,62 +50289,62 @@ l84:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l84
+	JNE          l75
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l85
+	JEQ          l76
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l86
+	JEQ          l77
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l86:
+l77:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l87
+	JEQ     l78
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l87:
-l85:
+l78:
+l76:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l89
+	JEQ     l80
 	VMOVUPS Y3, 32(AX)
-	JMP     l88
+	JMP     l79
 
-l89:
+l80:
 	TESTQ        $+2, (SP)
-	JEQ          l90
+	JEQ          l81
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l90:
+l81:
 	TESTQ  $+1, (SP)
-	JEQ    l91
+	JEQ    l82
 	VMOVSD X3, 32(AX)
-	JMP    l88
+	JMP    l79
 
-l91:
-l88:
-l72:
-l71:
+l82:
+l79:
+l65:
+l64:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l63
+	JGE  l57
 
-l62:
+l56:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -50391,7 +50405,7 @@ l5:
 	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R10), Y1
 	ADDQ         $+8, R10
 	VMOVUPS      (R8), Y10
@@ -50443,16 +50457,16 @@ l7:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R11
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      32(BX), Y10
@@ -50470,11 +50484,11 @@ l7:
 	VMOVUPS      32(BX)(DI*1), Y10
 	VADDPD       Y10, Y9, Y9
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -50484,8 +50498,8 @@ l9:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -50502,9 +50516,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+4
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -50516,7 +50530,7 @@ l4:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l15:
+l13:
 	VBROADCASTSD (R8), Y1
 	ADDQ         $+8, R8
 	VMOVUPS      8(SP), Y6
@@ -50548,16 +50562,16 @@ l15:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VADDPD       Y6, Y2, Y2
@@ -50571,29 +50585,29 @@ l15:
 	VMASKMOVPD   (AX)(DX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -50604,20 +50618,20 @@ l20:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ  $+1, (SP)
-	JEQ    l22
+	JEQ    l20
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
 	VMOVSD X4, (AX)(CX*2)
 	VMOVSD X5, (AX)(DX*1)
-	JMP    l19
+	JMP    l17
 
-l22:
-l19:
-	JMP l12
+l20:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -50633,7 +50647,7 @@ l13:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l24:
+l21:
 	VBROADCASTSD (R8), Y1
 	ADDQ         $+8, R8
 	VMOVUPS      (AX), Y10
@@ -50686,16 +50700,16 @@ l24:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y10
 	VADDPD       Y10, Y2, Y2
 	VMOVUPS      8(SP), Y10
@@ -50717,11 +50731,11 @@ l24:
 	VMASKMOVPD   32(AX)(DX*1), Y10, Y10
 	VADDPD       Y10, Y9, Y9
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -50731,23 +50745,23 @@ l26:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -50758,19 +50772,19 @@ l29:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
 	VMOVSD X7, 32(AX)(CX*2)
 	VMOVSD X9, 32(AX)(DX*1)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -50783,16 +50797,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l32
+	JLT  l29
 
-l33:
+l30:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -50805,7 +50819,7 @@ l35:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l37:
+l33:
 	VBROADCASTSD (R9), Y1
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y6
@@ -50835,15 +50849,15 @@ l37:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l37
+	JNE          l33
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l38
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l39
+	JEQ          l35
 	VMOVUPS      (BX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      32(BX), Y6
@@ -50853,18 +50867,18 @@ l37:
 	VMOVUPS      32(BX)(SI*1), Y6
 	VADDPD       Y6, Y5, Y5
 
-l39:
+l35:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l40
+	JEQ     l36
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l40:
-l38:
+l36:
+l34:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -50873,13 +50887,13 @@ l38:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l35
+	JGE     l32
 
-l34:
+l31:
 	CMPQ   DX, $+0
-	JEQ    l41
+	JEQ    l37
 	CMPQ   DX, $+4
-	JGT    l43
+	JGT    l39
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -50888,7 +50902,7 @@ l34:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l45:
+l40:
 	VBROADCASTSD (DI), Y1
 	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y4
@@ -50908,15 +50922,15 @@ l45:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l45
+	JNE          l40
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l46
+	JEQ          l41
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l47
+	JEQ          l42
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y2, Y2
@@ -50924,43 +50938,43 @@ l45:
 	VMASKMOVPD   (AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l47:
+l42:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l48
+	JEQ     l43
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l48:
-l46:
+l43:
+l41:
 	TESTQ   $+4, (SP)
-	JEQ     l50
+	JEQ     l45
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l49
+	JMP     l44
 
-l50:
+l45:
 	TESTQ        $+2, (SP)
-	JEQ          l51
+	JEQ          l46
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l51:
+l46:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l47
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l49
+	JMP    l44
 
-l52:
-l49:
-	JMP l42
+l47:
+l44:
+	JMP l38
 
-l43:
+l39:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -50971,7 +50985,7 @@ l43:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l54:
+l48:
 	VBROADCASTSD (DI), Y1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y6
@@ -51002,15 +51016,15 @@ l54:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l54
+	JNE          l48
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l49
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l56
+	JEQ          l50
 	VMOVUPS      (AX), Y6
 	VADDPD       Y6, Y2, Y2
 	VMOVUPS      8(SP), Y6
@@ -51022,46 +51036,46 @@ l54:
 	VMASKMOVPD   32(AX)(CX*1), Y6, Y6
 	VADDPD       Y6, Y5, Y5
 
-l56:
+l50:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l57
+	JEQ     l51
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l57:
-l55:
+l51:
+l49:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l53
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l58
+	JMP     l52
 
-l59:
+l53:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l54
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l60:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l55
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l58
+	JMP    l52
 
-l61:
-l58:
-l42:
-l41:
+l55:
+l52:
+l38:
+l37:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -51070,20 +51084,20 @@ l41:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l33
+	JGE    l30
 
-l32:
+l29:
 	CMPQ 56(SP), $+1
-	JLT  l62
+	JLT  l56
 
-l63:
+l57:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l64
+	JLT  l58
 
-l65:
+l59:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
@@ -51093,7 +51107,7 @@ l65:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l67:
+l60:
 	VBROADCASTSD (R8), Y1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
@@ -51112,49 +51126,49 @@ l67:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l67
+	JNE          l60
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l68
+	JEQ          l61
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l69
+	JEQ          l62
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l69:
+l62:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l70
+	JEQ     l63
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l70:
-l68:
+l63:
+l61:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l65
+	JGE     l59
 
-l64:
+l58:
 	CMPQ   DX, $+0
-	JEQ    l71
+	JEQ    l64
 	CMPQ   DX, $+4
-	JGT    l73
+	JGT    l66
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l75:
+l67:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
@@ -51168,50 +51182,50 @@ l75:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l75
+	JNE          l67
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l76
+	JEQ          l68
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l77
+	JEQ          l69
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l77:
+l69:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l78
+	JEQ     l70
 	VSQRTPD Y2, Y2
 
-l78:
-l76:
+l70:
+l68:
 	TESTQ   $+4, (SP)
-	JEQ     l80
+	JEQ     l72
 	VMOVUPS Y2, (AX)
-	JMP     l79
+	JMP     l71
 
-l80:
+l72:
 	TESTQ        $+2, (SP)
-	JEQ          l81
+	JEQ          l73
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l81:
-	TESTQ  $+1, (SP)
-	JEQ    l82
-	VMOVSD X2, (AX)
-	JMP    l79
-
-l82:
-l79:
-	JMP l72
-
 l73:
+	TESTQ  $+1, (SP)
+	JEQ    l74
+	VMOVSD X2, (AX)
+	JMP    l71
+
+l74:
+l71:
+	JMP l65
+
+l66:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -51219,7 +51233,7 @@ l73:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l84:
+l75:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
@@ -51239,62 +51253,62 @@ l84:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l84
+	JNE          l75
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l85
+	JEQ          l76
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l86
+	JEQ          l77
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l86:
+l77:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l87
+	JEQ     l78
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l87:
-l85:
+l78:
+l76:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l89
+	JEQ     l80
 	VMOVUPS Y3, 32(AX)
-	JMP     l88
+	JMP     l79
 
-l89:
+l80:
 	TESTQ        $+2, (SP)
-	JEQ          l90
+	JEQ          l81
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l90:
+l81:
 	TESTQ  $+1, (SP)
-	JEQ    l91
+	JEQ    l82
 	VMOVSD X3, 32(AX)
-	JMP    l88
+	JMP    l79
 
-l91:
-l88:
-l72:
-l71:
+l82:
+l79:
+l65:
+l64:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l63
+	JGE  l57
 
-l62:
+l56:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -51355,7 +51369,7 @@ l5:
 	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R10), Y1
 	ADDQ         $+8, R10
 	VMOVUPS      (R8), Y10
@@ -51415,16 +51429,16 @@ l7:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R11
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y10
 	VPCMPGTQ     Y10, Y2, Y11
 	VBLENDVPD    Y11, Y2, Y10, Y2
@@ -51450,11 +51464,11 @@ l7:
 	VPCMPGTQ     Y10, Y9, Y11
 	VBLENDVPD    Y11, Y9, Y10, Y9
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -51464,8 +51478,8 @@ l9:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -51482,9 +51496,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+4
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -51496,7 +51510,7 @@ l4:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l15:
+l13:
 	VBROADCASTSD (R8), Y1
 	ADDQ         $+8, R8
 	VMOVUPS      8(SP), Y6
@@ -51532,16 +51546,16 @@ l15:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VPCMPGTQ     Y6, Y2, Y7
@@ -51559,29 +51573,29 @@ l15:
 	VPCMPGTQ     Y6, Y5, Y7
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y5, (AX)(DX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
@@ -51592,20 +51606,20 @@ l20:
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ  $+1, (SP)
-	JEQ    l22
+	JEQ    l20
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
 	VMOVSD X4, (AX)(CX*2)
 	VMOVSD X5, (AX)(DX*1)
-	JMP    l19
+	JMP    l17
 
-l22:
-l19:
-	JMP l12
+l20:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -51621,7 +51635,7 @@ l13:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l24:
+l21:
 	VBROADCASTSD (R8), Y1
 	ADDQ         $+8, R8
 	VMOVUPS      (AX), Y10
@@ -51682,16 +51696,16 @@ l24:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y10
 	VPCMPGTQ     Y10, Y2, Y11
 	VBLENDVPD    Y11, Y2, Y10, Y2
@@ -51721,11 +51735,11 @@ l24:
 	VPCMPGTQ     Y10, Y9, Y11
 	VBLENDVPD    Y11, Y9, Y10, Y9
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
@@ -51735,23 +51749,23 @@ l26:
 	VSQRTPD Y8, Y8
 	VSQRTPD Y9, Y9
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	VMOVUPS Y6, (AX)(CX*2)
 	VMOVUPS Y8, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
 	VMOVUPS Y7, 32(AX)(CX*2)
 	VMOVUPS Y9, 32(AX)(DX*1)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
@@ -51762,19 +51776,19 @@ l29:
 	VEXTRACTF128 $0x01, Y9, X9
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
 	VMOVSD X7, 32(AX)(CX*2)
 	VMOVSD X9, 32(AX)(DX*1)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -51787,16 +51801,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l32
+	JLT  l29
 
-l33:
+l30:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -51809,7 +51823,7 @@ l35:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l37:
+l33:
 	VBROADCASTSD (R9), Y1
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Y6
@@ -51843,15 +51857,15 @@ l37:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l37
+	JNE          l33
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l38
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l39
+	JEQ          l35
 	VMOVUPS      (BX), Y6
 	VPCMPGTQ     Y6, Y2, Y7
 	VBLENDVPD    Y7, Y2, Y6, Y2
@@ -51865,18 +51879,18 @@ l37:
 	VPCMPGTQ     Y6, Y5, Y7
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
-l39:
+l35:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l40
+	JEQ     l36
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l40:
-l38:
+l36:
+l34:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	VMOVUPS Y4, (BX)(SI*1)
@@ -51885,13 +51899,13 @@ l38:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l35
+	JGE     l32
 
-l34:
+l31:
 	CMPQ   DX, $+0
-	JEQ    l41
+	JEQ    l37
 	CMPQ   DX, $+4
-	JGT    l43
+	JGT    l39
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -51900,7 +51914,7 @@ l34:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l45:
+l40:
 	VBROADCASTSD (DI), Y1
 	ADDQ         $+8, DI
 	VMOVUPS      8(SP), Y4
@@ -51922,15 +51936,15 @@ l45:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l45
+	JNE          l40
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l46
+	JEQ          l41
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l47
+	JEQ          l42
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VPCMPGTQ     Y4, Y2, Y5
@@ -51940,43 +51954,43 @@ l45:
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
-l47:
+l42:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l48
+	JEQ     l43
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l48:
-l46:
+l43:
+l41:
 	TESTQ   $+4, (SP)
-	JEQ     l50
+	JEQ     l45
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
-	JMP     l49
+	JMP     l44
 
-l50:
+l45:
 	TESTQ        $+2, (SP)
-	JEQ          l51
+	JEQ          l46
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X3, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l51:
+l46:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l47
 	VMOVSD X2, (AX)
 	VMOVSD X3, (AX)(CX*1)
-	JMP    l49
+	JMP    l44
 
-l52:
-l49:
-	JMP l42
+l47:
+l44:
+	JMP l38
 
-l43:
+l39:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -51987,7 +52001,7 @@ l43:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l54:
+l48:
 	VBROADCASTSD (DI), Y1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Y6
@@ -52022,15 +52036,15 @@ l54:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l54
+	JNE          l48
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l49
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l56
+	JEQ          l50
 	VMOVUPS      (AX), Y6
 	VPCMPGTQ     Y6, Y2, Y7
 	VBLENDVPD    Y7, Y2, Y6, Y2
@@ -52046,46 +52060,46 @@ l54:
 	VPCMPGTQ     Y6, Y5, Y7
 	VBLENDVPD    Y7, Y5, Y6, Y5
 
-l56:
+l50:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l57
+	JEQ     l51
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
 
-l57:
-l55:
+l51:
+l49:
 	VMOVUPS Y2, (AX)
 	VMOVUPS Y4, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l53
 	VMOVUPS Y3, 32(AX)
 	VMOVUPS Y5, 32(AX)(CX*1)
-	JMP     l58
+	JMP     l52
 
-l59:
+l53:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l54
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	VMOVUPS      X5, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y5, X5
 	ADDQ         $+16, AX
 
-l60:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l55
 	VMOVSD X3, 32(AX)
 	VMOVSD X5, 32(AX)(CX*1)
-	JMP    l58
+	JMP    l52
 
-l61:
-l58:
-l42:
-l41:
+l55:
+l52:
+l38:
+l37:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -52094,20 +52108,20 @@ l41:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l33
+	JGE    l30
 
-l32:
+l29:
 	CMPQ 56(SP), $+1
-	JLT  l62
+	JLT  l56
 
-l63:
+l57:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l64
+	JLT  l58
 
-l65:
+l59:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	MOVQ    40(SP), BX
@@ -52117,7 +52131,7 @@ l65:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l67:
+l60:
 	VBROADCASTSD (R8), Y1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
@@ -52138,14 +52152,14 @@ l67:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l67
+	JNE          l60
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l68
+	JEQ          l61
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l69
+	JEQ          l62
 	VMOVUPS      (BX), Y4
 	VPCMPGTQ     Y4, Y2, Y5
 	VBLENDVPD    Y5, Y2, Y4, Y2
@@ -52153,36 +52167,36 @@ l67:
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
-l69:
+l62:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l70
+	JEQ     l63
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l70:
-l68:
+l63:
+l61:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l65
+	JGE     l59
 
-l64:
+l58:
 	CMPQ   DX, $+0
-	JEQ    l71
+	JEQ    l64
 	CMPQ   DX, $+4
-	JGT    l73
+	JGT    l66
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l75:
+l67:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
@@ -52197,51 +52211,51 @@ l75:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l75
+	JNE          l67
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l76
+	JEQ          l68
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l77
+	JEQ          l69
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VPCMPGTQ     Y3, Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y2
 
-l77:
+l69:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l78
+	JEQ     l70
 	VSQRTPD Y2, Y2
 
-l78:
-l76:
+l70:
+l68:
 	TESTQ   $+4, (SP)
-	JEQ     l80
+	JEQ     l72
 	VMOVUPS Y2, (AX)
-	JMP     l79
+	JMP     l71
 
-l80:
+l72:
 	TESTQ        $+2, (SP)
-	JEQ          l81
+	JEQ          l73
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l81:
-	TESTQ  $+1, (SP)
-	JEQ    l82
-	VMOVSD X2, (AX)
-	JMP    l79
-
-l82:
-l79:
-	JMP l72
-
 l73:
+	TESTQ  $+1, (SP)
+	JEQ    l74
+	VMOVSD X2, (AX)
+	JMP    l71
+
+l74:
+l71:
+	JMP l65
+
+l66:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   40(SP), DX
@@ -52249,7 +52263,7 @@ l73:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l84:
+l75:
 	VBROADCASTSD (SI), Y1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
@@ -52271,14 +52285,14 @@ l84:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l84
+	JNE          l75
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l85
+	JEQ          l76
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l86
+	JEQ          l77
 	VMOVUPS      (AX), Y4
 	VPCMPGTQ     Y4, Y2, Y5
 	VBLENDVPD    Y5, Y2, Y4, Y2
@@ -52287,48 +52301,48 @@ l84:
 	VPCMPGTQ     Y4, Y3, Y5
 	VBLENDVPD    Y5, Y3, Y4, Y3
 
-l86:
+l77:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l87
+	JEQ     l78
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l87:
-l85:
+l78:
+l76:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l89
+	JEQ     l80
 	VMOVUPS Y3, 32(AX)
-	JMP     l88
+	JMP     l79
 
-l89:
+l80:
 	TESTQ        $+2, (SP)
-	JEQ          l90
+	JEQ          l81
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l90:
+l81:
 	TESTQ  $+1, (SP)
-	JEQ    l91
+	JEQ    l82
 	VMOVSD X3, 32(AX)
-	JMP    l88
+	JMP    l79
 
-l91:
-l88:
-l72:
-l71:
+l82:
+l79:
+l65:
+l64:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l63
+	JGE  l57
 
-l62:
+l56:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -52386,7 +52400,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R8), Y0
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
@@ -52499,29 +52513,29 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -52532,9 +52546,9 @@ l8:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l11
+	JEQ        l10
 	CMPQ       DX, $+4
-	JGT        l13
+	JGT        l12
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
@@ -52545,7 +52559,7 @@ l4:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSD (SI), Y0
 	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
@@ -52606,50 +52620,50 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y2, Y2
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l21:
-	TESTQ  $+1, (SP)
-	JEQ    l22
-	VMOVSD X2, (AX)
-	JMP    l19
-
-l22:
 l19:
-	JMP l12
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X2, (AX)
+	JMP    l17
 
-l13:
+l20:
+l17:
+	JMP l11
+
+l12:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	MOVQ       CX, DX
@@ -52662,7 +52676,7 @@ l13:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l24:
+l21:
 	VBROADCASTSD (SI), Y0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
@@ -52776,53 +52790,53 @@ l24:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y3, 32(AX)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X3, 32(AX)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -53069,7 +53083,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R8), Y0
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
@@ -53178,29 +53192,29 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -53211,9 +53225,9 @@ l8:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l11
+	JEQ        l10
 	CMPQ       DX, $+4
-	JGT        l13
+	JGT        l12
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
@@ -53224,7 +53238,7 @@ l4:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSD (SI), Y0
 	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
@@ -53283,50 +53297,50 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y2, Y2
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l21:
-	TESTQ  $+1, (SP)
-	JEQ    l22
-	VMOVSD X2, (AX)
-	JMP    l19
-
-l22:
 l19:
-	JMP l12
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X2, (AX)
+	JMP    l17
 
-l13:
+l20:
+l17:
+	JMP l11
+
+l12:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	MOVQ       CX, DX
@@ -53339,7 +53353,7 @@ l13:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l24:
+l21:
 	VBROADCASTSD (SI), Y0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
@@ -53449,53 +53463,53 @@ l24:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y3, 32(AX)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X3, 32(AX)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -53556,7 +53570,7 @@ l5:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSD (BX), Y5
@@ -53573,29 +53587,29 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPD       Y3, Y2, Y2
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -53606,15 +53620,15 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+4
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l15:
+l13:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -53626,57 +53640,57 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y1, Y1
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y1, (AX)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l21:
-	TESTQ  $+1, (SP)
-	JEQ    l22
-	VMOVSD X1, (AX)
-	JMP    l19
-
-l22:
 l19:
-	JMP l12
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X1, (AX)
+	JMP    l17
 
-l13:
+l20:
+l17:
+	JMP l11
+
+l12:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l24:
+l21:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
@@ -53694,53 +53708,53 @@ l24:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y2, 32(AX)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X2, 32(AX)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -53804,7 +53818,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(DI), Y6
 	VBROADCASTSD (BX), Y7
@@ -53828,15 +53842,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y5
 	VADDPD       Y5, Y1, Y1
 	VMOVUPS      32(BX), Y5
@@ -53846,18 +53860,18 @@ l7:
 	VMOVUPS      32(BX)(SI*1), Y5
 	VADDPD       Y5, Y4, Y4
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	VMOVUPS Y3, (BX)(SI*1)
@@ -53870,9 +53884,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+4
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
@@ -53880,7 +53894,7 @@ l4:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l15:
+l13:
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VBROADCASTSD (DX), Y4
@@ -53896,15 +53910,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y1, Y1
@@ -53912,43 +53926,43 @@ l15:
 	VMASKMOVPD   (AX)(CX*1), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X2, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ  $+1, (SP)
-	JEQ    l22
+	JEQ    l20
 	VMOVSD X1, (AX)
 	VMOVSD X2, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l22:
-l19:
-	JMP l12
+l20:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -53958,7 +53972,7 @@ l13:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l24:
+l21:
 	VMOVUPS      (AX), Y5
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   32(AX), Y6, Y6
@@ -53983,15 +53997,15 @@ l24:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y5
 	VADDPD       Y5, Y1, Y1
 	VMOVUPS      8(SP), Y5
@@ -54003,46 +54017,46 @@ l24:
 	VMASKMOVPD   32(AX)(CX*1), Y5, Y5
 	VADDPD       Y5, Y4, Y4
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 	VSQRTPD Y4, Y4
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y1, (AX)
 	VMOVUPS Y3, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y2, 32(AX)
 	VMOVUPS Y4, 32(AX)(CX*1)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	VMOVUPS      X4, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y4, X4
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X2, 32(AX)
 	VMOVSD X4, 32(AX)(CX*1)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -54055,16 +54069,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l32
+	JLT  l29
 
-l33:
+l30:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	MOVQ    40(SP), BX
@@ -54073,7 +54087,7 @@ l35:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l37:
+l33:
 	VMOVUPS      (SI), Y3
 	VMOVUPS      32(SI), Y4
 	VBROADCASTSD (BX), Y5
@@ -54088,48 +54102,48 @@ l37:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l37
+	JNE          l33
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l38
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l39
+	JEQ          l35
 	VMOVUPS      (BX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPD       Y3, Y2, Y2
 
-l39:
+l35:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l36
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l40:
-l38:
+l36:
+l34:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l35
+	JGE     l32
 
-l34:
+l31:
 	CMPQ   DX, $+0
-	JEQ    l41
+	JEQ    l37
 	CMPQ   DX, $+4
-	JGT    l43
+	JGT    l39
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l45:
+l40:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -54140,57 +54154,57 @@ l45:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l45
+	JNE          l40
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l46
+	JEQ          l41
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l47
+	JEQ          l42
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l47:
+l42:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l48
+	JEQ     l43
 	VSQRTPD Y1, Y1
 
-l48:
-l46:
+l43:
+l41:
 	TESTQ   $+4, (SP)
-	JEQ     l50
+	JEQ     l45
 	VMOVUPS Y1, (AX)
-	JMP     l49
+	JMP     l44
 
-l50:
+l45:
 	TESTQ        $+2, (SP)
-	JEQ          l51
+	JEQ          l46
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l51:
+l46:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l47
 	VMOVSD X1, (AX)
-	JMP    l49
+	JMP    l44
 
-l52:
-l49:
-	JMP l42
+l47:
+l44:
+	JMP l38
 
-l43:
+l39:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l54:
+l48:
 	VMOVUPS      (AX), Y3
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
@@ -54206,62 +54220,62 @@ l54:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l54
+	JNE          l48
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l49
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l56
+	JEQ          l50
 	VMOVUPS      (AX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l56:
+l50:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l57
+	JEQ     l51
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l57:
-l55:
+l51:
+l49:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l53
 	VMOVUPS Y2, 32(AX)
-	JMP     l58
+	JMP     l52
 
-l59:
+l53:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l54
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l60:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l55
 	VMOVSD X2, 32(AX)
-	JMP    l58
+	JMP    l52
 
-l61:
-l58:
-l42:
-l41:
+l55:
+l52:
+l38:
+l37:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l33
+	JGE  l30
 
-l32:
+l29:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -54315,7 +54329,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
@@ -54335,15 +54349,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -54353,18 +54367,18 @@ l7:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -54377,9 +54391,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+4
-	JGT    l13
+	JGT    l12
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
@@ -54387,7 +54401,7 @@ l4:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l15:
+l13:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -54401,15 +54415,15 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -54417,43 +54431,43 @@ l15:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l21:
+l19:
 	TESTQ  $+1, (SP)
-	JEQ    l22
+	JEQ    l20
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l19
+	JMP    l17
 
-l22:
-l19:
-	JMP l12
+l20:
+l17:
+	JMP l11
 
-l13:
+l12:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -54463,7 +54477,7 @@ l13:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l24:
+l21:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -54484,15 +54498,15 @@ l24:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -54504,46 +54518,46 @@ l24:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -54556,16 +54570,16 @@ l11:
 
 l2:
 	CMPQ 56(SP), $+1
-	JLT  l32
+	JLT  l29
 
-l33:
+l30:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l34
+	JLT  l31
 
-l35:
+l32:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    40(SP), BX
@@ -54574,7 +54588,7 @@ l35:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l37:
+l33:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -54587,48 +54601,48 @@ l37:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l37
+	JNE          l33
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l38
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l39
+	JEQ          l35
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l39:
+l35:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l40
+	JEQ     l36
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l40:
-l38:
+l36:
+l34:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l35
+	JGE     l32
 
-l34:
+l31:
 	CMPQ   DX, $+0
-	JEQ    l41
+	JEQ    l37
 	CMPQ   DX, $+4
-	JGT    l43
+	JGT    l39
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l45:
+l40:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
@@ -54638,57 +54652,57 @@ l45:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l45
+	JNE          l40
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l46
+	JEQ          l41
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l47
+	JEQ          l42
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l47:
+l42:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l48
+	JEQ     l43
 	VSQRTPD Y0, Y0
 
-l48:
-l46:
+l43:
+l41:
 	TESTQ   $+4, (SP)
-	JEQ     l50
+	JEQ     l45
 	VMOVUPS Y0, (AX)
-	JMP     l49
+	JMP     l44
 
-l50:
+l45:
 	TESTQ        $+2, (SP)
-	JEQ          l51
+	JEQ          l46
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l51:
+l46:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l47
 	VMOVSD X0, (AX)
-	JMP    l49
+	JMP    l44
 
-l52:
-l49:
-	JMP l42
+l47:
+l44:
+	JMP l38
 
-l43:
+l39:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l54:
+l48:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -54702,62 +54716,62 @@ l54:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l54
+	JNE          l48
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l49
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l56
+	JEQ          l50
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l56:
+l50:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l57
+	JEQ     l51
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l57:
-l55:
+l51:
+l49:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l59
+	JEQ     l53
 	VMOVUPS Y1, 32(AX)
-	JMP     l58
+	JMP     l52
 
-l59:
+l53:
 	TESTQ        $+2, (SP)
-	JEQ          l60
+	JEQ          l54
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l60:
+l54:
 	TESTQ  $+1, (SP)
-	JEQ    l61
+	JEQ    l55
 	VMOVSD X1, 32(AX)
-	JMP    l58
+	JMP    l52
 
-l61:
-l58:
-l42:
-l41:
+l55:
+l52:
+l38:
+l37:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l33
+	JGE  l30
 
-l32:
+l29:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -54808,7 +54822,7 @@ l5:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -54935,29 +54949,29 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -54968,15 +54982,15 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+4
-	JGT    l13
+	JGT    l12
 	VXORPS X0, X0, X0
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l15:
+l13:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
@@ -55043,57 +55057,57 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y0, Y0
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y0, (AX)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l21:
-	TESTQ  $+1, (SP)
-	JEQ    l22
-	VMOVSD X0, (AX)
-	JMP    l19
-
-l22:
 l19:
-	JMP l12
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X0, (AX)
+	JMP    l17
 
-l13:
+l20:
+l17:
+	JMP l11
+
+l12:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   40(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l24:
+l21:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -55221,53 +55235,53 @@ l24:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y1, 32(AX)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X1, 32(AX)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -55347,7 +55361,7 @@ l4:
 	MOVQ       b_AStep+88(FP), DI
 	MOVQ       b_K+64(FP), R8
 
-l8:
+l7:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -55365,16 +55379,16 @@ l8:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l8
+	JNE          l7
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l10
+	JEQ          l9
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y0, Y0
@@ -55388,29 +55402,29 @@ l8:
 	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l10:
+l9:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l11
+	JEQ     l10
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l11:
-l9:
+l10:
+l8:
 	TESTQ   $+4, (SP)
-	JEQ     l13
+	JEQ     l12
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	TESTQ        $+2, (SP)
-	JEQ          l14
+	JEQ          l13
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -55421,17 +55435,17 @@ l13:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l14:
+l13:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l14
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l12
+	JMP    l11
 
-l15:
-l12:
+l14:
+l11:
 l5:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
@@ -55446,16 +55460,16 @@ l5:
 l3:
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l16
+	JLT  l15
 
-l17:
+l16:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l18
+	JLT  l17
 
-l19:
+l18:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -55474,7 +55488,7 @@ l19:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l21:
+l19:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
@@ -55490,15 +55504,15 @@ l21:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l21
+	JNE          l19
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l20
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l23
+	JEQ          l21
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -55508,18 +55522,18 @@ l21:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l23:
+l21:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l24
+	JEQ     l22
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l24:
 l22:
+l20:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -55528,13 +55542,13 @@ l22:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l19
+	JGE     l18
 
-l18:
+l17:
 	CMPQ       DX, $+0
-	JEQ        l25
+	JEQ        l23
 	CMPQ       DX, $+4
-	JGT        l27
+	JGT        l25
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -55549,7 +55563,7 @@ l18:
 	MOVQ       b_AStep+88(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l29:
+l26:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -55561,15 +55575,15 @@ l29:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l29
+	JNE          l26
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l30
+	JEQ          l27
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -55577,43 +55591,43 @@ l29:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l31:
+l28:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l32
+	JEQ     l29
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l32:
-l30:
+l29:
+l27:
 	TESTQ   $+4, (SP)
-	JEQ     l34
+	JEQ     l31
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l33
+	JMP     l30
 
-l34:
+l31:
 	TESTQ        $+2, (SP)
-	JEQ          l35
+	JEQ          l32
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l35:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l36
+	JEQ    l33
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l33
+	JMP    l30
 
-l36:
 l33:
-	JMP l26
+l30:
+	JMP l24
 
-l27:
+l25:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -55632,7 +55646,7 @@ l27:
 	MOVQ       b_AStep+88(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l38:
+l34:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -55649,15 +55663,15 @@ l38:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l38
+	JNE          l34
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l39
+	JEQ          l35
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l40
+	JEQ          l36
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -55669,46 +55683,46 @@ l38:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l40:
+l36:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l41
+	JEQ     l37
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l41:
-l39:
+l37:
+l35:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l43
+	JEQ     l39
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l42
+	JMP     l38
 
-l43:
+l39:
 	TESTQ        $+2, (SP)
-	JEQ          l44
+	JEQ          l40
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l44:
+l40:
 	TESTQ  $+1, (SP)
-	JEQ    l45
+	JEQ    l41
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l42
+	JMP    l38
 
-l45:
-l42:
-l26:
-l25:
+l41:
+l38:
+l24:
+l23:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -55717,20 +55731,20 @@ l25:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l17
+	JGE    l16
 
-l16:
+l15:
 	CMPQ 56(SP), $+1
-	JLT  l46
+	JLT  l42
 
-l47:
+l43:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l48
+	JLT  l44
 
-l49:
+l45:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    CX, BX
@@ -55743,7 +55757,7 @@ l49:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l51:
+l46:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -55754,42 +55768,42 @@ l51:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l51
+	JNE          l46
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l47
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l53
+	JEQ          l48
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l53:
+l48:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l54
+	JEQ     l49
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l54:
-l52:
+l49:
+l47:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l49
+	JGE     l45
 
-l48:
+l44:
 	CMPQ       DX, $+0
-	JEQ        l55
+	JEQ        l50
 	CMPQ       DX, $+4
-	JGT        l57
+	JGT        l52
 	VXORPS     X0, X0, X0
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
@@ -55799,7 +55813,7 @@ l48:
 	MOVQ       b_AStep+88(FP), BX
 	MOVQ       b_K+64(FP), SI
 
-l59:
+l53:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
@@ -55808,50 +55822,50 @@ l59:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l59
+	JNE          l53
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l60
+	JEQ          l54
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l61
+	JEQ          l55
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l61:
+l55:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l62
+	JEQ     l56
 	VSQRTPD Y0, Y0
 
-l62:
-l60:
+l56:
+l54:
 	TESTQ   $+4, (SP)
-	JEQ     l64
+	JEQ     l58
 	VMOVUPS Y0, (AX)
-	JMP     l63
+	JMP     l57
 
-l64:
+l58:
 	TESTQ        $+2, (SP)
-	JEQ          l65
+	JEQ          l59
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l65:
+l59:
 	TESTQ  $+1, (SP)
-	JEQ    l66
+	JEQ    l60
 	VMOVSD X0, (AX)
-	JMP    l63
+	JMP    l57
 
-l66:
-l63:
-	JMP l56
-
+l60:
 l57:
+	JMP l51
+
+l52:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -55863,7 +55877,7 @@ l57:
 	MOVQ       b_AStep+88(FP), BX
 	MOVQ       b_K+64(FP), SI
 
-l68:
+l61:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -55875,62 +55889,62 @@ l68:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l68
+	JNE          l61
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l69
+	JEQ          l62
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l70
+	JEQ          l63
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l70:
+l63:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l71
+	JEQ     l64
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l71:
-l69:
+l64:
+l62:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l73
+	JEQ     l66
 	VMOVUPS Y1, 32(AX)
-	JMP     l72
+	JMP     l65
 
-l73:
+l66:
 	TESTQ        $+2, (SP)
-	JEQ          l74
+	JEQ          l67
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l74:
+l67:
 	TESTQ  $+1, (SP)
-	JEQ    l75
+	JEQ    l68
 	VMOVSD X1, 32(AX)
-	JMP    l72
+	JMP    l65
 
-l75:
-l72:
-l56:
-l55:
+l68:
+l65:
+l51:
+l50:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l47
+	JGE  l43
 
-l46:
+l42:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -55995,7 +56009,7 @@ l4:
 	MOVQ       b_AStep+88(FP), DI
 	MOVQ       b_K+64(FP), R8
 
-l8:
+l7:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (DX), Y5
@@ -56033,16 +56047,16 @@ l8:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l8
+	JNE          l7
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l10
+	JEQ          l9
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VADDPD       Y4, Y0, Y0
@@ -56056,29 +56070,29 @@ l8:
 	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l10:
+l9:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l11
+	JEQ     l10
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l11:
-l9:
+l10:
+l8:
 	TESTQ   $+4, (SP)
-	JEQ     l13
+	JEQ     l12
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	TESTQ        $+2, (SP)
-	JEQ          l14
+	JEQ          l13
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -56089,17 +56103,17 @@ l13:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l14:
+l13:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l14
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l12
+	JMP    l11
 
-l15:
-l12:
+l14:
+l11:
 l5:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
@@ -56114,16 +56128,16 @@ l5:
 l3:
 l2:
 	CMPQ 56(SP), $+2
-	JLT  l16
+	JLT  l15
 
-l17:
+l16:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l18
+	JLT  l17
 
-l19:
+l18:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -56142,7 +56156,7 @@ l19:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l21:
+l19:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSD (BX), Y6
@@ -56178,15 +56192,15 @@ l21:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l21
+	JNE          l19
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l20
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l23
+	JEQ          l21
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -56196,18 +56210,18 @@ l21:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VADDPD       Y4, Y3, Y3
 
-l23:
+l21:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l24
+	JEQ     l22
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l24:
 l22:
+l20:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -56216,13 +56230,13 @@ l22:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l19
+	JGE     l18
 
-l18:
+l17:
 	CMPQ       DX, $+0
-	JEQ        l25
+	JEQ        l23
 	CMPQ       DX, $+4
-	JGT        l27
+	JGT        l25
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -56237,7 +56251,7 @@ l18:
 	MOVQ       b_AStep+88(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l29:
+l26:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (DX), Y3
@@ -56259,15 +56273,15 @@ l29:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l29
+	JNE          l26
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l30
+	JEQ          l27
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l31
+	JEQ          l28
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -56275,43 +56289,43 @@ l29:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l31:
+l28:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l32
+	JEQ     l29
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l32:
-l30:
+l29:
+l27:
 	TESTQ   $+4, (SP)
-	JEQ     l34
+	JEQ     l31
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l33
+	JMP     l30
 
-l34:
+l31:
 	TESTQ        $+2, (SP)
-	JEQ          l35
+	JEQ          l32
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l35:
+l32:
 	TESTQ  $+1, (SP)
-	JEQ    l36
+	JEQ    l33
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l33
+	JMP    l30
 
-l36:
 l33:
-	JMP l26
+l30:
+	JMP l24
 
-l27:
+l25:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -56330,7 +56344,7 @@ l27:
 	MOVQ       b_AStep+88(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l38:
+l34:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -56367,15 +56381,15 @@ l38:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l38
+	JNE          l34
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l39
+	JEQ          l35
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l40
+	JEQ          l36
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -56387,46 +56401,46 @@ l38:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l40:
+l36:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l41
+	JEQ     l37
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l41:
-l39:
+l37:
+l35:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l43
+	JEQ     l39
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l42
+	JMP     l38
 
-l43:
+l39:
 	TESTQ        $+2, (SP)
-	JEQ          l44
+	JEQ          l40
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l44:
+l40:
 	TESTQ  $+1, (SP)
-	JEQ    l45
+	JEQ    l41
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l42
+	JMP    l38
 
-l45:
-l42:
-l26:
-l25:
+l41:
+l38:
+l24:
+l23:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -56435,20 +56449,20 @@ l25:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l17
+	JGE    l16
 
-l16:
+l15:
 	CMPQ 56(SP), $+1
-	JLT  l46
+	JLT  l42
 
-l47:
+l43:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l48
+	JLT  l44
 
-l49:
+l45:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    CX, BX
@@ -56461,7 +56475,7 @@ l49:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l51:
+l46:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSD (BX), Y4
@@ -56482,42 +56496,42 @@ l51:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l51
+	JNE          l46
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l47
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l53
+	JEQ          l48
 	VMOVUPS      (BX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VADDPD       Y2, Y1, Y1
 
-l53:
+l48:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l54
+	JEQ     l49
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l54:
-l52:
+l49:
+l47:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l49
+	JGE     l45
 
-l48:
+l44:
 	CMPQ       DX, $+0
-	JEQ        l55
+	JEQ        l50
 	CMPQ       DX, $+4
-	JGT        l57
+	JGT        l52
 	VXORPS     X0, X0, X0
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
@@ -56527,7 +56541,7 @@ l48:
 	MOVQ       b_AStep+88(FP), BX
 	MOVQ       b_K+64(FP), SI
 
-l59:
+l53:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (DX), Y2
@@ -56541,50 +56555,50 @@ l59:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l59
+	JNE          l53
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l60
+	JEQ          l54
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l61
+	JEQ          l55
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VADDPD       Y1, Y0, Y0
 
-l61:
+l55:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l62
+	JEQ     l56
 	VSQRTPD Y0, Y0
 
-l62:
-l60:
+l56:
+l54:
 	TESTQ   $+4, (SP)
-	JEQ     l64
+	JEQ     l58
 	VMOVUPS Y0, (AX)
-	JMP     l63
+	JMP     l57
 
-l64:
+l58:
 	TESTQ        $+2, (SP)
-	JEQ          l65
+	JEQ          l59
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l65:
+l59:
 	TESTQ  $+1, (SP)
-	JEQ    l66
+	JEQ    l60
 	VMOVSD X0, (AX)
-	JMP    l63
+	JMP    l57
 
-l66:
-l63:
-	JMP l56
-
+l60:
 l57:
+	JMP l51
+
+l52:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
@@ -56596,7 +56610,7 @@ l57:
 	MOVQ       b_AStep+88(FP), BX
 	MOVQ       b_K+64(FP), SI
 
-l68:
+l61:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -56618,62 +56632,62 @@ l68:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l68
+	JNE          l61
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l69
+	JEQ          l62
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l70
+	JEQ          l63
 	VMOVUPS      (AX), Y2
 	VADDPD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l70:
+l63:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l71
+	JEQ     l64
 	VSQRTPD Y0, Y0
 	VSQRTPD Y1, Y1
 
-l71:
-l69:
+l64:
+l62:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l73
+	JEQ     l66
 	VMOVUPS Y1, 32(AX)
-	JMP     l72
+	JMP     l65
 
-l73:
+l66:
 	TESTQ        $+2, (SP)
-	JEQ          l74
+	JEQ          l67
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l74:
+l67:
 	TESTQ  $+1, (SP)
-	JEQ    l75
+	JEQ    l68
 	VMOVSD X1, 32(AX)
-	JMP    l72
+	JMP    l65
 
-l75:
-l72:
-l56:
-l55:
+l68:
+l65:
+l51:
+l50:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l47
+	JGE  l43
 
-l46:
+l42:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -56729,7 +56743,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R8), Y0
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y3
@@ -56758,29 +56772,29 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      32(BX), Y3
 	VADDPD       Y3, Y2, Y2
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y1, (BX)
 	VMOVUPS Y2, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -56791,9 +56805,9 @@ l8:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l11
+	JEQ        l10
 	CMPQ       DX, $+4
-	JGT        l13
+	JGT        l12
 	VXORPS     X1, X1, X1
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
@@ -56804,7 +56818,7 @@ l4:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSD (SI), Y0
 	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y2
@@ -56823,50 +56837,50 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VADDPD       Y2, Y1, Y1
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y1, Y1
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y1, (AX)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l21:
-	TESTQ  $+1, (SP)
-	JEQ    l22
-	VMOVSD X1, (AX)
-	JMP    l19
-
-l22:
 l19:
-	JMP l12
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X1, (AX)
+	JMP    l17
 
-l13:
+l20:
+l17:
+	JMP l11
+
+l12:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
@@ -56879,7 +56893,7 @@ l13:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l24:
+l21:
 	VBROADCASTSD (SI), Y0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y3
@@ -56909,53 +56923,53 @@ l24:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y3
 	VADDPD       Y3, Y1, Y1
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y1, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y2, 32(AX)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X2, 32(AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X2, 32(AX)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -57022,7 +57036,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R8), Y0
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Y4
@@ -57137,29 +57151,29 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      32(BX), Y4
 	VADDPD       Y4, Y3, Y3
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Y2, (BX)
 	VMOVUPS Y3, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
@@ -57170,9 +57184,9 @@ l8:
 
 l4:
 	CMPQ       DX, $+0
-	JEQ        l11
+	JEQ        l10
 	CMPQ       DX, $+4
-	JGT        l13
+	JGT        l12
 	VXORPS     X2, X2, X2
 	MOVQ       CX, DX
 	ADDQ       b_Scales+144(FP), DX
@@ -57183,7 +57197,7 @@ l4:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSD (SI), Y0
 	ADDQ         $+8, SI
 	VMOVUPS      8(SP), Y3
@@ -57245,50 +57259,50 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   (AX), Y3, Y3
 	VADDPD       Y3, Y2, Y2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Y2, Y2
 
-l18:
 l16:
+l14:
 	TESTQ   $+4, (SP)
-	JEQ     l20
+	JEQ     l18
 	VMOVUPS Y2, (AX)
-	JMP     l19
+	JMP     l17
 
-l20:
+l18:
 	TESTQ        $+2, (SP)
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $+16, AX
 
-l21:
-	TESTQ  $+1, (SP)
-	JEQ    l22
-	VMOVSD X2, (AX)
-	JMP    l19
-
-l22:
 l19:
-	JMP l12
+	TESTQ  $+1, (SP)
+	JEQ    l20
+	VMOVSD X2, (AX)
+	JMP    l17
 
-l13:
+l20:
+l17:
+	JMP l11
+
+l12:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	MOVQ       CX, DX
@@ -57301,7 +57315,7 @@ l13:
 	MOVQ       b_W+24(FP), SI
 	MOVQ       b_K+64(FP), DI
 
-l24:
+l21:
 	VBROADCASTSD (SI), Y0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Y4
@@ -57417,53 +57431,53 @@ l24:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Y4
 	VADDPD       Y4, Y2, Y2
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   32(AX), Y4, Y4
 	VADDPD       Y4, Y3, Y3
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Y2, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l29
+	JEQ     l26
 	VMOVUPS Y3, 32(AX)
-	JMP     l28
+	JMP     l25
 
-l29:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      X3, 32(AX)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l30:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l31
+	JEQ    l28
 	VMOVSD X3, 32(AX)
-	JMP    l28
+	JMP    l25
 
-l31:
 l28:
-l12:
+l25:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -71072,7 +71086,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l9:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (SI), Y9
@@ -71115,10 +71129,10 @@ l9:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l9
+	JNE          l8
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l10
+	JEQ          l9
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -71155,17 +71169,17 @@ l9:
 	VMASKMOVPS   (SI)(BX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l10:
+l9:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l11
+	JEQ        l10
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l12
+	JEQ        l11
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPS (AX), Y8, Y8
 	VPADDD     Y8, Y0, Y0
@@ -71191,11 +71205,11 @@ l10:
 	VMASKMOVPS (BX)(DX*1), Y8, Y8
 	VPADDD     Y8, Y7, Y7
 
-l12:
 l11:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l14
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -71204,11 +71218,11 @@ l11:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l13
+	JMP     l12
 
-l14:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l15
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -71228,9 +71242,9 @@ l14:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l15:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l16
+	JEQ      l15
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -71250,9 +71264,9 @@ l15:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l16:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l17
+	JEQ    l16
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -71261,10 +71275,10 @@ l16:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l13
+	JMP    l12
 
-l17:
-l13:
+l16:
+l12:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -71279,9 +71293,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l18
+	JLT  l17
 
-l19:
+l18:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -71291,9 +71305,9 @@ l19:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l20
+	JLT    l19
 
-l21:
+l20:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -71307,7 +71321,7 @@ l21:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l22
+	JLT        l21
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -71319,82 +71333,25 @@ l21:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l22:
-	MOVQ 64(SP), BX
-	MOVQ b_ARow+80(FP), SI
-	ADDQ SI, 64(SP)
-	MOVQ b_Ahead+184(FP), SI
-	MOVQ 40(SP), DI
-	MOVQ b_ARow+80(FP), R8
-	LEAQ (R8)(R8*2), R9
-	LEAQ (DI)(R8*4), R10
-	MOVQ AX, R11
-	MOVQ b_AStep+88(FP), R12
-	MOVQ b_Flags+208(FP), R13
-	ANDQ $+4, R13
-	CMPQ R13, $+0
-	JEQ  l24
-	MOVQ b_BAhead+200(FP), BX
-	MOVQ b_K+64(FP), R13
-
-l25:
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS (DI), Y14
-	VXORPS       X15, X15, X15
-	VPMULLD      Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
-	VXORPS       X15, X15, X15
-	VPMULLD      Y13, Y14, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS (DI)(R8*1), Y14
-	VXORPS       X15, X15, X15
-	VPMULLD      Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
-	VXORPS       X15, X15, X15
-	VPMULLD      Y13, Y14, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS (DI)(R8*2), Y14
-	VXORPS       X15, X15, X15
-	VPMULLD      Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
-	VXORPS       X15, X15, X15
-	VPMULLD      Y13, Y14, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS (DI)(R9*1), Y14
-	VXORPS       X15, X15, X15
-	VPMULLD      Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
-	VXORPS       X15, X15, X15
-	VPMULLD      Y13, Y14, Y15
-	VPADDD       Y15, Y7, Y7
-	VBROADCASTSS (R10), Y14
-	VXORPS       X15, X15, X15
-	VPMULLD      Y12, Y14, Y15
-	VPADDD       Y15, Y8, Y8
-	VXORPS       X15, X15, X15
-	VPMULLD      Y13, Y14, Y15
-	VPADDD       Y15, Y9, Y9
-	VBROADCASTSS (R10)(R8*1), Y14
-	VXORPS       X15, X15, X15
-	VPMULLD      Y12, Y14, Y15
-	VPADDD       Y15, Y10, Y10
-	VXORPS       X15, X15, X15
-	VPMULLD      Y13, Y14, Y15
-	VPADDD       Y15, Y11, Y11
-	PREFETCHT0   (R11)(BX*1)
-	ADDQ         R12, DI
-	ADDQ         R12, R10
-	ADDQ         b_BStep+112(FP), R11
-	DECQ         R13
-	JNE          l25
-	JMP          l23
-
-l24:
+l21:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+184(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_AStep+88(FP), R12
+	MOVQ    b_Flags+208(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JGT     l23
 	MOVQ    b_K+64(FP), R13
 	PCALIGN $0x20
 
-l26:
+l24:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (DI), Y14
@@ -71447,12 +71404,70 @@ l26:
 	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R13
-	JNE          l26
+	JNE          l24
+	JMP          l22
 
 l23:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R13
+	PCALIGN $0x20
+
+l25:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y0, Y0
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (DI)(R8*1), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y2, Y2
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (DI)(R8*2), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y4, Y4
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (DI)(R9*1), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y6, Y6
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R10), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y8, Y8
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R10)(R8*1), Y14
+	VXORPS       X15, X15, X15
+	VPMULLD      Y12, Y14, Y15
+	VPADDD       Y15, Y10, Y10
+	VXORPS       X15, X15, X15
+	VPMULLD      Y13, Y14, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l25
+
+l22:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l27
+	JEQ     l26
 	MOVQ    CX, BX
 	SUBQ    48(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -71489,17 +71504,17 @@ l23:
 	VMOVUPS 32(R8)(SI*1), Y12
 	VPADDD  Y12, Y11, Y11
 
-l27:
+l26:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l28
+	JEQ     l27
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l29
+	JEQ     l28
 	VMOVUPS (BX), Y12
 	VPADDD  Y12, Y0, Y0
 	VMOVUPS 32(BX), Y12
@@ -71525,8 +71540,8 @@ l27:
 	VMOVUPS 32(R8)(SI*1), Y12
 	VPADDD  Y12, Y11, Y11
 
-l29:
 l28:
+l27:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -71543,13 +71558,13 @@ l28:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l21
+	JGE     l20
 
-l20:
+l19:
 	CMPQ       DX, $+0
-	JEQ        l30
+	JEQ        l29
 	CMPQ       DX, $+8
-	JGT        l32
+	JGT        l31
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -71582,7 +71597,7 @@ l20:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l34:
+l32:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
@@ -71617,10 +71632,10 @@ l34:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l34
+	JNE          l32
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l35
+	JEQ          l33
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -71651,17 +71666,17 @@ l34:
 	VMASKMOVPS   (SI)(DX*1), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 
-l35:
+l33:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l36
+	JEQ        l34
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l37
+	JEQ        l35
 	VMOVUPS    8(SP), Y6
 	VMASKMOVPS (AX), Y6, Y6
 	VPADDD     Y6, Y0, Y0
@@ -71681,22 +71696,22 @@ l35:
 	VMASKMOVPS (BX)(CX*1), Y6, Y6
 	VPADDD     Y6, Y5, Y5
 
-l37:
-l36:
+l35:
+l34:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l39
+	JEQ     l37
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l38
+	JMP     l36
 
-l39:
+l37:
 	TESTQ        $+4, (SP)
-	JEQ          l40
+	JEQ          l38
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -71712,9 +71727,9 @@ l39:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l40:
+l38:
 	TESTQ    $+2, (SP)
-	JEQ      l41
+	JEQ      l39
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -71730,22 +71745,22 @@ l40:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l41:
+l39:
 	TESTQ  $+1, (SP)
-	JEQ    l42
+	JEQ    l40
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l38
+	JMP    l36
 
-l42:
-l38:
-	JMP l31
+l40:
+l36:
+	JMP l30
 
-l32:
+l31:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -71784,7 +71799,7 @@ l32:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l44:
+l41:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -71838,10 +71853,10 @@ l44:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l44
+	JNE          l41
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l45
+	JEQ          l42
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -71884,17 +71899,17 @@ l44:
 	VMASKMOVPS   32(SI)(DX*1), Y12, Y12
 	VPADDD       Y12, Y11, Y11
 
-l45:
+l42:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l46
+	JEQ        l43
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l47
+	JEQ        l44
 	VMOVUPS    (AX), Y12
 	VPADDD     Y12, Y0, Y0
 	VMOVUPS    8(SP), Y12
@@ -71926,8 +71941,8 @@ l45:
 	VMASKMOVPS 32(BX)(CX*1), Y12, Y12
 	VPADDD     Y12, Y11, Y11
 
-l47:
-l46:
+l44:
+l43:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -71936,18 +71951,18 @@ l46:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l49
+	JEQ     l46
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l48
+	JMP     l45
 
-l49:
+l46:
 	TESTQ        $+4, (SP)
-	JEQ          l50
+	JEQ          l47
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -71963,9 +71978,9 @@ l49:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l50:
+l47:
 	TESTQ    $+2, (SP)
-	JEQ      l51
+	JEQ      l48
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -71981,21 +71996,21 @@ l50:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l51:
+l48:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l49
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l48
+	JMP    l45
 
-l52:
-l48:
-l31:
+l49:
+l45:
 l30:
+l29:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -72004,20 +72019,20 @@ l30:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l19
+	JGE    l18
 
-l18:
+l17:
 	CMPQ 56(SP), $+4
-	JLT  l53
+	JLT  l50
 
-l54:
+l51:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l55
+	JLT  l52
 
-l56:
+l53:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -72050,53 +72065,11 @@ l56:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l58
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l55
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l59:
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VBROADCASTSS (DI), Y10
-	VXORPS       X11, X11, X11
-	VPMULLD      Y8, Y10, Y11
-	VPADDD       Y11, Y0, Y0
-	VXORPS       X11, X11, X11
-	VPMULLD      Y9, Y10, Y11
-	VPADDD       Y11, Y1, Y1
-	VBROADCASTSS (DI)(R8*1), Y10
-	VXORPS       X11, X11, X11
-	VPMULLD      Y8, Y10, Y11
-	VPADDD       Y11, Y2, Y2
-	VXORPS       X11, X11, X11
-	VPMULLD      Y9, Y10, Y11
-	VPADDD       Y11, Y3, Y3
-	VBROADCASTSS (DI)(R8*2), Y10
-	VXORPS       X11, X11, X11
-	VPMULLD      Y8, Y10, Y11
-	VPADDD       Y11, Y4, Y4
-	VXORPS       X11, X11, X11
-	VPMULLD      Y9, Y10, Y11
-	VPADDD       Y11, Y5, Y5
-	VBROADCASTSS (DI)(R9*1), Y10
-	VXORPS       X11, X11, X11
-	VPMULLD      Y8, Y10, Y11
-	VPADDD       Y11, Y6, Y6
-	VXORPS       X11, X11, X11
-	VPMULLD      Y9, Y10, Y11
-	VPADDD       Y11, Y7, Y7
-	PREFETCHT0   (R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l59
-	JMP          l57
-
-l58:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l60:
+l56:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (DI), Y10
@@ -72134,12 +72107,55 @@ l60:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l60
+	JNE          l56
+	JMP          l54
+
+l55:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
 
 l57:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DI), Y10
+	VXORPS       X11, X11, X11
+	VPMULLD      Y8, Y10, Y11
+	VPADDD       Y11, Y0, Y0
+	VXORPS       X11, X11, X11
+	VPMULLD      Y9, Y10, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS (DI)(R8*1), Y10
+	VXORPS       X11, X11, X11
+	VPMULLD      Y8, Y10, Y11
+	VPADDD       Y11, Y2, Y2
+	VXORPS       X11, X11, X11
+	VPMULLD      Y9, Y10, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS (DI)(R8*2), Y10
+	VXORPS       X11, X11, X11
+	VPMULLD      Y8, Y10, Y11
+	VPADDD       Y11, Y4, Y4
+	VXORPS       X11, X11, X11
+	VPMULLD      Y9, Y10, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS (DI)(R9*1), Y10
+	VXORPS       X11, X11, X11
+	VPMULLD      Y8, Y10, Y11
+	VPADDD       Y11, Y6, Y6
+	VXORPS       X11, X11, X11
+	VPMULLD      Y9, Y10, Y11
+	VPADDD       Y11, Y7, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l57
+
+l54:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l61
+	JEQ     l58
 	MOVQ    CX, BX
 	SUBQ    48(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -72167,16 +72183,16 @@ l57:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VPADDD  Y8, Y7, Y7
 
-l61:
+l58:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l62
+	JEQ     l59
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l63
+	JEQ     l60
 	VMOVUPS (BX), Y8
 	VPADDD  Y8, Y0, Y0
 	VMOVUPS 32(BX), Y8
@@ -72194,8 +72210,8 @@ l61:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VPADDD  Y8, Y7, Y7
 
-l63:
-l62:
+l60:
+l59:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -72208,13 +72224,13 @@ l62:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l56
+	JGE     l53
 
-l55:
+l52:
 	CMPQ       DX, $+0
-	JEQ        l64
+	JEQ        l61
 	CMPQ       DX, $+8
-	JGT        l66
+	JGT        l63
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -72241,7 +72257,7 @@ l55:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l68:
+l64:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (SI), Y5
@@ -72267,10 +72283,10 @@ l68:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l68
+	JNE          l64
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l69
+	JEQ          l65
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -72294,16 +72310,16 @@ l68:
 	VMASKMOVPS   (AX)(BX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l69:
+l65:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l70
+	JEQ        l66
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l71
+	JEQ        l67
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPS (AX), Y4, Y4
 	VPADDD     Y4, Y0, Y0
@@ -72317,19 +72333,19 @@ l69:
 	VMASKMOVPS (AX)(DX*1), Y4, Y4
 	VPADDD     Y4, Y3, Y3
 
-l71:
-l70:
+l67:
+l66:
 	TESTQ   $+8, (SP)
-	JEQ     l73
+	JEQ     l69
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l72
+	JMP     l68
 
-l73:
+l69:
 	TESTQ        $+4, (SP)
-	JEQ          l74
+	JEQ          l70
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -72340,9 +72356,9 @@ l73:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l74:
+l70:
 	TESTQ    $+2, (SP)
-	JEQ      l75
+	JEQ      l71
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -72353,20 +72369,20 @@ l74:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l75:
+l71:
 	TESTQ  $+1, (SP)
-	JEQ    l76
+	JEQ    l72
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l72
+	JMP    l68
 
-l76:
 l72:
-	JMP l65
+l68:
+	JMP l62
 
-l66:
+l63:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -72397,7 +72413,7 @@ l66:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l78:
+l73:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -72436,10 +72452,10 @@ l78:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l78
+	JNE          l73
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l79
+	JEQ          l74
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -72471,16 +72487,16 @@ l78:
 	VMASKMOVPS   32(AX)(BX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l79:
+l74:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l80
+	JEQ        l75
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l81
+	JEQ        l76
 	VMOVUPS    (AX), Y8
 	VPADDD     Y8, Y0, Y0
 	VMOVUPS    8(SP), Y8
@@ -72502,23 +72518,23 @@ l79:
 	VMASKMOVPS 32(AX)(DX*1), Y8, Y8
 	VPADDD     Y8, Y7, Y7
 
-l81:
-l80:
+l76:
+l75:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l83
+	JEQ     l78
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l82
+	JMP     l77
 
-l83:
+l78:
 	TESTQ        $+4, (SP)
-	JEQ          l84
+	JEQ          l79
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -72529,9 +72545,9 @@ l83:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l84:
+l79:
 	TESTQ    $+2, (SP)
-	JEQ      l85
+	JEQ      l80
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -72542,19 +72558,19 @@ l84:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l85:
+l80:
 	TESTQ  $+1, (SP)
-	JEQ    l86
+	JEQ    l81
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l82
+	JMP    l77
 
-l86:
-l82:
-l65:
-l64:
+l81:
+l77:
+l62:
+l61:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -72563,20 +72579,20 @@ l64:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l54
+	JGE    l51
 
-l53:
+l50:
 	CMPQ 56(SP), $+2
-	JLT  l87
+	JLT  l82
 
-l88:
+l83:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l89
+	JLT  l84
 
-l90:
+l85:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -72589,7 +72605,7 @@ l90:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l92:
+l86:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (SI), Y6
@@ -72610,9 +72626,9 @@ l92:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l92
+	JNE          l86
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l93
+	JEQ          l87
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -72631,15 +72647,15 @@ l92:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDD       Y4, Y3, Y3
 
-l93:
+l87:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l94
+	JEQ     l88
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l95
+	JEQ     l89
 	VMOVUPS (BX), Y4
 	VPADDD  Y4, Y0, Y0
 	VMOVUPS 32(BX), Y4
@@ -72649,8 +72665,8 @@ l93:
 	VMOVUPS 32(BX)(SI*1), Y4
 	VPADDD  Y4, Y3, Y3
 
-l95:
-l94:
+l89:
+l88:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -72659,13 +72675,13 @@ l94:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l90
+	JGE     l85
 
-l89:
+l84:
 	CMPQ   DX, $+0
-	JEQ    l96
+	JEQ    l90
 	CMPQ   DX, $+8
-	JGT    l98
+	JGT    l92
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -72674,7 +72690,7 @@ l89:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l100:
+l93:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
@@ -72689,9 +72705,9 @@ l100:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l100
+	JNE          l93
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l101
+	JEQ          l94
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -72708,15 +72724,15 @@ l100:
 	VMASKMOVPS   (AX)(DX*1), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l101:
+l94:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l102
+	JEQ        l95
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l103
+	JEQ        l96
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPS (AX), Y2, Y2
 	VPADDD     Y2, Y0, Y0
@@ -72724,44 +72740,44 @@ l101:
 	VMASKMOVPS (AX)(CX*1), Y2, Y2
 	VPADDD     Y2, Y1, Y1
 
-l103:
-l102:
+l96:
+l95:
 	TESTQ   $+8, (SP)
-	JEQ     l105
+	JEQ     l98
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l104
+	JMP     l97
 
-l105:
+l98:
 	TESTQ        $+4, (SP)
-	JEQ          l106
+	JEQ          l99
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l106:
+l99:
 	TESTQ    $+2, (SP)
-	JEQ      l107
+	JEQ      l100
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l107:
+l100:
 	TESTQ  $+1, (SP)
-	JEQ    l108
+	JEQ    l101
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l104
+	JMP    l97
 
-l108:
-l104:
-	JMP l97
+l101:
+l97:
+	JMP l91
 
-l98:
+l92:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -72772,7 +72788,7 @@ l98:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l110:
+l102:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -72794,9 +72810,9 @@ l110:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l110
+	JNE          l102
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l111
+	JEQ          l103
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -72817,15 +72833,15 @@ l110:
 	VMASKMOVPS   32(AX)(DX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l111:
+l103:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l112
+	JEQ        l104
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l113
+	JEQ        l105
 	VMOVUPS    (AX), Y4
 	VPADDD     Y4, Y0, Y0
 	VMOVUPS    8(SP), Y4
@@ -72837,45 +72853,45 @@ l111:
 	VMASKMOVPS 32(AX)(CX*1), Y4, Y4
 	VPADDD     Y4, Y3, Y3
 
-l113:
-l112:
+l105:
+l104:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l115
+	JEQ     l107
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l114
+	JMP     l106
 
-l115:
+l107:
 	TESTQ        $+4, (SP)
-	JEQ          l116
+	JEQ          l108
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l116:
+l108:
 	TESTQ    $+2, (SP)
-	JEQ      l117
+	JEQ      l109
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l117:
+l109:
 	TESTQ  $+1, (SP)
-	JEQ    l118
+	JEQ    l110
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l114
+	JMP    l106
 
-l118:
-l114:
-l97:
-l96:
+l110:
+l106:
+l91:
+l90:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -72884,20 +72900,20 @@ l96:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l88
+	JGE    l83
 
-l87:
+l82:
 	CMPQ 56(SP), $+1
-	JLT  l119
+	JLT  l111
 
-l120:
+l112:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l121
+	JLT  l113
 
-l122:
+l114:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
@@ -72907,7 +72923,7 @@ l122:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l124:
+l115:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
@@ -72921,9 +72937,9 @@ l124:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l124
+	JNE          l115
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l125
+	JEQ          l116
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -72937,41 +72953,41 @@ l124:
 	VMOVUPS      32(BX), Y2
 	VPADDD       Y2, Y1, Y1
 
-l125:
+l116:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l126
+	JEQ     l117
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l127
+	JEQ     l118
 	VMOVUPS (BX), Y2
 	VPADDD  Y2, Y0, Y0
 	VMOVUPS 32(BX), Y2
 	VPADDD  Y2, Y1, Y1
 
-l127:
-l126:
+l118:
+l117:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l122
+	JGE     l114
 
-l121:
+l113:
 	CMPQ   DX, $+0
-	JEQ    l128
+	JEQ    l119
 	CMPQ   DX, $+8
-	JGT    l130
+	JGT    l121
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l132:
+l122:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -72982,9 +72998,9 @@ l132:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l132
+	JNE          l122
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l133
+	JEQ          l123
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -72997,50 +73013,50 @@ l132:
 	VMASKMOVPS   (AX), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 
-l133:
+l123:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l134
+	JEQ        l124
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l135
+	JEQ        l125
 	VMOVUPS    8(SP), Y1
 	VMASKMOVPS (AX), Y1, Y1
 	VPADDD     Y1, Y0, Y0
 
-l135:
-l134:
+l125:
+l124:
 	TESTQ   $+8, (SP)
-	JEQ     l137
+	JEQ     l127
 	VMOVUPS Y0, (AX)
-	JMP     l136
+	JMP     l126
 
-l137:
+l127:
 	TESTQ        $+4, (SP)
-	JEQ          l138
+	JEQ          l128
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l138:
+l128:
 	TESTQ    $+2, (SP)
-	JEQ      l139
+	JEQ      l129
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l139:
+l129:
 	TESTQ  $+1, (SP)
-	JEQ    l140
+	JEQ    l130
 	VMOVSS X0, (AX)
-	JMP    l136
-
-l140:
-l136:
-	JMP l129
+	JMP    l126
 
 l130:
+l126:
+	JMP l120
+
+l121:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -73048,7 +73064,7 @@ l130:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l142:
+l131:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -73063,9 +73079,9 @@ l142:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l142
+	JNE          l131
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l143
+	JEQ          l132
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -73080,61 +73096,61 @@ l142:
 	VMASKMOVPS   32(AX), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l143:
+l132:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l144
+	JEQ        l133
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l145
+	JEQ        l134
 	VMOVUPS    (AX), Y2
 	VPADDD     Y2, Y0, Y0
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPS 32(AX), Y2, Y2
 	VPADDD     Y2, Y1, Y1
 
-l145:
-l144:
+l134:
+l133:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l147
+	JEQ     l136
 	VMOVUPS Y1, 32(AX)
-	JMP     l146
+	JMP     l135
 
-l147:
+l136:
 	TESTQ        $+4, (SP)
-	JEQ          l148
+	JEQ          l137
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l148:
+l137:
 	TESTQ    $+2, (SP)
-	JEQ      l149
+	JEQ      l138
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l149:
+l138:
 	TESTQ  $+1, (SP)
-	JEQ    l150
+	JEQ    l139
 	VMOVSS X1, 32(AX)
-	JMP    l146
+	JMP    l135
 
-l150:
-l146:
-l129:
-l128:
+l139:
+l135:
+l120:
+l119:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l120
+	JGE  l112
 
-l119:
+l111:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -75757,7 +75773,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l9:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPD   (AX), Y8, Y8
 	VBROADCASTSD (SI), Y9
@@ -75840,10 +75856,10 @@ l9:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l9
+	JNE          l8
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l10
+	JEQ          l9
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -75880,17 +75896,17 @@ l9:
 	VMASKMOVPD   (SI)(BX*1), Y8, Y8
 	VPADDQ       Y8, Y7, Y7
 
-l10:
+l9:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l11
+	JEQ        l10
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l12
+	JEQ        l11
 	VMOVUPS    8(SP), Y8
 	VMASKMOVPD (AX), Y8, Y8
 	VPADDQ     Y8, Y0, Y0
@@ -75916,11 +75932,11 @@ l10:
 	VMASKMOVPD (BX)(DX*1), Y8, Y8
 	VPADDQ     Y8, Y7, Y7
 
-l12:
 l11:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l14
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -75929,11 +75945,11 @@ l11:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l13
+	JMP     l12
 
-l14:
+l13:
 	TESTQ        $+2, (SP)
-	JEQ          l15
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -75953,9 +75969,9 @@ l14:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l15:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l15
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
@@ -75964,10 +75980,10 @@ l15:
 	VMOVSD X5, (BX)(CX*1)
 	VMOVSD X6, (BX)(CX*2)
 	VMOVSD X7, (BX)(DX*1)
-	JMP    l13
+	JMP    l12
 
-l16:
-l13:
+l15:
+l12:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -75982,16 +75998,16 @@ l6:
 l4:
 l3:
 	CMPQ b_N+56(FP), $+4
-	JGT  l17
+	JGT  l16
 	CMPQ 56(SP), $+6
-	JLT  l18
+	JLT  l17
 
-l19:
+l18:
 	MOVQ       b_B+8(FP), AX
 	MOVQ       48(SP), CX
 	MOVQ       b_N+56(FP), DX
 	CMPQ       DX, $+0
-	JEQ        l20
+	JEQ        l19
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -76024,7 +76040,7 @@ l19:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l23:
+l21:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
@@ -76089,10 +76105,10 @@ l23:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l23
+	JNE          l21
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l24
+	JEQ          l22
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -76123,17 +76139,17 @@ l23:
 	VMASKMOVPD   (SI)(DX*1), Y6, Y6
 	VPADDQ       Y6, Y5, Y5
 
-l24:
+l22:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	LEAQ       (AX)(CX*4), BX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l25
+	JEQ        l23
 	MOVQ       b_Flags+208(FP), SI
 	ANDQ       $+1, SI
 	CMPQ       SI, $+0
-	JEQ        l26
+	JEQ        l24
 	VMOVUPS    8(SP), Y6
 	VMASKMOVPD (AX), Y6, Y6
 	VPADDQ     Y6, Y0, Y0
@@ -76153,22 +76169,22 @@ l24:
 	VMASKMOVPD (BX)(CX*1), Y6, Y6
 	VPADDQ     Y6, Y5, Y5
 
-l26:
-l25:
+l24:
+l23:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l28
+	JEQ     l26
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l27
+	JMP     l25
 
-l28:
+l26:
 	TESTQ        $+2, (SP)
-	JEQ          l29
+	JEQ          l27
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -76184,20 +76200,20 @@ l28:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l29:
+l27:
 	TESTQ  $+1, (SP)
-	JEQ    l30
+	JEQ    l28
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l27
+	JMP    l25
 
-l30:
-l27:
-l20:
+l28:
+l25:
+l19:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -76206,14 +76222,14 @@ l20:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l19
+	JGE    l18
 
-l18:
 l17:
+l16:
 	CMPQ 56(SP), $+4
-	JLT  l31
+	JLT  l29
 
-l32:
+l30:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -76223,9 +76239,9 @@ l32:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l33
+	JLT    l31
 
-l34:
+l32:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -76235,7 +76251,7 @@ l34:
 	VXORPS     X6, X6, X6
 	VXORPS     X7, X7, X7
 	CMPQ       b_K+64(FP), $+16
-	JLT        l35
+	JLT        l33
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -76244,106 +76260,24 @@ l34:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l35:
-	MOVQ 64(SP), BX
-	MOVQ b_ARow+80(FP), SI
-	ADDQ SI, 64(SP)
-	MOVQ b_Ahead+184(FP), SI
-	MOVQ 40(SP), DI
-	MOVQ b_ARow+80(FP), R8
-	LEAQ (R8)(R8*2), R9
-	MOVQ AX, R10
-	MOVQ b_AStep+88(FP), R11
-	MOVQ b_Flags+208(FP), R12
-	ANDQ $+4, R12
-	CMPQ R12, $+0
-	JEQ  l37
-	MOVQ b_BAhead+200(FP), BX
-	MOVQ b_K+64(FP), R12
-
-l38:
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VBROADCASTSD (DI), Y10
-	VPSHUFD      $0xb1, Y8, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c85<>+0(SB), Y12, Y12
-	VPMULUDQ     Y8, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y0, Y0
-	VPSHUFD      $0xb1, Y9, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c85<>+0(SB), Y12, Y12
-	VPMULUDQ     Y9, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y1, Y1
-	VBROADCASTSD (DI)(R8*1), Y10
-	VPSHUFD      $0xb1, Y8, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c85<>+0(SB), Y12, Y12
-	VPMULUDQ     Y8, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y2, Y2
-	VPSHUFD      $0xb1, Y9, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c85<>+0(SB), Y12, Y12
-	VPMULUDQ     Y9, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y3, Y3
-	VBROADCASTSD (DI)(R8*2), Y10
-	VPSHUFD      $0xb1, Y8, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c85<>+0(SB), Y12, Y12
-	VPMULUDQ     Y8, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y4, Y4
-	VPSHUFD      $0xb1, Y9, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c85<>+0(SB), Y12, Y12
-	VPMULUDQ     Y9, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y5, Y5
-	VBROADCASTSD (DI)(R9*1), Y10
-	VPSHUFD      $0xb1, Y8, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c85<>+0(SB), Y12, Y12
-	VPMULUDQ     Y8, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y6, Y6
-	VPSHUFD      $0xb1, Y9, Y11
-	VPMULLD      Y11, Y10, Y11
-	VPSLLQ       $0x20, Y11, Y12
-	VPADDD       Y11, Y12, Y12
-	VPAND        c85<>+0(SB), Y12, Y12
-	VPMULUDQ     Y9, Y10, Y11
-	VPADDQ       Y12, Y11, Y11
-	VPADDQ       Y11, Y7, Y7
-	PREFETCHT0   (R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l38
-	JMP          l36
-
-l37:
+l33:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+184(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	MOVQ    b_AStep+88(FP), R11
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JGT     l35
 	MOVQ    b_K+64(FP), R12
 	PCALIGN $0x20
 
-l39:
+l36:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSD (DI), Y10
@@ -76421,12 +76355,95 @@ l39:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l39
+	JNE          l36
+	JMP          l34
 
-l36:
+l35:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l37:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD (DI), Y10
+	VPSHUFD      $0xb1, Y8, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y8, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y0, Y0
+	VPSHUFD      $0xb1, Y9, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y9, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y1, Y1
+	VBROADCASTSD (DI)(R8*1), Y10
+	VPSHUFD      $0xb1, Y8, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y8, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y2, Y2
+	VPSHUFD      $0xb1, Y9, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y9, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y3, Y3
+	VBROADCASTSD (DI)(R8*2), Y10
+	VPSHUFD      $0xb1, Y8, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y8, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y4, Y4
+	VPSHUFD      $0xb1, Y9, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y9, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y5, Y5
+	VBROADCASTSD (DI)(R9*1), Y10
+	VPSHUFD      $0xb1, Y8, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y8, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y6, Y6
+	VPSHUFD      $0xb1, Y9, Y11
+	VPMULLD      Y11, Y10, Y11
+	VPSLLQ       $0x20, Y11, Y12
+	VPADDD       Y11, Y12, Y12
+	VPAND        c85<>+0(SB), Y12, Y12
+	VPMULUDQ     Y9, Y10, Y11
+	VPADDQ       Y12, Y11, Y11
+	VPADDQ       Y11, Y7, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l37
+
+l34:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l40
+	JEQ     l38
 	MOVQ    CX, BX
 	SUBQ    48(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -76454,16 +76471,16 @@ l36:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VPADDQ  Y8, Y7, Y7
 
-l40:
+l38:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l41
+	JEQ     l39
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l42
+	JEQ     l40
 	VMOVUPS (BX), Y8
 	VPADDQ  Y8, Y0, Y0
 	VMOVUPS 32(BX), Y8
@@ -76481,8 +76498,8 @@ l40:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VPADDQ  Y8, Y7, Y7
 
-l42:
-l41:
+l40:
+l39:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -76495,13 +76512,13 @@ l41:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l34
+	JGE     l32
 
-l33:
+l31:
 	CMPQ       DX, $+0
-	JEQ        l43
+	JEQ        l41
 	CMPQ       DX, $+4
-	JGT        l45
+	JGT        l43
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -76528,7 +76545,7 @@ l33:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l47:
+l44:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (SI), Y5
@@ -76574,10 +76591,10 @@ l47:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l47
+	JNE          l44
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l48
+	JEQ          l45
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -76601,16 +76618,16 @@ l47:
 	VMASKMOVPD   (AX)(BX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
-l48:
+l45:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l49
+	JEQ        l46
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l50
+	JEQ        l47
 	VMOVUPS    8(SP), Y4
 	VMASKMOVPD (AX), Y4, Y4
 	VPADDQ     Y4, Y0, Y0
@@ -76624,19 +76641,19 @@ l48:
 	VMASKMOVPD (AX)(DX*1), Y4, Y4
 	VPADDQ     Y4, Y3, Y3
 
-l50:
-l49:
+l47:
+l46:
 	TESTQ   $+4, (SP)
-	JEQ     l52
+	JEQ     l49
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l51
+	JMP     l48
 
-l52:
+l49:
 	TESTQ        $+2, (SP)
-	JEQ          l53
+	JEQ          l50
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -76647,20 +76664,20 @@ l52:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l53:
+l50:
 	TESTQ  $+1, (SP)
-	JEQ    l54
+	JEQ    l51
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l51
+	JMP    l48
 
-l54:
 l51:
-	JMP l44
+l48:
+	JMP l42
 
-l45:
+l43:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -76691,7 +76708,7 @@ l45:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l56:
+l52:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
@@ -76770,10 +76787,10 @@ l56:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l56
+	JNE          l52
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l57
+	JEQ          l53
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -76805,16 +76822,16 @@ l56:
 	VMASKMOVPD   32(AX)(BX*1), Y8, Y8
 	VPADDQ       Y8, Y7, Y7
 
-l57:
+l53:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	LEAQ       (CX)(CX*2), DX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l58
+	JEQ        l54
 	MOVQ       b_Flags+208(FP), BX
 	ANDQ       $+1, BX
 	CMPQ       BX, $+0
-	JEQ        l59
+	JEQ        l55
 	VMOVUPS    (AX), Y8
 	VPADDQ     Y8, Y0, Y0
 	VMOVUPS    8(SP), Y8
@@ -76836,23 +76853,23 @@ l57:
 	VMASKMOVPD 32(AX)(DX*1), Y8, Y8
 	VPADDQ     Y8, Y7, Y7
 
-l59:
-l58:
+l55:
+l54:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l61
+	JEQ     l57
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l60
+	JMP     l56
 
-l61:
+l57:
 	TESTQ        $+2, (SP)
-	JEQ          l62
+	JEQ          l58
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -76863,19 +76880,19 @@ l61:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l62:
+l58:
 	TESTQ  $+1, (SP)
-	JEQ    l63
+	JEQ    l59
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l60
+	JMP    l56
 
-l63:
-l60:
-l44:
-l43:
+l59:
+l56:
+l42:
+l41:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -76884,20 +76901,20 @@ l43:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l32
+	JGE    l30
 
-l31:
+l29:
 	CMPQ 56(SP), $+2
-	JLT  l64
+	JLT  l60
 
-l65:
+l61:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l66
+	JLT  l62
 
-l67:
+l63:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -76910,7 +76927,7 @@ l67:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l69:
+l64:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSD (SI), Y6
@@ -76951,9 +76968,9 @@ l69:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l69
+	JNE          l64
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l70
+	JEQ          l65
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -76972,15 +76989,15 @@ l69:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDQ       Y4, Y3, Y3
 
-l70:
+l65:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l71
+	JEQ     l66
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l72
+	JEQ     l67
 	VMOVUPS (BX), Y4
 	VPADDQ  Y4, Y0, Y0
 	VMOVUPS 32(BX), Y4
@@ -76990,8 +77007,8 @@ l70:
 	VMOVUPS 32(BX)(SI*1), Y4
 	VPADDQ  Y4, Y3, Y3
 
-l72:
-l71:
+l67:
+l66:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -77000,13 +77017,13 @@ l71:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l67
+	JGE     l63
 
-l66:
+l62:
 	CMPQ   DX, $+0
-	JEQ    l73
+	JEQ    l68
 	CMPQ   DX, $+4
-	JGT    l75
+	JGT    l70
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -77015,7 +77032,7 @@ l66:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l77:
+l71:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
@@ -77040,9 +77057,9 @@ l77:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l77
+	JNE          l71
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l78
+	JEQ          l72
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -77059,15 +77076,15 @@ l77:
 	VMASKMOVPD   (AX)(DX*1), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
-l78:
+l72:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l79
+	JEQ        l73
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l80
+	JEQ        l74
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPD (AX), Y2, Y2
 	VPADDQ     Y2, Y0, Y0
@@ -77075,35 +77092,35 @@ l78:
 	VMASKMOVPD (AX)(CX*1), Y2, Y2
 	VPADDQ     Y2, Y1, Y1
 
-l80:
-l79:
+l74:
+l73:
 	TESTQ   $+4, (SP)
-	JEQ     l82
+	JEQ     l76
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l81
+	JMP     l75
 
-l82:
+l76:
 	TESTQ        $+2, (SP)
-	JEQ          l83
+	JEQ          l77
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l83:
+l77:
 	TESTQ  $+1, (SP)
-	JEQ    l84
+	JEQ    l78
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l81
+	JMP    l75
 
-l84:
-l81:
-	JMP l74
-
+l78:
 l75:
+	JMP l69
+
+l70:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -77114,7 +77131,7 @@ l75:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l86:
+l79:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -77156,9 +77173,9 @@ l86:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l86
+	JNE          l79
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l87
+	JEQ          l80
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -77179,15 +77196,15 @@ l86:
 	VMASKMOVPD   32(AX)(DX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
-l87:
+l80:
 	MOVQ       CX, AX
 	MOVQ       b_CRow+128(FP), CX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l88
+	JEQ        l81
 	MOVQ       b_Flags+208(FP), DX
 	ANDQ       $+1, DX
 	CMPQ       DX, $+0
-	JEQ        l89
+	JEQ        l82
 	VMOVUPS    (AX), Y4
 	VPADDQ     Y4, Y0, Y0
 	VMOVUPS    8(SP), Y4
@@ -77199,36 +77216,36 @@ l87:
 	VMASKMOVPD 32(AX)(CX*1), Y4, Y4
 	VPADDQ     Y4, Y3, Y3
 
-l89:
-l88:
+l82:
+l81:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l91
+	JEQ     l84
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l90
+	JMP     l83
 
-l91:
+l84:
 	TESTQ        $+2, (SP)
-	JEQ          l92
+	JEQ          l85
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l92:
+l85:
 	TESTQ  $+1, (SP)
-	JEQ    l93
+	JEQ    l86
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l90
+	JMP    l83
 
-l93:
-l90:
-l74:
-l73:
+l86:
+l83:
+l69:
+l68:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -77237,20 +77254,20 @@ l73:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l65
+	JGE    l61
 
-l64:
+l60:
 	CMPQ 56(SP), $+1
-	JLT  l94
+	JLT  l87
 
-l95:
+l88:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l96
+	JLT  l89
 
-l97:
+l90:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
@@ -77260,7 +77277,7 @@ l97:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l99:
+l91:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSD (SI), Y4
@@ -77284,9 +77301,9 @@ l99:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l99
+	JNE          l91
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l100
+	JEQ          l92
 	MOVQ         CX, BX
 	SUBQ         48(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -77300,41 +77317,41 @@ l99:
 	VMOVUPS      32(BX), Y2
 	VPADDQ       Y2, Y1, Y1
 
-l100:
+l92:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l101
+	JEQ     l93
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l102
+	JEQ     l94
 	VMOVUPS (BX), Y2
 	VPADDQ  Y2, Y0, Y0
 	VMOVUPS 32(BX), Y2
 	VPADDQ  Y2, Y1, Y1
 
-l102:
-l101:
+l94:
+l93:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l97
+	JGE     l90
 
-l96:
+l89:
 	CMPQ   DX, $+0
-	JEQ    l103
+	JEQ    l95
 	CMPQ   DX, $+4
-	JGT    l105
+	JGT    l97
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l107:
+l98:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (BX), Y2
@@ -77350,9 +77367,9 @@ l107:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l107
+	JNE          l98
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l108
+	JEQ          l99
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -77365,43 +77382,43 @@ l107:
 	VMASKMOVPD   (AX), Y1, Y1
 	VPADDQ       Y1, Y0, Y0
 
-l108:
+l99:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l109
+	JEQ        l100
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l110
+	JEQ        l101
 	VMOVUPS    8(SP), Y1
 	VMASKMOVPD (AX), Y1, Y1
 	VPADDQ     Y1, Y0, Y0
 
-l110:
-l109:
+l101:
+l100:
 	TESTQ   $+4, (SP)
-	JEQ     l112
+	JEQ     l103
 	VMOVUPS Y0, (AX)
-	JMP     l111
+	JMP     l102
 
-l112:
+l103:
 	TESTQ        $+2, (SP)
-	JEQ          l113
+	JEQ          l104
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l113:
+l104:
 	TESTQ  $+1, (SP)
-	JEQ    l114
+	JEQ    l105
 	VMOVSD X0, (AX)
-	JMP    l111
-
-l114:
-l111:
-	JMP l104
+	JMP    l102
 
 l105:
+l102:
+	JMP l96
+
+l97:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -77409,7 +77426,7 @@ l105:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l116:
+l106:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -77434,9 +77451,9 @@ l116:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l116
+	JNE          l106
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l117
+	JEQ          l107
 	MOVQ         CX, AX
 	SUBQ         48(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -77451,54 +77468,54 @@ l116:
 	VMASKMOVPD   32(AX), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
-l117:
+l107:
 	MOVQ       CX, AX
 	CMPQ       b_Flags+208(FP), $+0
-	JEQ        l118
+	JEQ        l108
 	MOVQ       b_Flags+208(FP), CX
 	ANDQ       $+1, CX
 	CMPQ       CX, $+0
-	JEQ        l119
+	JEQ        l109
 	VMOVUPS    (AX), Y2
 	VPADDQ     Y2, Y0, Y0
 	VMOVUPS    8(SP), Y2
 	VMASKMOVPD 32(AX), Y2, Y2
 	VPADDQ     Y2, Y1, Y1
 
-l119:
-l118:
+l109:
+l108:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l121
+	JEQ     l111
 	VMOVUPS Y1, 32(AX)
-	JMP     l120
+	JMP     l110
 
-l121:
+l111:
 	TESTQ        $+2, (SP)
-	JEQ          l122
+	JEQ          l112
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l122:
+l112:
 	TESTQ  $+1, (SP)
-	JEQ    l123
+	JEQ    l113
 	VMOVSD X1, 32(AX)
-	JMP    l120
+	JMP    l110
 
-l123:
-l120:
-l104:
-l103:
+l113:
+l110:
+l96:
+l95:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l95
+	JGE  l88
 
-l94:
+l87:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -80569,7 +80586,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l9:
+l8:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VBROADCASTSD (SI), Y7
@@ -80646,18 +80663,18 @@ l9:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l9
+	JNE          l8
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l10
+	JEQ          l9
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l11
+	JEQ          l10
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPD   (AX), Y6, Y6
 	VPADDQ       Y6, Y0, Y0
@@ -80677,22 +80694,22 @@ l9:
 	VMASKMOVPD   (BX)(CX*1), Y6, Y6
 	VPADDQ       Y6, Y5, Y5
 
-l11:
 l10:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+4, (SP)
-	JEQ     l13
+	JEQ     l12
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	TESTQ        $+2, (SP)
-	JEQ          l14
+	JEQ          l13
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -80708,19 +80725,19 @@ l13:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l14:
+l13:
 	TESTQ  $+1, (SP)
-	JEQ    l15
+	JEQ    l14
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
 	VMOVSD X4, (BX)
 	VMOVSD X5, (BX)(CX*1)
-	JMP    l12
+	JMP    l11
 
-l15:
-l12:
+l14:
+l11:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
@@ -80735,9 +80752,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+4
-	JLT  l16
+	JLT  l15
 
-l17:
+l16:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -80747,9 +80764,9 @@ l17:
 	IMUL3Q $+4, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+8
-	JLT    l18
+	JLT    l17
 
-l19:
+l18:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -80759,7 +80776,7 @@ l19:
 	VXORPS     X6, X6, X6
 	VXORPS     X7, X7, X7
 	CMPQ       b_K+64(FP), $+16
-	JLT        l20
+	JLT        l19
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -80768,122 +80785,24 @@ l19:
 	PREFETCHT0 (BX)(SI*2)
 	PREFETCHT0 (BX)(DI*1)
 
-l20:
-	MOVQ 64(SP), BX
-	MOVQ b_ARow+80(FP), SI
-	ADDQ SI, 64(SP)
-	MOVQ b_Ahead+184(FP), SI
-	MOVQ 40(SP), DI
-	MOVQ b_ARow+80(FP), R8
-	LEAQ (R8)(R8*2), R9
-	MOVQ AX, R10
-	MOVQ b_AStep+88(FP), R11
-	MOVQ b_Flags+208(FP), R12
-	ANDQ $+4, R12
-	CMPQ R12, $+0
-	JEQ  l22
-	MOVQ b_BAhead+200(FP), BX
-	MOVQ b_K+64(FP), R12
-
-l23:
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VBROADCASTSD (DI), Y10
-	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c86<>+0(SB), Y12
-	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c87<>+0(SB), Y13, Y13
-	VANDPD       c87<>+0(SB), Y11, Y11
-	VPSHUFB      Y13, Y12, Y13
-	VPSHUFB      Y11, Y12, Y11
-	VPADDB       Y13, Y11, Y11
-	VPSADBW      c3<>+0(SB), Y11, Y11
-	VPADDQ       Y11, Y0, Y0
-	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c86<>+0(SB), Y12
-	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c87<>+0(SB), Y13, Y13
-	VANDPD       c87<>+0(SB), Y11, Y11
-	VPSHUFB      Y13, Y12, Y13
-	VPSHUFB      Y11, Y12, Y11
-	VPADDB       Y13, Y11, Y11
-	VPSADBW      c3<>+0(SB), Y11, Y11
-	VPADDQ       Y11, Y1, Y1
-	VBROADCASTSD (DI)(R8*1), Y10
-	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c86<>+0(SB), Y12
-	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c87<>+0(SB), Y13, Y13
-	VANDPD       c87<>+0(SB), Y11, Y11
-	VPSHUFB      Y13, Y12, Y13
-	VPSHUFB      Y11, Y12, Y11
-	VPADDB       Y13, Y11, Y11
-	VPSADBW      c3<>+0(SB), Y11, Y11
-	VPADDQ       Y11, Y2, Y2
-	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c86<>+0(SB), Y12
-	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c87<>+0(SB), Y13, Y13
-	VANDPD       c87<>+0(SB), Y11, Y11
-	VPSHUFB      Y13, Y12, Y13
-	VPSHUFB      Y11, Y12, Y11
-	VPADDB       Y13, Y11, Y11
-	VPSADBW      c3<>+0(SB), Y11, Y11
-	VPADDQ       Y11, Y3, Y3
-	VBROADCASTSD (DI)(R8*2), Y10
-	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c86<>+0(SB), Y12
-	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c87<>+0(SB), Y13, Y13
-	VANDPD       c87<>+0(SB), Y11, Y11
-	VPSHUFB      Y13, Y12, Y13
-	VPSHUFB      Y11, Y12, Y11
-	VPADDB       Y13, Y11, Y11
-	VPSADBW      c3<>+0(SB), Y11, Y11
-	VPADDQ       Y11, Y4, Y4
-	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c86<>+0(SB), Y12
-	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c87<>+0(SB), Y13, Y13
-	VANDPD       c87<>+0(SB), Y11, Y11
-	VPSHUFB      Y13, Y12, Y13
-	VPSHUFB      Y11, Y12, Y11
-	VPADDB       Y13, Y11, Y11
-	VPSADBW      c3<>+0(SB), Y11, Y11
-	VPADDQ       Y11, Y5, Y5
-	VBROADCASTSD (DI)(R9*1), Y10
-	VANDPD       Y8, Y10, Y11
-	VMOVUPS      c86<>+0(SB), Y12
-	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c87<>+0(SB), Y13, Y13
-	VANDPD       c87<>+0(SB), Y11, Y11
-	VPSHUFB      Y13, Y12, Y13
-	VPSHUFB      Y11, Y12, Y11
-	VPADDB       Y13, Y11, Y11
-	VPSADBW      c3<>+0(SB), Y11, Y11
-	VPADDQ       Y11, Y6, Y6
-	VANDPD       Y9, Y10, Y11
-	VMOVUPS      c86<>+0(SB), Y12
-	VPSRLQ       $0x04, Y11, Y13
-	VANDPD       c87<>+0(SB), Y13, Y13
-	VANDPD       c87<>+0(SB), Y11, Y11
-	VPSHUFB      Y13, Y12, Y13
-	VPSHUFB      Y11, Y12, Y11
-	VPADDB       Y13, Y11, Y11
-	VPSADBW      c3<>+0(SB), Y11, Y11
-	VPADDQ       Y11, Y7, Y7
-	PREFETCHT0   (R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l23
-	JMP          l21
-
-l22:
+l19:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+184(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	MOVQ    AX, R10
+	MOVQ    b_AStep+88(FP), R11
+	MOVQ    b_Flags+208(FP), R12
+	ANDQ    $+4, R12
+	CMPQ    R12, $+0
+	JGT     l21
 	MOVQ    b_K+64(FP), R12
 	PCALIGN $0x20
 
-l24:
+l22:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSD (DI), Y10
@@ -80977,19 +80896,118 @@ l24:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l24
+	JNE          l22
+	JMP          l20
 
 l21:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l23:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD (DI), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y0, Y0
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y1, Y1
+	VBROADCASTSD (DI)(R8*1), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y2, Y2
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y3, Y3
+	VBROADCASTSD (DI)(R8*2), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y4, Y4
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y5, Y5
+	VBROADCASTSD (DI)(R9*1), Y10
+	VANDPD       Y8, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y6, Y6
+	VANDPD       Y9, Y10, Y11
+	VMOVUPS      c86<>+0(SB), Y12
+	VPSRLQ       $0x04, Y11, Y13
+	VANDPD       c87<>+0(SB), Y13, Y13
+	VANDPD       c87<>+0(SB), Y11, Y11
+	VPSHUFB      Y13, Y12, Y13
+	VPSHUFB      Y11, Y12, Y11
+	VPADDB       Y13, Y11, Y11
+	VPSADBW      c3<>+0(SB), Y11, Y11
+	VPADDQ       Y11, Y7, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l23
+
+l20:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l25
+	JEQ     l24
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l26
+	JEQ     l25
 	VMOVUPS (BX), Y8
 	VPADDQ  Y8, Y0, Y0
 	VMOVUPS 32(BX), Y8
@@ -81007,8 +81025,8 @@ l21:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VPADDQ  Y8, Y7, Y7
 
-l26:
 l25:
+l24:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -81021,13 +81039,13 @@ l25:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l19
+	JGE     l18
 
-l18:
+l17:
 	CMPQ       DX, $+0
-	JEQ        l27
+	JEQ        l26
 	CMPQ       DX, $+4
-	JGT        l29
+	JGT        l28
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -81054,7 +81072,7 @@ l18:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l31:
+l29:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VBROADCASTSD (SI), Y5
@@ -81108,17 +81126,17 @@ l31:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l31
+	JNE          l29
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l32
+	JEQ          l30
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l33
+	JEQ          l31
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPD   (AX), Y4, Y4
 	VPADDQ       Y4, Y0, Y0
@@ -81132,19 +81150,19 @@ l31:
 	VMASKMOVPD   (AX)(DX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
-l33:
-l32:
+l31:
+l30:
 	TESTQ   $+4, (SP)
-	JEQ     l35
+	JEQ     l33
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l34
+	JMP     l32
 
-l35:
+l33:
 	TESTQ        $+2, (SP)
-	JEQ          l36
+	JEQ          l34
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -81155,20 +81173,20 @@ l35:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l36:
+l34:
 	TESTQ  $+1, (SP)
-	JEQ    l37
+	JEQ    l35
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
 	VMOVSD X2, (AX)(CX*2)
 	VMOVSD X3, (AX)(DX*1)
-	JMP    l34
+	JMP    l32
 
-l37:
-l34:
-	JMP l28
+l35:
+l32:
+	JMP l27
 
-l29:
+l28:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -81199,7 +81217,7 @@ l29:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l39:
+l36:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPD   32(AX), Y9, Y9
@@ -81294,17 +81312,17 @@ l39:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l39
+	JNE          l36
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l40
+	JEQ          l37
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l41
+	JEQ          l38
 	VMOVUPS      (AX), Y8
 	VPADDQ       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -81326,23 +81344,23 @@ l39:
 	VMASKMOVPD   32(AX)(DX*1), Y8, Y8
 	VPADDQ       Y8, Y7, Y7
 
-l41:
-l40:
+l38:
+l37:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l43
+	JEQ     l40
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l42
+	JMP     l39
 
-l43:
+l40:
 	TESTQ        $+2, (SP)
-	JEQ          l44
+	JEQ          l41
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -81353,19 +81371,19 @@ l43:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l44:
+l41:
 	TESTQ  $+1, (SP)
-	JEQ    l45
+	JEQ    l42
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
 	VMOVSD X5, 32(AX)(CX*2)
 	VMOVSD X7, 32(AX)(DX*1)
-	JMP    l42
+	JMP    l39
 
-l45:
 l42:
-l28:
+l39:
 l27:
+l26:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -81374,20 +81392,20 @@ l27:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l17
+	JGE    l16
 
-l16:
+l15:
 	CMPQ 56(SP), $+2
-	JLT  l46
+	JLT  l43
 
-l47:
+l44:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l48
+	JLT  l45
 
-l49:
+l46:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -81400,7 +81418,7 @@ l49:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l51:
+l47:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSD (SI), Y6
@@ -81449,15 +81467,15 @@ l51:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l51
+	JNE          l47
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l53
+	JEQ          l49
 	VMOVUPS      (BX), Y4
 	VPADDQ       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -81467,8 +81485,8 @@ l51:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDQ       Y4, Y3, Y3
 
-l53:
-l52:
+l49:
+l48:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -81477,13 +81495,13 @@ l52:
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l49
+	JGE     l46
 
-l48:
+l45:
 	CMPQ   DX, $+0
-	JEQ    l54
+	JEQ    l50
 	CMPQ   DX, $+4
-	JGT    l56
+	JGT    l52
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -81492,7 +81510,7 @@ l48:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l58:
+l53:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VBROADCASTSD (BX), Y3
@@ -81521,15 +81539,15 @@ l58:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l58
+	JNE          l53
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l59
+	JEQ          l54
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l60
+	JEQ          l55
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   (AX), Y2, Y2
 	VPADDQ       Y2, Y0, Y0
@@ -81537,35 +81555,35 @@ l58:
 	VMASKMOVPD   (AX)(CX*1), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
-l60:
-l59:
+l55:
+l54:
 	TESTQ   $+4, (SP)
-	JEQ     l62
+	JEQ     l57
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l61
+	JMP     l56
 
-l62:
+l57:
 	TESTQ        $+2, (SP)
-	JEQ          l63
+	JEQ          l58
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l63:
+l58:
 	TESTQ  $+1, (SP)
-	JEQ    l64
+	JEQ    l59
 	VMOVSD X0, (AX)
 	VMOVSD X1, (AX)(CX*1)
-	JMP    l61
+	JMP    l56
 
-l64:
-l61:
-	JMP l55
-
+l59:
 l56:
+	JMP l51
+
+l52:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -81576,7 +81594,7 @@ l56:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l66:
+l60:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPD   32(AX), Y5, Y5
@@ -81626,15 +81644,15 @@ l66:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l66
+	JNE          l60
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l61
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l68
+	JEQ          l62
 	VMOVUPS      (AX), Y4
 	VPADDQ       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -81646,36 +81664,36 @@ l66:
 	VMASKMOVPD   32(AX)(CX*1), Y4, Y4
 	VPADDQ       Y4, Y3, Y3
 
-l68:
-l67:
+l62:
+l61:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+4, (SP)
-	JEQ     l70
+	JEQ     l64
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l69
+	JMP     l63
 
-l70:
+l64:
 	TESTQ        $+2, (SP)
-	JEQ          l71
+	JEQ          l65
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l71:
+l65:
 	TESTQ  $+1, (SP)
-	JEQ    l72
+	JEQ    l66
 	VMOVSD X1, 32(AX)
 	VMOVSD X3, 32(AX)(CX*1)
-	JMP    l69
+	JMP    l63
 
-l72:
-l69:
-l55:
-l54:
+l66:
+l63:
+l51:
+l50:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -81684,20 +81702,20 @@ l54:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l47
+	JGE    l44
 
-l46:
+l43:
 	CMPQ 56(SP), $+1
-	JLT  l73
+	JLT  l67
 
-l74:
+l68:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+8
-	JLT  l75
+	JLT  l69
 
-l76:
+l70:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
@@ -81707,7 +81725,7 @@ l76:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l78:
+l71:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSD (SI), Y4
@@ -81735,41 +81753,41 @@ l78:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l78
+	JNE          l71
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l79
+	JEQ          l72
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l80
+	JEQ          l73
 	VMOVUPS      (BX), Y2
 	VPADDQ       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDQ       Y2, Y1, Y1
 
-l80:
-l79:
+l73:
+l72:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+8, DX
 	CMPQ    DX, $+8
-	JGE     l76
+	JGE     l70
 
-l75:
+l69:
 	CMPQ   DX, $+0
-	JEQ    l81
+	JEQ    l74
 	CMPQ   DX, $+4
-	JGT    l83
+	JGT    l76
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l85:
+l77:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VBROADCASTSD (BX), Y2
@@ -81787,43 +81805,43 @@ l85:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l85
+	JNE          l77
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l86
+	JEQ          l78
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l87
+	JEQ          l79
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPD   (AX), Y1, Y1
 	VPADDQ       Y1, Y0, Y0
 
-l87:
-l86:
+l79:
+l78:
 	TESTQ   $+4, (SP)
-	JEQ     l89
+	JEQ     l81
 	VMOVUPS Y0, (AX)
-	JMP     l88
+	JMP     l80
 
-l89:
+l81:
 	TESTQ        $+2, (SP)
-	JEQ          l90
+	JEQ          l82
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l90:
+l82:
 	TESTQ  $+1, (SP)
-	JEQ    l91
+	JEQ    l83
 	VMOVSD X0, (AX)
-	JMP    l88
-
-l91:
-l88:
-	JMP l82
+	JMP    l80
 
 l83:
+l80:
+	JMP l75
+
+l76:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -81831,7 +81849,7 @@ l83:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l93:
+l84:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPD   32(AX), Y3, Y3
@@ -81860,54 +81878,54 @@ l93:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l93
+	JNE          l84
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l94
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l95
+	JEQ          l86
 	VMOVUPS      (AX), Y2
 	VPADDQ       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPD   32(AX), Y2, Y2
 	VPADDQ       Y2, Y1, Y1
 
-l95:
-l94:
+l86:
+l85:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+4, (SP)
-	JEQ     l97
+	JEQ     l88
 	VMOVUPS Y1, 32(AX)
-	JMP     l96
+	JMP     l87
 
-l97:
+l88:
 	TESTQ        $+2, (SP)
-	JEQ          l98
+	JEQ          l89
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l98:
+l89:
 	TESTQ  $+1, (SP)
-	JEQ    l99
+	JEQ    l90
 	VMOVSD X1, 32(AX)
-	JMP    l96
+	JMP    l87
 
-l99:
-l96:
-l82:
-l81:
+l90:
+l87:
+l75:
+l74:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l74
+	JGE  l68
 
-l73:
+l67:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -91340,7 +91358,7 @@ l7:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l10:
+l9:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (DX), Y9
@@ -91371,17 +91389,17 @@ l10:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l10
+	JNE          l9
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l11
+	JEQ          l10
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l12
+	JEQ          l11
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VPADDD       Y8, Y0, Y0
@@ -91407,11 +91425,11 @@ l10:
 	VMASKMOVPS   (BX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l12:
 l11:
+l10:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l14
+	JEQ     l13
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -91420,11 +91438,11 @@ l11:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l13
+	JMP     l12
 
-l14:
+l13:
 	TESTQ        $+4, (SP)
-	JEQ          l15
+	JEQ          l14
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -91444,9 +91462,9 @@ l14:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l15:
+l14:
 	TESTQ    $+2, (SP)
-	JEQ      l16
+	JEQ      l15
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -91466,9 +91484,9 @@ l15:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l16:
+l15:
 	TESTQ  $+1, (SP)
-	JEQ    l17
+	JEQ    l16
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -91477,10 +91495,10 @@ l16:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l13
+	JMP    l12
 
-l17:
-l13:
+l16:
+l12:
 l5:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -91495,16 +91513,16 @@ l5:
 l3:
 l2:
 	CMPQ 56(SP), $+6
-	JLT  l18
+	JLT  l17
 
-l19:
+l18:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l20
+	JLT  l19
 
-l21:
+l20:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -91522,16 +91540,16 @@ l21:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l22
+	JLE    l21
 
-l23:
+l22:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l23
+	JGT        l22
 
-l22:
+l21:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
@@ -91541,7 +91559,7 @@ l22:
 	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l25:
+l23:
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (BX), Y14
@@ -91578,17 +91596,17 @@ l25:
 	ADDQ         R10, R8
 	ADDQ         b_BStep+112(FP), R9
 	DECQ         R11
-	JNE          l25
+	JNE          l23
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l27
+	JEQ          l25
 	VMOVUPS      (BX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      32(BX), Y12
@@ -91614,8 +91632,8 @@ l25:
 	VMOVUPS      32(R8)(SI*1), Y12
 	VPADDD       Y12, Y11, Y11
 
-l27:
-l26:
+l25:
+l24:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -91632,13 +91650,13 @@ l26:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l21
+	JGE     l20
 
-l20:
+l19:
 	CMPQ   DX, $+0
-	JEQ    l28
+	JEQ    l26
 	CMPQ   DX, $+8
-	JGT    l30
+	JGT    l28
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -91650,16 +91668,16 @@ l20:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l31
+	JLE    l29
 
-l32:
+l30:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l32
+	JGT        l30
 
-l31:
+l29:
 	MOVQ 40(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -91667,7 +91685,7 @@ l31:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l34:
+l31:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (DX), Y7
@@ -91692,17 +91710,17 @@ l34:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l34
+	JNE          l31
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l35
+	JEQ          l32
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l36
+	JEQ          l33
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VPADDD       Y6, Y0, Y0
@@ -91722,22 +91740,22 @@ l34:
 	VMASKMOVPS   (BX)(CX*1), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 
-l36:
-l35:
+l33:
+l32:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l38
+	JEQ     l35
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l37
+	JMP     l34
 
-l38:
+l35:
 	TESTQ        $+4, (SP)
-	JEQ          l39
+	JEQ          l36
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -91753,9 +91771,9 @@ l38:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l39:
+l36:
 	TESTQ    $+2, (SP)
-	JEQ      l40
+	JEQ      l37
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -91771,22 +91789,22 @@ l39:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l40:
+l37:
 	TESTQ  $+1, (SP)
-	JEQ    l41
+	JEQ    l38
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l37
+	JMP    l34
 
-l41:
-l37:
-	JMP l29
+l38:
+l34:
+	JMP l27
 
-l30:
+l28:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -91804,16 +91822,16 @@ l30:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l42
+	JLE    l39
 
-l43:
+l40:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l43
+	JGT        l40
 
-l42:
+l39:
 	MOVQ 40(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -91821,7 +91839,7 @@ l42:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l45:
+l41:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -91859,17 +91877,17 @@ l45:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l45
+	JNE          l41
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l46
+	JEQ          l42
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l47
+	JEQ          l43
 	VMOVUPS      (AX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -91901,8 +91919,8 @@ l45:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VPADDD       Y12, Y11, Y11
 
-l47:
-l46:
+l43:
+l42:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -91911,18 +91929,18 @@ l46:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l49
+	JEQ     l45
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l48
+	JMP     l44
 
-l49:
+l45:
 	TESTQ        $+4, (SP)
-	JEQ          l50
+	JEQ          l46
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -91938,9 +91956,9 @@ l49:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l50:
+l46:
 	TESTQ    $+2, (SP)
-	JEQ      l51
+	JEQ      l47
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -91956,21 +91974,21 @@ l50:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l51:
+l47:
 	TESTQ  $+1, (SP)
-	JEQ    l52
+	JEQ    l48
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l48
+	JMP    l44
 
-l52:
 l48:
-l29:
-l28:
+l44:
+l27:
+l26:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -91979,20 +91997,20 @@ l28:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l19
+	JGE    l18
 
-l18:
+l17:
 	CMPQ 56(SP), $+4
-	JLT  l53
+	JLT  l49
 
-l54:
+l50:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l55
+	JLT  l51
 
-l56:
+l52:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -92006,16 +92024,16 @@ l56:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l57
+	JLE    l53
 
-l58:
+l54:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l58
+	JGT        l54
 
-l57:
+l53:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
@@ -92024,7 +92042,7 @@ l57:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l60:
+l55:
 	VMOVUPS      (R8), Y8
 	VMOVUPS      32(R8), Y9
 	VBROADCASTSS (BX), Y10
@@ -92050,16 +92068,16 @@ l60:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l60
+	JNE          l55
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l61
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l62
+	JEQ          l57
 	VMOVUPS      (BX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      32(BX), Y8
@@ -92077,8 +92095,8 @@ l60:
 	VMOVUPS      32(BX)(DI*1), Y8
 	VPADDD       Y8, Y7, Y7
 
-l62:
-l61:
+l57:
+l56:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -92091,13 +92109,13 @@ l61:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l56
+	JGE     l52
 
-l55:
+l51:
 	CMPQ   DX, $+0
-	JEQ    l63
+	JEQ    l58
 	CMPQ   DX, $+8
-	JGT    l65
+	JGT    l60
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -92107,23 +92125,23 @@ l55:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l66
+	JLE    l61
 
-l67:
+l62:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l67
+	JGT        l62
 
-l66:
+l61:
 	MOVQ 40(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	MOVQ b_AStep+88(FP), DI
 	MOVQ b_K+64(FP), R8
 
-l69:
+l63:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (DX), Y5
@@ -92141,16 +92159,16 @@ l69:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l69
+	JNE          l63
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l70
+	JEQ          l64
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l71
+	JEQ          l65
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VPADDD       Y4, Y0, Y0
@@ -92164,19 +92182,19 @@ l69:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l71:
-l70:
+l65:
+l64:
 	TESTQ   $+8, (SP)
-	JEQ     l73
+	JEQ     l67
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l72
+	JMP     l66
 
-l73:
+l67:
 	TESTQ        $+4, (SP)
-	JEQ          l74
+	JEQ          l68
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -92187,9 +92205,9 @@ l73:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l74:
+l68:
 	TESTQ    $+2, (SP)
-	JEQ      l75
+	JEQ      l69
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -92200,20 +92218,20 @@ l74:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l75:
+l69:
 	TESTQ  $+1, (SP)
-	JEQ    l76
+	JEQ    l70
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l72
+	JMP    l66
 
-l76:
-l72:
-	JMP l64
+l70:
+l66:
+	JMP l59
 
-l65:
+l60:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -92227,23 +92245,23 @@ l65:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l77
+	JLE    l71
 
-l78:
+l72:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l78
+	JGT        l72
 
-l77:
+l71:
 	MOVQ 40(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	MOVQ b_AStep+88(FP), DI
 	MOVQ b_K+64(FP), R8
 
-l80:
+l73:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -92270,16 +92288,16 @@ l80:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l80
+	JNE          l73
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l81
+	JEQ          l74
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l82
+	JEQ          l75
 	VMOVUPS      (AX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -92301,23 +92319,23 @@ l80:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l82:
-l81:
+l75:
+l74:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l84
+	JEQ     l77
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l83
+	JMP     l76
 
-l84:
+l77:
 	TESTQ        $+4, (SP)
-	JEQ          l85
+	JEQ          l78
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -92328,9 +92346,9 @@ l84:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l85:
+l78:
 	TESTQ    $+2, (SP)
-	JEQ      l86
+	JEQ      l79
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -92341,19 +92359,19 @@ l85:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l86:
+l79:
 	TESTQ  $+1, (SP)
-	JEQ    l87
+	JEQ    l80
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l83
+	JMP    l76
 
-l87:
-l83:
-l64:
-l63:
+l80:
+l76:
+l59:
+l58:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -92362,20 +92380,20 @@ l63:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l54
+	JGE    l50
 
-l53:
+l49:
 	CMPQ 56(SP), $+2
-	JLT  l88
+	JLT  l81
 
-l89:
+l82:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l90
+	JLT  l83
 
-l91:
+l84:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -92385,16 +92403,16 @@ l91:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l92
+	JLE    l85
 
-l93:
+l86:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l93
+	JGT        l86
 
-l92:
+l85:
 	MOVQ    40(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
@@ -92402,7 +92420,7 @@ l92:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l95:
+l87:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (BX), Y6
@@ -92418,15 +92436,15 @@ l95:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l95
+	JNE          l87
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l96
+	JEQ          l88
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l97
+	JEQ          l89
 	VMOVUPS      (BX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -92436,8 +92454,8 @@ l95:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDD       Y4, Y3, Y3
 
-l97:
-l96:
+l89:
+l88:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -92446,13 +92464,13 @@ l96:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l91
+	JGE     l84
 
-l90:
+l83:
 	CMPQ   DX, $+0
-	JEQ    l98
+	JEQ    l90
 	CMPQ   DX, $+8
-	JGT    l100
+	JGT    l92
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_Ahead+184(FP), DX
@@ -92460,22 +92478,22 @@ l90:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l101
+	JLE    l93
 
-l102:
+l94:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l102
+	JGT        l94
 
-l101:
+l93:
 	MOVQ 40(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	MOVQ b_AStep+88(FP), SI
 	MOVQ b_K+64(FP), DI
 
-l104:
+l95:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (DX), Y3
@@ -92487,15 +92505,15 @@ l104:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l104
+	JNE          l95
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l105
+	JEQ          l96
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l106
+	JEQ          l97
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -92503,44 +92521,44 @@ l104:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l106:
-l105:
+l97:
+l96:
 	TESTQ   $+8, (SP)
-	JEQ     l108
+	JEQ     l99
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l107
+	JMP     l98
 
-l108:
+l99:
 	TESTQ        $+4, (SP)
-	JEQ          l109
+	JEQ          l100
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l109:
+l100:
 	TESTQ    $+2, (SP)
-	JEQ      l110
+	JEQ      l101
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l110:
+l101:
 	TESTQ  $+1, (SP)
-	JEQ    l111
+	JEQ    l102
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l107
+	JMP    l98
 
-l111:
-l107:
-	JMP l99
+l102:
+l98:
+	JMP l91
 
-l100:
+l92:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -92550,22 +92568,22 @@ l100:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l112
+	JLE    l103
 
-l113:
+l104:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l113
+	JGT        l104
 
-l112:
+l103:
 	MOVQ 40(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	MOVQ b_AStep+88(FP), SI
 	MOVQ b_K+64(FP), DI
 
-l115:
+l105:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -92582,15 +92600,15 @@ l115:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l115
+	JNE          l105
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l116
+	JEQ          l106
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l117
+	JEQ          l107
 	VMOVUPS      (AX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -92602,45 +92620,45 @@ l115:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l117:
-l116:
+l107:
+l106:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l119
+	JEQ     l109
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l118
+	JMP     l108
 
-l119:
+l109:
 	TESTQ        $+4, (SP)
-	JEQ          l120
+	JEQ          l110
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l120:
+l110:
 	TESTQ    $+2, (SP)
-	JEQ      l121
+	JEQ      l111
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l121:
+l111:
 	TESTQ  $+1, (SP)
-	JEQ    l122
+	JEQ    l112
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l118
+	JMP    l108
 
-l122:
-l118:
-l99:
-l98:
+l112:
+l108:
+l91:
+l90:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -92649,20 +92667,20 @@ l98:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l89
+	JGE    l82
 
-l88:
+l81:
 	CMPQ 56(SP), $+1
-	JLT  l123
+	JLT  l113
 
-l124:
+l114:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l125
+	JLT  l115
 
-l126:
+l116:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_Ahead+184(FP), BX
@@ -92670,23 +92688,23 @@ l126:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l127
+	JLE    l117
 
-l128:
+l118:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l128
+	JGT        l118
 
-l127:
+l117:
 	MOVQ    40(SP), BX
 	MOVQ    AX, SI
 	MOVQ    b_AStep+88(FP), DI
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l130:
+l119:
 	VMOVUPS      (SI), Y2
 	VMOVUPS      32(SI), Y3
 	VBROADCASTSS (BX), Y4
@@ -92697,55 +92715,55 @@ l130:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l130
+	JNE          l119
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l131
+	JEQ          l120
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l132
+	JEQ          l121
 	VMOVUPS      (BX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDD       Y2, Y1, Y1
 
-l132:
-l131:
+l121:
+l120:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l126
+	JGE     l116
 
-l125:
+l115:
 	CMPQ   DX, $+0
-	JEQ    l133
+	JEQ    l122
 	CMPQ   DX, $+8
-	JGT    l135
+	JGT    l124
 	VXORPS X0, X0, X0
 	MOVQ   b_Ahead+184(FP), DX
 	MOVQ   b_K+64(FP), BX
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l136
+	JLE    l125
 
-l137:
+l126:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l137
+	JGT        l126
 
-l136:
+l125:
 	MOVQ 40(SP), DX
 	MOVQ b_AStep+88(FP), BX
 	MOVQ b_K+64(FP), SI
 
-l139:
+l127:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (DX), Y2
@@ -92754,50 +92772,50 @@ l139:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l139
+	JNE          l127
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l140
+	JEQ          l128
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l141
+	JEQ          l129
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 
-l141:
-l140:
+l129:
+l128:
 	TESTQ   $+8, (SP)
-	JEQ     l143
+	JEQ     l131
 	VMOVUPS Y0, (AX)
-	JMP     l142
+	JMP     l130
 
-l143:
+l131:
 	TESTQ        $+4, (SP)
-	JEQ          l144
+	JEQ          l132
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l144:
+l132:
 	TESTQ    $+2, (SP)
-	JEQ      l145
+	JEQ      l133
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l145:
+l133:
 	TESTQ  $+1, (SP)
-	JEQ    l146
+	JEQ    l134
 	VMOVSS X0, (AX)
-	JMP    l142
+	JMP    l130
 
-l146:
-l142:
-	JMP l134
+l134:
+l130:
+	JMP l123
 
-l135:
+l124:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_Ahead+184(FP), DX
@@ -92805,21 +92823,21 @@ l135:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l147
+	JLE    l135
 
-l148:
+l136:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l148
+	JGT        l136
 
-l147:
+l135:
 	MOVQ 40(SP), DX
 	MOVQ b_AStep+88(FP), BX
 	MOVQ b_K+64(FP), SI
 
-l150:
+l137:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -92831,61 +92849,61 @@ l150:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l150
+	JNE          l137
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l151
+	JEQ          l138
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l152
+	JEQ          l139
 	VMOVUPS      (AX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l152:
-l151:
+l139:
+l138:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l154
+	JEQ     l141
 	VMOVUPS Y1, 32(AX)
-	JMP     l153
+	JMP     l140
 
-l154:
+l141:
 	TESTQ        $+4, (SP)
-	JEQ          l155
+	JEQ          l142
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l155:
+l142:
 	TESTQ    $+2, (SP)
-	JEQ      l156
+	JEQ      l143
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l156:
+l143:
 	TESTQ  $+1, (SP)
-	JEQ    l157
+	JEQ    l144
 	VMOVSS X1, 32(AX)
-	JMP    l153
+	JMP    l140
 
-l157:
-l153:
-l134:
-l133:
+l144:
+l140:
+l123:
+l122:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l124
+	JGE  l114
 
-l123:
+l113:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -93095,7 +93113,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l9:
+l8:
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VBROADCASTSS (SI), Y9
@@ -93138,18 +93156,18 @@ l9:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l9
+	JNE          l8
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l10
+	JEQ          l9
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l11
+	JEQ          l10
 	VMOVUPS      8(SP), Y8
 	VMASKMOVPS   (AX), Y8, Y8
 	VPADDD       Y8, Y0, Y0
@@ -93175,11 +93193,11 @@ l9:
 	VMASKMOVPS   (BX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l11:
 l10:
+l9:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l13
+	JEQ     l12
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
@@ -93188,11 +93206,11 @@ l10:
 	VMOVUPS Y5, (BX)(CX*1)
 	VMOVUPS Y6, (BX)(CX*2)
 	VMOVUPS Y7, (BX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	TESTQ        $+4, (SP)
-	JEQ          l14
+	JEQ          l13
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -93212,9 +93230,9 @@ l13:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l14:
+l13:
 	TESTQ    $+2, (SP)
-	JEQ      l15
+	JEQ      l14
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -93234,9 +93252,9 @@ l14:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l15:
+l14:
 	TESTQ  $+1, (SP)
-	JEQ    l16
+	JEQ    l15
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
@@ -93245,10 +93263,10 @@ l15:
 	VMOVSS X5, (BX)(CX*1)
 	VMOVSS X6, (BX)(CX*2)
 	VMOVSS X7, (BX)(DX*1)
-	JMP    l12
+	JMP    l11
 
-l16:
-l12:
+l15:
+l11:
 l6:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+8, AX, AX
@@ -93263,9 +93281,9 @@ l6:
 l4:
 l3:
 	CMPQ 56(SP), $+6
-	JLT  l17
+	JLT  l16
 
-l18:
+l17:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   48(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -93275,9 +93293,9 @@ l18:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 64(SP)
 	CMPQ   DX, $+16
-	JLT    l19
+	JLT    l18
 
-l20:
+l19:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -93291,7 +93309,7 @@ l20:
 	VXORPS     X10, X10, X10
 	VXORPS     X11, X11, X11
 	CMPQ       b_K+64(FP), $+16
-	JLT        l21
+	JLT        l20
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -93303,82 +93321,25 @@ l20:
 	PREFETCHT0 (R8)
 	PREFETCHT0 (R8)(SI*1)
 
-l21:
-	MOVQ 64(SP), BX
-	MOVQ b_ARow+80(FP), SI
-	ADDQ SI, 64(SP)
-	MOVQ b_Ahead+184(FP), SI
-	MOVQ 40(SP), DI
-	MOVQ b_ARow+80(FP), R8
-	LEAQ (R8)(R8*2), R9
-	LEAQ (DI)(R8*4), R10
-	MOVQ AX, R11
-	MOVQ b_AStep+88(FP), R12
-	MOVQ b_Flags+208(FP), R13
-	ANDQ $+4, R13
-	CMPQ R13, $+0
-	JEQ  l23
-	MOVQ b_BAhead+200(FP), BX
-	MOVQ b_K+64(FP), R13
-
-l24:
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS (DI), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c113<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y0, Y0
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c113<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y1, Y1
-	VBROADCASTSS (DI)(R8*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c113<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y2, Y2
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c113<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y3, Y3
-	VBROADCASTSS (DI)(R8*2), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c113<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y4, Y4
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c113<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y5, Y5
-	VBROADCASTSS (DI)(R9*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c113<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y6, Y6
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c113<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y7, Y7
-	VBROADCASTSS (R10), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c113<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y8, Y8
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c113<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y9, Y9
-	VBROADCASTSS (R10)(R8*1), Y14
-	VPMADDUBSW   Y12, Y14, Y15
-	VPMADDWD     c113<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y10, Y10
-	VPMADDUBSW   Y13, Y14, Y15
-	VPMADDWD     c113<>+0(SB), Y15, Y15
-	VPADDD       Y15, Y11, Y11
-	PREFETCHT0   (R11)(BX*1)
-	ADDQ         R12, DI
-	ADDQ         R12, R10
-	ADDQ         b_BStep+112(FP), R11
-	DECQ         R13
-	JNE          l24
-	JMP          l22
-
-l23:
+l20:
+	MOVQ    64(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	ADDQ    SI, 64(SP)
+	MOVQ    b_Ahead+184(FP), SI
+	MOVQ    40(SP), DI
+	MOVQ    b_ARow+80(FP), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (DI)(R8*4), R10
+	MOVQ    AX, R11
+	MOVQ    b_AStep+88(FP), R12
+	MOVQ    b_Flags+208(FP), R13
+	ANDQ    $+4, R13
+	CMPQ    R13, $+0
+	JGT     l22
 	MOVQ    b_K+64(FP), R13
 	PCALIGN $0x20
 
-l25:
+l23:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      32(R11), Y13
 	VBROADCASTSS (DI), Y14
@@ -93431,20 +93392,78 @@ l25:
 	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R13
-	JNE          l25
+	JNE          l23
+	JMP          l21
 
 l22:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R13
+	PCALIGN $0x20
+
+l24:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DI), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y1, Y1
+	VBROADCASTSS (DI)(R8*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y3, Y3
+	VBROADCASTSS (DI)(R8*2), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y5, Y5
+	VBROADCASTSS (DI)(R9*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y7, Y7
+	VBROADCASTSS (R10), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y9, Y9
+	VBROADCASTSS (R10)(R8*1), Y14
+	VPMADDUBSW   Y12, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y10, Y10
+	VPMADDUBSW   Y13, Y14, Y15
+	VPMADDWD     c113<>+0(SB), Y15, Y15
+	VPADDD       Y15, Y11, Y11
+	PREFETCHT0   (R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l24
+
+l21:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l26
+	JEQ     l25
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l27
+	JEQ     l26
 	VMOVUPS (BX), Y12
 	VPADDD  Y12, Y0, Y0
 	VMOVUPS 32(BX), Y12
@@ -93470,8 +93489,8 @@ l22:
 	VMOVUPS 32(R8)(SI*1), Y12
 	VPADDD  Y12, Y11, Y11
 
-l27:
 l26:
+l25:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -93488,13 +93507,13 @@ l26:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l20
+	JGE     l19
 
-l19:
+l18:
 	CMPQ       DX, $+0
-	JEQ        l28
+	JEQ        l27
 	CMPQ       DX, $+8
-	JGT        l30
+	JGT        l29
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -93527,7 +93546,7 @@ l19:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l32:
+l30:
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VBROADCASTSS (SI), Y7
@@ -93562,18 +93581,18 @@ l32:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l32
+	JNE          l30
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l31
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l34
+	JEQ          l32
 	VMOVUPS      8(SP), Y6
 	VMASKMOVPS   (AX), Y6, Y6
 	VPADDD       Y6, Y0, Y0
@@ -93593,22 +93612,22 @@ l32:
 	VMASKMOVPS   (BX)(CX*1), Y6, Y6
 	VPADDD       Y6, Y5, Y5
 
-l34:
-l33:
+l32:
+l31:
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l36
+	JEQ     l34
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
 	VMOVUPS Y4, (BX)
 	VMOVUPS Y5, (BX)(CX*1)
-	JMP     l35
+	JMP     l33
 
-l36:
+l34:
 	TESTQ        $+4, (SP)
-	JEQ          l37
+	JEQ          l35
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -93624,9 +93643,9 @@ l36:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l37:
+l35:
 	TESTQ    $+2, (SP)
-	JEQ      l38
+	JEQ      l36
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -93642,22 +93661,22 @@ l37:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l38:
+l36:
 	TESTQ  $+1, (SP)
-	JEQ    l39
+	JEQ    l37
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
 	VMOVSS X4, (BX)
 	VMOVSS X5, (BX)(CX*1)
-	JMP    l35
+	JMP    l33
 
-l39:
-l35:
-	JMP l29
+l37:
+l33:
+	JMP l28
 
-l30:
+l29:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -93696,7 +93715,7 @@ l30:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l41:
+l38:
 	VMOVUPS      (AX), Y12
 	VMOVUPS      8(SP), Y13
 	VMASKMOVPS   32(AX), Y13, Y13
@@ -93750,18 +93769,18 @@ l41:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l41
+	JNE          l38
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l39
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l40
 	VMOVUPS      (AX), Y12
 	VPADDD       Y12, Y0, Y0
 	VMOVUPS      8(SP), Y12
@@ -93793,8 +93812,8 @@ l41:
 	VMASKMOVPS   32(BX)(CX*1), Y12, Y12
 	VPADDD       Y12, Y11, Y11
 
-l43:
-l42:
+l40:
+l39:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
@@ -93803,18 +93822,18 @@ l42:
 	VMOVUPS Y10, (BX)(CX*1)
 	MOVQ    BX, BX
 	TESTQ   $+8, (SP)
-	JEQ     l45
+	JEQ     l42
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
 	VMOVUPS Y9, 32(BX)
 	VMOVUPS Y11, 32(BX)(CX*1)
-	JMP     l44
+	JMP     l41
 
-l45:
+l42:
 	TESTQ        $+4, (SP)
-	JEQ          l46
+	JEQ          l43
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -93830,9 +93849,9 @@ l45:
 	ADDQ         $+16, AX
 	ADDQ         $+16, BX
 
-l46:
+l43:
 	TESTQ    $+2, (SP)
-	JEQ      l47
+	JEQ      l44
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -93848,21 +93867,21 @@ l46:
 	ADDQ     $+8, AX
 	ADDQ     $+8, BX
 
-l47:
+l44:
 	TESTQ  $+1, (SP)
-	JEQ    l48
+	JEQ    l45
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
 	VMOVSS X9, 32(BX)
 	VMOVSS X11, 32(BX)(CX*1)
-	JMP    l44
+	JMP    l41
 
-l48:
-l44:
-l29:
+l45:
+l41:
 l28:
+l27:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 40(SP)
@@ -93871,20 +93890,20 @@ l28:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+6, 56(SP)
 	CMPQ   56(SP), $+6
-	JGE    l18
+	JGE    l17
 
-l17:
+l16:
 	CMPQ 56(SP), $+4
-	JLT  l49
+	JLT  l46
 
-l50:
+l47:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l51
+	JLT  l48
 
-l52:
+l49:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -93917,53 +93936,11 @@ l52:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l54
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l51
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l55:
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	VBROADCASTSS (DI), Y10
-	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c113<>+0(SB), Y11, Y11
-	VPADDD       Y11, Y0, Y0
-	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c113<>+0(SB), Y11, Y11
-	VPADDD       Y11, Y1, Y1
-	VBROADCASTSS (DI)(R8*1), Y10
-	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c113<>+0(SB), Y11, Y11
-	VPADDD       Y11, Y2, Y2
-	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c113<>+0(SB), Y11, Y11
-	VPADDD       Y11, Y3, Y3
-	VBROADCASTSS (DI)(R8*2), Y10
-	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c113<>+0(SB), Y11, Y11
-	VPADDD       Y11, Y4, Y4
-	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c113<>+0(SB), Y11, Y11
-	VPADDD       Y11, Y5, Y5
-	VBROADCASTSS (DI)(R9*1), Y10
-	VPMADDUBSW   Y8, Y10, Y11
-	VPMADDWD     c113<>+0(SB), Y11, Y11
-	VPADDD       Y11, Y6, Y6
-	VPMADDUBSW   Y9, Y10, Y11
-	VPMADDWD     c113<>+0(SB), Y11, Y11
-	VPADDD       Y11, Y7, Y7
-	PREFETCHT0   (R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l55
-	JMP          l53
-
-l54:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l56:
+l52:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (DI), Y10
@@ -94001,19 +93978,62 @@ l56:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l56
+	JNE          l52
+	JMP          l50
+
+l51:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
 
 l53:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (DI), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y0, Y0
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y1, Y1
+	VBROADCASTSS (DI)(R8*1), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y2, Y2
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y3, Y3
+	VBROADCASTSS (DI)(R8*2), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y4, Y4
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y5, Y5
+	VBROADCASTSS (DI)(R9*1), Y10
+	VPMADDUBSW   Y8, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y6, Y6
+	VPMADDUBSW   Y9, Y10, Y11
+	VPMADDWD     c113<>+0(SB), Y11, Y11
+	VPADDD       Y11, Y7, Y7
+	PREFETCHT0   (R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l53
+
+l50:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l57
+	JEQ     l54
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l58
+	JEQ     l55
 	VMOVUPS (BX), Y8
 	VPADDD  Y8, Y0, Y0
 	VMOVUPS 32(BX), Y8
@@ -94031,8 +94051,8 @@ l53:
 	VMOVUPS 32(BX)(DI*1), Y8
 	VPADDD  Y8, Y7, Y7
 
-l58:
-l57:
+l55:
+l54:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -94045,13 +94065,13 @@ l57:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l52
+	JGE     l49
 
-l51:
+l48:
 	CMPQ       DX, $+0
-	JEQ        l59
+	JEQ        l56
 	CMPQ       DX, $+8
-	JGT        l61
+	JGT        l58
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -94078,7 +94098,7 @@ l51:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l63:
+l59:
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VBROADCASTSS (SI), Y5
@@ -94104,17 +94124,17 @@ l63:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l63
+	JNE          l59
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l64
+	JEQ          l60
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l65
+	JEQ          l61
 	VMOVUPS      8(SP), Y4
 	VMASKMOVPS   (AX), Y4, Y4
 	VPADDD       Y4, Y0, Y0
@@ -94128,19 +94148,19 @@ l63:
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l65:
-l64:
+l61:
+l60:
 	TESTQ   $+8, (SP)
-	JEQ     l67
+	JEQ     l63
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
 	VMOVUPS Y2, (AX)(CX*2)
 	VMOVUPS Y3, (AX)(DX*1)
-	JMP     l66
+	JMP     l62
 
-l67:
+l63:
 	TESTQ        $+4, (SP)
-	JEQ          l68
+	JEQ          l64
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
@@ -94151,9 +94171,9 @@ l67:
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l68:
+l64:
 	TESTQ    $+2, (SP)
-	JEQ      l69
+	JEQ      l65
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
@@ -94164,20 +94184,20 @@ l68:
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l69:
+l65:
 	TESTQ  $+1, (SP)
-	JEQ    l70
+	JEQ    l66
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
 	VMOVSS X2, (AX)(CX*2)
 	VMOVSS X3, (AX)(DX*1)
-	JMP    l66
+	JMP    l62
 
-l70:
 l66:
-	JMP l60
+l62:
+	JMP l57
 
-l61:
+l58:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -94208,7 +94228,7 @@ l61:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l72:
+l67:
 	VMOVUPS      (AX), Y8
 	VMOVUPS      8(SP), Y9
 	VMASKMOVPS   32(AX), Y9, Y9
@@ -94247,17 +94267,17 @@ l72:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l72
+	JNE          l67
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l73
+	JEQ          l68
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l74
+	JEQ          l69
 	VMOVUPS      (AX), Y8
 	VPADDD       Y8, Y0, Y0
 	VMOVUPS      8(SP), Y8
@@ -94279,23 +94299,23 @@ l72:
 	VMASKMOVPS   32(AX)(DX*1), Y8, Y8
 	VPADDD       Y8, Y7, Y7
 
-l74:
-l73:
+l69:
+l68:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	VMOVUPS Y4, (AX)(CX*2)
 	VMOVUPS Y6, (AX)(DX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l76
+	JEQ     l71
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
 	VMOVUPS Y5, 32(AX)(CX*2)
 	VMOVUPS Y7, 32(AX)(DX*1)
-	JMP     l75
+	JMP     l70
 
-l76:
+l71:
 	TESTQ        $+4, (SP)
-	JEQ          l77
+	JEQ          l72
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
@@ -94306,9 +94326,9 @@ l76:
 	VEXTRACTF128 $0x01, Y7, X7
 	ADDQ         $+16, AX
 
-l77:
+l72:
 	TESTQ    $+2, (SP)
-	JEQ      l78
+	JEQ      l73
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
@@ -94319,19 +94339,19 @@ l77:
 	VMOVHLPS X7, X7, X7
 	ADDQ     $+8, AX
 
-l78:
+l73:
 	TESTQ  $+1, (SP)
-	JEQ    l79
+	JEQ    l74
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
 	VMOVSS X5, 32(AX)(CX*2)
 	VMOVSS X7, 32(AX)(DX*1)
-	JMP    l75
+	JMP    l70
 
-l79:
-l75:
-l60:
-l59:
+l74:
+l70:
+l57:
+l56:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 40(SP)
@@ -94340,20 +94360,20 @@ l59:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+4, 56(SP)
 	CMPQ   56(SP), $+4
-	JGE    l50
+	JGE    l47
 
-l49:
+l46:
 	CMPQ 56(SP), $+2
-	JLT  l80
+	JLT  l75
 
-l81:
+l76:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l82
+	JLT  l77
 
-l83:
+l78:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -94366,7 +94386,7 @@ l83:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l85:
+l79:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (SI), Y6
@@ -94387,15 +94407,15 @@ l85:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l85
+	JNE          l79
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l86
+	JEQ          l80
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l87
+	JEQ          l81
 	VMOVUPS      (BX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      32(BX), Y4
@@ -94405,8 +94425,8 @@ l85:
 	VMOVUPS      32(BX)(SI*1), Y4
 	VPADDD       Y4, Y3, Y3
 
-l87:
-l86:
+l81:
+l80:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	VMOVUPS Y2, (BX)(SI*1)
@@ -94415,13 +94435,13 @@ l86:
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l83
+	JGE     l78
 
-l82:
+l77:
 	CMPQ   DX, $+0
-	JEQ    l88
+	JEQ    l82
 	CMPQ   DX, $+8
-	JGT    l90
+	JGT    l84
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -94430,7 +94450,7 @@ l82:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l92:
+l85:
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VBROADCASTSS (BX), Y3
@@ -94445,15 +94465,15 @@ l92:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l92
+	JNE          l85
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l93
+	JEQ          l86
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l94
+	JEQ          l87
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   (AX), Y2, Y2
 	VPADDD       Y2, Y0, Y0
@@ -94461,44 +94481,44 @@ l92:
 	VMASKMOVPS   (AX)(CX*1), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l94:
-l93:
+l87:
+l86:
 	TESTQ   $+8, (SP)
-	JEQ     l96
+	JEQ     l89
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(CX*1)
-	JMP     l95
+	JMP     l88
 
-l96:
+l89:
 	TESTQ        $+4, (SP)
-	JEQ          l97
+	JEQ          l90
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	VMOVUPS      X1, (AX)(CX*1)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l97:
+l90:
 	TESTQ    $+2, (SP)
-	JEQ      l98
+	JEQ      l91
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	VMOVSD   X1, (AX)(CX*1)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l98:
+l91:
 	TESTQ  $+1, (SP)
-	JEQ    l99
+	JEQ    l92
 	VMOVSS X0, (AX)
 	VMOVSS X1, (AX)(CX*1)
-	JMP    l95
+	JMP    l88
 
-l99:
-l95:
-	JMP l89
+l92:
+l88:
+	JMP l83
 
-l90:
+l84:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -94509,7 +94529,7 @@ l90:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l101:
+l93:
 	VMOVUPS      (AX), Y4
 	VMOVUPS      8(SP), Y5
 	VMASKMOVPS   32(AX), Y5, Y5
@@ -94531,15 +94551,15 @@ l101:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l101
+	JNE          l93
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l102
+	JEQ          l94
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l103
+	JEQ          l95
 	VMOVUPS      (AX), Y4
 	VPADDD       Y4, Y0, Y0
 	VMOVUPS      8(SP), Y4
@@ -94551,45 +94571,45 @@ l101:
 	VMASKMOVPS   32(AX)(CX*1), Y4, Y4
 	VPADDD       Y4, Y3, Y3
 
-l103:
-l102:
+l95:
+l94:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y2, (AX)(CX*1)
 	TESTQ   $+8, (SP)
-	JEQ     l105
+	JEQ     l97
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y3, 32(AX)(CX*1)
-	JMP     l104
+	JMP     l96
 
-l105:
+l97:
 	TESTQ        $+4, (SP)
-	JEQ          l106
+	JEQ          l98
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	VMOVUPS      X3, 32(AX)(CX*1)
 	VEXTRACTF128 $0x01, Y3, X3
 	ADDQ         $+16, AX
 
-l106:
+l98:
 	TESTQ    $+2, (SP)
-	JEQ      l107
+	JEQ      l99
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	VMOVSD   X3, 32(AX)(CX*1)
 	VMOVHLPS X3, X3, X3
 	ADDQ     $+8, AX
 
-l107:
+l99:
 	TESTQ  $+1, (SP)
-	JEQ    l108
+	JEQ    l100
 	VMOVSS X1, 32(AX)
 	VMOVSS X3, 32(AX)(CX*1)
-	JMP    l104
+	JMP    l96
 
-l108:
-l104:
-l89:
-l88:
+l100:
+l96:
+l83:
+l82:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 40(SP)
@@ -94598,20 +94618,20 @@ l88:
 	ADDQ   AX, 48(SP)
 	SUBQ   $+2, 56(SP)
 	CMPQ   56(SP), $+2
-	JGE    l81
+	JGE    l76
 
-l80:
+l75:
 	CMPQ 56(SP), $+1
-	JLT  l109
+	JLT  l101
 
-l110:
+l102:
 	MOVQ b_B+8(FP), AX
 	MOVQ 48(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+16
-	JLT  l111
+	JLT  l103
 
-l112:
+l104:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	MOVQ    b_BAhead+200(FP), BX
@@ -94621,7 +94641,7 @@ l112:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l114:
+l105:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (SI), Y4
@@ -94635,41 +94655,41 @@ l114:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l114
+	JNE          l105
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l115
+	JEQ          l106
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l116
+	JEQ          l107
 	VMOVUPS      (BX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      32(BX), Y2
 	VPADDD       Y2, Y1, Y1
 
-l116:
-l115:
+l107:
+l106:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    b_BPanel+104(FP), AX
 	ADDQ    $+64, CX
 	SUBQ    $+16, DX
 	CMPQ    DX, $+16
-	JGE     l112
+	JGE     l104
 
-l111:
+l103:
 	CMPQ   DX, $+0
-	JEQ    l117
+	JEQ    l108
 	CMPQ   DX, $+8
-	JGT    l119
+	JGT    l110
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   40(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l121:
+l111:
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VBROADCASTSS (BX), Y2
@@ -94680,50 +94700,50 @@ l121:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l121
+	JNE          l111
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l122
+	JEQ          l112
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l123
+	JEQ          l113
 	VMOVUPS      8(SP), Y1
 	VMASKMOVPS   (AX), Y1, Y1
 	VPADDD       Y1, Y0, Y0
 
-l123:
-l122:
+l113:
+l112:
 	TESTQ   $+8, (SP)
-	JEQ     l125
+	JEQ     l115
 	VMOVUPS Y0, (AX)
-	JMP     l124
+	JMP     l114
 
-l125:
+l115:
 	TESTQ        $+4, (SP)
-	JEQ          l126
+	JEQ          l116
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $+16, AX
 
-l126:
+l116:
 	TESTQ    $+2, (SP)
-	JEQ      l127
+	JEQ      l117
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $+8, AX
 
-l127:
+l117:
 	TESTQ  $+1, (SP)
-	JEQ    l128
+	JEQ    l118
 	VMOVSS X0, (AX)
-	JMP    l124
+	JMP    l114
 
-l128:
-l124:
-	JMP l118
+l118:
+l114:
+	JMP l109
 
-l119:
+l110:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -94731,7 +94751,7 @@ l119:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l130:
+l119:
 	VMOVUPS      (AX), Y2
 	VMOVUPS      8(SP), Y3
 	VMASKMOVPS   32(AX), Y3, Y3
@@ -94746,61 +94766,61 @@ l130:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l130
+	JNE          l119
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l131
+	JEQ          l120
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l132
+	JEQ          l121
 	VMOVUPS      (AX), Y2
 	VPADDD       Y2, Y0, Y0
 	VMOVUPS      8(SP), Y2
 	VMASKMOVPS   32(AX), Y2, Y2
 	VPADDD       Y2, Y1, Y1
 
-l132:
-l131:
+l121:
+l120:
 	VMOVUPS Y0, (AX)
 	TESTQ   $+8, (SP)
-	JEQ     l134
+	JEQ     l123
 	VMOVUPS Y1, 32(AX)
-	JMP     l133
+	JMP     l122
 
-l134:
+l123:
 	TESTQ        $+4, (SP)
-	JEQ          l135
+	JEQ          l124
 	VMOVUPS      X1, 32(AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $+16, AX
 
-l135:
+l124:
 	TESTQ    $+2, (SP)
-	JEQ      l136
+	JEQ      l125
 	VMOVSD   X1, 32(AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $+8, AX
 
-l136:
+l125:
 	TESTQ  $+1, (SP)
-	JEQ    l137
+	JEQ    l126
 	VMOVSS X1, 32(AX)
-	JMP    l133
+	JMP    l122
 
-l137:
-l133:
-l118:
-l117:
+l126:
+l122:
+l109:
+l108:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 40(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 48(SP)
 	SUBQ $+1, 56(SP)
 	CMPQ 56(SP), $+1
-	JGE  l110
+	JGE  l102
 
-l109:
+l101:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX

@@ -76,7 +76,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l10:
+l9:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (SI), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -102,10 +102,10 @@ l10:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l10
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l11
+	JEQ          l10
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -134,17 +134,17 @@ l10:
 	VMOVUPS.Z    (SI)(BX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l11:
+l10:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l12
+	JEQ       l11
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l13
+	JEQ       l12
 	VMOVUPS.Z (AX), K1, Z8
 	VADDPS    Z8, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z8
@@ -162,11 +162,11 @@ l11:
 	VMOVUPS.Z (BX)(DX*1), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-l13:
+l12:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l14
+	JEQ     l13
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -176,8 +176,8 @@ l13:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l14:
-l12:
+l13:
+l11:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -190,7 +190,7 @@ l12:
 
 l8:
 	CMPQ       DX, $+32
-	JGT        l15
+	JGT        l14
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -243,7 +243,7 @@ l8:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l17:
+l15:
 	VMOVUPS      (AX), Z16
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (SI), Z18
@@ -278,10 +278,10 @@ l17:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l17
+	JNE          l15
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l18
+	JEQ          l16
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -326,17 +326,17 @@ l17:
 	VMOVUPS.Z    64(SI)(BX*1), K1, Z16
 	VADDPS       Z16, Z15, Z15
 
-l18:
+l16:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l19
+	JEQ       l17
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l20
+	JEQ       l18
 	VMOVUPS   (AX), Z16
 	VADDPS    Z16, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z16
@@ -370,11 +370,11 @@ l18:
 	VMOVUPS.Z 64(BX)(DX*1), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-l20:
+l18:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l21
+	JEQ     l19
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -392,8 +392,8 @@ l20:
 	VSQRTPS Z14, Z14
 	VSQRTPS Z15, Z15
 
-l21:
 l19:
+l17:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -412,7 +412,7 @@ l19:
 	VMOVUPS Z15, K1, 64(BX)(DX*1)
 	JMP     l7
 
-l15:
+l14:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -481,7 +481,7 @@ l15:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l23:
+l20:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS.Z    128(AX), K1, Z26
@@ -525,10 +525,10 @@ l23:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l23
+	JNE          l20
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l24
+	JEQ          l21
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -589,17 +589,17 @@ l23:
 	VMOVUPS.Z    128(SI)(BX*1), K1, Z24
 	VADDPS       Z24, Z23, Z23
 
-l24:
+l21:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l25
+	JEQ       l22
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l26
+	JEQ       l23
 	VMOVUPS   (AX), Z24
 	VADDPS    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -649,11 +649,11 @@ l24:
 	VMOVUPS.Z 128(BX)(DX*1), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -679,8 +679,8 @@ l26:
 	VSQRTPS Z22, Z22
 	VSQRTPS Z23, Z23
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -721,9 +721,9 @@ l6:
 l4:
 l3:
 	CMPQ 24(SP), $+6
-	JLT  l28
+	JLT  l25
 
-l29:
+l26:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   16(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -733,9 +733,9 @@ l29:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 32(SP)
 	CMPQ   DX, $+64
-	JLT    l30
+	JLT    l27
 
-l31:
+l28:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -761,7 +761,7 @@ l31:
 	VXORPS     X22, X22, X22
 	VXORPS     X23, X23, X23
 	CMPQ       b_K+64(FP), $+16
-	JLT        l32
+	JLT        l29
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -791,77 +791,27 @@ l31:
 	PREFETCHT0 128(R8)(SI*1)
 	PREFETCHT0 192(R8)(SI*1)
 
-l32:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l34
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l35:
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (R8), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (R8)(R9*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VFMADD231PS  Z26, Z28, Z6
-	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (R8)(R9*2), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (R8)(R10*1), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (R11), Z28
-	VFMADD231PS  Z24, Z28, Z16
-	VFMADD231PS  Z25, Z28, Z17
-	VFMADD231PS  Z26, Z28, Z18
-	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (R11)(R9*1), Z28
-	VFMADD231PS  Z24, Z28, Z20
-	VFMADD231PS  Z25, Z28, Z21
-	VFMADD231PS  Z26, Z28, Z22
-	VFMADD231PS  Z27, Z28, Z23
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l35
-	JMP          l33
-
-l34:
+l29:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l31
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l36:
+l32:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -905,12 +855,63 @@ l36:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
-	JNE          l36
+	JNE          l32
+	JMP          l30
+
+l31:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
 
 l33:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (R8), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (R8)(R9*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (R8)(R9*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (R8)(R10*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (R11), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (R11)(R9*1), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
+	JNE          l33
+
+l30:
 	MOVQ    DI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l37
+	JEQ     l34
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -971,17 +972,17 @@ l33:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VADDPS  Z24, Z23, Z23
 
-l37:
+l34:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l38
+	JEQ     l35
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l39
+	JEQ     l36
 	VMOVUPS (BX), Z24
 	VADDPS  Z24, Z0, Z0
 	VMOVUPS 64(BX), Z24
@@ -1031,11 +1032,11 @@ l37:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VADDPS  Z24, Z23, Z23
 
-l39:
+l36:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l40
+	JEQ     l37
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -1061,8 +1062,8 @@ l39:
 	VSQRTPS Z22, Z22
 	VSQRTPS Z23, Z23
 
-l40:
-l38:
+l37:
+l35:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -1091,13 +1092,13 @@ l38:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l31
+	JGE     l28
 
-l30:
+l27:
 	CMPQ       DX, $+0
-	JEQ        l41
+	JEQ        l38
 	CMPQ       DX, $+16
-	JGT        l43
+	JGT        l40
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1130,7 +1131,7 @@ l30:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l45:
+l41:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (SI), Z7
 	VFMADD231PS  Z6, Z7, Z0
@@ -1152,10 +1153,10 @@ l45:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l45
+	JNE          l41
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l46
+	JEQ          l42
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -1180,17 +1181,17 @@ l45:
 	VMOVUPS.Z    (SI)(DX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l46:
+l42:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l47
+	JEQ       l43
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l48
+	JEQ       l44
 	VMOVUPS.Z (AX), K1, Z6
 	VADDPS    Z6, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z6
@@ -1204,11 +1205,11 @@ l46:
 	VMOVUPS.Z (BX)(CX*1), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-l48:
+l44:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l49
+	JEQ     l45
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -1216,19 +1217,19 @@ l48:
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l49:
-l47:
+l45:
+l43:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l42
+	JMP     l39
 
-l43:
+l40:
 	CMPQ       DX, $+32
-	JGT        l50
+	JGT        l46
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1273,7 +1274,7 @@ l43:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l52:
+l47:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (SI), Z14
@@ -1302,10 +1303,10 @@ l52:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l52
+	JNE          l47
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l53
+	JEQ          l48
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -1342,17 +1343,17 @@ l52:
 	VMOVUPS.Z    64(SI)(DX*1), K1, Z12
 	VADDPS       Z12, Z11, Z11
 
-l53:
+l48:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l54
+	JEQ       l49
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l55
+	JEQ       l50
 	VMOVUPS   (AX), Z12
 	VADDPS    Z12, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z12
@@ -1378,11 +1379,11 @@ l53:
 	VMOVUPS.Z 64(BX)(CX*1), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-l55:
+l50:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l56
+	JEQ     l51
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -1396,8 +1397,8 @@ l55:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l56:
-l54:
+l51:
+l49:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -1410,11 +1411,11 @@ l54:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l42
+	JMP     l39
 
-l50:
+l46:
 	CMPQ       DX, $+48
-	JGT        l57
+	JGT        l52
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1471,7 +1472,7 @@ l50:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l59:
+l53:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -1507,10 +1508,10 @@ l59:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l59
+	JNE          l53
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l60
+	JEQ          l54
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -1559,17 +1560,17 @@ l59:
 	VMOVUPS.Z    128(SI)(DX*1), K1, Z18
 	VADDPS       Z18, Z17, Z17
 
-l60:
+l54:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l61
+	JEQ       l55
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l62
+	JEQ       l56
 	VMOVUPS   (AX), Z18
 	VADDPS    Z18, Z0, Z0
 	VMOVUPS   64(AX), Z18
@@ -1607,11 +1608,11 @@ l60:
 	VMOVUPS.Z 128(BX)(CX*1), K1, Z18
 	VADDPS    Z18, Z17, Z17
 
-l62:
+l56:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l63
+	JEQ     l57
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -1631,8 +1632,8 @@ l62:
 	VSQRTPS Z16, Z16
 	VSQRTPS Z17, Z17
 
-l63:
-l61:
+l57:
+l55:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -1651,9 +1652,9 @@ l61:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l42
+	JMP     l39
 
-l57:
+l52:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1722,7 +1723,7 @@ l57:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l65:
+l58:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -1765,10 +1766,10 @@ l65:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l65
+	JNE          l58
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l66
+	JEQ          l59
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -1829,17 +1830,17 @@ l65:
 	VMOVUPS.Z    192(SI)(DX*1), K1, Z24
 	VADDPS       Z24, Z23, Z23
 
-l66:
+l59:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l67
+	JEQ       l60
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l68
+	JEQ       l61
 	VMOVUPS   (AX), Z24
 	VADDPS    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -1889,11 +1890,11 @@ l66:
 	VMOVUPS.Z 192(BX)(CX*1), K1, Z24
 	VADDPS    Z24, Z23, Z23
 
-l68:
+l61:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l69
+	JEQ     l62
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -1919,8 +1920,8 @@ l68:
 	VSQRTPS Z22, Z22
 	VSQRTPS Z23, Z23
 
-l69:
-l67:
+l62:
+l60:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -1946,8 +1947,8 @@ l67:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
-l42:
-l41:
+l39:
+l38:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -1956,20 +1957,20 @@ l41:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l29
+	JGE    l26
 
-l28:
+l25:
 	CMPQ 24(SP), $+5
-	JLT  l70
+	JLT  l63
 
-l71:
+l64:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l72
+	JLT  l65
 
-l73:
+l66:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -2032,56 +2033,11 @@ l73:
 	MOVQ       b_Flags+208(FP), R13
 	ANDQ       $+4, R13
 	CMPQ       R13, $+0
-	JEQ        l75
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l68
 	MOVQ       b_K+64(FP), R13
+	PCALIGN    $0x20
 
-l76:
-	VMOVUPS      (R11), Z20
-	VMOVUPS      64(R11), Z21
-	VMOVUPS      128(R11), Z22
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSS (DI), Z24
-	VFMADD231PS  Z20, Z24, Z0
-	VFMADD231PS  Z21, Z24, Z1
-	VFMADD231PS  Z22, Z24, Z2
-	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (DI)(R8*1), Z24
-	VFMADD231PS  Z20, Z24, Z4
-	VFMADD231PS  Z21, Z24, Z5
-	VFMADD231PS  Z22, Z24, Z6
-	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (DI)(R8*2), Z24
-	VFMADD231PS  Z20, Z24, Z8
-	VFMADD231PS  Z21, Z24, Z9
-	VFMADD231PS  Z22, Z24, Z10
-	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS (DI)(R9*1), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (R10), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	PREFETCHT0   (R11)(BX*1)
-	PREFETCHT0   64(R11)(BX*1)
-	PREFETCHT0   128(R11)(BX*1)
-	PREFETCHT0   192(R11)(BX*1)
-	ADDQ         R12, DI
-	ADDQ         R12, R10
-	ADDQ         b_BStep+112(FP), R11
-	DECQ         R13
-	JNE          l76
-	JMP          l74
-
-l75:
-	MOVQ    b_K+64(FP), R13
-	PCALIGN $0x20
-
-l77:
+l69:
 	VMOVUPS      (R11), Z20
 	VMOVUPS      64(R11), Z21
 	VMOVUPS      128(R11), Z22
@@ -2119,12 +2075,58 @@ l77:
 	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R13
-	JNE          l77
+	JNE          l69
+	JMP          l67
 
-l74:
+l68:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R13
+	PCALIGN $0x20
+
+l70:
+	VMOVUPS      (R11), Z20
+	VMOVUPS      64(R11), Z21
+	VMOVUPS      128(R11), Z22
+	VMOVUPS      192(R11), Z23
+	VBROADCASTSS (DI), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (DI)(R8*1), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (DI)(R8*2), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (DI)(R9*1), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (R10), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	PREFETCHT0   (R11)(BX*1)
+	PREFETCHT0   64(R11)(BX*1)
+	PREFETCHT0   128(R11)(BX*1)
+	PREFETCHT0   192(R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l70
+
+l67:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l78
+	JEQ     l71
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -2177,17 +2179,17 @@ l74:
 	VMOVUPS 192(R8), Z20
 	VADDPS  Z20, Z19, Z19
 
-l78:
+l71:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l79
+	JEQ     l72
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l80
+	JEQ     l73
 	VMOVUPS (BX), Z20
 	VADDPS  Z20, Z0, Z0
 	VMOVUPS 64(BX), Z20
@@ -2229,11 +2231,11 @@ l78:
 	VMOVUPS 192(R8), Z20
 	VADDPS  Z20, Z19, Z19
 
-l80:
+l73:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l81
+	JEQ     l74
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -2255,8 +2257,8 @@ l80:
 	VSQRTPS Z18, Z18
 	VSQRTPS Z19, Z19
 
-l81:
-l79:
+l74:
+l72:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2281,13 +2283,13 @@ l79:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l73
+	JGE     l66
 
-l72:
+l65:
 	CMPQ       DX, $+0
-	JEQ        l82
+	JEQ        l75
 	CMPQ       DX, $+16
-	JGT        l84
+	JGT        l77
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -2318,7 +2320,7 @@ l72:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l86:
+l78:
 	VMOVUPS.Z    (AX), K1, Z5
 	VBROADCASTSS (SI), Z6
 	VFMADD231PS  Z5, Z6, Z0
@@ -2338,10 +2340,10 @@ l86:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l86
+	JNE          l78
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l87
+	JEQ          l79
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2364,17 +2366,17 @@ l86:
 	VMOVUPS.Z    (SI), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l87:
+l79:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l88
+	JEQ       l80
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l89
+	JEQ       l81
 	VMOVUPS.Z (AX), K1, Z5
 	VADDPS    Z5, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z5
@@ -2386,29 +2388,29 @@ l87:
 	VMOVUPS.Z (BX), K1, Z5
 	VADDPS    Z5, Z4, Z4
 
-l89:
+l81:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l90
+	JEQ     l82
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l90:
-l88:
+l82:
+l80:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
-	JMP     l83
+	JMP     l76
 
-l84:
+l77:
 	CMPQ       DX, $+32
-	JGT        l91
+	JGT        l83
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -2449,7 +2451,7 @@ l84:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l93:
+l84:
 	VMOVUPS      (AX), Z10
 	VMOVUPS.Z    64(AX), K1, Z11
 	VBROADCASTSS (SI), Z12
@@ -2475,10 +2477,10 @@ l93:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l93
+	JNE          l84
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l94
+	JEQ          l85
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2511,17 +2513,17 @@ l93:
 	VMOVUPS.Z    64(SI), K1, Z10
 	VADDPS       Z10, Z9, Z9
 
-l94:
+l85:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l95
+	JEQ       l86
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l96
+	JEQ       l87
 	VMOVUPS   (AX), Z10
 	VADDPS    Z10, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z10
@@ -2543,11 +2545,11 @@ l94:
 	VMOVUPS.Z 64(BX), K1, Z10
 	VADDPS    Z10, Z9, Z9
 
-l96:
+l87:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l97
+	JEQ     l88
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -2559,8 +2561,8 @@ l96:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l97:
-l95:
+l88:
+l86:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -2571,11 +2573,11 @@ l95:
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
-	JMP     l83
+	JMP     l76
 
-l91:
+l83:
 	CMPQ       DX, $+48
-	JGT        l98
+	JGT        l89
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -2626,7 +2628,7 @@ l91:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l100:
+l90:
 	VMOVUPS      (AX), Z15
 	VMOVUPS      64(AX), Z16
 	VMOVUPS.Z    128(AX), K1, Z17
@@ -2658,10 +2660,10 @@ l100:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l100
+	JNE          l90
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l101
+	JEQ          l91
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2704,17 +2706,17 @@ l100:
 	VMOVUPS.Z    128(SI), K1, Z15
 	VADDPS       Z15, Z14, Z14
 
-l101:
+l91:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l102
+	JEQ       l92
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l103
+	JEQ       l93
 	VMOVUPS   (AX), Z15
 	VADDPS    Z15, Z0, Z0
 	VMOVUPS   64(AX), Z15
@@ -2746,11 +2748,11 @@ l101:
 	VMOVUPS.Z 128(BX), K1, Z15
 	VADDPS    Z15, Z14, Z14
 
-l103:
+l93:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l104
+	JEQ     l94
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -2767,8 +2769,8 @@ l103:
 	VSQRTPS Z13, Z13
 	VSQRTPS Z14, Z14
 
-l104:
-l102:
+l94:
+l92:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -2784,9 +2786,9 @@ l102:
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
-	JMP     l83
+	JMP     l76
 
-l98:
+l89:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -2847,7 +2849,7 @@ l98:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l106:
+l95:
 	VMOVUPS      (AX), Z20
 	VMOVUPS      64(AX), Z21
 	VMOVUPS      128(AX), Z22
@@ -2885,10 +2887,10 @@ l106:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l106
+	JNE          l95
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l107
+	JEQ          l96
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -2941,17 +2943,17 @@ l106:
 	VMOVUPS.Z    192(SI), K1, Z20
 	VADDPS       Z20, Z19, Z19
 
-l107:
+l96:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l108
+	JEQ       l97
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l109
+	JEQ       l98
 	VMOVUPS   (AX), Z20
 	VADDPS    Z20, Z0, Z0
 	VMOVUPS   64(AX), Z20
@@ -2993,11 +2995,11 @@ l107:
 	VMOVUPS.Z 192(BX), K1, Z20
 	VADDPS    Z20, Z19, Z19
 
-l109:
+l98:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l110
+	JEQ     l99
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -3019,8 +3021,8 @@ l109:
 	VSQRTPS Z18, Z18
 	VSQRTPS Z19, Z19
 
-l110:
-l108:
+l99:
+l97:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -3042,8 +3044,8 @@ l108:
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 	VMOVUPS Z19, K1, 192(BX)
 
-l83:
-l82:
+l76:
+l75:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 8(SP)
@@ -3052,20 +3054,20 @@ l82:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+5, 24(SP)
 	CMPQ   24(SP), $+5
-	JGE    l71
+	JGE    l64
 
-l70:
+l63:
 	CMPQ 24(SP), $+4
-	JLT  l111
+	JLT  l100
 
-l112:
+l101:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l113
+	JLT  l102
 
-l114:
+l103:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3118,50 +3120,11 @@ l114:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l116
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l105
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l117:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSS (DI), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (DI)(R8*1), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (DI)(R8*2), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (DI)(R9*1), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l117
-	JMP          l115
-
-l116:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l118:
+l106:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -3193,12 +3156,52 @@ l118:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l118
+	JNE          l106
+	JMP          l104
 
-l115:
+l105:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l107:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (DI), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (DI)(R8*1), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (DI)(R8*2), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (DI)(R9*1), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l107
+
+l104:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l119
+	JEQ     l108
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -3242,16 +3245,16 @@ l115:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VADDPS  Z16, Z15, Z15
 
-l119:
+l108:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l120
+	JEQ     l109
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l121
+	JEQ     l110
 	VMOVUPS (BX), Z16
 	VADDPS  Z16, Z0, Z0
 	VMOVUPS 64(BX), Z16
@@ -3285,11 +3288,11 @@ l119:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VADDPS  Z16, Z15, Z15
 
-l121:
+l110:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l122
+	JEQ     l111
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -3307,8 +3310,8 @@ l121:
 	VSQRTPS Z14, Z14
 	VSQRTPS Z15, Z15
 
-l122:
-l120:
+l111:
+l109:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -3329,13 +3332,13 @@ l120:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l114
+	JGE     l103
 
-l113:
+l102:
 	CMPQ       DX, $+0
-	JEQ        l123
+	JEQ        l112
 	CMPQ       DX, $+16
-	JGT        l125
+	JGT        l114
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3362,7 +3365,7 @@ l113:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l127:
+l115:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (SI), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -3379,10 +3382,10 @@ l127:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l127
+	JNE          l115
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l128
+	JEQ          l116
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -3402,16 +3405,16 @@ l127:
 	VMOVUPS.Z    (AX)(BX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l128:
+l116:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l129
+	JEQ       l117
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l130
+	JEQ       l118
 	VMOVUPS.Z (AX), K1, Z4
 	VADDPS    Z4, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z4
@@ -3421,27 +3424,27 @@ l128:
 	VMOVUPS.Z (AX)(DX*1), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-l130:
+l118:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l131
+	JEQ     l119
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l131:
-l129:
+l119:
+l117:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l124
+	JMP     l113
 
-l125:
+l114:
 	CMPQ       DX, $+32
-	JGT        l132
+	JGT        l120
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3476,7 +3479,7 @@ l125:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l134:
+l121:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (SI), Z10
@@ -3498,10 +3501,10 @@ l134:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l134
+	JNE          l121
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l135
+	JEQ          l122
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -3529,16 +3532,16 @@ l134:
 	VMOVUPS.Z    64(AX)(BX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l135:
+l122:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l136
+	JEQ       l123
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l137
+	JEQ       l124
 	VMOVUPS   (AX), Z8
 	VADDPS    Z8, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z8
@@ -3556,11 +3559,11 @@ l135:
 	VMOVUPS.Z 64(AX)(DX*1), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-l137:
+l124:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l138
+	JEQ     l125
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -3570,8 +3573,8 @@ l137:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l138:
-l136:
+l125:
+l123:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -3580,11 +3583,11 @@ l136:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l124
+	JMP     l113
 
-l132:
+l120:
 	CMPQ       DX, $+48
-	JGT        l139
+	JGT        l126
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3627,7 +3630,7 @@ l132:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l141:
+l127:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -3654,10 +3657,10 @@ l141:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l141
+	JNE          l127
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l142
+	JEQ          l128
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -3693,16 +3696,16 @@ l141:
 	VMOVUPS.Z    128(AX)(BX*1), K1, Z12
 	VADDPS       Z12, Z11, Z11
 
-l142:
+l128:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l143
+	JEQ       l129
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l144
+	JEQ       l130
 	VMOVUPS   (AX), Z12
 	VADDPS    Z12, Z0, Z0
 	VMOVUPS   64(AX), Z12
@@ -3728,11 +3731,11 @@ l142:
 	VMOVUPS.Z 128(AX)(DX*1), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-l144:
+l130:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l145
+	JEQ     l131
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -3746,8 +3749,8 @@ l144:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l145:
-l143:
+l131:
+l129:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -3760,9 +3763,9 @@ l143:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l124
+	JMP     l113
 
-l139:
+l126:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3813,7 +3816,7 @@ l139:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l147:
+l132:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -3845,10 +3848,10 @@ l147:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l147
+	JNE          l132
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l148
+	JEQ          l133
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -3892,16 +3895,16 @@ l147:
 	VMOVUPS.Z    192(AX)(BX*1), K1, Z16
 	VADDPS       Z16, Z15, Z15
 
-l148:
+l133:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l149
+	JEQ       l134
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l150
+	JEQ       l135
 	VMOVUPS   (AX), Z16
 	VADDPS    Z16, Z0, Z0
 	VMOVUPS   64(AX), Z16
@@ -3935,11 +3938,11 @@ l148:
 	VMOVUPS.Z 192(AX)(DX*1), K1, Z16
 	VADDPS    Z16, Z15, Z15
 
-l150:
+l135:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l151
+	JEQ     l136
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -3957,8 +3960,8 @@ l150:
 	VSQRTPS Z14, Z14
 	VSQRTPS Z15, Z15
 
-l151:
-l149:
+l136:
+l134:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -3976,8 +3979,8 @@ l149:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
-l124:
-l123:
+l113:
+l112:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -3986,20 +3989,20 @@ l123:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l112
+	JGE    l101
 
-l111:
+l100:
 	CMPQ 24(SP), $+3
-	JLT  l152
+	JLT  l137
 
-l153:
+l138:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l154
+	JLT  l139
 
-l155:
+l140:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -4020,7 +4023,7 @@ l155:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l157:
+l141:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VMOVUPS      128(R8), Z14
@@ -4047,9 +4050,9 @@ l157:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l157
+	JNE          l141
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l158
+	JEQ          l142
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -4084,15 +4087,15 @@ l157:
 	VMOVUPS      192(BX)(SI*2), Z12
 	VADDPS       Z12, Z11, Z11
 
-l158:
+l142:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l159
+	JEQ     l143
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l160
+	JEQ     l144
 	VMOVUPS (BX), Z12
 	VADDPS  Z12, Z0, Z0
 	VMOVUPS 64(BX), Z12
@@ -4118,11 +4121,11 @@ l158:
 	VMOVUPS 192(BX)(SI*2), Z12
 	VADDPS  Z12, Z11, Z11
 
-l160:
+l144:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l161
+	JEQ     l145
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -4136,8 +4139,8 @@ l160:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l161:
-l159:
+l145:
+l143:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -4154,13 +4157,13 @@ l159:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l155
+	JGE     l140
 
-l154:
+l139:
 	CMPQ   DX, $+0
-	JEQ    l162
+	JEQ    l146
 	CMPQ   DX, $+16
-	JGT    l164
+	JGT    l148
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4170,7 +4173,7 @@ l154:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l166:
+l149:
 	VMOVUPS.Z    (AX), K1, Z3
 	VBROADCASTSS (BX), Z4
 	VFMADD231PS  Z3, Z4, Z0
@@ -4182,9 +4185,9 @@ l166:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l166
+	JNE          l149
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l167
+	JEQ          l150
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4201,15 +4204,15 @@ l166:
 	VMOVUPS.Z    (AX)(DX*2), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l167:
+l150:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l168
+	JEQ       l151
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l169
+	JEQ       l152
 	VMOVUPS.Z (AX), K1, Z3
 	VADDPS    Z3, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z3
@@ -4217,25 +4220,25 @@ l167:
 	VMOVUPS.Z (AX)(CX*2), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-l169:
+l152:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l170
+	JEQ     l153
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l170:
-l168:
+l153:
+l151:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
-	JMP     l163
+	JMP     l147
 
-l164:
+l148:
 	CMPQ   DX, $+32
-	JGT    l171
+	JGT    l154
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4248,7 +4251,7 @@ l164:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l173:
+l155:
 	VMOVUPS      (AX), Z6
 	VMOVUPS.Z    64(AX), K1, Z7
 	VBROADCASTSS (BX), Z8
@@ -4265,9 +4268,9 @@ l173:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l173
+	JNE          l155
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l174
+	JEQ          l156
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4290,15 +4293,15 @@ l173:
 	VMOVUPS.Z    64(AX)(DX*2), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l174:
+l156:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l175
+	JEQ       l157
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l176
+	JEQ       l158
 	VMOVUPS   (AX), Z6
 	VADDPS    Z6, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z6
@@ -4312,11 +4315,11 @@ l174:
 	VMOVUPS.Z 64(AX)(CX*2), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-l176:
+l158:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l177
+	JEQ     l159
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -4324,19 +4327,19 @@ l176:
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l177:
-l175:
+l159:
+l157:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
-	JMP     l163
+	JMP     l147
 
-l171:
+l154:
 	CMPQ   DX, $+48
-	JGT    l178
+	JGT    l160
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4352,7 +4355,7 @@ l171:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l180:
+l161:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPS.Z    128(AX), K1, Z11
@@ -4374,9 +4377,9 @@ l180:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l180
+	JNE          l161
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l181
+	JEQ          l162
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4405,15 +4408,15 @@ l180:
 	VMOVUPS.Z    128(AX)(DX*2), K1, Z9
 	VADDPS       Z9, Z8, Z8
 
-l181:
+l162:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l182
+	JEQ       l163
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l183
+	JEQ       l164
 	VMOVUPS   (AX), Z9
 	VADDPS    Z9, Z0, Z0
 	VMOVUPS   64(AX), Z9
@@ -4433,11 +4436,11 @@ l181:
 	VMOVUPS.Z 128(AX)(CX*2), K1, Z9
 	VADDPS    Z9, Z8, Z8
 
-l183:
+l164:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l184
+	JEQ     l165
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -4448,8 +4451,8 @@ l183:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l184:
-l182:
+l165:
+l163:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -4459,9 +4462,9 @@ l182:
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
-	JMP     l163
+	JMP     l147
 
-l178:
+l160:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4480,7 +4483,7 @@ l178:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l186:
+l166:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS      128(AX), Z14
@@ -4507,9 +4510,9 @@ l186:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l186
+	JNE          l166
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l187
+	JEQ          l167
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4544,15 +4547,15 @@ l186:
 	VMOVUPS.Z    192(AX)(DX*2), K1, Z12
 	VADDPS       Z12, Z11, Z11
 
-l187:
+l167:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l188
+	JEQ       l168
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l189
+	JEQ       l169
 	VMOVUPS   (AX), Z12
 	VADDPS    Z12, Z0, Z0
 	VMOVUPS   64(AX), Z12
@@ -4578,11 +4581,11 @@ l187:
 	VMOVUPS.Z 192(AX)(CX*2), K1, Z12
 	VADDPS    Z12, Z11, Z11
 
-l189:
+l169:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l190
+	JEQ     l170
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -4596,8 +4599,8 @@ l189:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l190:
-l188:
+l170:
+l168:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -4611,8 +4614,8 @@ l188:
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 
-l163:
-l162:
+l147:
+l146:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 8(SP)
@@ -4621,20 +4624,20 @@ l162:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+3, 24(SP)
 	CMPQ   24(SP), $+3
-	JGE    l153
+	JGE    l138
 
-l152:
+l137:
 	CMPQ 24(SP), $+2
-	JLT  l191
+	JLT  l171
 
-l192:
+l172:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l193
+	JLT  l173
 
-l194:
+l174:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -4651,7 +4654,7 @@ l194:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l196:
+l175:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -4673,9 +4676,9 @@ l196:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l196
+	JNE          l175
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l197
+	JEQ          l176
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -4702,15 +4705,15 @@ l196:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPS       Z8, Z7, Z7
 
-l197:
+l176:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l198
+	JEQ     l177
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l199
+	JEQ     l178
 	VMOVUPS (BX), Z8
 	VADDPS  Z8, Z0, Z0
 	VMOVUPS 64(BX), Z8
@@ -4728,11 +4731,11 @@ l197:
 	VMOVUPS 192(BX)(SI*1), Z8
 	VADDPS  Z8, Z7, Z7
 
-l199:
+l178:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l200
+	JEQ     l179
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -4742,8 +4745,8 @@ l199:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l200:
-l198:
+l179:
+l177:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -4756,13 +4759,13 @@ l198:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l194
+	JGE     l174
 
-l193:
+l173:
 	CMPQ   DX, $+0
-	JEQ    l201
+	JEQ    l180
 	CMPQ   DX, $+16
-	JGT    l203
+	JGT    l182
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -4771,7 +4774,7 @@ l193:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l205:
+l183:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (BX), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -4781,9 +4784,9 @@ l205:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l205
+	JNE          l183
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l206
+	JEQ          l184
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4798,37 +4801,37 @@ l205:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l206:
+l184:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l207
+	JEQ       l185
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l208
+	JEQ       l186
 	VMOVUPS.Z (AX), K1, Z2
 	VADDPS    Z2, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-l208:
+l186:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l209
+	JEQ     l187
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l209:
-l207:
+l187:
+l185:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l202
+	JMP     l181
 
-l203:
+l182:
 	CMPQ   DX, $+32
-	JGT    l210
+	JGT    l188
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4839,7 +4842,7 @@ l203:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l212:
+l189:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (BX), Z6
@@ -4853,9 +4856,9 @@ l212:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l212
+	JNE          l189
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l213
+	JEQ          l190
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4874,15 +4877,15 @@ l212:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l213:
+l190:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l214
+	JEQ       l191
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l215
+	JEQ       l192
 	VMOVUPS   (AX), Z4
 	VADDPS    Z4, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z4
@@ -4892,27 +4895,27 @@ l213:
 	VMOVUPS.Z 64(AX)(CX*1), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-l215:
+l192:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l216
+	JEQ     l193
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l216:
-l214:
+l193:
+l191:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l202
+	JMP     l181
 
-l210:
+l188:
 	CMPQ   DX, $+48
-	JGT    l217
+	JGT    l194
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -4925,7 +4928,7 @@ l210:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l219:
+l195:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -4943,9 +4946,9 @@ l219:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l219
+	JNE          l195
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l220
+	JEQ          l196
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4968,15 +4971,15 @@ l219:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l220:
+l196:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l221
+	JEQ       l197
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l222
+	JEQ       l198
 	VMOVUPS   (AX), Z6
 	VADDPS    Z6, Z0, Z0
 	VMOVUPS   64(AX), Z6
@@ -4990,11 +4993,11 @@ l220:
 	VMOVUPS.Z 128(AX)(CX*1), K1, Z6
 	VADDPS    Z6, Z5, Z5
 
-l222:
+l198:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l223
+	JEQ     l199
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -5002,17 +5005,17 @@ l222:
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l223:
-l221:
+l199:
+l197:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l202
+	JMP     l181
 
-l217:
+l194:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5027,7 +5030,7 @@ l217:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l225:
+l200:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -5049,9 +5052,9 @@ l225:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l225
+	JNE          l200
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l226
+	JEQ          l201
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5078,15 +5081,15 @@ l225:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l226:
+l201:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l227
+	JEQ       l202
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l228
+	JEQ       l203
 	VMOVUPS   (AX), Z8
 	VADDPS    Z8, Z0, Z0
 	VMOVUPS   64(AX), Z8
@@ -5104,11 +5107,11 @@ l226:
 	VMOVUPS.Z 192(AX)(CX*1), K1, Z8
 	VADDPS    Z8, Z7, Z7
 
-l228:
+l203:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l229
+	JEQ     l204
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -5118,8 +5121,8 @@ l228:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l229:
-l227:
+l204:
+l202:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -5129,8 +5132,8 @@ l227:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l202:
-l201:
+l181:
+l180:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -5139,20 +5142,20 @@ l201:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l192
+	JGE    l172
 
-l191:
+l171:
 	CMPQ 24(SP), $+1
-	JLT  l230
+	JLT  l205
 
-l231:
+l206:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l232
+	JLT  l207
 
-l233:
+l208:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -5164,7 +5167,7 @@ l233:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l235:
+l209:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -5181,9 +5184,9 @@ l235:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l235
+	JNE          l209
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l236
+	JEQ          l210
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -5201,14 +5204,14 @@ l235:
 	VMOVUPS      192(BX), Z4
 	VADDPS       Z4, Z3, Z3
 
-l236:
+l210:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l237
+	JEQ     l211
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l238
+	JEQ     l212
 	VMOVUPS (BX), Z4
 	VADDPS  Z4, Z0, Z0
 	VMOVUPS 64(BX), Z4
@@ -5218,18 +5221,18 @@ l236:
 	VMOVUPS 192(BX), Z4
 	VADDPS  Z4, Z3, Z3
 
-l238:
+l212:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l239
+	JEQ     l213
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l239:
-l237:
+l213:
+l211:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -5238,20 +5241,20 @@ l237:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l233
+	JGE     l208
 
-l232:
+l207:
 	CMPQ   DX, $+0
-	JEQ    l240
+	JEQ    l214
 	CMPQ   DX, $+16
-	JGT    l242
+	JGT    l216
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l244:
+l217:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (BX), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -5259,9 +5262,9 @@ l244:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l244
+	JNE          l217
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l245
+	JEQ          l218
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5273,32 +5276,32 @@ l244:
 	VMOVUPS.Z    (AX), K1, Z1
 	VADDPS       Z1, Z0, Z0
 
-l245:
+l218:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l246
+	JEQ       l219
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l247
+	JEQ       l220
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z0, Z0
 
-l247:
+l220:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l248
+	JEQ     l221
 	VSQRTPS Z0, Z0
 
-l248:
-l246:
+l221:
+l219:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l241
+	JMP     l215
 
-l242:
+l216:
 	CMPQ   DX, $+32
-	JGT    l249
+	JGT    l222
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -5306,7 +5309,7 @@ l242:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l251:
+l223:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (BX), Z4
@@ -5317,9 +5320,9 @@ l251:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l251
+	JNE          l223
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l252
+	JEQ          l224
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5333,36 +5336,36 @@ l251:
 	VMOVUPS.Z    64(AX), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l252:
+l224:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l253
+	JEQ       l225
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l254
+	JEQ       l226
 	VMOVUPS   (AX), Z2
 	VADDPS    Z2, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z2
 	VADDPS    Z2, Z1, Z1
 
-l254:
+l226:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l255
+	JEQ     l227
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l255:
-l253:
+l227:
+l225:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l241
+	JMP     l215
 
-l249:
+l222:
 	CMPQ   DX, $+48
-	JGT    l256
+	JGT    l228
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5371,7 +5374,7 @@ l249:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l258:
+l229:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -5385,9 +5388,9 @@ l258:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l258
+	JNE          l229
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l259
+	JEQ          l230
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5403,14 +5406,14 @@ l258:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l259:
+l230:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l260
+	JEQ       l231
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l261
+	JEQ       l232
 	VMOVUPS   (AX), Z3
 	VADDPS    Z3, Z0, Z0
 	VMOVUPS   64(AX), Z3
@@ -5418,23 +5421,23 @@ l259:
 	VMOVUPS.Z 128(AX), K1, Z3
 	VADDPS    Z3, Z2, Z2
 
-l261:
+l232:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l262
+	JEQ     l233
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l262:
-l260:
+l233:
+l231:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l241
+	JMP     l215
 
-l256:
+l228:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5444,7 +5447,7 @@ l256:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l264:
+l234:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -5461,9 +5464,9 @@ l264:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l264
+	JNE          l234
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l265
+	JEQ          l235
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5481,14 +5484,14 @@ l264:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l265:
+l235:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l266
+	JEQ       l236
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l267
+	JEQ       l237
 	VMOVUPS   (AX), Z4
 	VADDPS    Z4, Z0, Z0
 	VMOVUPS   64(AX), Z4
@@ -5498,34 +5501,34 @@ l265:
 	VMOVUPS.Z 192(AX), K1, Z4
 	VADDPS    Z4, Z3, Z3
 
-l267:
+l237:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l268
+	JEQ     l238
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l268:
-l266:
+l238:
+l236:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l241:
-l240:
+l215:
+l214:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l231
+	JGE  l206
 
-l230:
+l205:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -8341,7 +8344,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l10:
+l9:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (SI), Z9
 	VSUBPS       Z8, Z9, Z10
@@ -8375,18 +8378,18 @@ l10:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l10
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l11
+	JEQ          l10
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l12
+	JEQ          l11
 	VMOVUPS.Z    (AX), K1, Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z8
@@ -8404,11 +8407,11 @@ l10:
 	VMOVUPS.Z    (BX)(DX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l12:
+l11:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l13
+	JEQ     l12
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -8418,8 +8421,8 @@ l12:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l13:
-l11:
+l12:
+l10:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -8432,7 +8435,7 @@ l11:
 
 l8:
 	CMPQ       DX, $+32
-	JGT        l14
+	JGT        l13
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -8485,7 +8488,7 @@ l8:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l16:
+l14:
 	VMOVUPS      (AX), Z16
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (SI), Z18
@@ -8536,18 +8539,18 @@ l16:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l16
+	JNE          l14
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l17
+	JEQ          l15
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l18
+	JEQ          l16
 	VMOVUPS      (AX), Z16
 	VADDPS       Z16, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z16
@@ -8581,11 +8584,11 @@ l16:
 	VMOVUPS.Z    64(BX)(DX*1), K1, Z16
 	VADDPS       Z16, Z15, Z15
 
-l18:
+l16:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l19
+	JEQ     l17
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -8603,8 +8606,8 @@ l18:
 	VSQRTPS Z14, Z14
 	VSQRTPS Z15, Z15
 
-l19:
 l17:
+l15:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -8623,7 +8626,7 @@ l17:
 	VMOVUPS Z15, K1, 64(BX)(DX*1)
 	JMP     l7
 
-l14:
+l13:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -8692,7 +8695,7 @@ l14:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l21:
+l18:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS.Z    128(AX), K1, Z26
@@ -8760,18 +8763,18 @@ l21:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l21
+	JNE          l18
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z24
 	VADDPS       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -8821,11 +8824,11 @@ l21:
 	VMOVUPS.Z    128(BX)(DX*1), K1, Z24
 	VADDPS       Z24, Z23, Z23
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -8851,8 +8854,8 @@ l23:
 	VSQRTPS Z22, Z22
 	VSQRTPS Z23, Z23
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -8893,9 +8896,9 @@ l6:
 l4:
 l3:
 	CMPQ 24(SP), $+6
-	JLT  l25
+	JLT  l22
 
-l26:
+l23:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   16(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -8905,9 +8908,9 @@ l26:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 32(SP)
 	CMPQ   DX, $+64
-	JLT    l27
+	JLT    l24
 
-l28:
+l25:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -8933,7 +8936,7 @@ l28:
 	VXORPS     X22, X22, X22
 	VXORPS     X23, X23, X23
 	CMPQ       b_K+64(FP), $+16
-	JLT        l29
+	JLT        l26
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -8963,101 +8966,27 @@ l28:
 	PREFETCHT0 128(R8)(SI*1)
 	PREFETCHT0 192(R8)(SI*1)
 
-l29:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l31
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l32:
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (R8), Z28
-	VSUBPS       Z24, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z0
-	VSUBPS       Z25, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z1
-	VSUBPS       Z26, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z2
-	VSUBPS       Z27, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z3
-	VBROADCASTSS (R8)(R9*1), Z28
-	VSUBPS       Z24, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z4
-	VSUBPS       Z25, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z5
-	VSUBPS       Z26, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z6
-	VSUBPS       Z27, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z7
-	VBROADCASTSS (R8)(R9*2), Z28
-	VSUBPS       Z24, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z8
-	VSUBPS       Z25, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z9
-	VSUBPS       Z26, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z10
-	VSUBPS       Z27, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z11
-	VBROADCASTSS (R8)(R10*1), Z28
-	VSUBPS       Z24, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z12
-	VSUBPS       Z25, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z13
-	VSUBPS       Z26, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z14
-	VSUBPS       Z27, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z15
-	VBROADCASTSS (R11), Z28
-	VSUBPS       Z24, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z16
-	VSUBPS       Z25, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z17
-	VSUBPS       Z26, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z18
-	VSUBPS       Z27, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z19
-	VBROADCASTSS (R11)(R9*1), Z28
-	VSUBPS       Z24, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z20
-	VSUBPS       Z25, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z21
-	VSUBPS       Z26, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z22
-	VSUBPS       Z27, Z28, Z29
-	VFMADD231PS  Z29, Z29, Z23
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l32
-	JMP          l30
-
-l31:
+l26:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l28
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l33:
+l29:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -9125,20 +9054,95 @@ l33:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
-	JNE          l33
+	JNE          l29
+	JMP          l27
+
+l28:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
 
 l30:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (R8), Z28
+	VSUBPS       Z24, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z0
+	VSUBPS       Z25, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z1
+	VSUBPS       Z26, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z2
+	VSUBPS       Z27, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z3
+	VBROADCASTSS (R8)(R9*1), Z28
+	VSUBPS       Z24, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z4
+	VSUBPS       Z25, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z5
+	VSUBPS       Z26, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z6
+	VSUBPS       Z27, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z7
+	VBROADCASTSS (R8)(R9*2), Z28
+	VSUBPS       Z24, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z8
+	VSUBPS       Z25, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z9
+	VSUBPS       Z26, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z10
+	VSUBPS       Z27, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z11
+	VBROADCASTSS (R8)(R10*1), Z28
+	VSUBPS       Z24, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z12
+	VSUBPS       Z25, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z13
+	VSUBPS       Z26, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z14
+	VSUBPS       Z27, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z15
+	VBROADCASTSS (R11), Z28
+	VSUBPS       Z24, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z16
+	VSUBPS       Z25, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z17
+	VSUBPS       Z26, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z18
+	VSUBPS       Z27, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z19
+	VBROADCASTSS (R11)(R9*1), Z28
+	VSUBPS       Z24, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z20
+	VSUBPS       Z25, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z21
+	VSUBPS       Z26, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z22
+	VSUBPS       Z27, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
+	JNE          l30
+
+l27:
 	MOVQ    DI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l34
+	JEQ     l31
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l35
+	JEQ     l32
 	VMOVUPS (BX), Z24
 	VADDPS  Z24, Z0, Z0
 	VMOVUPS 64(BX), Z24
@@ -9188,11 +9192,11 @@ l30:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VADDPS  Z24, Z23, Z23
 
-l35:
+l32:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l36
+	JEQ     l33
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -9218,8 +9222,8 @@ l35:
 	VSQRTPS Z22, Z22
 	VSQRTPS Z23, Z23
 
-l36:
-l34:
+l33:
+l31:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -9248,13 +9252,13 @@ l34:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l28
+	JGE     l25
 
-l27:
+l24:
 	CMPQ       DX, $+0
-	JEQ        l37
+	JEQ        l34
 	CMPQ       DX, $+16
-	JGT        l39
+	JGT        l36
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -9287,7 +9291,7 @@ l27:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l41:
+l37:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (SI), Z7
 	VSUBPS       Z6, Z7, Z8
@@ -9315,18 +9319,18 @@ l41:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l41
+	JNE          l37
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l38
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l39
 	VMOVUPS.Z    (AX), K1, Z6
 	VADDPS       Z6, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z6
@@ -9340,11 +9344,11 @@ l41:
 	VMOVUPS.Z    (BX)(CX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l43:
+l39:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l40
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -9352,19 +9356,19 @@ l43:
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l44:
-l42:
+l40:
+l38:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l39:
+l36:
 	CMPQ       DX, $+32
-	JGT        l45
+	JGT        l41
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -9409,7 +9413,7 @@ l39:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l47:
+l42:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (SI), Z14
@@ -9450,18 +9454,18 @@ l47:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l47
+	JNE          l42
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l49
+	JEQ          l44
 	VMOVUPS      (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z12
@@ -9487,11 +9491,11 @@ l47:
 	VMOVUPS.Z    64(BX)(CX*1), K1, Z12
 	VADDPS       Z12, Z11, Z11
 
-l49:
+l44:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l50
+	JEQ     l45
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -9505,8 +9509,8 @@ l49:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l50:
-l48:
+l45:
+l43:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -9519,11 +9523,11 @@ l48:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l45:
+l41:
 	CMPQ       DX, $+48
-	JGT        l51
+	JGT        l46
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -9580,7 +9584,7 @@ l45:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l53:
+l47:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -9634,18 +9638,18 @@ l53:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l53
+	JNE          l47
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l54
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l55
+	JEQ          l49
 	VMOVUPS      (AX), Z18
 	VADDPS       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -9683,11 +9687,11 @@ l53:
 	VMOVUPS.Z    128(BX)(CX*1), K1, Z18
 	VADDPS       Z18, Z17, Z17
 
-l55:
+l49:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l56
+	JEQ     l50
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -9707,8 +9711,8 @@ l55:
 	VSQRTPS Z16, Z16
 	VSQRTPS Z17, Z17
 
-l56:
-l54:
+l50:
+l48:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -9727,9 +9731,9 @@ l54:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l51:
+l46:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -9798,7 +9802,7 @@ l51:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l58:
+l51:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -9865,18 +9869,18 @@ l58:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l58
+	JNE          l51
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l59
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l60
+	JEQ          l53
 	VMOVUPS      (AX), Z24
 	VADDPS       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -9926,11 +9930,11 @@ l58:
 	VMOVUPS.Z    192(BX)(CX*1), K1, Z24
 	VADDPS       Z24, Z23, Z23
 
-l60:
+l53:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l61
+	JEQ     l54
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -9956,8 +9960,8 @@ l60:
 	VSQRTPS Z22, Z22
 	VSQRTPS Z23, Z23
 
-l61:
-l59:
+l54:
+l52:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -9983,8 +9987,8 @@ l59:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
-l38:
-l37:
+l35:
+l34:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -9993,20 +9997,20 @@ l37:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l26
+	JGE    l23
 
-l25:
+l22:
 	CMPQ 24(SP), $+4
-	JLT  l62
+	JLT  l55
 
-l63:
+l56:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l64
+	JLT  l57
 
-l65:
+l58:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -10059,66 +10063,11 @@ l65:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l67
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l60
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l68:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSS (DI), Z20
-	VSUBPS       Z16, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z0
-	VSUBPS       Z17, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z1
-	VSUBPS       Z18, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z2
-	VSUBPS       Z19, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z3
-	VBROADCASTSS (DI)(R8*1), Z20
-	VSUBPS       Z16, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z4
-	VSUBPS       Z17, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z5
-	VSUBPS       Z18, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z6
-	VSUBPS       Z19, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z7
-	VBROADCASTSS (DI)(R8*2), Z20
-	VSUBPS       Z16, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z8
-	VSUBPS       Z17, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z9
-	VSUBPS       Z18, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z10
-	VSUBPS       Z19, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z11
-	VBROADCASTSS (DI)(R9*1), Z20
-	VSUBPS       Z16, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z12
-	VSUBPS       Z17, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z13
-	VSUBPS       Z18, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z14
-	VSUBPS       Z19, Z20, Z21
-	VFMADD231PS  Z21, Z21, Z15
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l68
-	JMP          l66
-
-l67:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l69:
+l61:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -10166,19 +10115,75 @@ l69:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l69
+	JNE          l61
+	JMP          l59
 
-l66:
+l60:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l62:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (DI), Z20
+	VSUBPS       Z16, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z0
+	VSUBPS       Z17, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z1
+	VSUBPS       Z18, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z2
+	VSUBPS       Z19, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z3
+	VBROADCASTSS (DI)(R8*1), Z20
+	VSUBPS       Z16, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z4
+	VSUBPS       Z17, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z5
+	VSUBPS       Z18, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z6
+	VSUBPS       Z19, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z7
+	VBROADCASTSS (DI)(R8*2), Z20
+	VSUBPS       Z16, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z8
+	VSUBPS       Z17, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z9
+	VSUBPS       Z18, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z10
+	VSUBPS       Z19, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z11
+	VBROADCASTSS (DI)(R9*1), Z20
+	VSUBPS       Z16, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z12
+	VSUBPS       Z17, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z13
+	VSUBPS       Z18, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z14
+	VSUBPS       Z19, Z20, Z21
+	VFMADD231PS  Z21, Z21, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l62
+
+l59:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l70
+	JEQ     l63
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l71
+	JEQ     l64
 	VMOVUPS (BX), Z16
 	VADDPS  Z16, Z0, Z0
 	VMOVUPS 64(BX), Z16
@@ -10212,11 +10217,11 @@ l66:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VADDPS  Z16, Z15, Z15
 
-l71:
+l64:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l72
+	JEQ     l65
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -10234,8 +10239,8 @@ l71:
 	VSQRTPS Z14, Z14
 	VSQRTPS Z15, Z15
 
-l72:
-l70:
+l65:
+l63:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -10256,13 +10261,13 @@ l70:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l65
+	JGE     l58
 
-l64:
+l57:
 	CMPQ       DX, $+0
-	JEQ        l73
+	JEQ        l66
 	CMPQ       DX, $+16
-	JGT        l75
+	JGT        l68
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -10289,7 +10294,7 @@ l64:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l77:
+l69:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (SI), Z5
 	VSUBPS       Z4, Z5, Z6
@@ -10310,17 +10315,17 @@ l77:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l77
+	JNE          l69
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l78
+	JEQ          l70
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l79
+	JEQ          l71
 	VMOVUPS.Z    (AX), K1, Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
@@ -10330,27 +10335,27 @@ l77:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l79:
+l71:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l80
+	JEQ     l72
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l80:
-l78:
+l72:
+l70:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l75:
+l68:
 	CMPQ       DX, $+32
-	JGT        l81
+	JGT        l73
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -10385,7 +10390,7 @@ l75:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l83:
+l74:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (SI), Z10
@@ -10415,17 +10420,17 @@ l83:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l83
+	JNE          l74
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l84
+	JEQ          l75
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l85
+	JEQ          l76
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z8
@@ -10443,11 +10448,11 @@ l83:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l85:
+l76:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l86
+	JEQ     l77
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -10457,8 +10462,8 @@ l85:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l86:
-l84:
+l77:
+l75:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -10467,11 +10472,11 @@ l84:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l81:
+l73:
 	CMPQ       DX, $+48
-	JGT        l87
+	JGT        l78
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -10514,7 +10519,7 @@ l81:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l89:
+l79:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -10553,17 +10558,17 @@ l89:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l89
+	JNE          l79
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l90
+	JEQ          l80
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l91
+	JEQ          l81
 	VMOVUPS      (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -10589,11 +10594,11 @@ l89:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
 	VADDPS       Z12, Z11, Z11
 
-l91:
+l81:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l92
+	JEQ     l82
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -10607,8 +10612,8 @@ l91:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l92:
-l90:
+l82:
+l80:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -10621,9 +10626,9 @@ l90:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l87:
+l78:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -10674,7 +10679,7 @@ l87:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l94:
+l83:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -10722,17 +10727,17 @@ l94:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l94
+	JNE          l83
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l95
+	JEQ          l84
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l96
+	JEQ          l85
 	VMOVUPS      (AX), Z16
 	VADDPS       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -10766,11 +10771,11 @@ l94:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z16
 	VADDPS       Z16, Z15, Z15
 
-l96:
+l85:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l97
+	JEQ     l86
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -10788,8 +10793,8 @@ l96:
 	VSQRTPS Z14, Z14
 	VSQRTPS Z15, Z15
 
-l97:
-l95:
+l86:
+l84:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -10807,8 +10812,8 @@ l95:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
-l74:
-l73:
+l67:
+l66:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -10817,20 +10822,20 @@ l73:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l63
+	JGE    l56
 
-l62:
+l55:
 	CMPQ 24(SP), $+2
-	JLT  l98
+	JLT  l87
 
-l99:
+l88:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l100
+	JLT  l89
 
-l101:
+l90:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -10847,7 +10852,7 @@ l101:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l103:
+l91:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -10877,15 +10882,15 @@ l103:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l103
+	JNE          l91
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l104
+	JEQ          l92
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l105
+	JEQ          l93
 	VMOVUPS      (BX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -10903,11 +10908,11 @@ l103:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPS       Z8, Z7, Z7
 
-l105:
+l93:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l106
+	JEQ     l94
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -10917,8 +10922,8 @@ l105:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l106:
-l104:
+l94:
+l92:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -10931,13 +10936,13 @@ l104:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l101
+	JGE     l90
 
-l100:
+l89:
 	CMPQ   DX, $+0
-	JEQ    l107
+	JEQ    l95
 	CMPQ   DX, $+16
-	JGT    l109
+	JGT    l97
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -10946,7 +10951,7 @@ l100:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l111:
+l98:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (BX), Z3
 	VSUBPS       Z2, Z3, Z4
@@ -10958,37 +10963,37 @@ l111:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l111
+	JNE          l98
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l112
+	JEQ          l99
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l113
+	JEQ          l100
 	VMOVUPS.Z    (AX), K1, Z2
 	VADDPS       Z2, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l113:
+l100:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l114
+	JEQ     l101
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l114:
-l112:
+l101:
+l99:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l109:
+l97:
 	CMPQ   DX, $+32
-	JGT    l115
+	JGT    l102
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -10999,7 +11004,7 @@ l109:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l117:
+l103:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (BX), Z6
@@ -11017,15 +11022,15 @@ l117:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l117
+	JNE          l103
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l118
+	JEQ          l104
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l119
+	JEQ          l105
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z4
@@ -11035,27 +11040,27 @@ l117:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l119:
+l105:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l120
+	JEQ     l106
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l120:
-l118:
+l106:
+l104:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l115:
+l102:
 	CMPQ   DX, $+48
-	JGT    l121
+	JGT    l107
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -11068,7 +11073,7 @@ l115:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l123:
+l108:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -11092,15 +11097,15 @@ l123:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l123
+	JNE          l108
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l124
+	JEQ          l109
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l125
+	JEQ          l110
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -11114,11 +11119,11 @@ l123:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l125:
+l110:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l126
+	JEQ     l111
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -11126,17 +11131,17 @@ l125:
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l126:
-l124:
+l111:
+l109:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l121:
+l107:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -11151,7 +11156,7 @@ l121:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l128:
+l112:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -11181,15 +11186,15 @@ l128:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l128
+	JNE          l112
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l129
+	JEQ          l113
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l130
+	JEQ          l114
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -11207,11 +11212,11 @@ l128:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l130:
+l114:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l131
+	JEQ     l115
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -11221,8 +11226,8 @@ l130:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l131:
-l129:
+l115:
+l113:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -11232,8 +11237,8 @@ l129:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l108:
-l107:
+l96:
+l95:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -11242,20 +11247,20 @@ l107:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l99
+	JGE    l88
 
-l98:
+l87:
 	CMPQ 24(SP), $+1
-	JLT  l132
+	JLT  l116
 
-l133:
+l117:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l134
+	JLT  l118
 
-l135:
+l119:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -11267,7 +11272,7 @@ l135:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l137:
+l120:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -11288,14 +11293,14 @@ l137:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l137
+	JNE          l120
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l138
+	JEQ          l121
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l139
+	JEQ          l122
 	VMOVUPS      (BX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -11305,18 +11310,18 @@ l137:
 	VMOVUPS      192(BX), Z4
 	VADDPS       Z4, Z3, Z3
 
-l139:
+l122:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l140
+	JEQ     l123
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l140:
-l138:
+l123:
+l121:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -11325,20 +11330,20 @@ l138:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l135
+	JGE     l119
 
-l134:
+l118:
 	CMPQ   DX, $+0
-	JEQ    l141
+	JEQ    l124
 	CMPQ   DX, $+16
-	JGT    l143
+	JGT    l126
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l145:
+l127:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (BX), Z2
 	VSUBPS       Z1, Z2, Z3
@@ -11347,32 +11352,32 @@ l145:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l145
+	JNE          l127
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l146
+	JEQ          l128
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l147
+	JEQ          l129
 	VMOVUPS.Z    (AX), K1, Z1
 	VADDPS       Z1, Z0, Z0
 
-l147:
+l129:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l148
+	JEQ     l130
 	VSQRTPS Z0, Z0
 
-l148:
-l146:
+l130:
+l128:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l142
+	JMP     l125
 
-l143:
+l126:
 	CMPQ   DX, $+32
-	JGT    l149
+	JGT    l131
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -11380,7 +11385,7 @@ l143:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l151:
+l132:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (BX), Z4
@@ -11393,36 +11398,36 @@ l151:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l151
+	JNE          l132
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l152
+	JEQ          l133
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l153
+	JEQ          l134
 	VMOVUPS      (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l153:
+l134:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l154
+	JEQ     l135
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l154:
-l152:
+l135:
+l133:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l142
+	JMP     l125
 
-l149:
+l131:
 	CMPQ   DX, $+48
-	JGT    l155
+	JGT    l136
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -11431,7 +11436,7 @@ l149:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l157:
+l137:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -11448,14 +11453,14 @@ l157:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l157
+	JNE          l137
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l158
+	JEQ          l138
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l159
+	JEQ          l139
 	VMOVUPS      (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -11463,23 +11468,23 @@ l157:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l159:
+l139:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l160
+	JEQ     l140
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l160:
-l158:
+l140:
+l138:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l142
+	JMP     l125
 
-l155:
+l136:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -11489,7 +11494,7 @@ l155:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l162:
+l141:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -11510,14 +11515,14 @@ l162:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l162
+	JNE          l141
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l163
+	JEQ          l142
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l164
+	JEQ          l143
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -11527,34 +11532,34 @@ l162:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l164:
+l143:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l165
+	JEQ     l144
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l165:
-l163:
+l144:
+l142:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l142:
-l141:
+l125:
+l124:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l133
+	JGE  l117
 
-l132:
+l116:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -14221,124 +14226,26 @@ l6:
 	PREFETCHT0 192(R8)(SI*1)
 
 l7:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l9
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l10:
-	VMOVUPS      (R12), Z26
-	VMOVUPS      64(R12), Z27
-	VMOVUPS      128(R12), Z28
-	VMOVUPS      192(R12), Z29
-	VBROADCASTSS (R8), Z30
-	VSUBPS       Z26, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z2
-	VSUBPS       Z27, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z3
-	VSUBPS       Z28, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z4
-	VSUBPS       Z29, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z5
-	VBROADCASTSS (R8)(R9*1), Z30
-	VSUBPS       Z26, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z6
-	VSUBPS       Z27, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z7
-	VSUBPS       Z28, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z8
-	VSUBPS       Z29, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z9
-	VBROADCASTSS (R8)(R9*2), Z30
-	VSUBPS       Z26, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z10
-	VSUBPS       Z27, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z11
-	VSUBPS       Z28, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z12
-	VSUBPS       Z29, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z13
-	VBROADCASTSS (R8)(R10*1), Z30
-	VSUBPS       Z26, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z14
-	VSUBPS       Z27, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z15
-	VSUBPS       Z28, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z16
-	VSUBPS       Z29, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z17
-	VBROADCASTSS (R11), Z30
-	VSUBPS       Z26, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z18
-	VSUBPS       Z27, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z19
-	VSUBPS       Z28, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z20
-	VSUBPS       Z29, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z21
-	VBROADCASTSS (R11)(R9*1), Z30
-	VSUBPS       Z26, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z22
-	VSUBPS       Z27, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z23
-	VSUBPS       Z28, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z24
-	VSUBPS       Z29, Z30, Z31
-	VANDPS       Z0, Z31, Z31
-	VFMADD231PS  Z31, Z1, Z25
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l10
-	JMP          l8
-
-l9:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l9
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l11:
+l10:
 	VMOVUPS      (R12), Z26
 	VMOVUPS      64(R12), Z27
 	VMOVUPS      128(R12), Z28
@@ -14430,6 +14337,105 @@ l11:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
+	JNE          l10
+	JMP          l8
+
+l9:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
+
+l11:
+	VMOVUPS      (R12), Z26
+	VMOVUPS      64(R12), Z27
+	VMOVUPS      128(R12), Z28
+	VMOVUPS      192(R12), Z29
+	VBROADCASTSS (R8), Z30
+	VSUBPS       Z26, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z2
+	VSUBPS       Z27, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z3
+	VSUBPS       Z28, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z4
+	VSUBPS       Z29, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z5
+	VBROADCASTSS (R8)(R9*1), Z30
+	VSUBPS       Z26, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z6
+	VSUBPS       Z27, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z7
+	VSUBPS       Z28, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z8
+	VSUBPS       Z29, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z9
+	VBROADCASTSS (R8)(R9*2), Z30
+	VSUBPS       Z26, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z10
+	VSUBPS       Z27, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z11
+	VSUBPS       Z28, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z12
+	VSUBPS       Z29, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z13
+	VBROADCASTSS (R8)(R10*1), Z30
+	VSUBPS       Z26, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z14
+	VSUBPS       Z27, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z15
+	VSUBPS       Z28, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z16
+	VSUBPS       Z29, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z17
+	VBROADCASTSS (R11), Z30
+	VSUBPS       Z26, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z18
+	VSUBPS       Z27, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z19
+	VSUBPS       Z28, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z20
+	VSUBPS       Z29, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z21
+	VBROADCASTSS (R11)(R9*1), Z30
+	VSUBPS       Z26, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z22
+	VSUBPS       Z27, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z23
+	VSUBPS       Z28, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z24
+	VSUBPS       Z29, Z30, Z31
+	VANDPS       Z0, Z31, Z31
+	VFMADD231PS  Z31, Z1, Z25
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
 	JNE          l11
 
 l8:
@@ -14592,7 +14598,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l19:
+l18:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (SI), Z9
 	VSUBPS       Z8, Z9, Z10
@@ -14626,18 +14632,18 @@ l19:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l19
+	JNE          l18
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l20
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l21
+	JEQ          l20
 	VMOVUPS.Z    (AX), K1, Z8
 	VADDPS       Z8, Z2, Z2
 	VMOVUPS.Z    (AX)(CX*1), K1, Z8
@@ -14651,11 +14657,11 @@ l19:
 	VMOVUPS.Z    (BX)(CX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l21:
+l20:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l22
+	JEQ     l21
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -14663,8 +14669,8 @@ l21:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l22:
-l20:
+l21:
+l19:
 	VMOVUPS Z2, K1, (AX)
 	VMOVUPS Z3, K1, (AX)(CX*1)
 	VMOVUPS Z4, K1, (AX)(CX*2)
@@ -14675,7 +14681,7 @@ l20:
 
 l17:
 	CMPQ       DX, $+32
-	JGT        l23
+	JGT        l22
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -14720,7 +14726,7 @@ l17:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l25:
+l23:
 	VMOVUPS      (AX), Z14
 	VMOVUPS.Z    64(AX), K1, Z15
 	VBROADCASTSS (SI), Z16
@@ -14773,18 +14779,18 @@ l25:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l25
+	JNE          l23
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l27
+	JEQ          l25
 	VMOVUPS      (AX), Z14
 	VADDPS       Z14, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z14
@@ -14810,11 +14816,11 @@ l25:
 	VMOVUPS.Z    64(BX)(CX*1), K1, Z14
 	VADDPS       Z14, Z13, Z13
 
-l27:
+l25:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l28
+	JEQ     l26
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -14828,8 +14834,8 @@ l27:
 	VSQRTPS Z12, Z12
 	VSQRTPS Z13, Z13
 
-l28:
 l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z6, (AX)(CX*2)
@@ -14844,9 +14850,9 @@ l26:
 	VMOVUPS Z13, K1, 64(BX)(CX*1)
 	JMP     l16
 
-l23:
+l22:
 	CMPQ       DX, $+48
-	JGT        l29
+	JGT        l27
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -14903,7 +14909,7 @@ l23:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l31:
+l28:
 	VMOVUPS      (AX), Z20
 	VMOVUPS      64(AX), Z21
 	VMOVUPS.Z    128(AX), K1, Z22
@@ -14975,18 +14981,18 @@ l31:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l31
+	JNE          l28
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l32
+	JEQ          l29
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l33
+	JEQ          l30
 	VMOVUPS      (AX), Z20
 	VADDPS       Z20, Z2, Z2
 	VMOVUPS      64(AX), Z20
@@ -15024,11 +15030,11 @@ l31:
 	VMOVUPS.Z    128(BX)(CX*1), K1, Z20
 	VADDPS       Z20, Z19, Z19
 
-l33:
+l30:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l34
+	JEQ     l31
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -15048,8 +15054,8 @@ l33:
 	VSQRTPS Z18, Z18
 	VSQRTPS Z19, Z19
 
-l34:
-l32:
+l31:
+l29:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
@@ -15070,7 +15076,7 @@ l32:
 	VMOVUPS Z19, K1, 128(BX)(CX*1)
 	JMP     l16
 
-l29:
+l27:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -15139,7 +15145,7 @@ l29:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l36:
+l32:
 	VMOVUPS      (AX), Z26
 	VMOVUPS      64(AX), Z27
 	VMOVUPS      128(AX), Z28
@@ -15230,18 +15236,18 @@ l36:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l36
+	JNE          l32
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l37
+	JEQ          l33
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l38
+	JEQ          l34
 	VMOVUPS      (AX), Z26
 	VADDPS       Z26, Z2, Z2
 	VMOVUPS      64(AX), Z26
@@ -15291,11 +15297,11 @@ l36:
 	VMOVUPS.Z    192(BX)(CX*1), K1, Z26
 	VADDPS       Z26, Z25, Z25
 
-l38:
+l34:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l39
+	JEQ     l35
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -15321,8 +15327,8 @@ l38:
 	VSQRTPS Z24, Z24
 	VSQRTPS Z25, Z25
 
-l39:
-l37:
+l35:
+l33:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -15362,16 +15368,16 @@ l15:
 
 l3:
 	CMPQ 24(SP), $+4
-	JLT  l40
+	JLT  l36
 
-l41:
+l37:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l42
+	JLT  l38
 
-l43:
+l39:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -15424,82 +15430,11 @@ l43:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l45
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l41
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l46:
-	VMOVUPS      (R10), Z18
-	VMOVUPS      64(R10), Z19
-	VMOVUPS      128(R10), Z20
-	VMOVUPS      192(R10), Z21
-	VBROADCASTSS (DI), Z22
-	VSUBPS       Z18, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z2
-	VSUBPS       Z19, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z3
-	VSUBPS       Z20, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z4
-	VSUBPS       Z21, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z5
-	VBROADCASTSS (DI)(R8*1), Z22
-	VSUBPS       Z18, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z6
-	VSUBPS       Z19, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z7
-	VSUBPS       Z20, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z8
-	VSUBPS       Z21, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z9
-	VBROADCASTSS (DI)(R8*2), Z22
-	VSUBPS       Z18, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z10
-	VSUBPS       Z19, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z11
-	VSUBPS       Z20, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z12
-	VSUBPS       Z21, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z13
-	VBROADCASTSS (DI)(R9*1), Z22
-	VSUBPS       Z18, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z14
-	VSUBPS       Z19, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z15
-	VSUBPS       Z20, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z16
-	VSUBPS       Z21, Z22, Z23
-	VANDPS       Z0, Z23, Z23
-	VFMADD231PS  Z23, Z1, Z17
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l46
-	JMP          l44
-
-l45:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l47:
+l42:
 	VMOVUPS      (R10), Z18
 	VMOVUPS      64(R10), Z19
 	VMOVUPS      128(R10), Z20
@@ -15563,19 +15498,91 @@ l47:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l47
+	JNE          l42
+	JMP          l40
 
-l44:
+l41:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l43:
+	VMOVUPS      (R10), Z18
+	VMOVUPS      64(R10), Z19
+	VMOVUPS      128(R10), Z20
+	VMOVUPS      192(R10), Z21
+	VBROADCASTSS (DI), Z22
+	VSUBPS       Z18, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z2
+	VSUBPS       Z19, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z3
+	VSUBPS       Z20, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z4
+	VSUBPS       Z21, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z5
+	VBROADCASTSS (DI)(R8*1), Z22
+	VSUBPS       Z18, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z6
+	VSUBPS       Z19, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z7
+	VSUBPS       Z20, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z8
+	VSUBPS       Z21, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z9
+	VBROADCASTSS (DI)(R8*2), Z22
+	VSUBPS       Z18, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z10
+	VSUBPS       Z19, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z11
+	VSUBPS       Z20, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z12
+	VSUBPS       Z21, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z13
+	VBROADCASTSS (DI)(R9*1), Z22
+	VSUBPS       Z18, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z14
+	VSUBPS       Z19, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z15
+	VSUBPS       Z20, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z16
+	VSUBPS       Z21, Z22, Z23
+	VANDPS       Z0, Z23, Z23
+	VFMADD231PS  Z23, Z1, Z17
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l43
+
+l40:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l48
+	JEQ     l44
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l49
+	JEQ     l45
 	VMOVUPS (BX), Z18
 	VADDPS  Z18, Z2, Z2
 	VMOVUPS 64(BX), Z18
@@ -15609,11 +15616,11 @@ l44:
 	VMOVUPS 192(BX)(DI*1), Z18
 	VADDPS  Z18, Z17, Z17
 
-l49:
+l45:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l50
+	JEQ     l46
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -15631,8 +15638,8 @@ l49:
 	VSQRTPS Z16, Z16
 	VSQRTPS Z17, Z17
 
-l50:
-l48:
+l46:
+l44:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -15653,13 +15660,13 @@ l48:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l43
+	JGE     l39
 
-l42:
+l38:
 	CMPQ       DX, $+0
-	JEQ        l51
+	JEQ        l47
 	CMPQ       DX, $+16
-	JGT        l53
+	JGT        l49
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -15686,7 +15693,7 @@ l42:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l55:
+l50:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (SI), Z7
 	VSUBPS       Z6, Z7, Z8
@@ -15711,17 +15718,17 @@ l55:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l55
+	JNE          l50
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l51
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l57
+	JEQ          l52
 	VMOVUPS.Z    (AX), K1, Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS.Z    (AX)(CX*1), K1, Z6
@@ -15731,27 +15738,27 @@ l55:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l57:
+l52:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l58
+	JEQ     l53
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l58:
-l56:
+l53:
+l51:
 	VMOVUPS Z2, K1, (AX)
 	VMOVUPS Z3, K1, (AX)(CX*1)
 	VMOVUPS Z4, K1, (AX)(CX*2)
 	VMOVUPS Z5, K1, (AX)(DX*1)
-	JMP     l52
+	JMP     l48
 
-l53:
+l49:
 	CMPQ       DX, $+32
-	JGT        l59
+	JGT        l54
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -15786,7 +15793,7 @@ l53:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l61:
+l55:
 	VMOVUPS      (AX), Z10
 	VMOVUPS.Z    64(AX), K1, Z11
 	VBROADCASTSS (SI), Z12
@@ -15824,17 +15831,17 @@ l61:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l61
+	JNE          l55
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l63
+	JEQ          l57
 	VMOVUPS      (AX), Z10
 	VADDPS       Z10, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z10
@@ -15852,11 +15859,11 @@ l61:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z10
 	VADDPS       Z10, Z9, Z9
 
-l63:
+l57:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l64
+	JEQ     l58
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -15866,8 +15873,8 @@ l63:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l64:
-l62:
+l58:
+l56:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z6, (AX)(CX*2)
@@ -15876,11 +15883,11 @@ l62:
 	VMOVUPS Z5, K1, 64(AX)(CX*1)
 	VMOVUPS Z7, K1, 64(AX)(CX*2)
 	VMOVUPS Z9, K1, 64(AX)(DX*1)
-	JMP     l52
+	JMP     l48
 
-l59:
+l54:
 	CMPQ       DX, $+48
-	JGT        l65
+	JGT        l59
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -15923,7 +15930,7 @@ l59:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l67:
+l60:
 	VMOVUPS      (AX), Z14
 	VMOVUPS      64(AX), Z15
 	VMOVUPS.Z    128(AX), K1, Z16
@@ -15974,17 +15981,17 @@ l67:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l67
+	JNE          l60
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l68
+	JEQ          l61
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l69
+	JEQ          l62
 	VMOVUPS      (AX), Z14
 	VADDPS       Z14, Z2, Z2
 	VMOVUPS      64(AX), Z14
@@ -16010,11 +16017,11 @@ l67:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z14
 	VADDPS       Z14, Z13, Z13
 
-l69:
+l62:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l70
+	JEQ     l63
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -16028,8 +16035,8 @@ l69:
 	VSQRTPS Z12, Z12
 	VSQRTPS Z13, Z13
 
-l70:
-l68:
+l63:
+l61:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
@@ -16042,9 +16049,9 @@ l68:
 	VMOVUPS Z7, K1, 128(AX)(CX*1)
 	VMOVUPS Z10, K1, 128(AX)(CX*2)
 	VMOVUPS Z13, K1, 128(AX)(DX*1)
-	JMP     l52
+	JMP     l48
 
-l65:
+l59:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -16095,7 +16102,7 @@ l65:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l72:
+l64:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS      128(AX), Z20
@@ -16159,17 +16166,17 @@ l72:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l72
+	JNE          l64
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l73
+	JEQ          l65
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l74
+	JEQ          l66
 	VMOVUPS      (AX), Z18
 	VADDPS       Z18, Z2, Z2
 	VMOVUPS      64(AX), Z18
@@ -16203,11 +16210,11 @@ l72:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z18
 	VADDPS       Z18, Z17, Z17
 
-l74:
+l66:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l75
+	JEQ     l67
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -16225,8 +16232,8 @@ l74:
 	VSQRTPS Z16, Z16
 	VSQRTPS Z17, Z17
 
-l75:
-l73:
+l67:
+l65:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -16244,8 +16251,8 @@ l73:
 	VMOVUPS Z13, K1, 192(AX)(CX*2)
 	VMOVUPS Z17, K1, 192(AX)(DX*1)
 
-l52:
-l51:
+l48:
+l47:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -16254,20 +16261,20 @@ l51:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l41
+	JGE    l37
 
-l40:
+l36:
 	CMPQ 24(SP), $+2
-	JLT  l76
+	JLT  l68
 
-l77:
+l69:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l78
+	JLT  l70
 
-l79:
+l71:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -16284,7 +16291,7 @@ l79:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l81:
+l72:
 	VMOVUPS      (R8), Z10
 	VMOVUPS      64(R8), Z11
 	VMOVUPS      128(R8), Z12
@@ -16322,15 +16329,15 @@ l81:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l81
+	JNE          l72
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l82
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l83
+	JEQ          l74
 	VMOVUPS      (BX), Z10
 	VADDPS       Z10, Z2, Z2
 	VMOVUPS      64(BX), Z10
@@ -16348,11 +16355,11 @@ l81:
 	VMOVUPS      192(BX)(SI*1), Z10
 	VADDPS       Z10, Z9, Z9
 
-l83:
+l74:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l84
+	JEQ     l75
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -16362,8 +16369,8 @@ l83:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l84:
-l82:
+l75:
+l73:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -16376,13 +16383,13 @@ l82:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l79
+	JGE     l71
 
-l78:
+l70:
 	CMPQ   DX, $+0
-	JEQ    l85
+	JEQ    l76
 	CMPQ   DX, $+16
-	JGT    l87
+	JGT    l78
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
@@ -16391,7 +16398,7 @@ l78:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l89:
+l79:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (BX), Z5
 	VSUBPS       Z4, Z5, Z6
@@ -16405,37 +16412,37 @@ l89:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l89
+	JNE          l79
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l90
+	JEQ          l80
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l91
+	JEQ          l81
 	VMOVUPS.Z    (AX), K1, Z4
 	VADDPS       Z4, Z2, Z2
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l91:
+l81:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l92
+	JEQ     l82
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l92:
-l90:
+l82:
+l80:
 	VMOVUPS Z2, K1, (AX)
 	VMOVUPS Z3, K1, (AX)(CX*1)
-	JMP     l86
+	JMP     l77
 
-l87:
+l78:
 	CMPQ   DX, $+32
-	JGT    l93
+	JGT    l83
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -16446,7 +16453,7 @@ l87:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l95:
+l84:
 	VMOVUPS      (AX), Z6
 	VMOVUPS.Z    64(AX), K1, Z7
 	VBROADCASTSS (BX), Z8
@@ -16468,15 +16475,15 @@ l95:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l95
+	JNE          l84
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l96
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l97
+	JEQ          l86
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z6
@@ -16486,27 +16493,27 @@ l95:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l97:
+l86:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l98
+	JEQ     l87
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l98:
-l96:
+l87:
+l85:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z3, K1, 64(AX)
 	VMOVUPS Z5, K1, 64(AX)(CX*1)
-	JMP     l86
+	JMP     l77
 
-l93:
+l83:
 	CMPQ   DX, $+48
-	JGT    l99
+	JGT    l88
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -16519,7 +16526,7 @@ l93:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l101:
+l89:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS.Z    128(AX), K1, Z10
@@ -16549,15 +16556,15 @@ l101:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l101
+	JNE          l89
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l102
+	JEQ          l90
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l103
+	JEQ          l91
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z2, Z2
 	VMOVUPS      64(AX), Z8
@@ -16571,11 +16578,11 @@ l101:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l103:
+l91:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l104
+	JEQ     l92
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -16583,17 +16590,17 @@ l103:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l104:
-l102:
+l92:
+l90:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
 	VMOVUPS Z6, 64(AX)(CX*1)
 	VMOVUPS Z4, K1, 128(AX)
 	VMOVUPS Z7, K1, 128(AX)(CX*1)
-	JMP     l86
+	JMP     l77
 
-l99:
+l88:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -16608,7 +16615,7 @@ l99:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l106:
+l93:
 	VMOVUPS      (AX), Z10
 	VMOVUPS      64(AX), Z11
 	VMOVUPS      128(AX), Z12
@@ -16646,15 +16653,15 @@ l106:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l106
+	JNE          l93
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l107
+	JEQ          l94
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l108
+	JEQ          l95
 	VMOVUPS      (AX), Z10
 	VADDPS       Z10, Z2, Z2
 	VMOVUPS      64(AX), Z10
@@ -16672,11 +16679,11 @@ l106:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z10
 	VADDPS       Z10, Z9, Z9
 
-l108:
+l95:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l109
+	JEQ     l96
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -16686,8 +16693,8 @@ l108:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l109:
-l107:
+l96:
+l94:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -16697,8 +16704,8 @@ l107:
 	VMOVUPS Z5, K1, 192(AX)
 	VMOVUPS Z9, K1, 192(AX)(CX*1)
 
-l86:
-l85:
+l77:
+l76:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -16707,20 +16714,20 @@ l85:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l77
+	JGE    l69
 
-l76:
+l68:
 	CMPQ 24(SP), $+1
-	JLT  l110
+	JLT  l97
 
-l111:
+l98:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l112
+	JLT  l99
 
-l113:
+l100:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -16732,7 +16739,7 @@ l113:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l115:
+l101:
 	VMOVUPS      (DI), Z6
 	VMOVUPS      64(DI), Z7
 	VMOVUPS      128(DI), Z8
@@ -16757,14 +16764,14 @@ l115:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l115
+	JNE          l101
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l116
+	JEQ          l102
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l117
+	JEQ          l103
 	VMOVUPS      (BX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -16774,18 +16781,18 @@ l115:
 	VMOVUPS      192(BX), Z6
 	VADDPS       Z6, Z5, Z5
 
-l117:
+l103:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l118
+	JEQ     l104
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l118:
-l116:
+l104:
+l102:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -16794,20 +16801,20 @@ l116:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l113
+	JGE     l100
 
-l112:
+l99:
 	CMPQ   DX, $+0
-	JEQ    l119
+	JEQ    l105
 	CMPQ   DX, $+16
-	JGT    l121
+	JGT    l107
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l123:
+l108:
 	VMOVUPS.Z    (AX), K1, Z3
 	VBROADCASTSS (BX), Z4
 	VSUBPS       Z3, Z4, Z5
@@ -16817,32 +16824,32 @@ l123:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l123
+	JNE          l108
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l124
+	JEQ          l109
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l125
+	JEQ          l110
 	VMOVUPS.Z    (AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l125:
+l110:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l126
+	JEQ     l111
 	VSQRTPS Z2, Z2
 
-l126:
-l124:
+l111:
+l109:
 	VMOVUPS Z2, K1, (AX)
-	JMP     l120
+	JMP     l106
 
-l121:
+l107:
 	CMPQ   DX, $+32
-	JGT    l127
+	JGT    l112
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
@@ -16850,7 +16857,7 @@ l121:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l129:
+l113:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (BX), Z6
@@ -16865,36 +16872,36 @@ l129:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l129
+	JNE          l113
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l130
+	JEQ          l114
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l131
+	JEQ          l115
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l131:
+l115:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l132
+	JEQ     l116
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l132:
-l130:
+l116:
+l114:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	JMP     l120
+	JMP     l106
 
-l127:
+l112:
 	CMPQ   DX, $+48
-	JGT    l133
+	JGT    l117
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -16903,7 +16910,7 @@ l127:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l135:
+l118:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS.Z    128(AX), K1, Z7
@@ -16923,14 +16930,14 @@ l135:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l135
+	JNE          l118
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l136
+	JEQ          l119
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l137
+	JEQ          l120
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -16938,23 +16945,23 @@ l135:
 	VMOVUPS.Z    128(AX), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l137:
+l120:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l138
+	JEQ     l121
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l138:
-l136:
+l121:
+l119:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, K1, 128(AX)
-	JMP     l120
+	JMP     l106
 
-l133:
+l117:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -16964,7 +16971,7 @@ l133:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l140:
+l122:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS      128(AX), Z8
@@ -16989,14 +16996,14 @@ l140:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l140
+	JNE          l122
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l141
+	JEQ          l123
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l142
+	JEQ          l124
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -17006,34 +17013,34 @@ l140:
 	VMOVUPS.Z    192(AX), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l142:
+l124:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l143
+	JEQ     l125
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l143:
-l141:
+l125:
+l123:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPS Z5, K1, 192(AX)
 
-l120:
-l119:
+l106:
+l105:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l111
+	JGE  l98
 
-l110:
+l97:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -17987,124 +17994,26 @@ l6:
 	PREFETCHT0 192(R8)(SI*1)
 
 l7:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l9
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l10:
-	VMOVUPS      (R12), Z25
-	VMOVUPS      64(R12), Z26
-	VMOVUPS      128(R12), Z27
-	VMOVUPS      192(R12), Z28
-	VBROADCASTSS (R8), Z29
-	VSUBPS       Z25, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z1, Z1
-	VSUBPS       Z26, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z2, Z2
-	VSUBPS       Z27, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z3, Z3
-	VSUBPS       Z28, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z4, Z4
-	VBROADCASTSS (R8)(R9*1), Z29
-	VSUBPS       Z25, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z5, Z5
-	VSUBPS       Z26, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z6, Z6
-	VSUBPS       Z27, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z7, Z7
-	VSUBPS       Z28, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z8, Z8
-	VBROADCASTSS (R8)(R9*2), Z29
-	VSUBPS       Z25, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z9, Z9
-	VSUBPS       Z26, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z10, Z10
-	VSUBPS       Z27, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z11, Z11
-	VSUBPS       Z28, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z12, Z12
-	VBROADCASTSS (R8)(R10*1), Z29
-	VSUBPS       Z25, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z13, Z13
-	VSUBPS       Z26, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z14, Z14
-	VSUBPS       Z27, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z15, Z15
-	VSUBPS       Z28, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z16, Z16
-	VBROADCASTSS (R11), Z29
-	VSUBPS       Z25, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z17, Z17
-	VSUBPS       Z26, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z18, Z18
-	VSUBPS       Z27, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z19, Z19
-	VSUBPS       Z28, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z20, Z20
-	VBROADCASTSS (R11)(R9*1), Z29
-	VSUBPS       Z25, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z21, Z21
-	VSUBPS       Z26, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z22, Z22
-	VSUBPS       Z27, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z23, Z23
-	VSUBPS       Z28, Z29, Z30
-	VANDPS       Z0, Z30, Z30
-	VPMAXSD      Z30, Z24, Z24
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l10
-	JMP          l8
-
-l9:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l9
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l11:
+l10:
 	VMOVUPS      (R12), Z25
 	VMOVUPS      64(R12), Z26
 	VMOVUPS      128(R12), Z27
@@ -18196,6 +18105,105 @@ l11:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
+	JNE          l10
+	JMP          l8
+
+l9:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
+
+l11:
+	VMOVUPS      (R12), Z25
+	VMOVUPS      64(R12), Z26
+	VMOVUPS      128(R12), Z27
+	VMOVUPS      192(R12), Z28
+	VBROADCASTSS (R8), Z29
+	VSUBPS       Z25, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z1, Z1
+	VSUBPS       Z26, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z2, Z2
+	VSUBPS       Z27, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z3, Z3
+	VSUBPS       Z28, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z4, Z4
+	VBROADCASTSS (R8)(R9*1), Z29
+	VSUBPS       Z25, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z5, Z5
+	VSUBPS       Z26, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z6, Z6
+	VSUBPS       Z27, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z7, Z7
+	VSUBPS       Z28, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z8, Z8
+	VBROADCASTSS (R8)(R9*2), Z29
+	VSUBPS       Z25, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z9, Z9
+	VSUBPS       Z26, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z10, Z10
+	VSUBPS       Z27, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z11, Z11
+	VSUBPS       Z28, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z12, Z12
+	VBROADCASTSS (R8)(R10*1), Z29
+	VSUBPS       Z25, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z13, Z13
+	VSUBPS       Z26, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z14, Z14
+	VSUBPS       Z27, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z15, Z15
+	VSUBPS       Z28, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z16, Z16
+	VBROADCASTSS (R11), Z29
+	VSUBPS       Z25, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z17, Z17
+	VSUBPS       Z26, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z18, Z18
+	VSUBPS       Z27, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z19, Z19
+	VSUBPS       Z28, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z20, Z20
+	VBROADCASTSS (R11)(R9*1), Z29
+	VSUBPS       Z25, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z21, Z21
+	VSUBPS       Z26, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z22, Z22
+	VSUBPS       Z27, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z23, Z23
+	VSUBPS       Z28, Z29, Z30
+	VANDPS       Z0, Z30, Z30
+	VPMAXSD      Z30, Z24, Z24
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
 	JNE          l11
 
 l8:
@@ -18358,7 +18366,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l19:
+l18:
 	VMOVUPS.Z    (AX), K1, Z7
 	VBROADCASTSS (SI), Z8
 	VSUBPS       Z7, Z8, Z9
@@ -18392,18 +18400,18 @@ l19:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l19
+	JNE          l18
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l20
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l21
+	JEQ          l20
 	VMOVUPS.Z    (AX), K1, Z7
 	VPMAXSD      Z7, Z1, Z1
 	VMOVUPS.Z    (AX)(CX*1), K1, Z7
@@ -18417,11 +18425,11 @@ l19:
 	VMOVUPS.Z    (BX)(CX*1), K1, Z7
 	VPMAXSD      Z7, Z6, Z6
 
-l21:
+l20:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l22
+	JEQ     l21
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -18429,8 +18437,8 @@ l21:
 	VSQRTPS Z5, Z5
 	VSQRTPS Z6, Z6
 
-l22:
-l20:
+l21:
+l19:
 	VMOVUPS Z1, K1, (AX)
 	VMOVUPS Z2, K1, (AX)(CX*1)
 	VMOVUPS Z3, K1, (AX)(CX*2)
@@ -18441,7 +18449,7 @@ l20:
 
 l17:
 	CMPQ       DX, $+32
-	JGT        l23
+	JGT        l22
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -18486,7 +18494,7 @@ l17:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l25:
+l23:
 	VMOVUPS      (AX), Z13
 	VMOVUPS.Z    64(AX), K1, Z14
 	VBROADCASTSS (SI), Z15
@@ -18539,18 +18547,18 @@ l25:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l25
+	JNE          l23
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l27
+	JEQ          l25
 	VMOVUPS      (AX), Z13
 	VPMAXSD      Z13, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z13
@@ -18576,11 +18584,11 @@ l25:
 	VMOVUPS.Z    64(BX)(CX*1), K1, Z13
 	VPMAXSD      Z13, Z12, Z12
 
-l27:
+l25:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l28
+	JEQ     l26
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -18594,8 +18602,8 @@ l27:
 	VSQRTPS Z11, Z11
 	VSQRTPS Z12, Z12
 
-l28:
 l26:
+l24:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z5, (AX)(CX*2)
@@ -18610,9 +18618,9 @@ l26:
 	VMOVUPS Z12, K1, 64(BX)(CX*1)
 	JMP     l16
 
-l23:
+l22:
 	CMPQ       DX, $+48
-	JGT        l29
+	JGT        l27
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -18669,7 +18677,7 @@ l23:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l31:
+l28:
 	VMOVUPS      (AX), Z19
 	VMOVUPS      64(AX), Z20
 	VMOVUPS.Z    128(AX), K1, Z21
@@ -18741,18 +18749,18 @@ l31:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l31
+	JNE          l28
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l32
+	JEQ          l29
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l33
+	JEQ          l30
 	VMOVUPS      (AX), Z19
 	VPMAXSD      Z19, Z1, Z1
 	VMOVUPS      64(AX), Z19
@@ -18790,11 +18798,11 @@ l31:
 	VMOVUPS.Z    128(BX)(CX*1), K1, Z19
 	VPMAXSD      Z19, Z18, Z18
 
-l33:
+l30:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l34
+	JEQ     l31
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -18814,8 +18822,8 @@ l33:
 	VSQRTPS Z17, Z17
 	VSQRTPS Z18, Z18
 
-l34:
-l32:
+l31:
+l29:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
@@ -18836,7 +18844,7 @@ l32:
 	VMOVUPS Z18, K1, 128(BX)(CX*1)
 	JMP     l16
 
-l29:
+l27:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -18905,7 +18913,7 @@ l29:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l36:
+l32:
 	VMOVUPS      (AX), Z25
 	VMOVUPS      64(AX), Z26
 	VMOVUPS      128(AX), Z27
@@ -18996,18 +19004,18 @@ l36:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l36
+	JNE          l32
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l37
+	JEQ          l33
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l38
+	JEQ          l34
 	VMOVUPS      (AX), Z25
 	VPMAXSD      Z25, Z1, Z1
 	VMOVUPS      64(AX), Z25
@@ -19057,11 +19065,11 @@ l36:
 	VMOVUPS.Z    192(BX)(CX*1), K1, Z25
 	VPMAXSD      Z25, Z24, Z24
 
-l38:
+l34:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l39
+	JEQ     l35
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -19087,8 +19095,8 @@ l38:
 	VSQRTPS Z23, Z23
 	VSQRTPS Z24, Z24
 
-l39:
-l37:
+l35:
+l33:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -19128,16 +19136,16 @@ l15:
 
 l3:
 	CMPQ 24(SP), $+4
-	JLT  l40
+	JLT  l36
 
-l41:
+l37:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l42
+	JLT  l38
 
-l43:
+l39:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -19190,82 +19198,11 @@ l43:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l45
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l41
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l46:
-	VMOVUPS      (R10), Z17
-	VMOVUPS      64(R10), Z18
-	VMOVUPS      128(R10), Z19
-	VMOVUPS      192(R10), Z20
-	VBROADCASTSS (DI), Z21
-	VSUBPS       Z17, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z1, Z1
-	VSUBPS       Z18, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z2, Z2
-	VSUBPS       Z19, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z3, Z3
-	VSUBPS       Z20, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z4, Z4
-	VBROADCASTSS (DI)(R8*1), Z21
-	VSUBPS       Z17, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z5, Z5
-	VSUBPS       Z18, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z6, Z6
-	VSUBPS       Z19, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z7, Z7
-	VSUBPS       Z20, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z8, Z8
-	VBROADCASTSS (DI)(R8*2), Z21
-	VSUBPS       Z17, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z9, Z9
-	VSUBPS       Z18, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z10, Z10
-	VSUBPS       Z19, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z11, Z11
-	VSUBPS       Z20, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z12, Z12
-	VBROADCASTSS (DI)(R9*1), Z21
-	VSUBPS       Z17, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z13, Z13
-	VSUBPS       Z18, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z14, Z14
-	VSUBPS       Z19, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z15, Z15
-	VSUBPS       Z20, Z21, Z22
-	VANDPS       Z0, Z22, Z22
-	VPMAXSD      Z22, Z16, Z16
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l46
-	JMP          l44
-
-l45:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l47:
+l42:
 	VMOVUPS      (R10), Z17
 	VMOVUPS      64(R10), Z18
 	VMOVUPS      128(R10), Z19
@@ -19329,19 +19266,91 @@ l47:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l47
+	JNE          l42
+	JMP          l40
 
-l44:
+l41:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l43:
+	VMOVUPS      (R10), Z17
+	VMOVUPS      64(R10), Z18
+	VMOVUPS      128(R10), Z19
+	VMOVUPS      192(R10), Z20
+	VBROADCASTSS (DI), Z21
+	VSUBPS       Z17, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z1, Z1
+	VSUBPS       Z18, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z2, Z2
+	VSUBPS       Z19, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z3, Z3
+	VSUBPS       Z20, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z4, Z4
+	VBROADCASTSS (DI)(R8*1), Z21
+	VSUBPS       Z17, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z5, Z5
+	VSUBPS       Z18, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z6, Z6
+	VSUBPS       Z19, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z7, Z7
+	VSUBPS       Z20, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z8, Z8
+	VBROADCASTSS (DI)(R8*2), Z21
+	VSUBPS       Z17, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z9, Z9
+	VSUBPS       Z18, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z10, Z10
+	VSUBPS       Z19, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z11, Z11
+	VSUBPS       Z20, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z12, Z12
+	VBROADCASTSS (DI)(R9*1), Z21
+	VSUBPS       Z17, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z13, Z13
+	VSUBPS       Z18, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z14, Z14
+	VSUBPS       Z19, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z15, Z15
+	VSUBPS       Z20, Z21, Z22
+	VANDPS       Z0, Z22, Z22
+	VPMAXSD      Z22, Z16, Z16
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l43
+
+l40:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l48
+	JEQ     l44
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l49
+	JEQ     l45
 	VMOVUPS (BX), Z17
 	VPMAXSD Z17, Z1, Z1
 	VMOVUPS 64(BX), Z17
@@ -19375,11 +19384,11 @@ l44:
 	VMOVUPS 192(BX)(DI*1), Z17
 	VPMAXSD Z17, Z16, Z16
 
-l49:
+l45:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l50
+	JEQ     l46
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -19397,8 +19406,8 @@ l49:
 	VSQRTPS Z15, Z15
 	VSQRTPS Z16, Z16
 
-l50:
-l48:
+l46:
+l44:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -19419,13 +19428,13 @@ l48:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l43
+	JGE     l39
 
-l42:
+l38:
 	CMPQ       DX, $+0
-	JEQ        l51
+	JEQ        l47
 	CMPQ       DX, $+16
-	JGT        l53
+	JGT        l49
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -19452,7 +19461,7 @@ l42:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l55:
+l50:
 	VMOVUPS.Z    (AX), K1, Z5
 	VBROADCASTSS (SI), Z6
 	VSUBPS       Z5, Z6, Z7
@@ -19477,17 +19486,17 @@ l55:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l55
+	JNE          l50
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l51
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l57
+	JEQ          l52
 	VMOVUPS.Z    (AX), K1, Z5
 	VPMAXSD      Z5, Z1, Z1
 	VMOVUPS.Z    (AX)(CX*1), K1, Z5
@@ -19497,27 +19506,27 @@ l55:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z5
 	VPMAXSD      Z5, Z4, Z4
 
-l57:
+l52:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l58
+	JEQ     l53
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l58:
-l56:
+l53:
+l51:
 	VMOVUPS Z1, K1, (AX)
 	VMOVUPS Z2, K1, (AX)(CX*1)
 	VMOVUPS Z3, K1, (AX)(CX*2)
 	VMOVUPS Z4, K1, (AX)(DX*1)
-	JMP     l52
+	JMP     l48
 
-l53:
+l49:
 	CMPQ       DX, $+32
-	JGT        l59
+	JGT        l54
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -19552,7 +19561,7 @@ l53:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l61:
+l55:
 	VMOVUPS      (AX), Z9
 	VMOVUPS.Z    64(AX), K1, Z10
 	VBROADCASTSS (SI), Z11
@@ -19590,17 +19599,17 @@ l61:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l61
+	JNE          l55
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l63
+	JEQ          l57
 	VMOVUPS      (AX), Z9
 	VPMAXSD      Z9, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z9
@@ -19618,11 +19627,11 @@ l61:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z9
 	VPMAXSD      Z9, Z8, Z8
 
-l63:
+l57:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l64
+	JEQ     l58
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -19632,8 +19641,8 @@ l63:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l64:
-l62:
+l58:
+l56:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z5, (AX)(CX*2)
@@ -19642,11 +19651,11 @@ l62:
 	VMOVUPS Z4, K1, 64(AX)(CX*1)
 	VMOVUPS Z6, K1, 64(AX)(CX*2)
 	VMOVUPS Z8, K1, 64(AX)(DX*1)
-	JMP     l52
+	JMP     l48
 
-l59:
+l54:
 	CMPQ       DX, $+48
-	JGT        l65
+	JGT        l59
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -19689,7 +19698,7 @@ l59:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l67:
+l60:
 	VMOVUPS      (AX), Z13
 	VMOVUPS      64(AX), Z14
 	VMOVUPS.Z    128(AX), K1, Z15
@@ -19740,17 +19749,17 @@ l67:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l67
+	JNE          l60
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l68
+	JEQ          l61
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l69
+	JEQ          l62
 	VMOVUPS      (AX), Z13
 	VPMAXSD      Z13, Z1, Z1
 	VMOVUPS      64(AX), Z13
@@ -19776,11 +19785,11 @@ l67:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z13
 	VPMAXSD      Z13, Z12, Z12
 
-l69:
+l62:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l70
+	JEQ     l63
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -19794,8 +19803,8 @@ l69:
 	VSQRTPS Z11, Z11
 	VSQRTPS Z12, Z12
 
-l70:
-l68:
+l63:
+l61:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
@@ -19808,9 +19817,9 @@ l68:
 	VMOVUPS Z6, K1, 128(AX)(CX*1)
 	VMOVUPS Z9, K1, 128(AX)(CX*2)
 	VMOVUPS Z12, K1, 128(AX)(DX*1)
-	JMP     l52
+	JMP     l48
 
-l65:
+l59:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -19861,7 +19870,7 @@ l65:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l72:
+l64:
 	VMOVUPS      (AX), Z17
 	VMOVUPS      64(AX), Z18
 	VMOVUPS      128(AX), Z19
@@ -19925,17 +19934,17 @@ l72:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l72
+	JNE          l64
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l73
+	JEQ          l65
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l74
+	JEQ          l66
 	VMOVUPS      (AX), Z17
 	VPMAXSD      Z17, Z1, Z1
 	VMOVUPS      64(AX), Z17
@@ -19969,11 +19978,11 @@ l72:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z17
 	VPMAXSD      Z17, Z16, Z16
 
-l74:
+l66:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l75
+	JEQ     l67
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -19991,8 +20000,8 @@ l74:
 	VSQRTPS Z15, Z15
 	VSQRTPS Z16, Z16
 
-l75:
-l73:
+l67:
+l65:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -20010,8 +20019,8 @@ l73:
 	VMOVUPS Z12, K1, 192(AX)(CX*2)
 	VMOVUPS Z16, K1, 192(AX)(DX*1)
 
-l52:
-l51:
+l48:
+l47:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -20020,20 +20029,20 @@ l51:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l41
+	JGE    l37
 
-l40:
+l36:
 	CMPQ 24(SP), $+2
-	JLT  l76
+	JLT  l68
 
-l77:
+l69:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l78
+	JLT  l70
 
-l79:
+l71:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -20050,7 +20059,7 @@ l79:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l81:
+l72:
 	VMOVUPS      (R8), Z9
 	VMOVUPS      64(R8), Z10
 	VMOVUPS      128(R8), Z11
@@ -20088,15 +20097,15 @@ l81:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l81
+	JNE          l72
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l82
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l83
+	JEQ          l74
 	VMOVUPS      (BX), Z9
 	VPMAXSD      Z9, Z1, Z1
 	VMOVUPS      64(BX), Z9
@@ -20114,11 +20123,11 @@ l81:
 	VMOVUPS      192(BX)(SI*1), Z9
 	VPMAXSD      Z9, Z8, Z8
 
-l83:
+l74:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l84
+	JEQ     l75
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -20128,8 +20137,8 @@ l83:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l84:
-l82:
+l75:
+l73:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -20142,13 +20151,13 @@ l82:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l79
+	JGE     l71
 
-l78:
+l70:
 	CMPQ   DX, $+0
-	JEQ    l85
+	JEQ    l76
 	CMPQ   DX, $+16
-	JGT    l87
+	JGT    l78
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
@@ -20157,7 +20166,7 @@ l78:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l89:
+l79:
 	VMOVUPS.Z    (AX), K1, Z3
 	VBROADCASTSS (BX), Z4
 	VSUBPS       Z3, Z4, Z5
@@ -20171,37 +20180,37 @@ l89:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l89
+	JNE          l79
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l90
+	JEQ          l80
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l91
+	JEQ          l81
 	VMOVUPS.Z    (AX), K1, Z3
 	VPMAXSD      Z3, Z1, Z1
 	VMOVUPS.Z    (AX)(CX*1), K1, Z3
 	VPMAXSD      Z3, Z2, Z2
 
-l91:
+l81:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l92
+	JEQ     l82
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l92:
-l90:
+l82:
+l80:
 	VMOVUPS Z1, K1, (AX)
 	VMOVUPS Z2, K1, (AX)(CX*1)
-	JMP     l86
+	JMP     l77
 
-l87:
+l78:
 	CMPQ   DX, $+32
-	JGT    l93
+	JGT    l83
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -20212,7 +20221,7 @@ l87:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l95:
+l84:
 	VMOVUPS      (AX), Z5
 	VMOVUPS.Z    64(AX), K1, Z6
 	VBROADCASTSS (BX), Z7
@@ -20234,15 +20243,15 @@ l95:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l95
+	JNE          l84
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l96
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l97
+	JEQ          l86
 	VMOVUPS      (AX), Z5
 	VPMAXSD      Z5, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z5
@@ -20252,27 +20261,27 @@ l95:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z5
 	VPMAXSD      Z5, Z4, Z4
 
-l97:
+l86:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l98
+	JEQ     l87
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l98:
-l96:
+l87:
+l85:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z2, K1, 64(AX)
 	VMOVUPS Z4, K1, 64(AX)(CX*1)
-	JMP     l86
+	JMP     l77
 
-l93:
+l83:
 	CMPQ   DX, $+48
-	JGT    l99
+	JGT    l88
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -20285,7 +20294,7 @@ l93:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l101:
+l89:
 	VMOVUPS      (AX), Z7
 	VMOVUPS      64(AX), Z8
 	VMOVUPS.Z    128(AX), K1, Z9
@@ -20315,15 +20324,15 @@ l101:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l101
+	JNE          l89
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l102
+	JEQ          l90
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l103
+	JEQ          l91
 	VMOVUPS      (AX), Z7
 	VPMAXSD      Z7, Z1, Z1
 	VMOVUPS      64(AX), Z7
@@ -20337,11 +20346,11 @@ l101:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z7
 	VPMAXSD      Z7, Z6, Z6
 
-l103:
+l91:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l104
+	JEQ     l92
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -20349,17 +20358,17 @@ l103:
 	VSQRTPS Z5, Z5
 	VSQRTPS Z6, Z6
 
-l104:
-l102:
+l92:
+l90:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z5, 64(AX)(CX*1)
 	VMOVUPS Z3, K1, 128(AX)
 	VMOVUPS Z6, K1, 128(AX)(CX*1)
-	JMP     l86
+	JMP     l77
 
-l99:
+l88:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -20374,7 +20383,7 @@ l99:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l106:
+l93:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPS      128(AX), Z11
@@ -20412,15 +20421,15 @@ l106:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l106
+	JNE          l93
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l107
+	JEQ          l94
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l108
+	JEQ          l95
 	VMOVUPS      (AX), Z9
 	VPMAXSD      Z9, Z1, Z1
 	VMOVUPS      64(AX), Z9
@@ -20438,11 +20447,11 @@ l106:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z9
 	VPMAXSD      Z9, Z8, Z8
 
-l108:
+l95:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l109
+	JEQ     l96
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -20452,8 +20461,8 @@ l108:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l109:
-l107:
+l96:
+l94:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -20463,8 +20472,8 @@ l107:
 	VMOVUPS Z4, K1, 192(AX)
 	VMOVUPS Z8, K1, 192(AX)(CX*1)
 
-l86:
-l85:
+l77:
+l76:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -20473,20 +20482,20 @@ l85:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l77
+	JGE    l69
 
-l76:
+l68:
 	CMPQ 24(SP), $+1
-	JLT  l110
+	JLT  l97
 
-l111:
+l98:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l112
+	JLT  l99
 
-l113:
+l100:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -20498,7 +20507,7 @@ l113:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l115:
+l101:
 	VMOVUPS      (DI), Z5
 	VMOVUPS      64(DI), Z6
 	VMOVUPS      128(DI), Z7
@@ -20523,14 +20532,14 @@ l115:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l115
+	JNE          l101
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l116
+	JEQ          l102
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l117
+	JEQ          l103
 	VMOVUPS      (BX), Z5
 	VPMAXSD      Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -20540,18 +20549,18 @@ l115:
 	VMOVUPS      192(BX), Z5
 	VPMAXSD      Z5, Z4, Z4
 
-l117:
+l103:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l118
+	JEQ     l104
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l118:
-l116:
+l104:
+l102:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -20560,20 +20569,20 @@ l116:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l113
+	JGE     l100
 
-l112:
+l99:
 	CMPQ   DX, $+0
-	JEQ    l119
+	JEQ    l105
 	CMPQ   DX, $+16
-	JGT    l121
+	JGT    l107
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l123:
+l108:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (BX), Z3
 	VSUBPS       Z2, Z3, Z4
@@ -20583,32 +20592,32 @@ l123:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l123
+	JNE          l108
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l124
+	JEQ          l109
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l125
+	JEQ          l110
 	VMOVUPS.Z    (AX), K1, Z2
 	VPMAXSD      Z2, Z1, Z1
 
-l125:
+l110:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l126
+	JEQ     l111
 	VSQRTPS Z1, Z1
 
-l126:
-l124:
+l111:
+l109:
 	VMOVUPS Z1, K1, (AX)
-	JMP     l120
+	JMP     l106
 
-l121:
+l107:
 	CMPQ   DX, $+32
-	JGT    l127
+	JGT    l112
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
@@ -20616,7 +20625,7 @@ l121:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l129:
+l113:
 	VMOVUPS      (AX), Z3
 	VMOVUPS.Z    64(AX), K1, Z4
 	VBROADCASTSS (BX), Z5
@@ -20631,36 +20640,36 @@ l129:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l129
+	JNE          l113
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l130
+	JEQ          l114
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l131
+	JEQ          l115
 	VMOVUPS      (AX), Z3
 	VPMAXSD      Z3, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z3
 	VPMAXSD      Z3, Z2, Z2
 
-l131:
+l115:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l132
+	JEQ     l116
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l132:
-l130:
+l116:
+l114:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, K1, 64(AX)
-	JMP     l120
+	JMP     l106
 
-l127:
+l112:
 	CMPQ   DX, $+48
-	JGT    l133
+	JGT    l117
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -20669,7 +20678,7 @@ l127:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l135:
+l118:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS.Z    128(AX), K1, Z6
@@ -20689,14 +20698,14 @@ l135:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l135
+	JNE          l118
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l136
+	JEQ          l119
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l137
+	JEQ          l120
 	VMOVUPS      (AX), Z4
 	VPMAXSD      Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -20704,23 +20713,23 @@ l135:
 	VMOVUPS.Z    128(AX), K1, Z4
 	VPMAXSD      Z4, Z3, Z3
 
-l137:
+l120:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l138
+	JEQ     l121
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l138:
-l136:
+l121:
+l119:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, K1, 128(AX)
-	JMP     l120
+	JMP     l106
 
-l133:
+l117:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -20730,7 +20739,7 @@ l133:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l140:
+l122:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS      128(AX), Z7
@@ -20755,14 +20764,14 @@ l140:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l140
+	JNE          l122
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l141
+	JEQ          l123
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l142
+	JEQ          l124
 	VMOVUPS      (AX), Z5
 	VPMAXSD      Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -20772,34 +20781,34 @@ l140:
 	VMOVUPS.Z    192(AX), K1, Z5
 	VPMAXSD      Z5, Z4, Z4
 
-l142:
+l124:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l143
+	JEQ     l125
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l143:
-l141:
+l125:
+l123:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPS Z4, K1, 192(AX)
 
-l120:
-l119:
+l106:
+l105:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l111
+	JGE  l98
 
-l110:
+l97:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -21690,7 +21699,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R9), Z0
 	ADDQ         $+4, R9
 	VMOVUPS      (DI), Z9
@@ -21726,15 +21735,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z9
 	VADDPS       Z9, Z1, Z1
 	VMOVUPS      64(BX), Z9
@@ -21752,11 +21761,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z9
 	VADDPS       Z9, Z8, Z8
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -21766,8 +21775,8 @@ l9:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -21784,9 +21793,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+16
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
@@ -21795,7 +21804,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSS (DI), Z0
 	ADDQ         $+4, DI
 	VMOVUPS.Z    (AX), K1, Z3
@@ -21810,37 +21819,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS.Z    (AX), K1, Z3
 	VADDPS       Z3, Z1, Z1
 	VMOVUPS.Z    (AX)(CX*1), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l18:
 l16:
+l14:
 	VMOVUPS Z1, K1, (AX)
 	VMOVUPS Z2, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+32
-	JGT    l19
+	JGT    l17
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -21851,7 +21860,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l21:
+l18:
 	VBROADCASTSS (DI), Z0
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z5
@@ -21873,15 +21882,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z5
@@ -21891,27 +21900,27 @@ l21:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z2, K1, 64(AX)
 	VMOVUPS Z4, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+48
-	JGT    l25
+	JGT    l22
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -21924,7 +21933,7 @@ l19:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l27:
+l23:
 	VBROADCASTSS (DI), Z0
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z7
@@ -21953,15 +21962,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z7
 	VADDPS       Z7, Z1, Z1
 	VMOVUPS      64(AX), Z7
@@ -21975,11 +21984,11 @@ l27:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z7
 	VADDPS       Z7, Z6, Z6
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -21987,17 +21996,17 @@ l29:
 	VSQRTPS Z5, Z5
 	VSQRTPS Z6, Z6
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z5, 64(AX)(CX*1)
 	VMOVUPS Z3, K1, 128(AX)
 	VMOVUPS Z6, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -22012,7 +22021,7 @@ l25:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l32:
+l27:
 	VBROADCASTSS (DI), Z0
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z9
@@ -22048,15 +22057,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z9
 	VADDPS       Z9, Z1, Z1
 	VMOVUPS      64(AX), Z9
@@ -22074,11 +22083,11 @@ l32:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z9
 	VADDPS       Z9, Z8, Z8
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -22088,8 +22097,8 @@ l34:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -22099,8 +22108,8 @@ l33:
 	VMOVUPS Z4, K1, 192(AX)
 	VMOVUPS Z8, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -22113,16 +22122,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -22134,7 +22143,7 @@ l39:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l41:
+l35:
 	VBROADCASTSS (R8), Z0
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Z5
@@ -22157,14 +22166,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z5
 	VADDPS       Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -22174,18 +22183,18 @@ l41:
 	VMOVUPS      192(BX), Z5
 	VADDPS       Z5, Z4, Z4
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -22194,20 +22203,20 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+16
-	JGT    l47
+	JGT    l41
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l49:
+l42:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS.Z    (AX), K1, Z2
@@ -22218,32 +22227,32 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPS.Z    (AX), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPS Z1, Z1
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPS Z1, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+32
-	JGT    l53
+	JGT    l46
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
@@ -22251,7 +22260,7 @@ l47:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l55:
+l47:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z3
@@ -22266,36 +22275,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z3
 	VADDPS       Z3, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+48
-	JGT    l59
+	JGT    l51
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -22304,7 +22313,7 @@ l53:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l61:
+l52:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z4
@@ -22323,14 +22332,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -22338,23 +22347,23 @@ l61:
 	VMOVUPS.Z    128(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -22364,7 +22373,7 @@ l59:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l66:
+l56:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z5
@@ -22387,14 +22396,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -22404,34 +22413,34 @@ l66:
 	VMOVUPS.Z    192(AX), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPS Z4, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -22491,7 +22500,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R9), Z1
 	ADDQ         $+4, R9
 	VMOVUPS      (DI), Z10
@@ -22527,15 +22536,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z10
 	VADDPS       Z10, Z2, Z2
 	VMOVUPS      64(BX), Z10
@@ -22553,11 +22562,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z10
 	VADDPS       Z10, Z9, Z9
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -22567,8 +22576,8 @@ l9:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -22585,9 +22594,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+16
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -22596,7 +22605,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSS (DI), Z1
 	ADDQ         $+4, DI
 	VMOVUPS.Z    (AX), K1, Z4
@@ -22611,37 +22620,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS.Z    (AX), K1, Z4
 	VADDPS       Z4, Z2, Z2
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l18:
 l16:
+l14:
 	VMOVUPS Z2, K1, (AX)
 	VMOVUPS Z3, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+32
-	JGT    l19
+	JGT    l17
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -22652,7 +22661,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l21:
+l18:
 	VBROADCASTSS (DI), Z1
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z6
@@ -22674,15 +22683,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z6
@@ -22692,27 +22701,27 @@ l21:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z3, K1, 64(AX)
 	VMOVUPS Z5, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+48
-	JGT    l25
+	JGT    l22
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -22725,7 +22734,7 @@ l19:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l27:
+l23:
 	VBROADCASTSS (DI), Z1
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z8
@@ -22754,15 +22763,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z2, Z2
 	VMOVUPS      64(AX), Z8
@@ -22776,11 +22785,11 @@ l27:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -22788,17 +22797,17 @@ l29:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
 	VMOVUPS Z6, 64(AX)(CX*1)
 	VMOVUPS Z4, K1, 128(AX)
 	VMOVUPS Z7, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -22813,7 +22822,7 @@ l25:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l32:
+l27:
 	VBROADCASTSS (DI), Z1
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z10
@@ -22849,15 +22858,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z10
 	VADDPS       Z10, Z2, Z2
 	VMOVUPS      64(AX), Z10
@@ -22875,11 +22884,11 @@ l32:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z10
 	VADDPS       Z10, Z9, Z9
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -22889,8 +22898,8 @@ l34:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -22900,8 +22909,8 @@ l33:
 	VMOVUPS Z5, K1, 192(AX)
 	VMOVUPS Z9, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -22914,16 +22923,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -22935,7 +22944,7 @@ l39:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l41:
+l35:
 	VBROADCASTSS (R8), Z1
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Z6
@@ -22958,14 +22967,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -22975,18 +22984,18 @@ l41:
 	VMOVUPS      192(BX), Z6
 	VADDPS       Z6, Z5, Z5
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -22995,20 +23004,20 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+16
-	JGT    l47
+	JGT    l41
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l49:
+l42:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS.Z    (AX), K1, Z3
@@ -23019,32 +23028,32 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPS.Z    (AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPS Z2, Z2
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPS Z2, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+32
-	JGT    l53
+	JGT    l46
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -23052,7 +23061,7 @@ l47:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l55:
+l47:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z4
@@ -23067,36 +23076,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+48
-	JGT    l59
+	JGT    l51
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -23105,7 +23114,7 @@ l53:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l61:
+l52:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z5
@@ -23124,14 +23133,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -23139,23 +23148,23 @@ l61:
 	VMOVUPS.Z    128(AX), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -23165,7 +23174,7 @@ l59:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l66:
+l56:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z6
@@ -23188,14 +23197,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -23205,34 +23214,34 @@ l66:
 	VMOVUPS.Z    192(AX), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPS Z5, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -23292,7 +23301,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R9), Z1
 	ADDQ         $+4, R9
 	VMOVUPS      (DI), Z10
@@ -23344,15 +23353,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z10
 	VPMAXSD      Z10, Z2, Z2
 	VMOVUPS      64(BX), Z10
@@ -23370,11 +23379,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z10
 	VPMAXSD      Z10, Z9, Z9
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -23384,8 +23393,8 @@ l9:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -23402,9 +23411,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+16
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -23413,7 +23422,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSS (DI), Z1
 	ADDQ         $+4, DI
 	VMOVUPS.Z    (AX), K1, Z4
@@ -23432,37 +23441,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS.Z    (AX), K1, Z4
 	VPMAXSD      Z4, Z2, Z2
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
 	VPMAXSD      Z4, Z3, Z3
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l18:
 l16:
+l14:
 	VMOVUPS Z2, K1, (AX)
 	VMOVUPS Z3, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+32
-	JGT    l19
+	JGT    l17
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -23473,7 +23482,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l21:
+l18:
 	VBROADCASTSS (DI), Z1
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z6
@@ -23503,15 +23512,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z6
 	VPMAXSD      Z6, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z6
@@ -23521,27 +23530,27 @@ l21:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z6
 	VPMAXSD      Z6, Z5, Z5
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z3, K1, 64(AX)
 	VMOVUPS Z5, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+48
-	JGT    l25
+	JGT    l22
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -23554,7 +23563,7 @@ l19:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l27:
+l23:
 	VBROADCASTSS (DI), Z1
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z8
@@ -23595,15 +23604,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z8
 	VPMAXSD      Z8, Z2, Z2
 	VMOVUPS      64(AX), Z8
@@ -23617,11 +23626,11 @@ l27:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z8
 	VPMAXSD      Z8, Z7, Z7
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -23629,17 +23638,17 @@ l29:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
 	VMOVUPS Z6, 64(AX)(CX*1)
 	VMOVUPS Z4, K1, 128(AX)
 	VMOVUPS Z7, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -23654,7 +23663,7 @@ l25:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l32:
+l27:
 	VBROADCASTSS (DI), Z1
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z10
@@ -23706,15 +23715,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z10
 	VPMAXSD      Z10, Z2, Z2
 	VMOVUPS      64(AX), Z10
@@ -23732,11 +23741,11 @@ l32:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z10
 	VPMAXSD      Z10, Z9, Z9
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -23746,8 +23755,8 @@ l34:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -23757,8 +23766,8 @@ l33:
 	VMOVUPS Z5, K1, 192(AX)
 	VMOVUPS Z9, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -23771,16 +23780,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -23792,7 +23801,7 @@ l39:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l41:
+l35:
 	VBROADCASTSS (R8), Z1
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Z6
@@ -23823,14 +23832,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z6
 	VPMAXSD      Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -23840,18 +23849,18 @@ l41:
 	VMOVUPS      192(BX), Z6
 	VPMAXSD      Z6, Z5, Z5
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -23860,20 +23869,20 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+16
-	JGT    l47
+	JGT    l41
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l49:
+l42:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS.Z    (AX), K1, Z3
@@ -23886,32 +23895,32 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPS.Z    (AX), K1, Z3
 	VPMAXSD      Z3, Z2, Z2
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPS Z2, Z2
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPS Z2, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+32
-	JGT    l53
+	JGT    l46
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -23919,7 +23928,7 @@ l47:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l55:
+l47:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z4
@@ -23938,36 +23947,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z4
 	VPMAXSD      Z4, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z4
 	VPMAXSD      Z4, Z3, Z3
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+48
-	JGT    l59
+	JGT    l51
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -23976,7 +23985,7 @@ l53:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l61:
+l52:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z5
@@ -24001,14 +24010,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z5
 	VPMAXSD      Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -24016,23 +24025,23 @@ l61:
 	VMOVUPS.Z    128(AX), K1, Z5
 	VPMAXSD      Z5, Z4, Z4
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -24042,7 +24051,7 @@ l59:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l66:
+l56:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z6
@@ -24073,14 +24082,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z6
 	VPMAXSD      Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -24090,34 +24099,34 @@ l66:
 	VMOVUPS.Z    192(AX), K1, Z6
 	VPMAXSD      Z6, Z5, Z5
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPS Z5, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -24187,7 +24196,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R9), Z1
 	ADDQ         $+4, R9
 	VMOVUPS      (DI), Z10
@@ -24223,15 +24232,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z10
 	VADDPS       Z10, Z2, Z2
 	VMOVUPS      64(BX), Z10
@@ -24249,11 +24258,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z10
 	VADDPS       Z10, Z9, Z9
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -24263,8 +24272,8 @@ l9:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -24281,9 +24290,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+16
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -24292,7 +24301,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSS (DI), Z1
 	ADDQ         $+4, DI
 	VMOVUPS.Z    (AX), K1, Z4
@@ -24307,37 +24316,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS.Z    (AX), K1, Z4
 	VADDPS       Z4, Z2, Z2
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l18:
 l16:
+l14:
 	VMOVUPS Z2, K1, (AX)
 	VMOVUPS Z3, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+32
-	JGT    l19
+	JGT    l17
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -24348,7 +24357,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l21:
+l18:
 	VBROADCASTSS (DI), Z1
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z6
@@ -24370,15 +24379,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z6
@@ -24388,27 +24397,27 @@ l21:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z3, K1, 64(AX)
 	VMOVUPS Z5, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+48
-	JGT    l25
+	JGT    l22
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -24421,7 +24430,7 @@ l19:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l27:
+l23:
 	VBROADCASTSS (DI), Z1
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z8
@@ -24450,15 +24459,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z2, Z2
 	VMOVUPS      64(AX), Z8
@@ -24472,11 +24481,11 @@ l27:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -24484,17 +24493,17 @@ l29:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
 	VMOVUPS Z6, 64(AX)(CX*1)
 	VMOVUPS Z4, K1, 128(AX)
 	VMOVUPS Z7, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -24509,7 +24518,7 @@ l25:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l32:
+l27:
 	VBROADCASTSS (DI), Z1
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z10
@@ -24545,15 +24554,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z10
 	VADDPS       Z10, Z2, Z2
 	VMOVUPS      64(AX), Z10
@@ -24571,11 +24580,11 @@ l32:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z10
 	VADDPS       Z10, Z9, Z9
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
@@ -24585,8 +24594,8 @@ l34:
 	VSQRTPS Z8, Z8
 	VSQRTPS Z9, Z9
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -24596,8 +24605,8 @@ l33:
 	VMOVUPS Z5, K1, 192(AX)
 	VMOVUPS Z9, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -24610,16 +24619,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -24631,7 +24640,7 @@ l39:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l41:
+l35:
 	VBROADCASTSS (R8), Z1
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Z6
@@ -24654,14 +24663,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -24671,18 +24680,18 @@ l41:
 	VMOVUPS      192(BX), Z6
 	VADDPS       Z6, Z5, Z5
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -24691,20 +24700,20 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+16
-	JGT    l47
+	JGT    l41
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l49:
+l42:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS.Z    (AX), K1, Z3
@@ -24715,32 +24724,32 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPS.Z    (AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPS Z2, Z2
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPS Z2, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+32
-	JGT    l53
+	JGT    l46
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -24748,7 +24757,7 @@ l47:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l55:
+l47:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z4
@@ -24763,36 +24772,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+48
-	JGT    l59
+	JGT    l51
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -24801,7 +24810,7 @@ l53:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l61:
+l52:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z5
@@ -24820,14 +24829,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -24835,23 +24844,23 @@ l61:
 	VMOVUPS.Z    128(AX), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -24861,7 +24870,7 @@ l59:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l66:
+l56:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z6
@@ -24884,14 +24893,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -24901,34 +24910,34 @@ l66:
 	VMOVUPS.Z    192(AX), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPS Z5, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -24987,7 +24996,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R9), Z0
 	ADDQ         $+4, R9
 	VMOVUPS      (DI), Z9
@@ -25023,15 +25032,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z9
 	VADDPS       Z9, Z1, Z1
 	VMOVUPS      64(BX), Z9
@@ -25049,11 +25058,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z9
 	VADDPS       Z9, Z8, Z8
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -25063,8 +25072,8 @@ l9:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -25081,9 +25090,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+16
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
@@ -25092,7 +25101,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSS (DI), Z0
 	ADDQ         $+4, DI
 	VMOVUPS.Z    (AX), K1, Z3
@@ -25107,37 +25116,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS.Z    (AX), K1, Z3
 	VADDPS       Z3, Z1, Z1
 	VMOVUPS.Z    (AX)(CX*1), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l18:
 l16:
+l14:
 	VMOVUPS Z1, K1, (AX)
 	VMOVUPS Z2, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+32
-	JGT    l19
+	JGT    l17
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -25148,7 +25157,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l21:
+l18:
 	VBROADCASTSS (DI), Z0
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z5
@@ -25170,15 +25179,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z5
@@ -25188,27 +25197,27 @@ l21:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z2, K1, 64(AX)
 	VMOVUPS Z4, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+48
-	JGT    l25
+	JGT    l22
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -25221,7 +25230,7 @@ l19:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l27:
+l23:
 	VBROADCASTSS (DI), Z0
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z7
@@ -25250,15 +25259,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z7
 	VADDPS       Z7, Z1, Z1
 	VMOVUPS      64(AX), Z7
@@ -25272,11 +25281,11 @@ l27:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z7
 	VADDPS       Z7, Z6, Z6
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -25284,17 +25293,17 @@ l29:
 	VSQRTPS Z5, Z5
 	VSQRTPS Z6, Z6
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z5, 64(AX)(CX*1)
 	VMOVUPS Z3, K1, 128(AX)
 	VMOVUPS Z6, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -25309,7 +25318,7 @@ l25:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l32:
+l27:
 	VBROADCASTSS (DI), Z0
 	ADDQ         $+4, DI
 	VMOVUPS      (AX), Z9
@@ -25345,15 +25354,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z9
 	VADDPS       Z9, Z1, Z1
 	VMOVUPS      64(AX), Z9
@@ -25371,11 +25380,11 @@ l32:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z9
 	VADDPS       Z9, Z8, Z8
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -25385,8 +25394,8 @@ l34:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -25396,8 +25405,8 @@ l33:
 	VMOVUPS Z4, K1, 192(AX)
 	VMOVUPS Z8, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -25410,16 +25419,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -25431,7 +25440,7 @@ l39:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l41:
+l35:
 	VBROADCASTSS (R8), Z0
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Z5
@@ -25454,14 +25463,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z5
 	VADDPS       Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -25471,18 +25480,18 @@ l41:
 	VMOVUPS      192(BX), Z5
 	VADDPS       Z5, Z4, Z4
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -25491,20 +25500,20 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+16
-	JGT    l47
+	JGT    l41
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l49:
+l42:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS.Z    (AX), K1, Z2
@@ -25515,32 +25524,32 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPS.Z    (AX), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPS Z1, Z1
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPS Z1, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+32
-	JGT    l53
+	JGT    l46
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
@@ -25548,7 +25557,7 @@ l47:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l55:
+l47:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z3
@@ -25563,36 +25572,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z3
 	VADDPS       Z3, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+48
-	JGT    l59
+	JGT    l51
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -25601,7 +25610,7 @@ l53:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l61:
+l52:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z4
@@ -25620,14 +25629,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -25635,23 +25644,23 @@ l61:
 	VMOVUPS.Z    128(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -25661,7 +25670,7 @@ l59:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l66:
+l56:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z5
@@ -25684,14 +25693,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -25701,34 +25710,34 @@ l66:
 	VMOVUPS.Z    192(AX), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPS Z4, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -25783,7 +25792,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R8), Z1
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Z6
@@ -25830,14 +25839,14 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -25847,18 +25856,18 @@ l7:
 	VMOVUPS      192(BX), Z6
 	VADDPS       Z6, Z5, Z5
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -25871,16 +25880,16 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+16
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS.Z    (AX), K1, Z3
@@ -25897,32 +25906,32 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS.Z    (AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Z2, Z2
 
-l18:
 l16:
+l14:
 	VMOVUPS Z2, K1, (AX)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+32
-	JGT    l19
+	JGT    l17
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -25930,7 +25939,7 @@ l13:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l21:
+l18:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z4
@@ -25957,36 +25966,36 @@ l21:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+48
-	JGT    l25
+	JGT    l22
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -25995,7 +26004,7 @@ l19:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l27:
+l23:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z5
@@ -26032,14 +26041,14 @@ l27:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -26047,23 +26056,23 @@ l27:
 	VMOVUPS.Z    128(AX), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, K1, 128(AX)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -26073,7 +26082,7 @@ l25:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l32:
+l27:
 	VBROADCASTSS (SI), Z1
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z6
@@ -26120,14 +26129,14 @@ l32:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -26137,25 +26146,25 @@ l32:
 	VMOVUPS.Z    192(AX), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPS Z5, K1, 192(AX)
 
-l12:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -26226,7 +26235,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R8), Z0
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Z6
@@ -26397,14 +26406,14 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -26414,18 +26423,18 @@ l7:
 	VMOVUPS      192(BX), Z6
 	VADDPS       Z6, Z5, Z5
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -26438,9 +26447,9 @@ l8:
 
 l4:
 	CMPQ      DX, $+0
-	JEQ       l11
+	JEQ       l10
 	CMPQ      DX, $+16
-	JGT       l13
+	JGT       l12
 	VXORPS    X2, X2, X2
 	MOVQ      CX, DX
 	ADDQ      b_Scales+144(FP), DX
@@ -26450,7 +26459,7 @@ l4:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS.Z    (AX), K1, Z3
@@ -26498,32 +26507,32 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS.Z    (AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Z2, Z2
 
-l18:
 l16:
+l14:
 	VMOVUPS Z2, K1, (AX)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ      DX, $+32
-	JGT       l19
+	JGT       l17
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	MOVQ      CX, DX
@@ -26535,7 +26544,7 @@ l13:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l21:
+l18:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z4
@@ -26624,36 +26633,36 @@ l21:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ      DX, $+48
-	JGT       l25
+	JGT       l22
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	VXORPS    X4, X4, X4
@@ -26667,7 +26676,7 @@ l19:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l27:
+l23:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z5
@@ -26797,14 +26806,14 @@ l27:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -26812,23 +26821,23 @@ l27:
 	VMOVUPS.Z    128(AX), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, K1, 128(AX)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	VXORPS    X4, X4, X4
@@ -26844,7 +26853,7 @@ l25:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l32:
+l27:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z6
@@ -27015,14 +27024,14 @@ l32:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -27032,25 +27041,25 @@ l32:
 	VMOVUPS.Z    192(AX), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPS Z5, K1, 192(AX)
 
-l12:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -27313,7 +27322,7 @@ l5:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (SI), Z5
 	VMOVUPS      64(SI), Z6
 	VMOVUPS      128(SI), Z7
@@ -27342,14 +27351,14 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z5
 	VADDPS       Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -27359,18 +27368,18 @@ l7:
 	VMOVUPS      192(BX), Z5
 	VADDPS       Z5, Z4, Z4
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -27383,15 +27392,15 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+16
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l15:
+l13:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (DX), Z3
 	VSUBPS       Z2, Z3, Z4
@@ -27402,39 +27411,39 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS.Z    (AX), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Z1, Z1
 
-l18:
 l16:
+l14:
 	VMOVUPS Z1, K1, (AX)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+32
-	JGT    l19
+	JGT    l17
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l21:
+l18:
 	VMOVUPS      (AX), Z3
 	VMOVUPS.Z    64(AX), K1, Z4
 	VBROADCASTSS (DX), Z5
@@ -27451,36 +27460,36 @@ l21:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z3
 	VADDPS       Z3, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, K1, 64(AX)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+48
-	JGT    l25
+	JGT    l22
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -27488,7 +27497,7 @@ l19:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l27:
+l23:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS.Z    128(AX), K1, Z6
@@ -27511,14 +27520,14 @@ l27:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -27526,23 +27535,23 @@ l27:
 	VMOVUPS.Z    128(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, K1, 128(AX)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -27551,7 +27560,7 @@ l25:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l32:
+l27:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS      128(AX), Z7
@@ -27580,14 +27589,14 @@ l32:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -27597,25 +27606,25 @@ l32:
 	VMOVUPS.Z    192(AX), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPS Z4, K1, 192(AX)
 
-l12:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -27683,7 +27692,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (DI), Z9
 	VMOVUPS      64(DI), Z10
 	VMOVUPS      128(DI), Z11
@@ -27725,15 +27734,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z9
 	VADDPS       Z9, Z1, Z1
 	VMOVUPS      64(BX), Z9
@@ -27751,11 +27760,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z9
 	VADDPS       Z9, Z8, Z8
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -27765,8 +27774,8 @@ l9:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -27783,9 +27792,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+16
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
@@ -27793,7 +27802,7 @@ l4:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l15:
+l13:
 	VMOVUPS.Z    (AX), K1, Z3
 	VBROADCASTSS (DX), Z4
 	VSUBPS       Z3, Z4, Z5
@@ -27808,37 +27817,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS.Z    (AX), K1, Z3
 	VADDPS       Z3, Z1, Z1
 	VMOVUPS.Z    (AX)(CX*1), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l18:
 l16:
+l14:
 	VMOVUPS Z1, K1, (AX)
 	VMOVUPS Z2, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+32
-	JGT    l19
+	JGT    l17
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -27848,7 +27857,7 @@ l13:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l21:
+l18:
 	VMOVUPS      (AX), Z5
 	VMOVUPS.Z    64(AX), K1, Z6
 	VBROADCASTSS (DX), Z7
@@ -27872,15 +27881,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z5
@@ -27890,27 +27899,27 @@ l21:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z2, K1, 64(AX)
 	VMOVUPS Z4, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+48
-	JGT    l25
+	JGT    l22
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -27922,7 +27931,7 @@ l19:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l27:
+l23:
 	VMOVUPS      (AX), Z7
 	VMOVUPS      64(AX), Z8
 	VMOVUPS.Z    128(AX), K1, Z9
@@ -27955,15 +27964,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z7
 	VADDPS       Z7, Z1, Z1
 	VMOVUPS      64(AX), Z7
@@ -27977,11 +27986,11 @@ l27:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z7
 	VADDPS       Z7, Z6, Z6
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -27989,17 +27998,17 @@ l29:
 	VSQRTPS Z5, Z5
 	VSQRTPS Z6, Z6
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z5, 64(AX)(CX*1)
 	VMOVUPS Z3, K1, 128(AX)
 	VMOVUPS Z6, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -28013,7 +28022,7 @@ l25:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l32:
+l27:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPS      128(AX), Z11
@@ -28055,15 +28064,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z9
 	VADDPS       Z9, Z1, Z1
 	VMOVUPS      64(AX), Z9
@@ -28081,11 +28090,11 @@ l32:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z9
 	VADDPS       Z9, Z8, Z8
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
@@ -28095,8 +28104,8 @@ l34:
 	VSQRTPS Z7, Z7
 	VSQRTPS Z8, Z8
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -28106,8 +28115,8 @@ l33:
 	VMOVUPS Z4, K1, 192(AX)
 	VMOVUPS Z8, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -28120,16 +28129,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -28140,7 +28149,7 @@ l39:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l41:
+l35:
 	VMOVUPS      (SI), Z5
 	VMOVUPS      64(SI), Z6
 	VMOVUPS      128(SI), Z7
@@ -28165,14 +28174,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z5
 	VADDPS       Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -28182,18 +28191,18 @@ l41:
 	VMOVUPS      192(BX), Z5
 	VADDPS       Z5, Z4, Z4
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -28202,19 +28211,19 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+16
-	JGT    l47
+	JGT    l41
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l49:
+l42:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (DX), Z3
 	VSUBPS       Z2, Z3, Z4
@@ -28224,39 +28233,39 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPS.Z    (AX), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPS Z1, Z1
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPS Z1, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+32
-	JGT    l53
+	JGT    l46
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l55:
+l47:
 	VMOVUPS      (AX), Z3
 	VMOVUPS.Z    64(AX), K1, Z4
 	VBROADCASTSS (DX), Z5
@@ -28271,36 +28280,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z3
 	VADDPS       Z3, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+48
-	JGT    l59
+	JGT    l51
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -28308,7 +28317,7 @@ l53:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l61:
+l52:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS.Z    128(AX), K1, Z6
@@ -28328,14 +28337,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -28343,23 +28352,23 @@ l61:
 	VMOVUPS.Z    128(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -28368,7 +28377,7 @@ l59:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l66:
+l56:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS      128(AX), Z7
@@ -28393,14 +28402,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -28410,34 +28419,34 @@ l66:
 	VMOVUPS.Z    192(AX), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPS Z4, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -28495,7 +28504,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -28529,15 +28538,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -28555,11 +28564,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPS       Z8, Z7, Z7
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -28569,8 +28578,8 @@ l9:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -28587,9 +28596,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+16
-	JGT    l13
+	JGT    l12
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
@@ -28597,7 +28606,7 @@ l4:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l15:
+l13:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (DX), Z3
 	VSUBPS       Z2, Z3, Z4
@@ -28610,37 +28619,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS.Z    (AX), K1, Z2
 	VADDPS       Z2, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l18:
 l16:
+l14:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+32
-	JGT    l19
+	JGT    l17
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -28650,7 +28659,7 @@ l13:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l21:
+l18:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (DX), Z6
@@ -28670,15 +28679,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z4
@@ -28688,27 +28697,27 @@ l21:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+48
-	JGT    l25
+	JGT    l22
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -28720,7 +28729,7 @@ l19:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l27:
+l23:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -28747,15 +28756,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -28769,11 +28778,11 @@ l27:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -28781,17 +28790,17 @@ l29:
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -28805,7 +28814,7 @@ l25:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l32:
+l27:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -28839,15 +28848,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -28865,11 +28874,11 @@ l32:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -28879,8 +28888,8 @@ l34:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -28890,8 +28899,8 @@ l33:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -28904,16 +28913,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -28924,7 +28933,7 @@ l39:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l41:
+l35:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -28945,14 +28954,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -28962,18 +28971,18 @@ l41:
 	VMOVUPS      192(BX), Z4
 	VADDPS       Z4, Z3, Z3
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -28982,19 +28991,19 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+16
-	JGT    l47
+	JGT    l41
 	VXORPS X0, X0, X0
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l49:
+l42:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (DX), Z2
 	VSUBPS       Z1, Z2, Z3
@@ -29003,39 +29012,39 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPS.Z    (AX), K1, Z1
 	VADDPS       Z1, Z0, Z0
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPS Z0, Z0
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+32
-	JGT    l53
+	JGT    l46
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l55:
+l47:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (DX), Z4
@@ -29048,36 +29057,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+48
-	JGT    l59
+	JGT    l51
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -29085,7 +29094,7 @@ l53:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l61:
+l52:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -29102,14 +29111,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -29117,23 +29126,23 @@ l61:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -29142,7 +29151,7 @@ l59:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l66:
+l56:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -29163,14 +29172,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -29180,34 +29189,34 @@ l66:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -29278,7 +29287,7 @@ l4:
 	MOVQ      b_AStep+88(FP), R8
 	MOVQ      b_K+64(FP), R9
 
-l8:
+l7:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (DX), Z9
 	VSUBPS       Z8, Z10, Z18
@@ -29308,17 +29317,17 @@ l8:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l8
+	JNE          l7
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l10
+	JEQ          l9
 	VMOVUPS.Z    (AX), K1, Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z8
@@ -29336,11 +29345,11 @@ l8:
 	VMOVUPS.Z    (BX)(DX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l10:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l11
+	JEQ     l10
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -29350,8 +29359,8 @@ l10:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l11:
-l9:
+l10:
+l8:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -29374,18 +29383,18 @@ l5:
 l3:
 l2:
 	CMPQ b_N+56(FP), $+48
-	JGT  l12
+	JGT  l11
 	CMPQ 24(SP), $+4
-	JLT  l13
+	JLT  l12
 
-l14:
+l13:
 	MOVQ      b_B+8(FP), AX
 	MOVQ      16(SP), CX
 	MOVQ      b_N+56(FP), DX
 	CMPQ      DX, $+0
-	JEQ       l15
+	JEQ       l14
 	CMPQ      DX, $+16
-	JGT       l17
+	JGT       l16
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -29404,7 +29413,7 @@ l14:
 	MOVQ      b_AStep+88(FP), DI
 	MOVQ      b_K+64(FP), R8
 
-l19:
+l17:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (DX), Z5
 	VSUBPS       Z4, Z6, Z10
@@ -29421,16 +29430,16 @@ l19:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l19
+	JNE          l17
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l20
+	JEQ          l18
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS.Z    (AX), K1, Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
@@ -29440,27 +29449,27 @@ l19:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l21:
+l19:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l22
+	JEQ     l20
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l22:
 l20:
+l18:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l16
+	JMP     l15
 
-l17:
+l16:
 	CMPQ      DX, $+32
-	JGT       l23
+	JGT       l21
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -29487,7 +29496,7 @@ l17:
 	MOVQ      b_AStep+88(FP), DI
 	MOVQ      b_K+64(FP), R8
 
-l25:
+l22:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (DX), Z10
@@ -29513,16 +29522,16 @@ l25:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z8
@@ -29540,11 +29549,11 @@ l25:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -29554,8 +29563,8 @@ l27:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -29564,9 +29573,9 @@ l26:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l16
+	JMP     l15
 
-l23:
+l21:
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -29601,7 +29610,7 @@ l23:
 	MOVQ      b_AStep+88(FP), DI
 	MOVQ      b_K+64(FP), R8
 
-l30:
+l26:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -29636,16 +29645,16 @@ l30:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l30
+	JNE          l26
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l31
+	JEQ          l27
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l32
+	JEQ          l28
 	VMOVUPS      (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -29671,11 +29680,11 @@ l30:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
 	VADDPS       Z12, Z11, Z11
 
-l32:
+l28:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l33
+	JEQ     l29
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -29689,8 +29698,8 @@ l32:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l33:
-l31:
+l29:
+l27:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -29704,8 +29713,8 @@ l31:
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 
-l16:
 l15:
+l14:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -29714,21 +29723,21 @@ l15:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l14
+	JGE    l13
 
-l13:
 l12:
+l11:
 	CMPQ 24(SP), $+2
-	JLT  l34
+	JLT  l30
 
-l35:
+l31:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l36
+	JLT  l32
 
-l37:
+l33:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -29755,7 +29764,7 @@ l37:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l39:
+l34:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -29781,15 +29790,15 @@ l39:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l39
+	JNE          l34
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l40
+	JEQ          l35
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l41
+	JEQ          l36
 	VMOVUPS      (BX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -29807,11 +29816,11 @@ l39:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPS       Z8, Z7, Z7
 
-l41:
+l36:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l42
+	JEQ     l37
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -29821,8 +29830,8 @@ l41:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l42:
-l40:
+l37:
+l35:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -29835,13 +29844,13 @@ l40:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l37
+	JGE     l33
 
-l36:
+l32:
 	CMPQ      DX, $+0
-	JEQ       l43
+	JEQ       l38
 	CMPQ      DX, $+16
-	JGT       l45
+	JGT       l40
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	MOVQ      CX, DX
@@ -29854,7 +29863,7 @@ l36:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l47:
+l41:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (DX), Z3
 	VSUBPS       Z2, Z4, Z6
@@ -29865,37 +29874,37 @@ l47:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l47
+	JNE          l41
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l42
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l49
+	JEQ          l43
 	VMOVUPS.Z    (AX), K1, Z2
 	VADDPS       Z2, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l49:
+l43:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l50
+	JEQ     l44
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l50:
-l48:
+l44:
+l42:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l44
+	JMP     l39
 
-l45:
+l40:
 	CMPQ      DX, $+32
-	JGT       l51
+	JGT       l45
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -29912,7 +29921,7 @@ l45:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l53:
+l46:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (DX), Z6
@@ -29928,15 +29937,15 @@ l53:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l53
+	JNE          l46
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l54
+	JEQ          l47
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l55
+	JEQ          l48
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z4
@@ -29946,27 +29955,27 @@ l53:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l55:
+l48:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l56
+	JEQ     l49
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l56:
-l54:
+l49:
+l47:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l44
+	JMP     l39
 
-l51:
+l45:
 	CMPQ      DX, $+48
-	JGT       l57
+	JGT       l50
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -29987,7 +29996,7 @@ l51:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l59:
+l51:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -30008,15 +30017,15 @@ l59:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l59
+	JNE          l51
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l60
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l61
+	JEQ          l53
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -30030,11 +30039,11 @@ l59:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l61:
+l53:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l62
+	JEQ     l54
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -30042,17 +30051,17 @@ l61:
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l62:
-l60:
+l54:
+l52:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l44
+	JMP     l39
 
-l57:
+l50:
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -30077,7 +30086,7 @@ l57:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l64:
+l55:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -30103,15 +30112,15 @@ l64:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l64
+	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l65
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l66
+	JEQ          l57
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -30129,11 +30138,11 @@ l64:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l66:
+l57:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l67
+	JEQ     l58
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -30143,8 +30152,8 @@ l66:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l67:
-l65:
+l58:
+l56:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -30154,8 +30163,8 @@ l65:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l44:
-l43:
+l39:
+l38:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -30164,20 +30173,20 @@ l43:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l35
+	JGE    l31
 
-l34:
+l30:
 	CMPQ 24(SP), $+1
-	JLT  l68
+	JLT  l59
 
-l69:
+l60:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l70
+	JLT  l61
 
-l71:
+l62:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -30194,7 +30203,7 @@ l71:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l73:
+l63:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -30211,14 +30220,14 @@ l73:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l73
+	JNE          l63
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l74
+	JEQ          l64
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l75
+	JEQ          l65
 	VMOVUPS      (BX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -30228,18 +30237,18 @@ l73:
 	VMOVUPS      192(BX), Z4
 	VADDPS       Z4, Z3, Z3
 
-l75:
+l65:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l76
+	JEQ     l66
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l76:
-l74:
+l66:
+l64:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -30248,13 +30257,13 @@ l74:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l71
+	JGE     l62
 
-l70:
+l61:
 	CMPQ      DX, $+0
-	JEQ       l77
+	JEQ       l67
 	CMPQ      DX, $+16
-	JGT       l79
+	JGT       l69
 	VXORPS    X0, X0, X0
 	MOVQ      CX, DX
 	ADDQ      b_Scales+144(FP), DX
@@ -30263,7 +30272,7 @@ l70:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l81:
+l70:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (DX), Z2
 	VSUBPS       Z1, Z3, Z4
@@ -30271,32 +30280,32 @@ l81:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l81
+	JNE          l70
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l82
+	JEQ          l71
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l83
+	JEQ          l72
 	VMOVUPS.Z    (AX), K1, Z1
 	VADDPS       Z1, Z0, Z0
 
-l83:
+l72:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l84
+	JEQ     l73
 	VSQRTPS Z0, Z0
 
-l84:
-l82:
+l73:
+l71:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l78
+	JMP     l68
 
-l79:
+l69:
 	CMPQ      DX, $+32
-	JGT       l85
+	JGT       l74
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	MOVQ      CX, DX
@@ -30307,7 +30316,7 @@ l79:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l87:
+l75:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (DX), Z4
@@ -30318,36 +30327,36 @@ l87:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l87
+	JNE          l75
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l88
+	JEQ          l76
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l89
+	JEQ          l77
 	VMOVUPS      (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l89:
+l77:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l90
+	JEQ     l78
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l90:
-l88:
+l78:
+l76:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l78
+	JMP     l68
 
-l85:
+l74:
 	CMPQ      DX, $+48
-	JGT       l91
+	JGT       l79
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -30360,7 +30369,7 @@ l85:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l93:
+l80:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -30374,14 +30383,14 @@ l93:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l93
+	JNE          l80
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l94
+	JEQ          l81
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l95
+	JEQ          l82
 	VMOVUPS      (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -30389,23 +30398,23 @@ l93:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l95:
+l82:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l96
+	JEQ     l83
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l96:
-l94:
+l83:
+l81:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l78
+	JMP     l68
 
-l91:
+l79:
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -30420,7 +30429,7 @@ l91:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l98:
+l84:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -30437,14 +30446,14 @@ l98:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l98
+	JNE          l84
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l99
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l100
+	JEQ          l86
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -30454,34 +30463,34 @@ l98:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l100:
+l86:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l101
+	JEQ     l87
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l101:
-l99:
+l87:
+l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l78:
-l77:
+l68:
+l67:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l69
+	JGE  l60
 
-l68:
+l59:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -30552,7 +30561,7 @@ l4:
 	MOVQ      b_AStep+88(FP), R8
 	MOVQ      b_K+64(FP), R9
 
-l8:
+l7:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (DX), Z9
 	VSUBPS       Z8, Z10, Z18
@@ -30622,17 +30631,17 @@ l8:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l8
+	JNE          l7
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l10
+	JEQ          l9
 	VMOVUPS.Z    (AX), K1, Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z8
@@ -30650,11 +30659,11 @@ l8:
 	VMOVUPS.Z    (BX)(DX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l10:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l11
+	JEQ     l10
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -30664,8 +30673,8 @@ l10:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l11:
-l9:
+l10:
+l8:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -30688,18 +30697,18 @@ l5:
 l3:
 l2:
 	CMPQ b_N+56(FP), $+48
-	JGT  l12
+	JGT  l11
 	CMPQ 24(SP), $+4
-	JLT  l13
+	JLT  l12
 
-l14:
+l13:
 	MOVQ      b_B+8(FP), AX
 	MOVQ      16(SP), CX
 	MOVQ      b_N+56(FP), DX
 	CMPQ      DX, $+0
-	JEQ       l15
+	JEQ       l14
 	CMPQ      DX, $+16
-	JGT       l17
+	JGT       l16
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -30718,7 +30727,7 @@ l14:
 	MOVQ      b_AStep+88(FP), DI
 	MOVQ      b_K+64(FP), R8
 
-l19:
+l17:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (DX), Z5
 	VSUBPS       Z4, Z6, Z10
@@ -30755,16 +30764,16 @@ l19:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l19
+	JNE          l17
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l20
+	JEQ          l18
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l21
+	JEQ          l19
 	VMOVUPS.Z    (AX), K1, Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
@@ -30774,27 +30783,27 @@ l19:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l21:
+l19:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l22
+	JEQ     l20
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l22:
 l20:
+l18:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l16
+	JMP     l15
 
-l17:
+l16:
 	CMPQ      DX, $+32
-	JGT       l23
+	JGT       l21
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -30821,7 +30830,7 @@ l17:
 	MOVQ      b_AStep+88(FP), DI
 	MOVQ      b_K+64(FP), R8
 
-l25:
+l22:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (DX), Z10
@@ -30887,16 +30896,16 @@ l25:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z8
@@ -30914,11 +30923,11 @@ l25:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -30928,8 +30937,8 @@ l27:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -30938,9 +30947,9 @@ l26:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l16
+	JMP     l15
 
-l23:
+l21:
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -30975,7 +30984,7 @@ l23:
 	MOVQ      b_AStep+88(FP), DI
 	MOVQ      b_K+64(FP), R8
 
-l30:
+l26:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -31070,16 +31079,16 @@ l30:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l30
+	JNE          l26
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l31
+	JEQ          l27
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l32
+	JEQ          l28
 	VMOVUPS      (AX), Z12
 	VADDPS       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -31105,11 +31114,11 @@ l30:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
 	VADDPS       Z12, Z11, Z11
 
-l32:
+l28:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l33
+	JEQ     l29
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -31123,8 +31132,8 @@ l32:
 	VSQRTPS Z10, Z10
 	VSQRTPS Z11, Z11
 
-l33:
-l31:
+l29:
+l27:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -31138,8 +31147,8 @@ l31:
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 
-l16:
 l15:
+l14:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -31148,21 +31157,21 @@ l15:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l14
+	JGE    l13
 
-l13:
 l12:
+l11:
 	CMPQ 24(SP), $+2
-	JLT  l34
+	JLT  l30
 
-l35:
+l31:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l36
+	JLT  l32
 
-l37:
+l33:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -31189,7 +31198,7 @@ l37:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l39:
+l34:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -31255,15 +31264,15 @@ l39:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l39
+	JNE          l34
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l40
+	JEQ          l35
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l41
+	JEQ          l36
 	VMOVUPS      (BX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -31281,11 +31290,11 @@ l39:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPS       Z8, Z7, Z7
 
-l41:
+l36:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l42
+	JEQ     l37
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -31295,8 +31304,8 @@ l41:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l42:
-l40:
+l37:
+l35:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -31309,13 +31318,13 @@ l40:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l37
+	JGE     l33
 
-l36:
+l32:
 	CMPQ      DX, $+0
-	JEQ       l43
+	JEQ       l38
 	CMPQ      DX, $+16
-	JGT       l45
+	JGT       l40
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	MOVQ      CX, DX
@@ -31328,7 +31337,7 @@ l36:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l47:
+l41:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (DX), Z3
 	VSUBPS       Z2, Z4, Z6
@@ -31349,37 +31358,37 @@ l47:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l47
+	JNE          l41
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l42
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l49
+	JEQ          l43
 	VMOVUPS.Z    (AX), K1, Z2
 	VADDPS       Z2, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l49:
+l43:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l50
+	JEQ     l44
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l50:
-l48:
+l44:
+l42:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l44
+	JMP     l39
 
-l45:
+l40:
 	CMPQ      DX, $+32
-	JGT       l51
+	JGT       l45
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -31396,7 +31405,7 @@ l45:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l53:
+l46:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (DX), Z6
@@ -31432,15 +31441,15 @@ l53:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l53
+	JNE          l46
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l54
+	JEQ          l47
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l55
+	JEQ          l48
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z4
@@ -31450,27 +31459,27 @@ l53:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l55:
+l48:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l56
+	JEQ     l49
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l56:
-l54:
+l49:
+l47:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l44
+	JMP     l39
 
-l51:
+l45:
 	CMPQ      DX, $+48
-	JGT       l57
+	JGT       l50
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -31491,7 +31500,7 @@ l51:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l59:
+l51:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -31542,15 +31551,15 @@ l59:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l59
+	JNE          l51
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l60
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l61
+	JEQ          l53
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -31564,11 +31573,11 @@ l59:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l61:
+l53:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l62
+	JEQ     l54
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -31576,17 +31585,17 @@ l61:
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l62:
-l60:
+l54:
+l52:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l44
+	JMP     l39
 
-l57:
+l50:
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -31611,7 +31620,7 @@ l57:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l64:
+l55:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -31677,15 +31686,15 @@ l64:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l64
+	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l65
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l66
+	JEQ          l57
 	VMOVUPS      (AX), Z8
 	VADDPS       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -31703,11 +31712,11 @@ l64:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
 	VADDPS       Z8, Z7, Z7
 
-l66:
+l57:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l67
+	JEQ     l58
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
@@ -31717,8 +31726,8 @@ l66:
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
 
-l67:
-l65:
+l58:
+l56:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -31728,8 +31737,8 @@ l65:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l44:
-l43:
+l39:
+l38:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -31738,20 +31747,20 @@ l43:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l35
+	JGE    l31
 
-l34:
+l30:
 	CMPQ 24(SP), $+1
-	JLT  l68
+	JLT  l59
 
-l69:
+l60:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l70
+	JLT  l61
 
-l71:
+l62:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -31768,7 +31777,7 @@ l71:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l73:
+l63:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -31805,14 +31814,14 @@ l73:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l73
+	JNE          l63
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l74
+	JEQ          l64
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l75
+	JEQ          l65
 	VMOVUPS      (BX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -31822,18 +31831,18 @@ l73:
 	VMOVUPS      192(BX), Z4
 	VADDPS       Z4, Z3, Z3
 
-l75:
+l65:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l76
+	JEQ     l66
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l76:
-l74:
+l66:
+l64:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -31842,13 +31851,13 @@ l74:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l71
+	JGE     l62
 
-l70:
+l61:
 	CMPQ      DX, $+0
-	JEQ       l77
+	JEQ       l67
 	CMPQ      DX, $+16
-	JGT       l79
+	JGT       l69
 	VXORPS    X0, X0, X0
 	MOVQ      CX, DX
 	ADDQ      b_Scales+144(FP), DX
@@ -31857,7 +31866,7 @@ l70:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l81:
+l70:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (DX), Z2
 	VSUBPS       Z1, Z3, Z4
@@ -31870,32 +31879,32 @@ l81:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l81
+	JNE          l70
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l82
+	JEQ          l71
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l83
+	JEQ          l72
 	VMOVUPS.Z    (AX), K1, Z1
 	VADDPS       Z1, Z0, Z0
 
-l83:
+l72:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l84
+	JEQ     l73
 	VSQRTPS Z0, Z0
 
-l84:
-l82:
+l73:
+l71:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l78
+	JMP     l68
 
-l79:
+l69:
 	CMPQ      DX, $+32
-	JGT       l85
+	JGT       l74
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	MOVQ      CX, DX
@@ -31906,7 +31915,7 @@ l79:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l87:
+l75:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (DX), Z4
@@ -31927,36 +31936,36 @@ l87:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l87
+	JNE          l75
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l88
+	JEQ          l76
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l89
+	JEQ          l77
 	VMOVUPS      (AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l89:
+l77:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l90
+	JEQ     l78
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 
-l90:
-l88:
+l78:
+l76:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l78
+	JMP     l68
 
-l85:
+l74:
 	CMPQ      DX, $+48
-	JGT       l91
+	JGT       l79
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -31969,7 +31978,7 @@ l85:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l93:
+l80:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -31998,14 +32007,14 @@ l93:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l93
+	JNE          l80
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l94
+	JEQ          l81
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l95
+	JEQ          l82
 	VMOVUPS      (AX), Z3
 	VADDPS       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -32013,23 +32022,23 @@ l93:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l95:
+l82:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l96
+	JEQ     l83
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l96:
-l94:
+l83:
+l81:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l78
+	JMP     l68
 
-l91:
+l79:
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -32044,7 +32053,7 @@ l91:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l98:
+l84:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -32081,14 +32090,14 @@ l98:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l98
+	JNE          l84
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l99
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l100
+	JEQ          l86
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -32098,34 +32107,34 @@ l98:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l100:
+l86:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l101
+	JEQ     l87
 	VSQRTPS Z0, Z0
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l101:
-l99:
+l87:
+l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l78:
-l77:
+l68:
+l67:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l69
+	JGE  l60
 
-l68:
+l59:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -32185,7 +32194,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R8), Z0
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Z5
@@ -32236,14 +32245,14 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z5
 	VADDPS       Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -32253,18 +32262,18 @@ l7:
 	VMOVUPS      192(BX), Z5
 	VADDPS       Z5, Z4, Z4
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -32277,9 +32286,9 @@ l8:
 
 l4:
 	CMPQ      DX, $+0
-	JEQ       l11
+	JEQ       l10
 	CMPQ      DX, $+16
-	JGT       l13
+	JGT       l12
 	VXORPS    X1, X1, X1
 	MOVQ      CX, DX
 	ADDQ      b_Scales+144(FP), DX
@@ -32289,7 +32298,7 @@ l4:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS.Z    (AX), K1, Z2
@@ -32307,32 +32316,32 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS.Z    (AX), K1, Z2
 	VADDPS       Z2, Z1, Z1
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Z1, Z1
 
-l18:
 l16:
+l14:
 	VMOVUPS Z1, K1, (AX)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ      DX, $+32
-	JGT       l19
+	JGT       l17
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
 	MOVQ      CX, DX
@@ -32344,7 +32353,7 @@ l13:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l21:
+l18:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z3
@@ -32373,36 +32382,36 @@ l21:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z3
 	VADDPS       Z3, Z1, Z1
 	VMOVUPS.Z    64(AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, K1, 64(AX)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ      DX, $+48
-	JGT       l25
+	JGT       l22
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
@@ -32416,7 +32425,7 @@ l19:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l27:
+l23:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z4
@@ -32456,14 +32465,14 @@ l27:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -32471,23 +32480,23 @@ l27:
 	VMOVUPS.Z    128(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, K1, 128(AX)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
@@ -32503,7 +32512,7 @@ l25:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l32:
+l27:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z5
@@ -32554,14 +32563,14 @@ l32:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -32571,25 +32580,25 @@ l32:
 	VMOVUPS.Z    192(AX), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPS Z4, K1, 192(AX)
 
-l12:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -32660,7 +32669,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSS (R8), Z0
 	ADDQ         $+4, R8
 	VMOVUPS      (SI), Z6
@@ -32843,14 +32852,14 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -32860,18 +32869,18 @@ l7:
 	VMOVUPS      192(BX), Z6
 	VADDPS       Z6, Z5, Z5
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -32884,9 +32893,9 @@ l8:
 
 l4:
 	CMPQ      DX, $+0
-	JEQ       l11
+	JEQ       l10
 	CMPQ      DX, $+16
-	JGT       l13
+	JGT       l12
 	VXORPS    X2, X2, X2
 	MOVQ      CX, DX
 	ADDQ      b_Scales+144(FP), DX
@@ -32896,7 +32905,7 @@ l4:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS.Z    (AX), K1, Z3
@@ -32947,32 +32956,32 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS.Z    (AX), K1, Z3
 	VADDPS       Z3, Z2, Z2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPS Z2, Z2
 
-l18:
 l16:
+l14:
 	VMOVUPS Z2, K1, (AX)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ      DX, $+32
-	JGT       l19
+	JGT       l17
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	MOVQ      CX, DX
@@ -32984,7 +32993,7 @@ l13:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l21:
+l18:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z4
@@ -33079,36 +33088,36 @@ l21:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z4
 	VADDPS       Z4, Z2, Z2
 	VMOVUPS.Z    64(AX), K1, Z4
 	VADDPS       Z4, Z3, Z3
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, K1, 64(AX)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ      DX, $+48
-	JGT       l25
+	JGT       l22
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	VXORPS    X4, X4, X4
@@ -33122,7 +33131,7 @@ l19:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l27:
+l23:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z5
@@ -33261,14 +33270,14 @@ l27:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z5
 	VADDPS       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -33276,23 +33285,23 @@ l27:
 	VMOVUPS.Z    128(AX), K1, Z5
 	VADDPS       Z5, Z4, Z4
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, K1, 128(AX)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	VXORPS    X4, X4, X4
@@ -33308,7 +33317,7 @@ l25:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l32:
+l27:
 	VBROADCASTSS (SI), Z0
 	ADDQ         $+4, SI
 	VMOVUPS      (AX), Z6
@@ -33491,14 +33500,14 @@ l32:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z6
 	VADDPS       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -33508,25 +33517,25 @@ l32:
 	VMOVUPS.Z    192(AX), K1, Z6
 	VADDPS       Z6, Z5, Z5
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPS Z5, K1, 192(AX)
 
-l12:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -42955,7 +42964,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l10:
+l9:
 	VMOVUPD.Z    (AX), K1, Z8
 	VBROADCASTSD (SI), Z9
 	VFMADD231PD  Z8, Z9, Z0
@@ -42981,10 +42990,10 @@ l10:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l10
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l11
+	JEQ          l10
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -43013,17 +43022,17 @@ l10:
 	VMOVUPD.Z    (SI)(BX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l11:
+l10:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l12
+	JEQ       l11
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l13
+	JEQ       l12
 	VMOVUPD.Z (AX), K1, Z8
 	VADDPD    Z8, Z0, Z0
 	VMOVUPD.Z (AX)(CX*1), K1, Z8
@@ -43041,11 +43050,11 @@ l11:
 	VMOVUPD.Z (BX)(DX*1), K1, Z8
 	VADDPD    Z8, Z7, Z7
 
-l13:
+l12:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l14
+	JEQ     l13
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -43055,8 +43064,8 @@ l13:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l14:
-l12:
+l13:
+l11:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
@@ -43069,7 +43078,7 @@ l12:
 
 l8:
 	CMPQ       DX, $+16
-	JGT        l15
+	JGT        l14
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -43122,7 +43131,7 @@ l8:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l17:
+l15:
 	VMOVUPS      (AX), Z16
 	VMOVUPD.Z    64(AX), K1, Z17
 	VBROADCASTSD (SI), Z18
@@ -43157,10 +43166,10 @@ l17:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l17
+	JNE          l15
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l18
+	JEQ          l16
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -43205,17 +43214,17 @@ l17:
 	VMOVUPD.Z    64(SI)(BX*1), K1, Z16
 	VADDPD       Z16, Z15, Z15
 
-l18:
+l16:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l19
+	JEQ       l17
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l20
+	JEQ       l18
 	VMOVUPS   (AX), Z16
 	VADDPD    Z16, Z0, Z0
 	VMOVUPD.Z 64(AX), K1, Z16
@@ -43249,11 +43258,11 @@ l18:
 	VMOVUPD.Z 64(BX)(DX*1), K1, Z16
 	VADDPD    Z16, Z15, Z15
 
-l20:
+l18:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l21
+	JEQ     l19
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -43271,8 +43280,8 @@ l20:
 	VSQRTPD Z14, Z14
 	VSQRTPD Z15, Z15
 
-l21:
 l19:
+l17:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -43291,7 +43300,7 @@ l19:
 	VMOVUPD Z15, K1, 64(BX)(DX*1)
 	JMP     l7
 
-l15:
+l14:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -43360,7 +43369,7 @@ l15:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l23:
+l20:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPD.Z    128(AX), K1, Z26
@@ -43404,10 +43413,10 @@ l23:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l23
+	JNE          l20
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l24
+	JEQ          l21
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -43468,17 +43477,17 @@ l23:
 	VMOVUPD.Z    128(SI)(BX*1), K1, Z24
 	VADDPD       Z24, Z23, Z23
 
-l24:
+l21:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l25
+	JEQ       l22
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l26
+	JEQ       l23
 	VMOVUPS   (AX), Z24
 	VADDPD    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -43528,11 +43537,11 @@ l24:
 	VMOVUPD.Z 128(BX)(DX*1), K1, Z24
 	VADDPD    Z24, Z23, Z23
 
-l26:
+l23:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l27
+	JEQ     l24
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -43558,8 +43567,8 @@ l26:
 	VSQRTPD Z22, Z22
 	VSQRTPD Z23, Z23
 
-l27:
-l25:
+l24:
+l22:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -43600,9 +43609,9 @@ l6:
 l4:
 l3:
 	CMPQ 24(SP), $+6
-	JLT  l28
+	JLT  l25
 
-l29:
+l26:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   16(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -43612,9 +43621,9 @@ l29:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 32(SP)
 	CMPQ   DX, $+32
-	JLT    l30
+	JLT    l27
 
-l31:
+l28:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -43640,7 +43649,7 @@ l31:
 	VXORPS     X22, X22, X22
 	VXORPS     X23, X23, X23
 	CMPQ       b_K+64(FP), $+16
-	JLT        l32
+	JLT        l29
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -43670,77 +43679,27 @@ l31:
 	PREFETCHT0 128(R8)(SI*1)
 	PREFETCHT0 192(R8)(SI*1)
 
-l32:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l34
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l35:
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSD (R8), Z28
-	VFMADD231PD  Z24, Z28, Z0
-	VFMADD231PD  Z25, Z28, Z1
-	VFMADD231PD  Z26, Z28, Z2
-	VFMADD231PD  Z27, Z28, Z3
-	VBROADCASTSD (R8)(R9*1), Z28
-	VFMADD231PD  Z24, Z28, Z4
-	VFMADD231PD  Z25, Z28, Z5
-	VFMADD231PD  Z26, Z28, Z6
-	VFMADD231PD  Z27, Z28, Z7
-	VBROADCASTSD (R8)(R9*2), Z28
-	VFMADD231PD  Z24, Z28, Z8
-	VFMADD231PD  Z25, Z28, Z9
-	VFMADD231PD  Z26, Z28, Z10
-	VFMADD231PD  Z27, Z28, Z11
-	VBROADCASTSD (R8)(R10*1), Z28
-	VFMADD231PD  Z24, Z28, Z12
-	VFMADD231PD  Z25, Z28, Z13
-	VFMADD231PD  Z26, Z28, Z14
-	VFMADD231PD  Z27, Z28, Z15
-	VBROADCASTSD (R11), Z28
-	VFMADD231PD  Z24, Z28, Z16
-	VFMADD231PD  Z25, Z28, Z17
-	VFMADD231PD  Z26, Z28, Z18
-	VFMADD231PD  Z27, Z28, Z19
-	VBROADCASTSD (R11)(R9*1), Z28
-	VFMADD231PD  Z24, Z28, Z20
-	VFMADD231PD  Z25, Z28, Z21
-	VFMADD231PD  Z26, Z28, Z22
-	VFMADD231PD  Z27, Z28, Z23
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l35
-	JMP          l33
-
-l34:
+l29:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l31
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l36:
+l32:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -43784,12 +43743,63 @@ l36:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
-	JNE          l36
+	JNE          l32
+	JMP          l30
+
+l31:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
 
 l33:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSD (R8), Z28
+	VFMADD231PD  Z24, Z28, Z0
+	VFMADD231PD  Z25, Z28, Z1
+	VFMADD231PD  Z26, Z28, Z2
+	VFMADD231PD  Z27, Z28, Z3
+	VBROADCASTSD (R8)(R9*1), Z28
+	VFMADD231PD  Z24, Z28, Z4
+	VFMADD231PD  Z25, Z28, Z5
+	VFMADD231PD  Z26, Z28, Z6
+	VFMADD231PD  Z27, Z28, Z7
+	VBROADCASTSD (R8)(R9*2), Z28
+	VFMADD231PD  Z24, Z28, Z8
+	VFMADD231PD  Z25, Z28, Z9
+	VFMADD231PD  Z26, Z28, Z10
+	VFMADD231PD  Z27, Z28, Z11
+	VBROADCASTSD (R8)(R10*1), Z28
+	VFMADD231PD  Z24, Z28, Z12
+	VFMADD231PD  Z25, Z28, Z13
+	VFMADD231PD  Z26, Z28, Z14
+	VFMADD231PD  Z27, Z28, Z15
+	VBROADCASTSD (R11), Z28
+	VFMADD231PD  Z24, Z28, Z16
+	VFMADD231PD  Z25, Z28, Z17
+	VFMADD231PD  Z26, Z28, Z18
+	VFMADD231PD  Z27, Z28, Z19
+	VBROADCASTSD (R11)(R9*1), Z28
+	VFMADD231PD  Z24, Z28, Z20
+	VFMADD231PD  Z25, Z28, Z21
+	VFMADD231PD  Z26, Z28, Z22
+	VFMADD231PD  Z27, Z28, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
+	JNE          l33
+
+l30:
 	MOVQ    DI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l37
+	JEQ     l34
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -43850,17 +43860,17 @@ l33:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VADDPD  Z24, Z23, Z23
 
-l37:
+l34:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l38
+	JEQ     l35
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l39
+	JEQ     l36
 	VMOVUPS (BX), Z24
 	VADDPD  Z24, Z0, Z0
 	VMOVUPS 64(BX), Z24
@@ -43910,11 +43920,11 @@ l37:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VADDPD  Z24, Z23, Z23
 
-l39:
+l36:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l40
+	JEQ     l37
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -43940,8 +43950,8 @@ l39:
 	VSQRTPD Z22, Z22
 	VSQRTPD Z23, Z23
 
-l40:
-l38:
+l37:
+l35:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -43970,13 +43980,13 @@ l38:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l31
+	JGE     l28
 
-l30:
+l27:
 	CMPQ       DX, $+0
-	JEQ        l41
+	JEQ        l38
 	CMPQ       DX, $+8
-	JGT        l43
+	JGT        l40
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -44009,7 +44019,7 @@ l30:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l45:
+l41:
 	VMOVUPD.Z    (AX), K1, Z6
 	VBROADCASTSD (SI), Z7
 	VFMADD231PD  Z6, Z7, Z0
@@ -44031,10 +44041,10 @@ l45:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l45
+	JNE          l41
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l46
+	JEQ          l42
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -44059,17 +44069,17 @@ l45:
 	VMOVUPD.Z    (SI)(DX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l46:
+l42:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l47
+	JEQ       l43
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l48
+	JEQ       l44
 	VMOVUPD.Z (AX), K1, Z6
 	VADDPD    Z6, Z0, Z0
 	VMOVUPD.Z (AX)(CX*1), K1, Z6
@@ -44083,11 +44093,11 @@ l46:
 	VMOVUPD.Z (BX)(CX*1), K1, Z6
 	VADDPD    Z6, Z5, Z5
 
-l48:
+l44:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l49
+	JEQ     l45
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -44095,19 +44105,19 @@ l48:
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l49:
-l47:
+l45:
+l43:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
 	VMOVUPD Z4, K1, (BX)
 	VMOVUPD Z5, K1, (BX)(CX*1)
-	JMP     l42
+	JMP     l39
 
-l43:
+l40:
 	CMPQ       DX, $+16
-	JGT        l50
+	JGT        l46
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -44152,7 +44162,7 @@ l43:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l52:
+l47:
 	VMOVUPS      (AX), Z12
 	VMOVUPD.Z    64(AX), K1, Z13
 	VBROADCASTSD (SI), Z14
@@ -44181,10 +44191,10 @@ l52:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l52
+	JNE          l47
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l53
+	JEQ          l48
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -44221,17 +44231,17 @@ l52:
 	VMOVUPD.Z    64(SI)(DX*1), K1, Z12
 	VADDPD       Z12, Z11, Z11
 
-l53:
+l48:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l54
+	JEQ       l49
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l55
+	JEQ       l50
 	VMOVUPS   (AX), Z12
 	VADDPD    Z12, Z0, Z0
 	VMOVUPD.Z 64(AX), K1, Z12
@@ -44257,11 +44267,11 @@ l53:
 	VMOVUPD.Z 64(BX)(CX*1), K1, Z12
 	VADDPD    Z12, Z11, Z11
 
-l55:
+l50:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l56
+	JEQ     l51
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -44275,8 +44285,8 @@ l55:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l56:
-l54:
+l51:
+l49:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -44289,11 +44299,11 @@ l54:
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
 	VMOVUPD Z9, K1, 64(BX)
 	VMOVUPD Z11, K1, 64(BX)(CX*1)
-	JMP     l42
+	JMP     l39
 
-l50:
+l46:
 	CMPQ       DX, $+24
-	JGT        l57
+	JGT        l52
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -44350,7 +44360,7 @@ l50:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l59:
+l53:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPD.Z    128(AX), K1, Z20
@@ -44386,10 +44396,10 @@ l59:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l59
+	JNE          l53
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l60
+	JEQ          l54
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -44438,17 +44448,17 @@ l59:
 	VMOVUPD.Z    128(SI)(DX*1), K1, Z18
 	VADDPD       Z18, Z17, Z17
 
-l60:
+l54:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l61
+	JEQ       l55
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l62
+	JEQ       l56
 	VMOVUPS   (AX), Z18
 	VADDPD    Z18, Z0, Z0
 	VMOVUPS   64(AX), Z18
@@ -44486,11 +44496,11 @@ l60:
 	VMOVUPD.Z 128(BX)(CX*1), K1, Z18
 	VADDPD    Z18, Z17, Z17
 
-l62:
+l56:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l63
+	JEQ     l57
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -44510,8 +44520,8 @@ l62:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l63:
-l61:
+l57:
+l55:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -44530,9 +44540,9 @@ l61:
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
 	VMOVUPD Z14, K1, 128(BX)
 	VMOVUPD Z17, K1, 128(BX)(CX*1)
-	JMP     l42
+	JMP     l39
 
-l57:
+l52:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -44601,7 +44611,7 @@ l57:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l65:
+l58:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -44644,10 +44654,10 @@ l65:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l65
+	JNE          l58
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l66
+	JEQ          l59
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -44708,17 +44718,17 @@ l65:
 	VMOVUPD.Z    192(SI)(DX*1), K1, Z24
 	VADDPD       Z24, Z23, Z23
 
-l66:
+l59:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l67
+	JEQ       l60
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l68
+	JEQ       l61
 	VMOVUPS   (AX), Z24
 	VADDPD    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -44768,11 +44778,11 @@ l66:
 	VMOVUPD.Z 192(BX)(CX*1), K1, Z24
 	VADDPD    Z24, Z23, Z23
 
-l68:
+l61:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l69
+	JEQ     l62
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -44798,8 +44808,8 @@ l68:
 	VSQRTPD Z22, Z22
 	VSQRTPD Z23, Z23
 
-l69:
-l67:
+l62:
+l60:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -44825,8 +44835,8 @@ l67:
 	VMOVUPD Z19, K1, 192(BX)
 	VMOVUPD Z23, K1, 192(BX)(CX*1)
 
-l42:
-l41:
+l39:
+l38:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -44835,20 +44845,20 @@ l41:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l29
+	JGE    l26
 
-l28:
+l25:
 	CMPQ 24(SP), $+5
-	JLT  l70
+	JLT  l63
 
-l71:
+l64:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l72
+	JLT  l65
 
-l73:
+l66:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -44911,56 +44921,11 @@ l73:
 	MOVQ       b_Flags+208(FP), R13
 	ANDQ       $+4, R13
 	CMPQ       R13, $+0
-	JEQ        l75
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l68
 	MOVQ       b_K+64(FP), R13
+	PCALIGN    $0x20
 
-l76:
-	VMOVUPS      (R11), Z20
-	VMOVUPS      64(R11), Z21
-	VMOVUPS      128(R11), Z22
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSD (DI), Z24
-	VFMADD231PD  Z20, Z24, Z0
-	VFMADD231PD  Z21, Z24, Z1
-	VFMADD231PD  Z22, Z24, Z2
-	VFMADD231PD  Z23, Z24, Z3
-	VBROADCASTSD (DI)(R8*1), Z24
-	VFMADD231PD  Z20, Z24, Z4
-	VFMADD231PD  Z21, Z24, Z5
-	VFMADD231PD  Z22, Z24, Z6
-	VFMADD231PD  Z23, Z24, Z7
-	VBROADCASTSD (DI)(R8*2), Z24
-	VFMADD231PD  Z20, Z24, Z8
-	VFMADD231PD  Z21, Z24, Z9
-	VFMADD231PD  Z22, Z24, Z10
-	VFMADD231PD  Z23, Z24, Z11
-	VBROADCASTSD (DI)(R9*1), Z24
-	VFMADD231PD  Z20, Z24, Z12
-	VFMADD231PD  Z21, Z24, Z13
-	VFMADD231PD  Z22, Z24, Z14
-	VFMADD231PD  Z23, Z24, Z15
-	VBROADCASTSD (R10), Z24
-	VFMADD231PD  Z20, Z24, Z16
-	VFMADD231PD  Z21, Z24, Z17
-	VFMADD231PD  Z22, Z24, Z18
-	VFMADD231PD  Z23, Z24, Z19
-	PREFETCHT0   (R11)(BX*1)
-	PREFETCHT0   64(R11)(BX*1)
-	PREFETCHT0   128(R11)(BX*1)
-	PREFETCHT0   192(R11)(BX*1)
-	ADDQ         R12, DI
-	ADDQ         R12, R10
-	ADDQ         b_BStep+112(FP), R11
-	DECQ         R13
-	JNE          l76
-	JMP          l74
-
-l75:
-	MOVQ    b_K+64(FP), R13
-	PCALIGN $0x20
-
-l77:
+l69:
 	VMOVUPS      (R11), Z20
 	VMOVUPS      64(R11), Z21
 	VMOVUPS      128(R11), Z22
@@ -44998,12 +44963,58 @@ l77:
 	ADDQ         R12, R10
 	ADDQ         b_BStep+112(FP), R11
 	DECQ         R13
-	JNE          l77
+	JNE          l69
+	JMP          l67
 
-l74:
+l68:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R13
+	PCALIGN $0x20
+
+l70:
+	VMOVUPS      (R11), Z20
+	VMOVUPS      64(R11), Z21
+	VMOVUPS      128(R11), Z22
+	VMOVUPS      192(R11), Z23
+	VBROADCASTSD (DI), Z24
+	VFMADD231PD  Z20, Z24, Z0
+	VFMADD231PD  Z21, Z24, Z1
+	VFMADD231PD  Z22, Z24, Z2
+	VFMADD231PD  Z23, Z24, Z3
+	VBROADCASTSD (DI)(R8*1), Z24
+	VFMADD231PD  Z20, Z24, Z4
+	VFMADD231PD  Z21, Z24, Z5
+	VFMADD231PD  Z22, Z24, Z6
+	VFMADD231PD  Z23, Z24, Z7
+	VBROADCASTSD (DI)(R8*2), Z24
+	VFMADD231PD  Z20, Z24, Z8
+	VFMADD231PD  Z21, Z24, Z9
+	VFMADD231PD  Z22, Z24, Z10
+	VFMADD231PD  Z23, Z24, Z11
+	VBROADCASTSD (DI)(R9*1), Z24
+	VFMADD231PD  Z20, Z24, Z12
+	VFMADD231PD  Z21, Z24, Z13
+	VFMADD231PD  Z22, Z24, Z14
+	VFMADD231PD  Z23, Z24, Z15
+	VBROADCASTSD (R10), Z24
+	VFMADD231PD  Z20, Z24, Z16
+	VFMADD231PD  Z21, Z24, Z17
+	VFMADD231PD  Z22, Z24, Z18
+	VFMADD231PD  Z23, Z24, Z19
+	PREFETCHT0   (R11)(BX*1)
+	PREFETCHT0   64(R11)(BX*1)
+	PREFETCHT0   128(R11)(BX*1)
+	PREFETCHT0   192(R11)(BX*1)
+	ADDQ         R12, DI
+	ADDQ         R12, R10
+	ADDQ         b_BStep+112(FP), R11
+	DECQ         R13
+	JNE          l70
+
+l67:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l78
+	JEQ     l71
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -45056,17 +45067,17 @@ l74:
 	VMOVUPS 192(R8), Z20
 	VADDPD  Z20, Z19, Z19
 
-l78:
+l71:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l79
+	JEQ     l72
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l80
+	JEQ     l73
 	VMOVUPS (BX), Z20
 	VADDPD  Z20, Z0, Z0
 	VMOVUPS 64(BX), Z20
@@ -45108,11 +45119,11 @@ l78:
 	VMOVUPS 192(R8), Z20
 	VADDPD  Z20, Z19, Z19
 
-l80:
+l73:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l81
+	JEQ     l74
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -45134,8 +45145,8 @@ l80:
 	VSQRTPD Z18, Z18
 	VSQRTPD Z19, Z19
 
-l81:
-l79:
+l74:
+l72:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -45160,13 +45171,13 @@ l79:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l73
+	JGE     l66
 
-l72:
+l65:
 	CMPQ       DX, $+0
-	JEQ        l82
+	JEQ        l75
 	CMPQ       DX, $+8
-	JGT        l84
+	JGT        l77
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -45197,7 +45208,7 @@ l72:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l86:
+l78:
 	VMOVUPD.Z    (AX), K1, Z5
 	VBROADCASTSD (SI), Z6
 	VFMADD231PD  Z5, Z6, Z0
@@ -45217,10 +45228,10 @@ l86:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l86
+	JNE          l78
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l87
+	JEQ          l79
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -45243,17 +45254,17 @@ l86:
 	VMOVUPD.Z    (SI), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l87:
+l79:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l88
+	JEQ       l80
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l89
+	JEQ       l81
 	VMOVUPD.Z (AX), K1, Z5
 	VADDPD    Z5, Z0, Z0
 	VMOVUPD.Z (AX)(CX*1), K1, Z5
@@ -45265,29 +45276,29 @@ l87:
 	VMOVUPD.Z (BX), K1, Z5
 	VADDPD    Z5, Z4, Z4
 
-l89:
+l81:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l90
+	JEQ     l82
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l90:
-l88:
+l82:
+l80:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
 	VMOVUPD Z4, K1, (BX)
-	JMP     l83
+	JMP     l76
 
-l84:
+l77:
 	CMPQ       DX, $+16
-	JGT        l91
+	JGT        l83
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -45328,7 +45339,7 @@ l84:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l93:
+l84:
 	VMOVUPS      (AX), Z10
 	VMOVUPD.Z    64(AX), K1, Z11
 	VBROADCASTSD (SI), Z12
@@ -45354,10 +45365,10 @@ l93:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l93
+	JNE          l84
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l94
+	JEQ          l85
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -45390,17 +45401,17 @@ l93:
 	VMOVUPD.Z    64(SI), K1, Z10
 	VADDPD       Z10, Z9, Z9
 
-l94:
+l85:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l95
+	JEQ       l86
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l96
+	JEQ       l87
 	VMOVUPS   (AX), Z10
 	VADDPD    Z10, Z0, Z0
 	VMOVUPD.Z 64(AX), K1, Z10
@@ -45422,11 +45433,11 @@ l94:
 	VMOVUPD.Z 64(BX), K1, Z10
 	VADDPD    Z10, Z9, Z9
 
-l96:
+l87:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l97
+	JEQ     l88
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -45438,8 +45449,8 @@ l96:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l97:
-l95:
+l88:
+l86:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -45450,11 +45461,11 @@ l95:
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
 	VMOVUPD Z9, K1, 64(BX)
-	JMP     l83
+	JMP     l76
 
-l91:
+l83:
 	CMPQ       DX, $+24
-	JGT        l98
+	JGT        l89
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -45505,7 +45516,7 @@ l91:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l100:
+l90:
 	VMOVUPS      (AX), Z15
 	VMOVUPS      64(AX), Z16
 	VMOVUPD.Z    128(AX), K1, Z17
@@ -45537,10 +45548,10 @@ l100:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l100
+	JNE          l90
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l101
+	JEQ          l91
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -45583,17 +45594,17 @@ l100:
 	VMOVUPD.Z    128(SI), K1, Z15
 	VADDPD       Z15, Z14, Z14
 
-l101:
+l91:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l102
+	JEQ       l92
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l103
+	JEQ       l93
 	VMOVUPS   (AX), Z15
 	VADDPD    Z15, Z0, Z0
 	VMOVUPS   64(AX), Z15
@@ -45625,11 +45636,11 @@ l101:
 	VMOVUPD.Z 128(BX), K1, Z15
 	VADDPD    Z15, Z14, Z14
 
-l103:
+l93:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l104
+	JEQ     l94
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -45646,8 +45657,8 @@ l103:
 	VSQRTPD Z13, Z13
 	VSQRTPD Z14, Z14
 
-l104:
-l102:
+l94:
+l92:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -45663,9 +45674,9 @@ l102:
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
 	VMOVUPD Z14, K1, 128(BX)
-	JMP     l83
+	JMP     l76
 
-l98:
+l89:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -45726,7 +45737,7 @@ l98:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l106:
+l95:
 	VMOVUPS      (AX), Z20
 	VMOVUPS      64(AX), Z21
 	VMOVUPS      128(AX), Z22
@@ -45764,10 +45775,10 @@ l106:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l106
+	JNE          l95
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l107
+	JEQ          l96
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -45820,17 +45831,17 @@ l106:
 	VMOVUPD.Z    192(SI), K1, Z20
 	VADDPD       Z20, Z19, Z19
 
-l107:
+l96:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l108
+	JEQ       l97
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l109
+	JEQ       l98
 	VMOVUPS   (AX), Z20
 	VADDPD    Z20, Z0, Z0
 	VMOVUPS   64(AX), Z20
@@ -45872,11 +45883,11 @@ l107:
 	VMOVUPD.Z 192(BX), K1, Z20
 	VADDPD    Z20, Z19, Z19
 
-l109:
+l98:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l110
+	JEQ     l99
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -45898,8 +45909,8 @@ l109:
 	VSQRTPD Z18, Z18
 	VSQRTPD Z19, Z19
 
-l110:
-l108:
+l99:
+l97:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -45921,8 +45932,8 @@ l108:
 	VMOVUPD Z15, K1, 192(AX)(DX*1)
 	VMOVUPD Z19, K1, 192(BX)
 
-l83:
-l82:
+l76:
+l75:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+5, AX, AX
 	ADDQ   AX, 8(SP)
@@ -45931,20 +45942,20 @@ l82:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+5, 24(SP)
 	CMPQ   24(SP), $+5
-	JGE    l71
+	JGE    l64
 
-l70:
+l63:
 	CMPQ 24(SP), $+4
-	JLT  l111
+	JLT  l100
 
-l112:
+l101:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l113
+	JLT  l102
 
-l114:
+l103:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -45997,50 +46008,11 @@ l114:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l116
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l105
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l117:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSD (DI), Z20
-	VFMADD231PD  Z16, Z20, Z0
-	VFMADD231PD  Z17, Z20, Z1
-	VFMADD231PD  Z18, Z20, Z2
-	VFMADD231PD  Z19, Z20, Z3
-	VBROADCASTSD (DI)(R8*1), Z20
-	VFMADD231PD  Z16, Z20, Z4
-	VFMADD231PD  Z17, Z20, Z5
-	VFMADD231PD  Z18, Z20, Z6
-	VFMADD231PD  Z19, Z20, Z7
-	VBROADCASTSD (DI)(R8*2), Z20
-	VFMADD231PD  Z16, Z20, Z8
-	VFMADD231PD  Z17, Z20, Z9
-	VFMADD231PD  Z18, Z20, Z10
-	VFMADD231PD  Z19, Z20, Z11
-	VBROADCASTSD (DI)(R9*1), Z20
-	VFMADD231PD  Z16, Z20, Z12
-	VFMADD231PD  Z17, Z20, Z13
-	VFMADD231PD  Z18, Z20, Z14
-	VFMADD231PD  Z19, Z20, Z15
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l117
-	JMP          l115
-
-l116:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l118:
+l106:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -46072,12 +46044,52 @@ l118:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l118
+	JNE          l106
+	JMP          l104
 
-l115:
+l105:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l107:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSD (DI), Z20
+	VFMADD231PD  Z16, Z20, Z0
+	VFMADD231PD  Z17, Z20, Z1
+	VFMADD231PD  Z18, Z20, Z2
+	VFMADD231PD  Z19, Z20, Z3
+	VBROADCASTSD (DI)(R8*1), Z20
+	VFMADD231PD  Z16, Z20, Z4
+	VFMADD231PD  Z17, Z20, Z5
+	VFMADD231PD  Z18, Z20, Z6
+	VFMADD231PD  Z19, Z20, Z7
+	VBROADCASTSD (DI)(R8*2), Z20
+	VFMADD231PD  Z16, Z20, Z8
+	VFMADD231PD  Z17, Z20, Z9
+	VFMADD231PD  Z18, Z20, Z10
+	VFMADD231PD  Z19, Z20, Z11
+	VBROADCASTSD (DI)(R9*1), Z20
+	VFMADD231PD  Z16, Z20, Z12
+	VFMADD231PD  Z17, Z20, Z13
+	VFMADD231PD  Z18, Z20, Z14
+	VFMADD231PD  Z19, Z20, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l107
+
+l104:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l119
+	JEQ     l108
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -46121,16 +46133,16 @@ l115:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VADDPD  Z16, Z15, Z15
 
-l119:
+l108:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l120
+	JEQ     l109
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l121
+	JEQ     l110
 	VMOVUPS (BX), Z16
 	VADDPD  Z16, Z0, Z0
 	VMOVUPS 64(BX), Z16
@@ -46164,11 +46176,11 @@ l119:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VADDPD  Z16, Z15, Z15
 
-l121:
+l110:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l122
+	JEQ     l111
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -46186,8 +46198,8 @@ l121:
 	VSQRTPD Z14, Z14
 	VSQRTPD Z15, Z15
 
-l122:
-l120:
+l111:
+l109:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -46208,13 +46220,13 @@ l120:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l114
+	JGE     l103
 
-l113:
+l102:
 	CMPQ       DX, $+0
-	JEQ        l123
+	JEQ        l112
 	CMPQ       DX, $+8
-	JGT        l125
+	JGT        l114
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -46241,7 +46253,7 @@ l113:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l127:
+l115:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (SI), Z5
 	VFMADD231PD  Z4, Z5, Z0
@@ -46258,10 +46270,10 @@ l127:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l127
+	JNE          l115
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l128
+	JEQ          l116
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -46281,16 +46293,16 @@ l127:
 	VMOVUPD.Z    (AX)(BX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l128:
+l116:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l129
+	JEQ       l117
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l130
+	JEQ       l118
 	VMOVUPD.Z (AX), K1, Z4
 	VADDPD    Z4, Z0, Z0
 	VMOVUPD.Z (AX)(CX*1), K1, Z4
@@ -46300,27 +46312,27 @@ l128:
 	VMOVUPD.Z (AX)(DX*1), K1, Z4
 	VADDPD    Z4, Z3, Z3
 
-l130:
+l118:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l131
+	JEQ     l119
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l131:
-l129:
+l119:
+l117:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
-	JMP     l124
+	JMP     l113
 
-l125:
+l114:
 	CMPQ       DX, $+16
-	JGT        l132
+	JGT        l120
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -46355,7 +46367,7 @@ l125:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l134:
+l121:
 	VMOVUPS      (AX), Z8
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (SI), Z10
@@ -46377,10 +46389,10 @@ l134:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l134
+	JNE          l121
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l135
+	JEQ          l122
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -46408,16 +46420,16 @@ l134:
 	VMOVUPD.Z    64(AX)(BX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l135:
+l122:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l136
+	JEQ       l123
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l137
+	JEQ       l124
 	VMOVUPS   (AX), Z8
 	VADDPD    Z8, Z0, Z0
 	VMOVUPD.Z 64(AX), K1, Z8
@@ -46435,11 +46447,11 @@ l135:
 	VMOVUPD.Z 64(AX)(DX*1), K1, Z8
 	VADDPD    Z8, Z7, Z7
 
-l137:
+l124:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l138
+	JEQ     l125
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -46449,8 +46461,8 @@ l137:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l138:
-l136:
+l125:
+l123:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -46459,11 +46471,11 @@ l136:
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
-	JMP     l124
+	JMP     l113
 
-l132:
+l120:
 	CMPQ       DX, $+24
-	JGT        l139
+	JGT        l126
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -46506,7 +46518,7 @@ l132:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l141:
+l127:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPD.Z    128(AX), K1, Z14
@@ -46533,10 +46545,10 @@ l141:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l141
+	JNE          l127
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l142
+	JEQ          l128
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -46572,16 +46584,16 @@ l141:
 	VMOVUPD.Z    128(AX)(BX*1), K1, Z12
 	VADDPD       Z12, Z11, Z11
 
-l142:
+l128:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l143
+	JEQ       l129
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l144
+	JEQ       l130
 	VMOVUPS   (AX), Z12
 	VADDPD    Z12, Z0, Z0
 	VMOVUPS   64(AX), Z12
@@ -46607,11 +46619,11 @@ l142:
 	VMOVUPD.Z 128(AX)(DX*1), K1, Z12
 	VADDPD    Z12, Z11, Z11
 
-l144:
+l130:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l145
+	JEQ     l131
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -46625,8 +46637,8 @@ l144:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l145:
-l143:
+l131:
+l129:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -46639,9 +46651,9 @@ l143:
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
-	JMP     l124
+	JMP     l113
 
-l139:
+l126:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -46692,7 +46704,7 @@ l139:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l147:
+l132:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -46724,10 +46736,10 @@ l147:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l147
+	JNE          l132
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l148
+	JEQ          l133
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -46771,16 +46783,16 @@ l147:
 	VMOVUPD.Z    192(AX)(BX*1), K1, Z16
 	VADDPD       Z16, Z15, Z15
 
-l148:
+l133:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l149
+	JEQ       l134
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l150
+	JEQ       l135
 	VMOVUPS   (AX), Z16
 	VADDPD    Z16, Z0, Z0
 	VMOVUPS   64(AX), Z16
@@ -46814,11 +46826,11 @@ l148:
 	VMOVUPD.Z 192(AX)(DX*1), K1, Z16
 	VADDPD    Z16, Z15, Z15
 
-l150:
+l135:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l151
+	JEQ     l136
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -46836,8 +46848,8 @@ l150:
 	VSQRTPD Z14, Z14
 	VSQRTPD Z15, Z15
 
-l151:
-l149:
+l136:
+l134:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -46855,8 +46867,8 @@ l149:
 	VMOVUPD Z11, K1, 192(AX)(CX*2)
 	VMOVUPD Z15, K1, 192(AX)(DX*1)
 
-l124:
-l123:
+l113:
+l112:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -46865,20 +46877,20 @@ l123:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l112
+	JGE    l101
 
-l111:
+l100:
 	CMPQ 24(SP), $+3
-	JLT  l152
+	JLT  l137
 
-l153:
+l138:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l154
+	JLT  l139
 
-l155:
+l140:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -46899,7 +46911,7 @@ l155:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l157:
+l141:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VMOVUPS      128(R8), Z14
@@ -46926,9 +46938,9 @@ l157:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l157
+	JNE          l141
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l158
+	JEQ          l142
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -46963,15 +46975,15 @@ l157:
 	VMOVUPS      192(BX)(SI*2), Z12
 	VADDPD       Z12, Z11, Z11
 
-l158:
+l142:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l159
+	JEQ     l143
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l160
+	JEQ     l144
 	VMOVUPS (BX), Z12
 	VADDPD  Z12, Z0, Z0
 	VMOVUPS 64(BX), Z12
@@ -46997,11 +47009,11 @@ l158:
 	VMOVUPS 192(BX)(SI*2), Z12
 	VADDPD  Z12, Z11, Z11
 
-l160:
+l144:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l161
+	JEQ     l145
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -47015,8 +47027,8 @@ l160:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l161:
-l159:
+l145:
+l143:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -47033,13 +47045,13 @@ l159:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l155
+	JGE     l140
 
-l154:
+l139:
 	CMPQ   DX, $+0
-	JEQ    l162
+	JEQ    l146
 	CMPQ   DX, $+8
-	JGT    l164
+	JGT    l148
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -47049,7 +47061,7 @@ l154:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l166:
+l149:
 	VMOVUPD.Z    (AX), K1, Z3
 	VBROADCASTSD (BX), Z4
 	VFMADD231PD  Z3, Z4, Z0
@@ -47061,9 +47073,9 @@ l166:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l166
+	JNE          l149
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l167
+	JEQ          l150
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -47080,15 +47092,15 @@ l166:
 	VMOVUPD.Z    (AX)(DX*2), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l167:
+l150:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l168
+	JEQ       l151
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l169
+	JEQ       l152
 	VMOVUPD.Z (AX), K1, Z3
 	VADDPD    Z3, Z0, Z0
 	VMOVUPD.Z (AX)(CX*1), K1, Z3
@@ -47096,25 +47108,25 @@ l167:
 	VMOVUPD.Z (AX)(CX*2), K1, Z3
 	VADDPD    Z3, Z2, Z2
 
-l169:
+l152:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l170
+	JEQ     l153
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l170:
-l168:
+l153:
+l151:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
-	JMP     l163
+	JMP     l147
 
-l164:
+l148:
 	CMPQ   DX, $+16
-	JGT    l171
+	JGT    l154
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -47127,7 +47139,7 @@ l164:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l173:
+l155:
 	VMOVUPS      (AX), Z6
 	VMOVUPD.Z    64(AX), K1, Z7
 	VBROADCASTSD (BX), Z8
@@ -47144,9 +47156,9 @@ l173:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l173
+	JNE          l155
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l174
+	JEQ          l156
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -47169,15 +47181,15 @@ l173:
 	VMOVUPD.Z    64(AX)(DX*2), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l174:
+l156:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l175
+	JEQ       l157
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l176
+	JEQ       l158
 	VMOVUPS   (AX), Z6
 	VADDPD    Z6, Z0, Z0
 	VMOVUPD.Z 64(AX), K1, Z6
@@ -47191,11 +47203,11 @@ l174:
 	VMOVUPD.Z 64(AX)(CX*2), K1, Z6
 	VADDPD    Z6, Z5, Z5
 
-l176:
+l158:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l177
+	JEQ     l159
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -47203,19 +47215,19 @@ l176:
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l177:
-l175:
+l159:
+l157:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
-	JMP     l163
+	JMP     l147
 
-l171:
+l154:
 	CMPQ   DX, $+24
-	JGT    l178
+	JGT    l160
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -47231,7 +47243,7 @@ l171:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l180:
+l161:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPD.Z    128(AX), K1, Z11
@@ -47253,9 +47265,9 @@ l180:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l180
+	JNE          l161
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l181
+	JEQ          l162
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -47284,15 +47296,15 @@ l180:
 	VMOVUPD.Z    128(AX)(DX*2), K1, Z9
 	VADDPD       Z9, Z8, Z8
 
-l181:
+l162:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l182
+	JEQ       l163
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l183
+	JEQ       l164
 	VMOVUPS   (AX), Z9
 	VADDPD    Z9, Z0, Z0
 	VMOVUPS   64(AX), Z9
@@ -47312,11 +47324,11 @@ l181:
 	VMOVUPD.Z 128(AX)(CX*2), K1, Z9
 	VADDPD    Z9, Z8, Z8
 
-l183:
+l164:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l184
+	JEQ     l165
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -47327,8 +47339,8 @@ l183:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l184:
-l182:
+l165:
+l163:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -47338,9 +47350,9 @@ l182:
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
-	JMP     l163
+	JMP     l147
 
-l178:
+l160:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -47359,7 +47371,7 @@ l178:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l186:
+l166:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS      128(AX), Z14
@@ -47386,9 +47398,9 @@ l186:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l186
+	JNE          l166
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l187
+	JEQ          l167
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -47423,15 +47435,15 @@ l186:
 	VMOVUPD.Z    192(AX)(DX*2), K1, Z12
 	VADDPD       Z12, Z11, Z11
 
-l187:
+l167:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l188
+	JEQ       l168
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l189
+	JEQ       l169
 	VMOVUPS   (AX), Z12
 	VADDPD    Z12, Z0, Z0
 	VMOVUPS   64(AX), Z12
@@ -47457,11 +47469,11 @@ l187:
 	VMOVUPD.Z 192(AX)(CX*2), K1, Z12
 	VADDPD    Z12, Z11, Z11
 
-l189:
+l169:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l190
+	JEQ     l170
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -47475,8 +47487,8 @@ l189:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l190:
-l188:
+l170:
+l168:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -47490,8 +47502,8 @@ l188:
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 	VMOVUPD Z11, K1, 192(AX)(CX*2)
 
-l163:
-l162:
+l147:
+l146:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+3, AX, AX
 	ADDQ   AX, 8(SP)
@@ -47500,20 +47512,20 @@ l162:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+3, 24(SP)
 	CMPQ   24(SP), $+3
-	JGE    l153
+	JGE    l138
 
-l152:
+l137:
 	CMPQ 24(SP), $+2
-	JLT  l191
+	JLT  l171
 
-l192:
+l172:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l193
+	JLT  l173
 
-l194:
+l174:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -47530,7 +47542,7 @@ l194:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l196:
+l175:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -47552,9 +47564,9 @@ l196:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l196
+	JNE          l175
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l197
+	JEQ          l176
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -47581,15 +47593,15 @@ l196:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPD       Z8, Z7, Z7
 
-l197:
+l176:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l198
+	JEQ     l177
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l199
+	JEQ     l178
 	VMOVUPS (BX), Z8
 	VADDPD  Z8, Z0, Z0
 	VMOVUPS 64(BX), Z8
@@ -47607,11 +47619,11 @@ l197:
 	VMOVUPS 192(BX)(SI*1), Z8
 	VADDPD  Z8, Z7, Z7
 
-l199:
+l178:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l200
+	JEQ     l179
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -47621,8 +47633,8 @@ l199:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l200:
-l198:
+l179:
+l177:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -47635,13 +47647,13 @@ l198:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l194
+	JGE     l174
 
-l193:
+l173:
 	CMPQ   DX, $+0
-	JEQ    l201
+	JEQ    l180
 	CMPQ   DX, $+8
-	JGT    l203
+	JGT    l182
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -47650,7 +47662,7 @@ l193:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l205:
+l183:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (BX), Z3
 	VFMADD231PD  Z2, Z3, Z0
@@ -47660,9 +47672,9 @@ l205:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l205
+	JNE          l183
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l206
+	JEQ          l184
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -47677,37 +47689,37 @@ l205:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l206:
+l184:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l207
+	JEQ       l185
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l208
+	JEQ       l186
 	VMOVUPD.Z (AX), K1, Z2
 	VADDPD    Z2, Z0, Z0
 	VMOVUPD.Z (AX)(CX*1), K1, Z2
 	VADDPD    Z2, Z1, Z1
 
-l208:
+l186:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l209
+	JEQ     l187
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l209:
-l207:
+l187:
+l185:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
-	JMP     l202
+	JMP     l181
 
-l203:
+l182:
 	CMPQ   DX, $+16
-	JGT    l210
+	JGT    l188
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -47718,7 +47730,7 @@ l203:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l212:
+l189:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (BX), Z6
@@ -47732,9 +47744,9 @@ l212:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l212
+	JNE          l189
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l213
+	JEQ          l190
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -47753,15 +47765,15 @@ l212:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l213:
+l190:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l214
+	JEQ       l191
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l215
+	JEQ       l192
 	VMOVUPS   (AX), Z4
 	VADDPD    Z4, Z0, Z0
 	VMOVUPD.Z 64(AX), K1, Z4
@@ -47771,27 +47783,27 @@ l213:
 	VMOVUPD.Z 64(AX)(CX*1), K1, Z4
 	VADDPD    Z4, Z3, Z3
 
-l215:
+l192:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l216
+	JEQ     l193
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l216:
-l214:
+l193:
+l191:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
-	JMP     l202
+	JMP     l181
 
-l210:
+l188:
 	CMPQ   DX, $+24
-	JGT    l217
+	JGT    l194
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -47804,7 +47816,7 @@ l210:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l219:
+l195:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
@@ -47822,9 +47834,9 @@ l219:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l219
+	JNE          l195
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l220
+	JEQ          l196
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -47847,15 +47859,15 @@ l219:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l220:
+l196:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l221
+	JEQ       l197
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l222
+	JEQ       l198
 	VMOVUPS   (AX), Z6
 	VADDPD    Z6, Z0, Z0
 	VMOVUPS   64(AX), Z6
@@ -47869,11 +47881,11 @@ l220:
 	VMOVUPD.Z 128(AX)(CX*1), K1, Z6
 	VADDPD    Z6, Z5, Z5
 
-l222:
+l198:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l223
+	JEQ     l199
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -47881,17 +47893,17 @@ l222:
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l223:
-l221:
+l199:
+l197:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
-	JMP     l202
+	JMP     l181
 
-l217:
+l194:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -47906,7 +47918,7 @@ l217:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l225:
+l200:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -47928,9 +47940,9 @@ l225:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l225
+	JNE          l200
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l226
+	JEQ          l201
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -47957,15 +47969,15 @@ l225:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l226:
+l201:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l227
+	JEQ       l202
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l228
+	JEQ       l203
 	VMOVUPS   (AX), Z8
 	VADDPD    Z8, Z0, Z0
 	VMOVUPS   64(AX), Z8
@@ -47983,11 +47995,11 @@ l226:
 	VMOVUPD.Z 192(AX)(CX*1), K1, Z8
 	VADDPD    Z8, Z7, Z7
 
-l228:
+l203:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l229
+	JEQ     l204
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -47997,8 +48009,8 @@ l228:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l229:
-l227:
+l204:
+l202:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -48008,8 +48020,8 @@ l227:
 	VMOVUPD Z3, K1, 192(AX)
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 
-l202:
-l201:
+l181:
+l180:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -48018,20 +48030,20 @@ l201:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l192
+	JGE    l172
 
-l191:
+l171:
 	CMPQ 24(SP), $+1
-	JLT  l230
+	JLT  l205
 
-l231:
+l206:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l232
+	JLT  l207
 
-l233:
+l208:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -48043,7 +48055,7 @@ l233:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l235:
+l209:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -48060,9 +48072,9 @@ l235:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l235
+	JNE          l209
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l236
+	JEQ          l210
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -48080,14 +48092,14 @@ l235:
 	VMOVUPS      192(BX), Z4
 	VADDPD       Z4, Z3, Z3
 
-l236:
+l210:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l237
+	JEQ     l211
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l238
+	JEQ     l212
 	VMOVUPS (BX), Z4
 	VADDPD  Z4, Z0, Z0
 	VMOVUPS 64(BX), Z4
@@ -48097,18 +48109,18 @@ l236:
 	VMOVUPS 192(BX), Z4
 	VADDPD  Z4, Z3, Z3
 
-l238:
+l212:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l239
+	JEQ     l213
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l239:
-l237:
+l213:
+l211:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -48117,20 +48129,20 @@ l237:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l233
+	JGE     l208
 
-l232:
+l207:
 	CMPQ   DX, $+0
-	JEQ    l240
+	JEQ    l214
 	CMPQ   DX, $+8
-	JGT    l242
+	JGT    l216
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l244:
+l217:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (BX), Z2
 	VFMADD231PD  Z1, Z2, Z0
@@ -48138,9 +48150,9 @@ l244:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l244
+	JNE          l217
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l245
+	JEQ          l218
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -48152,32 +48164,32 @@ l244:
 	VMOVUPD.Z    (AX), K1, Z1
 	VADDPD       Z1, Z0, Z0
 
-l245:
+l218:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l246
+	JEQ       l219
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l247
+	JEQ       l220
 	VMOVUPD.Z (AX), K1, Z1
 	VADDPD    Z1, Z0, Z0
 
-l247:
+l220:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l248
+	JEQ     l221
 	VSQRTPD Z0, Z0
 
-l248:
-l246:
+l221:
+l219:
 	VMOVUPD Z0, K1, (AX)
-	JMP     l241
+	JMP     l215
 
-l242:
+l216:
 	CMPQ   DX, $+16
-	JGT    l249
+	JGT    l222
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -48185,7 +48197,7 @@ l242:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l251:
+l223:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (BX), Z4
@@ -48196,9 +48208,9 @@ l251:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l251
+	JNE          l223
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l252
+	JEQ          l224
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -48212,36 +48224,36 @@ l251:
 	VMOVUPD.Z    64(AX), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l252:
+l224:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l253
+	JEQ       l225
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l254
+	JEQ       l226
 	VMOVUPS   (AX), Z2
 	VADDPD    Z2, Z0, Z0
 	VMOVUPD.Z 64(AX), K1, Z2
 	VADDPD    Z2, Z1, Z1
 
-l254:
+l226:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l255
+	JEQ     l227
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l255:
-l253:
+l227:
+l225:
 	VMOVUPS Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     l241
+	JMP     l215
 
-l249:
+l222:
 	CMPQ   DX, $+24
-	JGT    l256
+	JGT    l228
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -48250,7 +48262,7 @@ l249:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l258:
+l229:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
@@ -48264,9 +48276,9 @@ l258:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l258
+	JNE          l229
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l259
+	JEQ          l230
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -48282,14 +48294,14 @@ l258:
 	VMOVUPD.Z    128(AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l259:
+l230:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l260
+	JEQ       l231
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l261
+	JEQ       l232
 	VMOVUPS   (AX), Z3
 	VADDPD    Z3, Z0, Z0
 	VMOVUPS   64(AX), Z3
@@ -48297,23 +48309,23 @@ l259:
 	VMOVUPD.Z 128(AX), K1, Z3
 	VADDPD    Z3, Z2, Z2
 
-l261:
+l232:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l262
+	JEQ     l233
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l262:
-l260:
+l233:
+l231:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     l241
+	JMP     l215
 
-l256:
+l228:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -48323,7 +48335,7 @@ l256:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l264:
+l234:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -48340,9 +48352,9 @@ l264:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l264
+	JNE          l234
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l265
+	JEQ          l235
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -48360,14 +48372,14 @@ l264:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l265:
+l235:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l266
+	JEQ       l236
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l267
+	JEQ       l237
 	VMOVUPS   (AX), Z4
 	VADDPD    Z4, Z0, Z0
 	VMOVUPS   64(AX), Z4
@@ -48377,34 +48389,34 @@ l265:
 	VMOVUPD.Z 192(AX), K1, Z4
 	VADDPD    Z4, Z3, Z3
 
-l267:
+l237:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l268
+	JEQ     l238
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l268:
-l266:
+l238:
+l236:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
-l241:
-l240:
+l215:
+l214:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l231
+	JGE  l206
 
-l230:
+l205:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -51194,7 +51206,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l10:
+l9:
 	VMOVUPD.Z    (AX), K1, Z8
 	VBROADCASTSD (SI), Z9
 	VSUBPD       Z8, Z9, Z10
@@ -51228,18 +51240,18 @@ l10:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l10
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l11
+	JEQ          l10
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l12
+	JEQ          l11
 	VMOVUPD.Z    (AX), K1, Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z8
@@ -51257,11 +51269,11 @@ l10:
 	VMOVUPD.Z    (BX)(DX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l12:
+l11:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l13
+	JEQ     l12
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -51271,8 +51283,8 @@ l12:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l13:
-l11:
+l12:
+l10:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
@@ -51285,7 +51297,7 @@ l11:
 
 l8:
 	CMPQ       DX, $+16
-	JGT        l14
+	JGT        l13
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -51338,7 +51350,7 @@ l8:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l16:
+l14:
 	VMOVUPS      (AX), Z16
 	VMOVUPD.Z    64(AX), K1, Z17
 	VBROADCASTSD (SI), Z18
@@ -51389,18 +51401,18 @@ l16:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l16
+	JNE          l14
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l17
+	JEQ          l15
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l18
+	JEQ          l16
 	VMOVUPS      (AX), Z16
 	VADDPD       Z16, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z16
@@ -51434,11 +51446,11 @@ l16:
 	VMOVUPD.Z    64(BX)(DX*1), K1, Z16
 	VADDPD       Z16, Z15, Z15
 
-l18:
+l16:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l19
+	JEQ     l17
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -51456,8 +51468,8 @@ l18:
 	VSQRTPD Z14, Z14
 	VSQRTPD Z15, Z15
 
-l19:
 l17:
+l15:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -51476,7 +51488,7 @@ l17:
 	VMOVUPD Z15, K1, 64(BX)(DX*1)
 	JMP     l7
 
-l14:
+l13:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -51545,7 +51557,7 @@ l14:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l21:
+l18:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPD.Z    128(AX), K1, Z26
@@ -51613,18 +51625,18 @@ l21:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l21
+	JNE          l18
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z24
 	VADDPD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -51674,11 +51686,11 @@ l21:
 	VMOVUPD.Z    128(BX)(DX*1), K1, Z24
 	VADDPD       Z24, Z23, Z23
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -51704,8 +51716,8 @@ l23:
 	VSQRTPD Z22, Z22
 	VSQRTPD Z23, Z23
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -51746,9 +51758,9 @@ l6:
 l4:
 l3:
 	CMPQ 24(SP), $+6
-	JLT  l25
+	JLT  l22
 
-l26:
+l23:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   16(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -51758,9 +51770,9 @@ l26:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 32(SP)
 	CMPQ   DX, $+32
-	JLT    l27
+	JLT    l24
 
-l28:
+l25:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -51786,7 +51798,7 @@ l28:
 	VXORPS     X22, X22, X22
 	VXORPS     X23, X23, X23
 	CMPQ       b_K+64(FP), $+16
-	JLT        l29
+	JLT        l26
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -51816,101 +51828,27 @@ l28:
 	PREFETCHT0 128(R8)(SI*1)
 	PREFETCHT0 192(R8)(SI*1)
 
-l29:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l31
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l32:
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSD (R8), Z28
-	VSUBPD       Z24, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z0
-	VSUBPD       Z25, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z1
-	VSUBPD       Z26, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z2
-	VSUBPD       Z27, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z3
-	VBROADCASTSD (R8)(R9*1), Z28
-	VSUBPD       Z24, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z4
-	VSUBPD       Z25, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z5
-	VSUBPD       Z26, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z6
-	VSUBPD       Z27, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z7
-	VBROADCASTSD (R8)(R9*2), Z28
-	VSUBPD       Z24, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z8
-	VSUBPD       Z25, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z9
-	VSUBPD       Z26, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z10
-	VSUBPD       Z27, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z11
-	VBROADCASTSD (R8)(R10*1), Z28
-	VSUBPD       Z24, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z12
-	VSUBPD       Z25, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z13
-	VSUBPD       Z26, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z14
-	VSUBPD       Z27, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z15
-	VBROADCASTSD (R11), Z28
-	VSUBPD       Z24, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z16
-	VSUBPD       Z25, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z17
-	VSUBPD       Z26, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z18
-	VSUBPD       Z27, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z19
-	VBROADCASTSD (R11)(R9*1), Z28
-	VSUBPD       Z24, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z20
-	VSUBPD       Z25, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z21
-	VSUBPD       Z26, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z22
-	VSUBPD       Z27, Z28, Z29
-	VFMADD231PD  Z29, Z29, Z23
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l32
-	JMP          l30
-
-l31:
+l26:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l28
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l33:
+l29:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -51978,20 +51916,95 @@ l33:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
-	JNE          l33
+	JNE          l29
+	JMP          l27
+
+l28:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
 
 l30:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSD (R8), Z28
+	VSUBPD       Z24, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z0
+	VSUBPD       Z25, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z1
+	VSUBPD       Z26, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z2
+	VSUBPD       Z27, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z3
+	VBROADCASTSD (R8)(R9*1), Z28
+	VSUBPD       Z24, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z4
+	VSUBPD       Z25, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z5
+	VSUBPD       Z26, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z6
+	VSUBPD       Z27, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z7
+	VBROADCASTSD (R8)(R9*2), Z28
+	VSUBPD       Z24, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z8
+	VSUBPD       Z25, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z9
+	VSUBPD       Z26, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z10
+	VSUBPD       Z27, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z11
+	VBROADCASTSD (R8)(R10*1), Z28
+	VSUBPD       Z24, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z12
+	VSUBPD       Z25, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z13
+	VSUBPD       Z26, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z14
+	VSUBPD       Z27, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z15
+	VBROADCASTSD (R11), Z28
+	VSUBPD       Z24, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z16
+	VSUBPD       Z25, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z17
+	VSUBPD       Z26, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z18
+	VSUBPD       Z27, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z19
+	VBROADCASTSD (R11)(R9*1), Z28
+	VSUBPD       Z24, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z20
+	VSUBPD       Z25, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z21
+	VSUBPD       Z26, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z22
+	VSUBPD       Z27, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
+	JNE          l30
+
+l27:
 	MOVQ    DI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l34
+	JEQ     l31
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l35
+	JEQ     l32
 	VMOVUPS (BX), Z24
 	VADDPD  Z24, Z0, Z0
 	VMOVUPS 64(BX), Z24
@@ -52041,11 +52054,11 @@ l30:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VADDPD  Z24, Z23, Z23
 
-l35:
+l32:
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+2, R9
 	CMPQ    R9, $+0
-	JEQ     l36
+	JEQ     l33
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -52071,8 +52084,8 @@ l35:
 	VSQRTPD Z22, Z22
 	VSQRTPD Z23, Z23
 
-l36:
-l34:
+l33:
+l31:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -52101,13 +52114,13 @@ l34:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l28
+	JGE     l25
 
-l27:
+l24:
 	CMPQ       DX, $+0
-	JEQ        l37
+	JEQ        l34
 	CMPQ       DX, $+8
-	JGT        l39
+	JGT        l36
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -52140,7 +52153,7 @@ l27:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l41:
+l37:
 	VMOVUPD.Z    (AX), K1, Z6
 	VBROADCASTSD (SI), Z7
 	VSUBPD       Z6, Z7, Z8
@@ -52168,18 +52181,18 @@ l41:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l41
+	JNE          l37
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l38
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l39
 	VMOVUPD.Z    (AX), K1, Z6
 	VADDPD       Z6, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z6
@@ -52193,11 +52206,11 @@ l41:
 	VMOVUPD.Z    (BX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l43:
+l39:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l40
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -52205,19 +52218,19 @@ l43:
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l44:
-l42:
+l40:
+l38:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
 	VMOVUPD Z4, K1, (BX)
 	VMOVUPD Z5, K1, (BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l39:
+l36:
 	CMPQ       DX, $+16
-	JGT        l45
+	JGT        l41
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -52262,7 +52275,7 @@ l39:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l47:
+l42:
 	VMOVUPS      (AX), Z12
 	VMOVUPD.Z    64(AX), K1, Z13
 	VBROADCASTSD (SI), Z14
@@ -52303,18 +52316,18 @@ l47:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l47
+	JNE          l42
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l49
+	JEQ          l44
 	VMOVUPS      (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z12
@@ -52340,11 +52353,11 @@ l47:
 	VMOVUPD.Z    64(BX)(CX*1), K1, Z12
 	VADDPD       Z12, Z11, Z11
 
-l49:
+l44:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l50
+	JEQ     l45
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -52358,8 +52371,8 @@ l49:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l50:
-l48:
+l45:
+l43:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -52372,11 +52385,11 @@ l48:
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
 	VMOVUPD Z9, K1, 64(BX)
 	VMOVUPD Z11, K1, 64(BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l45:
+l41:
 	CMPQ       DX, $+24
-	JGT        l51
+	JGT        l46
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -52433,7 +52446,7 @@ l45:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l53:
+l47:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPD.Z    128(AX), K1, Z20
@@ -52487,18 +52500,18 @@ l53:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l53
+	JNE          l47
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l54
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l55
+	JEQ          l49
 	VMOVUPS      (AX), Z18
 	VADDPD       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -52536,11 +52549,11 @@ l53:
 	VMOVUPD.Z    128(BX)(CX*1), K1, Z18
 	VADDPD       Z18, Z17, Z17
 
-l55:
+l49:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l56
+	JEQ     l50
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -52560,8 +52573,8 @@ l55:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l56:
-l54:
+l50:
+l48:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -52580,9 +52593,9 @@ l54:
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
 	VMOVUPD Z14, K1, 128(BX)
 	VMOVUPD Z17, K1, 128(BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l51:
+l46:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -52651,7 +52664,7 @@ l51:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l58:
+l51:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -52718,18 +52731,18 @@ l58:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l58
+	JNE          l51
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l59
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l60
+	JEQ          l53
 	VMOVUPS      (AX), Z24
 	VADDPD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -52779,11 +52792,11 @@ l58:
 	VMOVUPD.Z    192(BX)(CX*1), K1, Z24
 	VADDPD       Z24, Z23, Z23
 
-l60:
+l53:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l61
+	JEQ     l54
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -52809,8 +52822,8 @@ l60:
 	VSQRTPD Z22, Z22
 	VSQRTPD Z23, Z23
 
-l61:
-l59:
+l54:
+l52:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -52836,8 +52849,8 @@ l59:
 	VMOVUPD Z19, K1, 192(BX)
 	VMOVUPD Z23, K1, 192(BX)(CX*1)
 
-l38:
-l37:
+l35:
+l34:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -52846,20 +52859,20 @@ l37:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l26
+	JGE    l23
 
-l25:
+l22:
 	CMPQ 24(SP), $+4
-	JLT  l62
+	JLT  l55
 
-l63:
+l56:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l64
+	JLT  l57
 
-l65:
+l58:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -52912,66 +52925,11 @@ l65:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l67
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l60
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l68:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSD (DI), Z20
-	VSUBPD       Z16, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z0
-	VSUBPD       Z17, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z1
-	VSUBPD       Z18, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z2
-	VSUBPD       Z19, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z3
-	VBROADCASTSD (DI)(R8*1), Z20
-	VSUBPD       Z16, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z4
-	VSUBPD       Z17, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z5
-	VSUBPD       Z18, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z6
-	VSUBPD       Z19, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z7
-	VBROADCASTSD (DI)(R8*2), Z20
-	VSUBPD       Z16, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z8
-	VSUBPD       Z17, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z9
-	VSUBPD       Z18, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z10
-	VSUBPD       Z19, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z11
-	VBROADCASTSD (DI)(R9*1), Z20
-	VSUBPD       Z16, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z12
-	VSUBPD       Z17, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z13
-	VSUBPD       Z18, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z14
-	VSUBPD       Z19, Z20, Z21
-	VFMADD231PD  Z21, Z21, Z15
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l68
-	JMP          l66
-
-l67:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l69:
+l61:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -53019,19 +52977,75 @@ l69:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l69
+	JNE          l61
+	JMP          l59
 
-l66:
+l60:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l62:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSD (DI), Z20
+	VSUBPD       Z16, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z0
+	VSUBPD       Z17, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z1
+	VSUBPD       Z18, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z2
+	VSUBPD       Z19, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z3
+	VBROADCASTSD (DI)(R8*1), Z20
+	VSUBPD       Z16, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z4
+	VSUBPD       Z17, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z5
+	VSUBPD       Z18, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z6
+	VSUBPD       Z19, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z7
+	VBROADCASTSD (DI)(R8*2), Z20
+	VSUBPD       Z16, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z8
+	VSUBPD       Z17, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z9
+	VSUBPD       Z18, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z10
+	VSUBPD       Z19, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z11
+	VBROADCASTSD (DI)(R9*1), Z20
+	VSUBPD       Z16, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z12
+	VSUBPD       Z17, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z13
+	VSUBPD       Z18, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z14
+	VSUBPD       Z19, Z20, Z21
+	VFMADD231PD  Z21, Z21, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l62
+
+l59:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l70
+	JEQ     l63
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l71
+	JEQ     l64
 	VMOVUPS (BX), Z16
 	VADDPD  Z16, Z0, Z0
 	VMOVUPS 64(BX), Z16
@@ -53065,11 +53079,11 @@ l66:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VADDPD  Z16, Z15, Z15
 
-l71:
+l64:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l72
+	JEQ     l65
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -53087,8 +53101,8 @@ l71:
 	VSQRTPD Z14, Z14
 	VSQRTPD Z15, Z15
 
-l72:
-l70:
+l65:
+l63:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -53109,13 +53123,13 @@ l70:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l65
+	JGE     l58
 
-l64:
+l57:
 	CMPQ       DX, $+0
-	JEQ        l73
+	JEQ        l66
 	CMPQ       DX, $+8
-	JGT        l75
+	JGT        l68
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -53142,7 +53156,7 @@ l64:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l77:
+l69:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (SI), Z5
 	VSUBPD       Z4, Z5, Z6
@@ -53163,17 +53177,17 @@ l77:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l77
+	JNE          l69
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l78
+	JEQ          l70
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l79
+	JEQ          l71
 	VMOVUPD.Z    (AX), K1, Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
@@ -53183,27 +53197,27 @@ l77:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l79:
+l71:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l80
+	JEQ     l72
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l80:
-l78:
+l72:
+l70:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l75:
+l68:
 	CMPQ       DX, $+16
-	JGT        l81
+	JGT        l73
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -53238,7 +53252,7 @@ l75:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l83:
+l74:
 	VMOVUPS      (AX), Z8
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (SI), Z10
@@ -53268,17 +53282,17 @@ l83:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l83
+	JNE          l74
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l84
+	JEQ          l75
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l85
+	JEQ          l76
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z8
@@ -53296,11 +53310,11 @@ l83:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l85:
+l76:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l86
+	JEQ     l77
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -53310,8 +53324,8 @@ l85:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l86:
-l84:
+l77:
+l75:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -53320,11 +53334,11 @@ l84:
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l81:
+l73:
 	CMPQ       DX, $+24
-	JGT        l87
+	JGT        l78
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -53367,7 +53381,7 @@ l81:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l89:
+l79:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPD.Z    128(AX), K1, Z14
@@ -53406,17 +53420,17 @@ l89:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l89
+	JNE          l79
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l90
+	JEQ          l80
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l91
+	JEQ          l81
 	VMOVUPS      (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -53442,11 +53456,11 @@ l89:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z12
 	VADDPD       Z12, Z11, Z11
 
-l91:
+l81:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l92
+	JEQ     l82
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -53460,8 +53474,8 @@ l91:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l92:
-l90:
+l82:
+l80:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -53474,9 +53488,9 @@ l90:
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l87:
+l78:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -53527,7 +53541,7 @@ l87:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l94:
+l83:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -53575,17 +53589,17 @@ l94:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l94
+	JNE          l83
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l95
+	JEQ          l84
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l96
+	JEQ          l85
 	VMOVUPS      (AX), Z16
 	VADDPD       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -53619,11 +53633,11 @@ l94:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z16
 	VADDPD       Z16, Z15, Z15
 
-l96:
+l85:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l97
+	JEQ     l86
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -53641,8 +53655,8 @@ l96:
 	VSQRTPD Z14, Z14
 	VSQRTPD Z15, Z15
 
-l97:
-l95:
+l86:
+l84:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -53660,8 +53674,8 @@ l95:
 	VMOVUPD Z11, K1, 192(AX)(CX*2)
 	VMOVUPD Z15, K1, 192(AX)(DX*1)
 
-l74:
-l73:
+l67:
+l66:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -53670,20 +53684,20 @@ l73:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l63
+	JGE    l56
 
-l62:
+l55:
 	CMPQ 24(SP), $+2
-	JLT  l98
+	JLT  l87
 
-l99:
+l88:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l100
+	JLT  l89
 
-l101:
+l90:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -53700,7 +53714,7 @@ l101:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l103:
+l91:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -53730,15 +53744,15 @@ l103:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l103
+	JNE          l91
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l104
+	JEQ          l92
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l105
+	JEQ          l93
 	VMOVUPS      (BX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -53756,11 +53770,11 @@ l103:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPD       Z8, Z7, Z7
 
-l105:
+l93:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l106
+	JEQ     l94
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -53770,8 +53784,8 @@ l105:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l106:
-l104:
+l94:
+l92:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -53784,13 +53798,13 @@ l104:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l101
+	JGE     l90
 
-l100:
+l89:
 	CMPQ   DX, $+0
-	JEQ    l107
+	JEQ    l95
 	CMPQ   DX, $+8
-	JGT    l109
+	JGT    l97
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -53799,7 +53813,7 @@ l100:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l111:
+l98:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (BX), Z3
 	VSUBPD       Z2, Z3, Z4
@@ -53811,37 +53825,37 @@ l111:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l111
+	JNE          l98
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l112
+	JEQ          l99
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l113
+	JEQ          l100
 	VMOVUPD.Z    (AX), K1, Z2
 	VADDPD       Z2, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l113:
+l100:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l114
+	JEQ     l101
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l114:
-l112:
+l101:
+l99:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l109:
+l97:
 	CMPQ   DX, $+16
-	JGT    l115
+	JGT    l102
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -53852,7 +53866,7 @@ l109:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l117:
+l103:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (BX), Z6
@@ -53870,15 +53884,15 @@ l117:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l117
+	JNE          l103
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l118
+	JEQ          l104
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l119
+	JEQ          l105
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z4
@@ -53888,27 +53902,27 @@ l117:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l119:
+l105:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l120
+	JEQ     l106
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l120:
-l118:
+l106:
+l104:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l115:
+l102:
 	CMPQ   DX, $+24
-	JGT    l121
+	JGT    l107
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -53921,7 +53935,7 @@ l115:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l123:
+l108:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
@@ -53945,15 +53959,15 @@ l123:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l123
+	JNE          l108
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l124
+	JEQ          l109
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l125
+	JEQ          l110
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -53967,11 +53981,11 @@ l123:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l125:
+l110:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l126
+	JEQ     l111
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -53979,17 +53993,17 @@ l125:
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l126:
-l124:
+l111:
+l109:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l121:
+l107:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -54004,7 +54018,7 @@ l121:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l128:
+l112:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -54034,15 +54048,15 @@ l128:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l128
+	JNE          l112
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l129
+	JEQ          l113
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l130
+	JEQ          l114
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -54060,11 +54074,11 @@ l128:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l130:
+l114:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l131
+	JEQ     l115
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -54074,8 +54088,8 @@ l130:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l131:
-l129:
+l115:
+l113:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -54085,8 +54099,8 @@ l129:
 	VMOVUPD Z3, K1, 192(AX)
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 
-l108:
-l107:
+l96:
+l95:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -54095,20 +54109,20 @@ l107:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l99
+	JGE    l88
 
-l98:
+l87:
 	CMPQ 24(SP), $+1
-	JLT  l132
+	JLT  l116
 
-l133:
+l117:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l134
+	JLT  l118
 
-l135:
+l119:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -54120,7 +54134,7 @@ l135:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l137:
+l120:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -54141,14 +54155,14 @@ l137:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l137
+	JNE          l120
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l138
+	JEQ          l121
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l139
+	JEQ          l122
 	VMOVUPS      (BX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -54158,18 +54172,18 @@ l137:
 	VMOVUPS      192(BX), Z4
 	VADDPD       Z4, Z3, Z3
 
-l139:
+l122:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l140
+	JEQ     l123
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l140:
-l138:
+l123:
+l121:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -54178,20 +54192,20 @@ l138:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l135
+	JGE     l119
 
-l134:
+l118:
 	CMPQ   DX, $+0
-	JEQ    l141
+	JEQ    l124
 	CMPQ   DX, $+8
-	JGT    l143
+	JGT    l126
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l145:
+l127:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (BX), Z2
 	VSUBPD       Z1, Z2, Z3
@@ -54200,32 +54214,32 @@ l145:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l145
+	JNE          l127
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l146
+	JEQ          l128
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l147
+	JEQ          l129
 	VMOVUPD.Z    (AX), K1, Z1
 	VADDPD       Z1, Z0, Z0
 
-l147:
+l129:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l148
+	JEQ     l130
 	VSQRTPD Z0, Z0
 
-l148:
-l146:
+l130:
+l128:
 	VMOVUPD Z0, K1, (AX)
-	JMP     l142
+	JMP     l125
 
-l143:
+l126:
 	CMPQ   DX, $+16
-	JGT    l149
+	JGT    l131
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -54233,7 +54247,7 @@ l143:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l151:
+l132:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (BX), Z4
@@ -54246,36 +54260,36 @@ l151:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l151
+	JNE          l132
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l152
+	JEQ          l133
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l153
+	JEQ          l134
 	VMOVUPS      (AX), Z2
 	VADDPD       Z2, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l153:
+l134:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l154
+	JEQ     l135
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l154:
-l152:
+l135:
+l133:
 	VMOVUPS Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     l142
+	JMP     l125
 
-l149:
+l131:
 	CMPQ   DX, $+24
-	JGT    l155
+	JGT    l136
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -54284,7 +54298,7 @@ l149:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l157:
+l137:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
@@ -54301,14 +54315,14 @@ l157:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l157
+	JNE          l137
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l158
+	JEQ          l138
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l159
+	JEQ          l139
 	VMOVUPS      (AX), Z3
 	VADDPD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -54316,23 +54330,23 @@ l157:
 	VMOVUPD.Z    128(AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l159:
+l139:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l160
+	JEQ     l140
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l160:
-l158:
+l140:
+l138:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     l142
+	JMP     l125
 
-l155:
+l136:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -54342,7 +54356,7 @@ l155:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l162:
+l141:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -54363,14 +54377,14 @@ l162:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l162
+	JNE          l141
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l163
+	JEQ          l142
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l164
+	JEQ          l143
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -54380,34 +54394,34 @@ l162:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l164:
+l143:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l165
+	JEQ     l144
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l165:
-l163:
+l144:
+l142:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
-l142:
-l141:
+l125:
+l124:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l133
+	JGE  l117
 
-l132:
+l116:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -57048,124 +57062,26 @@ l6:
 	PREFETCHT0 192(R8)(SI*1)
 
 l7:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l9
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l10:
-	VMOVUPS      (R12), Z26
-	VMOVUPS      64(R12), Z27
-	VMOVUPS      128(R12), Z28
-	VMOVUPS      192(R12), Z29
-	VBROADCASTSD (R8), Z30
-	VSUBPD       Z26, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z2
-	VSUBPD       Z27, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z3
-	VSUBPD       Z28, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z4
-	VSUBPD       Z29, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z5
-	VBROADCASTSD (R8)(R9*1), Z30
-	VSUBPD       Z26, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z6
-	VSUBPD       Z27, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z7
-	VSUBPD       Z28, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z8
-	VSUBPD       Z29, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z9
-	VBROADCASTSD (R8)(R9*2), Z30
-	VSUBPD       Z26, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z10
-	VSUBPD       Z27, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z11
-	VSUBPD       Z28, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z12
-	VSUBPD       Z29, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z13
-	VBROADCASTSD (R8)(R10*1), Z30
-	VSUBPD       Z26, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z14
-	VSUBPD       Z27, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z15
-	VSUBPD       Z28, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z16
-	VSUBPD       Z29, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z17
-	VBROADCASTSD (R11), Z30
-	VSUBPD       Z26, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z18
-	VSUBPD       Z27, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z19
-	VSUBPD       Z28, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z20
-	VSUBPD       Z29, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z21
-	VBROADCASTSD (R11)(R9*1), Z30
-	VSUBPD       Z26, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z22
-	VSUBPD       Z27, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z23
-	VSUBPD       Z28, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z24
-	VSUBPD       Z29, Z30, Z31
-	VANDPD       Z0, Z31, Z31
-	VFMADD231PD  Z31, Z1, Z25
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l10
-	JMP          l8
-
-l9:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l9
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l11:
+l10:
 	VMOVUPS      (R12), Z26
 	VMOVUPS      64(R12), Z27
 	VMOVUPS      128(R12), Z28
@@ -57257,6 +57173,105 @@ l11:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
+	JNE          l10
+	JMP          l8
+
+l9:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
+
+l11:
+	VMOVUPS      (R12), Z26
+	VMOVUPS      64(R12), Z27
+	VMOVUPS      128(R12), Z28
+	VMOVUPS      192(R12), Z29
+	VBROADCASTSD (R8), Z30
+	VSUBPD       Z26, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z2
+	VSUBPD       Z27, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z3
+	VSUBPD       Z28, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z4
+	VSUBPD       Z29, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z5
+	VBROADCASTSD (R8)(R9*1), Z30
+	VSUBPD       Z26, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z6
+	VSUBPD       Z27, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z7
+	VSUBPD       Z28, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z8
+	VSUBPD       Z29, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z9
+	VBROADCASTSD (R8)(R9*2), Z30
+	VSUBPD       Z26, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z10
+	VSUBPD       Z27, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z11
+	VSUBPD       Z28, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z12
+	VSUBPD       Z29, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z13
+	VBROADCASTSD (R8)(R10*1), Z30
+	VSUBPD       Z26, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z14
+	VSUBPD       Z27, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z15
+	VSUBPD       Z28, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z16
+	VSUBPD       Z29, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z17
+	VBROADCASTSD (R11), Z30
+	VSUBPD       Z26, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z18
+	VSUBPD       Z27, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z19
+	VSUBPD       Z28, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z20
+	VSUBPD       Z29, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z21
+	VBROADCASTSD (R11)(R9*1), Z30
+	VSUBPD       Z26, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z22
+	VSUBPD       Z27, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z23
+	VSUBPD       Z28, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z24
+	VSUBPD       Z29, Z30, Z31
+	VANDPD       Z0, Z31, Z31
+	VFMADD231PD  Z31, Z1, Z25
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
 	JNE          l11
 
 l8:
@@ -57419,7 +57434,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l19:
+l18:
 	VMOVUPD.Z    (AX), K1, Z8
 	VBROADCASTSD (SI), Z9
 	VSUBPD       Z8, Z9, Z10
@@ -57453,18 +57468,18 @@ l19:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l19
+	JNE          l18
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l20
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l21
+	JEQ          l20
 	VMOVUPD.Z    (AX), K1, Z8
 	VADDPD       Z8, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z8
@@ -57478,11 +57493,11 @@ l19:
 	VMOVUPD.Z    (BX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l21:
+l20:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l22
+	JEQ     l21
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -57490,8 +57505,8 @@ l21:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l22:
-l20:
+l21:
+l19:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
 	VMOVUPD Z4, K1, (AX)(CX*2)
@@ -57502,7 +57517,7 @@ l20:
 
 l17:
 	CMPQ       DX, $+16
-	JGT        l23
+	JGT        l22
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -57547,7 +57562,7 @@ l17:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l25:
+l23:
 	VMOVUPS      (AX), Z14
 	VMOVUPD.Z    64(AX), K1, Z15
 	VBROADCASTSD (SI), Z16
@@ -57600,18 +57615,18 @@ l25:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l25
+	JNE          l23
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l27
+	JEQ          l25
 	VMOVUPS      (AX), Z14
 	VADDPD       Z14, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z14
@@ -57637,11 +57652,11 @@ l25:
 	VMOVUPD.Z    64(BX)(CX*1), K1, Z14
 	VADDPD       Z14, Z13, Z13
 
-l27:
+l25:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l28
+	JEQ     l26
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -57655,8 +57670,8 @@ l27:
 	VSQRTPD Z12, Z12
 	VSQRTPD Z13, Z13
 
-l28:
 l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z6, (AX)(CX*2)
@@ -57671,9 +57686,9 @@ l26:
 	VMOVUPD Z13, K1, 64(BX)(CX*1)
 	JMP     l16
 
-l23:
+l22:
 	CMPQ       DX, $+24
-	JGT        l29
+	JGT        l27
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -57730,7 +57745,7 @@ l23:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l31:
+l28:
 	VMOVUPS      (AX), Z20
 	VMOVUPS      64(AX), Z21
 	VMOVUPD.Z    128(AX), K1, Z22
@@ -57802,18 +57817,18 @@ l31:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l31
+	JNE          l28
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l32
+	JEQ          l29
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l33
+	JEQ          l30
 	VMOVUPS      (AX), Z20
 	VADDPD       Z20, Z2, Z2
 	VMOVUPS      64(AX), Z20
@@ -57851,11 +57866,11 @@ l31:
 	VMOVUPD.Z    128(BX)(CX*1), K1, Z20
 	VADDPD       Z20, Z19, Z19
 
-l33:
+l30:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l34
+	JEQ     l31
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -57875,8 +57890,8 @@ l33:
 	VSQRTPD Z18, Z18
 	VSQRTPD Z19, Z19
 
-l34:
-l32:
+l31:
+l29:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
@@ -57897,7 +57912,7 @@ l32:
 	VMOVUPD Z19, K1, 128(BX)(CX*1)
 	JMP     l16
 
-l29:
+l27:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -57966,7 +57981,7 @@ l29:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l36:
+l32:
 	VMOVUPS      (AX), Z26
 	VMOVUPS      64(AX), Z27
 	VMOVUPS      128(AX), Z28
@@ -58057,18 +58072,18 @@ l36:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l36
+	JNE          l32
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l37
+	JEQ          l33
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l38
+	JEQ          l34
 	VMOVUPS      (AX), Z26
 	VADDPD       Z26, Z2, Z2
 	VMOVUPS      64(AX), Z26
@@ -58118,11 +58133,11 @@ l36:
 	VMOVUPD.Z    192(BX)(CX*1), K1, Z26
 	VADDPD       Z26, Z25, Z25
 
-l38:
+l34:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l39
+	JEQ     l35
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -58148,8 +58163,8 @@ l38:
 	VSQRTPD Z24, Z24
 	VSQRTPD Z25, Z25
 
-l39:
-l37:
+l35:
+l33:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -58189,16 +58204,16 @@ l15:
 
 l3:
 	CMPQ 24(SP), $+4
-	JLT  l40
+	JLT  l36
 
-l41:
+l37:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l42
+	JLT  l38
 
-l43:
+l39:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -58251,82 +58266,11 @@ l43:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l45
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l41
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l46:
-	VMOVUPS      (R10), Z18
-	VMOVUPS      64(R10), Z19
-	VMOVUPS      128(R10), Z20
-	VMOVUPS      192(R10), Z21
-	VBROADCASTSD (DI), Z22
-	VSUBPD       Z18, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z2
-	VSUBPD       Z19, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z3
-	VSUBPD       Z20, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z4
-	VSUBPD       Z21, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z5
-	VBROADCASTSD (DI)(R8*1), Z22
-	VSUBPD       Z18, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z6
-	VSUBPD       Z19, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z7
-	VSUBPD       Z20, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z8
-	VSUBPD       Z21, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z9
-	VBROADCASTSD (DI)(R8*2), Z22
-	VSUBPD       Z18, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z10
-	VSUBPD       Z19, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z11
-	VSUBPD       Z20, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z12
-	VSUBPD       Z21, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z13
-	VBROADCASTSD (DI)(R9*1), Z22
-	VSUBPD       Z18, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z14
-	VSUBPD       Z19, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z15
-	VSUBPD       Z20, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z16
-	VSUBPD       Z21, Z22, Z23
-	VANDPD       Z0, Z23, Z23
-	VFMADD231PD  Z23, Z1, Z17
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l46
-	JMP          l44
-
-l45:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l47:
+l42:
 	VMOVUPS      (R10), Z18
 	VMOVUPS      64(R10), Z19
 	VMOVUPS      128(R10), Z20
@@ -58390,19 +58334,91 @@ l47:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l47
+	JNE          l42
+	JMP          l40
 
-l44:
+l41:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l43:
+	VMOVUPS      (R10), Z18
+	VMOVUPS      64(R10), Z19
+	VMOVUPS      128(R10), Z20
+	VMOVUPS      192(R10), Z21
+	VBROADCASTSD (DI), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z2
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z3
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z4
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z5
+	VBROADCASTSD (DI)(R8*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z6
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z7
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z8
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z9
+	VBROADCASTSD (DI)(R8*2), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z10
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z11
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z12
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z13
+	VBROADCASTSD (DI)(R9*1), Z22
+	VSUBPD       Z18, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z14
+	VSUBPD       Z19, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z15
+	VSUBPD       Z20, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z16
+	VSUBPD       Z21, Z22, Z23
+	VANDPD       Z0, Z23, Z23
+	VFMADD231PD  Z23, Z1, Z17
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l43
+
+l40:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l48
+	JEQ     l44
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l49
+	JEQ     l45
 	VMOVUPS (BX), Z18
 	VADDPD  Z18, Z2, Z2
 	VMOVUPS 64(BX), Z18
@@ -58436,11 +58452,11 @@ l44:
 	VMOVUPS 192(BX)(DI*1), Z18
 	VADDPD  Z18, Z17, Z17
 
-l49:
+l45:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l50
+	JEQ     l46
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -58458,8 +58474,8 @@ l49:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l50:
-l48:
+l46:
+l44:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -58480,13 +58496,13 @@ l48:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l43
+	JGE     l39
 
-l42:
+l38:
 	CMPQ       DX, $+0
-	JEQ        l51
+	JEQ        l47
 	CMPQ       DX, $+8
-	JGT        l53
+	JGT        l49
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -58513,7 +58529,7 @@ l42:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l55:
+l50:
 	VMOVUPD.Z    (AX), K1, Z6
 	VBROADCASTSD (SI), Z7
 	VSUBPD       Z6, Z7, Z8
@@ -58538,17 +58554,17 @@ l55:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l55
+	JNE          l50
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l51
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l57
+	JEQ          l52
 	VMOVUPD.Z    (AX), K1, Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z6
@@ -58558,27 +58574,27 @@ l55:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l57:
+l52:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l58
+	JEQ     l53
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l58:
-l56:
+l53:
+l51:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
 	VMOVUPD Z4, K1, (AX)(CX*2)
 	VMOVUPD Z5, K1, (AX)(DX*1)
-	JMP     l52
+	JMP     l48
 
-l53:
+l49:
 	CMPQ       DX, $+16
-	JGT        l59
+	JGT        l54
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -58613,7 +58629,7 @@ l53:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l61:
+l55:
 	VMOVUPS      (AX), Z10
 	VMOVUPD.Z    64(AX), K1, Z11
 	VBROADCASTSD (SI), Z12
@@ -58651,17 +58667,17 @@ l61:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l61
+	JNE          l55
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l63
+	JEQ          l57
 	VMOVUPS      (AX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z10
@@ -58679,11 +58695,11 @@ l61:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z10
 	VADDPD       Z10, Z9, Z9
 
-l63:
+l57:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l64
+	JEQ     l58
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -58693,8 +58709,8 @@ l63:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l64:
-l62:
+l58:
+l56:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z6, (AX)(CX*2)
@@ -58703,11 +58719,11 @@ l62:
 	VMOVUPD Z5, K1, 64(AX)(CX*1)
 	VMOVUPD Z7, K1, 64(AX)(CX*2)
 	VMOVUPD Z9, K1, 64(AX)(DX*1)
-	JMP     l52
+	JMP     l48
 
-l59:
+l54:
 	CMPQ       DX, $+24
-	JGT        l65
+	JGT        l59
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -58750,7 +58766,7 @@ l59:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l67:
+l60:
 	VMOVUPS      (AX), Z14
 	VMOVUPS      64(AX), Z15
 	VMOVUPD.Z    128(AX), K1, Z16
@@ -58801,17 +58817,17 @@ l67:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l67
+	JNE          l60
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l68
+	JEQ          l61
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l69
+	JEQ          l62
 	VMOVUPS      (AX), Z14
 	VADDPD       Z14, Z2, Z2
 	VMOVUPS      64(AX), Z14
@@ -58837,11 +58853,11 @@ l67:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z14
 	VADDPD       Z14, Z13, Z13
 
-l69:
+l62:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l70
+	JEQ     l63
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -58855,8 +58871,8 @@ l69:
 	VSQRTPD Z12, Z12
 	VSQRTPD Z13, Z13
 
-l70:
-l68:
+l63:
+l61:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
@@ -58869,9 +58885,9 @@ l68:
 	VMOVUPD Z7, K1, 128(AX)(CX*1)
 	VMOVUPD Z10, K1, 128(AX)(CX*2)
 	VMOVUPD Z13, K1, 128(AX)(DX*1)
-	JMP     l52
+	JMP     l48
 
-l65:
+l59:
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
 	VXORPS     X4, X4, X4
@@ -58922,7 +58938,7 @@ l65:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l72:
+l64:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS      128(AX), Z20
@@ -58986,17 +59002,17 @@ l72:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l72
+	JNE          l64
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l73
+	JEQ          l65
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l74
+	JEQ          l66
 	VMOVUPS      (AX), Z18
 	VADDPD       Z18, Z2, Z2
 	VMOVUPS      64(AX), Z18
@@ -59030,11 +59046,11 @@ l72:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z18
 	VADDPD       Z18, Z17, Z17
 
-l74:
+l66:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l75
+	JEQ     l67
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -59052,8 +59068,8 @@ l74:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l75:
-l73:
+l67:
+l65:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -59071,8 +59087,8 @@ l73:
 	VMOVUPD Z13, K1, 192(AX)(CX*2)
 	VMOVUPD Z17, K1, 192(AX)(DX*1)
 
-l52:
-l51:
+l48:
+l47:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -59081,20 +59097,20 @@ l51:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l41
+	JGE    l37
 
-l40:
+l36:
 	CMPQ 24(SP), $+2
-	JLT  l76
+	JLT  l68
 
-l77:
+l69:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l78
+	JLT  l70
 
-l79:
+l71:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -59111,7 +59127,7 @@ l79:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l81:
+l72:
 	VMOVUPS      (R8), Z10
 	VMOVUPS      64(R8), Z11
 	VMOVUPS      128(R8), Z12
@@ -59149,15 +59165,15 @@ l81:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l81
+	JNE          l72
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l82
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l83
+	JEQ          l74
 	VMOVUPS      (BX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPS      64(BX), Z10
@@ -59175,11 +59191,11 @@ l81:
 	VMOVUPS      192(BX)(SI*1), Z10
 	VADDPD       Z10, Z9, Z9
 
-l83:
+l74:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l84
+	JEQ     l75
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -59189,8 +59205,8 @@ l83:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l84:
-l82:
+l75:
+l73:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -59203,13 +59219,13 @@ l82:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l79
+	JGE     l71
 
-l78:
+l70:
 	CMPQ   DX, $+0
-	JEQ    l85
+	JEQ    l76
 	CMPQ   DX, $+8
-	JGT    l87
+	JGT    l78
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
@@ -59218,7 +59234,7 @@ l78:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l89:
+l79:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (BX), Z5
 	VSUBPD       Z4, Z5, Z6
@@ -59232,37 +59248,37 @@ l89:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l89
+	JNE          l79
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l90
+	JEQ          l80
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l91
+	JEQ          l81
 	VMOVUPD.Z    (AX), K1, Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l91:
+l81:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l92
+	JEQ     l82
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l92:
-l90:
+l82:
+l80:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
-	JMP     l86
+	JMP     l77
 
-l87:
+l78:
 	CMPQ   DX, $+16
-	JGT    l93
+	JGT    l83
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -59273,7 +59289,7 @@ l87:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l95:
+l84:
 	VMOVUPS      (AX), Z6
 	VMOVUPD.Z    64(AX), K1, Z7
 	VBROADCASTSD (BX), Z8
@@ -59295,15 +59311,15 @@ l95:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l95
+	JNE          l84
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l96
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l97
+	JEQ          l86
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z6
@@ -59313,27 +59329,27 @@ l95:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l97:
+l86:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l98
+	JEQ     l87
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l98:
-l96:
+l87:
+l85:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPD Z3, K1, 64(AX)
 	VMOVUPD Z5, K1, 64(AX)(CX*1)
-	JMP     l86
+	JMP     l77
 
-l93:
+l83:
 	CMPQ   DX, $+24
-	JGT    l99
+	JGT    l88
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -59346,7 +59362,7 @@ l93:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l101:
+l89:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPD.Z    128(AX), K1, Z10
@@ -59376,15 +59392,15 @@ l101:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l101
+	JNE          l89
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l102
+	JEQ          l90
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l103
+	JEQ          l91
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z2, Z2
 	VMOVUPS      64(AX), Z8
@@ -59398,11 +59414,11 @@ l101:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l103:
+l91:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l104
+	JEQ     l92
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -59410,17 +59426,17 @@ l103:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l104:
-l102:
+l92:
+l90:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
 	VMOVUPS Z6, 64(AX)(CX*1)
 	VMOVUPD Z4, K1, 128(AX)
 	VMOVUPD Z7, K1, 128(AX)(CX*1)
-	JMP     l86
+	JMP     l77
 
-l99:
+l88:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -59435,7 +59451,7 @@ l99:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l106:
+l93:
 	VMOVUPS      (AX), Z10
 	VMOVUPS      64(AX), Z11
 	VMOVUPS      128(AX), Z12
@@ -59473,15 +59489,15 @@ l106:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l106
+	JNE          l93
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l107
+	JEQ          l94
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l108
+	JEQ          l95
 	VMOVUPS      (AX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPS      64(AX), Z10
@@ -59499,11 +59515,11 @@ l106:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z10
 	VADDPD       Z10, Z9, Z9
 
-l108:
+l95:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l109
+	JEQ     l96
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -59513,8 +59529,8 @@ l108:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l109:
-l107:
+l96:
+l94:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -59524,8 +59540,8 @@ l107:
 	VMOVUPD Z5, K1, 192(AX)
 	VMOVUPD Z9, K1, 192(AX)(CX*1)
 
-l86:
-l85:
+l77:
+l76:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -59534,20 +59550,20 @@ l85:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l77
+	JGE    l69
 
-l76:
+l68:
 	CMPQ 24(SP), $+1
-	JLT  l110
+	JLT  l97
 
-l111:
+l98:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l112
+	JLT  l99
 
-l113:
+l100:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -59559,7 +59575,7 @@ l113:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l115:
+l101:
 	VMOVUPS      (DI), Z6
 	VMOVUPS      64(DI), Z7
 	VMOVUPS      128(DI), Z8
@@ -59584,14 +59600,14 @@ l115:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l115
+	JNE          l101
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l116
+	JEQ          l102
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l117
+	JEQ          l103
 	VMOVUPS      (BX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -59601,18 +59617,18 @@ l115:
 	VMOVUPS      192(BX), Z6
 	VADDPD       Z6, Z5, Z5
 
-l117:
+l103:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l118
+	JEQ     l104
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l118:
-l116:
+l104:
+l102:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -59621,20 +59637,20 @@ l116:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l113
+	JGE     l100
 
-l112:
+l99:
 	CMPQ   DX, $+0
-	JEQ    l119
+	JEQ    l105
 	CMPQ   DX, $+8
-	JGT    l121
+	JGT    l107
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l123:
+l108:
 	VMOVUPD.Z    (AX), K1, Z3
 	VBROADCASTSD (BX), Z4
 	VSUBPD       Z3, Z4, Z5
@@ -59644,32 +59660,32 @@ l123:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l123
+	JNE          l108
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l124
+	JEQ          l109
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l125
+	JEQ          l110
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l125:
+l110:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l126
+	JEQ     l111
 	VSQRTPD Z2, Z2
 
-l126:
-l124:
+l111:
+l109:
 	VMOVUPD Z2, K1, (AX)
-	JMP     l120
+	JMP     l106
 
-l121:
+l107:
 	CMPQ   DX, $+16
-	JGT    l127
+	JGT    l112
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   b_BAhead+200(FP), DX
@@ -59677,7 +59693,7 @@ l121:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l129:
+l113:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (BX), Z6
@@ -59692,36 +59708,36 @@ l129:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l129
+	JNE          l113
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l130
+	JEQ          l114
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l131
+	JEQ          l115
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l131:
+l115:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l132
+	JEQ     l116
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l132:
-l130:
+l116:
+l114:
 	VMOVUPS Z2, (AX)
 	VMOVUPD Z3, K1, 64(AX)
-	JMP     l120
+	JMP     l106
 
-l127:
+l112:
 	CMPQ   DX, $+24
-	JGT    l133
+	JGT    l117
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -59730,7 +59746,7 @@ l127:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l135:
+l118:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPD.Z    128(AX), K1, Z7
@@ -59750,14 +59766,14 @@ l135:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l135
+	JNE          l118
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l136
+	JEQ          l119
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l137
+	JEQ          l120
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -59765,23 +59781,23 @@ l135:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l137:
+l120:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l138
+	JEQ     l121
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l138:
-l136:
+l121:
+l119:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPD Z4, K1, 128(AX)
-	JMP     l120
+	JMP     l106
 
-l133:
+l117:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -59791,7 +59807,7 @@ l133:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l140:
+l122:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS      128(AX), Z8
@@ -59816,14 +59832,14 @@ l140:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l140
+	JNE          l122
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l141
+	JEQ          l123
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l142
+	JEQ          l124
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -59833,34 +59849,34 @@ l140:
 	VMOVUPD.Z    192(AX), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l142:
+l124:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l143
+	JEQ     l125
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l143:
-l141:
+l125:
+l123:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPD Z5, K1, 192(AX)
 
-l120:
-l119:
+l106:
+l105:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l111
+	JGE  l98
 
-l110:
+l97:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -60788,124 +60804,26 @@ l6:
 	PREFETCHT0 192(R8)(SI*1)
 
 l7:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l9
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l10:
-	VMOVUPS      (R12), Z25
-	VMOVUPS      64(R12), Z26
-	VMOVUPS      128(R12), Z27
-	VMOVUPS      192(R12), Z28
-	VBROADCASTSD (R8), Z29
-	VSUBPD       Z25, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z1, Z1
-	VSUBPD       Z26, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z2, Z2
-	VSUBPD       Z27, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z3, Z3
-	VSUBPD       Z28, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z4, Z4
-	VBROADCASTSD (R8)(R9*1), Z29
-	VSUBPD       Z25, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z5, Z5
-	VSUBPD       Z26, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z6, Z6
-	VSUBPD       Z27, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z7, Z7
-	VSUBPD       Z28, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z8, Z8
-	VBROADCASTSD (R8)(R9*2), Z29
-	VSUBPD       Z25, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z9, Z9
-	VSUBPD       Z26, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z10, Z10
-	VSUBPD       Z27, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z11, Z11
-	VSUBPD       Z28, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z12, Z12
-	VBROADCASTSD (R8)(R10*1), Z29
-	VSUBPD       Z25, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z13, Z13
-	VSUBPD       Z26, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z14, Z14
-	VSUBPD       Z27, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z15, Z15
-	VSUBPD       Z28, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z16, Z16
-	VBROADCASTSD (R11), Z29
-	VSUBPD       Z25, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z17, Z17
-	VSUBPD       Z26, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z18, Z18
-	VSUBPD       Z27, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z19, Z19
-	VSUBPD       Z28, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z20, Z20
-	VBROADCASTSD (R11)(R9*1), Z29
-	VSUBPD       Z25, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z21, Z21
-	VSUBPD       Z26, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z22, Z22
-	VSUBPD       Z27, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z23, Z23
-	VSUBPD       Z28, Z29, Z30
-	VANDPD       Z0, Z30, Z30
-	VPMAXSQ      Z30, Z24, Z24
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l10
-	JMP          l8
-
-l9:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l9
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l11:
+l10:
 	VMOVUPS      (R12), Z25
 	VMOVUPS      64(R12), Z26
 	VMOVUPS      128(R12), Z27
@@ -60997,6 +60915,105 @@ l11:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
+	JNE          l10
+	JMP          l8
+
+l9:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
+
+l11:
+	VMOVUPS      (R12), Z25
+	VMOVUPS      64(R12), Z26
+	VMOVUPS      128(R12), Z27
+	VMOVUPS      192(R12), Z28
+	VBROADCASTSD (R8), Z29
+	VSUBPD       Z25, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z1, Z1
+	VSUBPD       Z26, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z2, Z2
+	VSUBPD       Z27, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z3, Z3
+	VSUBPD       Z28, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z4, Z4
+	VBROADCASTSD (R8)(R9*1), Z29
+	VSUBPD       Z25, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z5, Z5
+	VSUBPD       Z26, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z6, Z6
+	VSUBPD       Z27, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z7, Z7
+	VSUBPD       Z28, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z8, Z8
+	VBROADCASTSD (R8)(R9*2), Z29
+	VSUBPD       Z25, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z9, Z9
+	VSUBPD       Z26, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z10, Z10
+	VSUBPD       Z27, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z11, Z11
+	VSUBPD       Z28, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z12, Z12
+	VBROADCASTSD (R8)(R10*1), Z29
+	VSUBPD       Z25, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z13, Z13
+	VSUBPD       Z26, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z14, Z14
+	VSUBPD       Z27, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z15, Z15
+	VSUBPD       Z28, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z16, Z16
+	VBROADCASTSD (R11), Z29
+	VSUBPD       Z25, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z17, Z17
+	VSUBPD       Z26, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z18, Z18
+	VSUBPD       Z27, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z19, Z19
+	VSUBPD       Z28, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z20, Z20
+	VBROADCASTSD (R11)(R9*1), Z29
+	VSUBPD       Z25, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z21, Z21
+	VSUBPD       Z26, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z22, Z22
+	VSUBPD       Z27, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z23, Z23
+	VSUBPD       Z28, Z29, Z30
+	VANDPD       Z0, Z30, Z30
+	VPMAXSQ      Z30, Z24, Z24
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
 	JNE          l11
 
 l8:
@@ -61159,7 +61176,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l19:
+l18:
 	VMOVUPD.Z    (AX), K1, Z7
 	VBROADCASTSD (SI), Z8
 	VSUBPD       Z7, Z8, Z9
@@ -61193,18 +61210,18 @@ l19:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l19
+	JNE          l18
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l20
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l21
+	JEQ          l20
 	VMOVUPD.Z    (AX), K1, Z7
 	VPMAXSQ      Z7, Z1, Z1
 	VMOVUPD.Z    (AX)(CX*1), K1, Z7
@@ -61218,11 +61235,11 @@ l19:
 	VMOVUPD.Z    (BX)(CX*1), K1, Z7
 	VPMAXSQ      Z7, Z6, Z6
 
-l21:
+l20:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l22
+	JEQ     l21
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -61230,8 +61247,8 @@ l21:
 	VSQRTPD Z5, Z5
 	VSQRTPD Z6, Z6
 
-l22:
-l20:
+l21:
+l19:
 	VMOVUPD Z1, K1, (AX)
 	VMOVUPD Z2, K1, (AX)(CX*1)
 	VMOVUPD Z3, K1, (AX)(CX*2)
@@ -61242,7 +61259,7 @@ l20:
 
 l17:
 	CMPQ       DX, $+16
-	JGT        l23
+	JGT        l22
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -61287,7 +61304,7 @@ l17:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l25:
+l23:
 	VMOVUPS      (AX), Z13
 	VMOVUPD.Z    64(AX), K1, Z14
 	VBROADCASTSD (SI), Z15
@@ -61340,18 +61357,18 @@ l25:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l25
+	JNE          l23
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l27
+	JEQ          l25
 	VMOVUPS      (AX), Z13
 	VPMAXSQ      Z13, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z13
@@ -61377,11 +61394,11 @@ l25:
 	VMOVUPD.Z    64(BX)(CX*1), K1, Z13
 	VPMAXSQ      Z13, Z12, Z12
 
-l27:
+l25:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l28
+	JEQ     l26
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -61395,8 +61412,8 @@ l27:
 	VSQRTPD Z11, Z11
 	VSQRTPD Z12, Z12
 
-l28:
 l26:
+l24:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z5, (AX)(CX*2)
@@ -61411,9 +61428,9 @@ l26:
 	VMOVUPD Z12, K1, 64(BX)(CX*1)
 	JMP     l16
 
-l23:
+l22:
 	CMPQ       DX, $+24
-	JGT        l29
+	JGT        l27
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -61470,7 +61487,7 @@ l23:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l31:
+l28:
 	VMOVUPS      (AX), Z19
 	VMOVUPS      64(AX), Z20
 	VMOVUPD.Z    128(AX), K1, Z21
@@ -61542,18 +61559,18 @@ l31:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l31
+	JNE          l28
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l32
+	JEQ          l29
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l33
+	JEQ          l30
 	VMOVUPS      (AX), Z19
 	VPMAXSQ      Z19, Z1, Z1
 	VMOVUPS      64(AX), Z19
@@ -61591,11 +61608,11 @@ l31:
 	VMOVUPD.Z    128(BX)(CX*1), K1, Z19
 	VPMAXSQ      Z19, Z18, Z18
 
-l33:
+l30:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l34
+	JEQ     l31
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -61615,8 +61632,8 @@ l33:
 	VSQRTPD Z17, Z17
 	VSQRTPD Z18, Z18
 
-l34:
-l32:
+l31:
+l29:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
@@ -61637,7 +61654,7 @@ l32:
 	VMOVUPD Z18, K1, 128(BX)(CX*1)
 	JMP     l16
 
-l29:
+l27:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -61706,7 +61723,7 @@ l29:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l36:
+l32:
 	VMOVUPS      (AX), Z25
 	VMOVUPS      64(AX), Z26
 	VMOVUPS      128(AX), Z27
@@ -61797,18 +61814,18 @@ l36:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l36
+	JNE          l32
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l37
+	JEQ          l33
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l38
+	JEQ          l34
 	VMOVUPS      (AX), Z25
 	VPMAXSQ      Z25, Z1, Z1
 	VMOVUPS      64(AX), Z25
@@ -61858,11 +61875,11 @@ l36:
 	VMOVUPD.Z    192(BX)(CX*1), K1, Z25
 	VPMAXSQ      Z25, Z24, Z24
 
-l38:
+l34:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l39
+	JEQ     l35
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -61888,8 +61905,8 @@ l38:
 	VSQRTPD Z23, Z23
 	VSQRTPD Z24, Z24
 
-l39:
-l37:
+l35:
+l33:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -61929,16 +61946,16 @@ l15:
 
 l3:
 	CMPQ 24(SP), $+4
-	JLT  l40
+	JLT  l36
 
-l41:
+l37:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l42
+	JLT  l38
 
-l43:
+l39:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -61991,82 +62008,11 @@ l43:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l45
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l41
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l46:
-	VMOVUPS      (R10), Z17
-	VMOVUPS      64(R10), Z18
-	VMOVUPS      128(R10), Z19
-	VMOVUPS      192(R10), Z20
-	VBROADCASTSD (DI), Z21
-	VSUBPD       Z17, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z1, Z1
-	VSUBPD       Z18, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z2, Z2
-	VSUBPD       Z19, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z3, Z3
-	VSUBPD       Z20, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z4, Z4
-	VBROADCASTSD (DI)(R8*1), Z21
-	VSUBPD       Z17, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z5, Z5
-	VSUBPD       Z18, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z6, Z6
-	VSUBPD       Z19, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z7, Z7
-	VSUBPD       Z20, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z8, Z8
-	VBROADCASTSD (DI)(R8*2), Z21
-	VSUBPD       Z17, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z9, Z9
-	VSUBPD       Z18, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z10, Z10
-	VSUBPD       Z19, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z11, Z11
-	VSUBPD       Z20, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z12, Z12
-	VBROADCASTSD (DI)(R9*1), Z21
-	VSUBPD       Z17, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z13, Z13
-	VSUBPD       Z18, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z14, Z14
-	VSUBPD       Z19, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z15, Z15
-	VSUBPD       Z20, Z21, Z22
-	VANDPD       Z0, Z22, Z22
-	VPMAXSQ      Z22, Z16, Z16
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l46
-	JMP          l44
-
-l45:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l47:
+l42:
 	VMOVUPS      (R10), Z17
 	VMOVUPS      64(R10), Z18
 	VMOVUPS      128(R10), Z19
@@ -62130,19 +62076,91 @@ l47:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l47
+	JNE          l42
+	JMP          l40
 
-l44:
+l41:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l43:
+	VMOVUPS      (R10), Z17
+	VMOVUPS      64(R10), Z18
+	VMOVUPS      128(R10), Z19
+	VMOVUPS      192(R10), Z20
+	VBROADCASTSD (DI), Z21
+	VSUBPD       Z17, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z1, Z1
+	VSUBPD       Z18, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z2, Z2
+	VSUBPD       Z19, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z3, Z3
+	VSUBPD       Z20, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z4, Z4
+	VBROADCASTSD (DI)(R8*1), Z21
+	VSUBPD       Z17, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z5, Z5
+	VSUBPD       Z18, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z6, Z6
+	VSUBPD       Z19, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z7, Z7
+	VSUBPD       Z20, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z8, Z8
+	VBROADCASTSD (DI)(R8*2), Z21
+	VSUBPD       Z17, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z9, Z9
+	VSUBPD       Z18, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z10, Z10
+	VSUBPD       Z19, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z11, Z11
+	VSUBPD       Z20, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z12, Z12
+	VBROADCASTSD (DI)(R9*1), Z21
+	VSUBPD       Z17, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z13, Z13
+	VSUBPD       Z18, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z14, Z14
+	VSUBPD       Z19, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z15, Z15
+	VSUBPD       Z20, Z21, Z22
+	VANDPD       Z0, Z22, Z22
+	VPMAXSQ      Z22, Z16, Z16
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l43
+
+l40:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l48
+	JEQ     l44
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l49
+	JEQ     l45
 	VMOVUPS (BX), Z17
 	VPMAXSQ Z17, Z1, Z1
 	VMOVUPS 64(BX), Z17
@@ -62176,11 +62194,11 @@ l44:
 	VMOVUPS 192(BX)(DI*1), Z17
 	VPMAXSQ Z17, Z16, Z16
 
-l49:
+l45:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l50
+	JEQ     l46
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -62198,8 +62216,8 @@ l49:
 	VSQRTPD Z15, Z15
 	VSQRTPD Z16, Z16
 
-l50:
-l48:
+l46:
+l44:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -62220,13 +62238,13 @@ l48:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l43
+	JGE     l39
 
-l42:
+l38:
 	CMPQ       DX, $+0
-	JEQ        l51
+	JEQ        l47
 	CMPQ       DX, $+8
-	JGT        l53
+	JGT        l49
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -62253,7 +62271,7 @@ l42:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l55:
+l50:
 	VMOVUPD.Z    (AX), K1, Z5
 	VBROADCASTSD (SI), Z6
 	VSUBPD       Z5, Z6, Z7
@@ -62278,17 +62296,17 @@ l55:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l55
+	JNE          l50
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l51
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l57
+	JEQ          l52
 	VMOVUPD.Z    (AX), K1, Z5
 	VPMAXSQ      Z5, Z1, Z1
 	VMOVUPD.Z    (AX)(CX*1), K1, Z5
@@ -62298,27 +62316,27 @@ l55:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z5
 	VPMAXSQ      Z5, Z4, Z4
 
-l57:
+l52:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l58
+	JEQ     l53
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l58:
-l56:
+l53:
+l51:
 	VMOVUPD Z1, K1, (AX)
 	VMOVUPD Z2, K1, (AX)(CX*1)
 	VMOVUPD Z3, K1, (AX)(CX*2)
 	VMOVUPD Z4, K1, (AX)(DX*1)
-	JMP     l52
+	JMP     l48
 
-l53:
+l49:
 	CMPQ       DX, $+16
-	JGT        l59
+	JGT        l54
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -62353,7 +62371,7 @@ l53:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l61:
+l55:
 	VMOVUPS      (AX), Z9
 	VMOVUPD.Z    64(AX), K1, Z10
 	VBROADCASTSD (SI), Z11
@@ -62391,17 +62409,17 @@ l61:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l61
+	JNE          l55
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l63
+	JEQ          l57
 	VMOVUPS      (AX), Z9
 	VPMAXSQ      Z9, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z9
@@ -62419,11 +62437,11 @@ l61:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z9
 	VPMAXSQ      Z9, Z8, Z8
 
-l63:
+l57:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l64
+	JEQ     l58
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -62433,8 +62451,8 @@ l63:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l64:
-l62:
+l58:
+l56:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z5, (AX)(CX*2)
@@ -62443,11 +62461,11 @@ l62:
 	VMOVUPD Z4, K1, 64(AX)(CX*1)
 	VMOVUPD Z6, K1, 64(AX)(CX*2)
 	VMOVUPD Z8, K1, 64(AX)(DX*1)
-	JMP     l52
+	JMP     l48
 
-l59:
+l54:
 	CMPQ       DX, $+24
-	JGT        l65
+	JGT        l59
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -62490,7 +62508,7 @@ l59:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l67:
+l60:
 	VMOVUPS      (AX), Z13
 	VMOVUPS      64(AX), Z14
 	VMOVUPD.Z    128(AX), K1, Z15
@@ -62541,17 +62559,17 @@ l67:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l67
+	JNE          l60
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l68
+	JEQ          l61
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l69
+	JEQ          l62
 	VMOVUPS      (AX), Z13
 	VPMAXSQ      Z13, Z1, Z1
 	VMOVUPS      64(AX), Z13
@@ -62577,11 +62595,11 @@ l67:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z13
 	VPMAXSQ      Z13, Z12, Z12
 
-l69:
+l62:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l70
+	JEQ     l63
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -62595,8 +62613,8 @@ l69:
 	VSQRTPD Z11, Z11
 	VSQRTPD Z12, Z12
 
-l70:
-l68:
+l63:
+l61:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
@@ -62609,9 +62627,9 @@ l68:
 	VMOVUPD Z6, K1, 128(AX)(CX*1)
 	VMOVUPD Z9, K1, 128(AX)(CX*2)
 	VMOVUPD Z12, K1, 128(AX)(DX*1)
-	JMP     l52
+	JMP     l48
 
-l65:
+l59:
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
 	VXORPS     X3, X3, X3
@@ -62662,7 +62680,7 @@ l65:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l72:
+l64:
 	VMOVUPS      (AX), Z17
 	VMOVUPS      64(AX), Z18
 	VMOVUPS      128(AX), Z19
@@ -62726,17 +62744,17 @@ l72:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l72
+	JNE          l64
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l73
+	JEQ          l65
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l74
+	JEQ          l66
 	VMOVUPS      (AX), Z17
 	VPMAXSQ      Z17, Z1, Z1
 	VMOVUPS      64(AX), Z17
@@ -62770,11 +62788,11 @@ l72:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z17
 	VPMAXSQ      Z17, Z16, Z16
 
-l74:
+l66:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l75
+	JEQ     l67
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -62792,8 +62810,8 @@ l74:
 	VSQRTPD Z15, Z15
 	VSQRTPD Z16, Z16
 
-l75:
-l73:
+l67:
+l65:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -62811,8 +62829,8 @@ l73:
 	VMOVUPD Z12, K1, 192(AX)(CX*2)
 	VMOVUPD Z16, K1, 192(AX)(DX*1)
 
-l52:
-l51:
+l48:
+l47:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -62821,20 +62839,20 @@ l51:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l41
+	JGE    l37
 
-l40:
+l36:
 	CMPQ 24(SP), $+2
-	JLT  l76
+	JLT  l68
 
-l77:
+l69:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l78
+	JLT  l70
 
-l79:
+l71:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -62851,7 +62869,7 @@ l79:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l81:
+l72:
 	VMOVUPS      (R8), Z9
 	VMOVUPS      64(R8), Z10
 	VMOVUPS      128(R8), Z11
@@ -62889,15 +62907,15 @@ l81:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l81
+	JNE          l72
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l82
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l83
+	JEQ          l74
 	VMOVUPS      (BX), Z9
 	VPMAXSQ      Z9, Z1, Z1
 	VMOVUPS      64(BX), Z9
@@ -62915,11 +62933,11 @@ l81:
 	VMOVUPS      192(BX)(SI*1), Z9
 	VPMAXSQ      Z9, Z8, Z8
 
-l83:
+l74:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l84
+	JEQ     l75
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -62929,8 +62947,8 @@ l83:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l84:
-l82:
+l75:
+l73:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -62943,13 +62961,13 @@ l82:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l79
+	JGE     l71
 
-l78:
+l70:
 	CMPQ   DX, $+0
-	JEQ    l85
+	JEQ    l76
 	CMPQ   DX, $+8
-	JGT    l87
+	JGT    l78
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
@@ -62958,7 +62976,7 @@ l78:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l89:
+l79:
 	VMOVUPD.Z    (AX), K1, Z3
 	VBROADCASTSD (BX), Z4
 	VSUBPD       Z3, Z4, Z5
@@ -62972,37 +62990,37 @@ l89:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l89
+	JNE          l79
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l90
+	JEQ          l80
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l91
+	JEQ          l81
 	VMOVUPD.Z    (AX), K1, Z3
 	VPMAXSQ      Z3, Z1, Z1
 	VMOVUPD.Z    (AX)(CX*1), K1, Z3
 	VPMAXSQ      Z3, Z2, Z2
 
-l91:
+l81:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l92
+	JEQ     l82
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l92:
-l90:
+l82:
+l80:
 	VMOVUPD Z1, K1, (AX)
 	VMOVUPD Z2, K1, (AX)(CX*1)
-	JMP     l86
+	JMP     l77
 
-l87:
+l78:
 	CMPQ   DX, $+16
-	JGT    l93
+	JGT    l83
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -63013,7 +63031,7 @@ l87:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l95:
+l84:
 	VMOVUPS      (AX), Z5
 	VMOVUPD.Z    64(AX), K1, Z6
 	VBROADCASTSD (BX), Z7
@@ -63035,15 +63053,15 @@ l95:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l95
+	JNE          l84
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l96
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l97
+	JEQ          l86
 	VMOVUPS      (AX), Z5
 	VPMAXSQ      Z5, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z5
@@ -63053,27 +63071,27 @@ l95:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z5
 	VPMAXSQ      Z5, Z4, Z4
 
-l97:
+l86:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l98
+	JEQ     l87
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l98:
-l96:
+l87:
+l85:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPD Z2, K1, 64(AX)
 	VMOVUPD Z4, K1, 64(AX)(CX*1)
-	JMP     l86
+	JMP     l77
 
-l93:
+l83:
 	CMPQ   DX, $+24
-	JGT    l99
+	JGT    l88
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -63086,7 +63104,7 @@ l93:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l101:
+l89:
 	VMOVUPS      (AX), Z7
 	VMOVUPS      64(AX), Z8
 	VMOVUPD.Z    128(AX), K1, Z9
@@ -63116,15 +63134,15 @@ l101:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l101
+	JNE          l89
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l102
+	JEQ          l90
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l103
+	JEQ          l91
 	VMOVUPS      (AX), Z7
 	VPMAXSQ      Z7, Z1, Z1
 	VMOVUPS      64(AX), Z7
@@ -63138,11 +63156,11 @@ l101:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z7
 	VPMAXSQ      Z7, Z6, Z6
 
-l103:
+l91:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l104
+	JEQ     l92
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -63150,17 +63168,17 @@ l103:
 	VSQRTPD Z5, Z5
 	VSQRTPD Z6, Z6
 
-l104:
-l102:
+l92:
+l90:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z5, 64(AX)(CX*1)
 	VMOVUPD Z3, K1, 128(AX)
 	VMOVUPD Z6, K1, 128(AX)(CX*1)
-	JMP     l86
+	JMP     l77
 
-l99:
+l88:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -63175,7 +63193,7 @@ l99:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l106:
+l93:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPS      128(AX), Z11
@@ -63213,15 +63231,15 @@ l106:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l106
+	JNE          l93
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l107
+	JEQ          l94
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l108
+	JEQ          l95
 	VMOVUPS      (AX), Z9
 	VPMAXSQ      Z9, Z1, Z1
 	VMOVUPS      64(AX), Z9
@@ -63239,11 +63257,11 @@ l106:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z9
 	VPMAXSQ      Z9, Z8, Z8
 
-l108:
+l95:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l109
+	JEQ     l96
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -63253,8 +63271,8 @@ l108:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l109:
-l107:
+l96:
+l94:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -63264,8 +63282,8 @@ l107:
 	VMOVUPD Z4, K1, 192(AX)
 	VMOVUPD Z8, K1, 192(AX)(CX*1)
 
-l86:
-l85:
+l77:
+l76:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -63274,20 +63292,20 @@ l85:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l77
+	JGE    l69
 
-l76:
+l68:
 	CMPQ 24(SP), $+1
-	JLT  l110
+	JLT  l97
 
-l111:
+l98:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l112
+	JLT  l99
 
-l113:
+l100:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -63299,7 +63317,7 @@ l113:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l115:
+l101:
 	VMOVUPS      (DI), Z5
 	VMOVUPS      64(DI), Z6
 	VMOVUPS      128(DI), Z7
@@ -63324,14 +63342,14 @@ l115:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l115
+	JNE          l101
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l116
+	JEQ          l102
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l117
+	JEQ          l103
 	VMOVUPS      (BX), Z5
 	VPMAXSQ      Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -63341,18 +63359,18 @@ l115:
 	VMOVUPS      192(BX), Z5
 	VPMAXSQ      Z5, Z4, Z4
 
-l117:
+l103:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l118
+	JEQ     l104
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l118:
-l116:
+l104:
+l102:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -63361,20 +63379,20 @@ l116:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l113
+	JGE     l100
 
-l112:
+l99:
 	CMPQ   DX, $+0
-	JEQ    l119
+	JEQ    l105
 	CMPQ   DX, $+8
-	JGT    l121
+	JGT    l107
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l123:
+l108:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (BX), Z3
 	VSUBPD       Z2, Z3, Z4
@@ -63384,32 +63402,32 @@ l123:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l123
+	JNE          l108
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l124
+	JEQ          l109
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l125
+	JEQ          l110
 	VMOVUPD.Z    (AX), K1, Z2
 	VPMAXSQ      Z2, Z1, Z1
 
-l125:
+l110:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l126
+	JEQ     l111
 	VSQRTPD Z1, Z1
 
-l126:
-l124:
+l111:
+l109:
 	VMOVUPD Z1, K1, (AX)
-	JMP     l120
+	JMP     l106
 
-l121:
+l107:
 	CMPQ   DX, $+16
-	JGT    l127
+	JGT    l112
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   b_BAhead+200(FP), DX
@@ -63417,7 +63435,7 @@ l121:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l129:
+l113:
 	VMOVUPS      (AX), Z3
 	VMOVUPD.Z    64(AX), K1, Z4
 	VBROADCASTSD (BX), Z5
@@ -63432,36 +63450,36 @@ l129:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l129
+	JNE          l113
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l130
+	JEQ          l114
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l131
+	JEQ          l115
 	VMOVUPS      (AX), Z3
 	VPMAXSQ      Z3, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z3
 	VPMAXSQ      Z3, Z2, Z2
 
-l131:
+l115:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l132
+	JEQ     l116
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l132:
-l130:
+l116:
+l114:
 	VMOVUPS Z1, (AX)
 	VMOVUPD Z2, K1, 64(AX)
-	JMP     l120
+	JMP     l106
 
-l127:
+l112:
 	CMPQ   DX, $+24
-	JGT    l133
+	JGT    l117
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -63470,7 +63488,7 @@ l127:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l135:
+l118:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPD.Z    128(AX), K1, Z6
@@ -63490,14 +63508,14 @@ l135:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l135
+	JNE          l118
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l136
+	JEQ          l119
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l137
+	JEQ          l120
 	VMOVUPS      (AX), Z4
 	VPMAXSQ      Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -63505,23 +63523,23 @@ l135:
 	VMOVUPD.Z    128(AX), K1, Z4
 	VPMAXSQ      Z4, Z3, Z3
 
-l137:
+l120:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l138
+	JEQ     l121
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l138:
-l136:
+l121:
+l119:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPD Z3, K1, 128(AX)
-	JMP     l120
+	JMP     l106
 
-l133:
+l117:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -63531,7 +63549,7 @@ l133:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l140:
+l122:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS      128(AX), Z7
@@ -63556,14 +63574,14 @@ l140:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l140
+	JNE          l122
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l141
+	JEQ          l123
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l142
+	JEQ          l124
 	VMOVUPS      (AX), Z5
 	VPMAXSQ      Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -63573,34 +63591,34 @@ l140:
 	VMOVUPD.Z    192(AX), K1, Z5
 	VPMAXSQ      Z5, Z4, Z4
 
-l142:
+l124:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l143
+	JEQ     l125
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l143:
-l141:
+l125:
+l123:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPD Z4, K1, 192(AX)
 
-l120:
-l119:
+l106:
+l105:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l111
+	JGE  l98
 
-l110:
+l97:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -64465,7 +64483,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R9), Z0
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Z9
@@ -64501,15 +64519,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z9
 	VADDPD       Z9, Z1, Z1
 	VMOVUPS      64(BX), Z9
@@ -64527,11 +64545,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z9
 	VADDPD       Z9, Z8, Z8
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -64541,8 +64559,8 @@ l9:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -64559,9 +64577,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
@@ -64570,7 +64588,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSD (DI), Z0
 	ADDQ         $+8, DI
 	VMOVUPD.Z    (AX), K1, Z3
@@ -64585,37 +64603,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z1, Z1
 	VMOVUPD.Z    (AX)(CX*1), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l18:
 l16:
+l14:
 	VMOVUPD Z1, K1, (AX)
 	VMOVUPD Z2, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+16
-	JGT    l19
+	JGT    l17
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -64626,7 +64644,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l21:
+l18:
 	VBROADCASTSD (DI), Z0
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z5
@@ -64648,15 +64666,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z5
@@ -64666,27 +64684,27 @@ l21:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPD Z2, K1, 64(AX)
 	VMOVUPD Z4, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+24
-	JGT    l25
+	JGT    l22
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -64699,7 +64717,7 @@ l19:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l27:
+l23:
 	VBROADCASTSD (DI), Z0
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z7
@@ -64728,15 +64746,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z7
 	VADDPD       Z7, Z1, Z1
 	VMOVUPS      64(AX), Z7
@@ -64750,11 +64768,11 @@ l27:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z7
 	VADDPD       Z7, Z6, Z6
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -64762,17 +64780,17 @@ l29:
 	VSQRTPD Z5, Z5
 	VSQRTPD Z6, Z6
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z5, 64(AX)(CX*1)
 	VMOVUPD Z3, K1, 128(AX)
 	VMOVUPD Z6, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -64787,7 +64805,7 @@ l25:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l32:
+l27:
 	VBROADCASTSD (DI), Z0
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z9
@@ -64823,15 +64841,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z9
 	VADDPD       Z9, Z1, Z1
 	VMOVUPS      64(AX), Z9
@@ -64849,11 +64867,11 @@ l32:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z9
 	VADDPD       Z9, Z8, Z8
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -64863,8 +64881,8 @@ l34:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -64874,8 +64892,8 @@ l33:
 	VMOVUPD Z4, K1, 192(AX)
 	VMOVUPD Z8, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -64888,16 +64906,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -64909,7 +64927,7 @@ l39:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l41:
+l35:
 	VBROADCASTSD (R8), Z0
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Z5
@@ -64932,14 +64950,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z5
 	VADDPD       Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -64949,18 +64967,18 @@ l41:
 	VMOVUPS      192(BX), Z5
 	VADDPD       Z5, Z4, Z4
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -64969,20 +64987,20 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l47
+	JGT    l41
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l49:
+l42:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPD.Z    (AX), K1, Z2
@@ -64993,32 +65011,32 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPD.Z    (AX), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPD Z1, Z1
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPD Z1, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+16
-	JGT    l53
+	JGT    l46
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
@@ -65026,7 +65044,7 @@ l47:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l55:
+l47:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z3
@@ -65041,36 +65059,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z3
 	VADDPD       Z3, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z1, (AX)
 	VMOVUPD Z2, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+24
-	JGT    l59
+	JGT    l51
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -65079,7 +65097,7 @@ l53:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l61:
+l52:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z4
@@ -65098,14 +65116,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -65113,23 +65131,23 @@ l61:
 	VMOVUPD.Z    128(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPD Z3, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -65139,7 +65157,7 @@ l59:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l66:
+l56:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z5
@@ -65162,14 +65180,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -65179,34 +65197,34 @@ l66:
 	VMOVUPD.Z    192(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPD Z4, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -65266,7 +65284,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R9), Z1
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Z10
@@ -65302,15 +65320,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPS      64(BX), Z10
@@ -65328,11 +65346,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z10
 	VADDPD       Z10, Z9, Z9
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -65342,8 +65360,8 @@ l9:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -65360,9 +65378,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -65371,7 +65389,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPD.Z    (AX), K1, Z4
@@ -65386,37 +65404,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l18:
 l16:
+l14:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+16
-	JGT    l19
+	JGT    l17
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -65427,7 +65445,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l21:
+l18:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z6
@@ -65449,15 +65467,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z6
@@ -65467,27 +65485,27 @@ l21:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPD Z3, K1, 64(AX)
 	VMOVUPD Z5, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+24
-	JGT    l25
+	JGT    l22
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -65500,7 +65518,7 @@ l19:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l27:
+l23:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z8
@@ -65529,15 +65547,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z2, Z2
 	VMOVUPS      64(AX), Z8
@@ -65551,11 +65569,11 @@ l27:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -65563,17 +65581,17 @@ l29:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
 	VMOVUPS Z6, 64(AX)(CX*1)
 	VMOVUPD Z4, K1, 128(AX)
 	VMOVUPD Z7, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -65588,7 +65606,7 @@ l25:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l32:
+l27:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z10
@@ -65624,15 +65642,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPS      64(AX), Z10
@@ -65650,11 +65668,11 @@ l32:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z10
 	VADDPD       Z10, Z9, Z9
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -65664,8 +65682,8 @@ l34:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -65675,8 +65693,8 @@ l33:
 	VMOVUPD Z5, K1, 192(AX)
 	VMOVUPD Z9, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -65689,16 +65707,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -65710,7 +65728,7 @@ l39:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l41:
+l35:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Z6
@@ -65733,14 +65751,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -65750,18 +65768,18 @@ l41:
 	VMOVUPS      192(BX), Z6
 	VADDPD       Z6, Z5, Z5
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -65770,20 +65788,20 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l47
+	JGT    l41
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l49:
+l42:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPD.Z    (AX), K1, Z3
@@ -65794,32 +65812,32 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPD Z2, Z2
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPD Z2, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+16
-	JGT    l53
+	JGT    l46
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -65827,7 +65845,7 @@ l47:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l55:
+l47:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z4
@@ -65842,36 +65860,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z2, (AX)
 	VMOVUPD Z3, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+24
-	JGT    l59
+	JGT    l51
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -65880,7 +65898,7 @@ l53:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l61:
+l52:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z5
@@ -65899,14 +65917,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -65914,23 +65932,23 @@ l61:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPD Z4, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -65940,7 +65958,7 @@ l59:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l66:
+l56:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z6
@@ -65963,14 +65981,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -65980,34 +65998,34 @@ l66:
 	VMOVUPD.Z    192(AX), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPD Z5, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -66067,7 +66085,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R9), Z1
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Z10
@@ -66119,15 +66137,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z10
 	VPMAXSQ      Z10, Z2, Z2
 	VMOVUPS      64(BX), Z10
@@ -66145,11 +66163,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z10
 	VPMAXSQ      Z10, Z9, Z9
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -66159,8 +66177,8 @@ l9:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -66177,9 +66195,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -66188,7 +66206,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPD.Z    (AX), K1, Z4
@@ -66207,37 +66225,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z4
 	VPMAXSQ      Z4, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
 	VPMAXSQ      Z4, Z3, Z3
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l18:
 l16:
+l14:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+16
-	JGT    l19
+	JGT    l17
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -66248,7 +66266,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l21:
+l18:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z6
@@ -66278,15 +66296,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z6
 	VPMAXSQ      Z6, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z6
@@ -66296,27 +66314,27 @@ l21:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z6
 	VPMAXSQ      Z6, Z5, Z5
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPD Z3, K1, 64(AX)
 	VMOVUPD Z5, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+24
-	JGT    l25
+	JGT    l22
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -66329,7 +66347,7 @@ l19:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l27:
+l23:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z8
@@ -66370,15 +66388,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z8
 	VPMAXSQ      Z8, Z2, Z2
 	VMOVUPS      64(AX), Z8
@@ -66392,11 +66410,11 @@ l27:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z8
 	VPMAXSQ      Z8, Z7, Z7
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -66404,17 +66422,17 @@ l29:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
 	VMOVUPS Z6, 64(AX)(CX*1)
 	VMOVUPD Z4, K1, 128(AX)
 	VMOVUPD Z7, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -66429,7 +66447,7 @@ l25:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l32:
+l27:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z10
@@ -66481,15 +66499,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z10
 	VPMAXSQ      Z10, Z2, Z2
 	VMOVUPS      64(AX), Z10
@@ -66507,11 +66525,11 @@ l32:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z10
 	VPMAXSQ      Z10, Z9, Z9
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -66521,8 +66539,8 @@ l34:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -66532,8 +66550,8 @@ l33:
 	VMOVUPD Z5, K1, 192(AX)
 	VMOVUPD Z9, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -66546,16 +66564,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -66567,7 +66585,7 @@ l39:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l41:
+l35:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Z6
@@ -66598,14 +66616,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z6
 	VPMAXSQ      Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -66615,18 +66633,18 @@ l41:
 	VMOVUPS      192(BX), Z6
 	VPMAXSQ      Z6, Z5, Z5
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -66635,20 +66653,20 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l47
+	JGT    l41
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l49:
+l42:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPD.Z    (AX), K1, Z3
@@ -66661,32 +66679,32 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPD.Z    (AX), K1, Z3
 	VPMAXSQ      Z3, Z2, Z2
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPD Z2, Z2
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPD Z2, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+16
-	JGT    l53
+	JGT    l46
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -66694,7 +66712,7 @@ l47:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l55:
+l47:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z4
@@ -66713,36 +66731,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z4
 	VPMAXSQ      Z4, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z4
 	VPMAXSQ      Z4, Z3, Z3
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z2, (AX)
 	VMOVUPD Z3, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+24
-	JGT    l59
+	JGT    l51
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -66751,7 +66769,7 @@ l53:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l61:
+l52:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z5
@@ -66776,14 +66794,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z5
 	VPMAXSQ      Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -66791,23 +66809,23 @@ l61:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VPMAXSQ      Z5, Z4, Z4
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPD Z4, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -66817,7 +66835,7 @@ l59:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l66:
+l56:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z6
@@ -66848,14 +66866,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z6
 	VPMAXSQ      Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -66865,34 +66883,34 @@ l66:
 	VMOVUPD.Z    192(AX), K1, Z6
 	VPMAXSQ      Z6, Z5, Z5
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPD Z5, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -66952,7 +66970,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R9), Z1
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Z10
@@ -66988,15 +67006,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPS      64(BX), Z10
@@ -67014,11 +67032,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z10
 	VADDPD       Z10, Z9, Z9
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -67028,8 +67046,8 @@ l9:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -67046,9 +67064,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -67057,7 +67075,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPD.Z    (AX), K1, Z4
@@ -67072,37 +67090,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l18:
 l16:
+l14:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+16
-	JGT    l19
+	JGT    l17
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -67113,7 +67131,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l21:
+l18:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z6
@@ -67135,15 +67153,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z6
@@ -67153,27 +67171,27 @@ l21:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPD Z3, K1, 64(AX)
 	VMOVUPD Z5, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+24
-	JGT    l25
+	JGT    l22
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -67186,7 +67204,7 @@ l19:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l27:
+l23:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z8
@@ -67215,15 +67233,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z2, Z2
 	VMOVUPS      64(AX), Z8
@@ -67237,11 +67255,11 @@ l27:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -67249,17 +67267,17 @@ l29:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
 	VMOVUPS Z6, 64(AX)(CX*1)
 	VMOVUPD Z4, K1, 128(AX)
 	VMOVUPD Z7, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -67274,7 +67292,7 @@ l25:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l32:
+l27:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z10
@@ -67310,15 +67328,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPS      64(AX), Z10
@@ -67336,11 +67354,11 @@ l32:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z10
 	VADDPD       Z10, Z9, Z9
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -67350,8 +67368,8 @@ l34:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -67361,8 +67379,8 @@ l33:
 	VMOVUPD Z5, K1, 192(AX)
 	VMOVUPD Z9, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -67375,16 +67393,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -67396,7 +67414,7 @@ l39:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l41:
+l35:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Z6
@@ -67419,14 +67437,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -67436,18 +67454,18 @@ l41:
 	VMOVUPS      192(BX), Z6
 	VADDPD       Z6, Z5, Z5
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -67456,20 +67474,20 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l47
+	JGT    l41
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l49:
+l42:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPD.Z    (AX), K1, Z3
@@ -67480,32 +67498,32 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPD Z2, Z2
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPD Z2, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+16
-	JGT    l53
+	JGT    l46
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -67513,7 +67531,7 @@ l47:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l55:
+l47:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z4
@@ -67528,36 +67546,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z2, (AX)
 	VMOVUPD Z3, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+24
-	JGT    l59
+	JGT    l51
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -67566,7 +67584,7 @@ l53:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l61:
+l52:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z5
@@ -67585,14 +67603,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -67600,23 +67618,23 @@ l61:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPD Z4, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -67626,7 +67644,7 @@ l59:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l66:
+l56:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z6
@@ -67649,14 +67667,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -67666,34 +67684,34 @@ l66:
 	VMOVUPD.Z    192(AX), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPD Z5, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -67752,7 +67770,7 @@ l5:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R9), Z0
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Z9
@@ -67788,15 +67806,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z9
 	VADDPD       Z9, Z1, Z1
 	VMOVUPS      64(BX), Z9
@@ -67814,11 +67832,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z9
 	VADDPD       Z9, Z8, Z8
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -67828,8 +67846,8 @@ l9:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -67846,9 +67864,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
@@ -67857,7 +67875,7 @@ l4:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l15:
+l13:
 	VBROADCASTSD (DI), Z0
 	ADDQ         $+8, DI
 	VMOVUPD.Z    (AX), K1, Z3
@@ -67872,37 +67890,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z1, Z1
 	VMOVUPD.Z    (AX)(CX*1), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l18:
 l16:
+l14:
 	VMOVUPD Z1, K1, (AX)
 	VMOVUPD Z2, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+16
-	JGT    l19
+	JGT    l17
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -67913,7 +67931,7 @@ l13:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l21:
+l18:
 	VBROADCASTSD (DI), Z0
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z5
@@ -67935,15 +67953,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z5
@@ -67953,27 +67971,27 @@ l21:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPD Z2, K1, 64(AX)
 	VMOVUPD Z4, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+24
-	JGT    l25
+	JGT    l22
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -67986,7 +68004,7 @@ l19:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l27:
+l23:
 	VBROADCASTSD (DI), Z0
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z7
@@ -68015,15 +68033,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z7
 	VADDPD       Z7, Z1, Z1
 	VMOVUPS      64(AX), Z7
@@ -68037,11 +68055,11 @@ l27:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z7
 	VADDPD       Z7, Z6, Z6
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -68049,17 +68067,17 @@ l29:
 	VSQRTPD Z5, Z5
 	VSQRTPD Z6, Z6
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z5, 64(AX)(CX*1)
 	VMOVUPD Z3, K1, 128(AX)
 	VMOVUPD Z6, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -68074,7 +68092,7 @@ l25:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l32:
+l27:
 	VBROADCASTSD (DI), Z0
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z9
@@ -68110,15 +68128,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z9
 	VADDPD       Z9, Z1, Z1
 	VMOVUPS      64(AX), Z9
@@ -68136,11 +68154,11 @@ l32:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z9
 	VADDPD       Z9, Z8, Z8
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -68150,8 +68168,8 @@ l34:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -68161,8 +68179,8 @@ l33:
 	VMOVUPD Z4, K1, 192(AX)
 	VMOVUPD Z8, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -68175,16 +68193,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -68196,7 +68214,7 @@ l39:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l41:
+l35:
 	VBROADCASTSD (R8), Z0
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Z5
@@ -68219,14 +68237,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z5
 	VADDPD       Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -68236,18 +68254,18 @@ l41:
 	VMOVUPS      192(BX), Z5
 	VADDPD       Z5, Z4, Z4
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -68256,20 +68274,20 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l47
+	JGT    l41
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l49:
+l42:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPD.Z    (AX), K1, Z2
@@ -68280,32 +68298,32 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPD.Z    (AX), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPD Z1, Z1
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPD Z1, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+16
-	JGT    l53
+	JGT    l46
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
@@ -68313,7 +68331,7 @@ l47:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l55:
+l47:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z3
@@ -68328,36 +68346,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z3
 	VADDPD       Z3, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z1, (AX)
 	VMOVUPD Z2, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+24
-	JGT    l59
+	JGT    l51
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -68366,7 +68384,7 @@ l53:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l61:
+l52:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z4
@@ -68385,14 +68403,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -68400,23 +68418,23 @@ l61:
 	VMOVUPD.Z    128(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPD Z3, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -68426,7 +68444,7 @@ l59:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l66:
+l56:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z5
@@ -68449,14 +68467,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -68466,34 +68484,34 @@ l66:
 	VMOVUPD.Z    192(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPD Z4, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -68548,7 +68566,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Z6
@@ -68595,14 +68613,14 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -68612,18 +68630,18 @@ l7:
 	VMOVUPS      192(BX), Z6
 	VADDPD       Z6, Z5, Z5
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -68636,16 +68654,16 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPD.Z    (AX), K1, Z3
@@ -68662,32 +68680,32 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z2, Z2
 
-l18:
 l16:
+l14:
 	VMOVUPD Z2, K1, (AX)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+16
-	JGT    l19
+	JGT    l17
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -68695,7 +68713,7 @@ l13:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l21:
+l18:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z4
@@ -68722,36 +68740,36 @@ l21:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPD Z3, K1, 64(AX)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+24
-	JGT    l25
+	JGT    l22
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -68760,7 +68778,7 @@ l19:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l27:
+l23:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z5
@@ -68797,14 +68815,14 @@ l27:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -68812,23 +68830,23 @@ l27:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPD Z4, K1, 128(AX)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -68838,7 +68856,7 @@ l25:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l32:
+l27:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z6
@@ -68885,14 +68903,14 @@ l32:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -68902,25 +68920,25 @@ l32:
 	VMOVUPD.Z    192(AX), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPD Z5, K1, 192(AX)
 
-l12:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -68998,7 +69016,7 @@ l5:
 	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R10), Z1
 	ADDQ         $+8, R10
 	VMOVUPS      (R8), Z18
@@ -69092,16 +69110,16 @@ l7:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R11
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z18
 	VADDPD       Z18, Z2, Z2
 	VMOVUPS      64(BX), Z18
@@ -69135,11 +69153,11 @@ l7:
 	VMOVUPS      192(BX)(DI*1), Z18
 	VADDPD       Z18, Z17, Z17
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -69157,8 +69175,8 @@ l9:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -69183,9 +69201,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -69197,7 +69215,7 @@ l4:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l15:
+l13:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPD.Z    (AX), K1, Z6
@@ -69228,16 +69246,16 @@ l15:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z6
@@ -69247,27 +69265,27 @@ l15:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l18:
 l16:
+l14:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
 	VMOVUPD Z4, K1, (AX)(CX*2)
 	VMOVUPD Z5, K1, (AX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+16
-	JGT    l19
+	JGT    l17
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -69283,7 +69301,7 @@ l13:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l21:
+l18:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (AX), Z10
@@ -69335,16 +69353,16 @@ l21:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z10
@@ -69362,11 +69380,11 @@ l21:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z10
 	VADDPD       Z10, Z9, Z9
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -69376,8 +69394,8 @@ l23:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z6, (AX)(CX*2)
@@ -69386,11 +69404,11 @@ l22:
 	VMOVUPD Z5, K1, 64(AX)(CX*1)
 	VMOVUPD Z7, K1, 64(AX)(CX*2)
 	VMOVUPD Z9, K1, 64(AX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+24
-	JGT    l25
+	JGT    l22
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -69410,7 +69428,7 @@ l19:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l27:
+l23:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (AX), Z14
@@ -69483,16 +69501,16 @@ l27:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z14
 	VADDPD       Z14, Z2, Z2
 	VMOVUPS      64(AX), Z14
@@ -69518,11 +69536,11 @@ l27:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z14
 	VADDPD       Z14, Z13, Z13
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -69536,8 +69554,8 @@ l29:
 	VSQRTPD Z12, Z12
 	VSQRTPD Z13, Z13
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
@@ -69550,9 +69568,9 @@ l28:
 	VMOVUPD Z7, K1, 128(AX)(CX*1)
 	VMOVUPD Z10, K1, 128(AX)(CX*2)
 	VMOVUPD Z13, K1, 128(AX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -69576,7 +69594,7 @@ l25:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l32:
+l27:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (AX), Z18
@@ -69670,16 +69688,16 @@ l32:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z18
 	VADDPD       Z18, Z2, Z2
 	VMOVUPS      64(AX), Z18
@@ -69713,11 +69731,11 @@ l32:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z18
 	VADDPD       Z18, Z17, Z17
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -69735,8 +69753,8 @@ l34:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -69754,8 +69772,8 @@ l33:
 	VMOVUPD Z13, K1, 192(AX)(CX*2)
 	VMOVUPD Z17, K1, 192(AX)(DX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -69768,16 +69786,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+2
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -69794,7 +69812,7 @@ l39:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l41:
+l35:
 	VBROADCASTSD (R9), Z1
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Z10
@@ -69846,15 +69864,15 @@ l41:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPS      64(BX), Z10
@@ -69872,11 +69890,11 @@ l41:
 	VMOVUPS      192(BX)(SI*1), Z10
 	VADDPD       Z10, Z9, Z9
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -69886,8 +69904,8 @@ l43:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -69900,13 +69918,13 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l47
+	JGT    l41
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -69915,7 +69933,7 @@ l38:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l49:
+l42:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPD.Z    (AX), K1, Z4
@@ -69934,37 +69952,37 @@ l49:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPD.Z    (AX), K1, Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+16
-	JGT    l53
+	JGT    l46
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -69975,7 +69993,7 @@ l47:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l55:
+l47:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z6
@@ -70005,15 +70023,15 @@ l55:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z6
@@ -70023,27 +70041,27 @@ l55:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPD Z3, K1, 64(AX)
 	VMOVUPD Z5, K1, 64(AX)(CX*1)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+24
-	JGT    l59
+	JGT    l51
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -70056,7 +70074,7 @@ l53:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l61:
+l52:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z8
@@ -70097,15 +70115,15 @@ l61:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z2, Z2
 	VMOVUPS      64(AX), Z8
@@ -70119,11 +70137,11 @@ l61:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -70131,17 +70149,17 @@ l63:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
 	VMOVUPS Z6, 64(AX)(CX*1)
 	VMOVUPD Z4, K1, 128(AX)
 	VMOVUPD Z7, K1, 128(AX)(CX*1)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -70156,7 +70174,7 @@ l59:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l66:
+l56:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z10
@@ -70208,15 +70226,15 @@ l66:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPS      64(AX), Z10
@@ -70234,11 +70252,11 @@ l66:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z10
 	VADDPD       Z10, Z9, Z9
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -70248,8 +70266,8 @@ l68:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -70259,8 +70277,8 @@ l67:
 	VMOVUPD Z5, K1, 192(AX)
 	VMOVUPD Z9, K1, 192(AX)(CX*1)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -70269,20 +70287,20 @@ l45:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l37
+	JGE    l32
 
-l36:
+l31:
 	CMPQ 24(SP), $+1
-	JLT  l70
+	JLT  l60
 
-l71:
+l61:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l72
+	JLT  l62
 
-l73:
+l63:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -70294,7 +70312,7 @@ l73:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l75:
+l64:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Z6
@@ -70325,14 +70343,14 @@ l75:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l75
+	JNE          l64
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l76
+	JEQ          l65
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l77
+	JEQ          l66
 	VMOVUPS      (BX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -70342,18 +70360,18 @@ l75:
 	VMOVUPS      192(BX), Z6
 	VADDPD       Z6, Z5, Z5
 
-l77:
+l66:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l78
+	JEQ     l67
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l78:
-l76:
+l67:
+l65:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -70362,20 +70380,20 @@ l76:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l73
+	JGE     l63
 
-l72:
+l62:
 	CMPQ   DX, $+0
-	JEQ    l79
+	JEQ    l68
 	CMPQ   DX, $+8
-	JGT    l81
+	JGT    l70
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l83:
+l71:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPD.Z    (AX), K1, Z3
@@ -70388,32 +70406,32 @@ l83:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l83
+	JNE          l71
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l84
+	JEQ          l72
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l85
+	JEQ          l73
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l85:
+l73:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l86
+	JEQ     l74
 	VSQRTPD Z2, Z2
 
-l86:
-l84:
+l74:
+l72:
 	VMOVUPD Z2, K1, (AX)
-	JMP     l80
+	JMP     l69
 
-l81:
+l70:
 	CMPQ   DX, $+16
-	JGT    l87
+	JGT    l75
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -70421,7 +70439,7 @@ l81:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l89:
+l76:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z4
@@ -70440,36 +70458,36 @@ l89:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l89
+	JNE          l76
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l90
+	JEQ          l77
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l91
+	JEQ          l78
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l91:
+l78:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l92
+	JEQ     l79
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l92:
-l90:
+l79:
+l77:
 	VMOVUPS Z2, (AX)
 	VMOVUPD Z3, K1, 64(AX)
-	JMP     l80
+	JMP     l69
 
-l87:
+l75:
 	CMPQ   DX, $+24
-	JGT    l93
+	JGT    l80
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -70478,7 +70496,7 @@ l87:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l95:
+l81:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z5
@@ -70503,14 +70521,14 @@ l95:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l95
+	JNE          l81
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l96
+	JEQ          l82
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l97
+	JEQ          l83
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -70518,23 +70536,23 @@ l95:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l97:
+l83:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l98
+	JEQ     l84
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l98:
-l96:
+l84:
+l82:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPD Z4, K1, 128(AX)
-	JMP     l80
+	JMP     l69
 
-l93:
+l80:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -70544,7 +70562,7 @@ l93:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l100:
+l85:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z6
@@ -70575,14 +70593,14 @@ l100:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l100
+	JNE          l85
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l101
+	JEQ          l86
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l102
+	JEQ          l87
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -70592,34 +70610,34 @@ l100:
 	VMOVUPD.Z    192(AX), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l102:
+l87:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l103
+	JEQ     l88
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l103:
-l101:
+l88:
+l86:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPD Z5, K1, 192(AX)
 
-l80:
-l79:
+l69:
+l68:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l71
+	JGE  l61
 
-l70:
+l60:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -70688,7 +70706,7 @@ l5:
 	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R10), Z1
 	ADDQ         $+8, R10
 	VMOVUPS      (R8), Z18
@@ -70782,16 +70800,16 @@ l7:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R11
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z18
 	VADDPD       Z18, Z2, Z2
 	VMOVUPS      64(BX), Z18
@@ -70825,11 +70843,11 @@ l7:
 	VMOVUPS      192(BX)(DI*1), Z18
 	VADDPD       Z18, Z17, Z17
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -70847,8 +70865,8 @@ l9:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -70873,9 +70891,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -70887,7 +70905,7 @@ l4:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l15:
+l13:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPD.Z    (AX), K1, Z6
@@ -70918,16 +70936,16 @@ l15:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z6
@@ -70937,27 +70955,27 @@ l15:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l18:
 l16:
+l14:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
 	VMOVUPD Z4, K1, (AX)(CX*2)
 	VMOVUPD Z5, K1, (AX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+16
-	JGT    l19
+	JGT    l17
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -70973,7 +70991,7 @@ l13:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l21:
+l18:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (AX), Z10
@@ -71025,16 +71043,16 @@ l21:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z10
@@ -71052,11 +71070,11 @@ l21:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z10
 	VADDPD       Z10, Z9, Z9
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -71066,8 +71084,8 @@ l23:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z6, (AX)(CX*2)
@@ -71076,11 +71094,11 @@ l22:
 	VMOVUPD Z5, K1, 64(AX)(CX*1)
 	VMOVUPD Z7, K1, 64(AX)(CX*2)
 	VMOVUPD Z9, K1, 64(AX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+24
-	JGT    l25
+	JGT    l22
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -71100,7 +71118,7 @@ l19:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l27:
+l23:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (AX), Z14
@@ -71173,16 +71191,16 @@ l27:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z14
 	VADDPD       Z14, Z2, Z2
 	VMOVUPS      64(AX), Z14
@@ -71208,11 +71226,11 @@ l27:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z14
 	VADDPD       Z14, Z13, Z13
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -71226,8 +71244,8 @@ l29:
 	VSQRTPD Z12, Z12
 	VSQRTPD Z13, Z13
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
@@ -71240,9 +71258,9 @@ l28:
 	VMOVUPD Z7, K1, 128(AX)(CX*1)
 	VMOVUPD Z10, K1, 128(AX)(CX*2)
 	VMOVUPD Z13, K1, 128(AX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -71266,7 +71284,7 @@ l25:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l32:
+l27:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (AX), Z18
@@ -71360,16 +71378,16 @@ l32:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z18
 	VADDPD       Z18, Z2, Z2
 	VMOVUPS      64(AX), Z18
@@ -71403,11 +71421,11 @@ l32:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z18
 	VADDPD       Z18, Z17, Z17
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -71425,8 +71443,8 @@ l34:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -71444,8 +71462,8 @@ l33:
 	VMOVUPD Z13, K1, 192(AX)(CX*2)
 	VMOVUPD Z17, K1, 192(AX)(DX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -71458,16 +71476,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+2
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -71484,7 +71502,7 @@ l39:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l41:
+l35:
 	VBROADCASTSD (R9), Z1
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Z10
@@ -71536,15 +71554,15 @@ l41:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPS      64(BX), Z10
@@ -71562,11 +71580,11 @@ l41:
 	VMOVUPS      192(BX)(SI*1), Z10
 	VADDPD       Z10, Z9, Z9
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -71576,8 +71594,8 @@ l43:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -71590,13 +71608,13 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l47
+	JGT    l41
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -71605,7 +71623,7 @@ l38:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l49:
+l42:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPD.Z    (AX), K1, Z4
@@ -71624,37 +71642,37 @@ l49:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPD.Z    (AX), K1, Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+16
-	JGT    l53
+	JGT    l46
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -71665,7 +71683,7 @@ l47:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l55:
+l47:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z6
@@ -71695,15 +71713,15 @@ l55:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z6
@@ -71713,27 +71731,27 @@ l55:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPD Z3, K1, 64(AX)
 	VMOVUPD Z5, K1, 64(AX)(CX*1)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+24
-	JGT    l59
+	JGT    l51
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -71746,7 +71764,7 @@ l53:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l61:
+l52:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z8
@@ -71787,15 +71805,15 @@ l61:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z2, Z2
 	VMOVUPS      64(AX), Z8
@@ -71809,11 +71827,11 @@ l61:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -71821,17 +71839,17 @@ l63:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
 	VMOVUPS Z6, 64(AX)(CX*1)
 	VMOVUPD Z4, K1, 128(AX)
 	VMOVUPD Z7, K1, 128(AX)(CX*1)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -71846,7 +71864,7 @@ l59:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l66:
+l56:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z10
@@ -71898,15 +71916,15 @@ l66:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z10
 	VADDPD       Z10, Z2, Z2
 	VMOVUPS      64(AX), Z10
@@ -71924,11 +71942,11 @@ l66:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z10
 	VADDPD       Z10, Z9, Z9
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -71938,8 +71956,8 @@ l68:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -71949,8 +71967,8 @@ l67:
 	VMOVUPD Z5, K1, 192(AX)
 	VMOVUPD Z9, K1, 192(AX)(CX*1)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -71959,20 +71977,20 @@ l45:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l37
+	JGE    l32
 
-l36:
+l31:
 	CMPQ 24(SP), $+1
-	JLT  l70
+	JLT  l60
 
-l71:
+l61:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l72
+	JLT  l62
 
-l73:
+l63:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -71984,7 +72002,7 @@ l73:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l75:
+l64:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Z6
@@ -72015,14 +72033,14 @@ l75:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l75
+	JNE          l64
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l76
+	JEQ          l65
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l77
+	JEQ          l66
 	VMOVUPS      (BX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -72032,18 +72050,18 @@ l75:
 	VMOVUPS      192(BX), Z6
 	VADDPD       Z6, Z5, Z5
 
-l77:
+l66:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l78
+	JEQ     l67
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l78:
-l76:
+l67:
+l65:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -72052,20 +72070,20 @@ l76:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l73
+	JGE     l63
 
-l72:
+l62:
 	CMPQ   DX, $+0
-	JEQ    l79
+	JEQ    l68
 	CMPQ   DX, $+8
-	JGT    l81
+	JGT    l70
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l83:
+l71:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPD.Z    (AX), K1, Z3
@@ -72078,32 +72096,32 @@ l83:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l83
+	JNE          l71
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l84
+	JEQ          l72
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l85
+	JEQ          l73
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l85:
+l73:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l86
+	JEQ     l74
 	VSQRTPD Z2, Z2
 
-l86:
-l84:
+l74:
+l72:
 	VMOVUPD Z2, K1, (AX)
-	JMP     l80
+	JMP     l69
 
-l81:
+l70:
 	CMPQ   DX, $+16
-	JGT    l87
+	JGT    l75
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -72111,7 +72129,7 @@ l81:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l89:
+l76:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z4
@@ -72130,36 +72148,36 @@ l89:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l89
+	JNE          l76
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l90
+	JEQ          l77
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l91
+	JEQ          l78
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l91:
+l78:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l92
+	JEQ     l79
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l92:
-l90:
+l79:
+l77:
 	VMOVUPS Z2, (AX)
 	VMOVUPD Z3, K1, 64(AX)
-	JMP     l80
+	JMP     l69
 
-l87:
+l75:
 	CMPQ   DX, $+24
-	JGT    l93
+	JGT    l80
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -72168,7 +72186,7 @@ l87:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l95:
+l81:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z5
@@ -72193,14 +72211,14 @@ l95:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l95
+	JNE          l81
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l96
+	JEQ          l82
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l97
+	JEQ          l83
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -72208,23 +72226,23 @@ l95:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l97:
+l83:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l98
+	JEQ     l84
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l98:
-l96:
+l84:
+l82:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPD Z4, K1, 128(AX)
-	JMP     l80
+	JMP     l69
 
-l93:
+l80:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -72234,7 +72252,7 @@ l93:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l100:
+l85:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z6
@@ -72265,14 +72283,14 @@ l100:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l100
+	JNE          l85
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l101
+	JEQ          l86
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l102
+	JEQ          l87
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -72282,34 +72300,34 @@ l100:
 	VMOVUPD.Z    192(AX), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l102:
+l87:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l103
+	JEQ     l88
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l103:
-l101:
+l88:
+l86:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPD Z5, K1, 192(AX)
 
-l80:
-l79:
+l69:
+l68:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l71
+	JGE  l61
 
-l70:
+l60:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -72378,7 +72396,7 @@ l5:
 	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R10), Z1
 	ADDQ         $+8, R10
 	VMOVUPS      (R8), Z18
@@ -72472,16 +72490,16 @@ l7:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R11
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z18
 	VPMAXSQ      Z18, Z2, Z2
 	VMOVUPS      64(BX), Z18
@@ -72515,11 +72533,11 @@ l7:
 	VMOVUPS      192(BX)(DI*1), Z18
 	VPMAXSQ      Z18, Z17, Z17
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+2, R8
 	CMPQ    R8, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -72537,8 +72555,8 @@ l9:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -72563,9 +72581,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -72577,7 +72595,7 @@ l4:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l15:
+l13:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPD.Z    (AX), K1, Z6
@@ -72608,16 +72626,16 @@ l15:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z6
 	VPMAXSQ      Z6, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z6
@@ -72627,27 +72645,27 @@ l15:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z6
 	VPMAXSQ      Z6, Z5, Z5
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l18:
 l16:
+l14:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
 	VMOVUPD Z4, K1, (AX)(CX*2)
 	VMOVUPD Z5, K1, (AX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+16
-	JGT    l19
+	JGT    l17
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -72663,7 +72681,7 @@ l13:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l21:
+l18:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (AX), Z10
@@ -72715,16 +72733,16 @@ l21:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z10
 	VPMAXSQ      Z10, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z10
@@ -72742,11 +72760,11 @@ l21:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z10
 	VPMAXSQ      Z10, Z9, Z9
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -72756,8 +72774,8 @@ l23:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z6, (AX)(CX*2)
@@ -72766,11 +72784,11 @@ l22:
 	VMOVUPD Z5, K1, 64(AX)(CX*1)
 	VMOVUPD Z7, K1, 64(AX)(CX*2)
 	VMOVUPD Z9, K1, 64(AX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+24
-	JGT    l25
+	JGT    l22
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -72790,7 +72808,7 @@ l19:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l27:
+l23:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (AX), Z14
@@ -72863,16 +72881,16 @@ l27:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z14
 	VPMAXSQ      Z14, Z2, Z2
 	VMOVUPS      64(AX), Z14
@@ -72898,11 +72916,11 @@ l27:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z14
 	VPMAXSQ      Z14, Z13, Z13
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -72916,8 +72934,8 @@ l29:
 	VSQRTPD Z12, Z12
 	VSQRTPD Z13, Z13
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
@@ -72930,9 +72948,9 @@ l28:
 	VMOVUPD Z7, K1, 128(AX)(CX*1)
 	VMOVUPD Z10, K1, 128(AX)(CX*2)
 	VMOVUPD Z13, K1, 128(AX)(DX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -72956,7 +72974,7 @@ l25:
 	MOVQ   b_W+24(FP), R8
 	MOVQ   b_K+64(FP), R9
 
-l32:
+l27:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (AX), Z18
@@ -73050,16 +73068,16 @@ l32:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z18
 	VPMAXSQ      Z18, Z2, Z2
 	VMOVUPS      64(AX), Z18
@@ -73093,11 +73111,11 @@ l32:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z18
 	VPMAXSQ      Z18, Z17, Z17
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -73115,8 +73133,8 @@ l34:
 	VSQRTPD Z16, Z16
 	VSQRTPD Z17, Z17
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -73134,8 +73152,8 @@ l33:
 	VMOVUPD Z13, K1, 192(AX)(CX*2)
 	VMOVUPD Z17, K1, 192(AX)(DX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -73148,16 +73166,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+2
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -73174,7 +73192,7 @@ l39:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l41:
+l35:
 	VBROADCASTSD (R9), Z1
 	ADDQ         $+8, R9
 	VMOVUPS      (DI), Z10
@@ -73226,15 +73244,15 @@ l41:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R10
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z10
 	VPMAXSQ      Z10, Z2, Z2
 	VMOVUPS      64(BX), Z10
@@ -73252,11 +73270,11 @@ l41:
 	VMOVUPS      192(BX)(SI*1), Z10
 	VPMAXSQ      Z10, Z9, Z9
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -73266,8 +73284,8 @@ l43:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -73280,13 +73298,13 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l47
+	JGT    l41
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -73295,7 +73313,7 @@ l38:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l49:
+l42:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPD.Z    (AX), K1, Z4
@@ -73314,37 +73332,37 @@ l49:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPD.Z    (AX), K1, Z4
 	VPMAXSQ      Z4, Z2, Z2
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
 	VPMAXSQ      Z4, Z3, Z3
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPD Z2, K1, (AX)
 	VMOVUPD Z3, K1, (AX)(CX*1)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+16
-	JGT    l53
+	JGT    l46
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -73355,7 +73373,7 @@ l47:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l55:
+l47:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z6
@@ -73385,15 +73403,15 @@ l55:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z6
 	VPMAXSQ      Z6, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z6
@@ -73403,27 +73421,27 @@ l55:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z6
 	VPMAXSQ      Z6, Z5, Z5
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPD Z3, K1, 64(AX)
 	VMOVUPD Z5, K1, 64(AX)(CX*1)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+24
-	JGT    l59
+	JGT    l51
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -73436,7 +73454,7 @@ l53:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l61:
+l52:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z8
@@ -73477,15 +73495,15 @@ l61:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z8
 	VPMAXSQ      Z8, Z2, Z2
 	VMOVUPS      64(AX), Z8
@@ -73499,11 +73517,11 @@ l61:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z8
 	VPMAXSQ      Z8, Z7, Z7
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -73511,17 +73529,17 @@ l63:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z5, (AX)(CX*1)
 	VMOVUPS Z6, 64(AX)(CX*1)
 	VMOVUPD Z4, K1, 128(AX)
 	VMOVUPD Z7, K1, 128(AX)(CX*1)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -73536,7 +73554,7 @@ l59:
 	MOVQ   b_W+24(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l66:
+l56:
 	VBROADCASTSD (DI), Z1
 	ADDQ         $+8, DI
 	VMOVUPS      (AX), Z10
@@ -73588,15 +73606,15 @@ l66:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z10
 	VPMAXSQ      Z10, Z2, Z2
 	VMOVUPS      64(AX), Z10
@@ -73614,11 +73632,11 @@ l66:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z10
 	VPMAXSQ      Z10, Z9, Z9
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
@@ -73628,8 +73646,8 @@ l68:
 	VSQRTPD Z8, Z8
 	VSQRTPD Z9, Z9
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
@@ -73639,8 +73657,8 @@ l67:
 	VMOVUPD Z5, K1, 192(AX)
 	VMOVUPD Z9, K1, 192(AX)(CX*1)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -73649,20 +73667,20 @@ l45:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l37
+	JGE    l32
 
-l36:
+l31:
 	CMPQ 24(SP), $+1
-	JLT  l70
+	JLT  l60
 
-l71:
+l61:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l72
+	JLT  l62
 
-l73:
+l63:
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
 	VXORPS  X4, X4, X4
@@ -73674,7 +73692,7 @@ l73:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l75:
+l64:
 	VBROADCASTSD (R8), Z1
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Z6
@@ -73705,14 +73723,14 @@ l75:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l75
+	JNE          l64
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l76
+	JEQ          l65
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l77
+	JEQ          l66
 	VMOVUPS      (BX), Z6
 	VPMAXSQ      Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -73722,18 +73740,18 @@ l75:
 	VMOVUPS      192(BX), Z6
 	VPMAXSQ      Z6, Z5, Z5
 
-l77:
+l66:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l78
+	JEQ     l67
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l78:
-l76:
+l67:
+l65:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -73742,20 +73760,20 @@ l76:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l73
+	JGE     l63
 
-l72:
+l62:
 	CMPQ   DX, $+0
-	JEQ    l79
+	JEQ    l68
 	CMPQ   DX, $+8
-	JGT    l81
+	JGT    l70
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l83:
+l71:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPD.Z    (AX), K1, Z3
@@ -73768,32 +73786,32 @@ l83:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l83
+	JNE          l71
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l84
+	JEQ          l72
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l85
+	JEQ          l73
 	VMOVUPD.Z    (AX), K1, Z3
 	VPMAXSQ      Z3, Z2, Z2
 
-l85:
+l73:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l86
+	JEQ     l74
 	VSQRTPD Z2, Z2
 
-l86:
-l84:
+l74:
+l72:
 	VMOVUPD Z2, K1, (AX)
-	JMP     l80
+	JMP     l69
 
-l81:
+l70:
 	CMPQ   DX, $+16
-	JGT    l87
+	JGT    l75
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	MOVQ   8(SP), DX
@@ -73801,7 +73819,7 @@ l81:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l89:
+l76:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z4
@@ -73820,36 +73838,36 @@ l89:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l89
+	JNE          l76
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l90
+	JEQ          l77
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l91
+	JEQ          l78
 	VMOVUPS      (AX), Z4
 	VPMAXSQ      Z4, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z4
 	VPMAXSQ      Z4, Z3, Z3
 
-l91:
+l78:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l92
+	JEQ     l79
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l92:
-l90:
+l79:
+l77:
 	VMOVUPS Z2, (AX)
 	VMOVUPD Z3, K1, 64(AX)
-	JMP     l80
+	JMP     l69
 
-l87:
+l75:
 	CMPQ   DX, $+24
-	JGT    l93
+	JGT    l80
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -73858,7 +73876,7 @@ l87:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l95:
+l81:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z5
@@ -73883,14 +73901,14 @@ l95:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l95
+	JNE          l81
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l96
+	JEQ          l82
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l97
+	JEQ          l83
 	VMOVUPS      (AX), Z5
 	VPMAXSQ      Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -73898,23 +73916,23 @@ l95:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VPMAXSQ      Z5, Z4, Z4
 
-l97:
+l83:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l98
+	JEQ     l84
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l98:
-l96:
+l84:
+l82:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPD Z4, K1, 128(AX)
-	JMP     l80
+	JMP     l69
 
-l93:
+l80:
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
 	VXORPS X4, X4, X4
@@ -73924,7 +73942,7 @@ l93:
 	MOVQ   b_W+24(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l100:
+l85:
 	VBROADCASTSD (SI), Z1
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z6
@@ -73955,14 +73973,14 @@ l100:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l100
+	JNE          l85
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l101
+	JEQ          l86
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l102
+	JEQ          l87
 	VMOVUPS      (AX), Z6
 	VPMAXSQ      Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -73972,34 +73990,34 @@ l100:
 	VMOVUPD.Z    192(AX), K1, Z6
 	VPMAXSQ      Z6, Z5, Z5
 
-l102:
+l87:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l103
+	JEQ     l88
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l103:
-l101:
+l88:
+l86:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPD Z5, K1, 192(AX)
 
-l80:
-l79:
+l69:
+l68:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l71
+	JGE  l61
 
-l70:
+l60:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -74061,7 +74079,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R8), Z0
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Z6
@@ -74280,14 +74298,14 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -74297,18 +74315,18 @@ l7:
 	VMOVUPS      192(BX), Z6
 	VADDPD       Z6, Z5, Z5
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -74321,9 +74339,9 @@ l8:
 
 l4:
 	CMPQ      DX, $+0
-	JEQ       l11
+	JEQ       l10
 	CMPQ      DX, $+8
-	JGT       l13
+	JGT       l12
 	VXORPS    X2, X2, X2
 	MOVQ      CX, DX
 	ADDQ      b_Scales+144(FP), DX
@@ -74333,7 +74351,7 @@ l4:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPD.Z    (AX), K1, Z3
@@ -74393,32 +74411,32 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z2, Z2
 
-l18:
 l16:
+l14:
 	VMOVUPD Z2, K1, (AX)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ      DX, $+16
-	JGT       l19
+	JGT       l17
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	MOVQ      CX, DX
@@ -74430,7 +74448,7 @@ l13:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l21:
+l18:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z4
@@ -74543,36 +74561,36 @@ l21:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPD Z3, K1, 64(AX)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ      DX, $+24
-	JGT       l25
+	JGT       l22
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	VXORPS    X4, X4, X4
@@ -74586,7 +74604,7 @@ l19:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l27:
+l23:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z5
@@ -74752,14 +74770,14 @@ l27:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -74767,23 +74785,23 @@ l27:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPD Z4, K1, 128(AX)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	VXORPS    X4, X4, X4
@@ -74799,7 +74817,7 @@ l25:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l32:
+l27:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z6
@@ -75018,14 +75036,14 @@ l32:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -75035,25 +75053,25 @@ l32:
 	VMOVUPD.Z    192(AX), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPD Z5, K1, 192(AX)
 
-l12:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -75424,7 +75442,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R8), Z0
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Z6
@@ -75635,14 +75653,14 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -75652,18 +75670,18 @@ l7:
 	VMOVUPS      192(BX), Z6
 	VADDPD       Z6, Z5, Z5
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -75676,9 +75694,9 @@ l8:
 
 l4:
 	CMPQ      DX, $+0
-	JEQ       l11
+	JEQ       l10
 	CMPQ      DX, $+8
-	JGT       l13
+	JGT       l12
 	VXORPS    X2, X2, X2
 	MOVQ      CX, DX
 	ADDQ      b_Scales+144(FP), DX
@@ -75688,7 +75706,7 @@ l4:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPD.Z    (AX), K1, Z3
@@ -75746,32 +75764,32 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z2, Z2
 
-l18:
 l16:
+l14:
 	VMOVUPD Z2, K1, (AX)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ      DX, $+16
-	JGT       l19
+	JGT       l17
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	MOVQ      CX, DX
@@ -75783,7 +75801,7 @@ l13:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l21:
+l18:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z4
@@ -75892,36 +75910,36 @@ l21:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPD Z3, K1, 64(AX)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ      DX, $+24
-	JGT       l25
+	JGT       l22
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	VXORPS    X4, X4, X4
@@ -75935,7 +75953,7 @@ l19:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l27:
+l23:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z5
@@ -76095,14 +76113,14 @@ l27:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -76110,23 +76128,23 @@ l27:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPD Z4, K1, 128(AX)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	VXORPS    X4, X4, X4
@@ -76142,7 +76160,7 @@ l25:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l32:
+l27:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z6
@@ -76353,14 +76371,14 @@ l32:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -76370,25 +76388,25 @@ l32:
 	VMOVUPD.Z    192(AX), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPD Z5, K1, 192(AX)
 
-l12:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -76451,7 +76469,7 @@ l5:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (SI), Z5
 	VMOVUPS      64(SI), Z6
 	VMOVUPS      128(SI), Z7
@@ -76480,14 +76498,14 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z5
 	VADDPD       Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -76497,18 +76515,18 @@ l7:
 	VMOVUPS      192(BX), Z5
 	VADDPD       Z5, Z4, Z4
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -76521,15 +76539,15 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l15:
+l13:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VSUBPD       Z2, Z3, Z4
@@ -76540,39 +76558,39 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z1, Z1
 
-l18:
 l16:
+l14:
 	VMOVUPD Z1, K1, (AX)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+16
-	JGT    l19
+	JGT    l17
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l21:
+l18:
 	VMOVUPS      (AX), Z3
 	VMOVUPD.Z    64(AX), K1, Z4
 	VBROADCASTSD (DX), Z5
@@ -76589,36 +76607,36 @@ l21:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z3
 	VADDPD       Z3, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z1, (AX)
 	VMOVUPD Z2, K1, 64(AX)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+24
-	JGT    l25
+	JGT    l22
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -76626,7 +76644,7 @@ l19:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l27:
+l23:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPD.Z    128(AX), K1, Z6
@@ -76649,14 +76667,14 @@ l27:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -76664,23 +76682,23 @@ l27:
 	VMOVUPD.Z    128(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPD Z3, K1, 128(AX)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -76689,7 +76707,7 @@ l25:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l32:
+l27:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS      128(AX), Z7
@@ -76718,14 +76736,14 @@ l32:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -76735,25 +76753,25 @@ l32:
 	VMOVUPD.Z    192(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPD Z4, K1, 192(AX)
 
-l12:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -76821,7 +76839,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (DI), Z9
 	VMOVUPS      64(DI), Z10
 	VMOVUPS      128(DI), Z11
@@ -76863,15 +76881,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z9
 	VADDPD       Z9, Z1, Z1
 	VMOVUPS      64(BX), Z9
@@ -76889,11 +76907,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z9
 	VADDPD       Z9, Z8, Z8
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -76903,8 +76921,8 @@ l9:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -76921,9 +76939,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
@@ -76931,7 +76949,7 @@ l4:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l15:
+l13:
 	VMOVUPD.Z    (AX), K1, Z3
 	VBROADCASTSD (DX), Z4
 	VSUBPD       Z3, Z4, Z5
@@ -76946,37 +76964,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z1, Z1
 	VMOVUPD.Z    (AX)(CX*1), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l18:
 l16:
+l14:
 	VMOVUPD Z1, K1, (AX)
 	VMOVUPD Z2, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+16
-	JGT    l19
+	JGT    l17
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -76986,7 +77004,7 @@ l13:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l21:
+l18:
 	VMOVUPS      (AX), Z5
 	VMOVUPD.Z    64(AX), K1, Z6
 	VBROADCASTSD (DX), Z7
@@ -77010,15 +77028,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z5
@@ -77028,27 +77046,27 @@ l21:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPD Z2, K1, 64(AX)
 	VMOVUPD Z4, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+24
-	JGT    l25
+	JGT    l22
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -77060,7 +77078,7 @@ l19:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l27:
+l23:
 	VMOVUPS      (AX), Z7
 	VMOVUPS      64(AX), Z8
 	VMOVUPD.Z    128(AX), K1, Z9
@@ -77093,15 +77111,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z7
 	VADDPD       Z7, Z1, Z1
 	VMOVUPS      64(AX), Z7
@@ -77115,11 +77133,11 @@ l27:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z7
 	VADDPD       Z7, Z6, Z6
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -77127,17 +77145,17 @@ l29:
 	VSQRTPD Z5, Z5
 	VSQRTPD Z6, Z6
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z4, (AX)(CX*1)
 	VMOVUPS Z5, 64(AX)(CX*1)
 	VMOVUPD Z3, K1, 128(AX)
 	VMOVUPD Z6, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -77151,7 +77169,7 @@ l25:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l32:
+l27:
 	VMOVUPS      (AX), Z9
 	VMOVUPS      64(AX), Z10
 	VMOVUPS      128(AX), Z11
@@ -77193,15 +77211,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z9
 	VADDPD       Z9, Z1, Z1
 	VMOVUPS      64(AX), Z9
@@ -77219,11 +77237,11 @@ l32:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z9
 	VADDPD       Z9, Z8, Z8
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
@@ -77233,8 +77251,8 @@ l34:
 	VSQRTPD Z7, Z7
 	VSQRTPD Z8, Z8
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
@@ -77244,8 +77262,8 @@ l33:
 	VMOVUPD Z4, K1, 192(AX)
 	VMOVUPD Z8, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -77258,16 +77276,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
 	VXORPS  X3, X3, X3
@@ -77278,7 +77296,7 @@ l39:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l41:
+l35:
 	VMOVUPS      (SI), Z5
 	VMOVUPS      64(SI), Z6
 	VMOVUPS      128(SI), Z7
@@ -77303,14 +77321,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z5
 	VADDPD       Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -77320,18 +77338,18 @@ l41:
 	VMOVUPS      192(BX), Z5
 	VADDPD       Z5, Z4, Z4
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -77340,19 +77358,19 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l47
+	JGT    l41
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l49:
+l42:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VSUBPD       Z2, Z3, Z4
@@ -77362,39 +77380,39 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPD.Z    (AX), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPD Z1, Z1
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPD Z1, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+16
-	JGT    l53
+	JGT    l46
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l55:
+l47:
 	VMOVUPS      (AX), Z3
 	VMOVUPD.Z    64(AX), K1, Z4
 	VBROADCASTSD (DX), Z5
@@ -77409,36 +77427,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z3
 	VADDPD       Z3, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z1, (AX)
 	VMOVUPD Z2, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+24
-	JGT    l59
+	JGT    l51
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -77446,7 +77464,7 @@ l53:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l61:
+l52:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPD.Z    128(AX), K1, Z6
@@ -77466,14 +77484,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -77481,23 +77499,23 @@ l61:
 	VMOVUPD.Z    128(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPD Z3, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
 	VXORPS X3, X3, X3
@@ -77506,7 +77524,7 @@ l59:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l66:
+l56:
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS      128(AX), Z7
@@ -77531,14 +77549,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -77548,34 +77566,34 @@ l66:
 	VMOVUPD.Z    192(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPD Z4, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -77633,7 +77651,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -77667,15 +77685,15 @@ l7:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -77693,11 +77711,11 @@ l7:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPD       Z8, Z7, Z7
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -77707,8 +77725,8 @@ l9:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -77725,9 +77743,9 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
@@ -77735,7 +77753,7 @@ l4:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l15:
+l13:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VSUBPD       Z2, Z3, Z4
@@ -77748,37 +77766,37 @@ l15:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z2
 	VADDPD       Z2, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l18:
 l16:
+l14:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+16
-	JGT    l19
+	JGT    l17
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -77788,7 +77806,7 @@ l13:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l21:
+l18:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
@@ -77808,15 +77826,15 @@ l21:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z4
@@ -77826,27 +77844,27 @@ l21:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+24
-	JGT    l25
+	JGT    l22
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -77858,7 +77876,7 @@ l19:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l27:
+l23:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
@@ -77885,15 +77903,15 @@ l27:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -77907,11 +77925,11 @@ l27:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -77919,17 +77937,17 @@ l29:
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -77943,7 +77961,7 @@ l25:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l32:
+l27:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -77977,15 +77995,15 @@ l32:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -78003,11 +78021,11 @@ l32:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -78017,8 +78035,8 @@ l34:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -78028,8 +78046,8 @@ l33:
 	VMOVUPD Z3, K1, 192(AX)
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 
-l12:
 l11:
+l10:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -78042,16 +78060,16 @@ l11:
 
 l2:
 	CMPQ 24(SP), $+1
-	JLT  l36
+	JLT  l31
 
-l37:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l38
+	JLT  l33
 
-l39:
+l34:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -78062,7 +78080,7 @@ l39:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l41:
+l35:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -78083,14 +78101,14 @@ l41:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l41
+	JNE          l35
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l42
+	JEQ          l36
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l43
+	JEQ          l37
 	VMOVUPS      (BX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -78100,18 +78118,18 @@ l41:
 	VMOVUPS      192(BX), Z4
 	VADDPD       Z4, Z3, Z3
 
-l43:
+l37:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l44
+	JEQ     l38
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l44:
-l42:
+l38:
+l36:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -78120,19 +78138,19 @@ l42:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l39
+	JGE     l34
 
-l38:
+l33:
 	CMPQ   DX, $+0
-	JEQ    l45
+	JEQ    l39
 	CMPQ   DX, $+8
-	JGT    l47
+	JGT    l41
 	VXORPS X0, X0, X0
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l49:
+l42:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (DX), Z2
 	VSUBPD       Z1, Z2, Z3
@@ -78141,39 +78159,39 @@ l49:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l49
+	JNE          l42
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l43
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l51
+	JEQ          l44
 	VMOVUPD.Z    (AX), K1, Z1
 	VADDPD       Z1, Z0, Z0
 
-l51:
+l44:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l52
+	JEQ     l45
 	VSQRTPD Z0, Z0
 
-l52:
-l50:
+l45:
+l43:
 	VMOVUPD Z0, K1, (AX)
-	JMP     l46
+	JMP     l40
 
-l47:
+l41:
 	CMPQ   DX, $+16
-	JGT    l53
+	JGT    l46
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l55:
+l47:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (DX), Z4
@@ -78186,36 +78204,36 @@ l55:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l55
+	JNE          l47
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l56
+	JEQ          l48
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l57
+	JEQ          l49
 	VMOVUPS      (AX), Z2
 	VADDPD       Z2, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l57:
+l49:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l58
+	JEQ     l50
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l58:
-l56:
+l50:
+l48:
 	VMOVUPS Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     l46
+	JMP     l40
 
-l53:
+l46:
 	CMPQ   DX, $+24
-	JGT    l59
+	JGT    l51
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -78223,7 +78241,7 @@ l53:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l61:
+l52:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
@@ -78240,14 +78258,14 @@ l61:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l61
+	JNE          l52
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l62
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l63
+	JEQ          l54
 	VMOVUPS      (AX), Z3
 	VADDPD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -78255,23 +78273,23 @@ l61:
 	VMOVUPD.Z    128(AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l63:
+l54:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l64
+	JEQ     l55
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l64:
-l62:
+l55:
+l53:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     l46
+	JMP     l40
 
-l59:
+l51:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -78280,7 +78298,7 @@ l59:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l66:
+l56:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -78301,14 +78319,14 @@ l66:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l66
+	JNE          l56
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l67
+	JEQ          l57
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l68
+	JEQ          l58
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -78318,34 +78336,34 @@ l66:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l68:
+l58:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l69
+	JEQ     l59
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l69:
-l67:
+l59:
+l57:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
-l46:
-l45:
+l40:
+l39:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l37
+	JGE  l32
 
-l36:
+l31:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -78398,7 +78416,7 @@ l5:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l7:
+l6:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -78647,14 +78665,14 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -78664,18 +78682,18 @@ l7:
 	VMOVUPS      192(BX), Z4
 	VADDPD       Z4, Z3, Z3
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -78688,15 +78706,15 @@ l8:
 
 l4:
 	CMPQ   DX, $+0
-	JEQ    l11
+	JEQ    l10
 	CMPQ   DX, $+8
-	JGT    l13
+	JGT    l12
 	VXORPS X0, X0, X0
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l15:
+l13:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (DX), Z2
 	VADDPD       Z1, Z2, Z3
@@ -78762,39 +78780,39 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z1
 	VADDPD       Z1, Z0, Z0
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z0, Z0
 
-l18:
 l16:
+l14:
 	VMOVUPD Z0, K1, (AX)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ   DX, $+16
-	JGT    l19
+	JGT    l17
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   8(SP), DX
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l21:
+l18:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (DX), Z4
@@ -78921,36 +78939,36 @@ l21:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z2
 	VADDPD       Z2, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ   DX, $+24
-	JGT    l25
+	JGT    l22
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -78958,7 +78976,7 @@ l19:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l27:
+l23:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
@@ -79146,14 +79164,14 @@ l27:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z3
 	VADDPD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -79161,23 +79179,23 @@ l27:
 	VMOVUPD.Z    128(AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -79186,7 +79204,7 @@ l25:
 	MOVQ   b_AStep+88(FP), BX
 	MOVQ   b_K+64(FP), SI
 
-l32:
+l27:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -79435,14 +79453,14 @@ l32:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -79452,25 +79470,25 @@ l32:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
-l12:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -79560,7 +79578,7 @@ l4:
 	MOVQ      b_AStep+88(FP), R8
 	MOVQ      b_K+64(FP), R9
 
-l8:
+l7:
 	VMOVUPD.Z    (AX), K1, Z8
 	VBROADCASTSD (DX), Z9
 	VSUBPD       Z8, Z10, Z18
@@ -79590,17 +79608,17 @@ l8:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l8
+	JNE          l7
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l10
+	JEQ          l9
 	VMOVUPD.Z    (AX), K1, Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z8
@@ -79618,11 +79636,11 @@ l8:
 	VMOVUPD.Z    (BX)(DX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l10:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l11
+	JEQ     l10
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -79632,8 +79650,8 @@ l10:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l11:
-l9:
+l10:
+l8:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
@@ -79656,18 +79674,18 @@ l5:
 l3:
 l2:
 	CMPQ b_N+56(FP), $+24
-	JGT  l12
+	JGT  l11
 	CMPQ 24(SP), $+4
-	JLT  l13
+	JLT  l12
 
-l14:
+l13:
 	MOVQ      b_B+8(FP), AX
 	MOVQ      16(SP), CX
 	MOVQ      b_N+56(FP), DX
 	CMPQ      DX, $+0
-	JEQ       l15
+	JEQ       l14
 	CMPQ      DX, $+8
-	JGT       l17
+	JGT       l16
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -79686,7 +79704,7 @@ l14:
 	MOVQ      b_AStep+88(FP), DI
 	MOVQ      b_K+64(FP), R8
 
-l19:
+l17:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (DX), Z5
 	VSUBPD       Z4, Z6, Z10
@@ -79703,16 +79721,16 @@ l19:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l19
+	JNE          l17
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l20
+	JEQ          l18
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l21
+	JEQ          l19
 	VMOVUPD.Z    (AX), K1, Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
@@ -79722,27 +79740,27 @@ l19:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l21:
+l19:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l22
+	JEQ     l20
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l22:
 l20:
+l18:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
-	JMP     l16
+	JMP     l15
 
-l17:
+l16:
 	CMPQ      DX, $+16
-	JGT       l23
+	JGT       l21
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -79769,7 +79787,7 @@ l17:
 	MOVQ      b_AStep+88(FP), DI
 	MOVQ      b_K+64(FP), R8
 
-l25:
+l22:
 	VMOVUPS      (AX), Z8
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (DX), Z10
@@ -79795,16 +79813,16 @@ l25:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z8
@@ -79822,11 +79840,11 @@ l25:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -79836,8 +79854,8 @@ l27:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -79846,9 +79864,9 @@ l26:
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
-	JMP     l16
+	JMP     l15
 
-l23:
+l21:
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -79883,7 +79901,7 @@ l23:
 	MOVQ      b_AStep+88(FP), DI
 	MOVQ      b_K+64(FP), R8
 
-l30:
+l26:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPD.Z    128(AX), K1, Z14
@@ -79918,16 +79936,16 @@ l30:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l30
+	JNE          l26
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l31
+	JEQ          l27
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l32
+	JEQ          l28
 	VMOVUPS      (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -79953,11 +79971,11 @@ l30:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z12
 	VADDPD       Z12, Z11, Z11
 
-l32:
+l28:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l33
+	JEQ     l29
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -79971,8 +79989,8 @@ l32:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l33:
-l31:
+l29:
+l27:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -79986,8 +80004,8 @@ l31:
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
 
-l16:
 l15:
+l14:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -79996,21 +80014,21 @@ l15:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l14
+	JGE    l13
 
-l13:
 l12:
+l11:
 	CMPQ 24(SP), $+2
-	JLT  l34
+	JLT  l30
 
-l35:
+l31:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l36
+	JLT  l32
 
-l37:
+l33:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -80037,7 +80055,7 @@ l37:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l39:
+l34:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -80063,15 +80081,15 @@ l39:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l39
+	JNE          l34
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l40
+	JEQ          l35
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l41
+	JEQ          l36
 	VMOVUPS      (BX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -80089,11 +80107,11 @@ l39:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPD       Z8, Z7, Z7
 
-l41:
+l36:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l42
+	JEQ     l37
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -80103,8 +80121,8 @@ l41:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l42:
-l40:
+l37:
+l35:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -80117,13 +80135,13 @@ l40:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l37
+	JGE     l33
 
-l36:
+l32:
 	CMPQ      DX, $+0
-	JEQ       l43
+	JEQ       l38
 	CMPQ      DX, $+8
-	JGT       l45
+	JGT       l40
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	MOVQ      CX, DX
@@ -80136,7 +80154,7 @@ l36:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l47:
+l41:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VSUBPD       Z2, Z4, Z6
@@ -80147,37 +80165,37 @@ l47:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l47
+	JNE          l41
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l42
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l49
+	JEQ          l43
 	VMOVUPD.Z    (AX), K1, Z2
 	VADDPD       Z2, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l49:
+l43:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l50
+	JEQ     l44
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l50:
-l48:
+l44:
+l42:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
-	JMP     l44
+	JMP     l39
 
-l45:
+l40:
 	CMPQ      DX, $+16
-	JGT       l51
+	JGT       l45
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -80194,7 +80212,7 @@ l45:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l53:
+l46:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
@@ -80210,15 +80228,15 @@ l53:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l53
+	JNE          l46
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l54
+	JEQ          l47
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l55
+	JEQ          l48
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z4
@@ -80228,27 +80246,27 @@ l53:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l55:
+l48:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l56
+	JEQ     l49
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l56:
-l54:
+l49:
+l47:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
-	JMP     l44
+	JMP     l39
 
-l51:
+l45:
 	CMPQ      DX, $+24
-	JGT       l57
+	JGT       l50
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -80269,7 +80287,7 @@ l51:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l59:
+l51:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
@@ -80290,15 +80308,15 @@ l59:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l59
+	JNE          l51
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l60
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l61
+	JEQ          l53
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -80312,11 +80330,11 @@ l59:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l61:
+l53:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l62
+	JEQ     l54
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -80324,17 +80342,17 @@ l61:
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l62:
-l60:
+l54:
+l52:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
-	JMP     l44
+	JMP     l39
 
-l57:
+l50:
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -80359,7 +80377,7 @@ l57:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l64:
+l55:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -80385,15 +80403,15 @@ l64:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l64
+	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l65
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l66
+	JEQ          l57
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -80411,11 +80429,11 @@ l64:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l66:
+l57:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l67
+	JEQ     l58
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -80425,8 +80443,8 @@ l66:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l67:
-l65:
+l58:
+l56:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -80436,8 +80454,8 @@ l65:
 	VMOVUPD Z3, K1, 192(AX)
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 
-l44:
-l43:
+l39:
+l38:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -80446,20 +80464,20 @@ l43:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l35
+	JGE    l31
 
-l34:
+l30:
 	CMPQ 24(SP), $+1
-	JLT  l68
+	JLT  l59
 
-l69:
+l60:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l70
+	JLT  l61
 
-l71:
+l62:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -80476,7 +80494,7 @@ l71:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l73:
+l63:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -80493,14 +80511,14 @@ l73:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l73
+	JNE          l63
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l74
+	JEQ          l64
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l75
+	JEQ          l65
 	VMOVUPS      (BX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -80510,18 +80528,18 @@ l73:
 	VMOVUPS      192(BX), Z4
 	VADDPD       Z4, Z3, Z3
 
-l75:
+l65:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l76
+	JEQ     l66
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l76:
-l74:
+l66:
+l64:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -80530,13 +80548,13 @@ l74:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l71
+	JGE     l62
 
-l70:
+l61:
 	CMPQ      DX, $+0
-	JEQ       l77
+	JEQ       l67
 	CMPQ      DX, $+8
-	JGT       l79
+	JGT       l69
 	VXORPS    X0, X0, X0
 	MOVQ      CX, DX
 	ADDQ      b_Scales+144(FP), DX
@@ -80545,7 +80563,7 @@ l70:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l81:
+l70:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (DX), Z2
 	VSUBPD       Z1, Z3, Z4
@@ -80553,32 +80571,32 @@ l81:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l81
+	JNE          l70
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l82
+	JEQ          l71
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l83
+	JEQ          l72
 	VMOVUPD.Z    (AX), K1, Z1
 	VADDPD       Z1, Z0, Z0
 
-l83:
+l72:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l84
+	JEQ     l73
 	VSQRTPD Z0, Z0
 
-l84:
-l82:
+l73:
+l71:
 	VMOVUPD Z0, K1, (AX)
-	JMP     l78
+	JMP     l68
 
-l79:
+l69:
 	CMPQ      DX, $+16
-	JGT       l85
+	JGT       l74
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	MOVQ      CX, DX
@@ -80589,7 +80607,7 @@ l79:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l87:
+l75:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (DX), Z4
@@ -80600,36 +80618,36 @@ l87:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l87
+	JNE          l75
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l88
+	JEQ          l76
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l89
+	JEQ          l77
 	VMOVUPS      (AX), Z2
 	VADDPD       Z2, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l89:
+l77:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l90
+	JEQ     l78
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l90:
-l88:
+l78:
+l76:
 	VMOVUPS Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     l78
+	JMP     l68
 
-l85:
+l74:
 	CMPQ      DX, $+24
-	JGT       l91
+	JGT       l79
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -80642,7 +80660,7 @@ l85:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l93:
+l80:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
@@ -80656,14 +80674,14 @@ l93:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l93
+	JNE          l80
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l94
+	JEQ          l81
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l95
+	JEQ          l82
 	VMOVUPS      (AX), Z3
 	VADDPD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -80671,23 +80689,23 @@ l93:
 	VMOVUPD.Z    128(AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l95:
+l82:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l96
+	JEQ     l83
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l96:
-l94:
+l83:
+l81:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     l78
+	JMP     l68
 
-l91:
+l79:
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -80702,7 +80720,7 @@ l91:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l98:
+l84:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -80719,14 +80737,14 @@ l98:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l98
+	JNE          l84
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l99
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l100
+	JEQ          l86
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -80736,34 +80754,34 @@ l98:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l100:
+l86:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l101
+	JEQ     l87
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l101:
-l99:
+l87:
+l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
-l78:
-l77:
+l68:
+l67:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l69
+	JGE  l60
 
-l68:
+l59:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -80834,7 +80852,7 @@ l4:
 	MOVQ      b_AStep+88(FP), R8
 	MOVQ      b_K+64(FP), R9
 
-l8:
+l7:
 	VMOVUPD.Z    (AX), K1, Z8
 	VBROADCASTSD (DX), Z9
 	VSUBPD       Z8, Z10, Z18
@@ -80904,17 +80922,17 @@ l8:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l8
+	JNE          l7
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l9
+	JEQ          l8
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l10
+	JEQ          l9
 	VMOVUPD.Z    (AX), K1, Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z8
@@ -80932,11 +80950,11 @@ l8:
 	VMOVUPD.Z    (BX)(DX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l10:
+l9:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l11
+	JEQ     l10
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -80946,8 +80964,8 @@ l10:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l11:
-l9:
+l10:
+l8:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
@@ -80970,18 +80988,18 @@ l5:
 l3:
 l2:
 	CMPQ b_N+56(FP), $+24
-	JGT  l12
+	JGT  l11
 	CMPQ 24(SP), $+4
-	JLT  l13
+	JLT  l12
 
-l14:
+l13:
 	MOVQ      b_B+8(FP), AX
 	MOVQ      16(SP), CX
 	MOVQ      b_N+56(FP), DX
 	CMPQ      DX, $+0
-	JEQ       l15
+	JEQ       l14
 	CMPQ      DX, $+8
-	JGT       l17
+	JGT       l16
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -81000,7 +81018,7 @@ l14:
 	MOVQ      b_AStep+88(FP), DI
 	MOVQ      b_K+64(FP), R8
 
-l19:
+l17:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (DX), Z5
 	VSUBPD       Z4, Z6, Z10
@@ -81037,16 +81055,16 @@ l19:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l19
+	JNE          l17
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l20
+	JEQ          l18
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l21
+	JEQ          l19
 	VMOVUPD.Z    (AX), K1, Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
@@ -81056,27 +81074,27 @@ l19:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l21:
+l19:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l22
+	JEQ     l20
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l22:
 l20:
+l18:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
-	JMP     l16
+	JMP     l15
 
-l17:
+l16:
 	CMPQ      DX, $+16
-	JGT       l23
+	JGT       l21
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -81103,7 +81121,7 @@ l17:
 	MOVQ      b_AStep+88(FP), DI
 	MOVQ      b_K+64(FP), R8
 
-l25:
+l22:
 	VMOVUPS      (AX), Z8
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (DX), Z10
@@ -81169,16 +81187,16 @@ l25:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l25
+	JNE          l22
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l26
+	JEQ          l23
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l27
+	JEQ          l24
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z8
@@ -81196,11 +81214,11 @@ l25:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l27:
+l24:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l28
+	JEQ     l25
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -81210,8 +81228,8 @@ l27:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l28:
-l26:
+l25:
+l23:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -81220,9 +81238,9 @@ l26:
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
-	JMP     l16
+	JMP     l15
 
-l23:
+l21:
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -81257,7 +81275,7 @@ l23:
 	MOVQ      b_AStep+88(FP), DI
 	MOVQ      b_K+64(FP), R8
 
-l30:
+l26:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPD.Z    128(AX), K1, Z14
@@ -81352,16 +81370,16 @@ l30:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l30
+	JNE          l26
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l31
+	JEQ          l27
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l32
+	JEQ          l28
 	VMOVUPS      (AX), Z12
 	VADDPD       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -81387,11 +81405,11 @@ l30:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z12
 	VADDPD       Z12, Z11, Z11
 
-l32:
+l28:
 	MOVQ    b_Flags+208(FP), BX
 	ANDQ    $+2, BX
 	CMPQ    BX, $+0
-	JEQ     l33
+	JEQ     l29
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -81405,8 +81423,8 @@ l32:
 	VSQRTPD Z10, Z10
 	VSQRTPD Z11, Z11
 
-l33:
-l31:
+l29:
+l27:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -81420,8 +81438,8 @@ l31:
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
 
-l16:
 l15:
+l14:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -81430,21 +81448,21 @@ l15:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l14
+	JGE    l13
 
-l13:
 l12:
+l11:
 	CMPQ 24(SP), $+2
-	JLT  l34
+	JLT  l30
 
-l35:
+l31:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l36
+	JLT  l32
 
-l37:
+l33:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -81471,7 +81489,7 @@ l37:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l39:
+l34:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -81537,15 +81555,15 @@ l39:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l39
+	JNE          l34
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l40
+	JEQ          l35
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l41
+	JEQ          l36
 	VMOVUPS      (BX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -81563,11 +81581,11 @@ l39:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VADDPD       Z8, Z7, Z7
 
-l41:
+l36:
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+2, DI
 	CMPQ    DI, $+0
-	JEQ     l42
+	JEQ     l37
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -81577,8 +81595,8 @@ l41:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l42:
-l40:
+l37:
+l35:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -81591,13 +81609,13 @@ l40:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l37
+	JGE     l33
 
-l36:
+l32:
 	CMPQ      DX, $+0
-	JEQ       l43
+	JEQ       l38
 	CMPQ      DX, $+8
-	JGT       l45
+	JGT       l40
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	MOVQ      CX, DX
@@ -81610,7 +81628,7 @@ l36:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l47:
+l41:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (DX), Z3
 	VSUBPD       Z2, Z4, Z6
@@ -81631,37 +81649,37 @@ l47:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l47
+	JNE          l41
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l42
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l49
+	JEQ          l43
 	VMOVUPD.Z    (AX), K1, Z2
 	VADDPD       Z2, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l49:
+l43:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l50
+	JEQ     l44
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l50:
-l48:
+l44:
+l42:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
-	JMP     l44
+	JMP     l39
 
-l45:
+l40:
 	CMPQ      DX, $+16
-	JGT       l51
+	JGT       l45
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -81678,7 +81696,7 @@ l45:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l53:
+l46:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (DX), Z6
@@ -81714,15 +81732,15 @@ l53:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l53
+	JNE          l46
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l54
+	JEQ          l47
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l55
+	JEQ          l48
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z4
@@ -81732,27 +81750,27 @@ l53:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l55:
+l48:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l56
+	JEQ     l49
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l56:
-l54:
+l49:
+l47:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
-	JMP     l44
+	JMP     l39
 
-l51:
+l45:
 	CMPQ      DX, $+24
-	JGT       l57
+	JGT       l50
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -81773,7 +81791,7 @@ l51:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l59:
+l51:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
@@ -81824,15 +81842,15 @@ l59:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l59
+	JNE          l51
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l60
+	JEQ          l52
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l61
+	JEQ          l53
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -81846,11 +81864,11 @@ l59:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l61:
+l53:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l62
+	JEQ     l54
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -81858,17 +81876,17 @@ l61:
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l62:
-l60:
+l54:
+l52:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
-	JMP     l44
+	JMP     l39
 
-l57:
+l50:
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -81893,7 +81911,7 @@ l57:
 	MOVQ      b_AStep+88(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l64:
+l55:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -81959,15 +81977,15 @@ l64:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l64
+	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l65
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l66
+	JEQ          l57
 	VMOVUPS      (AX), Z8
 	VADDPD       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -81985,11 +82003,11 @@ l64:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
 	VADDPD       Z8, Z7, Z7
 
-l66:
+l57:
 	MOVQ    b_Flags+208(FP), DX
 	ANDQ    $+2, DX
 	CMPQ    DX, $+0
-	JEQ     l67
+	JEQ     l58
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
@@ -81999,8 +82017,8 @@ l66:
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
 
-l67:
-l65:
+l58:
+l56:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -82010,8 +82028,8 @@ l65:
 	VMOVUPD Z3, K1, 192(AX)
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 
-l44:
-l43:
+l39:
+l38:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -82020,20 +82038,20 @@ l43:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l35
+	JGE    l31
 
-l34:
+l30:
 	CMPQ 24(SP), $+1
-	JLT  l68
+	JLT  l59
 
-l69:
+l60:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l70
+	JLT  l61
 
-l71:
+l62:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -82050,7 +82068,7 @@ l71:
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l73:
+l63:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -82087,14 +82105,14 @@ l73:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l73
+	JNE          l63
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l74
+	JEQ          l64
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l75
+	JEQ          l65
 	VMOVUPS      (BX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -82104,18 +82122,18 @@ l73:
 	VMOVUPS      192(BX), Z4
 	VADDPD       Z4, Z3, Z3
 
-l75:
+l65:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l76
+	JEQ     l66
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l76:
-l74:
+l66:
+l64:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -82124,13 +82142,13 @@ l74:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l71
+	JGE     l62
 
-l70:
+l61:
 	CMPQ      DX, $+0
-	JEQ       l77
+	JEQ       l67
 	CMPQ      DX, $+8
-	JGT       l79
+	JGT       l69
 	VXORPS    X0, X0, X0
 	MOVQ      CX, DX
 	ADDQ      b_Scales+144(FP), DX
@@ -82139,7 +82157,7 @@ l70:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l81:
+l70:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (DX), Z2
 	VSUBPD       Z1, Z3, Z4
@@ -82152,32 +82170,32 @@ l81:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l81
+	JNE          l70
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l82
+	JEQ          l71
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l83
+	JEQ          l72
 	VMOVUPD.Z    (AX), K1, Z1
 	VADDPD       Z1, Z0, Z0
 
-l83:
+l72:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l84
+	JEQ     l73
 	VSQRTPD Z0, Z0
 
-l84:
-l82:
+l73:
+l71:
 	VMOVUPD Z0, K1, (AX)
-	JMP     l78
+	JMP     l68
 
-l79:
+l69:
 	CMPQ      DX, $+16
-	JGT       l85
+	JGT       l74
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	MOVQ      CX, DX
@@ -82188,7 +82206,7 @@ l79:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l87:
+l75:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (DX), Z4
@@ -82209,36 +82227,36 @@ l87:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l87
+	JNE          l75
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l88
+	JEQ          l76
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l89
+	JEQ          l77
 	VMOVUPS      (AX), Z2
 	VADDPD       Z2, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l89:
+l77:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l90
+	JEQ     l78
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 
-l90:
-l88:
+l78:
+l76:
 	VMOVUPS Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     l78
+	JMP     l68
 
-l85:
+l74:
 	CMPQ      DX, $+24
-	JGT       l91
+	JGT       l79
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -82251,7 +82269,7 @@ l85:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l93:
+l80:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
@@ -82280,14 +82298,14 @@ l93:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l93
+	JNE          l80
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l94
+	JEQ          l81
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l95
+	JEQ          l82
 	VMOVUPS      (AX), Z3
 	VADDPD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -82295,23 +82313,23 @@ l93:
 	VMOVUPD.Z    128(AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l95:
+l82:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l96
+	JEQ     l83
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l96:
-l94:
+l83:
+l81:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     l78
+	JMP     l68
 
-l91:
+l79:
 	VXORPS    X0, X0, X0
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
@@ -82326,7 +82344,7 @@ l91:
 	MOVQ      b_AStep+88(FP), BX
 	MOVQ      b_K+64(FP), SI
 
-l98:
+l84:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -82363,14 +82381,14 @@ l98:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l98
+	JNE          l84
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l99
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l100
+	JEQ          l86
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -82380,34 +82398,34 @@ l98:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l100:
+l86:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l101
+	JEQ     l87
 	VSQRTPD Z0, Z0
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l101:
-l99:
+l87:
+l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
-l78:
-l77:
+l68:
+l67:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l69
+	JGE  l60
 
-l68:
+l59:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -82467,7 +82485,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R8), Z0
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Z5
@@ -82518,14 +82536,14 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z5
 	VADDPD       Z5, Z1, Z1
 	VMOVUPS      64(BX), Z5
@@ -82535,18 +82553,18 @@ l7:
 	VMOVUPS      192(BX), Z5
 	VADDPD       Z5, Z4, Z4
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z1, (BX)
 	VMOVUPS Z2, 64(BX)
 	VMOVUPS Z3, 128(BX)
@@ -82559,9 +82577,9 @@ l8:
 
 l4:
 	CMPQ      DX, $+0
-	JEQ       l11
+	JEQ       l10
 	CMPQ      DX, $+8
-	JGT       l13
+	JGT       l12
 	VXORPS    X1, X1, X1
 	MOVQ      CX, DX
 	ADDQ      b_Scales+144(FP), DX
@@ -82571,7 +82589,7 @@ l4:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPD.Z    (AX), K1, Z2
@@ -82589,32 +82607,32 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z2
 	VADDPD       Z2, Z1, Z1
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z1, Z1
 
-l18:
 l16:
+l14:
 	VMOVUPD Z1, K1, (AX)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ      DX, $+16
-	JGT       l19
+	JGT       l17
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
 	MOVQ      CX, DX
@@ -82626,7 +82644,7 @@ l13:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l21:
+l18:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z3
@@ -82655,36 +82673,36 @@ l21:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z3
 	VADDPD       Z3, Z1, Z1
 	VMOVUPD.Z    64(AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z1, (AX)
 	VMOVUPD Z2, K1, 64(AX)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ      DX, $+24
-	JGT       l25
+	JGT       l22
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
@@ -82698,7 +82716,7 @@ l19:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l27:
+l23:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z4
@@ -82738,14 +82756,14 @@ l27:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z1, Z1
 	VMOVUPS      64(AX), Z4
@@ -82753,23 +82771,23 @@ l27:
 	VMOVUPD.Z    128(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPD Z3, K1, 128(AX)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS    X1, X1, X1
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
@@ -82785,7 +82803,7 @@ l25:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l32:
+l27:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z5
@@ -82836,14 +82854,14 @@ l32:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z1, Z1
 	VMOVUPS      64(AX), Z5
@@ -82853,25 +82871,25 @@ l32:
 	VMOVUPD.Z    192(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z1, (AX)
 	VMOVUPS Z2, 64(AX)
 	VMOVUPS Z3, 128(AX)
 	VMOVUPD Z4, K1, 192(AX)
 
-l12:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -82942,7 +82960,7 @@ l5:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l7:
+l6:
 	VBROADCASTSD (R8), Z0
 	ADDQ         $+8, R8
 	VMOVUPS      (SI), Z6
@@ -83165,14 +83183,14 @@ l7:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R9
-	JNE          l7
+	JNE          l6
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l8
+	JEQ          l7
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l9
+	JEQ          l8
 	VMOVUPS      (BX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(BX), Z6
@@ -83182,18 +83200,18 @@ l7:
 	VMOVUPS      192(BX), Z6
 	VADDPD       Z6, Z5, Z5
 
-l9:
+l8:
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+2, SI
 	CMPQ    SI, $+0
-	JEQ     l10
+	JEQ     l9
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l10:
-l8:
+l9:
+l7:
 	VMOVUPS Z2, (BX)
 	VMOVUPS Z3, 64(BX)
 	VMOVUPS Z4, 128(BX)
@@ -83206,9 +83224,9 @@ l8:
 
 l4:
 	CMPQ      DX, $+0
-	JEQ       l11
+	JEQ       l10
 	CMPQ      DX, $+8
-	JGT       l13
+	JGT       l12
 	VXORPS    X2, X2, X2
 	MOVQ      CX, DX
 	ADDQ      b_Scales+144(FP), DX
@@ -83218,7 +83236,7 @@ l4:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l15:
+l13:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPD.Z    (AX), K1, Z3
@@ -83279,32 +83297,32 @@ l15:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l15
+	JNE          l13
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPD.Z    (AX), K1, Z3
 	VADDPD       Z3, Z2, Z2
 
-l17:
+l15:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l18
+	JEQ     l16
 	VSQRTPD Z2, Z2
 
-l18:
 l16:
+l14:
 	VMOVUPD Z2, K1, (AX)
-	JMP     l12
+	JMP     l11
 
-l13:
+l12:
 	CMPQ      DX, $+16
-	JGT       l19
+	JGT       l17
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	MOVQ      CX, DX
@@ -83316,7 +83334,7 @@ l13:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l21:
+l18:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z4
@@ -83431,36 +83449,36 @@ l21:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l21
+	JNE          l18
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l23
+	JEQ          l20
 	VMOVUPS      (AX), Z4
 	VADDPD       Z4, Z2, Z2
 	VMOVUPD.Z    64(AX), K1, Z4
 	VADDPD       Z4, Z3, Z3
 
-l23:
+l20:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l24
+	JEQ     l21
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 
-l24:
-l22:
+l21:
+l19:
 	VMOVUPS Z2, (AX)
 	VMOVUPD Z3, K1, 64(AX)
-	JMP     l12
+	JMP     l11
 
-l19:
+l17:
 	CMPQ      DX, $+24
-	JGT       l25
+	JGT       l22
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	VXORPS    X4, X4, X4
@@ -83474,7 +83492,7 @@ l19:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l27:
+l23:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z5
@@ -83643,14 +83661,14 @@ l27:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l27
+	JNE          l23
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l28
+	JEQ          l24
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l29
+	JEQ          l25
 	VMOVUPS      (AX), Z5
 	VADDPD       Z5, Z2, Z2
 	VMOVUPS      64(AX), Z5
@@ -83658,23 +83676,23 @@ l27:
 	VMOVUPD.Z    128(AX), K1, Z5
 	VADDPD       Z5, Z4, Z4
 
-l29:
+l25:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l30
+	JEQ     l26
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 
-l30:
-l28:
+l26:
+l24:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPD Z4, K1, 128(AX)
-	JMP     l12
+	JMP     l11
 
-l25:
+l22:
 	VXORPS    X2, X2, X2
 	VXORPS    X3, X3, X3
 	VXORPS    X4, X4, X4
@@ -83690,7 +83708,7 @@ l25:
 	MOVQ      b_W+24(FP), SI
 	MOVQ      b_K+64(FP), DI
 
-l32:
+l27:
 	VBROADCASTSD (SI), Z0
 	ADDQ         $+8, SI
 	VMOVUPS      (AX), Z6
@@ -83913,14 +83931,14 @@ l32:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l32
+	JNE          l27
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l28
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l34
+	JEQ          l29
 	VMOVUPS      (AX), Z6
 	VADDPD       Z6, Z2, Z2
 	VMOVUPS      64(AX), Z6
@@ -83930,25 +83948,25 @@ l32:
 	VMOVUPD.Z    192(AX), K1, Z6
 	VADDPD       Z6, Z5, Z5
 
-l34:
+l29:
 	MOVQ    b_Flags+208(FP), CX
 	ANDQ    $+2, CX
 	CMPQ    CX, $+0
-	JEQ     l35
+	JEQ     l30
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
 
-l35:
-l33:
+l30:
+l28:
 	VMOVUPS Z2, (AX)
 	VMOVUPS Z3, 64(AX)
 	VMOVUPS Z4, 128(AX)
 	VMOVUPD Z5, K1, 192(AX)
 
-l12:
 l11:
+l10:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
@@ -95390,7 +95408,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l10:
+l9:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (SI), Z9
 	VXORPS       X10, X10, X10
@@ -95432,10 +95450,10 @@ l10:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l10
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l11
+	JEQ          l10
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -95464,17 +95482,17 @@ l10:
 	VMOVUPS.Z    (SI)(BX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l11:
+l10:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l12
+	JEQ       l11
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l13
+	JEQ       l12
 	VMOVUPS.Z (AX), K1, Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z8
@@ -95492,8 +95510,8 @@ l11:
 	VMOVUPS.Z (BX)(DX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-l13:
 l12:
+l11:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -95506,7 +95524,7 @@ l12:
 
 l8:
 	CMPQ       DX, $+32
-	JGT        l14
+	JGT        l13
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -95559,7 +95577,7 @@ l8:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l16:
+l14:
 	VMOVUPS      (AX), Z16
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (SI), Z18
@@ -95626,10 +95644,10 @@ l16:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l16
+	JNE          l14
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l17
+	JEQ          l15
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -95674,17 +95692,17 @@ l16:
 	VMOVUPS.Z    64(SI)(BX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l17:
+l15:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l18
+	JEQ       l16
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l19
+	JEQ       l17
 	VMOVUPS   (AX), Z16
 	VPADDD    Z16, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z16
@@ -95718,8 +95736,8 @@ l17:
 	VMOVUPS.Z 64(BX)(DX*1), K1, Z16
 	VPADDD    Z16, Z15, Z15
 
-l19:
-l18:
+l17:
+l16:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -95738,7 +95756,7 @@ l18:
 	VMOVUPS Z15, K1, 64(BX)(DX*1)
 	JMP     l7
 
-l14:
+l13:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -95807,7 +95825,7 @@ l14:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l21:
+l18:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS.Z    128(AX), K1, Z26
@@ -95899,10 +95917,10 @@ l21:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l21
+	JNE          l18
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -95963,17 +95981,17 @@ l21:
 	VMOVUPS.Z    128(SI)(BX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l22:
+l19:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l23
+	JEQ       l20
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l24
+	JEQ       l21
 	VMOVUPS   (AX), Z24
 	VPADDD    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -96023,8 +96041,8 @@ l22:
 	VMOVUPS.Z 128(BX)(DX*1), K1, Z24
 	VPADDD    Z24, Z23, Z23
 
-l24:
-l23:
+l21:
+l20:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -96065,9 +96083,9 @@ l6:
 l4:
 l3:
 	CMPQ 24(SP), $+6
-	JLT  l25
+	JLT  l22
 
-l26:
+l23:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   16(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -96077,9 +96095,9 @@ l26:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 32(SP)
 	CMPQ   DX, $+64
-	JLT    l27
+	JLT    l24
 
-l28:
+l25:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -96105,7 +96123,7 @@ l28:
 	VXORPS     X22, X22, X22
 	VXORPS     X23, X23, X23
 	CMPQ       b_K+64(FP), $+16
-	JLT        l29
+	JLT        l26
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -96135,125 +96153,27 @@ l28:
 	PREFETCHT0 128(R8)(SI*1)
 	PREFETCHT0 192(R8)(SI*1)
 
-l29:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l31
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l32:
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (R8), Z28
-	VXORPS       X29, X29, X29
-	VPMULLD      Z24, Z28, Z29
-	VPADDD       Z29, Z0, Z0
-	VXORPS       X29, X29, X29
-	VPMULLD      Z25, Z28, Z29
-	VPADDD       Z29, Z1, Z1
-	VXORPS       X29, X29, X29
-	VPMULLD      Z26, Z28, Z29
-	VPADDD       Z29, Z2, Z2
-	VXORPS       X29, X29, X29
-	VPMULLD      Z27, Z28, Z29
-	VPADDD       Z29, Z3, Z3
-	VBROADCASTSS (R8)(R9*1), Z28
-	VXORPS       X29, X29, X29
-	VPMULLD      Z24, Z28, Z29
-	VPADDD       Z29, Z4, Z4
-	VXORPS       X29, X29, X29
-	VPMULLD      Z25, Z28, Z29
-	VPADDD       Z29, Z5, Z5
-	VXORPS       X29, X29, X29
-	VPMULLD      Z26, Z28, Z29
-	VPADDD       Z29, Z6, Z6
-	VXORPS       X29, X29, X29
-	VPMULLD      Z27, Z28, Z29
-	VPADDD       Z29, Z7, Z7
-	VBROADCASTSS (R8)(R9*2), Z28
-	VXORPS       X29, X29, X29
-	VPMULLD      Z24, Z28, Z29
-	VPADDD       Z29, Z8, Z8
-	VXORPS       X29, X29, X29
-	VPMULLD      Z25, Z28, Z29
-	VPADDD       Z29, Z9, Z9
-	VXORPS       X29, X29, X29
-	VPMULLD      Z26, Z28, Z29
-	VPADDD       Z29, Z10, Z10
-	VXORPS       X29, X29, X29
-	VPMULLD      Z27, Z28, Z29
-	VPADDD       Z29, Z11, Z11
-	VBROADCASTSS (R8)(R10*1), Z28
-	VXORPS       X29, X29, X29
-	VPMULLD      Z24, Z28, Z29
-	VPADDD       Z29, Z12, Z12
-	VXORPS       X29, X29, X29
-	VPMULLD      Z25, Z28, Z29
-	VPADDD       Z29, Z13, Z13
-	VXORPS       X29, X29, X29
-	VPMULLD      Z26, Z28, Z29
-	VPADDD       Z29, Z14, Z14
-	VXORPS       X29, X29, X29
-	VPMULLD      Z27, Z28, Z29
-	VPADDD       Z29, Z15, Z15
-	VBROADCASTSS (R11), Z28
-	VXORPS       X29, X29, X29
-	VPMULLD      Z24, Z28, Z29
-	VPADDD       Z29, Z16, Z16
-	VXORPS       X29, X29, X29
-	VPMULLD      Z25, Z28, Z29
-	VPADDD       Z29, Z17, Z17
-	VXORPS       X29, X29, X29
-	VPMULLD      Z26, Z28, Z29
-	VPADDD       Z29, Z18, Z18
-	VXORPS       X29, X29, X29
-	VPMULLD      Z27, Z28, Z29
-	VPADDD       Z29, Z19, Z19
-	VBROADCASTSS (R11)(R9*1), Z28
-	VXORPS       X29, X29, X29
-	VPMULLD      Z24, Z28, Z29
-	VPADDD       Z29, Z20, Z20
-	VXORPS       X29, X29, X29
-	VPMULLD      Z25, Z28, Z29
-	VPADDD       Z29, Z21, Z21
-	VXORPS       X29, X29, X29
-	VPMULLD      Z26, Z28, Z29
-	VPADDD       Z29, Z22, Z22
-	VXORPS       X29, X29, X29
-	VPMULLD      Z27, Z28, Z29
-	VPADDD       Z29, Z23, Z23
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l32
-	JMP          l30
-
-l31:
+l26:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l28
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l33:
+l29:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -96345,12 +96265,111 @@ l33:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
-	JNE          l33
+	JNE          l29
+	JMP          l27
+
+l28:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
 
 l30:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (R8), Z28
+	VXORPS       X29, X29, X29
+	VPMULLD      Z24, Z28, Z29
+	VPADDD       Z29, Z0, Z0
+	VXORPS       X29, X29, X29
+	VPMULLD      Z25, Z28, Z29
+	VPADDD       Z29, Z1, Z1
+	VXORPS       X29, X29, X29
+	VPMULLD      Z26, Z28, Z29
+	VPADDD       Z29, Z2, Z2
+	VXORPS       X29, X29, X29
+	VPMULLD      Z27, Z28, Z29
+	VPADDD       Z29, Z3, Z3
+	VBROADCASTSS (R8)(R9*1), Z28
+	VXORPS       X29, X29, X29
+	VPMULLD      Z24, Z28, Z29
+	VPADDD       Z29, Z4, Z4
+	VXORPS       X29, X29, X29
+	VPMULLD      Z25, Z28, Z29
+	VPADDD       Z29, Z5, Z5
+	VXORPS       X29, X29, X29
+	VPMULLD      Z26, Z28, Z29
+	VPADDD       Z29, Z6, Z6
+	VXORPS       X29, X29, X29
+	VPMULLD      Z27, Z28, Z29
+	VPADDD       Z29, Z7, Z7
+	VBROADCASTSS (R8)(R9*2), Z28
+	VXORPS       X29, X29, X29
+	VPMULLD      Z24, Z28, Z29
+	VPADDD       Z29, Z8, Z8
+	VXORPS       X29, X29, X29
+	VPMULLD      Z25, Z28, Z29
+	VPADDD       Z29, Z9, Z9
+	VXORPS       X29, X29, X29
+	VPMULLD      Z26, Z28, Z29
+	VPADDD       Z29, Z10, Z10
+	VXORPS       X29, X29, X29
+	VPMULLD      Z27, Z28, Z29
+	VPADDD       Z29, Z11, Z11
+	VBROADCASTSS (R8)(R10*1), Z28
+	VXORPS       X29, X29, X29
+	VPMULLD      Z24, Z28, Z29
+	VPADDD       Z29, Z12, Z12
+	VXORPS       X29, X29, X29
+	VPMULLD      Z25, Z28, Z29
+	VPADDD       Z29, Z13, Z13
+	VXORPS       X29, X29, X29
+	VPMULLD      Z26, Z28, Z29
+	VPADDD       Z29, Z14, Z14
+	VXORPS       X29, X29, X29
+	VPMULLD      Z27, Z28, Z29
+	VPADDD       Z29, Z15, Z15
+	VBROADCASTSS (R11), Z28
+	VXORPS       X29, X29, X29
+	VPMULLD      Z24, Z28, Z29
+	VPADDD       Z29, Z16, Z16
+	VXORPS       X29, X29, X29
+	VPMULLD      Z25, Z28, Z29
+	VPADDD       Z29, Z17, Z17
+	VXORPS       X29, X29, X29
+	VPMULLD      Z26, Z28, Z29
+	VPADDD       Z29, Z18, Z18
+	VXORPS       X29, X29, X29
+	VPMULLD      Z27, Z28, Z29
+	VPADDD       Z29, Z19, Z19
+	VBROADCASTSS (R11)(R9*1), Z28
+	VXORPS       X29, X29, X29
+	VPMULLD      Z24, Z28, Z29
+	VPADDD       Z29, Z20, Z20
+	VXORPS       X29, X29, X29
+	VPMULLD      Z25, Z28, Z29
+	VPADDD       Z29, Z21, Z21
+	VXORPS       X29, X29, X29
+	VPMULLD      Z26, Z28, Z29
+	VPADDD       Z29, Z22, Z22
+	VXORPS       X29, X29, X29
+	VPMULLD      Z27, Z28, Z29
+	VPADDD       Z29, Z23, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
+	JNE          l30
+
+l27:
 	MOVQ    DI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l34
+	JEQ     l31
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -96411,17 +96430,17 @@ l30:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VPADDD  Z24, Z23, Z23
 
-l34:
+l31:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l35
+	JEQ     l32
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l36
+	JEQ     l33
 	VMOVUPS (BX), Z24
 	VPADDD  Z24, Z0, Z0
 	VMOVUPS 64(BX), Z24
@@ -96471,8 +96490,8 @@ l34:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VPADDD  Z24, Z23, Z23
 
-l36:
-l35:
+l33:
+l32:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -96501,13 +96520,13 @@ l35:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l28
+	JGE     l25
 
-l27:
+l24:
 	CMPQ       DX, $+0
-	JEQ        l37
+	JEQ        l34
 	CMPQ       DX, $+16
-	JGT        l39
+	JGT        l36
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -96540,7 +96559,7 @@ l27:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l41:
+l37:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (SI), Z7
 	VXORPS       X8, X8, X8
@@ -96574,10 +96593,10 @@ l41:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l41
+	JNE          l37
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l42
+	JEQ          l38
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -96602,17 +96621,17 @@ l41:
 	VMOVUPS.Z    (SI)(DX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l42:
+l38:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l43
+	JEQ       l39
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l44
+	JEQ       l40
 	VMOVUPS.Z (AX), K1, Z6
 	VPADDD    Z6, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z6
@@ -96626,19 +96645,19 @@ l42:
 	VMOVUPS.Z (BX)(CX*1), K1, Z6
 	VPADDD    Z6, Z5, Z5
 
-l44:
-l43:
+l40:
+l39:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l39:
+l36:
 	CMPQ       DX, $+32
-	JGT        l45
+	JGT        l41
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -96683,7 +96702,7 @@ l39:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l47:
+l42:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (SI), Z14
@@ -96736,10 +96755,10 @@ l47:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l47
+	JNE          l42
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l48
+	JEQ          l43
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -96776,17 +96795,17 @@ l47:
 	VMOVUPS.Z    64(SI)(DX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l48:
+l43:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l49
+	JEQ       l44
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l50
+	JEQ       l45
 	VMOVUPS   (AX), Z12
 	VPADDD    Z12, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z12
@@ -96812,8 +96831,8 @@ l48:
 	VMOVUPS.Z 64(BX)(CX*1), K1, Z12
 	VPADDD    Z12, Z11, Z11
 
-l50:
-l49:
+l45:
+l44:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -96826,11 +96845,11 @@ l49:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l45:
+l41:
 	CMPQ       DX, $+48
-	JGT        l51
+	JGT        l46
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -96887,7 +96906,7 @@ l45:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l53:
+l47:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -96959,10 +96978,10 @@ l53:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l53
+	JNE          l47
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l54
+	JEQ          l48
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -97011,17 +97030,17 @@ l53:
 	VMOVUPS.Z    128(SI)(DX*1), K1, Z18
 	VPADDD       Z18, Z17, Z17
 
-l54:
+l48:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l55
+	JEQ       l49
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l56
+	JEQ       l50
 	VMOVUPS   (AX), Z18
 	VPADDD    Z18, Z0, Z0
 	VMOVUPS   64(AX), Z18
@@ -97059,8 +97078,8 @@ l54:
 	VMOVUPS.Z 128(BX)(CX*1), K1, Z18
 	VPADDD    Z18, Z17, Z17
 
-l56:
-l55:
+l50:
+l49:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -97079,9 +97098,9 @@ l55:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l51:
+l46:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -97150,7 +97169,7 @@ l51:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l58:
+l51:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -97241,10 +97260,10 @@ l58:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l58
+	JNE          l51
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l59
+	JEQ          l52
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -97305,17 +97324,17 @@ l58:
 	VMOVUPS.Z    192(SI)(DX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l59:
+l52:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l60
+	JEQ       l53
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l61
+	JEQ       l54
 	VMOVUPS   (AX), Z24
 	VPADDD    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -97365,8 +97384,8 @@ l59:
 	VMOVUPS.Z 192(BX)(CX*1), K1, Z24
 	VPADDD    Z24, Z23, Z23
 
-l61:
-l60:
+l54:
+l53:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -97392,8 +97411,8 @@ l60:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
-l38:
-l37:
+l35:
+l34:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -97402,20 +97421,20 @@ l37:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l26
+	JGE    l23
 
-l25:
+l22:
 	CMPQ 24(SP), $+4
-	JLT  l62
+	JLT  l55
 
-l63:
+l56:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l64
+	JLT  l57
 
-l65:
+l58:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -97468,82 +97487,11 @@ l65:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l67
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l60
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l68:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSS (DI), Z20
-	VXORPS       X21, X21, X21
-	VPMULLD      Z16, Z20, Z21
-	VPADDD       Z21, Z0, Z0
-	VXORPS       X21, X21, X21
-	VPMULLD      Z17, Z20, Z21
-	VPADDD       Z21, Z1, Z1
-	VXORPS       X21, X21, X21
-	VPMULLD      Z18, Z20, Z21
-	VPADDD       Z21, Z2, Z2
-	VXORPS       X21, X21, X21
-	VPMULLD      Z19, Z20, Z21
-	VPADDD       Z21, Z3, Z3
-	VBROADCASTSS (DI)(R8*1), Z20
-	VXORPS       X21, X21, X21
-	VPMULLD      Z16, Z20, Z21
-	VPADDD       Z21, Z4, Z4
-	VXORPS       X21, X21, X21
-	VPMULLD      Z17, Z20, Z21
-	VPADDD       Z21, Z5, Z5
-	VXORPS       X21, X21, X21
-	VPMULLD      Z18, Z20, Z21
-	VPADDD       Z21, Z6, Z6
-	VXORPS       X21, X21, X21
-	VPMULLD      Z19, Z20, Z21
-	VPADDD       Z21, Z7, Z7
-	VBROADCASTSS (DI)(R8*2), Z20
-	VXORPS       X21, X21, X21
-	VPMULLD      Z16, Z20, Z21
-	VPADDD       Z21, Z8, Z8
-	VXORPS       X21, X21, X21
-	VPMULLD      Z17, Z20, Z21
-	VPADDD       Z21, Z9, Z9
-	VXORPS       X21, X21, X21
-	VPMULLD      Z18, Z20, Z21
-	VPADDD       Z21, Z10, Z10
-	VXORPS       X21, X21, X21
-	VPMULLD      Z19, Z20, Z21
-	VPADDD       Z21, Z11, Z11
-	VBROADCASTSS (DI)(R9*1), Z20
-	VXORPS       X21, X21, X21
-	VPMULLD      Z16, Z20, Z21
-	VPADDD       Z21, Z12, Z12
-	VXORPS       X21, X21, X21
-	VPMULLD      Z17, Z20, Z21
-	VPADDD       Z21, Z13, Z13
-	VXORPS       X21, X21, X21
-	VPMULLD      Z18, Z20, Z21
-	VPADDD       Z21, Z14, Z14
-	VXORPS       X21, X21, X21
-	VPMULLD      Z19, Z20, Z21
-	VPADDD       Z21, Z15, Z15
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l68
-	JMP          l66
-
-l67:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l69:
+l61:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -97607,12 +97555,84 @@ l69:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l69
+	JNE          l61
+	JMP          l59
 
-l66:
+l60:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l62:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (DI), Z20
+	VXORPS       X21, X21, X21
+	VPMULLD      Z16, Z20, Z21
+	VPADDD       Z21, Z0, Z0
+	VXORPS       X21, X21, X21
+	VPMULLD      Z17, Z20, Z21
+	VPADDD       Z21, Z1, Z1
+	VXORPS       X21, X21, X21
+	VPMULLD      Z18, Z20, Z21
+	VPADDD       Z21, Z2, Z2
+	VXORPS       X21, X21, X21
+	VPMULLD      Z19, Z20, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS (DI)(R8*1), Z20
+	VXORPS       X21, X21, X21
+	VPMULLD      Z16, Z20, Z21
+	VPADDD       Z21, Z4, Z4
+	VXORPS       X21, X21, X21
+	VPMULLD      Z17, Z20, Z21
+	VPADDD       Z21, Z5, Z5
+	VXORPS       X21, X21, X21
+	VPMULLD      Z18, Z20, Z21
+	VPADDD       Z21, Z6, Z6
+	VXORPS       X21, X21, X21
+	VPMULLD      Z19, Z20, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS (DI)(R8*2), Z20
+	VXORPS       X21, X21, X21
+	VPMULLD      Z16, Z20, Z21
+	VPADDD       Z21, Z8, Z8
+	VXORPS       X21, X21, X21
+	VPMULLD      Z17, Z20, Z21
+	VPADDD       Z21, Z9, Z9
+	VXORPS       X21, X21, X21
+	VPMULLD      Z18, Z20, Z21
+	VPADDD       Z21, Z10, Z10
+	VXORPS       X21, X21, X21
+	VPMULLD      Z19, Z20, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS (DI)(R9*1), Z20
+	VXORPS       X21, X21, X21
+	VPMULLD      Z16, Z20, Z21
+	VPADDD       Z21, Z12, Z12
+	VXORPS       X21, X21, X21
+	VPMULLD      Z17, Z20, Z21
+	VPADDD       Z21, Z13, Z13
+	VXORPS       X21, X21, X21
+	VPMULLD      Z18, Z20, Z21
+	VPADDD       Z21, Z14, Z14
+	VXORPS       X21, X21, X21
+	VPMULLD      Z19, Z20, Z21
+	VPADDD       Z21, Z15, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l62
+
+l59:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l70
+	JEQ     l63
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -97656,16 +97676,16 @@ l66:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VPADDD  Z16, Z15, Z15
 
-l70:
+l63:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l71
+	JEQ     l64
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l72
+	JEQ     l65
 	VMOVUPS (BX), Z16
 	VPADDD  Z16, Z0, Z0
 	VMOVUPS 64(BX), Z16
@@ -97699,8 +97719,8 @@ l70:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VPADDD  Z16, Z15, Z15
 
-l72:
-l71:
+l65:
+l64:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -97721,13 +97741,13 @@ l71:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l65
+	JGE     l58
 
-l64:
+l57:
 	CMPQ       DX, $+0
-	JEQ        l73
+	JEQ        l66
 	CMPQ       DX, $+16
-	JGT        l75
+	JGT        l68
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -97754,7 +97774,7 @@ l64:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l77:
+l69:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (SI), Z5
 	VXORPS       X6, X6, X6
@@ -97779,10 +97799,10 @@ l77:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l77
+	JNE          l69
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l78
+	JEQ          l70
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -97802,16 +97822,16 @@ l77:
 	VMOVUPS.Z    (AX)(BX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l78:
+l70:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l79
+	JEQ       l71
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l80
+	JEQ       l72
 	VMOVUPS.Z (AX), K1, Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z4
@@ -97821,17 +97841,17 @@ l78:
 	VMOVUPS.Z (AX)(DX*1), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l80:
-l79:
+l72:
+l71:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l75:
+l68:
 	CMPQ       DX, $+32
-	JGT        l81
+	JGT        l73
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -97866,7 +97886,7 @@ l75:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l83:
+l74:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (SI), Z10
@@ -97904,10 +97924,10 @@ l83:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l83
+	JNE          l74
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l84
+	JEQ          l75
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -97935,16 +97955,16 @@ l83:
 	VMOVUPS.Z    64(AX)(BX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l84:
+l75:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l85
+	JEQ       l76
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l86
+	JEQ       l77
 	VMOVUPS   (AX), Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z8
@@ -97962,8 +97982,8 @@ l84:
 	VMOVUPS.Z 64(AX)(DX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-l86:
-l85:
+l77:
+l76:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -97972,11 +97992,11 @@ l85:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l81:
+l73:
 	CMPQ       DX, $+48
-	JGT        l87
+	JGT        l78
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -98019,7 +98039,7 @@ l81:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l89:
+l79:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -98070,10 +98090,10 @@ l89:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l89
+	JNE          l79
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l90
+	JEQ          l80
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -98109,16 +98129,16 @@ l89:
 	VMOVUPS.Z    128(AX)(BX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l90:
+l80:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l91
+	JEQ       l81
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l92
+	JEQ       l82
 	VMOVUPS   (AX), Z12
 	VPADDD    Z12, Z0, Z0
 	VMOVUPS   64(AX), Z12
@@ -98144,8 +98164,8 @@ l90:
 	VMOVUPS.Z 128(AX)(DX*1), K1, Z12
 	VPADDD    Z12, Z11, Z11
 
-l92:
-l91:
+l82:
+l81:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -98158,9 +98178,9 @@ l91:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l87:
+l78:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -98211,7 +98231,7 @@ l87:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l94:
+l83:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -98275,10 +98295,10 @@ l94:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l94
+	JNE          l83
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l95
+	JEQ          l84
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -98322,16 +98342,16 @@ l94:
 	VMOVUPS.Z    192(AX)(BX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l95:
+l84:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l96
+	JEQ       l85
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l97
+	JEQ       l86
 	VMOVUPS   (AX), Z16
 	VPADDD    Z16, Z0, Z0
 	VMOVUPS   64(AX), Z16
@@ -98365,8 +98385,8 @@ l95:
 	VMOVUPS.Z 192(AX)(DX*1), K1, Z16
 	VPADDD    Z16, Z15, Z15
 
-l97:
-l96:
+l86:
+l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -98384,8 +98404,8 @@ l96:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
-l74:
-l73:
+l67:
+l66:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -98394,20 +98414,20 @@ l73:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l63
+	JGE    l56
 
-l62:
+l55:
 	CMPQ 24(SP), $+2
-	JLT  l98
+	JLT  l87
 
-l99:
+l88:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l100
+	JLT  l89
 
-l101:
+l90:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -98424,7 +98444,7 @@ l101:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l103:
+l91:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -98462,9 +98482,9 @@ l103:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l103
+	JNE          l91
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l104
+	JEQ          l92
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -98491,15 +98511,15 @@ l103:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDD       Z8, Z7, Z7
 
-l104:
+l92:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l105
+	JEQ     l93
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l106
+	JEQ     l94
 	VMOVUPS (BX), Z8
 	VPADDD  Z8, Z0, Z0
 	VMOVUPS 64(BX), Z8
@@ -98517,8 +98537,8 @@ l104:
 	VMOVUPS 192(BX)(SI*1), Z8
 	VPADDD  Z8, Z7, Z7
 
-l106:
-l105:
+l94:
+l93:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -98531,13 +98551,13 @@ l105:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l101
+	JGE     l90
 
-l100:
+l89:
 	CMPQ   DX, $+0
-	JEQ    l107
+	JEQ    l95
 	CMPQ   DX, $+16
-	JGT    l109
+	JGT    l97
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -98546,7 +98566,7 @@ l100:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l111:
+l98:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (BX), Z3
 	VXORPS       X4, X4, X4
@@ -98560,9 +98580,9 @@ l111:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l111
+	JNE          l98
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l112
+	JEQ          l99
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -98577,29 +98597,29 @@ l111:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l112:
+l99:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l113
+	JEQ       l100
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l114
+	JEQ       l101
 	VMOVUPS.Z (AX), K1, Z2
 	VPADDD    Z2, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z2
 	VPADDD    Z2, Z1, Z1
 
-l114:
-l113:
+l101:
+l100:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l109:
+l97:
 	CMPQ   DX, $+32
-	JGT    l115
+	JGT    l102
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -98610,7 +98630,7 @@ l109:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l117:
+l103:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (BX), Z6
@@ -98632,9 +98652,9 @@ l117:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l117
+	JNE          l103
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l118
+	JEQ          l104
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -98653,15 +98673,15 @@ l117:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l118:
+l104:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l119
+	JEQ       l105
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l120
+	JEQ       l106
 	VMOVUPS   (AX), Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z4
@@ -98671,17 +98691,17 @@ l118:
 	VMOVUPS.Z 64(AX)(CX*1), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l120:
-l119:
+l106:
+l105:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l115:
+l102:
 	CMPQ   DX, $+48
-	JGT    l121
+	JGT    l107
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -98694,7 +98714,7 @@ l115:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l123:
+l108:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -98724,9 +98744,9 @@ l123:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l123
+	JNE          l108
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l124
+	JEQ          l109
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -98749,15 +98769,15 @@ l123:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l124:
+l109:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l125
+	JEQ       l110
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l126
+	JEQ       l111
 	VMOVUPS   (AX), Z6
 	VPADDD    Z6, Z0, Z0
 	VMOVUPS   64(AX), Z6
@@ -98771,17 +98791,17 @@ l124:
 	VMOVUPS.Z 128(AX)(CX*1), K1, Z6
 	VPADDD    Z6, Z5, Z5
 
-l126:
-l125:
+l111:
+l110:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l121:
+l107:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -98796,7 +98816,7 @@ l121:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l128:
+l112:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -98834,9 +98854,9 @@ l128:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l128
+	JNE          l112
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l129
+	JEQ          l113
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -98863,15 +98883,15 @@ l128:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l129:
+l113:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l130
+	JEQ       l114
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l131
+	JEQ       l115
 	VMOVUPS   (AX), Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS   64(AX), Z8
@@ -98889,8 +98909,8 @@ l129:
 	VMOVUPS.Z 192(AX)(CX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-l131:
-l130:
+l115:
+l114:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -98900,8 +98920,8 @@ l130:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l108:
-l107:
+l96:
+l95:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -98910,20 +98930,20 @@ l107:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l99
+	JGE    l88
 
-l98:
+l87:
 	CMPQ 24(SP), $+1
-	JLT  l132
+	JLT  l116
 
-l133:
+l117:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l134
+	JLT  l118
 
-l135:
+l119:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -98935,7 +98955,7 @@ l135:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l137:
+l120:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -98960,9 +98980,9 @@ l137:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l137
+	JNE          l120
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l138
+	JEQ          l121
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -98980,14 +99000,14 @@ l137:
 	VMOVUPS      192(BX), Z4
 	VPADDD       Z4, Z3, Z3
 
-l138:
+l121:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l139
+	JEQ     l122
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l140
+	JEQ     l123
 	VMOVUPS (BX), Z4
 	VPADDD  Z4, Z0, Z0
 	VMOVUPS 64(BX), Z4
@@ -98997,8 +99017,8 @@ l138:
 	VMOVUPS 192(BX), Z4
 	VPADDD  Z4, Z3, Z3
 
-l140:
-l139:
+l123:
+l122:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -99007,20 +99027,20 @@ l139:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l135
+	JGE     l119
 
-l134:
+l118:
 	CMPQ   DX, $+0
-	JEQ    l141
+	JEQ    l124
 	CMPQ   DX, $+16
-	JGT    l143
+	JGT    l126
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l145:
+l127:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (BX), Z2
 	VXORPS       X3, X3, X3
@@ -99030,9 +99050,9 @@ l145:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l145
+	JNE          l127
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l146
+	JEQ          l128
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -99044,25 +99064,25 @@ l145:
 	VMOVUPS.Z    (AX), K1, Z1
 	VPADDD       Z1, Z0, Z0
 
-l146:
+l128:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l147
+	JEQ       l129
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l148
+	JEQ       l130
 	VMOVUPS.Z (AX), K1, Z1
 	VPADDD    Z1, Z0, Z0
 
-l148:
-l147:
+l130:
+l129:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l142
+	JMP     l125
 
-l143:
+l126:
 	CMPQ   DX, $+32
-	JGT    l149
+	JGT    l131
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -99070,7 +99090,7 @@ l143:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l151:
+l132:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (BX), Z4
@@ -99085,9 +99105,9 @@ l151:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l151
+	JNE          l132
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l152
+	JEQ          l133
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -99101,28 +99121,28 @@ l151:
 	VMOVUPS.Z    64(AX), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l152:
+l133:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l153
+	JEQ       l134
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l154
+	JEQ       l135
 	VMOVUPS   (AX), Z2
 	VPADDD    Z2, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z2
 	VPADDD    Z2, Z1, Z1
 
-l154:
-l153:
+l135:
+l134:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l142
+	JMP     l125
 
-l149:
+l131:
 	CMPQ   DX, $+48
-	JGT    l155
+	JGT    l136
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -99131,7 +99151,7 @@ l149:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l157:
+l137:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -99151,9 +99171,9 @@ l157:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l157
+	JNE          l137
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l158
+	JEQ          l138
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -99169,14 +99189,14 @@ l157:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VPADDD       Z3, Z2, Z2
 
-l158:
+l138:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l159
+	JEQ       l139
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l160
+	JEQ       l140
 	VMOVUPS   (AX), Z3
 	VPADDD    Z3, Z0, Z0
 	VMOVUPS   64(AX), Z3
@@ -99184,14 +99204,14 @@ l158:
 	VMOVUPS.Z 128(AX), K1, Z3
 	VPADDD    Z3, Z2, Z2
 
-l160:
-l159:
+l140:
+l139:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l142
+	JMP     l125
 
-l155:
+l136:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -99201,7 +99221,7 @@ l155:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l162:
+l141:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -99226,9 +99246,9 @@ l162:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l162
+	JNE          l141
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l163
+	JEQ          l142
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -99246,14 +99266,14 @@ l162:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l163:
+l142:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l164
+	JEQ       l143
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l165
+	JEQ       l144
 	VMOVUPS   (AX), Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS   64(AX), Z4
@@ -99263,24 +99283,24 @@ l163:
 	VMOVUPS.Z 192(AX), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l165:
-l164:
+l144:
+l143:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l142:
-l141:
+l125:
+l124:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l133
+	JGE  l117
 
-l132:
+l116:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -102082,7 +102102,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l10:
+l9:
 	VMOVUPD.Z    (AX), K1, Z8
 	VBROADCASTSD (SI), Z9
 	VXORPS       X10, X10, X10
@@ -102124,10 +102144,10 @@ l10:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l10
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l11
+	JEQ          l10
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -102156,17 +102176,17 @@ l10:
 	VMOVUPD.Z    (SI)(BX*1), K1, Z8
 	VPADDQ       Z8, Z7, Z7
 
-l11:
+l10:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l12
+	JEQ       l11
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l13
+	JEQ       l12
 	VMOVUPD.Z (AX), K1, Z8
 	VPADDQ    Z8, Z0, Z0
 	VMOVUPD.Z (AX)(CX*1), K1, Z8
@@ -102184,8 +102204,8 @@ l11:
 	VMOVUPD.Z (BX)(DX*1), K1, Z8
 	VPADDQ    Z8, Z7, Z7
 
-l13:
 l12:
+l11:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
@@ -102198,7 +102218,7 @@ l12:
 
 l8:
 	CMPQ       DX, $+16
-	JGT        l14
+	JGT        l13
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -102251,7 +102271,7 @@ l8:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l16:
+l14:
 	VMOVUPS      (AX), Z16
 	VMOVUPD.Z    64(AX), K1, Z17
 	VBROADCASTSD (SI), Z18
@@ -102318,10 +102338,10 @@ l16:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l16
+	JNE          l14
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l17
+	JEQ          l15
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -102366,17 +102386,17 @@ l16:
 	VMOVUPD.Z    64(SI)(BX*1), K1, Z16
 	VPADDQ       Z16, Z15, Z15
 
-l17:
+l15:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l18
+	JEQ       l16
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l19
+	JEQ       l17
 	VMOVUPS   (AX), Z16
 	VPADDQ    Z16, Z0, Z0
 	VMOVUPD.Z 64(AX), K1, Z16
@@ -102410,8 +102430,8 @@ l17:
 	VMOVUPD.Z 64(BX)(DX*1), K1, Z16
 	VPADDQ    Z16, Z15, Z15
 
-l19:
-l18:
+l17:
+l16:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -102430,7 +102450,7 @@ l18:
 	VMOVUPD Z15, K1, 64(BX)(DX*1)
 	JMP     l7
 
-l14:
+l13:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -102499,7 +102519,7 @@ l14:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l21:
+l18:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPD.Z    128(AX), K1, Z26
@@ -102591,10 +102611,10 @@ l21:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l21
+	JNE          l18
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -102655,17 +102675,17 @@ l21:
 	VMOVUPD.Z    128(SI)(BX*1), K1, Z24
 	VPADDQ       Z24, Z23, Z23
 
-l22:
+l19:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l23
+	JEQ       l20
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l24
+	JEQ       l21
 	VMOVUPS   (AX), Z24
 	VPADDQ    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -102715,8 +102735,8 @@ l22:
 	VMOVUPD.Z 128(BX)(DX*1), K1, Z24
 	VPADDQ    Z24, Z23, Z23
 
-l24:
-l23:
+l21:
+l20:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -102757,9 +102777,9 @@ l6:
 l4:
 l3:
 	CMPQ 24(SP), $+6
-	JLT  l25
+	JLT  l22
 
-l26:
+l23:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   16(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -102769,9 +102789,9 @@ l26:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 32(SP)
 	CMPQ   DX, $+32
-	JLT    l27
+	JLT    l24
 
-l28:
+l25:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -102797,7 +102817,7 @@ l28:
 	VXORPS     X22, X22, X22
 	VXORPS     X23, X23, X23
 	CMPQ       b_K+64(FP), $+16
-	JLT        l29
+	JLT        l26
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -102827,125 +102847,27 @@ l28:
 	PREFETCHT0 128(R8)(SI*1)
 	PREFETCHT0 192(R8)(SI*1)
 
-l29:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l31
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l32:
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSD (R8), Z28
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z24, Z28, Z29
-	VPADDQ       Z29, Z0, Z0
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z25, Z28, Z29
-	VPADDQ       Z29, Z1, Z1
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z26, Z28, Z29
-	VPADDQ       Z29, Z2, Z2
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z27, Z28, Z29
-	VPADDQ       Z29, Z3, Z3
-	VBROADCASTSD (R8)(R9*1), Z28
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z24, Z28, Z29
-	VPADDQ       Z29, Z4, Z4
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z25, Z28, Z29
-	VPADDQ       Z29, Z5, Z5
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z26, Z28, Z29
-	VPADDQ       Z29, Z6, Z6
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z27, Z28, Z29
-	VPADDQ       Z29, Z7, Z7
-	VBROADCASTSD (R8)(R9*2), Z28
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z24, Z28, Z29
-	VPADDQ       Z29, Z8, Z8
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z25, Z28, Z29
-	VPADDQ       Z29, Z9, Z9
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z26, Z28, Z29
-	VPADDQ       Z29, Z10, Z10
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z27, Z28, Z29
-	VPADDQ       Z29, Z11, Z11
-	VBROADCASTSD (R8)(R10*1), Z28
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z24, Z28, Z29
-	VPADDQ       Z29, Z12, Z12
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z25, Z28, Z29
-	VPADDQ       Z29, Z13, Z13
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z26, Z28, Z29
-	VPADDQ       Z29, Z14, Z14
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z27, Z28, Z29
-	VPADDQ       Z29, Z15, Z15
-	VBROADCASTSD (R11), Z28
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z24, Z28, Z29
-	VPADDQ       Z29, Z16, Z16
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z25, Z28, Z29
-	VPADDQ       Z29, Z17, Z17
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z26, Z28, Z29
-	VPADDQ       Z29, Z18, Z18
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z27, Z28, Z29
-	VPADDQ       Z29, Z19, Z19
-	VBROADCASTSD (R11)(R9*1), Z28
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z24, Z28, Z29
-	VPADDQ       Z29, Z20, Z20
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z25, Z28, Z29
-	VPADDQ       Z29, Z21, Z21
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z26, Z28, Z29
-	VPADDQ       Z29, Z22, Z22
-	VXORPS       X29, X29, X29
-	VPMULLQ      Z27, Z28, Z29
-	VPADDQ       Z29, Z23, Z23
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l32
-	JMP          l30
-
-l31:
+l26:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l28
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l33:
+l29:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -103037,12 +102959,111 @@ l33:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
-	JNE          l33
+	JNE          l29
+	JMP          l27
+
+l28:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
 
 l30:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSD (R8), Z28
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z24, Z28, Z29
+	VPADDQ       Z29, Z0, Z0
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z25, Z28, Z29
+	VPADDQ       Z29, Z1, Z1
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z26, Z28, Z29
+	VPADDQ       Z29, Z2, Z2
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z27, Z28, Z29
+	VPADDQ       Z29, Z3, Z3
+	VBROADCASTSD (R8)(R9*1), Z28
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z24, Z28, Z29
+	VPADDQ       Z29, Z4, Z4
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z25, Z28, Z29
+	VPADDQ       Z29, Z5, Z5
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z26, Z28, Z29
+	VPADDQ       Z29, Z6, Z6
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z27, Z28, Z29
+	VPADDQ       Z29, Z7, Z7
+	VBROADCASTSD (R8)(R9*2), Z28
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z24, Z28, Z29
+	VPADDQ       Z29, Z8, Z8
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z25, Z28, Z29
+	VPADDQ       Z29, Z9, Z9
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z26, Z28, Z29
+	VPADDQ       Z29, Z10, Z10
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z27, Z28, Z29
+	VPADDQ       Z29, Z11, Z11
+	VBROADCASTSD (R8)(R10*1), Z28
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z24, Z28, Z29
+	VPADDQ       Z29, Z12, Z12
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z25, Z28, Z29
+	VPADDQ       Z29, Z13, Z13
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z26, Z28, Z29
+	VPADDQ       Z29, Z14, Z14
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z27, Z28, Z29
+	VPADDQ       Z29, Z15, Z15
+	VBROADCASTSD (R11), Z28
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z24, Z28, Z29
+	VPADDQ       Z29, Z16, Z16
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z25, Z28, Z29
+	VPADDQ       Z29, Z17, Z17
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z26, Z28, Z29
+	VPADDQ       Z29, Z18, Z18
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z27, Z28, Z29
+	VPADDQ       Z29, Z19, Z19
+	VBROADCASTSD (R11)(R9*1), Z28
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z24, Z28, Z29
+	VPADDQ       Z29, Z20, Z20
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z25, Z28, Z29
+	VPADDQ       Z29, Z21, Z21
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z26, Z28, Z29
+	VPADDQ       Z29, Z22, Z22
+	VXORPS       X29, X29, X29
+	VPMULLQ      Z27, Z28, Z29
+	VPADDQ       Z29, Z23, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
+	JNE          l30
+
+l27:
 	MOVQ    DI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l34
+	JEQ     l31
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -103103,17 +103124,17 @@ l30:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VPADDQ  Z24, Z23, Z23
 
-l34:
+l31:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l35
+	JEQ     l32
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l36
+	JEQ     l33
 	VMOVUPS (BX), Z24
 	VPADDQ  Z24, Z0, Z0
 	VMOVUPS 64(BX), Z24
@@ -103163,8 +103184,8 @@ l34:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VPADDQ  Z24, Z23, Z23
 
-l36:
-l35:
+l33:
+l32:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -103193,13 +103214,13 @@ l35:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l28
+	JGE     l25
 
-l27:
+l24:
 	CMPQ       DX, $+0
-	JEQ        l37
+	JEQ        l34
 	CMPQ       DX, $+8
-	JGT        l39
+	JGT        l36
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -103232,7 +103253,7 @@ l27:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l41:
+l37:
 	VMOVUPD.Z    (AX), K1, Z6
 	VBROADCASTSD (SI), Z7
 	VXORPS       X8, X8, X8
@@ -103266,10 +103287,10 @@ l41:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l41
+	JNE          l37
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l42
+	JEQ          l38
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -103294,17 +103315,17 @@ l41:
 	VMOVUPD.Z    (SI)(DX*1), K1, Z6
 	VPADDQ       Z6, Z5, Z5
 
-l42:
+l38:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l43
+	JEQ       l39
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l44
+	JEQ       l40
 	VMOVUPD.Z (AX), K1, Z6
 	VPADDQ    Z6, Z0, Z0
 	VMOVUPD.Z (AX)(CX*1), K1, Z6
@@ -103318,19 +103339,19 @@ l42:
 	VMOVUPD.Z (BX)(CX*1), K1, Z6
 	VPADDQ    Z6, Z5, Z5
 
-l44:
-l43:
+l40:
+l39:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
 	VMOVUPD Z4, K1, (BX)
 	VMOVUPD Z5, K1, (BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l39:
+l36:
 	CMPQ       DX, $+16
-	JGT        l45
+	JGT        l41
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -103375,7 +103396,7 @@ l39:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l47:
+l42:
 	VMOVUPS      (AX), Z12
 	VMOVUPD.Z    64(AX), K1, Z13
 	VBROADCASTSD (SI), Z14
@@ -103428,10 +103449,10 @@ l47:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l47
+	JNE          l42
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l48
+	JEQ          l43
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -103468,17 +103489,17 @@ l47:
 	VMOVUPD.Z    64(SI)(DX*1), K1, Z12
 	VPADDQ       Z12, Z11, Z11
 
-l48:
+l43:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l49
+	JEQ       l44
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l50
+	JEQ       l45
 	VMOVUPS   (AX), Z12
 	VPADDQ    Z12, Z0, Z0
 	VMOVUPD.Z 64(AX), K1, Z12
@@ -103504,8 +103525,8 @@ l48:
 	VMOVUPD.Z 64(BX)(CX*1), K1, Z12
 	VPADDQ    Z12, Z11, Z11
 
-l50:
-l49:
+l45:
+l44:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -103518,11 +103539,11 @@ l49:
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
 	VMOVUPD Z9, K1, 64(BX)
 	VMOVUPD Z11, K1, 64(BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l45:
+l41:
 	CMPQ       DX, $+24
-	JGT        l51
+	JGT        l46
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -103579,7 +103600,7 @@ l45:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l53:
+l47:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPD.Z    128(AX), K1, Z20
@@ -103651,10 +103672,10 @@ l53:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l53
+	JNE          l47
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l54
+	JEQ          l48
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -103703,17 +103724,17 @@ l53:
 	VMOVUPD.Z    128(SI)(DX*1), K1, Z18
 	VPADDQ       Z18, Z17, Z17
 
-l54:
+l48:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l55
+	JEQ       l49
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l56
+	JEQ       l50
 	VMOVUPS   (AX), Z18
 	VPADDQ    Z18, Z0, Z0
 	VMOVUPS   64(AX), Z18
@@ -103751,8 +103772,8 @@ l54:
 	VMOVUPD.Z 128(BX)(CX*1), K1, Z18
 	VPADDQ    Z18, Z17, Z17
 
-l56:
-l55:
+l50:
+l49:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -103771,9 +103792,9 @@ l55:
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
 	VMOVUPD Z14, K1, 128(BX)
 	VMOVUPD Z17, K1, 128(BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l51:
+l46:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -103842,7 +103863,7 @@ l51:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l58:
+l51:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -103933,10 +103954,10 @@ l58:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l58
+	JNE          l51
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l59
+	JEQ          l52
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -103997,17 +104018,17 @@ l58:
 	VMOVUPD.Z    192(SI)(DX*1), K1, Z24
 	VPADDQ       Z24, Z23, Z23
 
-l59:
+l52:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l60
+	JEQ       l53
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l61
+	JEQ       l54
 	VMOVUPS   (AX), Z24
 	VPADDQ    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -104057,8 +104078,8 @@ l59:
 	VMOVUPD.Z 192(BX)(CX*1), K1, Z24
 	VPADDQ    Z24, Z23, Z23
 
-l61:
-l60:
+l54:
+l53:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -104084,8 +104105,8 @@ l60:
 	VMOVUPD Z19, K1, 192(BX)
 	VMOVUPD Z23, K1, 192(BX)(CX*1)
 
-l38:
-l37:
+l35:
+l34:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -104094,20 +104115,20 @@ l37:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l26
+	JGE    l23
 
-l25:
+l22:
 	CMPQ 24(SP), $+4
-	JLT  l62
+	JLT  l55
 
-l63:
+l56:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l64
+	JLT  l57
 
-l65:
+l58:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -104160,82 +104181,11 @@ l65:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l67
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l60
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l68:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSD (DI), Z20
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z16, Z20, Z21
-	VPADDQ       Z21, Z0, Z0
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z17, Z20, Z21
-	VPADDQ       Z21, Z1, Z1
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z18, Z20, Z21
-	VPADDQ       Z21, Z2, Z2
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z19, Z20, Z21
-	VPADDQ       Z21, Z3, Z3
-	VBROADCASTSD (DI)(R8*1), Z20
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z16, Z20, Z21
-	VPADDQ       Z21, Z4, Z4
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z17, Z20, Z21
-	VPADDQ       Z21, Z5, Z5
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z18, Z20, Z21
-	VPADDQ       Z21, Z6, Z6
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z19, Z20, Z21
-	VPADDQ       Z21, Z7, Z7
-	VBROADCASTSD (DI)(R8*2), Z20
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z16, Z20, Z21
-	VPADDQ       Z21, Z8, Z8
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z17, Z20, Z21
-	VPADDQ       Z21, Z9, Z9
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z18, Z20, Z21
-	VPADDQ       Z21, Z10, Z10
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z19, Z20, Z21
-	VPADDQ       Z21, Z11, Z11
-	VBROADCASTSD (DI)(R9*1), Z20
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z16, Z20, Z21
-	VPADDQ       Z21, Z12, Z12
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z17, Z20, Z21
-	VPADDQ       Z21, Z13, Z13
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z18, Z20, Z21
-	VPADDQ       Z21, Z14, Z14
-	VXORPS       X21, X21, X21
-	VPMULLQ      Z19, Z20, Z21
-	VPADDQ       Z21, Z15, Z15
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l68
-	JMP          l66
-
-l67:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l69:
+l61:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -104299,12 +104249,84 @@ l69:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l69
+	JNE          l61
+	JMP          l59
 
-l66:
+l60:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l62:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSD (DI), Z20
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z16, Z20, Z21
+	VPADDQ       Z21, Z0, Z0
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z17, Z20, Z21
+	VPADDQ       Z21, Z1, Z1
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z18, Z20, Z21
+	VPADDQ       Z21, Z2, Z2
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z19, Z20, Z21
+	VPADDQ       Z21, Z3, Z3
+	VBROADCASTSD (DI)(R8*1), Z20
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z16, Z20, Z21
+	VPADDQ       Z21, Z4, Z4
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z17, Z20, Z21
+	VPADDQ       Z21, Z5, Z5
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z18, Z20, Z21
+	VPADDQ       Z21, Z6, Z6
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z19, Z20, Z21
+	VPADDQ       Z21, Z7, Z7
+	VBROADCASTSD (DI)(R8*2), Z20
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z16, Z20, Z21
+	VPADDQ       Z21, Z8, Z8
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z17, Z20, Z21
+	VPADDQ       Z21, Z9, Z9
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z18, Z20, Z21
+	VPADDQ       Z21, Z10, Z10
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z19, Z20, Z21
+	VPADDQ       Z21, Z11, Z11
+	VBROADCASTSD (DI)(R9*1), Z20
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z16, Z20, Z21
+	VPADDQ       Z21, Z12, Z12
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z17, Z20, Z21
+	VPADDQ       Z21, Z13, Z13
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z18, Z20, Z21
+	VPADDQ       Z21, Z14, Z14
+	VXORPS       X21, X21, X21
+	VPMULLQ      Z19, Z20, Z21
+	VPADDQ       Z21, Z15, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l62
+
+l59:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l70
+	JEQ     l63
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -104348,16 +104370,16 @@ l66:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VPADDQ  Z16, Z15, Z15
 
-l70:
+l63:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l71
+	JEQ     l64
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l72
+	JEQ     l65
 	VMOVUPS (BX), Z16
 	VPADDQ  Z16, Z0, Z0
 	VMOVUPS 64(BX), Z16
@@ -104391,8 +104413,8 @@ l70:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VPADDQ  Z16, Z15, Z15
 
-l72:
-l71:
+l65:
+l64:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -104413,13 +104435,13 @@ l71:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l65
+	JGE     l58
 
-l64:
+l57:
 	CMPQ       DX, $+0
-	JEQ        l73
+	JEQ        l66
 	CMPQ       DX, $+8
-	JGT        l75
+	JGT        l68
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -104446,7 +104468,7 @@ l64:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l77:
+l69:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (SI), Z5
 	VXORPS       X6, X6, X6
@@ -104471,10 +104493,10 @@ l77:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l77
+	JNE          l69
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l78
+	JEQ          l70
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -104494,16 +104516,16 @@ l77:
 	VMOVUPD.Z    (AX)(BX*1), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
-l78:
+l70:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l79
+	JEQ       l71
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l80
+	JEQ       l72
 	VMOVUPD.Z (AX), K1, Z4
 	VPADDQ    Z4, Z0, Z0
 	VMOVUPD.Z (AX)(CX*1), K1, Z4
@@ -104513,17 +104535,17 @@ l78:
 	VMOVUPD.Z (AX)(DX*1), K1, Z4
 	VPADDQ    Z4, Z3, Z3
 
-l80:
-l79:
+l72:
+l71:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l75:
+l68:
 	CMPQ       DX, $+16
-	JGT        l81
+	JGT        l73
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -104558,7 +104580,7 @@ l75:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l83:
+l74:
 	VMOVUPS      (AX), Z8
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (SI), Z10
@@ -104596,10 +104618,10 @@ l83:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l83
+	JNE          l74
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l84
+	JEQ          l75
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -104627,16 +104649,16 @@ l83:
 	VMOVUPD.Z    64(AX)(BX*1), K1, Z8
 	VPADDQ       Z8, Z7, Z7
 
-l84:
+l75:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l85
+	JEQ       l76
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l86
+	JEQ       l77
 	VMOVUPS   (AX), Z8
 	VPADDQ    Z8, Z0, Z0
 	VMOVUPD.Z 64(AX), K1, Z8
@@ -104654,8 +104676,8 @@ l84:
 	VMOVUPD.Z 64(AX)(DX*1), K1, Z8
 	VPADDQ    Z8, Z7, Z7
 
-l86:
-l85:
+l77:
+l76:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -104664,11 +104686,11 @@ l85:
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l81:
+l73:
 	CMPQ       DX, $+24
-	JGT        l87
+	JGT        l78
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -104711,7 +104733,7 @@ l81:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l89:
+l79:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPD.Z    128(AX), K1, Z14
@@ -104762,10 +104784,10 @@ l89:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l89
+	JNE          l79
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l90
+	JEQ          l80
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -104801,16 +104823,16 @@ l89:
 	VMOVUPD.Z    128(AX)(BX*1), K1, Z12
 	VPADDQ       Z12, Z11, Z11
 
-l90:
+l80:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l91
+	JEQ       l81
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l92
+	JEQ       l82
 	VMOVUPS   (AX), Z12
 	VPADDQ    Z12, Z0, Z0
 	VMOVUPS   64(AX), Z12
@@ -104836,8 +104858,8 @@ l90:
 	VMOVUPD.Z 128(AX)(DX*1), K1, Z12
 	VPADDQ    Z12, Z11, Z11
 
-l92:
-l91:
+l82:
+l81:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -104850,9 +104872,9 @@ l91:
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l87:
+l78:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -104903,7 +104925,7 @@ l87:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l94:
+l83:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -104967,10 +104989,10 @@ l94:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l94
+	JNE          l83
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l95
+	JEQ          l84
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -105014,16 +105036,16 @@ l94:
 	VMOVUPD.Z    192(AX)(BX*1), K1, Z16
 	VPADDQ       Z16, Z15, Z15
 
-l95:
+l84:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l96
+	JEQ       l85
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l97
+	JEQ       l86
 	VMOVUPS   (AX), Z16
 	VPADDQ    Z16, Z0, Z0
 	VMOVUPS   64(AX), Z16
@@ -105057,8 +105079,8 @@ l95:
 	VMOVUPD.Z 192(AX)(DX*1), K1, Z16
 	VPADDQ    Z16, Z15, Z15
 
-l97:
-l96:
+l86:
+l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -105076,8 +105098,8 @@ l96:
 	VMOVUPD Z11, K1, 192(AX)(CX*2)
 	VMOVUPD Z15, K1, 192(AX)(DX*1)
 
-l74:
-l73:
+l67:
+l66:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -105086,20 +105108,20 @@ l73:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l63
+	JGE    l56
 
-l62:
+l55:
 	CMPQ 24(SP), $+2
-	JLT  l98
+	JLT  l87
 
-l99:
+l88:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l100
+	JLT  l89
 
-l101:
+l90:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -105116,7 +105138,7 @@ l101:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l103:
+l91:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -105154,9 +105176,9 @@ l103:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l103
+	JNE          l91
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l104
+	JEQ          l92
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -105183,15 +105205,15 @@ l103:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDQ       Z8, Z7, Z7
 
-l104:
+l92:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l105
+	JEQ     l93
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l106
+	JEQ     l94
 	VMOVUPS (BX), Z8
 	VPADDQ  Z8, Z0, Z0
 	VMOVUPS 64(BX), Z8
@@ -105209,8 +105231,8 @@ l104:
 	VMOVUPS 192(BX)(SI*1), Z8
 	VPADDQ  Z8, Z7, Z7
 
-l106:
-l105:
+l94:
+l93:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -105223,13 +105245,13 @@ l105:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l101
+	JGE     l90
 
-l100:
+l89:
 	CMPQ   DX, $+0
-	JEQ    l107
+	JEQ    l95
 	CMPQ   DX, $+8
-	JGT    l109
+	JGT    l97
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -105238,7 +105260,7 @@ l100:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l111:
+l98:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (BX), Z3
 	VXORPS       X4, X4, X4
@@ -105252,9 +105274,9 @@ l111:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l111
+	JNE          l98
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l112
+	JEQ          l99
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -105269,29 +105291,29 @@ l111:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z2
 	VPADDQ       Z2, Z1, Z1
 
-l112:
+l99:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l113
+	JEQ       l100
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l114
+	JEQ       l101
 	VMOVUPD.Z (AX), K1, Z2
 	VPADDQ    Z2, Z0, Z0
 	VMOVUPD.Z (AX)(CX*1), K1, Z2
 	VPADDQ    Z2, Z1, Z1
 
-l114:
-l113:
+l101:
+l100:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l109:
+l97:
 	CMPQ   DX, $+16
-	JGT    l115
+	JGT    l102
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -105302,7 +105324,7 @@ l109:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l117:
+l103:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (BX), Z6
@@ -105324,9 +105346,9 @@ l117:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l117
+	JNE          l103
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l118
+	JEQ          l104
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -105345,15 +105367,15 @@ l117:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
-l118:
+l104:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l119
+	JEQ       l105
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l120
+	JEQ       l106
 	VMOVUPS   (AX), Z4
 	VPADDQ    Z4, Z0, Z0
 	VMOVUPD.Z 64(AX), K1, Z4
@@ -105363,17 +105385,17 @@ l118:
 	VMOVUPD.Z 64(AX)(CX*1), K1, Z4
 	VPADDQ    Z4, Z3, Z3
 
-l120:
-l119:
+l106:
+l105:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l115:
+l102:
 	CMPQ   DX, $+24
-	JGT    l121
+	JGT    l107
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -105386,7 +105408,7 @@ l115:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l123:
+l108:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
@@ -105416,9 +105438,9 @@ l123:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l123
+	JNE          l108
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l124
+	JEQ          l109
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -105441,15 +105463,15 @@ l123:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z6
 	VPADDQ       Z6, Z5, Z5
 
-l124:
+l109:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l125
+	JEQ       l110
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l126
+	JEQ       l111
 	VMOVUPS   (AX), Z6
 	VPADDQ    Z6, Z0, Z0
 	VMOVUPS   64(AX), Z6
@@ -105463,17 +105485,17 @@ l124:
 	VMOVUPD.Z 128(AX)(CX*1), K1, Z6
 	VPADDQ    Z6, Z5, Z5
 
-l126:
-l125:
+l111:
+l110:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l121:
+l107:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -105488,7 +105510,7 @@ l121:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l128:
+l112:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -105526,9 +105548,9 @@ l128:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l128
+	JNE          l112
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l129
+	JEQ          l113
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -105555,15 +105577,15 @@ l128:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z8
 	VPADDQ       Z8, Z7, Z7
 
-l129:
+l113:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l130
+	JEQ       l114
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l131
+	JEQ       l115
 	VMOVUPS   (AX), Z8
 	VPADDQ    Z8, Z0, Z0
 	VMOVUPS   64(AX), Z8
@@ -105581,8 +105603,8 @@ l129:
 	VMOVUPD.Z 192(AX)(CX*1), K1, Z8
 	VPADDQ    Z8, Z7, Z7
 
-l131:
-l130:
+l115:
+l114:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -105592,8 +105614,8 @@ l130:
 	VMOVUPD Z3, K1, 192(AX)
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 
-l108:
-l107:
+l96:
+l95:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -105602,20 +105624,20 @@ l107:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l99
+	JGE    l88
 
-l98:
+l87:
 	CMPQ 24(SP), $+1
-	JLT  l132
+	JLT  l116
 
-l133:
+l117:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l134
+	JLT  l118
 
-l135:
+l119:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -105627,7 +105649,7 @@ l135:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l137:
+l120:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -105652,9 +105674,9 @@ l137:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l137
+	JNE          l120
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l138
+	JEQ          l121
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -105672,14 +105694,14 @@ l137:
 	VMOVUPS      192(BX), Z4
 	VPADDQ       Z4, Z3, Z3
 
-l138:
+l121:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l139
+	JEQ     l122
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l140
+	JEQ     l123
 	VMOVUPS (BX), Z4
 	VPADDQ  Z4, Z0, Z0
 	VMOVUPS 64(BX), Z4
@@ -105689,8 +105711,8 @@ l138:
 	VMOVUPS 192(BX), Z4
 	VPADDQ  Z4, Z3, Z3
 
-l140:
-l139:
+l123:
+l122:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -105699,20 +105721,20 @@ l139:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l135
+	JGE     l119
 
-l134:
+l118:
 	CMPQ   DX, $+0
-	JEQ    l141
+	JEQ    l124
 	CMPQ   DX, $+8
-	JGT    l143
+	JGT    l126
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l145:
+l127:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (BX), Z2
 	VXORPS       X3, X3, X3
@@ -105722,9 +105744,9 @@ l145:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l145
+	JNE          l127
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l146
+	JEQ          l128
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -105736,25 +105758,25 @@ l145:
 	VMOVUPD.Z    (AX), K1, Z1
 	VPADDQ       Z1, Z0, Z0
 
-l146:
+l128:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l147
+	JEQ       l129
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l148
+	JEQ       l130
 	VMOVUPD.Z (AX), K1, Z1
 	VPADDQ    Z1, Z0, Z0
 
-l148:
-l147:
+l130:
+l129:
 	VMOVUPD Z0, K1, (AX)
-	JMP     l142
+	JMP     l125
 
-l143:
+l126:
 	CMPQ   DX, $+16
-	JGT    l149
+	JGT    l131
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -105762,7 +105784,7 @@ l143:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l151:
+l132:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (BX), Z4
@@ -105777,9 +105799,9 @@ l151:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l151
+	JNE          l132
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l152
+	JEQ          l133
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -105793,28 +105815,28 @@ l151:
 	VMOVUPD.Z    64(AX), K1, Z2
 	VPADDQ       Z2, Z1, Z1
 
-l152:
+l133:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l153
+	JEQ       l134
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l154
+	JEQ       l135
 	VMOVUPS   (AX), Z2
 	VPADDQ    Z2, Z0, Z0
 	VMOVUPD.Z 64(AX), K1, Z2
 	VPADDQ    Z2, Z1, Z1
 
-l154:
-l153:
+l135:
+l134:
 	VMOVUPS Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     l142
+	JMP     l125
 
-l149:
+l131:
 	CMPQ   DX, $+24
-	JGT    l155
+	JGT    l136
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -105823,7 +105845,7 @@ l149:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l157:
+l137:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
@@ -105843,9 +105865,9 @@ l157:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l157
+	JNE          l137
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l158
+	JEQ          l138
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -105861,14 +105883,14 @@ l157:
 	VMOVUPD.Z    128(AX), K1, Z3
 	VPADDQ       Z3, Z2, Z2
 
-l158:
+l138:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l159
+	JEQ       l139
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l160
+	JEQ       l140
 	VMOVUPS   (AX), Z3
 	VPADDQ    Z3, Z0, Z0
 	VMOVUPS   64(AX), Z3
@@ -105876,14 +105898,14 @@ l158:
 	VMOVUPD.Z 128(AX), K1, Z3
 	VPADDQ    Z3, Z2, Z2
 
-l160:
-l159:
+l140:
+l139:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     l142
+	JMP     l125
 
-l155:
+l136:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -105893,7 +105915,7 @@ l155:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l162:
+l141:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -105918,9 +105940,9 @@ l162:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l162
+	JNE          l141
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l163
+	JEQ          l142
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -105938,14 +105960,14 @@ l162:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
-l163:
+l142:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l164
+	JEQ       l143
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l165
+	JEQ       l144
 	VMOVUPS   (AX), Z4
 	VPADDQ    Z4, Z0, Z0
 	VMOVUPS   64(AX), Z4
@@ -105955,24 +105977,24 @@ l163:
 	VMOVUPD.Z 192(AX), K1, Z4
 	VPADDQ    Z4, Z3, Z3
 
-l165:
-l164:
+l144:
+l143:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
-l142:
-l141:
+l125:
+l124:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l133
+	JGE  l117
 
-l132:
+l116:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -108771,292 +108793,26 @@ l6:
 	PREFETCHT0 192(R8)(SI*1)
 
 l7:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l9
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l10:
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSD (R8), Z28
-	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z0, Z0
-	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z1, Z1
-	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z2, Z2
-	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z3, Z3
-	VBROADCASTSD (R8)(R9*1), Z28
-	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z4, Z4
-	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z5, Z5
-	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z6, Z6
-	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z7, Z7
-	VBROADCASTSD (R8)(R9*2), Z28
-	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z8, Z8
-	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z9, Z9
-	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z10, Z10
-	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z11, Z11
-	VBROADCASTSD (R8)(R10*1), Z28
-	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z12, Z12
-	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z13, Z13
-	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z14, Z14
-	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z15, Z15
-	VBROADCASTSD (R11), Z28
-	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z16, Z16
-	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z17, Z17
-	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z18, Z18
-	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z19, Z19
-	VBROADCASTSD (R11)(R9*1), Z28
-	VANDPD       Z24, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z20, Z20
-	VANDPD       Z25, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z21, Z21
-	VANDPD       Z26, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z22, Z22
-	VANDPD       Z27, Z28, Z29
-	VMOVUPS      c82<>+0(SB), Z30
-	VPSRLQ       $0x04, Z29, Z31
-	VANDPD       c83<>+0(SB), Z31, Z31
-	VANDPD       c83<>+0(SB), Z29, Z29
-	VPSHUFB      Z31, Z30, Z31
-	VPSHUFB      Z29, Z30, Z29
-	VPADDB       Z31, Z29, Z29
-	VPSADBW      c2<>+0(SB), Z29, Z29
-	VPADDQ       Z29, Z23, Z23
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l10
-	JMP          l8
-
-l9:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l9
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l11:
+l10:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -109316,6 +109072,273 @@ l11:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
+	JNE          l10
+	JMP          l8
+
+l9:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
+
+l11:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSD (R8), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z0, Z0
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z1, Z1
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z2, Z2
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z3, Z3
+	VBROADCASTSD (R8)(R9*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z4, Z4
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z5, Z5
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z6, Z6
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z7, Z7
+	VBROADCASTSD (R8)(R9*2), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z8, Z8
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z9, Z9
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z10, Z10
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z11, Z11
+	VBROADCASTSD (R8)(R10*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z12, Z12
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z13, Z13
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z14, Z14
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z15, Z15
+	VBROADCASTSD (R11), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z16, Z16
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z17, Z17
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z18, Z18
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z19, Z19
+	VBROADCASTSD (R11)(R9*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z20, Z20
+	VANDPD       Z25, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z21, Z21
+	VANDPD       Z26, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z22, Z22
+	VANDPD       Z27, Z28, Z29
+	VMOVUPS      c82<>+0(SB), Z30
+	VPSRLQ       $0x04, Z29, Z31
+	VANDPD       c83<>+0(SB), Z31, Z31
+	VANDPD       c83<>+0(SB), Z29, Z29
+	VPSHUFB      Z31, Z30, Z31
+	VPSHUFB      Z29, Z30, Z29
+	VPADDB       Z31, Z29, Z29
+	VPSADBW      c2<>+0(SB), Z29, Z29
+	VPADDQ       Z29, Z23, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
 	JNE          l11
 
 l8:
@@ -109448,7 +109471,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l18:
+l17:
 	VMOVUPD.Z    (AX), K1, Z6
 	VBROADCASTSD (SI), Z7
 	VANDPD       Z6, Z7, Z8
@@ -109524,18 +109547,18 @@ l18:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l18
+	JNE          l17
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l19
+	JEQ          l18
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l20
+	JEQ          l19
 	VMOVUPD.Z    (AX), K1, Z6
 	VPADDQ       Z6, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z6
@@ -109549,8 +109572,8 @@ l18:
 	VMOVUPD.Z    (BX)(CX*1), K1, Z6
 	VPADDQ       Z6, Z5, Z5
 
-l20:
 l19:
+l18:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
@@ -109561,7 +109584,7 @@ l19:
 
 l16:
 	CMPQ       DX, $+16
-	JGT        l21
+	JGT        l20
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -109606,7 +109629,7 @@ l16:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l23:
+l21:
 	VMOVUPS      (AX), Z12
 	VMOVUPD.Z    64(AX), K1, Z13
 	VBROADCASTSD (SI), Z14
@@ -109743,18 +109766,18 @@ l23:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l23
+	JNE          l21
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l24
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l25
+	JEQ          l23
 	VMOVUPS      (AX), Z12
 	VPADDQ       Z12, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z12
@@ -109780,8 +109803,8 @@ l23:
 	VMOVUPD.Z    64(BX)(CX*1), K1, Z12
 	VPADDQ       Z12, Z11, Z11
 
-l25:
-l24:
+l23:
+l22:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -109796,9 +109819,9 @@ l24:
 	VMOVUPD Z11, K1, 64(BX)(CX*1)
 	JMP     l15
 
-l21:
+l20:
 	CMPQ       DX, $+24
-	JGT        l26
+	JGT        l24
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -109855,7 +109878,7 @@ l21:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l28:
+l25:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPD.Z    128(AX), K1, Z20
@@ -110053,18 +110076,18 @@ l28:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l28
+	JNE          l25
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l29
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      (AX), Z18
 	VPADDQ       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -110102,8 +110125,8 @@ l28:
 	VMOVUPD.Z    128(BX)(CX*1), K1, Z18
 	VPADDQ       Z18, Z17, Z17
 
-l30:
-l29:
+l27:
+l26:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -110124,7 +110147,7 @@ l29:
 	VMOVUPD Z17, K1, 128(BX)(CX*1)
 	JMP     l15
 
-l26:
+l24:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -110193,7 +110216,7 @@ l26:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l32:
+l28:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -110452,18 +110475,18 @@ l32:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l32
+	JNE          l28
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l29
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l34
+	JEQ          l30
 	VMOVUPS      (AX), Z24
 	VPADDQ       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -110513,8 +110536,8 @@ l32:
 	VMOVUPD.Z    192(BX)(CX*1), K1, Z24
 	VPADDQ       Z24, Z23, Z23
 
-l34:
-l33:
+l30:
+l29:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -110554,16 +110577,16 @@ l14:
 
 l3:
 	CMPQ 24(SP), $+4
-	JLT  l35
+	JLT  l31
 
-l36:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l37
+	JLT  l33
 
-l38:
+l34:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -110616,194 +110639,11 @@ l38:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l40
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l36
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l41:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSD (DI), Z20
-	VANDPD       Z16, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z0, Z0
-	VANDPD       Z17, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z1, Z1
-	VANDPD       Z18, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z2, Z2
-	VANDPD       Z19, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z3, Z3
-	VBROADCASTSD (DI)(R8*1), Z20
-	VANDPD       Z16, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z4, Z4
-	VANDPD       Z17, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z5, Z5
-	VANDPD       Z18, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z6, Z6
-	VANDPD       Z19, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z7, Z7
-	VBROADCASTSD (DI)(R8*2), Z20
-	VANDPD       Z16, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z8, Z8
-	VANDPD       Z17, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z9, Z9
-	VANDPD       Z18, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z10, Z10
-	VANDPD       Z19, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z11, Z11
-	VBROADCASTSD (DI)(R9*1), Z20
-	VANDPD       Z16, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z12, Z12
-	VANDPD       Z17, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z13, Z13
-	VANDPD       Z18, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z14, Z14
-	VANDPD       Z19, Z20, Z21
-	VMOVUPS      c82<>+0(SB), Z22
-	VPSRLQ       $0x04, Z21, Z23
-	VANDPD       c83<>+0(SB), Z23, Z23
-	VANDPD       c83<>+0(SB), Z21, Z21
-	VPSHUFB      Z23, Z22, Z23
-	VPSHUFB      Z21, Z22, Z21
-	VPADDB       Z23, Z21, Z21
-	VPSADBW      c2<>+0(SB), Z21, Z21
-	VPADDQ       Z21, Z15, Z15
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l41
-	JMP          l39
-
-l40:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l42:
+l37:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -110979,19 +110819,203 @@ l42:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l42
+	JNE          l37
+	JMP          l35
 
-l39:
+l36:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l38:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSD (DI), Z20
+	VANDPD       Z16, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z0, Z0
+	VANDPD       Z17, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z1, Z1
+	VANDPD       Z18, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z2, Z2
+	VANDPD       Z19, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z3, Z3
+	VBROADCASTSD (DI)(R8*1), Z20
+	VANDPD       Z16, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z4, Z4
+	VANDPD       Z17, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z5, Z5
+	VANDPD       Z18, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z6, Z6
+	VANDPD       Z19, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z7, Z7
+	VBROADCASTSD (DI)(R8*2), Z20
+	VANDPD       Z16, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z8, Z8
+	VANDPD       Z17, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z9, Z9
+	VANDPD       Z18, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z10, Z10
+	VANDPD       Z19, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z11, Z11
+	VBROADCASTSD (DI)(R9*1), Z20
+	VANDPD       Z16, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z12, Z12
+	VANDPD       Z17, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z13, Z13
+	VANDPD       Z18, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z14, Z14
+	VANDPD       Z19, Z20, Z21
+	VMOVUPS      c82<>+0(SB), Z22
+	VPSRLQ       $0x04, Z21, Z23
+	VANDPD       c83<>+0(SB), Z23, Z23
+	VANDPD       c83<>+0(SB), Z21, Z21
+	VPSHUFB      Z23, Z22, Z23
+	VPSHUFB      Z21, Z22, Z21
+	VPADDB       Z23, Z21, Z21
+	VPSADBW      c2<>+0(SB), Z21, Z21
+	VPADDQ       Z21, Z15, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l38
+
+l35:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l43
+	JEQ     l39
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l44
+	JEQ     l40
 	VMOVUPS (BX), Z16
 	VPADDQ  Z16, Z0, Z0
 	VMOVUPS 64(BX), Z16
@@ -111025,8 +111049,8 @@ l39:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VPADDQ  Z16, Z15, Z15
 
-l44:
-l43:
+l40:
+l39:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -111047,13 +111071,13 @@ l43:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l38
+	JGE     l34
 
-l37:
+l33:
 	CMPQ       DX, $+0
-	JEQ        l45
+	JEQ        l41
 	CMPQ       DX, $+8
-	JGT        l47
+	JGT        l43
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -111080,7 +111104,7 @@ l37:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l49:
+l44:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (SI), Z5
 	VANDPD       Z4, Z5, Z6
@@ -111133,17 +111157,17 @@ l49:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l49
+	JNE          l44
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l45
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l51
+	JEQ          l46
 	VMOVUPD.Z    (AX), K1, Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
@@ -111153,17 +111177,17 @@ l49:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
-l51:
-l50:
+l46:
+l45:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
-	JMP     l46
+	JMP     l42
 
-l47:
+l43:
 	CMPQ       DX, $+16
-	JGT        l52
+	JGT        l47
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -111198,7 +111222,7 @@ l47:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l54:
+l48:
 	VMOVUPS      (AX), Z8
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (SI), Z10
@@ -111292,17 +111316,17 @@ l54:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l54
+	JNE          l48
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l49
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l56
+	JEQ          l50
 	VMOVUPS      (AX), Z8
 	VPADDQ       Z8, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z8
@@ -111320,8 +111344,8 @@ l54:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z8
 	VPADDQ       Z8, Z7, Z7
 
-l56:
-l55:
+l50:
+l49:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -111330,11 +111354,11 @@ l55:
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
-	JMP     l46
+	JMP     l42
 
-l52:
+l47:
 	CMPQ       DX, $+24
-	JGT        l57
+	JGT        l51
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -111377,7 +111401,7 @@ l52:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l59:
+l52:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPD.Z    128(AX), K1, Z14
@@ -111512,17 +111536,17 @@ l59:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l59
+	JNE          l52
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l60
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l61
+	JEQ          l54
 	VMOVUPS      (AX), Z12
 	VPADDQ       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -111548,8 +111572,8 @@ l59:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z12
 	VPADDQ       Z12, Z11, Z11
 
-l61:
-l60:
+l54:
+l53:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -111562,9 +111586,9 @@ l60:
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
-	JMP     l46
+	JMP     l42
 
-l57:
+l51:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -111615,7 +111639,7 @@ l57:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l63:
+l55:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -111791,17 +111815,17 @@ l63:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l63
+	JNE          l55
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l64
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l65
+	JEQ          l57
 	VMOVUPS      (AX), Z16
 	VPADDQ       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -111835,8 +111859,8 @@ l63:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z16
 	VPADDQ       Z16, Z15, Z15
 
-l65:
-l64:
+l57:
+l56:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -111854,8 +111878,8 @@ l64:
 	VMOVUPD Z11, K1, 192(AX)(CX*2)
 	VMOVUPD Z15, K1, 192(AX)(DX*1)
 
-l46:
-l45:
+l42:
+l41:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -111864,20 +111888,20 @@ l45:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l36
+	JGE    l32
 
-l35:
+l31:
 	CMPQ 24(SP), $+2
-	JLT  l66
+	JLT  l58
 
-l67:
+l59:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l68
+	JLT  l60
 
-l69:
+l61:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -111894,7 +111918,7 @@ l69:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l71:
+l62:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -111988,15 +112012,15 @@ l71:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l71
+	JNE          l62
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l72
+	JEQ          l63
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l73
+	JEQ          l64
 	VMOVUPS      (BX), Z8
 	VPADDQ       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -112014,8 +112038,8 @@ l71:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDQ       Z8, Z7, Z7
 
-l73:
-l72:
+l64:
+l63:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -112028,13 +112052,13 @@ l72:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l69
+	JGE     l61
 
-l68:
+l60:
 	CMPQ   DX, $+0
-	JEQ    l74
+	JEQ    l65
 	CMPQ   DX, $+8
-	JGT    l76
+	JGT    l67
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -112043,7 +112067,7 @@ l68:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l78:
+l68:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (BX), Z3
 	VANDPD       Z2, Z3, Z4
@@ -112071,29 +112095,29 @@ l78:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l78
+	JNE          l68
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l79
+	JEQ          l69
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l80
+	JEQ          l70
 	VMOVUPD.Z    (AX), K1, Z2
 	VPADDQ       Z2, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z2
 	VPADDQ       Z2, Z1, Z1
 
-l80:
-l79:
+l70:
+l69:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
-	JMP     l75
+	JMP     l66
 
-l76:
+l67:
 	CMPQ   DX, $+16
-	JGT    l81
+	JGT    l71
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -112104,7 +112128,7 @@ l76:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l83:
+l72:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (BX), Z6
@@ -112154,15 +112178,15 @@ l83:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l83
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l84
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l85
+	JEQ          l74
 	VMOVUPS      (AX), Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z4
@@ -112172,17 +112196,17 @@ l83:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
-l85:
-l84:
+l74:
+l73:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
-	JMP     l75
+	JMP     l66
 
-l81:
+l71:
 	CMPQ   DX, $+24
-	JGT    l86
+	JGT    l75
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -112195,7 +112219,7 @@ l81:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l88:
+l76:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
@@ -112267,15 +112291,15 @@ l88:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l88
+	JNE          l76
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l89
+	JEQ          l77
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l90
+	JEQ          l78
 	VMOVUPS      (AX), Z6
 	VPADDQ       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -112289,17 +112313,17 @@ l88:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
 	VPADDQ       Z6, Z5, Z5
 
-l90:
-l89:
+l78:
+l77:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
-	JMP     l75
+	JMP     l66
 
-l86:
+l75:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -112314,7 +112338,7 @@ l86:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l92:
+l79:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -112408,15 +112432,15 @@ l92:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l92
+	JNE          l79
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l93
+	JEQ          l80
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l94
+	JEQ          l81
 	VMOVUPS      (AX), Z8
 	VPADDQ       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -112434,8 +112458,8 @@ l92:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
 	VPADDQ       Z8, Z7, Z7
 
-l94:
-l93:
+l81:
+l80:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -112445,8 +112469,8 @@ l93:
 	VMOVUPD Z3, K1, 192(AX)
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 
-l75:
-l74:
+l66:
+l65:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -112455,20 +112479,20 @@ l74:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l67
+	JGE    l59
 
-l66:
+l58:
 	CMPQ 24(SP), $+1
-	JLT  l95
+	JLT  l82
 
-l96:
+l83:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l97
+	JLT  l84
 
-l98:
+l85:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -112480,7 +112504,7 @@ l98:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l100:
+l86:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -112533,14 +112557,14 @@ l100:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l100
+	JNE          l86
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l101
+	JEQ          l87
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l102
+	JEQ          l88
 	VMOVUPS      (BX), Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -112550,8 +112574,8 @@ l100:
 	VMOVUPS      192(BX), Z4
 	VPADDQ       Z4, Z3, Z3
 
-l102:
-l101:
+l88:
+l87:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -112560,20 +112584,20 @@ l101:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l98
+	JGE     l85
 
-l97:
+l84:
 	CMPQ   DX, $+0
-	JEQ    l103
+	JEQ    l89
 	CMPQ   DX, $+8
-	JGT    l105
+	JGT    l91
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l107:
+l92:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (BX), Z2
 	VANDPD       Z1, Z2, Z3
@@ -112590,25 +112614,25 @@ l107:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l107
+	JNE          l92
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l108
+	JEQ          l93
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l109
+	JEQ          l94
 	VMOVUPD.Z    (AX), K1, Z1
 	VPADDQ       Z1, Z0, Z0
 
-l109:
-l108:
+l94:
+l93:
 	VMOVUPD Z0, K1, (AX)
-	JMP     l104
+	JMP     l90
 
-l105:
+l91:
 	CMPQ   DX, $+16
-	JGT    l110
+	JGT    l95
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -112616,7 +112640,7 @@ l105:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l112:
+l96:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (BX), Z4
@@ -112645,28 +112669,28 @@ l112:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l112
+	JNE          l96
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l113
+	JEQ          l97
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l114
+	JEQ          l98
 	VMOVUPS      (AX), Z2
 	VPADDQ       Z2, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z2
 	VPADDQ       Z2, Z1, Z1
 
-l114:
-l113:
+l98:
+l97:
 	VMOVUPS Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     l104
+	JMP     l90
 
-l110:
+l95:
 	CMPQ   DX, $+24
-	JGT    l115
+	JGT    l99
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -112675,7 +112699,7 @@ l110:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l117:
+l100:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
@@ -112716,14 +112740,14 @@ l117:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l117
+	JNE          l100
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l118
+	JEQ          l101
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l119
+	JEQ          l102
 	VMOVUPS      (AX), Z3
 	VPADDQ       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -112731,14 +112755,14 @@ l117:
 	VMOVUPD.Z    128(AX), K1, Z3
 	VPADDQ       Z3, Z2, Z2
 
-l119:
-l118:
+l102:
+l101:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     l104
+	JMP     l90
 
-l115:
+l99:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -112748,7 +112772,7 @@ l115:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l121:
+l103:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -112801,14 +112825,14 @@ l121:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l121
+	JNE          l103
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l122
+	JEQ          l104
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l123
+	JEQ          l105
 	VMOVUPS      (AX), Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -112818,24 +112842,24 @@ l121:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
-l123:
-l122:
+l105:
+l104:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
-l104:
-l103:
+l90:
+l89:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l96
+	JGE  l83
 
-l95:
+l82:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -117290,7 +117314,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l10:
+l9:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (SI), Z9
 	VPMADDUBSW   Z8, Z9, Z10
@@ -117332,18 +117356,18 @@ l10:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l10
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l11
+	JEQ          l10
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l12
+	JEQ          l11
 	VMOVUPS.Z    (AX), K1, Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z8
@@ -117361,8 +117385,8 @@ l10:
 	VMOVUPS.Z    (BX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l12:
 l11:
+l10:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -117375,7 +117399,7 @@ l11:
 
 l8:
 	CMPQ       DX, $+32
-	JGT        l13
+	JGT        l12
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -117428,7 +117452,7 @@ l8:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l15:
+l13:
 	VMOVUPS      (AX), Z16
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (SI), Z18
@@ -117495,18 +117519,18 @@ l15:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l15
+	JNE          l13
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l16
+	JEQ          l14
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l17
+	JEQ          l15
 	VMOVUPS      (AX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z16
@@ -117540,8 +117564,8 @@ l15:
 	VMOVUPS.Z    64(BX)(DX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l17:
-l16:
+l15:
+l14:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -117560,7 +117584,7 @@ l16:
 	VMOVUPS Z15, K1, 64(BX)(DX*1)
 	JMP     l7
 
-l13:
+l12:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -117629,7 +117653,7 @@ l13:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l19:
+l16:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS.Z    128(AX), K1, Z26
@@ -117721,18 +117745,18 @@ l19:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l19
+	JNE          l16
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l20
+	JEQ          l17
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l21
+	JEQ          l18
 	VMOVUPS      (AX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -117782,8 +117806,8 @@ l19:
 	VMOVUPS.Z    128(BX)(DX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l21:
-l20:
+l18:
+l17:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -117824,9 +117848,9 @@ l6:
 l4:
 l3:
 	CMPQ 24(SP), $+6
-	JLT  l22
+	JLT  l19
 
-l23:
+l20:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   16(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -117836,9 +117860,9 @@ l23:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 32(SP)
 	CMPQ   DX, $+64
-	JLT    l24
+	JLT    l21
 
-l25:
+l22:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -117864,7 +117888,7 @@ l25:
 	VXORPS     X22, X22, X22
 	VXORPS     X23, X23, X23
 	CMPQ       b_K+64(FP), $+16
-	JLT        l26
+	JLT        l23
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -117894,125 +117918,27 @@ l25:
 	PREFETCHT0 128(R8)(SI*1)
 	PREFETCHT0 192(R8)(SI*1)
 
-l26:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l28
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l29:
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (R8), Z28
-	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z0, Z0
-	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z1, Z1
-	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z2, Z2
-	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z3, Z3
-	VBROADCASTSS (R8)(R9*1), Z28
-	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z4, Z4
-	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z5, Z5
-	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z6, Z6
-	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z7, Z7
-	VBROADCASTSS (R8)(R9*2), Z28
-	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z8, Z8
-	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z9, Z9
-	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z10, Z10
-	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z11, Z11
-	VBROADCASTSS (R8)(R10*1), Z28
-	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z12, Z12
-	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z13, Z13
-	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z14, Z14
-	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z15, Z15
-	VBROADCASTSS (R11), Z28
-	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z16, Z16
-	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z17, Z17
-	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z18, Z18
-	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z19, Z19
-	VBROADCASTSS (R11)(R9*1), Z28
-	VPMADDUBSW   Z24, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z20, Z20
-	VPMADDUBSW   Z25, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z21, Z21
-	VPMADDUBSW   Z26, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z22, Z22
-	VPMADDUBSW   Z27, Z28, Z29
-	VPMADDWD     c88<>+0(SB), Z29, Z29
-	VPADDD       Z29, Z23, Z23
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l29
-	JMP          l27
-
-l28:
+l23:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l25
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l30:
+l26:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -118104,20 +118030,119 @@ l30:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
-	JNE          l30
+	JNE          l26
+	JMP          l24
+
+l25:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
 
 l27:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (R8), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z0, Z0
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z1, Z1
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z2, Z2
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z3, Z3
+	VBROADCASTSS (R8)(R9*1), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z4, Z4
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z5, Z5
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z6, Z6
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z7, Z7
+	VBROADCASTSS (R8)(R9*2), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z8, Z8
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z9, Z9
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z10, Z10
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z11, Z11
+	VBROADCASTSS (R8)(R10*1), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z12, Z12
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z13, Z13
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z14, Z14
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z15, Z15
+	VBROADCASTSS (R11), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z16, Z16
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z17, Z17
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z18, Z18
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z19, Z19
+	VBROADCASTSS (R11)(R9*1), Z28
+	VPMADDUBSW   Z24, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z20, Z20
+	VPMADDUBSW   Z25, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z21, Z21
+	VPMADDUBSW   Z26, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z22, Z22
+	VPMADDUBSW   Z27, Z28, Z29
+	VPMADDWD     c88<>+0(SB), Z29, Z29
+	VPADDD       Z29, Z23, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
+	JNE          l27
+
+l24:
 	MOVQ    DI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l31
+	JEQ     l28
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l32
+	JEQ     l29
 	VMOVUPS (BX), Z24
 	VPADDD  Z24, Z0, Z0
 	VMOVUPS 64(BX), Z24
@@ -118167,8 +118192,8 @@ l27:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VPADDD  Z24, Z23, Z23
 
-l32:
-l31:
+l29:
+l28:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -118197,13 +118222,13 @@ l31:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l25
+	JGE     l22
 
-l24:
+l21:
 	CMPQ       DX, $+0
-	JEQ        l33
+	JEQ        l30
 	CMPQ       DX, $+16
-	JGT        l35
+	JGT        l32
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -118236,7 +118261,7 @@ l24:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l37:
+l33:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (SI), Z7
 	VPMADDUBSW   Z6, Z7, Z8
@@ -118270,18 +118295,18 @@ l37:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l37
+	JNE          l33
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l38
+	JEQ          l34
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l39
+	JEQ          l35
 	VMOVUPS.Z    (AX), K1, Z6
 	VPADDD       Z6, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z6
@@ -118295,19 +118320,19 @@ l37:
 	VMOVUPS.Z    (BX)(CX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l39:
-l38:
+l35:
+l34:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l34
+	JMP     l31
 
-l35:
+l32:
 	CMPQ       DX, $+32
-	JGT        l40
+	JGT        l36
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -118352,7 +118377,7 @@ l35:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l42:
+l37:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (SI), Z14
@@ -118405,18 +118430,18 @@ l42:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l42
+	JNE          l37
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l43
+	JEQ          l38
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l44
+	JEQ          l39
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z12
@@ -118442,8 +118467,8 @@ l42:
 	VMOVUPS.Z    64(BX)(CX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l44:
-l43:
+l39:
+l38:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -118456,11 +118481,11 @@ l43:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l34
+	JMP     l31
 
-l40:
+l36:
 	CMPQ       DX, $+48
-	JGT        l45
+	JGT        l40
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -118517,7 +118542,7 @@ l40:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l47:
+l41:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -118589,18 +118614,18 @@ l47:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l47
+	JNE          l41
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l48
+	JEQ          l42
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l49
+	JEQ          l43
 	VMOVUPS      (AX), Z18
 	VPADDD       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -118638,8 +118663,8 @@ l47:
 	VMOVUPS.Z    128(BX)(CX*1), K1, Z18
 	VPADDD       Z18, Z17, Z17
 
-l49:
-l48:
+l43:
+l42:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -118658,9 +118683,9 @@ l48:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l34
+	JMP     l31
 
-l45:
+l40:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -118729,7 +118754,7 @@ l45:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l51:
+l44:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -118820,18 +118845,18 @@ l51:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l51
+	JNE          l44
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l52
+	JEQ          l45
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l53
+	JEQ          l46
 	VMOVUPS      (AX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -118881,8 +118906,8 @@ l51:
 	VMOVUPS.Z    192(BX)(CX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l53:
-l52:
+l46:
+l45:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -118908,8 +118933,8 @@ l52:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
-l34:
-l33:
+l31:
+l30:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -118918,20 +118943,20 @@ l33:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l23
+	JGE    l20
 
-l22:
+l19:
 	CMPQ 24(SP), $+4
-	JLT  l54
+	JLT  l47
 
-l55:
+l48:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l56
+	JLT  l49
 
-l57:
+l50:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -118984,82 +119009,11 @@ l57:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l59
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l52
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l60:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSS (DI), Z20
-	VPMADDUBSW   Z16, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z0, Z0
-	VPMADDUBSW   Z17, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z1, Z1
-	VPMADDUBSW   Z18, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z2, Z2
-	VPMADDUBSW   Z19, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z3, Z3
-	VBROADCASTSS (DI)(R8*1), Z20
-	VPMADDUBSW   Z16, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z4, Z4
-	VPMADDUBSW   Z17, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z5, Z5
-	VPMADDUBSW   Z18, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z6, Z6
-	VPMADDUBSW   Z19, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z7, Z7
-	VBROADCASTSS (DI)(R8*2), Z20
-	VPMADDUBSW   Z16, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z8, Z8
-	VPMADDUBSW   Z17, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z9, Z9
-	VPMADDUBSW   Z18, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z10, Z10
-	VPMADDUBSW   Z19, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z11, Z11
-	VBROADCASTSS (DI)(R9*1), Z20
-	VPMADDUBSW   Z16, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z12, Z12
-	VPMADDUBSW   Z17, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z13, Z13
-	VPMADDUBSW   Z18, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z14, Z14
-	VPMADDUBSW   Z19, Z20, Z21
-	VPMADDWD     c88<>+0(SB), Z21, Z21
-	VPADDD       Z21, Z15, Z15
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l60
-	JMP          l58
-
-l59:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l61:
+l53:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -119123,19 +119077,91 @@ l61:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l61
+	JNE          l53
+	JMP          l51
 
-l58:
+l52:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l54:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (DI), Z20
+	VPMADDUBSW   Z16, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z0, Z0
+	VPMADDUBSW   Z17, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z1, Z1
+	VPMADDUBSW   Z18, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VPMADDUBSW   Z19, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z3, Z3
+	VBROADCASTSS (DI)(R8*1), Z20
+	VPMADDUBSW   Z16, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z4, Z4
+	VPMADDUBSW   Z17, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VPMADDUBSW   Z18, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z6, Z6
+	VPMADDUBSW   Z19, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z7, Z7
+	VBROADCASTSS (DI)(R8*2), Z20
+	VPMADDUBSW   Z16, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VPMADDUBSW   Z17, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z9, Z9
+	VPMADDUBSW   Z18, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z10, Z10
+	VPMADDUBSW   Z19, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS (DI)(R9*1), Z20
+	VPMADDUBSW   Z16, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z12, Z12
+	VPMADDUBSW   Z17, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z13, Z13
+	VPMADDUBSW   Z18, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z14, Z14
+	VPMADDUBSW   Z19, Z20, Z21
+	VPMADDWD     c88<>+0(SB), Z21, Z21
+	VPADDD       Z21, Z15, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l54
+
+l51:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l62
+	JEQ     l55
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l63
+	JEQ     l56
 	VMOVUPS (BX), Z16
 	VPADDD  Z16, Z0, Z0
 	VMOVUPS 64(BX), Z16
@@ -119169,8 +119195,8 @@ l58:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VPADDD  Z16, Z15, Z15
 
-l63:
-l62:
+l56:
+l55:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -119191,13 +119217,13 @@ l62:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l57
+	JGE     l50
 
-l56:
+l49:
 	CMPQ       DX, $+0
-	JEQ        l64
+	JEQ        l57
 	CMPQ       DX, $+16
-	JGT        l66
+	JGT        l59
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -119224,7 +119250,7 @@ l56:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l68:
+l60:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (SI), Z5
 	VPMADDUBSW   Z4, Z5, Z6
@@ -119249,17 +119275,17 @@ l68:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l68
+	JNE          l60
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l69
+	JEQ          l61
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l70
+	JEQ          l62
 	VMOVUPS.Z    (AX), K1, Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
@@ -119269,17 +119295,17 @@ l68:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l70:
-l69:
+l62:
+l61:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l65
+	JMP     l58
 
-l66:
+l59:
 	CMPQ       DX, $+32
-	JGT        l71
+	JGT        l63
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -119314,7 +119340,7 @@ l66:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l73:
+l64:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (SI), Z10
@@ -119352,17 +119378,17 @@ l73:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l73
+	JNE          l64
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l74
+	JEQ          l65
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l75
+	JEQ          l66
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z8
@@ -119380,8 +119406,8 @@ l73:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l75:
-l74:
+l66:
+l65:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -119390,11 +119416,11 @@ l74:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l65
+	JMP     l58
 
-l71:
+l63:
 	CMPQ       DX, $+48
-	JGT        l76
+	JGT        l67
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -119437,7 +119463,7 @@ l71:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l78:
+l68:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -119488,17 +119514,17 @@ l78:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l78
+	JNE          l68
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l79
+	JEQ          l69
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l80
+	JEQ          l70
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -119524,8 +119550,8 @@ l78:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l80:
-l79:
+l70:
+l69:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -119538,9 +119564,9 @@ l79:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l65
+	JMP     l58
 
-l76:
+l67:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -119591,7 +119617,7 @@ l76:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l82:
+l71:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -119655,17 +119681,17 @@ l82:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l82
+	JNE          l71
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l83
+	JEQ          l72
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l84
+	JEQ          l73
 	VMOVUPS      (AX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -119699,8 +119725,8 @@ l82:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l84:
-l83:
+l73:
+l72:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -119718,8 +119744,8 @@ l83:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
-l65:
-l64:
+l58:
+l57:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -119728,20 +119754,20 @@ l64:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l55
+	JGE    l48
 
-l54:
+l47:
 	CMPQ 24(SP), $+2
-	JLT  l85
+	JLT  l74
 
-l86:
+l75:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l87
+	JLT  l76
 
-l88:
+l77:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -119758,7 +119784,7 @@ l88:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l90:
+l78:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -119796,15 +119822,15 @@ l90:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l90
+	JNE          l78
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l91
+	JEQ          l79
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l92
+	JEQ          l80
 	VMOVUPS      (BX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -119822,8 +119848,8 @@ l90:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDD       Z8, Z7, Z7
 
-l92:
-l91:
+l80:
+l79:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -119836,13 +119862,13 @@ l91:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l88
+	JGE     l77
 
-l87:
+l76:
 	CMPQ   DX, $+0
-	JEQ    l93
+	JEQ    l81
 	CMPQ   DX, $+16
-	JGT    l95
+	JGT    l83
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -119851,7 +119877,7 @@ l87:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l97:
+l84:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (BX), Z3
 	VPMADDUBSW   Z2, Z3, Z4
@@ -119865,29 +119891,29 @@ l97:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l97
+	JNE          l84
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l98
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l99
+	JEQ          l86
 	VMOVUPS.Z    (AX), K1, Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l99:
-l98:
+l86:
+l85:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l94
+	JMP     l82
 
-l95:
+l83:
 	CMPQ   DX, $+32
-	JGT    l100
+	JGT    l87
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -119898,7 +119924,7 @@ l95:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l102:
+l88:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (BX), Z6
@@ -119920,15 +119946,15 @@ l102:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l102
+	JNE          l88
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l103
+	JEQ          l89
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l104
+	JEQ          l90
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z4
@@ -119938,17 +119964,17 @@ l102:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l104:
-l103:
+l90:
+l89:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l94
+	JMP     l82
 
-l100:
+l87:
 	CMPQ   DX, $+48
-	JGT    l105
+	JGT    l91
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -119961,7 +119987,7 @@ l100:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l107:
+l92:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -119991,15 +120017,15 @@ l107:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l107
+	JNE          l92
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l108
+	JEQ          l93
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l109
+	JEQ          l94
 	VMOVUPS      (AX), Z6
 	VPADDD       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -120013,17 +120039,17 @@ l107:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l109:
-l108:
+l94:
+l93:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l94
+	JMP     l82
 
-l105:
+l91:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -120038,7 +120064,7 @@ l105:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l111:
+l95:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -120076,15 +120102,15 @@ l111:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l111
+	JNE          l95
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l112
+	JEQ          l96
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l113
+	JEQ          l97
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -120102,8 +120128,8 @@ l111:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l113:
-l112:
+l97:
+l96:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -120113,8 +120139,8 @@ l112:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l94:
-l93:
+l82:
+l81:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -120123,20 +120149,20 @@ l93:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l86
+	JGE    l75
 
-l85:
+l74:
 	CMPQ 24(SP), $+1
-	JLT  l114
+	JLT  l98
 
-l115:
+l99:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l116
+	JLT  l100
 
-l117:
+l101:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -120148,7 +120174,7 @@ l117:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l119:
+l102:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -120173,14 +120199,14 @@ l119:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l119
+	JNE          l102
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l120
+	JEQ          l103
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l121
+	JEQ          l104
 	VMOVUPS      (BX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -120190,8 +120216,8 @@ l119:
 	VMOVUPS      192(BX), Z4
 	VPADDD       Z4, Z3, Z3
 
-l121:
-l120:
+l104:
+l103:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -120200,20 +120226,20 @@ l120:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l117
+	JGE     l101
 
-l116:
+l100:
 	CMPQ   DX, $+0
-	JEQ    l122
+	JEQ    l105
 	CMPQ   DX, $+16
-	JGT    l124
+	JGT    l107
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l126:
+l108:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (BX), Z2
 	VPMADDUBSW   Z1, Z2, Z3
@@ -120223,25 +120249,25 @@ l126:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l126
+	JNE          l108
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l127
+	JEQ          l109
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l128
+	JEQ          l110
 	VMOVUPS.Z    (AX), K1, Z1
 	VPADDD       Z1, Z0, Z0
 
-l128:
-l127:
+l110:
+l109:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l123
+	JMP     l106
 
-l124:
+l107:
 	CMPQ   DX, $+32
-	JGT    l129
+	JGT    l111
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -120249,7 +120275,7 @@ l124:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l131:
+l112:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (BX), Z4
@@ -120264,28 +120290,28 @@ l131:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l131
+	JNE          l112
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l132
+	JEQ          l113
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l133
+	JEQ          l114
 	VMOVUPS      (AX), Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l133:
-l132:
+l114:
+l113:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l123
+	JMP     l106
 
-l129:
+l111:
 	CMPQ   DX, $+48
-	JGT    l134
+	JGT    l115
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -120294,7 +120320,7 @@ l129:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l136:
+l116:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -120314,14 +120340,14 @@ l136:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l136
+	JNE          l116
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l137
+	JEQ          l117
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l138
+	JEQ          l118
 	VMOVUPS      (AX), Z3
 	VPADDD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -120329,14 +120355,14 @@ l136:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VPADDD       Z3, Z2, Z2
 
-l138:
-l137:
+l118:
+l117:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l123
+	JMP     l106
 
-l134:
+l115:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -120346,7 +120372,7 @@ l134:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l140:
+l119:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -120371,14 +120397,14 @@ l140:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l140
+	JNE          l119
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l141
+	JEQ          l120
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l142
+	JEQ          l121
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -120388,24 +120414,24 @@ l140:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l142:
-l141:
+l121:
+l120:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l123:
-l122:
+l106:
+l105:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l115
+	JGE  l99
 
-l114:
+l98:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -122125,7 +122151,7 @@ l8:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l11:
+l10:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (DX), Z9
 	VPMADDWD     Z8, Z9, Z10
@@ -122155,17 +122181,17 @@ l11:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l11
+	JNE          l10
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l12
+	JEQ          l11
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l13
+	JEQ          l12
 	VMOVUPS.Z    (AX), K1, Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z8
@@ -122183,8 +122209,8 @@ l11:
 	VMOVUPS.Z    (BX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l13:
 l12:
+l11:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -122197,7 +122223,7 @@ l12:
 
 l7:
 	CMPQ   DX, $+32
-	JGT    l14
+	JGT    l13
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -122219,16 +122245,16 @@ l7:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l15
+	JLE    l14
 
-l16:
+l15:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l16
+	JGT        l15
 
-l15:
+l14:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -122236,7 +122262,7 @@ l15:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l18:
+l16:
 	VMOVUPS      (AX), Z16
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (DX), Z18
@@ -122283,17 +122309,17 @@ l18:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l18
+	JNE          l16
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l19
+	JEQ          l17
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l20
+	JEQ          l18
 	VMOVUPS      (AX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z16
@@ -122327,8 +122353,8 @@ l18:
 	VMOVUPS.Z    64(BX)(DX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l20:
-l19:
+l18:
+l17:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -122347,7 +122373,7 @@ l19:
 	VMOVUPS Z15, K1, 64(BX)(DX*1)
 	JMP     l6
 
-l14:
+l13:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -122377,16 +122403,16 @@ l14:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l21
+	JLE    l19
 
-l22:
+l20:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l22
+	JGT        l20
 
-l21:
+l19:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -122394,7 +122420,7 @@ l21:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l24:
+l21:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS.Z    128(AX), K1, Z26
@@ -122458,17 +122484,17 @@ l24:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -122518,8 +122544,8 @@ l24:
 	VMOVUPS.Z    128(BX)(DX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l26:
-l25:
+l23:
+l22:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -122560,16 +122586,16 @@ l5:
 l3:
 l2:
 	CMPQ 24(SP), $+6
-	JLT  l27
+	JLT  l24
 
-l28:
+l25:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l29
+	JLT  l26
 
-l30:
+l27:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -122599,16 +122625,16 @@ l30:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l31
+	JLE    l28
 
-l32:
+l29:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l32
+	JGT        l29
 
-l31:
+l28:
 	MOVQ    8(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
@@ -122618,7 +122644,7 @@ l31:
 	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l34:
+l30:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -122681,17 +122707,17 @@ l34:
 	ADDQ         R10, R8
 	ADDQ         b_BStep+112(FP), R9
 	DECQ         R11
-	JNE          l34
+	JNE          l30
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l35
+	JEQ          l31
 	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l36
+	JEQ          l32
 	VMOVUPS      (BX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(BX), Z24
@@ -122741,8 +122767,8 @@ l34:
 	VMOVUPS      192(R8)(SI*1), Z24
 	VPADDD       Z24, Z23, Z23
 
-l36:
-l35:
+l32:
+l31:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -122771,13 +122797,13 @@ l35:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l30
+	JGE     l27
 
-l29:
+l26:
 	CMPQ   DX, $+0
-	JEQ    l37
+	JEQ    l33
 	CMPQ   DX, $+16
-	JGT    l39
+	JGT    l35
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -122789,16 +122815,16 @@ l29:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l40
+	JLE    l36
 
-l41:
+l37:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l41
+	JGT        l37
 
-l40:
+l36:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -122806,7 +122832,7 @@ l40:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l43:
+l38:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (DX), Z7
 	VPMADDWD     Z6, Z7, Z8
@@ -122830,17 +122856,17 @@ l43:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l43
+	JNE          l38
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l44
+	JEQ          l39
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l45
+	JEQ          l40
 	VMOVUPS.Z    (AX), K1, Z6
 	VPADDD       Z6, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z6
@@ -122854,19 +122880,19 @@ l43:
 	VMOVUPS.Z    (BX)(CX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l45:
-l44:
+l40:
+l39:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l38
+	JMP     l34
 
-l39:
+l35:
 	CMPQ   DX, $+32
-	JGT    l46
+	JGT    l41
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -122884,16 +122910,16 @@ l39:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l47
+	JLE    l42
 
-l48:
+l43:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l48
+	JGT        l43
 
-l47:
+l42:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -122901,7 +122927,7 @@ l47:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l50:
+l44:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (DX), Z14
@@ -122938,17 +122964,17 @@ l50:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l50
+	JNE          l44
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l51
+	JEQ          l45
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l52
+	JEQ          l46
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z12
@@ -122974,8 +123000,8 @@ l50:
 	VMOVUPS.Z    64(BX)(CX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l52:
-l51:
+l46:
+l45:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -122988,11 +123014,11 @@ l51:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l38
+	JMP     l34
 
-l46:
+l41:
 	CMPQ   DX, $+48
-	JGT    l53
+	JGT    l47
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -123016,16 +123042,16 @@ l46:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l54
+	JLE    l48
 
-l55:
+l49:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l55
+	JGT        l49
 
-l54:
+l48:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -123033,7 +123059,7 @@ l54:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l57:
+l50:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -123083,17 +123109,17 @@ l57:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l57
+	JNE          l50
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l58
+	JEQ          l51
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l59
+	JEQ          l52
 	VMOVUPS      (AX), Z18
 	VPADDD       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -123131,8 +123157,8 @@ l57:
 	VMOVUPS.Z    128(BX)(CX*1), K1, Z18
 	VPADDD       Z18, Z17, Z17
 
-l59:
-l58:
+l52:
+l51:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -123151,9 +123177,9 @@ l58:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l38
+	JMP     l34
 
-l53:
+l47:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -123183,16 +123209,16 @@ l53:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l60
+	JLE    l53
 
-l61:
+l54:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l61
+	JGT        l54
 
-l60:
+l53:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -123200,7 +123226,7 @@ l60:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l63:
+l55:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -123263,17 +123289,17 @@ l63:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l63
+	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l64
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l65
+	JEQ          l57
 	VMOVUPS      (AX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -123323,8 +123349,8 @@ l63:
 	VMOVUPS.Z    192(BX)(CX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l65:
-l64:
+l57:
+l56:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -123350,8 +123376,8 @@ l64:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
-l38:
-l37:
+l34:
+l33:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -123360,20 +123386,20 @@ l37:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l28
+	JGE    l25
 
-l27:
+l24:
 	CMPQ 24(SP), $+4
-	JLT  l66
+	JLT  l58
 
-l67:
+l59:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l68
+	JLT  l60
 
-l69:
+l61:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -123395,16 +123421,16 @@ l69:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l70
+	JLE    l62
 
-l71:
+l63:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l71
+	JGT        l63
 
-l70:
+l62:
 	MOVQ    8(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
@@ -123413,7 +123439,7 @@ l70:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l73:
+l64:
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
 	VMOVUPS      128(R8), Z18
@@ -123457,16 +123483,16 @@ l73:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l73
+	JNE          l64
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l74
+	JEQ          l65
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l75
+	JEQ          l66
 	VMOVUPS      (BX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS      64(BX), Z16
@@ -123500,8 +123526,8 @@ l73:
 	VMOVUPS      192(BX)(DI*1), Z16
 	VPADDD       Z16, Z15, Z15
 
-l75:
-l74:
+l66:
+l65:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -123522,13 +123548,13 @@ l74:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l69
+	JGE     l61
 
-l68:
+l60:
 	CMPQ   DX, $+0
-	JEQ    l76
+	JEQ    l67
 	CMPQ   DX, $+16
-	JGT    l78
+	JGT    l69
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -123538,23 +123564,23 @@ l68:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l79
+	JLE    l70
 
-l80:
+l71:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l80
+	JGT        l71
 
-l79:
+l70:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	MOVQ b_AStep+88(FP), DI
 	MOVQ b_K+64(FP), R8
 
-l82:
+l72:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (DX), Z5
 	VPMADDWD     Z4, Z5, Z6
@@ -123571,16 +123597,16 @@ l82:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l82
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l83
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l84
+	JEQ          l74
 	VMOVUPS.Z    (AX), K1, Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
@@ -123590,17 +123616,17 @@ l82:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l84:
-l83:
+l74:
+l73:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l77
+	JMP     l68
 
-l78:
+l69:
 	CMPQ   DX, $+32
-	JGT    l85
+	JGT    l75
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -123614,23 +123640,23 @@ l78:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l86
+	JLE    l76
 
-l87:
+l77:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l87
+	JGT        l77
 
-l86:
+l76:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	MOVQ b_AStep+88(FP), DI
 	MOVQ b_K+64(FP), R8
 
-l89:
+l78:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (DX), Z10
@@ -123656,16 +123682,16 @@ l89:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l89
+	JNE          l78
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l90
+	JEQ          l79
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l91
+	JEQ          l80
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z8
@@ -123683,8 +123709,8 @@ l89:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l91:
-l90:
+l80:
+l79:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -123693,11 +123719,11 @@ l90:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l77
+	JMP     l68
 
-l85:
+l75:
 	CMPQ   DX, $+48
-	JGT    l92
+	JGT    l81
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -123715,23 +123741,23 @@ l85:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l93
+	JLE    l82
 
-l94:
+l83:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l94
+	JGT        l83
 
-l93:
+l82:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	MOVQ b_AStep+88(FP), DI
 	MOVQ b_K+64(FP), R8
 
-l96:
+l84:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -123766,16 +123792,16 @@ l96:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l96
+	JNE          l84
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l97
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l98
+	JEQ          l86
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -123801,8 +123827,8 @@ l96:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l98:
-l97:
+l86:
+l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -123815,9 +123841,9 @@ l97:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l77
+	JMP     l68
 
-l92:
+l81:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -123839,23 +123865,23 @@ l92:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l99
+	JLE    l87
 
-l100:
+l88:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l100
+	JGT        l88
 
-l99:
+l87:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	MOVQ b_AStep+88(FP), DI
 	MOVQ b_K+64(FP), R8
 
-l102:
+l89:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -123899,16 +123925,16 @@ l102:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l102
+	JNE          l89
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l103
+	JEQ          l90
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l104
+	JEQ          l91
 	VMOVUPS      (AX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -123942,8 +123968,8 @@ l102:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l104:
-l103:
+l91:
+l90:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -123961,8 +123987,8 @@ l103:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
-l77:
-l76:
+l68:
+l67:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -123971,20 +123997,20 @@ l76:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l67
+	JGE    l59
 
-l66:
+l58:
 	CMPQ 24(SP), $+2
-	JLT  l105
+	JLT  l92
 
-l106:
+l93:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l107
+	JLT  l94
 
-l108:
+l95:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -123998,16 +124024,16 @@ l108:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l109
+	JLE    l96
 
-l110:
+l97:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l110
+	JGT        l97
 
-l109:
+l96:
 	MOVQ    8(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
@@ -124015,7 +124041,7 @@ l109:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l112:
+l98:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -124041,15 +124067,15 @@ l112:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l112
+	JNE          l98
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l113
+	JEQ          l99
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l114
+	JEQ          l100
 	VMOVUPS      (BX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -124067,8 +124093,8 @@ l112:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDD       Z8, Z7, Z7
 
-l114:
-l113:
+l100:
+l99:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -124081,13 +124107,13 @@ l113:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l108
+	JGE     l95
 
-l107:
+l94:
 	CMPQ   DX, $+0
-	JEQ    l115
+	JEQ    l101
 	CMPQ   DX, $+16
-	JGT    l117
+	JGT    l103
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_Ahead+184(FP), DX
@@ -124095,22 +124121,22 @@ l107:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l118
+	JLE    l104
 
-l119:
+l105:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l119
+	JGT        l105
 
-l118:
+l104:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	MOVQ b_AStep+88(FP), SI
 	MOVQ b_K+64(FP), DI
 
-l121:
+l106:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (DX), Z3
 	VPMADDWD     Z2, Z3, Z4
@@ -124121,29 +124147,29 @@ l121:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l121
+	JNE          l106
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l122
+	JEQ          l107
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l123
+	JEQ          l108
 	VMOVUPS.Z    (AX), K1, Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l123:
-l122:
+l108:
+l107:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l116
+	JMP     l102
 
-l117:
+l103:
 	CMPQ   DX, $+32
-	JGT    l124
+	JGT    l109
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -124153,22 +124179,22 @@ l117:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l125
+	JLE    l110
 
-l126:
+l111:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l126
+	JGT        l111
 
-l125:
+l110:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	MOVQ b_AStep+88(FP), SI
 	MOVQ b_K+64(FP), DI
 
-l128:
+l112:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (DX), Z6
@@ -124184,15 +124210,15 @@ l128:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l128
+	JNE          l112
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l129
+	JEQ          l113
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l130
+	JEQ          l114
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z4
@@ -124202,17 +124228,17 @@ l128:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l130:
-l129:
+l114:
+l113:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l116
+	JMP     l102
 
-l124:
+l109:
 	CMPQ   DX, $+48
-	JGT    l131
+	JGT    l115
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -124224,22 +124250,22 @@ l124:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l132
+	JLE    l116
 
-l133:
+l117:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l133
+	JGT        l117
 
-l132:
+l116:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	MOVQ b_AStep+88(FP), SI
 	MOVQ b_K+64(FP), DI
 
-l135:
+l118:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -124260,15 +124286,15 @@ l135:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l135
+	JNE          l118
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l136
+	JEQ          l119
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l137
+	JEQ          l120
 	VMOVUPS      (AX), Z6
 	VPADDD       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -124282,17 +124308,17 @@ l135:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l137:
-l136:
+l120:
+l119:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l116
+	JMP     l102
 
-l131:
+l115:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -124306,22 +124332,22 @@ l131:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l138
+	JLE    l121
 
-l139:
+l122:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l139
+	JGT        l122
 
-l138:
+l121:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	MOVQ b_AStep+88(FP), SI
 	MOVQ b_K+64(FP), DI
 
-l141:
+l123:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -124347,15 +124373,15 @@ l141:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l141
+	JNE          l123
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l142
+	JEQ          l124
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l143
+	JEQ          l125
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -124373,8 +124399,8 @@ l141:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l143:
-l142:
+l125:
+l124:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -124384,8 +124410,8 @@ l142:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l116:
-l115:
+l102:
+l101:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -124394,20 +124420,20 @@ l115:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l106
+	JGE    l93
 
-l105:
+l92:
 	CMPQ 24(SP), $+1
-	JLT  l144
+	JLT  l126
 
-l145:
+l127:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l146
+	JLT  l128
 
-l147:
+l129:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -124417,23 +124443,23 @@ l147:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l148
+	JLE    l130
 
-l149:
+l131:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l149
+	JGT        l131
 
-l148:
+l130:
 	MOVQ    8(SP), BX
 	MOVQ    AX, SI
 	MOVQ    b_AStep+88(FP), DI
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l151:
+l132:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -124450,14 +124476,14 @@ l151:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l151
+	JNE          l132
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l152
+	JEQ          l133
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l153
+	JEQ          l134
 	VMOVUPS      (BX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -124467,8 +124493,8 @@ l151:
 	VMOVUPS      192(BX), Z4
 	VPADDD       Z4, Z3, Z3
 
-l153:
-l152:
+l134:
+l133:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -124477,34 +124503,34 @@ l152:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l147
+	JGE     l129
 
-l146:
+l128:
 	CMPQ   DX, $+0
-	JEQ    l154
+	JEQ    l135
 	CMPQ   DX, $+16
-	JGT    l156
+	JGT    l137
 	VXORPS X0, X0, X0
 	MOVQ   b_Ahead+184(FP), DX
 	MOVQ   b_K+64(FP), BX
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l157
+	JLE    l138
 
-l158:
+l139:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l158
+	JGT        l139
 
-l157:
+l138:
 	MOVQ 8(SP), DX
 	MOVQ b_AStep+88(FP), BX
 	MOVQ b_K+64(FP), SI
 
-l160:
+l140:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (DX), Z2
 	VPMADDWD     Z1, Z2, Z3
@@ -124512,25 +124538,25 @@ l160:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l160
+	JNE          l140
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l161
+	JEQ          l141
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l162
+	JEQ          l142
 	VMOVUPS.Z    (AX), K1, Z1
 	VPADDD       Z1, Z0, Z0
 
-l162:
-l161:
+l142:
+l141:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l155
+	JMP     l136
 
-l156:
+l137:
 	CMPQ   DX, $+32
-	JGT    l163
+	JGT    l143
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_Ahead+184(FP), DX
@@ -124538,21 +124564,21 @@ l156:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l164
+	JLE    l144
 
-l165:
+l145:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l165
+	JGT        l145
 
-l164:
+l144:
 	MOVQ 8(SP), DX
 	MOVQ b_AStep+88(FP), BX
 	MOVQ b_K+64(FP), SI
 
-l167:
+l146:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (DX), Z4
@@ -124563,28 +124589,28 @@ l167:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l167
+	JNE          l146
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l168
+	JEQ          l147
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l169
+	JEQ          l148
 	VMOVUPS      (AX), Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l169:
-l168:
+l148:
+l147:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l155
+	JMP     l136
 
-l163:
+l143:
 	CMPQ   DX, $+48
-	JGT    l170
+	JGT    l149
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -124593,21 +124619,21 @@ l163:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l171
+	JLE    l150
 
-l172:
+l151:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l172
+	JGT        l151
 
-l171:
+l150:
 	MOVQ 8(SP), DX
 	MOVQ b_AStep+88(FP), BX
 	MOVQ b_K+64(FP), SI
 
-l174:
+l152:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -124621,14 +124647,14 @@ l174:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l174
+	JNE          l152
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l175
+	JEQ          l153
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l176
+	JEQ          l154
 	VMOVUPS      (AX), Z3
 	VPADDD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -124636,14 +124662,14 @@ l174:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VPADDD       Z3, Z2, Z2
 
-l176:
-l175:
+l154:
+l153:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l155
+	JMP     l136
 
-l170:
+l149:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -124653,21 +124679,21 @@ l170:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l177
+	JLE    l155
 
-l178:
+l156:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l178
+	JGT        l156
 
-l177:
+l155:
 	MOVQ 8(SP), DX
 	MOVQ b_AStep+88(FP), BX
 	MOVQ b_K+64(FP), SI
 
-l180:
+l157:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -124684,14 +124710,14 @@ l180:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l180
+	JNE          l157
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l181
+	JEQ          l158
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l182
+	JEQ          l159
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -124701,24 +124727,24 @@ l180:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l182:
-l181:
+l159:
+l158:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l155:
-l154:
+l136:
+l135:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l145
+	JGE  l127
 
-l144:
+l126:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX

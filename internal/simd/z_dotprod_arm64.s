@@ -148,20 +148,20 @@ l5:
 	MOVD b_K+64(FP), R17
 	MOVD b_AheadStep+192(FP), R20
 	MOVD b_BStep+112(FP), R21
-l10:
-	TBZ $2, R0, l12
+l9:
+	TBZ $2, R0, l11
 	FMOVQ (R4), F8
-	B l11
-l12:
-	TBZ $1, R0, l13
+	B l10
+l11:
+	TBZ $1, R0, l12
 	FMOVD (R4), F8
-	TBZ $0, R0, l11
+	TBZ $0, R0, l10
 	ADD $8, R4, R19
 	VLD1 (R19), V8.S[2]
-	B l11
-l13:
+	B l10
+l12:
 	FMOVS (R4), F8
-l11:
+l10:
 	FMOVS (R8), F9
 	WORD $0x6f89e100 // udot v0.4s, v8.16b, v9.4b[0]
 	FMOVS (R8)(R9), F9
@@ -185,11 +185,10 @@ l11:
 	ADD R16, R8, R8
 	ADD R21, R4, R4
 	SUBS $1, R17, R17
-	BNE l10
-l9:
+	BNE l9
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l15
+	CBZ R4, l14
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -207,126 +206,126 @@ l9:
 	ADD R7, R8, R10
 	ADD R8, R8, R11
 	ADD R8, R9, R12
-	TBZ $2, R0, l17
+	TBZ $2, R0, l16
 	FMOVQ (R4), F8
-	B l16
-l17:
-	TBZ $1, R0, l18
+	B l15
+l16:
+	TBZ $1, R0, l17
 	FMOVD (R4), F8
-	TBZ $0, R0, l16
+	TBZ $0, R0, l15
 	ADD $8, R4, R13
 	VLD1 (R13), V8.S[2]
-	B l16
-l18:
+	B l15
+l17:
 	FMOVS (R4), F8
-l16:
+l15:
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l21
+	TBZ $2, R0, l20
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
-	B l20
-l21:
-	TBZ $1, R0, l22
+	B l19
+l20:
+	TBZ $1, R0, l21
 	FMOVD (R4)(R6), F8
-	TBZ $0, R0, l20
+	TBZ $0, R0, l19
 	ADD R6<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l20
-l22:
+	B l19
+l21:
 	FMOVS (R4)(R6), F8
-l20:
+l19:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	TBZ $2, R0, l25
+	TBZ $2, R0, l24
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
-	B l24
-l25:
-	TBZ $1, R0, l26
+	B l23
+l24:
+	TBZ $1, R0, l25
 	FMOVD (R4)(R7), F8
-	TBZ $0, R0, l24
+	TBZ $0, R0, l23
 	ADD R7<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l24
-l26:
+	B l23
+l25:
 	FMOVS (R4)(R7), F8
-l24:
+l23:
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l29
+	TBZ $2, R0, l28
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
-	B l28
-l29:
-	TBZ $1, R0, l30
+	B l27
+l28:
+	TBZ $1, R0, l29
 	FMOVD (R4)(R8), F8
-	TBZ $0, R0, l28
+	TBZ $0, R0, l27
 	ADD R8<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l28
-l30:
+	B l27
+l29:
 	FMOVS (R4)(R8), F8
-l28:
+l27:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	TBZ $2, R0, l33
+	TBZ $2, R0, l32
 	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	B l32
-l33:
-	TBZ $1, R0, l34
+	B l31
+l32:
+	TBZ $1, R0, l33
 	FMOVD (R4)(R9), F8
-	TBZ $0, R0, l32
+	TBZ $0, R0, l31
 	ADD R9<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l32
-l34:
+	B l31
+l33:
 	FMOVS (R4)(R9), F8
-l32:
+l31:
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l37
+	TBZ $2, R0, l36
 	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	B l36
-l37:
-	TBZ $1, R0, l38
+	B l35
+l36:
+	TBZ $1, R0, l37
 	FMOVD (R4)(R10), F8
-	TBZ $0, R0, l36
+	TBZ $0, R0, l35
 	ADD R10<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l36
-l38:
+	B l35
+l37:
 	FMOVS (R4)(R10), F8
-l36:
+l35:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
-	TBZ $2, R0, l41
+	TBZ $2, R0, l40
 	WORD $0x3ceb6888 // ldr q8, [x4, x11]
-	B l40
-l41:
-	TBZ $1, R0, l42
+	B l39
+l40:
+	TBZ $1, R0, l41
 	FMOVD (R4)(R11), F8
-	TBZ $0, R0, l40
+	TBZ $0, R0, l39
 	ADD R11<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l40
-l42:
+	B l39
+l41:
 	FMOVS (R4)(R11), F8
-l40:
+l39:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l45
+	TBZ $2, R0, l44
 	WORD $0x3cec6888 // ldr q8, [x4, x12]
-	B l44
-l45:
-	TBZ $1, R0, l46
+	B l43
+l44:
+	TBZ $1, R0, l45
 	FMOVD (R4)(R12), F8
-	TBZ $0, R0, l44
+	TBZ $0, R0, l43
 	ADD R12<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V8.S[2]
-	B l44
-l46:
+	B l43
+l45:
 	FMOVS (R4)(R12), F8
-l44:
+l43:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l15:
+l14:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -336,132 +335,132 @@ l15:
 	ADD R7, R7, R10
 	ADD R7, R8, R11
 	MOVD b_Flags+208(FP), R12
-	CBZ R12, l48
+	CBZ R12, l47
 	MOVD b_Flags+208(FP), R12
 	AND $1, R12, R12
-	CBZ R12, l49
-	TBZ $2, R0, l51
+	CBZ R12, l48
+	TBZ $2, R0, l50
 	FMOVQ (R4), F8
-	B l50
-l51:
-	TBZ $1, R0, l52
+	B l49
+l50:
+	TBZ $1, R0, l51
 	FMOVD (R4), F8
-	TBZ $0, R0, l50
+	TBZ $0, R0, l49
 	ADD $8, R4, R12
 	VLD1 (R12), V8.S[2]
-	B l50
-l52:
+	B l49
+l51:
 	FMOVS (R4), F8
-l50:
+l49:
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l55
+	TBZ $2, R0, l54
 	WORD $0x3ce56888 // ldr q8, [x4, x5]
-	B l54
-l55:
-	TBZ $1, R0, l56
+	B l53
+l54:
+	TBZ $1, R0, l55
 	FMOVD (R4)(R5), F8
-	TBZ $0, R0, l54
+	TBZ $0, R0, l53
 	ADD R5<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l54
-l56:
+	B l53
+l55:
 	FMOVS (R4)(R5), F8
-l54:
+l53:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	TBZ $2, R0, l59
+	TBZ $2, R0, l58
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
-	B l58
-l59:
-	TBZ $1, R0, l60
+	B l57
+l58:
+	TBZ $1, R0, l59
 	FMOVD (R4)(R6), F8
-	TBZ $0, R0, l58
+	TBZ $0, R0, l57
 	ADD R6<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l58
-l60:
+	B l57
+l59:
 	FMOVS (R4)(R6), F8
-l58:
+l57:
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l63
+	TBZ $2, R0, l62
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
-	B l62
-l63:
-	TBZ $1, R0, l64
+	B l61
+l62:
+	TBZ $1, R0, l63
 	FMOVD (R4)(R7), F8
-	TBZ $0, R0, l62
+	TBZ $0, R0, l61
 	ADD R7<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l62
-l64:
+	B l61
+l63:
 	FMOVS (R4)(R7), F8
-l62:
+l61:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	TBZ $2, R0, l67
+	TBZ $2, R0, l66
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
-	B l66
-l67:
-	TBZ $1, R0, l68
+	B l65
+l66:
+	TBZ $1, R0, l67
 	FMOVD (R4)(R8), F8
-	TBZ $0, R0, l66
+	TBZ $0, R0, l65
 	ADD R8<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l66
-l68:
+	B l65
+l67:
 	FMOVS (R4)(R8), F8
-l66:
+l65:
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l71
+	TBZ $2, R0, l70
 	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	B l70
-l71:
-	TBZ $1, R0, l72
+	B l69
+l70:
+	TBZ $1, R0, l71
 	FMOVD (R4)(R9), F8
-	TBZ $0, R0, l70
+	TBZ $0, R0, l69
 	ADD R9<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l70
-l72:
+	B l69
+l71:
 	FMOVS (R4)(R9), F8
-l70:
+l69:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
-	TBZ $2, R0, l75
+	TBZ $2, R0, l74
 	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	B l74
-l75:
-	TBZ $1, R0, l76
+	B l73
+l74:
+	TBZ $1, R0, l75
 	FMOVD (R4)(R10), F8
-	TBZ $0, R0, l74
+	TBZ $0, R0, l73
 	ADD R10<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l74
-l76:
+	B l73
+l75:
 	FMOVS (R4)(R10), F8
-l74:
+l73:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l79
+	TBZ $2, R0, l78
 	WORD $0x3ceb6888 // ldr q8, [x4, x11]
-	B l78
-l79:
-	TBZ $1, R0, l80
+	B l77
+l78:
+	TBZ $1, R0, l79
 	FMOVD (R4)(R11), F8
-	TBZ $0, R0, l78
+	TBZ $0, R0, l77
 	ADD R11<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l78
-l80:
+	B l77
+l79:
 	FMOVS (R4)(R11), F8
-l78:
+l77:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l49:
 l48:
-	TBZ $2, R0, l83
+l47:
+	TBZ $2, R0, l82
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
 	WORD $0x3ca66882 // str q2, [x4, x6]
@@ -470,9 +469,9 @@ l48:
 	WORD $0x3ca96885 // str q5, [x4, x9]
 	WORD $0x3caa6886 // str q6, [x4, x10]
 	WORD $0x3cab6887 // str q7, [x4, x11]
-	B l82
-l83:
-	TBZ $1, R0, l84
+	B l81
+l82:
+	TBZ $1, R0, l83
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
 	FMOVD F2, (R4)(R6)
@@ -481,7 +480,7 @@ l83:
 	FMOVD F5, (R4)(R9)
 	FMOVD F6, (R4)(R10)
 	FMOVD F7, (R4)(R11)
-	TBZ $0, R0, l82
+	TBZ $0, R0, l81
 	ADD $8, R4, R12
 	VST1 V0.S[2], (R12)
 	ADD R5<<0, R4, R5
@@ -505,8 +504,8 @@ l83:
 	ADD R11<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V7.S[2], (R4)
-	B l82
-l84:
+	B l81
+l83:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
 	FMOVS F2, (R4)(R6)
@@ -515,11 +514,11 @@ l84:
 	FMOVS F5, (R4)(R9)
 	FMOVS F6, (R4)(R10)
 	FMOVS F7, (R4)(R11)
-l82:
+l81:
 	B l7
 l8:
 	CMP $8, R6
-	BGT l86
+	BGT l85
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -575,21 +574,21 @@ l8:
 	MOVD b_K+64(FP), R17
 	MOVD b_AheadStep+192(FP), R20
 	MOVD b_BStep+112(FP), R21
-l88:
+l86:
 	FMOVQ (R4), F16
-	TBZ $2, R0, l90
+	TBZ $2, R0, l88
 	FMOVQ 16(R4), F17
-	B l89
-l90:
-	TBZ $1, R0, l91
+	B l87
+l88:
+	TBZ $1, R0, l89
 	FMOVD 16(R4), F17
-	TBZ $0, R0, l89
+	TBZ $0, R0, l87
 	ADD $24, R4, R19
 	VLD1 (R19), V17.S[2]
-	B l89
-l91:
-	FMOVS 16(R4), F17
+	B l87
 l89:
+	FMOVS 16(R4), F17
+l87:
 	FMOVS (R8), F18
 	WORD $0x6f92e200 // udot v0.4s, v16.16b, v18.4b[0]
 	WORD $0x6f92e221 // udot v1.4s, v17.16b, v18.4b[0]
@@ -621,11 +620,10 @@ l89:
 	ADD R16, R8, R8
 	ADD R21, R4, R4
 	SUBS $1, R17, R17
-	BNE l88
-l87:
+	BNE l86
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l93
+	CBZ R4, l91
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -645,154 +643,154 @@ l87:
 	ADD R8, R9, R12
 	FMOVQ (R4), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
-	TBZ $2, R0, l95
+	TBZ $2, R0, l93
 	FMOVQ 16(R4), F16
-	B l94
-l95:
-	TBZ $1, R0, l96
+	B l92
+l93:
+	TBZ $1, R0, l94
 	FMOVD 16(R4), F16
-	TBZ $0, R0, l94
+	TBZ $0, R0, l92
 	ADD $24, R4, R13
 	VLD1 (R13), V16.S[2]
-	B l94
-l96:
-	FMOVS 16(R4), F16
+	B l92
 l94:
+	FMOVS 16(R4), F16
+l92:
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l99
+	TBZ $2, R0, l97
 	ADD R6<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l98
-l99:
-	TBZ $1, R0, l100
+	B l96
+l97:
+	TBZ $1, R0, l98
 	ADD R6<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l98
+	TBZ $0, R0, l96
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l98
-l100:
+	B l96
+l98:
 	ADD R6<<0, R4, R6
 	FMOVS 16(R6), F16
-l98:
+l96:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
-	TBZ $2, R0, l103
+	TBZ $2, R0, l101
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l102
-l103:
-	TBZ $1, R0, l104
+	B l100
+l101:
+	TBZ $1, R0, l102
 	ADD R7<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l102
+	TBZ $0, R0, l100
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l102
-l104:
+	B l100
+l102:
 	ADD R7<<0, R4, R6
 	FMOVS 16(R6), F16
-l102:
+l100:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	WORD $0x3ce86890 // ldr q16, [x4, x8]
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l107
+	TBZ $2, R0, l105
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l106
-l107:
-	TBZ $1, R0, l108
+	B l104
+l105:
+	TBZ $1, R0, l106
 	ADD R8<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l106
+	TBZ $0, R0, l104
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l106
-l108:
+	B l104
+l106:
 	ADD R8<<0, R4, R6
 	FMOVS 16(R6), F16
-l106:
+l104:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce96890 // ldr q16, [x4, x9]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
-	TBZ $2, R0, l111
+	TBZ $2, R0, l109
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l110
-l111:
-	TBZ $1, R0, l112
+	B l108
+l109:
+	TBZ $1, R0, l110
 	ADD R9<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l110
+	TBZ $0, R0, l108
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l110
-l112:
+	B l108
+l110:
 	ADD R9<<0, R4, R6
 	FMOVS 16(R6), F16
-l110:
+l108:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	WORD $0x3cea6890 // ldr q16, [x4, x10]
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l115
+	TBZ $2, R0, l113
 	ADD R10<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l114
-l115:
-	TBZ $1, R0, l116
+	B l112
+l113:
+	TBZ $1, R0, l114
 	ADD R10<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l114
+	TBZ $0, R0, l112
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l114
-l116:
+	B l112
+l114:
 	ADD R10<<0, R4, R6
 	FMOVS 16(R6), F16
-l114:
+l112:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3ceb6890 // ldr q16, [x4, x11]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
-	TBZ $2, R0, l119
+	TBZ $2, R0, l117
 	ADD R11<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l118
-l119:
-	TBZ $1, R0, l120
+	B l116
+l117:
+	TBZ $1, R0, l118
 	ADD R11<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l118
+	TBZ $0, R0, l116
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l118
-l120:
+	B l116
+l118:
 	ADD R11<<0, R4, R6
 	FMOVS 16(R6), F16
-l118:
+l116:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	WORD $0x3cec6890 // ldr q16, [x4, x12]
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l123
+	TBZ $2, R0, l121
 	ADD R12<<0, R4, R4
 	FMOVQ 16(R4), F16
-	B l122
-l123:
-	TBZ $1, R0, l124
+	B l120
+l121:
+	TBZ $1, R0, l122
 	ADD R12<<0, R4, R4
 	FMOVD 16(R4), F16
-	TBZ $0, R0, l122
+	TBZ $0, R0, l120
 	ADD $24, R4, R4
 	VLD1 (R4), V16.S[2]
-	B l122
-l124:
+	B l120
+l122:
 	ADD R12<<0, R4, R4
 	FMOVS 16(R4), F16
-l122:
+l120:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l93:
+l91:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -802,161 +800,161 @@ l93:
 	ADD R7, R7, R10
 	ADD R7, R8, R11
 	MOVD b_Flags+208(FP), R12
-	CBZ R12, l126
+	CBZ R12, l124
 	MOVD b_Flags+208(FP), R12
 	AND $1, R12, R12
-	CBZ R12, l127
+	CBZ R12, l125
 	FMOVQ (R4), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
-	TBZ $2, R0, l129
+	TBZ $2, R0, l127
 	FMOVQ 16(R4), F16
-	B l128
-l129:
-	TBZ $1, R0, l130
+	B l126
+l127:
+	TBZ $1, R0, l128
 	FMOVD 16(R4), F16
-	TBZ $0, R0, l128
+	TBZ $0, R0, l126
 	ADD $24, R4, R12
 	VLD1 (R12), V16.S[2]
-	B l128
-l130:
-	FMOVS 16(R4), F16
+	B l126
 l128:
+	FMOVS 16(R4), F16
+l126:
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x3ce56890 // ldr q16, [x4, x5]
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l133
+	TBZ $2, R0, l131
 	ADD R5<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l132
-l133:
-	TBZ $1, R0, l134
+	B l130
+l131:
+	TBZ $1, R0, l132
 	ADD R5<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l132
+	TBZ $0, R0, l130
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l132
-l134:
+	B l130
+l132:
 	ADD R5<<0, R4, R12
 	FMOVS 16(R12), F16
-l132:
+l130:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
-	TBZ $2, R0, l137
+	TBZ $2, R0, l135
 	ADD R6<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l136
-l137:
-	TBZ $1, R0, l138
+	B l134
+l135:
+	TBZ $1, R0, l136
 	ADD R6<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l136
+	TBZ $0, R0, l134
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l136
-l138:
+	B l134
+l136:
 	ADD R6<<0, R4, R12
 	FMOVS 16(R12), F16
-l136:
+l134:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l141
+	TBZ $2, R0, l139
 	ADD R7<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l140
-l141:
-	TBZ $1, R0, l142
+	B l138
+l139:
+	TBZ $1, R0, l140
 	ADD R7<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l140
+	TBZ $0, R0, l138
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l140
-l142:
+	B l138
+l140:
 	ADD R7<<0, R4, R12
 	FMOVS 16(R12), F16
-l140:
+l138:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce86890 // ldr q16, [x4, x8]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
-	TBZ $2, R0, l145
+	TBZ $2, R0, l143
 	ADD R8<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l144
-l145:
-	TBZ $1, R0, l146
+	B l142
+l143:
+	TBZ $1, R0, l144
 	ADD R8<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l144
+	TBZ $0, R0, l142
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l144
-l146:
+	B l142
+l144:
 	ADD R8<<0, R4, R12
 	FMOVS 16(R12), F16
-l144:
+l142:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	WORD $0x3ce96890 // ldr q16, [x4, x9]
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l149
+	TBZ $2, R0, l147
 	ADD R9<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l148
-l149:
-	TBZ $1, R0, l150
+	B l146
+l147:
+	TBZ $1, R0, l148
 	ADD R9<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l148
+	TBZ $0, R0, l146
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l148
-l150:
+	B l146
+l148:
 	ADD R9<<0, R4, R12
 	FMOVS 16(R12), F16
-l148:
+l146:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3cea6890 // ldr q16, [x4, x10]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
-	TBZ $2, R0, l153
+	TBZ $2, R0, l151
 	ADD R10<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l152
-l153:
-	TBZ $1, R0, l154
+	B l150
+l151:
+	TBZ $1, R0, l152
 	ADD R10<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l152
+	TBZ $0, R0, l150
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l152
-l154:
+	B l150
+l152:
 	ADD R10<<0, R4, R12
 	FMOVS 16(R12), F16
-l152:
+l150:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	WORD $0x3ceb6890 // ldr q16, [x4, x11]
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l157
+	TBZ $2, R0, l155
 	ADD R11<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l156
-l157:
-	TBZ $1, R0, l158
+	B l154
+l155:
+	TBZ $1, R0, l156
 	ADD R11<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l156
+	TBZ $0, R0, l154
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l156
-l158:
+	B l154
+l156:
 	ADD R11<<0, R4, R12
 	FMOVS 16(R12), F16
-l156:
+l154:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l127:
-l126:
+l125:
+l124:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
 	WORD $0x3ca66884 // str q4, [x4, x6]
@@ -965,7 +963,7 @@ l126:
 	WORD $0x3ca9688a // str q10, [x4, x9]
 	WORD $0x3caa688c // str q12, [x4, x10]
 	WORD $0x3cab688e // str q14, [x4, x11]
-	TBZ $2, R0, l161
+	TBZ $2, R0, l159
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVQ F3, 16(R5)
@@ -981,9 +979,9 @@ l126:
 	FMOVQ F13, 16(R5)
 	ADD R11<<0, R4, R4
 	FMOVQ F15, 16(R4)
-	B l160
-l161:
-	TBZ $1, R0, l162
+	B l158
+l159:
+	TBZ $1, R0, l160
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
@@ -999,7 +997,7 @@ l161:
 	FMOVD F13, 16(R10)
 	ADD R11<<0, R4, R11
 	FMOVD F15, 16(R11)
-	TBZ $0, R0, l160
+	TBZ $0, R0, l158
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
@@ -1016,8 +1014,8 @@ l161:
 	VST1 V13.S[2], (R4)
 	ADD $24, R11, R4
 	VST1 V15.S[2], (R4)
-	B l160
-l162:
+	B l158
+l160:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F3, 16(R5)
@@ -1033,9 +1031,9 @@ l162:
 	FMOVS F13, 16(R5)
 	ADD R11<<0, R4, R4
 	FMOVS F15, 16(R4)
-l160:
+l158:
 	B l7
-l86:
+l85:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -1099,21 +1097,21 @@ l86:
 	MOVD b_K+64(FP), R17
 	MOVD b_AheadStep+192(FP), R20
 	MOVD b_BStep+112(FP), R21
-l165:
+l162:
 	FLDPQ (R4), (F24, F25)
-	TBZ $2, R0, l167
+	TBZ $2, R0, l164
 	FMOVQ 32(R4), F26
-	B l166
-l167:
-	TBZ $1, R0, l168
+	B l163
+l164:
+	TBZ $1, R0, l165
 	FMOVD 32(R4), F26
-	TBZ $0, R0, l166
+	TBZ $0, R0, l163
 	ADD $40, R4, R19
 	VLD1 (R19), V26.S[2]
-	B l166
-l168:
+	B l163
+l165:
 	FMOVS 32(R4), F26
-l166:
+l163:
 	FMOVS (R8), F27
 	WORD $0x6f9be300 // udot v0.4s, v24.16b, v27.4b[0]
 	WORD $0x6f9be321 // udot v1.4s, v25.16b, v27.4b[0]
@@ -1153,11 +1151,10 @@ l166:
 	ADD R16, R8, R8
 	ADD R21, R4, R4
 	SUBS $1, R17, R17
-	BNE l165
-l164:
+	BNE l162
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l170
+	CBZ R4, l167
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -1179,168 +1176,168 @@ l164:
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
-	TBZ $2, R0, l172
+	TBZ $2, R0, l169
 	FMOVQ 32(R4), F24
-	B l171
-l172:
-	TBZ $1, R0, l173
+	B l168
+l169:
+	TBZ $1, R0, l170
 	FMOVD 32(R4), F24
-	TBZ $0, R0, l171
+	TBZ $0, R0, l168
 	ADD $40, R4, R13
 	VLD1 (R13), V24.S[2]
-	B l171
-l173:
+	B l168
+l170:
 	FMOVS 32(R4), F24
-l171:
+l168:
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	ADD R6<<0, R4, R13
 	FMOVQ 16(R13), F24
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
-	TBZ $2, R0, l176
+	TBZ $2, R0, l173
 	FMOVQ 32(R13), F24
-	B l175
-l176:
-	TBZ $1, R0, l177
+	B l172
+l173:
+	TBZ $1, R0, l174
 	ADD R6<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l175
+	TBZ $0, R0, l172
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l175
-l177:
+	B l172
+l174:
 	ADD R6<<0, R4, R6
 	FMOVS 32(R6), F24
-l175:
+l172:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
-	TBZ $2, R0, l180
+	TBZ $2, R0, l177
 	FMOVQ 32(R6), F24
-	B l179
-l180:
-	TBZ $1, R0, l181
+	B l176
+l177:
+	TBZ $1, R0, l178
 	ADD R7<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l179
+	TBZ $0, R0, l176
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l179
-l181:
+	B l176
+l178:
 	ADD R7<<0, R4, R6
 	FMOVS 32(R6), F24
-l179:
+l176:
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l184
+	TBZ $2, R0, l181
 	FMOVQ 32(R6), F24
-	B l183
-l184:
-	TBZ $1, R0, l185
+	B l180
+l181:
+	TBZ $1, R0, l182
 	ADD R8<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l183
+	TBZ $0, R0, l180
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l183
-l185:
+	B l180
+l182:
 	ADD R8<<0, R4, R6
 	FMOVS 32(R6), F24
-l183:
+l180:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
-	TBZ $2, R0, l188
+	TBZ $2, R0, l185
 	FMOVQ 32(R6), F24
-	B l187
-l188:
-	TBZ $1, R0, l189
+	B l184
+l185:
+	TBZ $1, R0, l186
 	ADD R9<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l187
+	TBZ $0, R0, l184
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l187
-l189:
+	B l184
+l186:
 	ADD R9<<0, R4, R6
 	FMOVS 32(R6), F24
-l187:
+l184:
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
 	WORD $0x3cea6898 // ldr q24, [x4, x10]
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	ADD R10<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
-	TBZ $2, R0, l192
+	TBZ $2, R0, l189
 	FMOVQ 32(R6), F24
-	B l191
-l192:
-	TBZ $1, R0, l193
+	B l188
+l189:
+	TBZ $1, R0, l190
 	ADD R10<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l191
+	TBZ $0, R0, l188
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l191
-l193:
+	B l188
+l190:
 	ADD R10<<0, R4, R6
 	FMOVS 32(R6), F24
-l191:
+l188:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	WORD $0x3ceb6898 // ldr q24, [x4, x11]
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
 	ADD R11<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
-	TBZ $2, R0, l196
+	TBZ $2, R0, l193
 	FMOVQ 32(R6), F24
-	B l195
-l196:
-	TBZ $1, R0, l197
+	B l192
+l193:
+	TBZ $1, R0, l194
 	ADD R11<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l195
+	TBZ $0, R0, l192
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l195
-l197:
+	B l192
+l194:
 	ADD R11<<0, R4, R6
 	FMOVS 32(R6), F24
-l195:
+l192:
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
 	WORD $0x3cec6898 // ldr q24, [x4, x12]
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	ADD R12<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l200
+	TBZ $2, R0, l197
 	FMOVQ 32(R6), F24
-	B l199
-l200:
-	TBZ $1, R0, l201
+	B l196
+l197:
+	TBZ $1, R0, l198
 	ADD R12<<0, R4, R4
 	FMOVD 32(R4), F24
-	TBZ $0, R0, l199
+	TBZ $0, R0, l196
 	ADD $40, R4, R4
 	VLD1 (R4), V24.S[2]
-	B l199
-l201:
+	B l196
+l198:
 	ADD R12<<0, R4, R4
 	FMOVS 32(R4), F24
-l199:
+l196:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l170:
+l167:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -1350,177 +1347,177 @@ l170:
 	ADD R7, R7, R10
 	ADD R7, R8, R11
 	MOVD b_Flags+208(FP), R12
-	CBZ R12, l203
+	CBZ R12, l200
 	MOVD b_Flags+208(FP), R12
 	AND $1, R12, R12
-	CBZ R12, l204
+	CBZ R12, l201
 	FMOVQ (R4), F24
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
-	TBZ $2, R0, l206
+	TBZ $2, R0, l203
 	FMOVQ 32(R4), F24
-	B l205
-l206:
-	TBZ $1, R0, l207
+	B l202
+l203:
+	TBZ $1, R0, l204
 	FMOVD 32(R4), F24
-	TBZ $0, R0, l205
+	TBZ $0, R0, l202
 	ADD $40, R4, R12
 	VLD1 (R12), V24.S[2]
-	B l205
-l207:
+	B l202
+l204:
 	FMOVS 32(R4), F24
-l205:
+l202:
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
 	WORD $0x3ce56898 // ldr q24, [x4, x5]
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	ADD R5<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
-	TBZ $2, R0, l210
+	TBZ $2, R0, l207
 	FMOVQ 32(R12), F24
-	B l209
-l210:
-	TBZ $1, R0, l211
+	B l206
+l207:
+	TBZ $1, R0, l208
 	ADD R5<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l209
+	TBZ $0, R0, l206
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l209
-l211:
+	B l206
+l208:
 	ADD R5<<0, R4, R12
 	FMOVS 32(R12), F24
-l209:
+l206:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
 	ADD R6<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
-	TBZ $2, R0, l214
+	TBZ $2, R0, l211
 	FMOVQ 32(R12), F24
-	B l213
-l214:
-	TBZ $1, R0, l215
+	B l210
+l211:
+	TBZ $1, R0, l212
 	ADD R6<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l213
+	TBZ $0, R0, l210
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l213
-l215:
+	B l210
+l212:
 	ADD R6<<0, R4, R12
 	FMOVS 32(R12), F24
-l213:
+l210:
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	ADD R7<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l218
+	TBZ $2, R0, l215
 	FMOVQ 32(R12), F24
-	B l217
-l218:
-	TBZ $1, R0, l219
+	B l214
+l215:
+	TBZ $1, R0, l216
 	ADD R7<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l217
+	TBZ $0, R0, l214
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l217
-l219:
+	B l214
+l216:
 	ADD R7<<0, R4, R12
 	FMOVS 32(R12), F24
-l217:
+l214:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
 	ADD R8<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
-	TBZ $2, R0, l222
+	TBZ $2, R0, l219
 	FMOVQ 32(R12), F24
-	B l221
-l222:
-	TBZ $1, R0, l223
+	B l218
+l219:
+	TBZ $1, R0, l220
 	ADD R8<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l221
+	TBZ $0, R0, l218
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l221
-l223:
+	B l218
+l220:
 	ADD R8<<0, R4, R12
 	FMOVS 32(R12), F24
-l221:
+l218:
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	ADD R9<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
-	TBZ $2, R0, l226
+	TBZ $2, R0, l223
 	FMOVQ 32(R12), F24
-	B l225
-l226:
-	TBZ $1, R0, l227
+	B l222
+l223:
+	TBZ $1, R0, l224
 	ADD R9<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l225
+	TBZ $0, R0, l222
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l225
-l227:
+	B l222
+l224:
 	ADD R9<<0, R4, R12
 	FMOVS 32(R12), F24
-l225:
+l222:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	WORD $0x3cea6898 // ldr q24, [x4, x10]
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
 	ADD R10<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
-	TBZ $2, R0, l230
+	TBZ $2, R0, l227
 	FMOVQ 32(R12), F24
-	B l229
-l230:
-	TBZ $1, R0, l231
+	B l226
+l227:
+	TBZ $1, R0, l228
 	ADD R10<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l229
+	TBZ $0, R0, l226
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l229
-l231:
+	B l226
+l228:
 	ADD R10<<0, R4, R12
 	FMOVS 32(R12), F24
-l229:
+l226:
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
 	WORD $0x3ceb6898 // ldr q24, [x4, x11]
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	ADD R11<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l234
+	TBZ $2, R0, l231
 	FMOVQ 32(R12), F24
-	B l233
-l234:
-	TBZ $1, R0, l235
+	B l230
+l231:
+	TBZ $1, R0, l232
 	ADD R11<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l233
+	TBZ $0, R0, l230
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l233
-l235:
+	B l230
+l232:
 	ADD R11<<0, R4, R12
 	FMOVS 32(R12), F24
-l233:
+l230:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l204:
-l203:
+l201:
+l200:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R12
 	FSTPQ (F3, F4), (R12)
@@ -1536,7 +1533,7 @@ l203:
 	FSTPQ (F18, F19), (R17)
 	ADD R11<<0, R4, R19
 	FSTPQ (F21, F22), (R19)
-	TBZ $2, R0, l238
+	TBZ $2, R0, l235
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R12)
 	FMOVQ F8, 32(R13)
@@ -1545,9 +1542,9 @@ l203:
 	FMOVQ F17, 32(R16)
 	FMOVQ F20, 32(R17)
 	FMOVQ F23, 32(R19)
-	B l237
-l238:
-	TBZ $1, R0, l239
+	B l234
+l235:
+	TBZ $1, R0, l236
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
@@ -1563,7 +1560,7 @@ l238:
 	FMOVD F20, 32(R10)
 	ADD R11<<0, R4, R11
 	FMOVD F23, 32(R11)
-	TBZ $0, R0, l237
+	TBZ $0, R0, l234
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
@@ -1580,8 +1577,8 @@ l238:
 	VST1 V20.S[2], (R4)
 	ADD $40, R11, R4
 	VST1 V23.S[2], (R4)
-	B l237
-l239:
+	B l234
+l236:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F5, 32(R5)
@@ -1597,7 +1594,7 @@ l239:
 	FMOVS F20, 32(R5)
 	ADD R11<<0, R4, R4
 	FMOVS F23, 32(R4)
-l237:
+l234:
 l7:
 l6:
 	MOVD b_ARow+80(FP), R4
@@ -1612,8 +1609,8 @@ l6:
 l4:
 l3:
 	CMP $6, R3
-	BLT l241
-l242:
+	BLT l238
+l239:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
@@ -1623,8 +1620,8 @@ l242:
 	MUL R9, R8, R8
 	ADD R8, R7, R7
 	CMP $16, R6
-	BLT l243
-l244:
+	BLT l240
+l241:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -1651,7 +1648,7 @@ l244:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD b_K+64(FP), R8
 	CMP $16, R8
-	BLT l245
+	BLT l242
 	MOVD R5, R8
 	MOVD b_CRow+128(FP), R9
 	ADD R9, R9, R10
@@ -1664,7 +1661,7 @@ l244:
 	WORD $0xf8ab6900 // prfm pldl1keep, [x8, x11]
 	WORD $0xf8ac6900 // prfm pldl1keep, [x8, x12]
 	WORD $0xf8ad6900 // prfm pldl1keep, [x8, x13]
-l245:
+l242:
 	MOVD R7, R8
 	MOVD b_ARow+80(FP), R9
 	MOVD b_ARow+80(FP), R10
@@ -1681,55 +1678,13 @@ l245:
 	MOVD b_AStep+88(FP), R19
 	MOVD b_Flags+208(FP), R20
 	AND $4, R20, R20
-	CBZ R20, l247
-	MOVD b_BAhead+200(FP), R8
-	MOVD b_K+64(FP), R9
-	MOVD b_BStep+112(FP), R20
-l248:
-	FLDPQ (R17), (F24, F25)
-	FLDPQ 32(R17), (F26, F27)
-	FMOVS (R11), F28
-	WORD $0x6f9ce300 // udot v0.4s, v24.16b, v28.4b[0]
-	WORD $0x6f9ce321 // udot v1.4s, v25.16b, v28.4b[0]
-	WORD $0x6f9ce342 // udot v2.4s, v26.16b, v28.4b[0]
-	WORD $0x6f9ce363 // udot v3.4s, v27.16b, v28.4b[0]
-	FMOVS (R11)(R12), F28
-	WORD $0x6f9ce304 // udot v4.4s, v24.16b, v28.4b[0]
-	WORD $0x6f9ce325 // udot v5.4s, v25.16b, v28.4b[0]
-	WORD $0x6f9ce346 // udot v6.4s, v26.16b, v28.4b[0]
-	WORD $0x6f9ce367 // udot v7.4s, v27.16b, v28.4b[0]
-	FMOVS (R11)(R13), F28
-	WORD $0x6f9ce308 // udot v8.4s, v24.16b, v28.4b[0]
-	WORD $0x6f9ce329 // udot v9.4s, v25.16b, v28.4b[0]
-	WORD $0x6f9ce34a // udot v10.4s, v26.16b, v28.4b[0]
-	WORD $0x6f9ce36b // udot v11.4s, v27.16b, v28.4b[0]
-	FMOVS (R11)(R14), F28
-	WORD $0x6f9ce30c // udot v12.4s, v24.16b, v28.4b[0]
-	WORD $0x6f9ce32d // udot v13.4s, v25.16b, v28.4b[0]
-	WORD $0x6f9ce34e // udot v14.4s, v26.16b, v28.4b[0]
-	WORD $0x6f9ce36f // udot v15.4s, v27.16b, v28.4b[0]
-	FMOVS (R11)(R15), F28
-	WORD $0x6f9ce310 // udot v16.4s, v24.16b, v28.4b[0]
-	WORD $0x6f9ce331 // udot v17.4s, v25.16b, v28.4b[0]
-	WORD $0x6f9ce352 // udot v18.4s, v26.16b, v28.4b[0]
-	WORD $0x6f9ce373 // udot v19.4s, v27.16b, v28.4b[0]
-	FMOVS (R11)(R16), F28
-	WORD $0x6f9ce314 // udot v20.4s, v24.16b, v28.4b[0]
-	WORD $0x6f9ce335 // udot v21.4s, v25.16b, v28.4b[0]
-	WORD $0x6f9ce356 // udot v22.4s, v26.16b, v28.4b[0]
-	WORD $0x6f9ce377 // udot v23.4s, v27.16b, v28.4b[0]
-	WORD $0xf8a86a20 // prfm pldl1keep, [x17, x8]
-	ADD R19, R11, R11
-	ADD R20, R17, R17
-	SUBS $1, R9, R9
-	BNE l248
-	B l246
-l247:
+	CMP $0, R20
+	BGT l244
 	MOVD b_K+64(FP), R20
 	MOVD b_AheadStep+192(FP), R21
 	MOVD b_BStep+112(FP), R22
 	PCALIGN $32
-l249:
+l245:
 	FLDPQ (R17), (F24, F25)
 	FLDPQ 32(R17), (F26, F27)
 	FMOVS (R11), F28
@@ -1770,11 +1725,55 @@ l249:
 	ADD R19, R11, R11
 	ADD R22, R17, R17
 	SUBS $1, R20, R20
-	BNE l249
+	BNE l245
+	B l243
+l244:
+	MOVD b_BAhead+200(FP), R8
+	MOVD b_K+64(FP), R9
+	MOVD b_BStep+112(FP), R20
+	PCALIGN $32
 l246:
+	FLDPQ (R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	FMOVS (R11), F28
+	WORD $0x6f9ce300 // udot v0.4s, v24.16b, v28.4b[0]
+	WORD $0x6f9ce321 // udot v1.4s, v25.16b, v28.4b[0]
+	WORD $0x6f9ce342 // udot v2.4s, v26.16b, v28.4b[0]
+	WORD $0x6f9ce363 // udot v3.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R12), F28
+	WORD $0x6f9ce304 // udot v4.4s, v24.16b, v28.4b[0]
+	WORD $0x6f9ce325 // udot v5.4s, v25.16b, v28.4b[0]
+	WORD $0x6f9ce346 // udot v6.4s, v26.16b, v28.4b[0]
+	WORD $0x6f9ce367 // udot v7.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R13), F28
+	WORD $0x6f9ce308 // udot v8.4s, v24.16b, v28.4b[0]
+	WORD $0x6f9ce329 // udot v9.4s, v25.16b, v28.4b[0]
+	WORD $0x6f9ce34a // udot v10.4s, v26.16b, v28.4b[0]
+	WORD $0x6f9ce36b // udot v11.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R14), F28
+	WORD $0x6f9ce30c // udot v12.4s, v24.16b, v28.4b[0]
+	WORD $0x6f9ce32d // udot v13.4s, v25.16b, v28.4b[0]
+	WORD $0x6f9ce34e // udot v14.4s, v26.16b, v28.4b[0]
+	WORD $0x6f9ce36f // udot v15.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R15), F28
+	WORD $0x6f9ce310 // udot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x6f9ce331 // udot v17.4s, v25.16b, v28.4b[0]
+	WORD $0x6f9ce352 // udot v18.4s, v26.16b, v28.4b[0]
+	WORD $0x6f9ce373 // udot v19.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R16), F28
+	WORD $0x6f9ce314 // udot v20.4s, v24.16b, v28.4b[0]
+	WORD $0x6f9ce335 // udot v21.4s, v25.16b, v28.4b[0]
+	WORD $0x6f9ce356 // udot v22.4s, v26.16b, v28.4b[0]
+	WORD $0x6f9ce377 // udot v23.4s, v27.16b, v28.4b[0]
+	WORD $0xf8a86a20 // prfm pldl1keep, [x17, x8]
+	ADD R19, R11, R11
+	ADD R20, R17, R17
+	SUBS $1, R9, R9
+	BNE l246
+l243:
 	MOVD R10, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R8
-	CBZ R8, l250
+	CBZ R8, l247
 	MOVD R5, R8
 	SUB R2, R8, R8
 	MOVD b_M+48(FP), R9
@@ -1843,7 +1842,7 @@ l246:
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R8), F24
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l250:
+l247:
 	MOVD R5, R8
 	MOVD b_CRow+128(FP), R9
 	ADD R9, R9, R10
@@ -1851,10 +1850,10 @@ l250:
 	ADD R10, R10, R12
 	ADD R10, R11, R13
 	MOVD b_Flags+208(FP), R14
-	CBZ R14, l251
+	CBZ R14, l248
 	MOVD b_Flags+208(FP), R14
 	AND $1, R14, R14
-	CBZ R14, l252
+	CBZ R14, l249
 	FMOVQ (R8), F24
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R8), F24
@@ -1908,8 +1907,8 @@ l250:
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R14), F24
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l252:
-l251:
+l249:
+l248:
 	FSTPQ (F0, F1), (R8)
 	FSTPQ (F2, F3), 32(R8)
 	ADD R9<<0, R8, R9
@@ -1932,11 +1931,11 @@ l251:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l244
-l243:
-	CBZ R6, l253
+	BGE l241
+l240:
+	CBZ R6, l250
 	CMP $4, R6
-	BGT l255
+	BGT l252
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -1978,20 +1977,20 @@ l243:
 	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l257:
-	TBZ $2, R0, l259
+l253:
+	TBZ $2, R0, l255
 	FMOVQ (R4), F6
-	B l258
-l259:
-	TBZ $1, R0, l260
+	B l254
+l255:
+	TBZ $1, R0, l256
 	FMOVD (R4), F6
-	TBZ $0, R0, l258
+	TBZ $0, R0, l254
 	ADD $8, R4, R16
 	VLD1 (R16), V6.S[2]
-	B l258
-l260:
+	B l254
+l256:
 	FMOVS (R4), F6
-l258:
+l254:
 	FMOVS (R8), F7
 	WORD $0x6f87e0c0 // udot v0.4s, v6.16b, v7.4b[0]
 	FMOVS (R8)(R9), F7
@@ -2011,11 +2010,10 @@ l258:
 	ADD R14, R8, R8
 	ADD R19, R4, R4
 	SUBS $1, R15, R15
-	BNE l257
-l256:
+	BNE l253
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l262
+	CBZ R4, l258
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -2031,96 +2029,96 @@ l256:
 	ADD R6, R7, R8
 	ADD R7, R7, R9
 	ADD R7, R8, R10
-	TBZ $2, R0, l264
+	TBZ $2, R0, l260
 	FMOVQ (R4), F6
+	B l259
+l260:
+	TBZ $1, R0, l261
+	FMOVD (R4), F6
+	TBZ $0, R0, l259
+	ADD $8, R4, R11
+	VLD1 (R11), V6.S[2]
+	B l259
+l261:
+	FMOVS (R4), F6
+l259:
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	TBZ $2, R0, l264
+	WORD $0x3ce66886 // ldr q6, [x4, x6]
 	B l263
 l264:
 	TBZ $1, R0, l265
-	FMOVD (R4), F6
+	FMOVD (R4)(R6), F6
 	TBZ $0, R0, l263
-	ADD $8, R4, R11
-	VLD1 (R11), V6.S[2]
+	ADD R6<<0, R4, R6
+	ADD $8, R6, R6
+	VLD1 (R6), V6.S[2]
 	B l263
 l265:
-	FMOVS (R4), F6
+	FMOVS (R4)(R6), F6
 l263:
-	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
 	TBZ $2, R0, l268
-	WORD $0x3ce66886 // ldr q6, [x4, x6]
+	WORD $0x3ce76886 // ldr q6, [x4, x7]
 	B l267
 l268:
 	TBZ $1, R0, l269
-	FMOVD (R4)(R6), F6
+	FMOVD (R4)(R7), F6
 	TBZ $0, R0, l267
-	ADD R6<<0, R4, R6
+	ADD R7<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
 	B l267
 l269:
-	FMOVS (R4)(R6), F6
+	FMOVS (R4)(R7), F6
 l267:
-	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	TBZ $2, R0, l272
-	WORD $0x3ce76886 // ldr q6, [x4, x7]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
 	B l271
 l272:
 	TBZ $1, R0, l273
-	FMOVD (R4)(R7), F6
+	FMOVD (R4)(R8), F6
 	TBZ $0, R0, l271
-	ADD R7<<0, R4, R6
+	ADD R8<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
 	B l271
 l273:
-	FMOVS (R4)(R7), F6
+	FMOVS (R4)(R8), F6
 l271:
-	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
 	TBZ $2, R0, l276
-	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
 	B l275
 l276:
 	TBZ $1, R0, l277
-	FMOVD (R4)(R8), F6
+	FMOVD (R4)(R9), F6
 	TBZ $0, R0, l275
-	ADD R8<<0, R4, R6
+	ADD R9<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
 	B l275
 l277:
-	FMOVS (R4)(R8), F6
+	FMOVS (R4)(R9), F6
 l275:
-	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
 	TBZ $2, R0, l280
-	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	WORD $0x3cea6886 // ldr q6, [x4, x10]
 	B l279
 l280:
 	TBZ $1, R0, l281
-	FMOVD (R4)(R9), F6
-	TBZ $0, R0, l279
-	ADD R9<<0, R4, R6
-	ADD $8, R6, R6
-	VLD1 (R6), V6.S[2]
-	B l279
-l281:
-	FMOVS (R4)(R9), F6
-l279:
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l284
-	WORD $0x3cea6886 // ldr q6, [x4, x10]
-	B l283
-l284:
-	TBZ $1, R0, l285
 	FMOVD (R4)(R10), F6
-	TBZ $0, R0, l283
+	TBZ $0, R0, l279
 	ADD R10<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V6.S[2]
-	B l283
-l285:
+	B l279
+l281:
 	FMOVS (R4)(R10), F6
-l283:
+l279:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l262:
+l258:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -2128,118 +2126,118 @@ l262:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l287
+	CBZ R10, l283
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l288
-	TBZ $2, R0, l290
+	CBZ R10, l284
+	TBZ $2, R0, l286
 	FMOVQ (R4), F6
+	B l285
+l286:
+	TBZ $1, R0, l287
+	FMOVD (R4), F6
+	TBZ $0, R0, l285
+	ADD $8, R4, R10
+	VLD1 (R10), V6.S[2]
+	B l285
+l287:
+	FMOVS (R4), F6
+l285:
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	TBZ $2, R0, l290
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
 	B l289
 l290:
 	TBZ $1, R0, l291
-	FMOVD (R4), F6
+	FMOVD (R4)(R5), F6
 	TBZ $0, R0, l289
-	ADD $8, R4, R10
+	ADD R5<<0, R4, R10
+	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
 	B l289
 l291:
-	FMOVS (R4), F6
+	FMOVS (R4)(R5), F6
 l289:
-	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
 	TBZ $2, R0, l294
-	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	WORD $0x3ce66886 // ldr q6, [x4, x6]
 	B l293
 l294:
 	TBZ $1, R0, l295
-	FMOVD (R4)(R5), F6
+	FMOVD (R4)(R6), F6
 	TBZ $0, R0, l293
-	ADD R5<<0, R4, R10
+	ADD R6<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
 	B l293
 l295:
-	FMOVS (R4)(R5), F6
+	FMOVS (R4)(R6), F6
 l293:
-	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	TBZ $2, R0, l298
-	WORD $0x3ce66886 // ldr q6, [x4, x6]
+	WORD $0x3ce76886 // ldr q6, [x4, x7]
 	B l297
 l298:
 	TBZ $1, R0, l299
-	FMOVD (R4)(R6), F6
+	FMOVD (R4)(R7), F6
 	TBZ $0, R0, l297
-	ADD R6<<0, R4, R10
+	ADD R7<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
 	B l297
 l299:
-	FMOVS (R4)(R6), F6
+	FMOVS (R4)(R7), F6
 l297:
-	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
 	TBZ $2, R0, l302
-	WORD $0x3ce76886 // ldr q6, [x4, x7]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
 	B l301
 l302:
 	TBZ $1, R0, l303
-	FMOVD (R4)(R7), F6
+	FMOVD (R4)(R8), F6
 	TBZ $0, R0, l301
-	ADD R7<<0, R4, R10
+	ADD R8<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
 	B l301
 l303:
-	FMOVS (R4)(R7), F6
+	FMOVS (R4)(R8), F6
 l301:
-	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
 	TBZ $2, R0, l306
-	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
 	B l305
 l306:
 	TBZ $1, R0, l307
-	FMOVD (R4)(R8), F6
+	FMOVD (R4)(R9), F6
 	TBZ $0, R0, l305
-	ADD R8<<0, R4, R10
+	ADD R9<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
 	B l305
 l307:
-	FMOVS (R4)(R8), F6
-l305:
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l310
-	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	B l309
-l310:
-	TBZ $1, R0, l311
-	FMOVD (R4)(R9), F6
-	TBZ $0, R0, l309
-	ADD R9<<0, R4, R10
-	ADD $8, R10, R10
-	VLD1 (R10), V6.S[2]
-	B l309
-l311:
 	FMOVS (R4)(R9), F6
-l309:
+l305:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l288:
-l287:
-	TBZ $2, R0, l314
+l284:
+l283:
+	TBZ $2, R0, l310
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
 	WORD $0x3ca66882 // str q2, [x4, x6]
 	WORD $0x3ca76883 // str q3, [x4, x7]
 	WORD $0x3ca86884 // str q4, [x4, x8]
 	WORD $0x3ca96885 // str q5, [x4, x9]
-	B l313
-l314:
-	TBZ $1, R0, l315
+	B l309
+l310:
+	TBZ $1, R0, l311
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
 	FMOVD F2, (R4)(R6)
 	FMOVD F3, (R4)(R7)
 	FMOVD F4, (R4)(R8)
 	FMOVD F5, (R4)(R9)
-	TBZ $0, R0, l313
+	TBZ $0, R0, l309
 	ADD $8, R4, R10
 	VST1 V0.S[2], (R10)
 	ADD R5<<0, R4, R5
@@ -2257,19 +2255,19 @@ l314:
 	ADD R9<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V5.S[2], (R4)
-	B l313
-l315:
+	B l309
+l311:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
 	FMOVS F2, (R4)(R6)
 	FMOVS F3, (R4)(R7)
 	FMOVS F4, (R4)(R8)
 	FMOVS F5, (R4)(R9)
-l313:
-	B l254
-l255:
+l309:
+	B l251
+l252:
 	CMP $8, R6
-	BGT l317
+	BGT l313
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -2317,21 +2315,21 @@ l255:
 	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l319:
+l314:
 	FMOVQ (R4), F12
-	TBZ $2, R0, l321
+	TBZ $2, R0, l316
 	FMOVQ 16(R4), F13
-	B l320
-l321:
-	TBZ $1, R0, l322
+	B l315
+l316:
+	TBZ $1, R0, l317
 	FMOVD 16(R4), F13
-	TBZ $0, R0, l320
+	TBZ $0, R0, l315
 	ADD $24, R4, R16
 	VLD1 (R16), V13.S[2]
-	B l320
-l322:
+	B l315
+l317:
 	FMOVS 16(R4), F13
-l320:
+l315:
 	FMOVS (R8), F14
 	WORD $0x6f8ee180 // udot v0.4s, v12.16b, v14.4b[0]
 	WORD $0x6f8ee1a1 // udot v1.4s, v13.16b, v14.4b[0]
@@ -2357,11 +2355,10 @@ l320:
 	ADD R14, R8, R8
 	ADD R19, R4, R4
 	SUBS $1, R15, R15
-	BNE l319
-l318:
+	BNE l314
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l324
+	CBZ R4, l319
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -2379,116 +2376,116 @@ l318:
 	ADD R7, R8, R10
 	FMOVQ (R4), F12
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
-	TBZ $2, R0, l326
+	TBZ $2, R0, l321
 	FMOVQ 16(R4), F12
-	B l325
-l326:
-	TBZ $1, R0, l327
+	B l320
+l321:
+	TBZ $1, R0, l322
 	FMOVD 16(R4), F12
-	TBZ $0, R0, l325
+	TBZ $0, R0, l320
 	ADD $24, R4, R11
 	VLD1 (R11), V12.S[2]
-	B l325
-l327:
+	B l320
+l322:
 	FMOVS 16(R4), F12
-l325:
+l320:
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
 	WORD $0x3ce6688c // ldr q12, [x4, x6]
 	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
-	TBZ $2, R0, l330
+	TBZ $2, R0, l325
 	ADD R6<<0, R4, R6
 	FMOVQ 16(R6), F12
-	B l329
-l330:
-	TBZ $1, R0, l331
+	B l324
+l325:
+	TBZ $1, R0, l326
 	ADD R6<<0, R4, R6
 	FMOVD 16(R6), F12
-	TBZ $0, R0, l329
+	TBZ $0, R0, l324
 	ADD $24, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l329
-l331:
+	B l324
+l326:
 	ADD R6<<0, R4, R6
 	FMOVS 16(R6), F12
-l329:
+l324:
 	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
 	WORD $0x3ce7688c // ldr q12, [x4, x7]
 	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	TBZ $2, R0, l334
+	TBZ $2, R0, l329
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F12
-	B l333
-l334:
-	TBZ $1, R0, l335
+	B l328
+l329:
+	TBZ $1, R0, l330
 	ADD R7<<0, R4, R6
 	FMOVD 16(R6), F12
-	TBZ $0, R0, l333
+	TBZ $0, R0, l328
 	ADD $24, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l333
-l335:
+	B l328
+l330:
 	ADD R7<<0, R4, R6
 	FMOVS 16(R6), F12
-l333:
+l328:
 	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x3ce8688c // ldr q12, [x4, x8]
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
-	TBZ $2, R0, l338
+	TBZ $2, R0, l333
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F12
-	B l337
-l338:
-	TBZ $1, R0, l339
+	B l332
+l333:
+	TBZ $1, R0, l334
 	ADD R8<<0, R4, R6
 	FMOVD 16(R6), F12
-	TBZ $0, R0, l337
+	TBZ $0, R0, l332
 	ADD $24, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l337
-l339:
+	B l332
+l334:
 	ADD R8<<0, R4, R6
 	FMOVS 16(R6), F12
-l337:
+l332:
 	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
 	WORD $0x3ce9688c // ldr q12, [x4, x9]
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	TBZ $2, R0, l342
+	TBZ $2, R0, l337
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F12
-	B l341
-l342:
-	TBZ $1, R0, l343
+	B l336
+l337:
+	TBZ $1, R0, l338
 	ADD R9<<0, R4, R6
 	FMOVD 16(R6), F12
-	TBZ $0, R0, l341
+	TBZ $0, R0, l336
 	ADD $24, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l341
-l343:
+	B l336
+l338:
 	ADD R9<<0, R4, R6
 	FMOVS 16(R6), F12
-l341:
+l336:
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	WORD $0x3cea688c // ldr q12, [x4, x10]
 	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
-	TBZ $2, R0, l346
+	TBZ $2, R0, l341
 	ADD R10<<0, R4, R4
 	FMOVQ 16(R4), F12
-	B l345
-l346:
-	TBZ $1, R0, l347
+	B l340
+l341:
+	TBZ $1, R0, l342
 	ADD R10<<0, R4, R4
 	FMOVD 16(R4), F12
-	TBZ $0, R0, l345
+	TBZ $0, R0, l340
 	ADD $24, R4, R4
 	VLD1 (R4), V12.S[2]
-	B l345
-l347:
+	B l340
+l342:
 	ADD R10<<0, R4, R4
 	FMOVS 16(R4), F12
-l345:
+l340:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l324:
+l319:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -2496,130 +2493,130 @@ l324:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l349
+	CBZ R10, l344
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l350
+	CBZ R10, l345
 	FMOVQ (R4), F12
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
-	TBZ $2, R0, l352
+	TBZ $2, R0, l347
 	FMOVQ 16(R4), F12
-	B l351
-l352:
-	TBZ $1, R0, l353
+	B l346
+l347:
+	TBZ $1, R0, l348
 	FMOVD 16(R4), F12
-	TBZ $0, R0, l351
+	TBZ $0, R0, l346
 	ADD $24, R4, R10
 	VLD1 (R10), V12.S[2]
-	B l351
-l353:
+	B l346
+l348:
 	FMOVS 16(R4), F12
-l351:
+l346:
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
 	WORD $0x3ce5688c // ldr q12, [x4, x5]
 	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
-	TBZ $2, R0, l356
+	TBZ $2, R0, l351
 	ADD R5<<0, R4, R10
 	FMOVQ 16(R10), F12
-	B l355
-l356:
-	TBZ $1, R0, l357
+	B l350
+l351:
+	TBZ $1, R0, l352
 	ADD R5<<0, R4, R10
 	FMOVD 16(R10), F12
-	TBZ $0, R0, l355
+	TBZ $0, R0, l350
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
-	B l355
-l357:
+	B l350
+l352:
 	ADD R5<<0, R4, R10
 	FMOVS 16(R10), F12
-l355:
+l350:
 	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
 	WORD $0x3ce6688c // ldr q12, [x4, x6]
 	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	TBZ $2, R0, l360
+	TBZ $2, R0, l355
 	ADD R6<<0, R4, R10
 	FMOVQ 16(R10), F12
-	B l359
-l360:
-	TBZ $1, R0, l361
+	B l354
+l355:
+	TBZ $1, R0, l356
 	ADD R6<<0, R4, R10
 	FMOVD 16(R10), F12
-	TBZ $0, R0, l359
+	TBZ $0, R0, l354
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
-	B l359
-l361:
+	B l354
+l356:
 	ADD R6<<0, R4, R10
 	FMOVS 16(R10), F12
-l359:
+l354:
 	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x3ce7688c // ldr q12, [x4, x7]
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
-	TBZ $2, R0, l364
+	TBZ $2, R0, l359
 	ADD R7<<0, R4, R10
 	FMOVQ 16(R10), F12
-	B l363
-l364:
-	TBZ $1, R0, l365
+	B l358
+l359:
+	TBZ $1, R0, l360
 	ADD R7<<0, R4, R10
 	FMOVD 16(R10), F12
-	TBZ $0, R0, l363
+	TBZ $0, R0, l358
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
-	B l363
-l365:
+	B l358
+l360:
 	ADD R7<<0, R4, R10
 	FMOVS 16(R10), F12
-l363:
+l358:
 	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
 	WORD $0x3ce8688c // ldr q12, [x4, x8]
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	TBZ $2, R0, l368
+	TBZ $2, R0, l363
 	ADD R8<<0, R4, R10
 	FMOVQ 16(R10), F12
-	B l367
-l368:
-	TBZ $1, R0, l369
+	B l362
+l363:
+	TBZ $1, R0, l364
 	ADD R8<<0, R4, R10
 	FMOVD 16(R10), F12
-	TBZ $0, R0, l367
+	TBZ $0, R0, l362
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
-	B l367
-l369:
+	B l362
+l364:
 	ADD R8<<0, R4, R10
 	FMOVS 16(R10), F12
-l367:
+l362:
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	WORD $0x3ce9688c // ldr q12, [x4, x9]
 	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
-	TBZ $2, R0, l372
+	TBZ $2, R0, l367
 	ADD R9<<0, R4, R10
 	FMOVQ 16(R10), F12
-	B l371
-l372:
-	TBZ $1, R0, l373
+	B l366
+l367:
+	TBZ $1, R0, l368
 	ADD R9<<0, R4, R10
 	FMOVD 16(R10), F12
-	TBZ $0, R0, l371
+	TBZ $0, R0, l366
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
-	B l371
-l373:
+	B l366
+l368:
 	ADD R9<<0, R4, R10
 	FMOVS 16(R10), F12
-l371:
+l366:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l350:
-l349:
+l345:
+l344:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
 	WORD $0x3ca66884 // str q4, [x4, x6]
 	WORD $0x3ca76886 // str q6, [x4, x7]
 	WORD $0x3ca86888 // str q8, [x4, x8]
 	WORD $0x3ca9688a // str q10, [x4, x9]
-	TBZ $2, R0, l376
+	TBZ $2, R0, l371
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVQ F3, 16(R5)
@@ -2631,9 +2628,9 @@ l349:
 	FMOVQ F9, 16(R5)
 	ADD R9<<0, R4, R4
 	FMOVQ F11, 16(R4)
-	B l375
-l376:
-	TBZ $1, R0, l377
+	B l370
+l371:
+	TBZ $1, R0, l372
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
@@ -2645,7 +2642,7 @@ l376:
 	FMOVD F9, 16(R8)
 	ADD R9<<0, R4, R9
 	FMOVD F11, 16(R9)
-	TBZ $0, R0, l375
+	TBZ $0, R0, l370
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
@@ -2658,8 +2655,8 @@ l376:
 	VST1 V9.S[2], (R4)
 	ADD $24, R9, R4
 	VST1 V11.S[2], (R4)
-	B l375
-l377:
+	B l370
+l372:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F3, 16(R5)
@@ -2671,11 +2668,11 @@ l377:
 	FMOVS F9, 16(R5)
 	ADD R9<<0, R4, R4
 	FMOVS F11, 16(R4)
-l375:
-	B l254
-l317:
+l370:
+	B l251
+l313:
 	CMP $12, R6
-	BGT l379
+	BGT l374
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -2729,21 +2726,21 @@ l317:
 	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l381:
+l375:
 	FLDPQ (R4), (F18, F19)
-	TBZ $2, R0, l383
+	TBZ $2, R0, l377
 	FMOVQ 32(R4), F20
-	B l382
-l383:
-	TBZ $1, R0, l384
+	B l376
+l377:
+	TBZ $1, R0, l378
 	FMOVD 32(R4), F20
-	TBZ $0, R0, l382
+	TBZ $0, R0, l376
 	ADD $40, R4, R16
 	VLD1 (R16), V20.S[2]
-	B l382
-l384:
+	B l376
+l378:
 	FMOVS 32(R4), F20
-l382:
+l376:
 	FMOVS (R8), F21
 	WORD $0x6f95e240 // udot v0.4s, v18.16b, v21.4b[0]
 	WORD $0x6f95e261 // udot v1.4s, v19.16b, v21.4b[0]
@@ -2775,11 +2772,10 @@ l382:
 	ADD R14, R8, R8
 	ADD R19, R4, R4
 	SUBS $1, R15, R15
-	BNE l381
-l380:
+	BNE l375
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l386
+	CBZ R4, l380
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -2799,126 +2795,126 @@ l380:
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R4), F18
 	WORD $0x4eb28421 // add v1.4s, v1.4s, v18.4s
-	TBZ $2, R0, l388
+	TBZ $2, R0, l382
 	FMOVQ 32(R4), F18
-	B l387
-l388:
-	TBZ $1, R0, l389
+	B l381
+l382:
+	TBZ $1, R0, l383
 	FMOVD 32(R4), F18
-	TBZ $0, R0, l387
+	TBZ $0, R0, l381
 	ADD $40, R4, R11
 	VLD1 (R11), V18.S[2]
-	B l387
-l389:
+	B l381
+l383:
 	FMOVS 32(R4), F18
-l387:
+l381:
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
 	WORD $0x3ce66892 // ldr q18, [x4, x6]
 	WORD $0x4eb28463 // add v3.4s, v3.4s, v18.4s
 	ADD R6<<0, R4, R11
 	FMOVQ 16(R11), F18
 	WORD $0x4eb28484 // add v4.4s, v4.4s, v18.4s
-	TBZ $2, R0, l392
+	TBZ $2, R0, l386
 	FMOVQ 32(R11), F18
-	B l391
-l392:
-	TBZ $1, R0, l393
+	B l385
+l386:
+	TBZ $1, R0, l387
 	ADD R6<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l391
+	TBZ $0, R0, l385
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l391
-l393:
+	B l385
+l387:
 	ADD R6<<0, R4, R6
 	FMOVS 32(R6), F18
-l391:
+l385:
 	WORD $0x4eb284a5 // add v5.4s, v5.4s, v18.4s
 	WORD $0x3ce76892 // ldr q18, [x4, x7]
 	WORD $0x4eb284c6 // add v6.4s, v6.4s, v18.4s
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb284e7 // add v7.4s, v7.4s, v18.4s
-	TBZ $2, R0, l396
+	TBZ $2, R0, l390
 	FMOVQ 32(R6), F18
-	B l395
-l396:
-	TBZ $1, R0, l397
+	B l389
+l390:
+	TBZ $1, R0, l391
 	ADD R7<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l395
+	TBZ $0, R0, l389
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l395
-l397:
+	B l389
+l391:
 	ADD R7<<0, R4, R6
 	FMOVS 32(R6), F18
-l395:
+l389:
 	WORD $0x4eb28508 // add v8.4s, v8.4s, v18.4s
 	WORD $0x3ce86892 // ldr q18, [x4, x8]
 	WORD $0x4eb28529 // add v9.4s, v9.4s, v18.4s
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb2854a // add v10.4s, v10.4s, v18.4s
-	TBZ $2, R0, l400
+	TBZ $2, R0, l394
 	FMOVQ 32(R6), F18
-	B l399
-l400:
-	TBZ $1, R0, l401
+	B l393
+l394:
+	TBZ $1, R0, l395
 	ADD R8<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l399
+	TBZ $0, R0, l393
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l399
-l401:
+	B l393
+l395:
 	ADD R8<<0, R4, R6
 	FMOVS 32(R6), F18
-l399:
+l393:
 	WORD $0x4eb2856b // add v11.4s, v11.4s, v18.4s
 	WORD $0x3ce96892 // ldr q18, [x4, x9]
 	WORD $0x4eb2858c // add v12.4s, v12.4s, v18.4s
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb285ad // add v13.4s, v13.4s, v18.4s
-	TBZ $2, R0, l404
+	TBZ $2, R0, l398
 	FMOVQ 32(R6), F18
-	B l403
-l404:
-	TBZ $1, R0, l405
+	B l397
+l398:
+	TBZ $1, R0, l399
 	ADD R9<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l403
+	TBZ $0, R0, l397
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l403
-l405:
+	B l397
+l399:
 	ADD R9<<0, R4, R6
 	FMOVS 32(R6), F18
-l403:
+l397:
 	WORD $0x4eb285ce // add v14.4s, v14.4s, v18.4s
 	WORD $0x3cea6892 // ldr q18, [x4, x10]
 	WORD $0x4eb285ef // add v15.4s, v15.4s, v18.4s
 	ADD R10<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	TBZ $2, R0, l408
+	TBZ $2, R0, l402
 	FMOVQ 32(R6), F18
-	B l407
-l408:
-	TBZ $1, R0, l409
+	B l401
+l402:
+	TBZ $1, R0, l403
 	ADD R10<<0, R4, R4
 	FMOVD 32(R4), F18
-	TBZ $0, R0, l407
+	TBZ $0, R0, l401
 	ADD $40, R4, R4
 	VLD1 (R4), V18.S[2]
-	B l407
-l409:
+	B l401
+l403:
 	ADD R10<<0, R4, R4
 	FMOVS 32(R4), F18
-l407:
+l401:
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-l386:
+l380:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -2926,135 +2922,135 @@ l386:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l411
+	CBZ R10, l405
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l412
+	CBZ R10, l406
 	FMOVQ (R4), F18
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R4), F18
 	WORD $0x4eb28421 // add v1.4s, v1.4s, v18.4s
-	TBZ $2, R0, l414
+	TBZ $2, R0, l408
 	FMOVQ 32(R4), F18
-	B l413
-l414:
-	TBZ $1, R0, l415
+	B l407
+l408:
+	TBZ $1, R0, l409
 	FMOVD 32(R4), F18
-	TBZ $0, R0, l413
+	TBZ $0, R0, l407
 	ADD $40, R4, R10
 	VLD1 (R10), V18.S[2]
-	B l413
-l415:
+	B l407
+l409:
 	FMOVS 32(R4), F18
-l413:
+l407:
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
 	WORD $0x3ce56892 // ldr q18, [x4, x5]
 	WORD $0x4eb28463 // add v3.4s, v3.4s, v18.4s
 	ADD R5<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb28484 // add v4.4s, v4.4s, v18.4s
-	TBZ $2, R0, l418
+	TBZ $2, R0, l412
 	FMOVQ 32(R10), F18
-	B l417
-l418:
-	TBZ $1, R0, l419
+	B l411
+l412:
+	TBZ $1, R0, l413
 	ADD R5<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l417
+	TBZ $0, R0, l411
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l417
-l419:
+	B l411
+l413:
 	ADD R5<<0, R4, R10
 	FMOVS 32(R10), F18
-l417:
+l411:
 	WORD $0x4eb284a5 // add v5.4s, v5.4s, v18.4s
 	WORD $0x3ce66892 // ldr q18, [x4, x6]
 	WORD $0x4eb284c6 // add v6.4s, v6.4s, v18.4s
 	ADD R6<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb284e7 // add v7.4s, v7.4s, v18.4s
-	TBZ $2, R0, l422
+	TBZ $2, R0, l416
 	FMOVQ 32(R10), F18
-	B l421
-l422:
-	TBZ $1, R0, l423
+	B l415
+l416:
+	TBZ $1, R0, l417
 	ADD R6<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l421
+	TBZ $0, R0, l415
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l421
-l423:
+	B l415
+l417:
 	ADD R6<<0, R4, R10
 	FMOVS 32(R10), F18
-l421:
+l415:
 	WORD $0x4eb28508 // add v8.4s, v8.4s, v18.4s
 	WORD $0x3ce76892 // ldr q18, [x4, x7]
 	WORD $0x4eb28529 // add v9.4s, v9.4s, v18.4s
 	ADD R7<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb2854a // add v10.4s, v10.4s, v18.4s
-	TBZ $2, R0, l426
+	TBZ $2, R0, l420
 	FMOVQ 32(R10), F18
-	B l425
-l426:
-	TBZ $1, R0, l427
+	B l419
+l420:
+	TBZ $1, R0, l421
 	ADD R7<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l425
+	TBZ $0, R0, l419
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l425
-l427:
+	B l419
+l421:
 	ADD R7<<0, R4, R10
 	FMOVS 32(R10), F18
-l425:
+l419:
 	WORD $0x4eb2856b // add v11.4s, v11.4s, v18.4s
 	WORD $0x3ce86892 // ldr q18, [x4, x8]
 	WORD $0x4eb2858c // add v12.4s, v12.4s, v18.4s
 	ADD R8<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb285ad // add v13.4s, v13.4s, v18.4s
-	TBZ $2, R0, l430
+	TBZ $2, R0, l424
 	FMOVQ 32(R10), F18
-	B l429
-l430:
-	TBZ $1, R0, l431
+	B l423
+l424:
+	TBZ $1, R0, l425
 	ADD R8<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l429
+	TBZ $0, R0, l423
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l429
-l431:
+	B l423
+l425:
 	ADD R8<<0, R4, R10
 	FMOVS 32(R10), F18
-l429:
+l423:
 	WORD $0x4eb285ce // add v14.4s, v14.4s, v18.4s
 	WORD $0x3ce96892 // ldr q18, [x4, x9]
 	WORD $0x4eb285ef // add v15.4s, v15.4s, v18.4s
 	ADD R9<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	TBZ $2, R0, l434
+	TBZ $2, R0, l428
 	FMOVQ 32(R10), F18
-	B l433
-l434:
-	TBZ $1, R0, l435
+	B l427
+l428:
+	TBZ $1, R0, l429
 	ADD R9<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l433
+	TBZ $0, R0, l427
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l433
-l435:
+	B l427
+l429:
 	ADD R9<<0, R4, R10
 	FMOVS 32(R10), F18
-l433:
+l427:
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-l412:
-l411:
+l406:
+l405:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R10
 	FSTPQ (F3, F4), (R10)
@@ -3066,16 +3062,16 @@ l411:
 	FSTPQ (F12, F13), (R13)
 	ADD R9<<0, R4, R14
 	FSTPQ (F15, F16), (R14)
-	TBZ $2, R0, l438
+	TBZ $2, R0, l432
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R10)
 	FMOVQ F8, 32(R11)
 	FMOVQ F11, 32(R12)
 	FMOVQ F14, 32(R13)
 	FMOVQ F17, 32(R14)
-	B l437
-l438:
-	TBZ $1, R0, l439
+	B l431
+l432:
+	TBZ $1, R0, l433
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
@@ -3087,7 +3083,7 @@ l438:
 	FMOVD F14, 32(R8)
 	ADD R9<<0, R4, R9
 	FMOVD F17, 32(R9)
-	TBZ $0, R0, l437
+	TBZ $0, R0, l431
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
@@ -3100,8 +3096,8 @@ l438:
 	VST1 V14.S[2], (R4)
 	ADD $40, R9, R4
 	VST1 V17.S[2], (R4)
-	B l437
-l439:
+	B l431
+l433:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F5, 32(R5)
@@ -3113,9 +3109,9 @@ l439:
 	FMOVS F14, 32(R5)
 	ADD R9<<0, R4, R4
 	FMOVS F17, 32(R4)
-l437:
-	B l254
-l379:
+l431:
+	B l251
+l374:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -3175,22 +3171,22 @@ l379:
 	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l442:
+l435:
 	FLDPQ (R4), (F24, F25)
 	FMOVQ 32(R4), F26
-	TBZ $2, R0, l444
+	TBZ $2, R0, l437
 	FMOVQ 48(R4), F27
-	B l443
-l444:
-	TBZ $1, R0, l445
+	B l436
+l437:
+	TBZ $1, R0, l438
 	FMOVD 48(R4), F27
-	TBZ $0, R0, l443
+	TBZ $0, R0, l436
 	ADD $56, R4, R16
 	VLD1 (R16), V27.S[2]
-	B l443
-l445:
+	B l436
+l438:
 	FMOVS 48(R4), F27
-l443:
+l436:
 	FMOVS (R8), F28
 	WORD $0x6f9ce300 // udot v0.4s, v24.16b, v28.4b[0]
 	WORD $0x6f9ce321 // udot v1.4s, v25.16b, v28.4b[0]
@@ -3228,11 +3224,10 @@ l443:
 	ADD R14, R8, R8
 	ADD R19, R4, R4
 	SUBS $1, R15, R15
-	BNE l442
-l441:
+	BNE l435
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l447
+	CBZ R4, l440
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -3254,19 +3249,19 @@ l441:
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R4), F24
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
-	TBZ $2, R0, l449
+	TBZ $2, R0, l442
 	FMOVQ 48(R4), F24
-	B l448
-l449:
-	TBZ $1, R0, l450
+	B l441
+l442:
+	TBZ $1, R0, l443
 	FMOVD 48(R4), F24
-	TBZ $0, R0, l448
+	TBZ $0, R0, l441
 	ADD $56, R4, R11
 	VLD1 (R11), V24.S[2]
-	B l448
-l450:
+	B l441
+l443:
 	FMOVS 48(R4), F24
-l448:
+l441:
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
@@ -3275,21 +3270,21 @@ l448:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R11), F24
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
-	TBZ $2, R0, l453
+	TBZ $2, R0, l446
 	FMOVQ 48(R11), F24
-	B l452
-l453:
-	TBZ $1, R0, l454
+	B l445
+l446:
+	TBZ $1, R0, l447
 	ADD R6<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l452
+	TBZ $0, R0, l445
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l452
-l454:
+	B l445
+l447:
 	ADD R6<<0, R4, R6
 	FMOVS 48(R6), F24
-l452:
+l445:
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
@@ -3298,21 +3293,21 @@ l452:
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l457
+	TBZ $2, R0, l450
 	FMOVQ 48(R6), F24
-	B l456
-l457:
-	TBZ $1, R0, l458
+	B l449
+l450:
+	TBZ $1, R0, l451
 	ADD R7<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l456
+	TBZ $0, R0, l449
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l456
-l458:
+	B l449
+l451:
 	ADD R7<<0, R4, R6
 	FMOVS 48(R6), F24
-l456:
+l449:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
@@ -3321,21 +3316,21 @@ l456:
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
-	TBZ $2, R0, l461
+	TBZ $2, R0, l454
 	FMOVQ 48(R6), F24
-	B l460
-l461:
-	TBZ $1, R0, l462
+	B l453
+l454:
+	TBZ $1, R0, l455
 	ADD R8<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l460
+	TBZ $0, R0, l453
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l460
-l462:
+	B l453
+l455:
 	ADD R8<<0, R4, R6
 	FMOVS 48(R6), F24
-l460:
+l453:
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
@@ -3344,21 +3339,21 @@ l460:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
-	TBZ $2, R0, l465
+	TBZ $2, R0, l458
 	FMOVQ 48(R6), F24
-	B l464
-l465:
-	TBZ $1, R0, l466
+	B l457
+l458:
+	TBZ $1, R0, l459
 	ADD R9<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l464
+	TBZ $0, R0, l457
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l464
-l466:
+	B l457
+l459:
 	ADD R9<<0, R4, R6
 	FMOVS 48(R6), F24
-l464:
+l457:
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
 	WORD $0x3cea6898 // ldr q24, [x4, x10]
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
@@ -3367,23 +3362,23 @@ l464:
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l469
+	TBZ $2, R0, l462
 	FMOVQ 48(R6), F24
-	B l468
-l469:
-	TBZ $1, R0, l470
+	B l461
+l462:
+	TBZ $1, R0, l463
 	ADD R10<<0, R4, R4
 	FMOVD 48(R4), F24
-	TBZ $0, R0, l468
+	TBZ $0, R0, l461
 	ADD $56, R4, R4
 	VLD1 (R4), V24.S[2]
-	B l468
-l470:
+	B l461
+l463:
 	ADD R10<<0, R4, R4
 	FMOVS 48(R4), F24
-l468:
+l461:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l447:
+l440:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -3391,29 +3386,29 @@ l447:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l472
+	CBZ R10, l465
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l473
+	CBZ R10, l466
 	FMOVQ (R4), F24
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R4), F24
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
-	TBZ $2, R0, l475
+	TBZ $2, R0, l468
 	FMOVQ 48(R4), F24
-	B l474
-l475:
-	TBZ $1, R0, l476
+	B l467
+l468:
+	TBZ $1, R0, l469
 	FMOVD 48(R4), F24
-	TBZ $0, R0, l474
+	TBZ $0, R0, l467
 	ADD $56, R4, R10
 	VLD1 (R10), V24.S[2]
-	B l474
-l476:
+	B l467
+l469:
 	FMOVS 48(R4), F24
-l474:
+l467:
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	WORD $0x3ce56898 // ldr q24, [x4, x5]
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
@@ -3422,21 +3417,21 @@ l474:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
-	TBZ $2, R0, l479
+	TBZ $2, R0, l472
 	FMOVQ 48(R10), F24
-	B l478
-l479:
-	TBZ $1, R0, l480
+	B l471
+l472:
+	TBZ $1, R0, l473
 	ADD R5<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l478
+	TBZ $0, R0, l471
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l478
-l480:
+	B l471
+l473:
 	ADD R5<<0, R4, R10
 	FMOVS 48(R10), F24
-l478:
+l471:
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
@@ -3445,21 +3440,21 @@ l478:
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l483
+	TBZ $2, R0, l476
 	FMOVQ 48(R10), F24
-	B l482
-l483:
-	TBZ $1, R0, l484
+	B l475
+l476:
+	TBZ $1, R0, l477
 	ADD R6<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l482
+	TBZ $0, R0, l475
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l482
-l484:
+	B l475
+l477:
 	ADD R6<<0, R4, R10
 	FMOVS 48(R10), F24
-l482:
+l475:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
@@ -3468,21 +3463,21 @@ l482:
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
-	TBZ $2, R0, l487
+	TBZ $2, R0, l480
 	FMOVQ 48(R10), F24
-	B l486
-l487:
-	TBZ $1, R0, l488
+	B l479
+l480:
+	TBZ $1, R0, l481
 	ADD R7<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l486
+	TBZ $0, R0, l479
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l486
-l488:
+	B l479
+l481:
 	ADD R7<<0, R4, R10
 	FMOVS 48(R10), F24
-l486:
+l479:
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
@@ -3491,21 +3486,21 @@ l486:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
-	TBZ $2, R0, l491
+	TBZ $2, R0, l484
 	FMOVQ 48(R10), F24
-	B l490
-l491:
-	TBZ $1, R0, l492
+	B l483
+l484:
+	TBZ $1, R0, l485
 	ADD R8<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l490
+	TBZ $0, R0, l483
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l490
-l492:
+	B l483
+l485:
 	ADD R8<<0, R4, R10
 	FMOVS 48(R10), F24
-l490:
+l483:
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
@@ -3514,24 +3509,24 @@ l490:
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l495
+	TBZ $2, R0, l488
 	FMOVQ 48(R10), F24
-	B l494
-l495:
-	TBZ $1, R0, l496
+	B l487
+l488:
+	TBZ $1, R0, l489
 	ADD R9<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l494
+	TBZ $0, R0, l487
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l494
-l496:
+	B l487
+l489:
 	ADD R9<<0, R4, R10
 	FMOVS 48(R10), F24
-l494:
+l487:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l473:
-l472:
+l466:
+l465:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
 	ADD R5<<0, R4, R10
@@ -3549,16 +3544,16 @@ l472:
 	ADD R9<<0, R4, R14
 	FSTPQ (F20, F21), (R14)
 	FMOVQ F22, 32(R14)
-	TBZ $2, R0, l499
+	TBZ $2, R0, l492
 	FMOVQ F3, 48(R4)
 	FMOVQ F7, 48(R10)
 	FMOVQ F11, 48(R11)
 	FMOVQ F15, 48(R12)
 	FMOVQ F19, 48(R13)
 	FMOVQ F23, 48(R14)
-	B l498
-l499:
-	TBZ $1, R0, l500
+	B l491
+l492:
+	TBZ $1, R0, l493
 	FMOVD F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F7, 48(R5)
@@ -3570,7 +3565,7 @@ l499:
 	FMOVD F19, 48(R8)
 	ADD R9<<0, R4, R9
 	FMOVD F23, 48(R9)
-	TBZ $0, R0, l498
+	TBZ $0, R0, l491
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
 	ADD $56, R5, R4
@@ -3583,8 +3578,8 @@ l499:
 	VST1 V19.S[2], (R4)
 	ADD $56, R9, R4
 	VST1 V23.S[2], (R4)
-	B l498
-l500:
+	B l491
+l493:
 	FMOVS F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F7, 48(R5)
@@ -3596,9 +3591,9 @@ l500:
 	FMOVS F19, 48(R5)
 	ADD R9<<0, R4, R4
 	FMOVS F23, 48(R4)
-l498:
-l254:
-l253:
+l491:
+l251:
+l250:
 	MOVD b_ARow+80(FP), R4
 	MOVD $6, R5
 	MUL R5, R4, R4
@@ -3609,17 +3604,17 @@ l253:
 	ADD R4, R2, R2
 	SUB $6, R3, R3
 	CMP $6, R3
-	BGE l242
-l241:
+	BGE l239
+l238:
 	CMP $4, R3
-	BLT l502
-l503:
+	BLT l495
+l496:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
 	CMP $16, R6
-	BLT l504
-l505:
+	BLT l497
+l498:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -3662,45 +3657,13 @@ l505:
 	MOVD b_AStep+88(FP), R14
 	MOVD b_Flags+208(FP), R15
 	AND $4, R15, R15
-	CBZ R15, l507
-	MOVD b_BAhead+200(FP), R7
-	MOVD b_K+64(FP), R15
-	MOVD b_BStep+112(FP), R16
-l508:
-	FLDPQ (R13), (F16, F17)
-	FLDPQ 32(R13), (F18, F19)
-	FMOVS (R9), F20
-	WORD $0x6f94e200 // udot v0.4s, v16.16b, v20.4b[0]
-	WORD $0x6f94e221 // udot v1.4s, v17.16b, v20.4b[0]
-	WORD $0x6f94e242 // udot v2.4s, v18.16b, v20.4b[0]
-	WORD $0x6f94e263 // udot v3.4s, v19.16b, v20.4b[0]
-	FMOVS (R9)(R10), F20
-	WORD $0x6f94e204 // udot v4.4s, v16.16b, v20.4b[0]
-	WORD $0x6f94e225 // udot v5.4s, v17.16b, v20.4b[0]
-	WORD $0x6f94e246 // udot v6.4s, v18.16b, v20.4b[0]
-	WORD $0x6f94e267 // udot v7.4s, v19.16b, v20.4b[0]
-	FMOVS (R9)(R11), F20
-	WORD $0x6f94e208 // udot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x6f94e229 // udot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x6f94e24a // udot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x6f94e26b // udot v11.4s, v19.16b, v20.4b[0]
-	FMOVS (R9)(R12), F20
-	WORD $0x6f94e20c // udot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x6f94e22d // udot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x6f94e24e // udot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x6f94e26f // udot v15.4s, v19.16b, v20.4b[0]
-	WORD $0xf8a769a0 // prfm pldl1keep, [x13, x7]
-	ADD R14, R9, R9
-	ADD R16, R13, R13
-	SUBS $1, R15, R15
-	BNE l508
-	B l506
-l507:
+	CMP $0, R15
+	BGT l500
 	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R16
 	MOVD b_BStep+112(FP), R17
 	PCALIGN $32
-l509:
+l501:
 	FLDPQ (R13), (F16, F17)
 	FLDPQ 32(R13), (F18, F19)
 	FMOVS (R9), F20
@@ -3730,11 +3693,45 @@ l509:
 	ADD R14, R9, R9
 	ADD R17, R13, R13
 	SUBS $1, R15, R15
-	BNE l509
-l506:
+	BNE l501
+	B l499
+l500:
+	MOVD b_BAhead+200(FP), R7
+	MOVD b_K+64(FP), R15
+	MOVD b_BStep+112(FP), R16
+	PCALIGN $32
+l502:
+	FLDPQ (R13), (F16, F17)
+	FLDPQ 32(R13), (F18, F19)
+	FMOVS (R9), F20
+	WORD $0x6f94e200 // udot v0.4s, v16.16b, v20.4b[0]
+	WORD $0x6f94e221 // udot v1.4s, v17.16b, v20.4b[0]
+	WORD $0x6f94e242 // udot v2.4s, v18.16b, v20.4b[0]
+	WORD $0x6f94e263 // udot v3.4s, v19.16b, v20.4b[0]
+	FMOVS (R9)(R10), F20
+	WORD $0x6f94e204 // udot v4.4s, v16.16b, v20.4b[0]
+	WORD $0x6f94e225 // udot v5.4s, v17.16b, v20.4b[0]
+	WORD $0x6f94e246 // udot v6.4s, v18.16b, v20.4b[0]
+	WORD $0x6f94e267 // udot v7.4s, v19.16b, v20.4b[0]
+	FMOVS (R9)(R11), F20
+	WORD $0x6f94e208 // udot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x6f94e229 // udot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x6f94e24a // udot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x6f94e26b // udot v11.4s, v19.16b, v20.4b[0]
+	FMOVS (R9)(R12), F20
+	WORD $0x6f94e20c // udot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x6f94e22d // udot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x6f94e24e // udot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x6f94e26f // udot v15.4s, v19.16b, v20.4b[0]
+	WORD $0xf8a769a0 // prfm pldl1keep, [x13, x7]
+	ADD R14, R9, R9
+	ADD R16, R13, R13
+	SUBS $1, R15, R15
+	BNE l502
+l499:
 	MOVD R8, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R7
-	CBZ R7, l510
+	CBZ R7, l503
 	MOVD R5, R7
 	SUB R2, R7, R7
 	MOVD b_M+48(FP), R8
@@ -3783,16 +3780,16 @@ l506:
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R7), F16
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l510:
+l503:
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
 	MOVD b_Flags+208(FP), R11
-	CBZ R11, l511
+	CBZ R11, l504
 	MOVD b_Flags+208(FP), R11
 	AND $1, R11, R11
-	CBZ R11, l512
+	CBZ R11, l505
 	FMOVQ (R7), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R7), F16
@@ -3828,8 +3825,8 @@ l510:
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R11), F16
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l512:
-l511:
+l505:
+l504:
 	FSTPQ (F0, F1), (R7)
 	FSTPQ (F2, F3), 32(R7)
 	ADD R8<<0, R7, R8
@@ -3846,11 +3843,11 @@ l511:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l505
-l504:
-	CBZ R6, l513
+	BGE l498
+l497:
+	CBZ R6, l506
 	CMP $4, R6
-	BGT l515
+	BGT l508
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -3882,20 +3879,20 @@ l504:
 	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l517:
-	TBZ $2, R0, l519
+l509:
+	TBZ $2, R0, l511
 	FMOVQ (R4), F4
-	B l518
-l519:
-	TBZ $1, R0, l520
+	B l510
+l511:
+	TBZ $1, R0, l512
 	FMOVD (R4), F4
-	TBZ $0, R0, l518
+	TBZ $0, R0, l510
 	ADD $8, R4, R14
 	VLD1 (R14), V4.S[2]
-	B l518
-l520:
+	B l510
+l512:
 	FMOVS (R4), F4
-l518:
+l510:
 	FMOVS (R8), F5
 	WORD $0x6f85e080 // udot v0.4s, v4.16b, v5.4b[0]
 	FMOVS (R8)(R9), F5
@@ -3911,11 +3908,10 @@ l518:
 	ADD R12, R8, R8
 	ADD R16, R4, R4
 	SUBS $1, R13, R13
-	BNE l517
-l516:
+	BNE l509
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l522
+	CBZ R4, l514
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -3929,149 +3925,149 @@ l516:
 	MOVD b_DRow+168(FP), R6
 	ADD R6, R6, R7
 	ADD R6, R7, R8
-	TBZ $2, R0, l524
+	TBZ $2, R0, l516
 	FMOVQ (R4), F4
-	B l523
-l524:
-	TBZ $1, R0, l525
+	B l515
+l516:
+	TBZ $1, R0, l517
 	FMOVD (R4), F4
-	TBZ $0, R0, l523
+	TBZ $0, R0, l515
 	ADD $8, R4, R9
 	VLD1 (R9), V4.S[2]
-	B l523
-l525:
+	B l515
+l517:
 	FMOVS (R4), F4
-l523:
+l515:
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l528
+	TBZ $2, R0, l520
 	WORD $0x3ce66884 // ldr q4, [x4, x6]
-	B l527
-l528:
-	TBZ $1, R0, l529
+	B l519
+l520:
+	TBZ $1, R0, l521
 	FMOVD (R4)(R6), F4
-	TBZ $0, R0, l527
+	TBZ $0, R0, l519
 	ADD R6<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V4.S[2]
-	B l527
-l529:
+	B l519
+l521:
 	FMOVS (R4)(R6), F4
-l527:
+l519:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	TBZ $2, R0, l532
+	TBZ $2, R0, l524
 	WORD $0x3ce76884 // ldr q4, [x4, x7]
-	B l531
-l532:
-	TBZ $1, R0, l533
+	B l523
+l524:
+	TBZ $1, R0, l525
 	FMOVD (R4)(R7), F4
-	TBZ $0, R0, l531
+	TBZ $0, R0, l523
 	ADD R7<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V4.S[2]
-	B l531
-l533:
+	B l523
+l525:
 	FMOVS (R4)(R7), F4
-l531:
+l523:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l536
+	TBZ $2, R0, l528
 	WORD $0x3ce86884 // ldr q4, [x4, x8]
-	B l535
-l536:
-	TBZ $1, R0, l537
+	B l527
+l528:
+	TBZ $1, R0, l529
 	FMOVD (R4)(R8), F4
-	TBZ $0, R0, l535
+	TBZ $0, R0, l527
 	ADD R8<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V4.S[2]
-	B l535
-l537:
+	B l527
+l529:
 	FMOVS (R4)(R8), F4
-l535:
+l527:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l522:
+l514:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l539
+	CBZ R8, l531
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l540
-	TBZ $2, R0, l542
+	CBZ R8, l532
+	TBZ $2, R0, l534
 	FMOVQ (R4), F4
+	B l533
+l534:
+	TBZ $1, R0, l535
+	FMOVD (R4), F4
+	TBZ $0, R0, l533
+	ADD $8, R4, R8
+	VLD1 (R8), V4.S[2]
+	B l533
+l535:
+	FMOVS (R4), F4
+l533:
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	TBZ $2, R0, l538
+	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	B l537
+l538:
+	TBZ $1, R0, l539
+	FMOVD (R4)(R5), F4
+	TBZ $0, R0, l537
+	ADD R5<<0, R4, R8
+	ADD $8, R8, R8
+	VLD1 (R8), V4.S[2]
+	B l537
+l539:
+	FMOVS (R4)(R5), F4
+l537:
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	TBZ $2, R0, l542
+	WORD $0x3ce66884 // ldr q4, [x4, x6]
 	B l541
 l542:
 	TBZ $1, R0, l543
-	FMOVD (R4), F4
+	FMOVD (R4)(R6), F4
 	TBZ $0, R0, l541
-	ADD $8, R4, R8
+	ADD R6<<0, R4, R8
+	ADD $8, R8, R8
 	VLD1 (R8), V4.S[2]
 	B l541
 l543:
-	FMOVS (R4), F4
+	FMOVS (R4)(R6), F4
 l541:
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	TBZ $2, R0, l546
-	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	WORD $0x3ce76884 // ldr q4, [x4, x7]
 	B l545
 l546:
 	TBZ $1, R0, l547
-	FMOVD (R4)(R5), F4
+	FMOVD (R4)(R7), F4
 	TBZ $0, R0, l545
-	ADD R5<<0, R4, R8
+	ADD R7<<0, R4, R8
 	ADD $8, R8, R8
 	VLD1 (R8), V4.S[2]
 	B l545
 l547:
-	FMOVS (R4)(R5), F4
-l545:
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	TBZ $2, R0, l550
-	WORD $0x3ce66884 // ldr q4, [x4, x6]
-	B l549
-l550:
-	TBZ $1, R0, l551
-	FMOVD (R4)(R6), F4
-	TBZ $0, R0, l549
-	ADD R6<<0, R4, R8
-	ADD $8, R8, R8
-	VLD1 (R8), V4.S[2]
-	B l549
-l551:
-	FMOVS (R4)(R6), F4
-l549:
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l554
-	WORD $0x3ce76884 // ldr q4, [x4, x7]
-	B l553
-l554:
-	TBZ $1, R0, l555
-	FMOVD (R4)(R7), F4
-	TBZ $0, R0, l553
-	ADD R7<<0, R4, R8
-	ADD $8, R8, R8
-	VLD1 (R8), V4.S[2]
-	B l553
-l555:
 	FMOVS (R4)(R7), F4
-l553:
+l545:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l540:
-l539:
-	TBZ $2, R0, l558
+l532:
+l531:
+	TBZ $2, R0, l550
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
 	WORD $0x3ca66882 // str q2, [x4, x6]
 	WORD $0x3ca76883 // str q3, [x4, x7]
-	B l557
-l558:
-	TBZ $1, R0, l559
+	B l549
+l550:
+	TBZ $1, R0, l551
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
 	FMOVD F2, (R4)(R6)
 	FMOVD F3, (R4)(R7)
-	TBZ $0, R0, l557
+	TBZ $0, R0, l549
 	ADD $8, R4, R8
 	VST1 V0.S[2], (R8)
 	ADD R5<<0, R4, R5
@@ -4083,17 +4079,17 @@ l558:
 	ADD R7<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V3.S[2], (R4)
-	B l557
-l559:
+	B l549
+l551:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
 	FMOVS F2, (R4)(R6)
 	FMOVS F3, (R4)(R7)
-l557:
-	B l514
-l515:
+l549:
+	B l507
+l508:
 	CMP $8, R6
-	BGT l561
+	BGT l553
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -4129,21 +4125,21 @@ l515:
 	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l563:
+l554:
 	FMOVQ (R4), F8
-	TBZ $2, R0, l565
+	TBZ $2, R0, l556
 	FMOVQ 16(R4), F9
-	B l564
-l565:
-	TBZ $1, R0, l566
+	B l555
+l556:
+	TBZ $1, R0, l557
 	FMOVD 16(R4), F9
-	TBZ $0, R0, l564
+	TBZ $0, R0, l555
 	ADD $24, R4, R14
 	VLD1 (R14), V9.S[2]
-	B l564
-l566:
+	B l555
+l557:
 	FMOVS 16(R4), F9
-l564:
+l555:
 	FMOVS (R8), F10
 	WORD $0x6f8ae100 // udot v0.4s, v8.16b, v10.4b[0]
 	WORD $0x6f8ae121 // udot v1.4s, v9.16b, v10.4b[0]
@@ -4163,11 +4159,10 @@ l564:
 	ADD R12, R8, R8
 	ADD R16, R4, R4
 	SUBS $1, R13, R13
-	BNE l563
-l562:
+	BNE l554
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l568
+	CBZ R4, l559
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -4183,167 +4178,167 @@ l562:
 	ADD R6, R7, R8
 	FMOVQ (R4), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l570
+	TBZ $2, R0, l561
 	FMOVQ 16(R4), F8
-	B l569
-l570:
-	TBZ $1, R0, l571
+	B l560
+l561:
+	TBZ $1, R0, l562
 	FMOVD 16(R4), F8
-	TBZ $0, R0, l569
+	TBZ $0, R0, l560
 	ADD $24, R4, R9
 	VLD1 (R9), V8.S[2]
-	B l569
-l571:
+	B l560
+l562:
 	FMOVS 16(R4), F8
-l569:
+l560:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l574
+	TBZ $2, R0, l565
 	ADD R6<<0, R4, R6
 	FMOVQ 16(R6), F8
-	B l573
-l574:
-	TBZ $1, R0, l575
+	B l564
+l565:
+	TBZ $1, R0, l566
 	ADD R6<<0, R4, R6
 	FMOVD 16(R6), F8
-	TBZ $0, R0, l573
+	TBZ $0, R0, l564
 	ADD $24, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l573
-l575:
+	B l564
+l566:
 	ADD R6<<0, R4, R6
 	FMOVS 16(R6), F8
-l573:
+l564:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l578
+	TBZ $2, R0, l569
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F8
-	B l577
-l578:
-	TBZ $1, R0, l579
+	B l568
+l569:
+	TBZ $1, R0, l570
 	ADD R7<<0, R4, R6
 	FMOVD 16(R6), F8
-	TBZ $0, R0, l577
+	TBZ $0, R0, l568
 	ADD $24, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l577
-l579:
+	B l568
+l570:
 	ADD R7<<0, R4, R6
 	FMOVS 16(R6), F8
-l577:
+l568:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l582
+	TBZ $2, R0, l573
 	ADD R8<<0, R4, R4
 	FMOVQ 16(R4), F8
-	B l581
-l582:
-	TBZ $1, R0, l583
+	B l572
+l573:
+	TBZ $1, R0, l574
 	ADD R8<<0, R4, R4
 	FMOVD 16(R4), F8
-	TBZ $0, R0, l581
+	TBZ $0, R0, l572
 	ADD $24, R4, R4
 	VLD1 (R4), V8.S[2]
-	B l581
-l583:
+	B l572
+l574:
 	ADD R8<<0, R4, R4
 	FMOVS 16(R4), F8
-l581:
+l572:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l568:
+l559:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l585
+	CBZ R8, l576
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l586
+	CBZ R8, l577
 	FMOVQ (R4), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l588
+	TBZ $2, R0, l579
 	FMOVQ 16(R4), F8
-	B l587
-l588:
-	TBZ $1, R0, l589
+	B l578
+l579:
+	TBZ $1, R0, l580
 	FMOVD 16(R4), F8
-	TBZ $0, R0, l587
+	TBZ $0, R0, l578
 	ADD $24, R4, R8
 	VLD1 (R8), V8.S[2]
-	B l587
-l589:
+	B l578
+l580:
 	FMOVS 16(R4), F8
-l587:
+l578:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	WORD $0x3ce56888 // ldr q8, [x4, x5]
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l592
+	TBZ $2, R0, l583
 	ADD R5<<0, R4, R8
 	FMOVQ 16(R8), F8
-	B l591
-l592:
-	TBZ $1, R0, l593
+	B l582
+l583:
+	TBZ $1, R0, l584
 	ADD R5<<0, R4, R8
 	FMOVD 16(R8), F8
-	TBZ $0, R0, l591
+	TBZ $0, R0, l582
 	ADD $24, R8, R8
 	VLD1 (R8), V8.S[2]
-	B l591
-l593:
+	B l582
+l584:
 	ADD R5<<0, R4, R8
 	FMOVS 16(R8), F8
-l591:
+l582:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l596
+	TBZ $2, R0, l587
 	ADD R6<<0, R4, R8
 	FMOVQ 16(R8), F8
-	B l595
-l596:
-	TBZ $1, R0, l597
+	B l586
+l587:
+	TBZ $1, R0, l588
 	ADD R6<<0, R4, R8
 	FMOVD 16(R8), F8
-	TBZ $0, R0, l595
+	TBZ $0, R0, l586
 	ADD $24, R8, R8
 	VLD1 (R8), V8.S[2]
-	B l595
-l597:
+	B l586
+l588:
 	ADD R6<<0, R4, R8
 	FMOVS 16(R8), F8
-l595:
+l586:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l600
+	TBZ $2, R0, l591
 	ADD R7<<0, R4, R8
 	FMOVQ 16(R8), F8
-	B l599
-l600:
-	TBZ $1, R0, l601
+	B l590
+l591:
+	TBZ $1, R0, l592
 	ADD R7<<0, R4, R8
 	FMOVD 16(R8), F8
-	TBZ $0, R0, l599
+	TBZ $0, R0, l590
 	ADD $24, R8, R8
 	VLD1 (R8), V8.S[2]
-	B l599
-l601:
+	B l590
+l592:
 	ADD R7<<0, R4, R8
 	FMOVS 16(R8), F8
-l599:
+l590:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l586:
-l585:
+l577:
+l576:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
 	WORD $0x3ca66884 // str q4, [x4, x6]
 	WORD $0x3ca76886 // str q6, [x4, x7]
-	TBZ $2, R0, l604
+	TBZ $2, R0, l595
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVQ F3, 16(R5)
@@ -4351,9 +4346,9 @@ l585:
 	FMOVQ F5, 16(R5)
 	ADD R7<<0, R4, R4
 	FMOVQ F7, 16(R4)
-	B l603
-l604:
-	TBZ $1, R0, l605
+	B l594
+l595:
+	TBZ $1, R0, l596
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
@@ -4361,7 +4356,7 @@ l604:
 	FMOVD F5, 16(R6)
 	ADD R7<<0, R4, R7
 	FMOVD F7, 16(R7)
-	TBZ $0, R0, l603
+	TBZ $0, R0, l594
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
@@ -4370,8 +4365,8 @@ l604:
 	VST1 V5.S[2], (R4)
 	ADD $24, R7, R4
 	VST1 V7.S[2], (R4)
-	B l603
-l605:
+	B l594
+l596:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F3, 16(R5)
@@ -4379,11 +4374,11 @@ l605:
 	FMOVS F5, 16(R5)
 	ADD R7<<0, R4, R4
 	FMOVS F7, 16(R4)
-l603:
-	B l514
-l561:
+l594:
+	B l507
+l553:
 	CMP $12, R6
-	BGT l607
+	BGT l598
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -4423,21 +4418,21 @@ l561:
 	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l609:
+l599:
 	FLDPQ (R4), (F12, F13)
-	TBZ $2, R0, l611
+	TBZ $2, R0, l601
 	FMOVQ 32(R4), F14
-	B l610
-l611:
-	TBZ $1, R0, l612
+	B l600
+l601:
+	TBZ $1, R0, l602
 	FMOVD 32(R4), F14
-	TBZ $0, R0, l610
+	TBZ $0, R0, l600
 	ADD $40, R4, R14
 	VLD1 (R14), V14.S[2]
-	B l610
-l612:
+	B l600
+l602:
 	FMOVS 32(R4), F14
-l610:
+l600:
 	FMOVS (R8), F15
 	WORD $0x6f8fe180 // udot v0.4s, v12.16b, v15.4b[0]
 	WORD $0x6f8fe1a1 // udot v1.4s, v13.16b, v15.4b[0]
@@ -4461,11 +4456,10 @@ l610:
 	ADD R12, R8, R8
 	ADD R16, R4, R4
 	SUBS $1, R13, R13
-	BNE l609
-l608:
+	BNE l599
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l614
+	CBZ R4, l604
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -4483,176 +4477,176 @@ l608:
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R4), F12
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	TBZ $2, R0, l616
+	TBZ $2, R0, l606
 	FMOVQ 32(R4), F12
-	B l615
-l616:
-	TBZ $1, R0, l617
+	B l605
+l606:
+	TBZ $1, R0, l607
 	FMOVD 32(R4), F12
-	TBZ $0, R0, l615
+	TBZ $0, R0, l605
 	ADD $40, R4, R9
 	VLD1 (R9), V12.S[2]
-	B l615
-l617:
+	B l605
+l607:
 	FMOVS 32(R4), F12
-l615:
+l605:
 	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
 	WORD $0x3ce6688c // ldr q12, [x4, x6]
 	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
 	ADD R6<<0, R4, R9
 	FMOVQ 16(R9), F12
 	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	TBZ $2, R0, l620
+	TBZ $2, R0, l610
 	FMOVQ 32(R9), F12
-	B l619
-l620:
-	TBZ $1, R0, l621
+	B l609
+l610:
+	TBZ $1, R0, l611
 	ADD R6<<0, R4, R6
 	FMOVD 32(R6), F12
-	TBZ $0, R0, l619
+	TBZ $0, R0, l609
 	ADD $40, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l619
-l621:
+	B l609
+l611:
 	ADD R6<<0, R4, R6
 	FMOVS 32(R6), F12
-l619:
+l609:
 	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x3ce7688c // ldr q12, [x4, x7]
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F12
 	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	TBZ $2, R0, l624
+	TBZ $2, R0, l614
 	FMOVQ 32(R6), F12
-	B l623
-l624:
-	TBZ $1, R0, l625
+	B l613
+l614:
+	TBZ $1, R0, l615
 	ADD R7<<0, R4, R6
 	FMOVD 32(R6), F12
-	TBZ $0, R0, l623
+	TBZ $0, R0, l613
 	ADD $40, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l623
-l625:
+	B l613
+l615:
 	ADD R7<<0, R4, R6
 	FMOVS 32(R6), F12
-l623:
+l613:
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
 	WORD $0x3ce8688c // ldr q12, [x4, x8]
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F12
 	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
-	TBZ $2, R0, l628
+	TBZ $2, R0, l618
 	FMOVQ 32(R6), F12
-	B l627
-l628:
-	TBZ $1, R0, l629
+	B l617
+l618:
+	TBZ $1, R0, l619
 	ADD R8<<0, R4, R4
 	FMOVD 32(R4), F12
-	TBZ $0, R0, l627
+	TBZ $0, R0, l617
 	ADD $40, R4, R4
 	VLD1 (R4), V12.S[2]
-	B l627
-l629:
+	B l617
+l619:
 	ADD R8<<0, R4, R4
 	FMOVS 32(R4), F12
-l627:
+l617:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l614:
+l604:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l631
+	CBZ R8, l621
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l632
+	CBZ R8, l622
 	FMOVQ (R4), F12
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R4), F12
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	TBZ $2, R0, l634
+	TBZ $2, R0, l624
 	FMOVQ 32(R4), F12
-	B l633
-l634:
-	TBZ $1, R0, l635
+	B l623
+l624:
+	TBZ $1, R0, l625
 	FMOVD 32(R4), F12
-	TBZ $0, R0, l633
+	TBZ $0, R0, l623
 	ADD $40, R4, R8
 	VLD1 (R8), V12.S[2]
-	B l633
-l635:
+	B l623
+l625:
 	FMOVS 32(R4), F12
-l633:
+l623:
 	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
 	WORD $0x3ce5688c // ldr q12, [x4, x5]
 	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
 	ADD R5<<0, R4, R8
 	FMOVQ 16(R8), F12
 	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	TBZ $2, R0, l638
+	TBZ $2, R0, l628
 	FMOVQ 32(R8), F12
-	B l637
-l638:
-	TBZ $1, R0, l639
+	B l627
+l628:
+	TBZ $1, R0, l629
 	ADD R5<<0, R4, R8
 	FMOVD 32(R8), F12
-	TBZ $0, R0, l637
+	TBZ $0, R0, l627
 	ADD $40, R8, R8
 	VLD1 (R8), V12.S[2]
-	B l637
-l639:
+	B l627
+l629:
 	ADD R5<<0, R4, R8
 	FMOVS 32(R8), F12
-l637:
+l627:
 	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x3ce6688c // ldr q12, [x4, x6]
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	ADD R6<<0, R4, R8
 	FMOVQ 16(R8), F12
 	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	TBZ $2, R0, l642
+	TBZ $2, R0, l632
 	FMOVQ 32(R8), F12
-	B l641
-l642:
-	TBZ $1, R0, l643
+	B l631
+l632:
+	TBZ $1, R0, l633
 	ADD R6<<0, R4, R8
 	FMOVD 32(R8), F12
-	TBZ $0, R0, l641
+	TBZ $0, R0, l631
 	ADD $40, R8, R8
 	VLD1 (R8), V12.S[2]
-	B l641
-l643:
+	B l631
+l633:
 	ADD R6<<0, R4, R8
 	FMOVS 32(R8), F12
-l641:
+l631:
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
 	WORD $0x3ce7688c // ldr q12, [x4, x7]
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	ADD R7<<0, R4, R8
 	FMOVQ 16(R8), F12
 	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
-	TBZ $2, R0, l646
+	TBZ $2, R0, l636
 	FMOVQ 32(R8), F12
-	B l645
-l646:
-	TBZ $1, R0, l647
+	B l635
+l636:
+	TBZ $1, R0, l637
 	ADD R7<<0, R4, R8
 	FMOVD 32(R8), F12
-	TBZ $0, R0, l645
+	TBZ $0, R0, l635
 	ADD $40, R8, R8
 	VLD1 (R8), V12.S[2]
-	B l645
-l647:
+	B l635
+l637:
 	ADD R7<<0, R4, R8
 	FMOVS 32(R8), F12
-l645:
+l635:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l632:
-l631:
+l622:
+l621:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R8
 	FSTPQ (F3, F4), (R8)
@@ -4660,14 +4654,14 @@ l631:
 	FSTPQ (F6, F7), (R9)
 	ADD R7<<0, R4, R10
 	FSTPQ (F9, F10), (R10)
-	TBZ $2, R0, l650
+	TBZ $2, R0, l640
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R8)
 	FMOVQ F8, 32(R9)
 	FMOVQ F11, 32(R10)
-	B l649
-l650:
-	TBZ $1, R0, l651
+	B l639
+l640:
+	TBZ $1, R0, l641
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
@@ -4675,7 +4669,7 @@ l650:
 	FMOVD F8, 32(R6)
 	ADD R7<<0, R4, R7
 	FMOVD F11, 32(R7)
-	TBZ $0, R0, l649
+	TBZ $0, R0, l639
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
@@ -4684,8 +4678,8 @@ l650:
 	VST1 V8.S[2], (R4)
 	ADD $40, R7, R4
 	VST1 V11.S[2], (R4)
-	B l649
-l651:
+	B l639
+l641:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F5, 32(R5)
@@ -4693,9 +4687,9 @@ l651:
 	FMOVS F8, 32(R5)
 	ADD R7<<0, R4, R4
 	FMOVS F11, 32(R4)
-l649:
-	B l514
-l607:
+l639:
+	B l507
+l598:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -4739,22 +4733,22 @@ l607:
 	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l654:
+l643:
 	FLDPQ (R4), (F16, F17)
 	FMOVQ 32(R4), F18
-	TBZ $2, R0, l656
+	TBZ $2, R0, l645
 	FMOVQ 48(R4), F19
-	B l655
-l656:
-	TBZ $1, R0, l657
+	B l644
+l645:
+	TBZ $1, R0, l646
 	FMOVD 48(R4), F19
-	TBZ $0, R0, l655
+	TBZ $0, R0, l644
 	ADD $56, R4, R14
 	VLD1 (R14), V19.S[2]
-	B l655
-l657:
+	B l644
+l646:
 	FMOVS 48(R4), F19
-l655:
+l644:
 	FMOVS (R8), F20
 	WORD $0x6f94e200 // udot v0.4s, v16.16b, v20.4b[0]
 	WORD $0x6f94e221 // udot v1.4s, v17.16b, v20.4b[0]
@@ -4782,11 +4776,10 @@ l655:
 	ADD R12, R8, R8
 	ADD R16, R4, R4
 	SUBS $1, R13, R13
-	BNE l654
-l653:
+	BNE l643
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l659
+	CBZ R4, l648
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -4806,19 +4799,19 @@ l653:
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R4), F16
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l661
+	TBZ $2, R0, l650
 	FMOVQ 48(R4), F16
-	B l660
-l661:
-	TBZ $1, R0, l662
+	B l649
+l650:
+	TBZ $1, R0, l651
 	FMOVD 48(R4), F16
-	TBZ $0, R0, l660
+	TBZ $0, R0, l649
 	ADD $56, R4, R9
 	VLD1 (R9), V16.S[2]
-	B l660
-l662:
+	B l649
+l651:
 	FMOVS 48(R4), F16
-l660:
+l649:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
@@ -4827,21 +4820,21 @@ l660:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R9), F16
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l665
+	TBZ $2, R0, l654
 	FMOVQ 48(R9), F16
-	B l664
-l665:
-	TBZ $1, R0, l666
+	B l653
+l654:
+	TBZ $1, R0, l655
 	ADD R6<<0, R4, R6
 	FMOVD 48(R6), F16
-	TBZ $0, R0, l664
+	TBZ $0, R0, l653
 	ADD $56, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l664
-l666:
+	B l653
+l655:
 	ADD R6<<0, R4, R6
 	FMOVS 48(R6), F16
-l664:
+l653:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
@@ -4850,21 +4843,21 @@ l664:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R6), F16
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l669
+	TBZ $2, R0, l658
 	FMOVQ 48(R6), F16
-	B l668
-l669:
-	TBZ $1, R0, l670
+	B l657
+l658:
+	TBZ $1, R0, l659
 	ADD R7<<0, R4, R6
 	FMOVD 48(R6), F16
-	TBZ $0, R0, l668
+	TBZ $0, R0, l657
 	ADD $56, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l668
-l670:
+	B l657
+l659:
 	ADD R7<<0, R4, R6
 	FMOVS 48(R6), F16
-l668:
+l657:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3ce86890 // ldr q16, [x4, x8]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
@@ -4873,51 +4866,51 @@ l668:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	FMOVQ 32(R6), F16
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l673
+	TBZ $2, R0, l662
 	FMOVQ 48(R6), F16
-	B l672
-l673:
-	TBZ $1, R0, l674
+	B l661
+l662:
+	TBZ $1, R0, l663
 	ADD R8<<0, R4, R4
 	FMOVD 48(R4), F16
-	TBZ $0, R0, l672
+	TBZ $0, R0, l661
 	ADD $56, R4, R4
 	VLD1 (R4), V16.S[2]
-	B l672
-l674:
+	B l661
+l663:
 	ADD R8<<0, R4, R4
 	FMOVS 48(R4), F16
-l672:
+l661:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l659:
+l648:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l676
+	CBZ R8, l665
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l677
+	CBZ R8, l666
 	FMOVQ (R4), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R4), F16
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R4), F16
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l679
+	TBZ $2, R0, l668
 	FMOVQ 48(R4), F16
-	B l678
-l679:
-	TBZ $1, R0, l680
+	B l667
+l668:
+	TBZ $1, R0, l669
 	FMOVD 48(R4), F16
-	TBZ $0, R0, l678
+	TBZ $0, R0, l667
 	ADD $56, R4, R8
 	VLD1 (R8), V16.S[2]
-	B l678
-l680:
+	B l667
+l669:
 	FMOVS 48(R4), F16
-l678:
+l667:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce56890 // ldr q16, [x4, x5]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
@@ -4926,21 +4919,21 @@ l678:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R8), F16
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l683
+	TBZ $2, R0, l672
 	FMOVQ 48(R8), F16
-	B l682
-l683:
-	TBZ $1, R0, l684
+	B l671
+l672:
+	TBZ $1, R0, l673
 	ADD R5<<0, R4, R8
 	FMOVD 48(R8), F16
-	TBZ $0, R0, l682
+	TBZ $0, R0, l671
 	ADD $56, R8, R8
 	VLD1 (R8), V16.S[2]
-	B l682
-l684:
+	B l671
+l673:
 	ADD R5<<0, R4, R8
 	FMOVS 48(R8), F16
-l682:
+l671:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
@@ -4949,21 +4942,21 @@ l682:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R8), F16
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l687
+	TBZ $2, R0, l676
 	FMOVQ 48(R8), F16
-	B l686
-l687:
-	TBZ $1, R0, l688
+	B l675
+l676:
+	TBZ $1, R0, l677
 	ADD R6<<0, R4, R8
 	FMOVD 48(R8), F16
-	TBZ $0, R0, l686
+	TBZ $0, R0, l675
 	ADD $56, R8, R8
 	VLD1 (R8), V16.S[2]
-	B l686
-l688:
+	B l675
+l677:
 	ADD R6<<0, R4, R8
 	FMOVS 48(R8), F16
-l686:
+l675:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
@@ -4972,24 +4965,24 @@ l686:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	FMOVQ 32(R8), F16
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l691
+	TBZ $2, R0, l680
 	FMOVQ 48(R8), F16
-	B l690
-l691:
-	TBZ $1, R0, l692
+	B l679
+l680:
+	TBZ $1, R0, l681
 	ADD R7<<0, R4, R8
 	FMOVD 48(R8), F16
-	TBZ $0, R0, l690
+	TBZ $0, R0, l679
 	ADD $56, R8, R8
 	VLD1 (R8), V16.S[2]
-	B l690
-l692:
+	B l679
+l681:
 	ADD R7<<0, R4, R8
 	FMOVS 48(R8), F16
-l690:
+l679:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l677:
-l676:
+l666:
+l665:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
 	ADD R5<<0, R4, R8
@@ -5001,14 +4994,14 @@ l676:
 	ADD R7<<0, R4, R10
 	FSTPQ (F12, F13), (R10)
 	FMOVQ F14, 32(R10)
-	TBZ $2, R0, l695
+	TBZ $2, R0, l684
 	FMOVQ F3, 48(R4)
 	FMOVQ F7, 48(R8)
 	FMOVQ F11, 48(R9)
 	FMOVQ F15, 48(R10)
-	B l694
-l695:
-	TBZ $1, R0, l696
+	B l683
+l684:
+	TBZ $1, R0, l685
 	FMOVD F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F7, 48(R5)
@@ -5016,7 +5009,7 @@ l695:
 	FMOVD F11, 48(R6)
 	ADD R7<<0, R4, R7
 	FMOVD F15, 48(R7)
-	TBZ $0, R0, l694
+	TBZ $0, R0, l683
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
 	ADD $56, R5, R4
@@ -5025,8 +5018,8 @@ l695:
 	VST1 V11.S[2], (R4)
 	ADD $56, R7, R4
 	VST1 V15.S[2], (R4)
-	B l694
-l696:
+	B l683
+l685:
 	FMOVS F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F7, 48(R5)
@@ -5034,9 +5027,9 @@ l696:
 	FMOVS F11, 48(R5)
 	ADD R7<<0, R4, R4
 	FMOVS F15, 48(R4)
-l694:
-l514:
-l513:
+l683:
+l507:
+l506:
 	MOVD b_ARow+80(FP), R4
 	LSL $2, R4, R4
 	ADD R4, R1, R1
@@ -5045,17 +5038,17 @@ l513:
 	ADD R4, R2, R2
 	SUB $4, R3, R3
 	CMP $4, R3
-	BGE l503
-l502:
+	BGE l496
+l495:
 	CMP $2, R3
-	BLT l698
-l699:
+	BLT l687
+l688:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
 	CMP $16, R6
-	BLT l700
-l701:
+	BLT l689
+l690:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -5072,7 +5065,7 @@ l701:
 	MOVD b_K+64(FP), R12
 	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
-l703:
+l691:
 	FLDPQ (R10), (F8, F9)
 	FLDPQ 32(R10), (F10, F11)
 	FMOVS (R8), F12
@@ -5089,10 +5082,9 @@ l703:
 	ADD R11, R8, R8
 	ADD R13, R10, R10
 	SUBS $1, R12, R12
-	BNE l703
-l702:
+	BNE l691
 	MOVD b_D+152(FP), R7
-	CBZ R7, l704
+	CBZ R7, l692
 	MOVD R5, R7
 	SUB R2, R7, R7
 	MOVD b_M+48(FP), R8
@@ -5121,14 +5113,14 @@ l702:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R7), F8
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l704:
+l692:
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
 	MOVD b_Flags+208(FP), R9
-	CBZ R9, l705
+	CBZ R9, l693
 	MOVD b_Flags+208(FP), R9
 	AND $1, R9, R9
-	CBZ R9, l706
+	CBZ R9, l694
 	FMOVQ (R7), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R7), F8
@@ -5146,8 +5138,8 @@ l704:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R9), F8
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l706:
-l705:
+l694:
+l693:
 	FSTPQ (F0, F1), (R7)
 	FSTPQ (F2, F3), 32(R7)
 	ADD R8<<0, R7, R7
@@ -5158,11 +5150,11 @@ l705:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l701
-l700:
-	CBZ R6, l707
+	BGE l690
+l689:
+	CBZ R6, l695
 	CMP $4, R6
-	BGT l709
+	BGT l697
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
@@ -5172,20 +5164,20 @@ l700:
 	MOVD b_AStep+88(FP), R9
 	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l711:
-	TBZ $2, R0, l713
+l698:
+	TBZ $2, R0, l700
 	FMOVQ (R4), F2
-	B l712
-l713:
-	TBZ $1, R0, l714
+	B l699
+l700:
+	TBZ $1, R0, l701
 	FMOVD (R4), F2
-	TBZ $0, R0, l712
+	TBZ $0, R0, l699
 	ADD $8, R4, R11
 	VLD1 (R11), V2.S[2]
-	B l712
-l714:
+	B l699
+l701:
 	FMOVS (R4), F2
-l712:
+l699:
 	FMOVS (R7), F3
 	WORD $0x6f83e040 // udot v0.4s, v2.16b, v3.4b[0]
 	FMOVS (R7)(R8), F3
@@ -5194,10 +5186,9 @@ l712:
 	ADD R9, R7, R7
 	ADD R12, R4, R4
 	SUBS $1, R10, R10
-	BNE l711
-l710:
+	BNE l698
 	MOVD b_D+152(FP), R4
-	CBZ R4, l716
+	CBZ R4, l703
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -5209,97 +5200,97 @@ l710:
 	ADD R4, R6, R6
 	MOVD R6, R4
 	MOVD b_DRow+168(FP), R6
-	TBZ $2, R0, l718
+	TBZ $2, R0, l705
 	FMOVQ (R4), F2
-	B l717
-l718:
-	TBZ $1, R0, l719
+	B l704
+l705:
+	TBZ $1, R0, l706
 	FMOVD (R4), F2
-	TBZ $0, R0, l717
+	TBZ $0, R0, l704
 	ADD $8, R4, R7
 	VLD1 (R7), V2.S[2]
-	B l717
-l719:
+	B l704
+l706:
 	FMOVS (R4), F2
-l717:
+l704:
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l722
+	TBZ $2, R0, l709
 	WORD $0x3ce66882 // ldr q2, [x4, x6]
-	B l721
-l722:
-	TBZ $1, R0, l723
+	B l708
+l709:
+	TBZ $1, R0, l710
 	FMOVD (R4)(R6), F2
-	TBZ $0, R0, l721
+	TBZ $0, R0, l708
 	ADD R6<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V2.S[2]
-	B l721
-l723:
+	B l708
+l710:
 	FMOVS (R4)(R6), F2
-l721:
+l708:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l716:
+l703:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l725
+	CBZ R6, l712
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l726
-	TBZ $2, R0, l728
+	CBZ R6, l713
+	TBZ $2, R0, l715
 	FMOVQ (R4), F2
-	B l727
-l728:
-	TBZ $1, R0, l729
+	B l714
+l715:
+	TBZ $1, R0, l716
 	FMOVD (R4), F2
-	TBZ $0, R0, l727
+	TBZ $0, R0, l714
 	ADD $8, R4, R6
 	VLD1 (R6), V2.S[2]
-	B l727
-l729:
+	B l714
+l716:
 	FMOVS (R4), F2
-l727:
+l714:
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l732
+	TBZ $2, R0, l719
 	WORD $0x3ce56882 // ldr q2, [x4, x5]
-	B l731
-l732:
-	TBZ $1, R0, l733
+	B l718
+l719:
+	TBZ $1, R0, l720
 	FMOVD (R4)(R5), F2
-	TBZ $0, R0, l731
+	TBZ $0, R0, l718
 	ADD R5<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V2.S[2]
-	B l731
-l733:
+	B l718
+l720:
 	FMOVS (R4)(R5), F2
-l731:
+l718:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l726:
-l725:
-	TBZ $2, R0, l736
+l713:
+l712:
+	TBZ $2, R0, l723
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
-	B l735
-l736:
-	TBZ $1, R0, l737
+	B l722
+l723:
+	TBZ $1, R0, l724
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
-	TBZ $0, R0, l735
+	TBZ $0, R0, l722
 	ADD $8, R4, R6
 	VST1 V0.S[2], (R6)
 	ADD R5<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V1.S[2], (R4)
-	B l735
-l737:
+	B l722
+l724:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
-l735:
-	B l708
-l709:
+l722:
+	B l696
+l697:
 	CMP $8, R6
-	BGT l739
+	BGT l726
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -5311,21 +5302,21 @@ l709:
 	MOVD b_AStep+88(FP), R9
 	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l741:
+l727:
 	FMOVQ (R4), F4
-	TBZ $2, R0, l743
+	TBZ $2, R0, l729
 	FMOVQ 16(R4), F5
-	B l742
-l743:
-	TBZ $1, R0, l744
+	B l728
+l729:
+	TBZ $1, R0, l730
 	FMOVD 16(R4), F5
-	TBZ $0, R0, l742
+	TBZ $0, R0, l728
 	ADD $24, R4, R11
 	VLD1 (R11), V5.S[2]
-	B l742
-l744:
+	B l728
+l730:
 	FMOVS 16(R4), F5
-l742:
+l728:
 	FMOVS (R7), F6
 	WORD $0x6f86e080 // udot v0.4s, v4.16b, v6.4b[0]
 	WORD $0x6f86e0a1 // udot v1.4s, v5.16b, v6.4b[0]
@@ -5336,10 +5327,9 @@ l742:
 	ADD R9, R7, R7
 	ADD R12, R4, R4
 	SUBS $1, R10, R10
-	BNE l741
-l740:
+	BNE l727
 	MOVD b_D+152(FP), R4
-	CBZ R4, l746
+	CBZ R4, l732
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -5353,111 +5343,111 @@ l740:
 	MOVD b_DRow+168(FP), R6
 	FMOVQ (R4), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l748
+	TBZ $2, R0, l734
 	FMOVQ 16(R4), F4
-	B l747
-l748:
-	TBZ $1, R0, l749
+	B l733
+l734:
+	TBZ $1, R0, l735
 	FMOVD 16(R4), F4
-	TBZ $0, R0, l747
+	TBZ $0, R0, l733
 	ADD $24, R4, R7
 	VLD1 (R7), V4.S[2]
-	B l747
-l749:
+	B l733
+l735:
 	FMOVS 16(R4), F4
-l747:
+l733:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
 	WORD $0x3ce66884 // ldr q4, [x4, x6]
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l752
+	TBZ $2, R0, l738
 	ADD R6<<0, R4, R4
 	FMOVQ 16(R4), F4
-	B l751
-l752:
-	TBZ $1, R0, l753
+	B l737
+l738:
+	TBZ $1, R0, l739
 	ADD R6<<0, R4, R4
 	FMOVD 16(R4), F4
-	TBZ $0, R0, l751
+	TBZ $0, R0, l737
 	ADD $24, R4, R4
 	VLD1 (R4), V4.S[2]
-	B l751
-l753:
+	B l737
+l739:
 	ADD R6<<0, R4, R4
 	FMOVS 16(R4), F4
-l751:
+l737:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l746:
+l732:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l755
+	CBZ R6, l741
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l756
+	CBZ R6, l742
 	FMOVQ (R4), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l758
+	TBZ $2, R0, l744
 	FMOVQ 16(R4), F4
-	B l757
-l758:
-	TBZ $1, R0, l759
+	B l743
+l744:
+	TBZ $1, R0, l745
 	FMOVD 16(R4), F4
-	TBZ $0, R0, l757
+	TBZ $0, R0, l743
 	ADD $24, R4, R6
 	VLD1 (R6), V4.S[2]
-	B l757
-l759:
+	B l743
+l745:
 	FMOVS 16(R4), F4
-l757:
+l743:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
 	WORD $0x3ce56884 // ldr q4, [x4, x5]
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l762
+	TBZ $2, R0, l748
 	ADD R5<<0, R4, R6
 	FMOVQ 16(R6), F4
-	B l761
-l762:
-	TBZ $1, R0, l763
+	B l747
+l748:
+	TBZ $1, R0, l749
 	ADD R5<<0, R4, R6
 	FMOVD 16(R6), F4
-	TBZ $0, R0, l761
+	TBZ $0, R0, l747
 	ADD $24, R6, R6
 	VLD1 (R6), V4.S[2]
-	B l761
-l763:
+	B l747
+l749:
 	ADD R5<<0, R4, R6
 	FMOVS 16(R6), F4
-l761:
+l747:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l756:
-l755:
+l742:
+l741:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
-	TBZ $2, R0, l766
+	TBZ $2, R0, l752
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R4
 	FMOVQ F3, 16(R4)
-	B l765
-l766:
-	TBZ $1, R0, l767
+	B l751
+l752:
+	TBZ $1, R0, l753
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
-	TBZ $0, R0, l765
+	TBZ $0, R0, l751
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
 	VST1 V3.S[2], (R4)
-	B l765
-l767:
+	B l751
+l753:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F3, 16(R4)
-l765:
-	B l708
-l739:
+l751:
+	B l696
+l726:
 	CMP $12, R6
-	BGT l769
+	BGT l755
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -5471,21 +5461,21 @@ l739:
 	MOVD b_AStep+88(FP), R9
 	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l771:
+l756:
 	FLDPQ (R4), (F6, F7)
-	TBZ $2, R0, l773
+	TBZ $2, R0, l758
 	FMOVQ 32(R4), F8
-	B l772
-l773:
-	TBZ $1, R0, l774
+	B l757
+l758:
+	TBZ $1, R0, l759
 	FMOVD 32(R4), F8
-	TBZ $0, R0, l772
+	TBZ $0, R0, l757
 	ADD $40, R4, R11
 	VLD1 (R11), V8.S[2]
-	B l772
-l774:
+	B l757
+l759:
 	FMOVS 32(R4), F8
-l772:
+l757:
 	FMOVS (R7), F9
 	WORD $0x6f89e0c0 // udot v0.4s, v6.16b, v9.4b[0]
 	WORD $0x6f89e0e1 // udot v1.4s, v7.16b, v9.4b[0]
@@ -5498,10 +5488,9 @@ l772:
 	ADD R9, R7, R7
 	ADD R12, R4, R4
 	SUBS $1, R10, R10
-	BNE l771
-l770:
+	BNE l756
 	MOVD b_D+152(FP), R4
-	CBZ R4, l776
+	CBZ R4, l761
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -5517,115 +5506,115 @@ l770:
 	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R4), F6
 	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	TBZ $2, R0, l778
+	TBZ $2, R0, l763
 	FMOVQ 32(R4), F6
-	B l777
-l778:
-	TBZ $1, R0, l779
+	B l762
+l763:
+	TBZ $1, R0, l764
 	FMOVD 32(R4), F6
-	TBZ $0, R0, l777
+	TBZ $0, R0, l762
 	ADD $40, R4, R7
 	VLD1 (R7), V6.S[2]
-	B l777
-l779:
+	B l762
+l764:
 	FMOVS 32(R4), F6
-l777:
+l762:
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	WORD $0x3ce66886 // ldr q6, [x4, x6]
 	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
 	ADD R6<<0, R4, R7
 	FMOVQ 16(R7), F6
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l782
+	TBZ $2, R0, l767
 	FMOVQ 32(R7), F6
-	B l781
-l782:
-	TBZ $1, R0, l783
+	B l766
+l767:
+	TBZ $1, R0, l768
 	ADD R6<<0, R4, R4
 	FMOVD 32(R4), F6
-	TBZ $0, R0, l781
+	TBZ $0, R0, l766
 	ADD $40, R4, R4
 	VLD1 (R4), V6.S[2]
-	B l781
-l783:
+	B l766
+l768:
 	ADD R6<<0, R4, R4
 	FMOVS 32(R4), F6
-l781:
+l766:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l776:
+l761:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l785
+	CBZ R6, l770
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l786
+	CBZ R6, l771
 	FMOVQ (R4), F6
 	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R4), F6
 	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	TBZ $2, R0, l788
+	TBZ $2, R0, l773
 	FMOVQ 32(R4), F6
-	B l787
-l788:
-	TBZ $1, R0, l789
+	B l772
+l773:
+	TBZ $1, R0, l774
 	FMOVD 32(R4), F6
-	TBZ $0, R0, l787
+	TBZ $0, R0, l772
 	ADD $40, R4, R6
 	VLD1 (R6), V6.S[2]
-	B l787
-l789:
+	B l772
+l774:
 	FMOVS 32(R4), F6
-l787:
+l772:
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	WORD $0x3ce56886 // ldr q6, [x4, x5]
 	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
 	ADD R5<<0, R4, R6
 	FMOVQ 16(R6), F6
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l792
+	TBZ $2, R0, l777
 	FMOVQ 32(R6), F6
-	B l791
-l792:
-	TBZ $1, R0, l793
+	B l776
+l777:
+	TBZ $1, R0, l778
 	ADD R5<<0, R4, R6
 	FMOVD 32(R6), F6
-	TBZ $0, R0, l791
+	TBZ $0, R0, l776
 	ADD $40, R6, R6
 	VLD1 (R6), V6.S[2]
-	B l791
-l793:
+	B l776
+l778:
 	ADD R5<<0, R4, R6
 	FMOVS 32(R6), F6
-l791:
+l776:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l786:
-l785:
+l771:
+l770:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R6
 	FSTPQ (F3, F4), (R6)
-	TBZ $2, R0, l796
+	TBZ $2, R0, l781
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R6)
-	B l795
-l796:
-	TBZ $1, R0, l797
+	B l780
+l781:
+	TBZ $1, R0, l782
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
-	TBZ $0, R0, l795
+	TBZ $0, R0, l780
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
 	VST1 V5.S[2], (R4)
-	B l795
-l797:
+	B l780
+l782:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F5, 32(R4)
-l795:
-	B l708
-l769:
+l780:
+	B l696
+l755:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -5641,22 +5630,22 @@ l769:
 	MOVD b_AStep+88(FP), R9
 	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l800:
+l784:
 	FLDPQ (R4), (F8, F9)
 	FMOVQ 32(R4), F10
-	TBZ $2, R0, l802
+	TBZ $2, R0, l786
 	FMOVQ 48(R4), F11
-	B l801
-l802:
-	TBZ $1, R0, l803
+	B l785
+l786:
+	TBZ $1, R0, l787
 	FMOVD 48(R4), F11
-	TBZ $0, R0, l801
+	TBZ $0, R0, l785
 	ADD $56, R4, R11
 	VLD1 (R11), V11.S[2]
-	B l801
-l803:
+	B l785
+l787:
 	FMOVS 48(R4), F11
-l801:
+l785:
 	FMOVS (R7), F12
 	WORD $0x6f8ce100 // udot v0.4s, v8.16b, v12.4b[0]
 	WORD $0x6f8ce121 // udot v1.4s, v9.16b, v12.4b[0]
@@ -5671,10 +5660,9 @@ l801:
 	ADD R9, R7, R7
 	ADD R12, R4, R4
 	SUBS $1, R10, R10
-	BNE l800
-l799:
+	BNE l784
 	MOVD b_D+152(FP), R4
-	CBZ R4, l805
+	CBZ R4, l789
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -5692,19 +5680,19 @@ l799:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	FMOVQ 32(R4), F8
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l807
+	TBZ $2, R0, l791
 	FMOVQ 48(R4), F8
-	B l806
-l807:
-	TBZ $1, R0, l808
+	B l790
+l791:
+	TBZ $1, R0, l792
 	FMOVD 48(R4), F8
-	TBZ $0, R0, l806
+	TBZ $0, R0, l790
 	ADD $56, R4, R7
 	VLD1 (R7), V8.S[2]
-	B l806
-l808:
+	B l790
+l792:
 	FMOVS 48(R4), F8
-l806:
+l790:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
@@ -5713,49 +5701,49 @@ l806:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	FMOVQ 32(R7), F8
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l811
+	TBZ $2, R0, l795
 	FMOVQ 48(R7), F8
-	B l810
-l811:
-	TBZ $1, R0, l812
+	B l794
+l795:
+	TBZ $1, R0, l796
 	ADD R6<<0, R4, R4
 	FMOVD 48(R4), F8
-	TBZ $0, R0, l810
+	TBZ $0, R0, l794
 	ADD $56, R4, R4
 	VLD1 (R4), V8.S[2]
-	B l810
-l812:
+	B l794
+l796:
 	ADD R6<<0, R4, R4
 	FMOVS 48(R4), F8
-l810:
+l794:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l805:
+l789:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l814
+	CBZ R6, l798
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l815
+	CBZ R6, l799
 	FMOVQ (R4), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R4), F8
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	FMOVQ 32(R4), F8
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l817
+	TBZ $2, R0, l801
 	FMOVQ 48(R4), F8
-	B l816
-l817:
-	TBZ $1, R0, l818
+	B l800
+l801:
+	TBZ $1, R0, l802
 	FMOVD 48(R4), F8
-	TBZ $0, R0, l816
+	TBZ $0, R0, l800
 	ADD $56, R4, R6
 	VLD1 (R6), V8.S[2]
-	B l816
-l818:
+	B l800
+l802:
 	FMOVS 48(R4), F8
-l816:
+l800:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce56888 // ldr q8, [x4, x5]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
@@ -5764,51 +5752,51 @@ l816:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	FMOVQ 32(R6), F8
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l821
+	TBZ $2, R0, l805
 	FMOVQ 48(R6), F8
-	B l820
-l821:
-	TBZ $1, R0, l822
+	B l804
+l805:
+	TBZ $1, R0, l806
 	ADD R5<<0, R4, R6
 	FMOVD 48(R6), F8
-	TBZ $0, R0, l820
+	TBZ $0, R0, l804
 	ADD $56, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l820
-l822:
+	B l804
+l806:
 	ADD R5<<0, R4, R6
 	FMOVS 48(R6), F8
-l820:
+l804:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l815:
-l814:
+l799:
+l798:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
 	ADD R5<<0, R4, R6
 	FSTPQ (F4, F5), (R6)
 	FMOVQ F6, 32(R6)
-	TBZ $2, R0, l825
+	TBZ $2, R0, l809
 	FMOVQ F3, 48(R4)
 	FMOVQ F7, 48(R6)
-	B l824
-l825:
-	TBZ $1, R0, l826
+	B l808
+l809:
+	TBZ $1, R0, l810
 	FMOVD F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F7, 48(R5)
-	TBZ $0, R0, l824
+	TBZ $0, R0, l808
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
 	ADD $56, R5, R4
 	VST1 V7.S[2], (R4)
-	B l824
-l826:
+	B l808
+l810:
 	FMOVS F3, 48(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F7, 48(R4)
-l824:
-l708:
-l707:
+l808:
+l696:
+l695:
 	MOVD b_ARow+80(FP), R4
 	LSL $1, R4, R4
 	ADD R4, R1, R1
@@ -5817,17 +5805,17 @@ l707:
 	ADD R4, R2, R2
 	SUB $2, R3, R3
 	CMP $2, R3
-	BGE l699
-l698:
+	BGE l688
+l687:
 	CMP $1, R3
-	BLT l828
-l829:
+	BLT l812
+l813:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
 	CMP $16, R6
-	BLT l830
-l831:
+	BLT l814
+l815:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -5839,7 +5827,7 @@ l831:
 	MOVD b_K+64(FP), R11
 	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
-l833:
+l816:
 	FLDPQ (R9), (F4, F5)
 	FLDPQ 32(R9), (F6, F7)
 	FMOVS (R8), F8
@@ -5851,10 +5839,9 @@ l833:
 	ADD R10, R8, R8
 	ADD R12, R9, R9
 	SUBS $1, R11, R11
-	BNE l833
-l832:
+	BNE l816
 	MOVD b_D+152(FP), R7
-	CBZ R7, l834
+	CBZ R7, l817
 	MOVD R5, R7
 	SUB R2, R7, R7
 	MOVD b_M+48(FP), R8
@@ -5873,13 +5860,13 @@ l832:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R7), F4
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l834:
+l817:
 	MOVD R5, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l835
+	CBZ R8, l818
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l836
+	CBZ R8, l819
 	FMOVQ (R7), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
 	FMOVQ 16(R7), F4
@@ -5888,8 +5875,8 @@ l834:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R7), F4
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l836:
-l835:
+l819:
+l818:
 	FSTPQ (F0, F1), (R7)
 	FSTPQ (F2, F3), 32(R7)
 	MOVD b_BPanel+104(FP), R7
@@ -5897,11 +5884,11 @@ l835:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l831
-l830:
-	CBZ R6, l837
+	BGE l815
+l814:
+	CBZ R6, l820
 	CMP $4, R6
-	BGT l839
+	BGT l822
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
 	MOVD R1, R7
@@ -5909,30 +5896,29 @@ l830:
 	MOVD b_AStep+88(FP), R8
 	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l841:
-	TBZ $2, R0, l843
+l823:
+	TBZ $2, R0, l825
 	FMOVQ (R4), F1
-	B l842
-l843:
-	TBZ $1, R0, l844
+	B l824
+l825:
+	TBZ $1, R0, l826
 	FMOVD (R4), F1
-	TBZ $0, R0, l842
+	TBZ $0, R0, l824
 	ADD $8, R4, R10
 	VLD1 (R10), V1.S[2]
-	B l842
-l844:
+	B l824
+l826:
 	FMOVS (R4), F1
-l842:
+l824:
 	FMOVS (R7), F2
 	WORD $0x6f82e020 // udot v0.4s, v1.16b, v2.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
 	ADD R8, R7, R7
 	ADD R11, R4, R4
 	SUBS $1, R9, R9
-	BNE l841
-l840:
+	BNE l823
 	MOVD b_D+152(FP), R4
-	CBZ R4, l846
+	CBZ R4, l828
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -5943,60 +5929,60 @@ l840:
 	ADD R7, R6, R6
 	ADD R4, R6, R6
 	MOVD R6, R4
-	TBZ $2, R0, l848
+	TBZ $2, R0, l830
 	FMOVQ (R4), F1
-	B l847
-l848:
-	TBZ $1, R0, l849
+	B l829
+l830:
+	TBZ $1, R0, l831
 	FMOVD (R4), F1
-	TBZ $0, R0, l847
+	TBZ $0, R0, l829
 	ADD $8, R4, R4
 	VLD1 (R4), V1.S[2]
-	B l847
-l849:
+	B l829
+l831:
 	FMOVS (R4), F1
-l847:
+l829:
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-l846:
+l828:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
-	CBZ R5, l851
+	CBZ R5, l833
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
-	CBZ R5, l852
-	TBZ $2, R0, l854
+	CBZ R5, l834
+	TBZ $2, R0, l836
 	FMOVQ (R4), F1
-	B l853
-l854:
-	TBZ $1, R0, l855
+	B l835
+l836:
+	TBZ $1, R0, l837
 	FMOVD (R4), F1
-	TBZ $0, R0, l853
+	TBZ $0, R0, l835
 	ADD $8, R4, R5
 	VLD1 (R5), V1.S[2]
-	B l853
-l855:
+	B l835
+l837:
 	FMOVS (R4), F1
-l853:
+l835:
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-l852:
-l851:
-	TBZ $2, R0, l858
+l834:
+l833:
+	TBZ $2, R0, l840
 	FMOVQ F0, (R4)
-	B l857
-l858:
-	TBZ $1, R0, l859
+	B l839
+l840:
+	TBZ $1, R0, l841
 	FMOVD F0, (R4)
-	TBZ $0, R0, l857
+	TBZ $0, R0, l839
 	ADD $8, R4, R4
 	VST1 V0.S[2], (R4)
-	B l857
-l859:
+	B l839
+l841:
 	FMOVS F0, (R4)
-l857:
-	B l838
 l839:
+	B l821
+l822:
 	CMP $8, R6
-	BGT l861
+	BGT l843
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
@@ -6005,21 +5991,21 @@ l839:
 	MOVD b_AStep+88(FP), R8
 	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l863:
+l844:
 	FMOVQ (R4), F2
-	TBZ $2, R0, l865
+	TBZ $2, R0, l846
 	FMOVQ 16(R4), F3
-	B l864
-l865:
-	TBZ $1, R0, l866
+	B l845
+l846:
+	TBZ $1, R0, l847
 	FMOVD 16(R4), F3
-	TBZ $0, R0, l864
+	TBZ $0, R0, l845
 	ADD $24, R4, R10
 	VLD1 (R10), V3.S[2]
-	B l864
-l866:
+	B l845
+l847:
 	FMOVS 16(R4), F3
-l864:
+l845:
 	FMOVS (R7), F4
 	WORD $0x6f84e040 // udot v0.4s, v2.16b, v4.4b[0]
 	WORD $0x6f84e061 // udot v1.4s, v3.16b, v4.4b[0]
@@ -6027,10 +6013,9 @@ l864:
 	ADD R8, R7, R7
 	ADD R11, R4, R4
 	SUBS $1, R9, R9
-	BNE l863
-l862:
+	BNE l844
 	MOVD b_D+152(FP), R4
-	CBZ R4, l868
+	CBZ R4, l849
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -6043,63 +6028,63 @@ l862:
 	MOVD R6, R4
 	FMOVQ (R4), F2
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l870
+	TBZ $2, R0, l851
 	FMOVQ 16(R4), F2
-	B l869
-l870:
-	TBZ $1, R0, l871
+	B l850
+l851:
+	TBZ $1, R0, l852
 	FMOVD 16(R4), F2
-	TBZ $0, R0, l869
+	TBZ $0, R0, l850
 	ADD $24, R4, R4
 	VLD1 (R4), V2.S[2]
-	B l869
-l871:
+	B l850
+l852:
 	FMOVS 16(R4), F2
-l869:
+l850:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l868:
+l849:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
-	CBZ R5, l873
+	CBZ R5, l854
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
-	CBZ R5, l874
+	CBZ R5, l855
 	FMOVQ (R4), F2
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l876
+	TBZ $2, R0, l857
 	FMOVQ 16(R4), F2
-	B l875
-l876:
-	TBZ $1, R0, l877
+	B l856
+l857:
+	TBZ $1, R0, l858
 	FMOVD 16(R4), F2
-	TBZ $0, R0, l875
+	TBZ $0, R0, l856
 	ADD $24, R4, R5
 	VLD1 (R5), V2.S[2]
-	B l875
-l877:
+	B l856
+l858:
 	FMOVS 16(R4), F2
-l875:
+l856:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l874:
-l873:
+l855:
+l854:
 	FMOVQ F0, (R4)
-	TBZ $2, R0, l880
+	TBZ $2, R0, l861
 	FMOVQ F1, 16(R4)
-	B l879
-l880:
-	TBZ $1, R0, l881
+	B l860
+l861:
+	TBZ $1, R0, l862
 	FMOVD F1, 16(R4)
-	TBZ $0, R0, l879
+	TBZ $0, R0, l860
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
-	B l879
-l881:
+	B l860
+l862:
 	FMOVS F1, 16(R4)
-l879:
-	B l838
-l861:
+l860:
+	B l821
+l843:
 	CMP $12, R6
-	BGT l883
+	BGT l864
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -6109,21 +6094,21 @@ l861:
 	MOVD b_AStep+88(FP), R8
 	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l885:
+l865:
 	FLDPQ (R4), (F3, F4)
-	TBZ $2, R0, l887
+	TBZ $2, R0, l867
 	FMOVQ 32(R4), F5
-	B l886
-l887:
-	TBZ $1, R0, l888
+	B l866
+l867:
+	TBZ $1, R0, l868
 	FMOVD 32(R4), F5
-	TBZ $0, R0, l886
+	TBZ $0, R0, l866
 	ADD $40, R4, R10
 	VLD1 (R10), V5.S[2]
-	B l886
-l888:
+	B l866
+l868:
 	FMOVS 32(R4), F5
-l886:
+l866:
 	FMOVS (R7), F6
 	WORD $0x6f86e060 // udot v0.4s, v3.16b, v6.4b[0]
 	WORD $0x6f86e081 // udot v1.4s, v4.16b, v6.4b[0]
@@ -6132,8 +6117,116 @@ l886:
 	ADD R8, R7, R7
 	ADD R11, R4, R4
 	SUBS $1, R9, R9
+	BNE l865
+	MOVD b_D+152(FP), R4
+	CBZ R4, l870
+	MOVD R5, R4
+	SUB R2, R4, R4
+	MOVD b_M+48(FP), R6
+	SUB R3, R6, R6
+	MOVD b_DRow+168(FP), R7
+	MUL R7, R6, R6
+	MOVD b_D+152(FP), R7
+	ADD R7, R6, R6
+	ADD R4, R6, R6
+	MOVD R6, R4
+	FMOVQ (R4), F3
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R4), F3
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	TBZ $2, R0, l872
+	FMOVQ 32(R4), F3
+	B l871
+l872:
+	TBZ $1, R0, l873
+	FMOVD 32(R4), F3
+	TBZ $0, R0, l871
+	ADD $40, R4, R4
+	VLD1 (R4), V3.S[2]
+	B l871
+l873:
+	FMOVS 32(R4), F3
+l871:
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+l870:
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l875
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l876
+	FMOVQ (R4), F3
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R4), F3
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	TBZ $2, R0, l878
+	FMOVQ 32(R4), F3
+	B l877
+l878:
+	TBZ $1, R0, l879
+	FMOVD 32(R4), F3
+	TBZ $0, R0, l877
+	ADD $40, R4, R5
+	VLD1 (R5), V3.S[2]
+	B l877
+l879:
+	FMOVS 32(R4), F3
+l877:
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+l876:
+l875:
+	FSTPQ (F0, F1), (R4)
+	TBZ $2, R0, l882
+	FMOVQ F2, 32(R4)
+	B l881
+l882:
+	TBZ $1, R0, l883
+	FMOVD F2, 32(R4)
+	TBZ $0, R0, l881
+	ADD $40, R4, R4
+	VST1 V2.S[2], (R4)
+	B l881
+l883:
+	FMOVS F2, 32(R4)
+l881:
+	B l821
+l864:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD b_BAhead+200(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_AStep+88(FP), R8
+	MOVD b_K+64(FP), R9
+	MOVD b_BStep+112(FP), R11
+l885:
+	FLDPQ (R4), (F4, F5)
+	FMOVQ 32(R4), F6
+	TBZ $2, R0, l887
+	FMOVQ 48(R4), F7
+	B l886
+l887:
+	TBZ $1, R0, l888
+	FMOVD 48(R4), F7
+	TBZ $0, R0, l886
+	ADD $56, R4, R10
+	VLD1 (R10), V7.S[2]
+	B l886
+l888:
+	FMOVS 48(R4), F7
+l886:
+	FMOVS (R7), F8
+	WORD $0x6f88e080 // udot v0.4s, v4.16b, v8.4b[0]
+	WORD $0x6f88e0a1 // udot v1.4s, v5.16b, v8.4b[0]
+	WORD $0x6f88e0c2 // udot v2.4s, v6.16b, v8.4b[0]
+	WORD $0x6f88e0e3 // udot v3.4s, v7.16b, v8.4b[0]
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R8, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l885
-l884:
 	MOVD b_D+152(FP), R4
 	CBZ R4, l890
 	MOVD R5, R4
@@ -6146,24 +6239,26 @@ l884:
 	ADD R7, R6, R6
 	ADD R4, R6, R6
 	MOVD R6, R4
-	FMOVQ (R4), F3
-	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R4), F3
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FMOVQ (R4), F4
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	TBZ $2, R0, l892
-	FMOVQ 32(R4), F3
+	FMOVQ 48(R4), F4
 	B l891
 l892:
 	TBZ $1, R0, l893
-	FMOVD 32(R4), F3
+	FMOVD 48(R4), F4
 	TBZ $0, R0, l891
-	ADD $40, R4, R4
-	VLD1 (R4), V3.S[2]
+	ADD $56, R4, R4
+	VLD1 (R4), V4.S[2]
 	B l891
 l893:
-	FMOVS 32(R4), F3
+	FMOVS 48(R4), F4
 l891:
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
 l890:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
@@ -6171,165 +6266,53 @@ l890:
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l896
-	FMOVQ (R4), F3
-	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R4), F3
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FMOVQ (R4), F4
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	TBZ $2, R0, l898
-	FMOVQ 32(R4), F3
+	FMOVQ 48(R4), F4
 	B l897
 l898:
 	TBZ $1, R0, l899
-	FMOVD 32(R4), F3
+	FMOVD 48(R4), F4
 	TBZ $0, R0, l897
-	ADD $40, R4, R5
-	VLD1 (R5), V3.S[2]
+	ADD $56, R4, R5
+	VLD1 (R5), V4.S[2]
 	B l897
 l899:
-	FMOVS 32(R4), F3
+	FMOVS 48(R4), F4
 l897:
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
 l896:
 l895:
 	FSTPQ (F0, F1), (R4)
-	TBZ $2, R0, l902
 	FMOVQ F2, 32(R4)
+	TBZ $2, R0, l902
+	FMOVQ F3, 48(R4)
 	B l901
 l902:
 	TBZ $1, R0, l903
-	FMOVD F2, 32(R4)
-	TBZ $0, R0, l901
-	ADD $40, R4, R4
-	VST1 V2.S[2], (R4)
-	B l901
-l903:
-	FMOVS F2, 32(R4)
-l901:
-	B l838
-l883:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD b_BAhead+200(FP), R6
-	MOVD R1, R7
-	MOVD R4, R4
-	MOVD b_AStep+88(FP), R8
-	MOVD b_K+64(FP), R9
-	MOVD b_BStep+112(FP), R11
-l906:
-	FLDPQ (R4), (F4, F5)
-	FMOVQ 32(R4), F6
-	TBZ $2, R0, l908
-	FMOVQ 48(R4), F7
-	B l907
-l908:
-	TBZ $1, R0, l909
-	FMOVD 48(R4), F7
-	TBZ $0, R0, l907
-	ADD $56, R4, R10
-	VLD1 (R10), V7.S[2]
-	B l907
-l909:
-	FMOVS 48(R4), F7
-l907:
-	FMOVS (R7), F8
-	WORD $0x6f88e080 // udot v0.4s, v4.16b, v8.4b[0]
-	WORD $0x6f88e0a1 // udot v1.4s, v5.16b, v8.4b[0]
-	WORD $0x6f88e0c2 // udot v2.4s, v6.16b, v8.4b[0]
-	WORD $0x6f88e0e3 // udot v3.4s, v7.16b, v8.4b[0]
-	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R8, R7, R7
-	ADD R11, R4, R4
-	SUBS $1, R9, R9
-	BNE l906
-l905:
-	MOVD b_D+152(FP), R4
-	CBZ R4, l911
-	MOVD R5, R4
-	SUB R2, R4, R4
-	MOVD b_M+48(FP), R6
-	SUB R3, R6, R6
-	MOVD b_DRow+168(FP), R7
-	MUL R7, R6, R6
-	MOVD b_D+152(FP), R7
-	ADD R7, R6, R6
-	ADD R4, R6, R6
-	MOVD R6, R4
-	FMOVQ (R4), F4
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R4), F4
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R4), F4
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l913
-	FMOVQ 48(R4), F4
-	B l912
-l913:
-	TBZ $1, R0, l914
-	FMOVD 48(R4), F4
-	TBZ $0, R0, l912
-	ADD $56, R4, R4
-	VLD1 (R4), V4.S[2]
-	B l912
-l914:
-	FMOVS 48(R4), F4
-l912:
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l911:
-	MOVD R5, R4
-	MOVD b_Flags+208(FP), R5
-	CBZ R5, l916
-	MOVD b_Flags+208(FP), R5
-	AND $1, R5, R5
-	CBZ R5, l917
-	FMOVQ (R4), F4
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R4), F4
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R4), F4
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l919
-	FMOVQ 48(R4), F4
-	B l918
-l919:
-	TBZ $1, R0, l920
-	FMOVD 48(R4), F4
-	TBZ $0, R0, l918
-	ADD $56, R4, R5
-	VLD1 (R5), V4.S[2]
-	B l918
-l920:
-	FMOVS 48(R4), F4
-l918:
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l917:
-l916:
-	FSTPQ (F0, F1), (R4)
-	FMOVQ F2, 32(R4)
-	TBZ $2, R0, l923
-	FMOVQ F3, 48(R4)
-	B l922
-l923:
-	TBZ $1, R0, l924
 	FMOVD F3, 48(R4)
-	TBZ $0, R0, l922
+	TBZ $0, R0, l901
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
-	B l922
-l924:
+	B l901
+l903:
 	FMOVS F3, 48(R4)
-l922:
-l838:
-l837:
+l901:
+l821:
+l820:
 	MOVD b_ARow+80(FP), R4
 	ADD R4, R1, R1
 	MOVD b_CRow+128(FP), R4
 	ADD R4, R2, R2
 	SUB $1, R3, R3
 	CMP $1, R3
-	BGE l829
-l828:
+	BGE l813
+l812:
 	MOVD b_A+0(FP), R1
 	MOVD b_ABatch+72(FP), R2
 	ADD R2, R1, R1
@@ -7178,20 +7161,20 @@ l5:
 	MOVD b_K+64(FP), R17
 	MOVD b_AheadStep+192(FP), R20
 	MOVD b_BStep+112(FP), R21
-l10:
-	TBZ $2, R0, l12
+l9:
+	TBZ $2, R0, l11
 	FMOVQ (R4), F8
-	B l11
-l12:
-	TBZ $1, R0, l13
+	B l10
+l11:
+	TBZ $1, R0, l12
 	FMOVD (R4), F8
-	TBZ $0, R0, l11
+	TBZ $0, R0, l10
 	ADD $8, R4, R19
 	VLD1 (R19), V8.S[2]
-	B l11
-l13:
+	B l10
+l12:
 	FMOVS (R4), F8
-l11:
+l10:
 	FMOVS (R8), F9
 	WORD $0x4f89e100 // sdot v0.4s, v8.16b, v9.4b[0]
 	FMOVS (R8)(R9), F9
@@ -7215,11 +7198,10 @@ l11:
 	ADD R16, R8, R8
 	ADD R21, R4, R4
 	SUBS $1, R17, R17
-	BNE l10
-l9:
+	BNE l9
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l15
+	CBZ R4, l14
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -7237,126 +7219,126 @@ l9:
 	ADD R7, R8, R10
 	ADD R8, R8, R11
 	ADD R8, R9, R12
-	TBZ $2, R0, l17
+	TBZ $2, R0, l16
 	FMOVQ (R4), F8
-	B l16
-l17:
-	TBZ $1, R0, l18
+	B l15
+l16:
+	TBZ $1, R0, l17
 	FMOVD (R4), F8
-	TBZ $0, R0, l16
+	TBZ $0, R0, l15
 	ADD $8, R4, R13
 	VLD1 (R13), V8.S[2]
-	B l16
-l18:
+	B l15
+l17:
 	FMOVS (R4), F8
-l16:
+l15:
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l21
+	TBZ $2, R0, l20
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
-	B l20
-l21:
-	TBZ $1, R0, l22
+	B l19
+l20:
+	TBZ $1, R0, l21
 	FMOVD (R4)(R6), F8
-	TBZ $0, R0, l20
+	TBZ $0, R0, l19
 	ADD R6<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l20
-l22:
+	B l19
+l21:
 	FMOVS (R4)(R6), F8
-l20:
+l19:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	TBZ $2, R0, l25
+	TBZ $2, R0, l24
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
-	B l24
-l25:
-	TBZ $1, R0, l26
+	B l23
+l24:
+	TBZ $1, R0, l25
 	FMOVD (R4)(R7), F8
-	TBZ $0, R0, l24
+	TBZ $0, R0, l23
 	ADD R7<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l24
-l26:
+	B l23
+l25:
 	FMOVS (R4)(R7), F8
-l24:
+l23:
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l29
+	TBZ $2, R0, l28
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
-	B l28
-l29:
-	TBZ $1, R0, l30
+	B l27
+l28:
+	TBZ $1, R0, l29
 	FMOVD (R4)(R8), F8
-	TBZ $0, R0, l28
+	TBZ $0, R0, l27
 	ADD R8<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l28
-l30:
+	B l27
+l29:
 	FMOVS (R4)(R8), F8
-l28:
+l27:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	TBZ $2, R0, l33
+	TBZ $2, R0, l32
 	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	B l32
-l33:
-	TBZ $1, R0, l34
+	B l31
+l32:
+	TBZ $1, R0, l33
 	FMOVD (R4)(R9), F8
-	TBZ $0, R0, l32
+	TBZ $0, R0, l31
 	ADD R9<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l32
-l34:
+	B l31
+l33:
 	FMOVS (R4)(R9), F8
-l32:
+l31:
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l37
+	TBZ $2, R0, l36
 	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	B l36
-l37:
-	TBZ $1, R0, l38
+	B l35
+l36:
+	TBZ $1, R0, l37
 	FMOVD (R4)(R10), F8
-	TBZ $0, R0, l36
+	TBZ $0, R0, l35
 	ADD R10<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l36
-l38:
+	B l35
+l37:
 	FMOVS (R4)(R10), F8
-l36:
+l35:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
-	TBZ $2, R0, l41
+	TBZ $2, R0, l40
 	WORD $0x3ceb6888 // ldr q8, [x4, x11]
-	B l40
-l41:
-	TBZ $1, R0, l42
+	B l39
+l40:
+	TBZ $1, R0, l41
 	FMOVD (R4)(R11), F8
-	TBZ $0, R0, l40
+	TBZ $0, R0, l39
 	ADD R11<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l40
-l42:
+	B l39
+l41:
 	FMOVS (R4)(R11), F8
-l40:
+l39:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l45
+	TBZ $2, R0, l44
 	WORD $0x3cec6888 // ldr q8, [x4, x12]
-	B l44
-l45:
-	TBZ $1, R0, l46
+	B l43
+l44:
+	TBZ $1, R0, l45
 	FMOVD (R4)(R12), F8
-	TBZ $0, R0, l44
+	TBZ $0, R0, l43
 	ADD R12<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V8.S[2]
-	B l44
-l46:
+	B l43
+l45:
 	FMOVS (R4)(R12), F8
-l44:
+l43:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l15:
+l14:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -7366,132 +7348,132 @@ l15:
 	ADD R7, R7, R10
 	ADD R7, R8, R11
 	MOVD b_Flags+208(FP), R12
-	CBZ R12, l48
+	CBZ R12, l47
 	MOVD b_Flags+208(FP), R12
 	AND $1, R12, R12
-	CBZ R12, l49
-	TBZ $2, R0, l51
+	CBZ R12, l48
+	TBZ $2, R0, l50
 	FMOVQ (R4), F8
-	B l50
-l51:
-	TBZ $1, R0, l52
+	B l49
+l50:
+	TBZ $1, R0, l51
 	FMOVD (R4), F8
-	TBZ $0, R0, l50
+	TBZ $0, R0, l49
 	ADD $8, R4, R12
 	VLD1 (R12), V8.S[2]
-	B l50
-l52:
+	B l49
+l51:
 	FMOVS (R4), F8
-l50:
+l49:
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l55
+	TBZ $2, R0, l54
 	WORD $0x3ce56888 // ldr q8, [x4, x5]
-	B l54
-l55:
-	TBZ $1, R0, l56
+	B l53
+l54:
+	TBZ $1, R0, l55
 	FMOVD (R4)(R5), F8
-	TBZ $0, R0, l54
+	TBZ $0, R0, l53
 	ADD R5<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l54
-l56:
+	B l53
+l55:
 	FMOVS (R4)(R5), F8
-l54:
+l53:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	TBZ $2, R0, l59
+	TBZ $2, R0, l58
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
-	B l58
-l59:
-	TBZ $1, R0, l60
+	B l57
+l58:
+	TBZ $1, R0, l59
 	FMOVD (R4)(R6), F8
-	TBZ $0, R0, l58
+	TBZ $0, R0, l57
 	ADD R6<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l58
-l60:
+	B l57
+l59:
 	FMOVS (R4)(R6), F8
-l58:
+l57:
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l63
+	TBZ $2, R0, l62
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
-	B l62
-l63:
-	TBZ $1, R0, l64
+	B l61
+l62:
+	TBZ $1, R0, l63
 	FMOVD (R4)(R7), F8
-	TBZ $0, R0, l62
+	TBZ $0, R0, l61
 	ADD R7<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l62
-l64:
+	B l61
+l63:
 	FMOVS (R4)(R7), F8
-l62:
+l61:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	TBZ $2, R0, l67
+	TBZ $2, R0, l66
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
-	B l66
-l67:
-	TBZ $1, R0, l68
+	B l65
+l66:
+	TBZ $1, R0, l67
 	FMOVD (R4)(R8), F8
-	TBZ $0, R0, l66
+	TBZ $0, R0, l65
 	ADD R8<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l66
-l68:
+	B l65
+l67:
 	FMOVS (R4)(R8), F8
-l66:
+l65:
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l71
+	TBZ $2, R0, l70
 	WORD $0x3ce96888 // ldr q8, [x4, x9]
-	B l70
-l71:
-	TBZ $1, R0, l72
+	B l69
+l70:
+	TBZ $1, R0, l71
 	FMOVD (R4)(R9), F8
-	TBZ $0, R0, l70
+	TBZ $0, R0, l69
 	ADD R9<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l70
-l72:
+	B l69
+l71:
 	FMOVS (R4)(R9), F8
-l70:
+l69:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
-	TBZ $2, R0, l75
+	TBZ $2, R0, l74
 	WORD $0x3cea6888 // ldr q8, [x4, x10]
-	B l74
-l75:
-	TBZ $1, R0, l76
+	B l73
+l74:
+	TBZ $1, R0, l75
 	FMOVD (R4)(R10), F8
-	TBZ $0, R0, l74
+	TBZ $0, R0, l73
 	ADD R10<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l74
-l76:
+	B l73
+l75:
 	FMOVS (R4)(R10), F8
-l74:
+l73:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l79
+	TBZ $2, R0, l78
 	WORD $0x3ceb6888 // ldr q8, [x4, x11]
-	B l78
-l79:
-	TBZ $1, R0, l80
+	B l77
+l78:
+	TBZ $1, R0, l79
 	FMOVD (R4)(R11), F8
-	TBZ $0, R0, l78
+	TBZ $0, R0, l77
 	ADD R11<<0, R4, R12
 	ADD $8, R12, R12
 	VLD1 (R12), V8.S[2]
-	B l78
-l80:
+	B l77
+l79:
 	FMOVS (R4)(R11), F8
-l78:
+l77:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l49:
 l48:
-	TBZ $2, R0, l83
+l47:
+	TBZ $2, R0, l82
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
 	WORD $0x3ca66882 // str q2, [x4, x6]
@@ -7500,9 +7482,9 @@ l48:
 	WORD $0x3ca96885 // str q5, [x4, x9]
 	WORD $0x3caa6886 // str q6, [x4, x10]
 	WORD $0x3cab6887 // str q7, [x4, x11]
-	B l82
-l83:
-	TBZ $1, R0, l84
+	B l81
+l82:
+	TBZ $1, R0, l83
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
 	FMOVD F2, (R4)(R6)
@@ -7511,7 +7493,7 @@ l83:
 	FMOVD F5, (R4)(R9)
 	FMOVD F6, (R4)(R10)
 	FMOVD F7, (R4)(R11)
-	TBZ $0, R0, l82
+	TBZ $0, R0, l81
 	ADD $8, R4, R12
 	VST1 V0.S[2], (R12)
 	ADD R5<<0, R4, R5
@@ -7535,8 +7517,8 @@ l83:
 	ADD R11<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V7.S[2], (R4)
-	B l82
-l84:
+	B l81
+l83:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
 	FMOVS F2, (R4)(R6)
@@ -7545,11 +7527,11 @@ l84:
 	FMOVS F5, (R4)(R9)
 	FMOVS F6, (R4)(R10)
 	FMOVS F7, (R4)(R11)
-l82:
+l81:
 	B l7
 l8:
 	CMP $8, R6
-	BGT l86
+	BGT l85
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -7605,21 +7587,21 @@ l8:
 	MOVD b_K+64(FP), R17
 	MOVD b_AheadStep+192(FP), R20
 	MOVD b_BStep+112(FP), R21
-l88:
+l86:
 	FMOVQ (R4), F16
-	TBZ $2, R0, l90
+	TBZ $2, R0, l88
 	FMOVQ 16(R4), F17
-	B l89
-l90:
-	TBZ $1, R0, l91
+	B l87
+l88:
+	TBZ $1, R0, l89
 	FMOVD 16(R4), F17
-	TBZ $0, R0, l89
+	TBZ $0, R0, l87
 	ADD $24, R4, R19
 	VLD1 (R19), V17.S[2]
-	B l89
-l91:
-	FMOVS 16(R4), F17
+	B l87
 l89:
+	FMOVS 16(R4), F17
+l87:
 	FMOVS (R8), F18
 	WORD $0x4f92e200 // sdot v0.4s, v16.16b, v18.4b[0]
 	WORD $0x4f92e221 // sdot v1.4s, v17.16b, v18.4b[0]
@@ -7651,11 +7633,10 @@ l89:
 	ADD R16, R8, R8
 	ADD R21, R4, R4
 	SUBS $1, R17, R17
-	BNE l88
-l87:
+	BNE l86
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l93
+	CBZ R4, l91
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -7675,154 +7656,154 @@ l87:
 	ADD R8, R9, R12
 	FMOVQ (R4), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
-	TBZ $2, R0, l95
+	TBZ $2, R0, l93
 	FMOVQ 16(R4), F16
-	B l94
-l95:
-	TBZ $1, R0, l96
+	B l92
+l93:
+	TBZ $1, R0, l94
 	FMOVD 16(R4), F16
-	TBZ $0, R0, l94
+	TBZ $0, R0, l92
 	ADD $24, R4, R13
 	VLD1 (R13), V16.S[2]
-	B l94
-l96:
-	FMOVS 16(R4), F16
+	B l92
 l94:
+	FMOVS 16(R4), F16
+l92:
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l99
+	TBZ $2, R0, l97
 	ADD R6<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l98
-l99:
-	TBZ $1, R0, l100
+	B l96
+l97:
+	TBZ $1, R0, l98
 	ADD R6<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l98
+	TBZ $0, R0, l96
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l98
-l100:
+	B l96
+l98:
 	ADD R6<<0, R4, R6
 	FMOVS 16(R6), F16
-l98:
+l96:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
-	TBZ $2, R0, l103
+	TBZ $2, R0, l101
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l102
-l103:
-	TBZ $1, R0, l104
+	B l100
+l101:
+	TBZ $1, R0, l102
 	ADD R7<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l102
+	TBZ $0, R0, l100
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l102
-l104:
+	B l100
+l102:
 	ADD R7<<0, R4, R6
 	FMOVS 16(R6), F16
-l102:
+l100:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	WORD $0x3ce86890 // ldr q16, [x4, x8]
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l107
+	TBZ $2, R0, l105
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l106
-l107:
-	TBZ $1, R0, l108
+	B l104
+l105:
+	TBZ $1, R0, l106
 	ADD R8<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l106
+	TBZ $0, R0, l104
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l106
-l108:
+	B l104
+l106:
 	ADD R8<<0, R4, R6
 	FMOVS 16(R6), F16
-l106:
+l104:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce96890 // ldr q16, [x4, x9]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
-	TBZ $2, R0, l111
+	TBZ $2, R0, l109
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l110
-l111:
-	TBZ $1, R0, l112
+	B l108
+l109:
+	TBZ $1, R0, l110
 	ADD R9<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l110
+	TBZ $0, R0, l108
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l110
-l112:
+	B l108
+l110:
 	ADD R9<<0, R4, R6
 	FMOVS 16(R6), F16
-l110:
+l108:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	WORD $0x3cea6890 // ldr q16, [x4, x10]
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l115
+	TBZ $2, R0, l113
 	ADD R10<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l114
-l115:
-	TBZ $1, R0, l116
+	B l112
+l113:
+	TBZ $1, R0, l114
 	ADD R10<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l114
+	TBZ $0, R0, l112
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l114
-l116:
+	B l112
+l114:
 	ADD R10<<0, R4, R6
 	FMOVS 16(R6), F16
-l114:
+l112:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3ceb6890 // ldr q16, [x4, x11]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
-	TBZ $2, R0, l119
+	TBZ $2, R0, l117
 	ADD R11<<0, R4, R6
 	FMOVQ 16(R6), F16
-	B l118
-l119:
-	TBZ $1, R0, l120
+	B l116
+l117:
+	TBZ $1, R0, l118
 	ADD R11<<0, R4, R6
 	FMOVD 16(R6), F16
-	TBZ $0, R0, l118
+	TBZ $0, R0, l116
 	ADD $24, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l118
-l120:
+	B l116
+l118:
 	ADD R11<<0, R4, R6
 	FMOVS 16(R6), F16
-l118:
+l116:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	WORD $0x3cec6890 // ldr q16, [x4, x12]
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l123
+	TBZ $2, R0, l121
 	ADD R12<<0, R4, R4
 	FMOVQ 16(R4), F16
-	B l122
-l123:
-	TBZ $1, R0, l124
+	B l120
+l121:
+	TBZ $1, R0, l122
 	ADD R12<<0, R4, R4
 	FMOVD 16(R4), F16
-	TBZ $0, R0, l122
+	TBZ $0, R0, l120
 	ADD $24, R4, R4
 	VLD1 (R4), V16.S[2]
-	B l122
-l124:
+	B l120
+l122:
 	ADD R12<<0, R4, R4
 	FMOVS 16(R4), F16
-l122:
+l120:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l93:
+l91:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -7832,161 +7813,161 @@ l93:
 	ADD R7, R7, R10
 	ADD R7, R8, R11
 	MOVD b_Flags+208(FP), R12
-	CBZ R12, l126
+	CBZ R12, l124
 	MOVD b_Flags+208(FP), R12
 	AND $1, R12, R12
-	CBZ R12, l127
+	CBZ R12, l125
 	FMOVQ (R4), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
-	TBZ $2, R0, l129
+	TBZ $2, R0, l127
 	FMOVQ 16(R4), F16
-	B l128
-l129:
-	TBZ $1, R0, l130
+	B l126
+l127:
+	TBZ $1, R0, l128
 	FMOVD 16(R4), F16
-	TBZ $0, R0, l128
+	TBZ $0, R0, l126
 	ADD $24, R4, R12
 	VLD1 (R12), V16.S[2]
-	B l128
-l130:
-	FMOVS 16(R4), F16
+	B l126
 l128:
+	FMOVS 16(R4), F16
+l126:
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	WORD $0x3ce56890 // ldr q16, [x4, x5]
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l133
+	TBZ $2, R0, l131
 	ADD R5<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l132
-l133:
-	TBZ $1, R0, l134
+	B l130
+l131:
+	TBZ $1, R0, l132
 	ADD R5<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l132
+	TBZ $0, R0, l130
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l132
-l134:
+	B l130
+l132:
 	ADD R5<<0, R4, R12
 	FMOVS 16(R12), F16
-l132:
+l130:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
-	TBZ $2, R0, l137
+	TBZ $2, R0, l135
 	ADD R6<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l136
-l137:
-	TBZ $1, R0, l138
+	B l134
+l135:
+	TBZ $1, R0, l136
 	ADD R6<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l136
+	TBZ $0, R0, l134
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l136
-l138:
+	B l134
+l136:
 	ADD R6<<0, R4, R12
 	FMOVS 16(R12), F16
-l136:
+l134:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l141
+	TBZ $2, R0, l139
 	ADD R7<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l140
-l141:
-	TBZ $1, R0, l142
+	B l138
+l139:
+	TBZ $1, R0, l140
 	ADD R7<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l140
+	TBZ $0, R0, l138
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l140
-l142:
+	B l138
+l140:
 	ADD R7<<0, R4, R12
 	FMOVS 16(R12), F16
-l140:
+l138:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce86890 // ldr q16, [x4, x8]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
-	TBZ $2, R0, l145
+	TBZ $2, R0, l143
 	ADD R8<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l144
-l145:
-	TBZ $1, R0, l146
+	B l142
+l143:
+	TBZ $1, R0, l144
 	ADD R8<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l144
+	TBZ $0, R0, l142
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l144
-l146:
+	B l142
+l144:
 	ADD R8<<0, R4, R12
 	FMOVS 16(R12), F16
-l144:
+l142:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	WORD $0x3ce96890 // ldr q16, [x4, x9]
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l149
+	TBZ $2, R0, l147
 	ADD R9<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l148
-l149:
-	TBZ $1, R0, l150
+	B l146
+l147:
+	TBZ $1, R0, l148
 	ADD R9<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l148
+	TBZ $0, R0, l146
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l148
-l150:
+	B l146
+l148:
 	ADD R9<<0, R4, R12
 	FMOVS 16(R12), F16
-l148:
+l146:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3cea6890 // ldr q16, [x4, x10]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
-	TBZ $2, R0, l153
+	TBZ $2, R0, l151
 	ADD R10<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l152
-l153:
-	TBZ $1, R0, l154
+	B l150
+l151:
+	TBZ $1, R0, l152
 	ADD R10<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l152
+	TBZ $0, R0, l150
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l152
-l154:
+	B l150
+l152:
 	ADD R10<<0, R4, R12
 	FMOVS 16(R12), F16
-l152:
+l150:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	WORD $0x3ceb6890 // ldr q16, [x4, x11]
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l157
+	TBZ $2, R0, l155
 	ADD R11<<0, R4, R12
 	FMOVQ 16(R12), F16
-	B l156
-l157:
-	TBZ $1, R0, l158
+	B l154
+l155:
+	TBZ $1, R0, l156
 	ADD R11<<0, R4, R12
 	FMOVD 16(R12), F16
-	TBZ $0, R0, l156
+	TBZ $0, R0, l154
 	ADD $24, R12, R12
 	VLD1 (R12), V16.S[2]
-	B l156
-l158:
+	B l154
+l156:
 	ADD R11<<0, R4, R12
 	FMOVS 16(R12), F16
-l156:
+l154:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l127:
-l126:
+l125:
+l124:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
 	WORD $0x3ca66884 // str q4, [x4, x6]
@@ -7995,7 +7976,7 @@ l126:
 	WORD $0x3ca9688a // str q10, [x4, x9]
 	WORD $0x3caa688c // str q12, [x4, x10]
 	WORD $0x3cab688e // str q14, [x4, x11]
-	TBZ $2, R0, l161
+	TBZ $2, R0, l159
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVQ F3, 16(R5)
@@ -8011,9 +7992,9 @@ l126:
 	FMOVQ F13, 16(R5)
 	ADD R11<<0, R4, R4
 	FMOVQ F15, 16(R4)
-	B l160
-l161:
-	TBZ $1, R0, l162
+	B l158
+l159:
+	TBZ $1, R0, l160
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
@@ -8029,7 +8010,7 @@ l161:
 	FMOVD F13, 16(R10)
 	ADD R11<<0, R4, R11
 	FMOVD F15, 16(R11)
-	TBZ $0, R0, l160
+	TBZ $0, R0, l158
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
@@ -8046,8 +8027,8 @@ l161:
 	VST1 V13.S[2], (R4)
 	ADD $24, R11, R4
 	VST1 V15.S[2], (R4)
-	B l160
-l162:
+	B l158
+l160:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F3, 16(R5)
@@ -8063,9 +8044,9 @@ l162:
 	FMOVS F13, 16(R5)
 	ADD R11<<0, R4, R4
 	FMOVS F15, 16(R4)
-l160:
+l158:
 	B l7
-l86:
+l85:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -8129,21 +8110,21 @@ l86:
 	MOVD b_K+64(FP), R17
 	MOVD b_AheadStep+192(FP), R20
 	MOVD b_BStep+112(FP), R21
-l165:
+l162:
 	FLDPQ (R4), (F24, F25)
-	TBZ $2, R0, l167
+	TBZ $2, R0, l164
 	FMOVQ 32(R4), F26
-	B l166
-l167:
-	TBZ $1, R0, l168
+	B l163
+l164:
+	TBZ $1, R0, l165
 	FMOVD 32(R4), F26
-	TBZ $0, R0, l166
+	TBZ $0, R0, l163
 	ADD $40, R4, R19
 	VLD1 (R19), V26.S[2]
-	B l166
-l168:
+	B l163
+l165:
 	FMOVS 32(R4), F26
-l166:
+l163:
 	FMOVS (R8), F27
 	WORD $0x4f9be300 // sdot v0.4s, v24.16b, v27.4b[0]
 	WORD $0x4f9be321 // sdot v1.4s, v25.16b, v27.4b[0]
@@ -8183,11 +8164,10 @@ l166:
 	ADD R16, R8, R8
 	ADD R21, R4, R4
 	SUBS $1, R17, R17
-	BNE l165
-l164:
+	BNE l162
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l170
+	CBZ R4, l167
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -8209,168 +8189,168 @@ l164:
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
-	TBZ $2, R0, l172
+	TBZ $2, R0, l169
 	FMOVQ 32(R4), F24
-	B l171
-l172:
-	TBZ $1, R0, l173
+	B l168
+l169:
+	TBZ $1, R0, l170
 	FMOVD 32(R4), F24
-	TBZ $0, R0, l171
+	TBZ $0, R0, l168
 	ADD $40, R4, R13
 	VLD1 (R13), V24.S[2]
-	B l171
-l173:
+	B l168
+l170:
 	FMOVS 32(R4), F24
-l171:
+l168:
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	ADD R6<<0, R4, R13
 	FMOVQ 16(R13), F24
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
-	TBZ $2, R0, l176
+	TBZ $2, R0, l173
 	FMOVQ 32(R13), F24
-	B l175
-l176:
-	TBZ $1, R0, l177
+	B l172
+l173:
+	TBZ $1, R0, l174
 	ADD R6<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l175
+	TBZ $0, R0, l172
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l175
-l177:
+	B l172
+l174:
 	ADD R6<<0, R4, R6
 	FMOVS 32(R6), F24
-l175:
+l172:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
-	TBZ $2, R0, l180
+	TBZ $2, R0, l177
 	FMOVQ 32(R6), F24
-	B l179
-l180:
-	TBZ $1, R0, l181
+	B l176
+l177:
+	TBZ $1, R0, l178
 	ADD R7<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l179
+	TBZ $0, R0, l176
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l179
-l181:
+	B l176
+l178:
 	ADD R7<<0, R4, R6
 	FMOVS 32(R6), F24
-l179:
+l176:
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l184
+	TBZ $2, R0, l181
 	FMOVQ 32(R6), F24
-	B l183
-l184:
-	TBZ $1, R0, l185
+	B l180
+l181:
+	TBZ $1, R0, l182
 	ADD R8<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l183
+	TBZ $0, R0, l180
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l183
-l185:
+	B l180
+l182:
 	ADD R8<<0, R4, R6
 	FMOVS 32(R6), F24
-l183:
+l180:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
-	TBZ $2, R0, l188
+	TBZ $2, R0, l185
 	FMOVQ 32(R6), F24
-	B l187
-l188:
-	TBZ $1, R0, l189
+	B l184
+l185:
+	TBZ $1, R0, l186
 	ADD R9<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l187
+	TBZ $0, R0, l184
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l187
-l189:
+	B l184
+l186:
 	ADD R9<<0, R4, R6
 	FMOVS 32(R6), F24
-l187:
+l184:
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
 	WORD $0x3cea6898 // ldr q24, [x4, x10]
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	ADD R10<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
-	TBZ $2, R0, l192
+	TBZ $2, R0, l189
 	FMOVQ 32(R6), F24
-	B l191
-l192:
-	TBZ $1, R0, l193
+	B l188
+l189:
+	TBZ $1, R0, l190
 	ADD R10<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l191
+	TBZ $0, R0, l188
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l191
-l193:
+	B l188
+l190:
 	ADD R10<<0, R4, R6
 	FMOVS 32(R6), F24
-l191:
+l188:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	WORD $0x3ceb6898 // ldr q24, [x4, x11]
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
 	ADD R11<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
-	TBZ $2, R0, l196
+	TBZ $2, R0, l193
 	FMOVQ 32(R6), F24
-	B l195
-l196:
-	TBZ $1, R0, l197
+	B l192
+l193:
+	TBZ $1, R0, l194
 	ADD R11<<0, R4, R6
 	FMOVD 32(R6), F24
-	TBZ $0, R0, l195
+	TBZ $0, R0, l192
 	ADD $40, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l195
-l197:
+	B l192
+l194:
 	ADD R11<<0, R4, R6
 	FMOVS 32(R6), F24
-l195:
+l192:
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
 	WORD $0x3cec6898 // ldr q24, [x4, x12]
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	ADD R12<<0, R4, R6
 	FMOVQ 16(R6), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l200
+	TBZ $2, R0, l197
 	FMOVQ 32(R6), F24
-	B l199
-l200:
-	TBZ $1, R0, l201
+	B l196
+l197:
+	TBZ $1, R0, l198
 	ADD R12<<0, R4, R4
 	FMOVD 32(R4), F24
-	TBZ $0, R0, l199
+	TBZ $0, R0, l196
 	ADD $40, R4, R4
 	VLD1 (R4), V24.S[2]
-	B l199
-l201:
+	B l196
+l198:
 	ADD R12<<0, R4, R4
 	FMOVS 32(R4), F24
-l199:
+l196:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l170:
+l167:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -8380,177 +8360,177 @@ l170:
 	ADD R7, R7, R10
 	ADD R7, R8, R11
 	MOVD b_Flags+208(FP), R12
-	CBZ R12, l203
+	CBZ R12, l200
 	MOVD b_Flags+208(FP), R12
 	AND $1, R12, R12
-	CBZ R12, l204
+	CBZ R12, l201
 	FMOVQ (R4), F24
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
-	TBZ $2, R0, l206
+	TBZ $2, R0, l203
 	FMOVQ 32(R4), F24
-	B l205
-l206:
-	TBZ $1, R0, l207
+	B l202
+l203:
+	TBZ $1, R0, l204
 	FMOVD 32(R4), F24
-	TBZ $0, R0, l205
+	TBZ $0, R0, l202
 	ADD $40, R4, R12
 	VLD1 (R12), V24.S[2]
-	B l205
-l207:
+	B l202
+l204:
 	FMOVS 32(R4), F24
-l205:
+l202:
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
 	WORD $0x3ce56898 // ldr q24, [x4, x5]
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	ADD R5<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
-	TBZ $2, R0, l210
+	TBZ $2, R0, l207
 	FMOVQ 32(R12), F24
-	B l209
-l210:
-	TBZ $1, R0, l211
+	B l206
+l207:
+	TBZ $1, R0, l208
 	ADD R5<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l209
+	TBZ $0, R0, l206
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l209
-l211:
+	B l206
+l208:
 	ADD R5<<0, R4, R12
 	FMOVS 32(R12), F24
-l209:
+l206:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
 	ADD R6<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
-	TBZ $2, R0, l214
+	TBZ $2, R0, l211
 	FMOVQ 32(R12), F24
-	B l213
-l214:
-	TBZ $1, R0, l215
+	B l210
+l211:
+	TBZ $1, R0, l212
 	ADD R6<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l213
+	TBZ $0, R0, l210
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l213
-l215:
+	B l210
+l212:
 	ADD R6<<0, R4, R12
 	FMOVS 32(R12), F24
-l213:
+l210:
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	ADD R7<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l218
+	TBZ $2, R0, l215
 	FMOVQ 32(R12), F24
-	B l217
-l218:
-	TBZ $1, R0, l219
+	B l214
+l215:
+	TBZ $1, R0, l216
 	ADD R7<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l217
+	TBZ $0, R0, l214
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l217
-l219:
+	B l214
+l216:
 	ADD R7<<0, R4, R12
 	FMOVS 32(R12), F24
-l217:
+l214:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
 	ADD R8<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
-	TBZ $2, R0, l222
+	TBZ $2, R0, l219
 	FMOVQ 32(R12), F24
-	B l221
-l222:
-	TBZ $1, R0, l223
+	B l218
+l219:
+	TBZ $1, R0, l220
 	ADD R8<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l221
+	TBZ $0, R0, l218
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l221
-l223:
+	B l218
+l220:
 	ADD R8<<0, R4, R12
 	FMOVS 32(R12), F24
-l221:
+l218:
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	ADD R9<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
-	TBZ $2, R0, l226
+	TBZ $2, R0, l223
 	FMOVQ 32(R12), F24
-	B l225
-l226:
-	TBZ $1, R0, l227
+	B l222
+l223:
+	TBZ $1, R0, l224
 	ADD R9<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l225
+	TBZ $0, R0, l222
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l225
-l227:
+	B l222
+l224:
 	ADD R9<<0, R4, R12
 	FMOVS 32(R12), F24
-l225:
+l222:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	WORD $0x3cea6898 // ldr q24, [x4, x10]
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
 	ADD R10<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
-	TBZ $2, R0, l230
+	TBZ $2, R0, l227
 	FMOVQ 32(R12), F24
-	B l229
-l230:
-	TBZ $1, R0, l231
+	B l226
+l227:
+	TBZ $1, R0, l228
 	ADD R10<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l229
+	TBZ $0, R0, l226
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l229
-l231:
+	B l226
+l228:
 	ADD R10<<0, R4, R12
 	FMOVS 32(R12), F24
-l229:
+l226:
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
 	WORD $0x3ceb6898 // ldr q24, [x4, x11]
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	ADD R11<<0, R4, R12
 	FMOVQ 16(R12), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l234
+	TBZ $2, R0, l231
 	FMOVQ 32(R12), F24
-	B l233
-l234:
-	TBZ $1, R0, l235
+	B l230
+l231:
+	TBZ $1, R0, l232
 	ADD R11<<0, R4, R12
 	FMOVD 32(R12), F24
-	TBZ $0, R0, l233
+	TBZ $0, R0, l230
 	ADD $40, R12, R12
 	VLD1 (R12), V24.S[2]
-	B l233
-l235:
+	B l230
+l232:
 	ADD R11<<0, R4, R12
 	FMOVS 32(R12), F24
-l233:
+l230:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l204:
-l203:
+l201:
+l200:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R12
 	FSTPQ (F3, F4), (R12)
@@ -8566,7 +8546,7 @@ l203:
 	FSTPQ (F18, F19), (R17)
 	ADD R11<<0, R4, R19
 	FSTPQ (F21, F22), (R19)
-	TBZ $2, R0, l238
+	TBZ $2, R0, l235
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R12)
 	FMOVQ F8, 32(R13)
@@ -8575,9 +8555,9 @@ l203:
 	FMOVQ F17, 32(R16)
 	FMOVQ F20, 32(R17)
 	FMOVQ F23, 32(R19)
-	B l237
-l238:
-	TBZ $1, R0, l239
+	B l234
+l235:
+	TBZ $1, R0, l236
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
@@ -8593,7 +8573,7 @@ l238:
 	FMOVD F20, 32(R10)
 	ADD R11<<0, R4, R11
 	FMOVD F23, 32(R11)
-	TBZ $0, R0, l237
+	TBZ $0, R0, l234
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
@@ -8610,8 +8590,8 @@ l238:
 	VST1 V20.S[2], (R4)
 	ADD $40, R11, R4
 	VST1 V23.S[2], (R4)
-	B l237
-l239:
+	B l234
+l236:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F5, 32(R5)
@@ -8627,7 +8607,7 @@ l239:
 	FMOVS F20, 32(R5)
 	ADD R11<<0, R4, R4
 	FMOVS F23, 32(R4)
-l237:
+l234:
 l7:
 l6:
 	MOVD b_ARow+80(FP), R4
@@ -8642,8 +8622,8 @@ l6:
 l4:
 l3:
 	CMP $6, R3
-	BLT l241
-l242:
+	BLT l238
+l239:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
@@ -8653,8 +8633,8 @@ l242:
 	MUL R9, R8, R8
 	ADD R8, R7, R7
 	CMP $16, R6
-	BLT l243
-l244:
+	BLT l240
+l241:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -8681,7 +8661,7 @@ l244:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD b_K+64(FP), R8
 	CMP $16, R8
-	BLT l245
+	BLT l242
 	MOVD R5, R8
 	MOVD b_CRow+128(FP), R9
 	ADD R9, R9, R10
@@ -8694,7 +8674,7 @@ l244:
 	WORD $0xf8ab6900 // prfm pldl1keep, [x8, x11]
 	WORD $0xf8ac6900 // prfm pldl1keep, [x8, x12]
 	WORD $0xf8ad6900 // prfm pldl1keep, [x8, x13]
-l245:
+l242:
 	MOVD R7, R8
 	MOVD b_ARow+80(FP), R9
 	MOVD b_ARow+80(FP), R10
@@ -8711,55 +8691,13 @@ l245:
 	MOVD b_AStep+88(FP), R19
 	MOVD b_Flags+208(FP), R20
 	AND $4, R20, R20
-	CBZ R20, l247
-	MOVD b_BAhead+200(FP), R8
-	MOVD b_K+64(FP), R9
-	MOVD b_BStep+112(FP), R20
-l248:
-	FLDPQ (R17), (F24, F25)
-	FLDPQ 32(R17), (F26, F27)
-	FMOVS (R11), F28
-	WORD $0x4f9ce300 // sdot v0.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce321 // sdot v1.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce342 // sdot v2.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce363 // sdot v3.4s, v27.16b, v28.4b[0]
-	FMOVS (R11)(R12), F28
-	WORD $0x4f9ce304 // sdot v4.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce325 // sdot v5.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce346 // sdot v6.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce367 // sdot v7.4s, v27.16b, v28.4b[0]
-	FMOVS (R11)(R13), F28
-	WORD $0x4f9ce308 // sdot v8.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce329 // sdot v9.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce34a // sdot v10.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce36b // sdot v11.4s, v27.16b, v28.4b[0]
-	FMOVS (R11)(R14), F28
-	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
-	FMOVS (R11)(R15), F28
-	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
-	FMOVS (R11)(R16), F28
-	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
-	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
-	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
-	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
-	WORD $0xf8a86a20 // prfm pldl1keep, [x17, x8]
-	ADD R19, R11, R11
-	ADD R20, R17, R17
-	SUBS $1, R9, R9
-	BNE l248
-	B l246
-l247:
+	CMP $0, R20
+	BGT l244
 	MOVD b_K+64(FP), R20
 	MOVD b_AheadStep+192(FP), R21
 	MOVD b_BStep+112(FP), R22
 	PCALIGN $32
-l249:
+l245:
 	FLDPQ (R17), (F24, F25)
 	FLDPQ 32(R17), (F26, F27)
 	FMOVS (R11), F28
@@ -8800,11 +8738,55 @@ l249:
 	ADD R19, R11, R11
 	ADD R22, R17, R17
 	SUBS $1, R20, R20
-	BNE l249
+	BNE l245
+	B l243
+l244:
+	MOVD b_BAhead+200(FP), R8
+	MOVD b_K+64(FP), R9
+	MOVD b_BStep+112(FP), R20
+	PCALIGN $32
 l246:
+	FLDPQ (R17), (F24, F25)
+	FLDPQ 32(R17), (F26, F27)
+	FMOVS (R11), F28
+	WORD $0x4f9ce300 // sdot v0.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce321 // sdot v1.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce342 // sdot v2.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce363 // sdot v3.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R12), F28
+	WORD $0x4f9ce304 // sdot v4.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce325 // sdot v5.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce346 // sdot v6.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce367 // sdot v7.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R13), F28
+	WORD $0x4f9ce308 // sdot v8.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce329 // sdot v9.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce34a // sdot v10.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce36b // sdot v11.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R14), F28
+	WORD $0x4f9ce30c // sdot v12.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce32d // sdot v13.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce34e // sdot v14.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce36f // sdot v15.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R15), F28
+	WORD $0x4f9ce310 // sdot v16.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce331 // sdot v17.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce352 // sdot v18.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce373 // sdot v19.4s, v27.16b, v28.4b[0]
+	FMOVS (R11)(R16), F28
+	WORD $0x4f9ce314 // sdot v20.4s, v24.16b, v28.4b[0]
+	WORD $0x4f9ce335 // sdot v21.4s, v25.16b, v28.4b[0]
+	WORD $0x4f9ce356 // sdot v22.4s, v26.16b, v28.4b[0]
+	WORD $0x4f9ce377 // sdot v23.4s, v27.16b, v28.4b[0]
+	WORD $0xf8a86a20 // prfm pldl1keep, [x17, x8]
+	ADD R19, R11, R11
+	ADD R20, R17, R17
+	SUBS $1, R9, R9
+	BNE l246
+l243:
 	MOVD R10, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R8
-	CBZ R8, l250
+	CBZ R8, l247
 	MOVD R5, R8
 	SUB R2, R8, R8
 	MOVD b_M+48(FP), R9
@@ -8873,7 +8855,7 @@ l246:
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R8), F24
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l250:
+l247:
 	MOVD R5, R8
 	MOVD b_CRow+128(FP), R9
 	ADD R9, R9, R10
@@ -8881,10 +8863,10 @@ l250:
 	ADD R10, R10, R12
 	ADD R10, R11, R13
 	MOVD b_Flags+208(FP), R14
-	CBZ R14, l251
+	CBZ R14, l248
 	MOVD b_Flags+208(FP), R14
 	AND $1, R14, R14
-	CBZ R14, l252
+	CBZ R14, l249
 	FMOVQ (R8), F24
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R8), F24
@@ -8938,8 +8920,8 @@ l250:
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
 	FMOVQ 48(R14), F24
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l252:
-l251:
+l249:
+l248:
 	FSTPQ (F0, F1), (R8)
 	FSTPQ (F2, F3), 32(R8)
 	ADD R9<<0, R8, R9
@@ -8962,11 +8944,11 @@ l251:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l244
-l243:
-	CBZ R6, l253
+	BGE l241
+l240:
+	CBZ R6, l250
 	CMP $4, R6
-	BGT l255
+	BGT l252
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -9008,20 +8990,20 @@ l243:
 	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l257:
-	TBZ $2, R0, l259
+l253:
+	TBZ $2, R0, l255
 	FMOVQ (R4), F6
-	B l258
-l259:
-	TBZ $1, R0, l260
+	B l254
+l255:
+	TBZ $1, R0, l256
 	FMOVD (R4), F6
-	TBZ $0, R0, l258
+	TBZ $0, R0, l254
 	ADD $8, R4, R16
 	VLD1 (R16), V6.S[2]
-	B l258
-l260:
+	B l254
+l256:
 	FMOVS (R4), F6
-l258:
+l254:
 	FMOVS (R8), F7
 	WORD $0x4f87e0c0 // sdot v0.4s, v6.16b, v7.4b[0]
 	FMOVS (R8)(R9), F7
@@ -9041,11 +9023,10 @@ l258:
 	ADD R14, R8, R8
 	ADD R19, R4, R4
 	SUBS $1, R15, R15
-	BNE l257
-l256:
+	BNE l253
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l262
+	CBZ R4, l258
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -9061,96 +9042,96 @@ l256:
 	ADD R6, R7, R8
 	ADD R7, R7, R9
 	ADD R7, R8, R10
-	TBZ $2, R0, l264
+	TBZ $2, R0, l260
 	FMOVQ (R4), F6
+	B l259
+l260:
+	TBZ $1, R0, l261
+	FMOVD (R4), F6
+	TBZ $0, R0, l259
+	ADD $8, R4, R11
+	VLD1 (R11), V6.S[2]
+	B l259
+l261:
+	FMOVS (R4), F6
+l259:
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	TBZ $2, R0, l264
+	WORD $0x3ce66886 // ldr q6, [x4, x6]
 	B l263
 l264:
 	TBZ $1, R0, l265
-	FMOVD (R4), F6
+	FMOVD (R4)(R6), F6
 	TBZ $0, R0, l263
-	ADD $8, R4, R11
-	VLD1 (R11), V6.S[2]
+	ADD R6<<0, R4, R6
+	ADD $8, R6, R6
+	VLD1 (R6), V6.S[2]
 	B l263
 l265:
-	FMOVS (R4), F6
+	FMOVS (R4)(R6), F6
 l263:
-	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
 	TBZ $2, R0, l268
-	WORD $0x3ce66886 // ldr q6, [x4, x6]
+	WORD $0x3ce76886 // ldr q6, [x4, x7]
 	B l267
 l268:
 	TBZ $1, R0, l269
-	FMOVD (R4)(R6), F6
+	FMOVD (R4)(R7), F6
 	TBZ $0, R0, l267
-	ADD R6<<0, R4, R6
+	ADD R7<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
 	B l267
 l269:
-	FMOVS (R4)(R6), F6
+	FMOVS (R4)(R7), F6
 l267:
-	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	TBZ $2, R0, l272
-	WORD $0x3ce76886 // ldr q6, [x4, x7]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
 	B l271
 l272:
 	TBZ $1, R0, l273
-	FMOVD (R4)(R7), F6
+	FMOVD (R4)(R8), F6
 	TBZ $0, R0, l271
-	ADD R7<<0, R4, R6
+	ADD R8<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
 	B l271
 l273:
-	FMOVS (R4)(R7), F6
+	FMOVS (R4)(R8), F6
 l271:
-	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
 	TBZ $2, R0, l276
-	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
 	B l275
 l276:
 	TBZ $1, R0, l277
-	FMOVD (R4)(R8), F6
+	FMOVD (R4)(R9), F6
 	TBZ $0, R0, l275
-	ADD R8<<0, R4, R6
+	ADD R9<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V6.S[2]
 	B l275
 l277:
-	FMOVS (R4)(R8), F6
+	FMOVS (R4)(R9), F6
 l275:
-	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
 	TBZ $2, R0, l280
-	WORD $0x3ce96886 // ldr q6, [x4, x9]
+	WORD $0x3cea6886 // ldr q6, [x4, x10]
 	B l279
 l280:
 	TBZ $1, R0, l281
-	FMOVD (R4)(R9), F6
-	TBZ $0, R0, l279
-	ADD R9<<0, R4, R6
-	ADD $8, R6, R6
-	VLD1 (R6), V6.S[2]
-	B l279
-l281:
-	FMOVS (R4)(R9), F6
-l279:
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l284
-	WORD $0x3cea6886 // ldr q6, [x4, x10]
-	B l283
-l284:
-	TBZ $1, R0, l285
 	FMOVD (R4)(R10), F6
-	TBZ $0, R0, l283
+	TBZ $0, R0, l279
 	ADD R10<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V6.S[2]
-	B l283
-l285:
+	B l279
+l281:
 	FMOVS (R4)(R10), F6
-l283:
+l279:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l262:
+l258:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -9158,118 +9139,118 @@ l262:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l287
+	CBZ R10, l283
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l288
-	TBZ $2, R0, l290
+	CBZ R10, l284
+	TBZ $2, R0, l286
 	FMOVQ (R4), F6
+	B l285
+l286:
+	TBZ $1, R0, l287
+	FMOVD (R4), F6
+	TBZ $0, R0, l285
+	ADD $8, R4, R10
+	VLD1 (R10), V6.S[2]
+	B l285
+l287:
+	FMOVS (R4), F6
+l285:
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	TBZ $2, R0, l290
+	WORD $0x3ce56886 // ldr q6, [x4, x5]
 	B l289
 l290:
 	TBZ $1, R0, l291
-	FMOVD (R4), F6
+	FMOVD (R4)(R5), F6
 	TBZ $0, R0, l289
-	ADD $8, R4, R10
+	ADD R5<<0, R4, R10
+	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
 	B l289
 l291:
-	FMOVS (R4), F6
+	FMOVS (R4)(R5), F6
 l289:
-	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
 	TBZ $2, R0, l294
-	WORD $0x3ce56886 // ldr q6, [x4, x5]
+	WORD $0x3ce66886 // ldr q6, [x4, x6]
 	B l293
 l294:
 	TBZ $1, R0, l295
-	FMOVD (R4)(R5), F6
+	FMOVD (R4)(R6), F6
 	TBZ $0, R0, l293
-	ADD R5<<0, R4, R10
+	ADD R6<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
 	B l293
 l295:
-	FMOVS (R4)(R5), F6
+	FMOVS (R4)(R6), F6
 l293:
-	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	TBZ $2, R0, l298
-	WORD $0x3ce66886 // ldr q6, [x4, x6]
+	WORD $0x3ce76886 // ldr q6, [x4, x7]
 	B l297
 l298:
 	TBZ $1, R0, l299
-	FMOVD (R4)(R6), F6
+	FMOVD (R4)(R7), F6
 	TBZ $0, R0, l297
-	ADD R6<<0, R4, R10
+	ADD R7<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
 	B l297
 l299:
-	FMOVS (R4)(R6), F6
+	FMOVS (R4)(R7), F6
 l297:
-	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
 	TBZ $2, R0, l302
-	WORD $0x3ce76886 // ldr q6, [x4, x7]
+	WORD $0x3ce86886 // ldr q6, [x4, x8]
 	B l301
 l302:
 	TBZ $1, R0, l303
-	FMOVD (R4)(R7), F6
+	FMOVD (R4)(R8), F6
 	TBZ $0, R0, l301
-	ADD R7<<0, R4, R10
+	ADD R8<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
 	B l301
 l303:
-	FMOVS (R4)(R7), F6
+	FMOVS (R4)(R8), F6
 l301:
-	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
 	TBZ $2, R0, l306
-	WORD $0x3ce86886 // ldr q6, [x4, x8]
+	WORD $0x3ce96886 // ldr q6, [x4, x9]
 	B l305
 l306:
 	TBZ $1, R0, l307
-	FMOVD (R4)(R8), F6
+	FMOVD (R4)(R9), F6
 	TBZ $0, R0, l305
-	ADD R8<<0, R4, R10
+	ADD R9<<0, R4, R10
 	ADD $8, R10, R10
 	VLD1 (R10), V6.S[2]
 	B l305
 l307:
-	FMOVS (R4)(R8), F6
-l305:
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l310
-	WORD $0x3ce96886 // ldr q6, [x4, x9]
-	B l309
-l310:
-	TBZ $1, R0, l311
-	FMOVD (R4)(R9), F6
-	TBZ $0, R0, l309
-	ADD R9<<0, R4, R10
-	ADD $8, R10, R10
-	VLD1 (R10), V6.S[2]
-	B l309
-l311:
 	FMOVS (R4)(R9), F6
-l309:
+l305:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l288:
-l287:
-	TBZ $2, R0, l314
+l284:
+l283:
+	TBZ $2, R0, l310
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
 	WORD $0x3ca66882 // str q2, [x4, x6]
 	WORD $0x3ca76883 // str q3, [x4, x7]
 	WORD $0x3ca86884 // str q4, [x4, x8]
 	WORD $0x3ca96885 // str q5, [x4, x9]
-	B l313
-l314:
-	TBZ $1, R0, l315
+	B l309
+l310:
+	TBZ $1, R0, l311
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
 	FMOVD F2, (R4)(R6)
 	FMOVD F3, (R4)(R7)
 	FMOVD F4, (R4)(R8)
 	FMOVD F5, (R4)(R9)
-	TBZ $0, R0, l313
+	TBZ $0, R0, l309
 	ADD $8, R4, R10
 	VST1 V0.S[2], (R10)
 	ADD R5<<0, R4, R5
@@ -9287,19 +9268,19 @@ l314:
 	ADD R9<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V5.S[2], (R4)
-	B l313
-l315:
+	B l309
+l311:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
 	FMOVS F2, (R4)(R6)
 	FMOVS F3, (R4)(R7)
 	FMOVS F4, (R4)(R8)
 	FMOVS F5, (R4)(R9)
-l313:
-	B l254
-l255:
+l309:
+	B l251
+l252:
 	CMP $8, R6
-	BGT l317
+	BGT l313
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -9347,21 +9328,21 @@ l255:
 	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l319:
+l314:
 	FMOVQ (R4), F12
-	TBZ $2, R0, l321
+	TBZ $2, R0, l316
 	FMOVQ 16(R4), F13
-	B l320
-l321:
-	TBZ $1, R0, l322
+	B l315
+l316:
+	TBZ $1, R0, l317
 	FMOVD 16(R4), F13
-	TBZ $0, R0, l320
+	TBZ $0, R0, l315
 	ADD $24, R4, R16
 	VLD1 (R16), V13.S[2]
-	B l320
-l322:
+	B l315
+l317:
 	FMOVS 16(R4), F13
-l320:
+l315:
 	FMOVS (R8), F14
 	WORD $0x4f8ee180 // sdot v0.4s, v12.16b, v14.4b[0]
 	WORD $0x4f8ee1a1 // sdot v1.4s, v13.16b, v14.4b[0]
@@ -9387,11 +9368,10 @@ l320:
 	ADD R14, R8, R8
 	ADD R19, R4, R4
 	SUBS $1, R15, R15
-	BNE l319
-l318:
+	BNE l314
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l324
+	CBZ R4, l319
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -9409,116 +9389,116 @@ l318:
 	ADD R7, R8, R10
 	FMOVQ (R4), F12
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
-	TBZ $2, R0, l326
+	TBZ $2, R0, l321
 	FMOVQ 16(R4), F12
-	B l325
-l326:
-	TBZ $1, R0, l327
+	B l320
+l321:
+	TBZ $1, R0, l322
 	FMOVD 16(R4), F12
-	TBZ $0, R0, l325
+	TBZ $0, R0, l320
 	ADD $24, R4, R11
 	VLD1 (R11), V12.S[2]
-	B l325
-l327:
+	B l320
+l322:
 	FMOVS 16(R4), F12
-l325:
+l320:
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
 	WORD $0x3ce6688c // ldr q12, [x4, x6]
 	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
-	TBZ $2, R0, l330
+	TBZ $2, R0, l325
 	ADD R6<<0, R4, R6
 	FMOVQ 16(R6), F12
-	B l329
-l330:
-	TBZ $1, R0, l331
+	B l324
+l325:
+	TBZ $1, R0, l326
 	ADD R6<<0, R4, R6
 	FMOVD 16(R6), F12
-	TBZ $0, R0, l329
+	TBZ $0, R0, l324
 	ADD $24, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l329
-l331:
+	B l324
+l326:
 	ADD R6<<0, R4, R6
 	FMOVS 16(R6), F12
-l329:
+l324:
 	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
 	WORD $0x3ce7688c // ldr q12, [x4, x7]
 	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	TBZ $2, R0, l334
+	TBZ $2, R0, l329
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F12
-	B l333
-l334:
-	TBZ $1, R0, l335
+	B l328
+l329:
+	TBZ $1, R0, l330
 	ADD R7<<0, R4, R6
 	FMOVD 16(R6), F12
-	TBZ $0, R0, l333
+	TBZ $0, R0, l328
 	ADD $24, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l333
-l335:
+	B l328
+l330:
 	ADD R7<<0, R4, R6
 	FMOVS 16(R6), F12
-l333:
+l328:
 	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x3ce8688c // ldr q12, [x4, x8]
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
-	TBZ $2, R0, l338
+	TBZ $2, R0, l333
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F12
-	B l337
-l338:
-	TBZ $1, R0, l339
+	B l332
+l333:
+	TBZ $1, R0, l334
 	ADD R8<<0, R4, R6
 	FMOVD 16(R6), F12
-	TBZ $0, R0, l337
+	TBZ $0, R0, l332
 	ADD $24, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l337
-l339:
+	B l332
+l334:
 	ADD R8<<0, R4, R6
 	FMOVS 16(R6), F12
-l337:
+l332:
 	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
 	WORD $0x3ce9688c // ldr q12, [x4, x9]
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	TBZ $2, R0, l342
+	TBZ $2, R0, l337
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F12
-	B l341
-l342:
-	TBZ $1, R0, l343
+	B l336
+l337:
+	TBZ $1, R0, l338
 	ADD R9<<0, R4, R6
 	FMOVD 16(R6), F12
-	TBZ $0, R0, l341
+	TBZ $0, R0, l336
 	ADD $24, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l341
-l343:
+	B l336
+l338:
 	ADD R9<<0, R4, R6
 	FMOVS 16(R6), F12
-l341:
+l336:
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	WORD $0x3cea688c // ldr q12, [x4, x10]
 	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
-	TBZ $2, R0, l346
+	TBZ $2, R0, l341
 	ADD R10<<0, R4, R4
 	FMOVQ 16(R4), F12
-	B l345
-l346:
-	TBZ $1, R0, l347
+	B l340
+l341:
+	TBZ $1, R0, l342
 	ADD R10<<0, R4, R4
 	FMOVD 16(R4), F12
-	TBZ $0, R0, l345
+	TBZ $0, R0, l340
 	ADD $24, R4, R4
 	VLD1 (R4), V12.S[2]
-	B l345
-l347:
+	B l340
+l342:
 	ADD R10<<0, R4, R4
 	FMOVS 16(R4), F12
-l345:
+l340:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l324:
+l319:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -9526,130 +9506,130 @@ l324:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l349
+	CBZ R10, l344
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l350
+	CBZ R10, l345
 	FMOVQ (R4), F12
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
-	TBZ $2, R0, l352
+	TBZ $2, R0, l347
 	FMOVQ 16(R4), F12
-	B l351
-l352:
-	TBZ $1, R0, l353
+	B l346
+l347:
+	TBZ $1, R0, l348
 	FMOVD 16(R4), F12
-	TBZ $0, R0, l351
+	TBZ $0, R0, l346
 	ADD $24, R4, R10
 	VLD1 (R10), V12.S[2]
-	B l351
-l353:
+	B l346
+l348:
 	FMOVS 16(R4), F12
-l351:
+l346:
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
 	WORD $0x3ce5688c // ldr q12, [x4, x5]
 	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
-	TBZ $2, R0, l356
+	TBZ $2, R0, l351
 	ADD R5<<0, R4, R10
 	FMOVQ 16(R10), F12
-	B l355
-l356:
-	TBZ $1, R0, l357
+	B l350
+l351:
+	TBZ $1, R0, l352
 	ADD R5<<0, R4, R10
 	FMOVD 16(R10), F12
-	TBZ $0, R0, l355
+	TBZ $0, R0, l350
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
-	B l355
-l357:
+	B l350
+l352:
 	ADD R5<<0, R4, R10
 	FMOVS 16(R10), F12
-l355:
+l350:
 	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
 	WORD $0x3ce6688c // ldr q12, [x4, x6]
 	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	TBZ $2, R0, l360
+	TBZ $2, R0, l355
 	ADD R6<<0, R4, R10
 	FMOVQ 16(R10), F12
-	B l359
-l360:
-	TBZ $1, R0, l361
+	B l354
+l355:
+	TBZ $1, R0, l356
 	ADD R6<<0, R4, R10
 	FMOVD 16(R10), F12
-	TBZ $0, R0, l359
+	TBZ $0, R0, l354
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
-	B l359
-l361:
+	B l354
+l356:
 	ADD R6<<0, R4, R10
 	FMOVS 16(R10), F12
-l359:
+l354:
 	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x3ce7688c // ldr q12, [x4, x7]
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
-	TBZ $2, R0, l364
+	TBZ $2, R0, l359
 	ADD R7<<0, R4, R10
 	FMOVQ 16(R10), F12
-	B l363
-l364:
-	TBZ $1, R0, l365
+	B l358
+l359:
+	TBZ $1, R0, l360
 	ADD R7<<0, R4, R10
 	FMOVD 16(R10), F12
-	TBZ $0, R0, l363
+	TBZ $0, R0, l358
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
-	B l363
-l365:
+	B l358
+l360:
 	ADD R7<<0, R4, R10
 	FMOVS 16(R10), F12
-l363:
+l358:
 	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
 	WORD $0x3ce8688c // ldr q12, [x4, x8]
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	TBZ $2, R0, l368
+	TBZ $2, R0, l363
 	ADD R8<<0, R4, R10
 	FMOVQ 16(R10), F12
-	B l367
-l368:
-	TBZ $1, R0, l369
+	B l362
+l363:
+	TBZ $1, R0, l364
 	ADD R8<<0, R4, R10
 	FMOVD 16(R10), F12
-	TBZ $0, R0, l367
+	TBZ $0, R0, l362
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
-	B l367
-l369:
+	B l362
+l364:
 	ADD R8<<0, R4, R10
 	FMOVS 16(R10), F12
-l367:
+l362:
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	WORD $0x3ce9688c // ldr q12, [x4, x9]
 	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
-	TBZ $2, R0, l372
+	TBZ $2, R0, l367
 	ADD R9<<0, R4, R10
 	FMOVQ 16(R10), F12
-	B l371
-l372:
-	TBZ $1, R0, l373
+	B l366
+l367:
+	TBZ $1, R0, l368
 	ADD R9<<0, R4, R10
 	FMOVD 16(R10), F12
-	TBZ $0, R0, l371
+	TBZ $0, R0, l366
 	ADD $24, R10, R10
 	VLD1 (R10), V12.S[2]
-	B l371
-l373:
+	B l366
+l368:
 	ADD R9<<0, R4, R10
 	FMOVS 16(R10), F12
-l371:
+l366:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l350:
-l349:
+l345:
+l344:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
 	WORD $0x3ca66884 // str q4, [x4, x6]
 	WORD $0x3ca76886 // str q6, [x4, x7]
 	WORD $0x3ca86888 // str q8, [x4, x8]
 	WORD $0x3ca9688a // str q10, [x4, x9]
-	TBZ $2, R0, l376
+	TBZ $2, R0, l371
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVQ F3, 16(R5)
@@ -9661,9 +9641,9 @@ l349:
 	FMOVQ F9, 16(R5)
 	ADD R9<<0, R4, R4
 	FMOVQ F11, 16(R4)
-	B l375
-l376:
-	TBZ $1, R0, l377
+	B l370
+l371:
+	TBZ $1, R0, l372
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
@@ -9675,7 +9655,7 @@ l376:
 	FMOVD F9, 16(R8)
 	ADD R9<<0, R4, R9
 	FMOVD F11, 16(R9)
-	TBZ $0, R0, l375
+	TBZ $0, R0, l370
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
@@ -9688,8 +9668,8 @@ l376:
 	VST1 V9.S[2], (R4)
 	ADD $24, R9, R4
 	VST1 V11.S[2], (R4)
-	B l375
-l377:
+	B l370
+l372:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F3, 16(R5)
@@ -9701,11 +9681,11 @@ l377:
 	FMOVS F9, 16(R5)
 	ADD R9<<0, R4, R4
 	FMOVS F11, 16(R4)
-l375:
-	B l254
-l317:
+l370:
+	B l251
+l313:
 	CMP $12, R6
-	BGT l379
+	BGT l374
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -9759,21 +9739,21 @@ l317:
 	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l381:
+l375:
 	FLDPQ (R4), (F18, F19)
-	TBZ $2, R0, l383
+	TBZ $2, R0, l377
 	FMOVQ 32(R4), F20
-	B l382
-l383:
-	TBZ $1, R0, l384
+	B l376
+l377:
+	TBZ $1, R0, l378
 	FMOVD 32(R4), F20
-	TBZ $0, R0, l382
+	TBZ $0, R0, l376
 	ADD $40, R4, R16
 	VLD1 (R16), V20.S[2]
-	B l382
-l384:
+	B l376
+l378:
 	FMOVS 32(R4), F20
-l382:
+l376:
 	FMOVS (R8), F21
 	WORD $0x4f95e240 // sdot v0.4s, v18.16b, v21.4b[0]
 	WORD $0x4f95e261 // sdot v1.4s, v19.16b, v21.4b[0]
@@ -9805,11 +9785,10 @@ l382:
 	ADD R14, R8, R8
 	ADD R19, R4, R4
 	SUBS $1, R15, R15
-	BNE l381
-l380:
+	BNE l375
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l386
+	CBZ R4, l380
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -9829,126 +9808,126 @@ l380:
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R4), F18
 	WORD $0x4eb28421 // add v1.4s, v1.4s, v18.4s
-	TBZ $2, R0, l388
+	TBZ $2, R0, l382
 	FMOVQ 32(R4), F18
-	B l387
-l388:
-	TBZ $1, R0, l389
+	B l381
+l382:
+	TBZ $1, R0, l383
 	FMOVD 32(R4), F18
-	TBZ $0, R0, l387
+	TBZ $0, R0, l381
 	ADD $40, R4, R11
 	VLD1 (R11), V18.S[2]
-	B l387
-l389:
+	B l381
+l383:
 	FMOVS 32(R4), F18
-l387:
+l381:
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
 	WORD $0x3ce66892 // ldr q18, [x4, x6]
 	WORD $0x4eb28463 // add v3.4s, v3.4s, v18.4s
 	ADD R6<<0, R4, R11
 	FMOVQ 16(R11), F18
 	WORD $0x4eb28484 // add v4.4s, v4.4s, v18.4s
-	TBZ $2, R0, l392
+	TBZ $2, R0, l386
 	FMOVQ 32(R11), F18
-	B l391
-l392:
-	TBZ $1, R0, l393
+	B l385
+l386:
+	TBZ $1, R0, l387
 	ADD R6<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l391
+	TBZ $0, R0, l385
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l391
-l393:
+	B l385
+l387:
 	ADD R6<<0, R4, R6
 	FMOVS 32(R6), F18
-l391:
+l385:
 	WORD $0x4eb284a5 // add v5.4s, v5.4s, v18.4s
 	WORD $0x3ce76892 // ldr q18, [x4, x7]
 	WORD $0x4eb284c6 // add v6.4s, v6.4s, v18.4s
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb284e7 // add v7.4s, v7.4s, v18.4s
-	TBZ $2, R0, l396
+	TBZ $2, R0, l390
 	FMOVQ 32(R6), F18
-	B l395
-l396:
-	TBZ $1, R0, l397
+	B l389
+l390:
+	TBZ $1, R0, l391
 	ADD R7<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l395
+	TBZ $0, R0, l389
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l395
-l397:
+	B l389
+l391:
 	ADD R7<<0, R4, R6
 	FMOVS 32(R6), F18
-l395:
+l389:
 	WORD $0x4eb28508 // add v8.4s, v8.4s, v18.4s
 	WORD $0x3ce86892 // ldr q18, [x4, x8]
 	WORD $0x4eb28529 // add v9.4s, v9.4s, v18.4s
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb2854a // add v10.4s, v10.4s, v18.4s
-	TBZ $2, R0, l400
+	TBZ $2, R0, l394
 	FMOVQ 32(R6), F18
-	B l399
-l400:
-	TBZ $1, R0, l401
+	B l393
+l394:
+	TBZ $1, R0, l395
 	ADD R8<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l399
+	TBZ $0, R0, l393
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l399
-l401:
+	B l393
+l395:
 	ADD R8<<0, R4, R6
 	FMOVS 32(R6), F18
-l399:
+l393:
 	WORD $0x4eb2856b // add v11.4s, v11.4s, v18.4s
 	WORD $0x3ce96892 // ldr q18, [x4, x9]
 	WORD $0x4eb2858c // add v12.4s, v12.4s, v18.4s
 	ADD R9<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb285ad // add v13.4s, v13.4s, v18.4s
-	TBZ $2, R0, l404
+	TBZ $2, R0, l398
 	FMOVQ 32(R6), F18
-	B l403
-l404:
-	TBZ $1, R0, l405
+	B l397
+l398:
+	TBZ $1, R0, l399
 	ADD R9<<0, R4, R6
 	FMOVD 32(R6), F18
-	TBZ $0, R0, l403
+	TBZ $0, R0, l397
 	ADD $40, R6, R6
 	VLD1 (R6), V18.S[2]
-	B l403
-l405:
+	B l397
+l399:
 	ADD R9<<0, R4, R6
 	FMOVS 32(R6), F18
-l403:
+l397:
 	WORD $0x4eb285ce // add v14.4s, v14.4s, v18.4s
 	WORD $0x3cea6892 // ldr q18, [x4, x10]
 	WORD $0x4eb285ef // add v15.4s, v15.4s, v18.4s
 	ADD R10<<0, R4, R6
 	FMOVQ 16(R6), F18
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	TBZ $2, R0, l408
+	TBZ $2, R0, l402
 	FMOVQ 32(R6), F18
-	B l407
-l408:
-	TBZ $1, R0, l409
+	B l401
+l402:
+	TBZ $1, R0, l403
 	ADD R10<<0, R4, R4
 	FMOVD 32(R4), F18
-	TBZ $0, R0, l407
+	TBZ $0, R0, l401
 	ADD $40, R4, R4
 	VLD1 (R4), V18.S[2]
-	B l407
-l409:
+	B l401
+l403:
 	ADD R10<<0, R4, R4
 	FMOVS 32(R4), F18
-l407:
+l401:
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-l386:
+l380:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -9956,135 +9935,135 @@ l386:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l411
+	CBZ R10, l405
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l412
+	CBZ R10, l406
 	FMOVQ (R4), F18
 	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
 	FMOVQ 16(R4), F18
 	WORD $0x4eb28421 // add v1.4s, v1.4s, v18.4s
-	TBZ $2, R0, l414
+	TBZ $2, R0, l408
 	FMOVQ 32(R4), F18
-	B l413
-l414:
-	TBZ $1, R0, l415
+	B l407
+l408:
+	TBZ $1, R0, l409
 	FMOVD 32(R4), F18
-	TBZ $0, R0, l413
+	TBZ $0, R0, l407
 	ADD $40, R4, R10
 	VLD1 (R10), V18.S[2]
-	B l413
-l415:
+	B l407
+l409:
 	FMOVS 32(R4), F18
-l413:
+l407:
 	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
 	WORD $0x3ce56892 // ldr q18, [x4, x5]
 	WORD $0x4eb28463 // add v3.4s, v3.4s, v18.4s
 	ADD R5<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb28484 // add v4.4s, v4.4s, v18.4s
-	TBZ $2, R0, l418
+	TBZ $2, R0, l412
 	FMOVQ 32(R10), F18
-	B l417
-l418:
-	TBZ $1, R0, l419
+	B l411
+l412:
+	TBZ $1, R0, l413
 	ADD R5<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l417
+	TBZ $0, R0, l411
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l417
-l419:
+	B l411
+l413:
 	ADD R5<<0, R4, R10
 	FMOVS 32(R10), F18
-l417:
+l411:
 	WORD $0x4eb284a5 // add v5.4s, v5.4s, v18.4s
 	WORD $0x3ce66892 // ldr q18, [x4, x6]
 	WORD $0x4eb284c6 // add v6.4s, v6.4s, v18.4s
 	ADD R6<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb284e7 // add v7.4s, v7.4s, v18.4s
-	TBZ $2, R0, l422
+	TBZ $2, R0, l416
 	FMOVQ 32(R10), F18
-	B l421
-l422:
-	TBZ $1, R0, l423
+	B l415
+l416:
+	TBZ $1, R0, l417
 	ADD R6<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l421
+	TBZ $0, R0, l415
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l421
-l423:
+	B l415
+l417:
 	ADD R6<<0, R4, R10
 	FMOVS 32(R10), F18
-l421:
+l415:
 	WORD $0x4eb28508 // add v8.4s, v8.4s, v18.4s
 	WORD $0x3ce76892 // ldr q18, [x4, x7]
 	WORD $0x4eb28529 // add v9.4s, v9.4s, v18.4s
 	ADD R7<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb2854a // add v10.4s, v10.4s, v18.4s
-	TBZ $2, R0, l426
+	TBZ $2, R0, l420
 	FMOVQ 32(R10), F18
-	B l425
-l426:
-	TBZ $1, R0, l427
+	B l419
+l420:
+	TBZ $1, R0, l421
 	ADD R7<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l425
+	TBZ $0, R0, l419
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l425
-l427:
+	B l419
+l421:
 	ADD R7<<0, R4, R10
 	FMOVS 32(R10), F18
-l425:
+l419:
 	WORD $0x4eb2856b // add v11.4s, v11.4s, v18.4s
 	WORD $0x3ce86892 // ldr q18, [x4, x8]
 	WORD $0x4eb2858c // add v12.4s, v12.4s, v18.4s
 	ADD R8<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb285ad // add v13.4s, v13.4s, v18.4s
-	TBZ $2, R0, l430
+	TBZ $2, R0, l424
 	FMOVQ 32(R10), F18
-	B l429
-l430:
-	TBZ $1, R0, l431
+	B l423
+l424:
+	TBZ $1, R0, l425
 	ADD R8<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l429
+	TBZ $0, R0, l423
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l429
-l431:
+	B l423
+l425:
 	ADD R8<<0, R4, R10
 	FMOVS 32(R10), F18
-l429:
+l423:
 	WORD $0x4eb285ce // add v14.4s, v14.4s, v18.4s
 	WORD $0x3ce96892 // ldr q18, [x4, x9]
 	WORD $0x4eb285ef // add v15.4s, v15.4s, v18.4s
 	ADD R9<<0, R4, R10
 	FMOVQ 16(R10), F18
 	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
-	TBZ $2, R0, l434
+	TBZ $2, R0, l428
 	FMOVQ 32(R10), F18
-	B l433
-l434:
-	TBZ $1, R0, l435
+	B l427
+l428:
+	TBZ $1, R0, l429
 	ADD R9<<0, R4, R10
 	FMOVD 32(R10), F18
-	TBZ $0, R0, l433
+	TBZ $0, R0, l427
 	ADD $40, R10, R10
 	VLD1 (R10), V18.S[2]
-	B l433
-l435:
+	B l427
+l429:
 	ADD R9<<0, R4, R10
 	FMOVS 32(R10), F18
-l433:
+l427:
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-l412:
-l411:
+l406:
+l405:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R10
 	FSTPQ (F3, F4), (R10)
@@ -10096,16 +10075,16 @@ l411:
 	FSTPQ (F12, F13), (R13)
 	ADD R9<<0, R4, R14
 	FSTPQ (F15, F16), (R14)
-	TBZ $2, R0, l438
+	TBZ $2, R0, l432
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R10)
 	FMOVQ F8, 32(R11)
 	FMOVQ F11, 32(R12)
 	FMOVQ F14, 32(R13)
 	FMOVQ F17, 32(R14)
-	B l437
-l438:
-	TBZ $1, R0, l439
+	B l431
+l432:
+	TBZ $1, R0, l433
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
@@ -10117,7 +10096,7 @@ l438:
 	FMOVD F14, 32(R8)
 	ADD R9<<0, R4, R9
 	FMOVD F17, 32(R9)
-	TBZ $0, R0, l437
+	TBZ $0, R0, l431
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
@@ -10130,8 +10109,8 @@ l438:
 	VST1 V14.S[2], (R4)
 	ADD $40, R9, R4
 	VST1 V17.S[2], (R4)
-	B l437
-l439:
+	B l431
+l433:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F5, 32(R5)
@@ -10143,9 +10122,9 @@ l439:
 	FMOVS F14, 32(R5)
 	ADD R9<<0, R4, R4
 	FMOVS F17, 32(R4)
-l437:
-	B l254
-l379:
+l431:
+	B l251
+l374:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -10205,22 +10184,22 @@ l379:
 	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R17
 	MOVD b_BStep+112(FP), R19
-l442:
+l435:
 	FLDPQ (R4), (F24, F25)
 	FMOVQ 32(R4), F26
-	TBZ $2, R0, l444
+	TBZ $2, R0, l437
 	FMOVQ 48(R4), F27
-	B l443
-l444:
-	TBZ $1, R0, l445
+	B l436
+l437:
+	TBZ $1, R0, l438
 	FMOVD 48(R4), F27
-	TBZ $0, R0, l443
+	TBZ $0, R0, l436
 	ADD $56, R4, R16
 	VLD1 (R16), V27.S[2]
-	B l443
-l445:
+	B l436
+l438:
 	FMOVS 48(R4), F27
-l443:
+l436:
 	FMOVS (R8), F28
 	WORD $0x4f9ce300 // sdot v0.4s, v24.16b, v28.4b[0]
 	WORD $0x4f9ce321 // sdot v1.4s, v25.16b, v28.4b[0]
@@ -10258,11 +10237,10 @@ l443:
 	ADD R14, R8, R8
 	ADD R19, R4, R4
 	SUBS $1, R15, R15
-	BNE l442
-l441:
+	BNE l435
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l447
+	CBZ R4, l440
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -10284,19 +10262,19 @@ l441:
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R4), F24
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
-	TBZ $2, R0, l449
+	TBZ $2, R0, l442
 	FMOVQ 48(R4), F24
-	B l448
-l449:
-	TBZ $1, R0, l450
+	B l441
+l442:
+	TBZ $1, R0, l443
 	FMOVD 48(R4), F24
-	TBZ $0, R0, l448
+	TBZ $0, R0, l441
 	ADD $56, R4, R11
 	VLD1 (R11), V24.S[2]
-	B l448
-l450:
+	B l441
+l443:
 	FMOVS 48(R4), F24
-l448:
+l441:
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
@@ -10305,21 +10283,21 @@ l448:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R11), F24
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
-	TBZ $2, R0, l453
+	TBZ $2, R0, l446
 	FMOVQ 48(R11), F24
-	B l452
-l453:
-	TBZ $1, R0, l454
+	B l445
+l446:
+	TBZ $1, R0, l447
 	ADD R6<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l452
+	TBZ $0, R0, l445
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l452
-l454:
+	B l445
+l447:
 	ADD R6<<0, R4, R6
 	FMOVS 48(R6), F24
-l452:
+l445:
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
@@ -10328,21 +10306,21 @@ l452:
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l457
+	TBZ $2, R0, l450
 	FMOVQ 48(R6), F24
-	B l456
-l457:
-	TBZ $1, R0, l458
+	B l449
+l450:
+	TBZ $1, R0, l451
 	ADD R7<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l456
+	TBZ $0, R0, l449
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l456
-l458:
+	B l449
+l451:
 	ADD R7<<0, R4, R6
 	FMOVS 48(R6), F24
-l456:
+l449:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
@@ -10351,21 +10329,21 @@ l456:
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
-	TBZ $2, R0, l461
+	TBZ $2, R0, l454
 	FMOVQ 48(R6), F24
-	B l460
-l461:
-	TBZ $1, R0, l462
+	B l453
+l454:
+	TBZ $1, R0, l455
 	ADD R8<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l460
+	TBZ $0, R0, l453
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l460
-l462:
+	B l453
+l455:
 	ADD R8<<0, R4, R6
 	FMOVS 48(R6), F24
-l460:
+l453:
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
@@ -10374,21 +10352,21 @@ l460:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
-	TBZ $2, R0, l465
+	TBZ $2, R0, l458
 	FMOVQ 48(R6), F24
-	B l464
-l465:
-	TBZ $1, R0, l466
+	B l457
+l458:
+	TBZ $1, R0, l459
 	ADD R9<<0, R4, R6
 	FMOVD 48(R6), F24
-	TBZ $0, R0, l464
+	TBZ $0, R0, l457
 	ADD $56, R6, R6
 	VLD1 (R6), V24.S[2]
-	B l464
-l466:
+	B l457
+l459:
 	ADD R9<<0, R4, R6
 	FMOVS 48(R6), F24
-l464:
+l457:
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
 	WORD $0x3cea6898 // ldr q24, [x4, x10]
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
@@ -10397,23 +10375,23 @@ l464:
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	FMOVQ 32(R6), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l469
+	TBZ $2, R0, l462
 	FMOVQ 48(R6), F24
-	B l468
-l469:
-	TBZ $1, R0, l470
+	B l461
+l462:
+	TBZ $1, R0, l463
 	ADD R10<<0, R4, R4
 	FMOVD 48(R4), F24
-	TBZ $0, R0, l468
+	TBZ $0, R0, l461
 	ADD $56, R4, R4
 	VLD1 (R4), V24.S[2]
-	B l468
-l470:
+	B l461
+l463:
 	ADD R10<<0, R4, R4
 	FMOVS 48(R4), F24
-l468:
+l461:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l447:
+l440:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
@@ -10421,29 +10399,29 @@ l447:
 	ADD R6, R6, R8
 	ADD R6, R7, R9
 	MOVD b_Flags+208(FP), R10
-	CBZ R10, l472
+	CBZ R10, l465
 	MOVD b_Flags+208(FP), R10
 	AND $1, R10, R10
-	CBZ R10, l473
+	CBZ R10, l466
 	FMOVQ (R4), F24
 	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
 	FMOVQ 16(R4), F24
 	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
 	FMOVQ 32(R4), F24
 	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
-	TBZ $2, R0, l475
+	TBZ $2, R0, l468
 	FMOVQ 48(R4), F24
-	B l474
-l475:
-	TBZ $1, R0, l476
+	B l467
+l468:
+	TBZ $1, R0, l469
 	FMOVD 48(R4), F24
-	TBZ $0, R0, l474
+	TBZ $0, R0, l467
 	ADD $56, R4, R10
 	VLD1 (R10), V24.S[2]
-	B l474
-l476:
+	B l467
+l469:
 	FMOVS 48(R4), F24
-l474:
+l467:
 	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
 	WORD $0x3ce56898 // ldr q24, [x4, x5]
 	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
@@ -10452,21 +10430,21 @@ l474:
 	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
-	TBZ $2, R0, l479
+	TBZ $2, R0, l472
 	FMOVQ 48(R10), F24
-	B l478
-l479:
-	TBZ $1, R0, l480
+	B l471
+l472:
+	TBZ $1, R0, l473
 	ADD R5<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l478
+	TBZ $0, R0, l471
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l478
-l480:
+	B l471
+l473:
 	ADD R5<<0, R4, R10
 	FMOVS 48(R10), F24
-l478:
+l471:
 	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
 	WORD $0x3ce66898 // ldr q24, [x4, x6]
 	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
@@ -10475,21 +10453,21 @@ l478:
 	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
-	TBZ $2, R0, l483
+	TBZ $2, R0, l476
 	FMOVQ 48(R10), F24
-	B l482
-l483:
-	TBZ $1, R0, l484
+	B l475
+l476:
+	TBZ $1, R0, l477
 	ADD R6<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l482
+	TBZ $0, R0, l475
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l482
-l484:
+	B l475
+l477:
 	ADD R6<<0, R4, R10
 	FMOVS 48(R10), F24
-l482:
+l475:
 	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
 	WORD $0x3ce76898 // ldr q24, [x4, x7]
 	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
@@ -10498,21 +10476,21 @@ l482:
 	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
-	TBZ $2, R0, l487
+	TBZ $2, R0, l480
 	FMOVQ 48(R10), F24
-	B l486
-l487:
-	TBZ $1, R0, l488
+	B l479
+l480:
+	TBZ $1, R0, l481
 	ADD R7<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l486
+	TBZ $0, R0, l479
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l486
-l488:
+	B l479
+l481:
 	ADD R7<<0, R4, R10
 	FMOVS 48(R10), F24
-l486:
+l479:
 	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
 	WORD $0x3ce86898 // ldr q24, [x4, x8]
 	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
@@ -10521,21 +10499,21 @@ l486:
 	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
-	TBZ $2, R0, l491
+	TBZ $2, R0, l484
 	FMOVQ 48(R10), F24
-	B l490
-l491:
-	TBZ $1, R0, l492
+	B l483
+l484:
+	TBZ $1, R0, l485
 	ADD R8<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l490
+	TBZ $0, R0, l483
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l490
-l492:
+	B l483
+l485:
 	ADD R8<<0, R4, R10
 	FMOVS 48(R10), F24
-l490:
+l483:
 	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
 	WORD $0x3ce96898 // ldr q24, [x4, x9]
 	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
@@ -10544,24 +10522,24 @@ l490:
 	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
 	FMOVQ 32(R10), F24
 	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
-	TBZ $2, R0, l495
+	TBZ $2, R0, l488
 	FMOVQ 48(R10), F24
-	B l494
-l495:
-	TBZ $1, R0, l496
+	B l487
+l488:
+	TBZ $1, R0, l489
 	ADD R9<<0, R4, R10
 	FMOVD 48(R10), F24
-	TBZ $0, R0, l494
+	TBZ $0, R0, l487
 	ADD $56, R10, R10
 	VLD1 (R10), V24.S[2]
-	B l494
-l496:
+	B l487
+l489:
 	ADD R9<<0, R4, R10
 	FMOVS 48(R10), F24
-l494:
+l487:
 	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-l473:
-l472:
+l466:
+l465:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
 	ADD R5<<0, R4, R10
@@ -10579,16 +10557,16 @@ l472:
 	ADD R9<<0, R4, R14
 	FSTPQ (F20, F21), (R14)
 	FMOVQ F22, 32(R14)
-	TBZ $2, R0, l499
+	TBZ $2, R0, l492
 	FMOVQ F3, 48(R4)
 	FMOVQ F7, 48(R10)
 	FMOVQ F11, 48(R11)
 	FMOVQ F15, 48(R12)
 	FMOVQ F19, 48(R13)
 	FMOVQ F23, 48(R14)
-	B l498
-l499:
-	TBZ $1, R0, l500
+	B l491
+l492:
+	TBZ $1, R0, l493
 	FMOVD F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F7, 48(R5)
@@ -10600,7 +10578,7 @@ l499:
 	FMOVD F19, 48(R8)
 	ADD R9<<0, R4, R9
 	FMOVD F23, 48(R9)
-	TBZ $0, R0, l498
+	TBZ $0, R0, l491
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
 	ADD $56, R5, R4
@@ -10613,8 +10591,8 @@ l499:
 	VST1 V19.S[2], (R4)
 	ADD $56, R9, R4
 	VST1 V23.S[2], (R4)
-	B l498
-l500:
+	B l491
+l493:
 	FMOVS F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F7, 48(R5)
@@ -10626,9 +10604,9 @@ l500:
 	FMOVS F19, 48(R5)
 	ADD R9<<0, R4, R4
 	FMOVS F23, 48(R4)
-l498:
-l254:
-l253:
+l491:
+l251:
+l250:
 	MOVD b_ARow+80(FP), R4
 	MOVD $6, R5
 	MUL R5, R4, R4
@@ -10639,17 +10617,17 @@ l253:
 	ADD R4, R2, R2
 	SUB $6, R3, R3
 	CMP $6, R3
-	BGE l242
-l241:
+	BGE l239
+l238:
 	CMP $4, R3
-	BLT l502
-l503:
+	BLT l495
+l496:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
 	CMP $16, R6
-	BLT l504
-l505:
+	BLT l497
+l498:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -10692,45 +10670,13 @@ l505:
 	MOVD b_AStep+88(FP), R14
 	MOVD b_Flags+208(FP), R15
 	AND $4, R15, R15
-	CBZ R15, l507
-	MOVD b_BAhead+200(FP), R7
-	MOVD b_K+64(FP), R15
-	MOVD b_BStep+112(FP), R16
-l508:
-	FLDPQ (R13), (F16, F17)
-	FLDPQ 32(R13), (F18, F19)
-	FMOVS (R9), F20
-	WORD $0x4f94e200 // sdot v0.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e221 // sdot v1.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e242 // sdot v2.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e263 // sdot v3.4s, v19.16b, v20.4b[0]
-	FMOVS (R9)(R10), F20
-	WORD $0x4f94e204 // sdot v4.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e225 // sdot v5.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e246 // sdot v6.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e267 // sdot v7.4s, v19.16b, v20.4b[0]
-	FMOVS (R9)(R11), F20
-	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
-	FMOVS (R9)(R12), F20
-	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
-	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
-	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
-	WORD $0xf8a769a0 // prfm pldl1keep, [x13, x7]
-	ADD R14, R9, R9
-	ADD R16, R13, R13
-	SUBS $1, R15, R15
-	BNE l508
-	B l506
-l507:
+	CMP $0, R15
+	BGT l500
 	MOVD b_K+64(FP), R15
 	MOVD b_AheadStep+192(FP), R16
 	MOVD b_BStep+112(FP), R17
 	PCALIGN $32
-l509:
+l501:
 	FLDPQ (R13), (F16, F17)
 	FLDPQ 32(R13), (F18, F19)
 	FMOVS (R9), F20
@@ -10760,11 +10706,45 @@ l509:
 	ADD R14, R9, R9
 	ADD R17, R13, R13
 	SUBS $1, R15, R15
-	BNE l509
-l506:
+	BNE l501
+	B l499
+l500:
+	MOVD b_BAhead+200(FP), R7
+	MOVD b_K+64(FP), R15
+	MOVD b_BStep+112(FP), R16
+	PCALIGN $32
+l502:
+	FLDPQ (R13), (F16, F17)
+	FLDPQ 32(R13), (F18, F19)
+	FMOVS (R9), F20
+	WORD $0x4f94e200 // sdot v0.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e221 // sdot v1.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e242 // sdot v2.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e263 // sdot v3.4s, v19.16b, v20.4b[0]
+	FMOVS (R9)(R10), F20
+	WORD $0x4f94e204 // sdot v4.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e225 // sdot v5.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e246 // sdot v6.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e267 // sdot v7.4s, v19.16b, v20.4b[0]
+	FMOVS (R9)(R11), F20
+	WORD $0x4f94e208 // sdot v8.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e229 // sdot v9.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24a // sdot v10.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	FMOVS (R9)(R12), F20
+	WORD $0x4f94e20c // sdot v12.4s, v16.16b, v20.4b[0]
+	WORD $0x4f94e22d // sdot v13.4s, v17.16b, v20.4b[0]
+	WORD $0x4f94e24e // sdot v14.4s, v18.16b, v20.4b[0]
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	WORD $0xf8a769a0 // prfm pldl1keep, [x13, x7]
+	ADD R14, R9, R9
+	ADD R16, R13, R13
+	SUBS $1, R15, R15
+	BNE l502
+l499:
 	MOVD R8, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R7
-	CBZ R7, l510
+	CBZ R7, l503
 	MOVD R5, R7
 	SUB R2, R7, R7
 	MOVD b_M+48(FP), R8
@@ -10813,16 +10793,16 @@ l506:
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R7), F16
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l510:
+l503:
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
 	ADD R8, R8, R9
 	ADD R8, R9, R10
 	MOVD b_Flags+208(FP), R11
-	CBZ R11, l511
+	CBZ R11, l504
 	MOVD b_Flags+208(FP), R11
 	AND $1, R11, R11
-	CBZ R11, l512
+	CBZ R11, l505
 	FMOVQ (R7), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R7), F16
@@ -10858,8 +10838,8 @@ l510:
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
 	FMOVQ 48(R11), F16
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l512:
-l511:
+l505:
+l504:
 	FSTPQ (F0, F1), (R7)
 	FSTPQ (F2, F3), 32(R7)
 	ADD R8<<0, R7, R8
@@ -10876,11 +10856,11 @@ l511:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l505
-l504:
-	CBZ R6, l513
+	BGE l498
+l497:
+	CBZ R6, l506
 	CMP $4, R6
-	BGT l515
+	BGT l508
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -10912,20 +10892,20 @@ l504:
 	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l517:
-	TBZ $2, R0, l519
+l509:
+	TBZ $2, R0, l511
 	FMOVQ (R4), F4
-	B l518
-l519:
-	TBZ $1, R0, l520
+	B l510
+l511:
+	TBZ $1, R0, l512
 	FMOVD (R4), F4
-	TBZ $0, R0, l518
+	TBZ $0, R0, l510
 	ADD $8, R4, R14
 	VLD1 (R14), V4.S[2]
-	B l518
-l520:
+	B l510
+l512:
 	FMOVS (R4), F4
-l518:
+l510:
 	FMOVS (R8), F5
 	WORD $0x4f85e080 // sdot v0.4s, v4.16b, v5.4b[0]
 	FMOVS (R8)(R9), F5
@@ -10941,11 +10921,10 @@ l518:
 	ADD R12, R8, R8
 	ADD R16, R4, R4
 	SUBS $1, R13, R13
-	BNE l517
-l516:
+	BNE l509
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l522
+	CBZ R4, l514
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -10959,149 +10938,149 @@ l516:
 	MOVD b_DRow+168(FP), R6
 	ADD R6, R6, R7
 	ADD R6, R7, R8
-	TBZ $2, R0, l524
+	TBZ $2, R0, l516
 	FMOVQ (R4), F4
-	B l523
-l524:
-	TBZ $1, R0, l525
+	B l515
+l516:
+	TBZ $1, R0, l517
 	FMOVD (R4), F4
-	TBZ $0, R0, l523
+	TBZ $0, R0, l515
 	ADD $8, R4, R9
 	VLD1 (R9), V4.S[2]
-	B l523
-l525:
+	B l515
+l517:
 	FMOVS (R4), F4
-l523:
+l515:
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l528
+	TBZ $2, R0, l520
 	WORD $0x3ce66884 // ldr q4, [x4, x6]
-	B l527
-l528:
-	TBZ $1, R0, l529
+	B l519
+l520:
+	TBZ $1, R0, l521
 	FMOVD (R4)(R6), F4
-	TBZ $0, R0, l527
+	TBZ $0, R0, l519
 	ADD R6<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V4.S[2]
-	B l527
-l529:
+	B l519
+l521:
 	FMOVS (R4)(R6), F4
-l527:
+l519:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	TBZ $2, R0, l532
+	TBZ $2, R0, l524
 	WORD $0x3ce76884 // ldr q4, [x4, x7]
-	B l531
-l532:
-	TBZ $1, R0, l533
+	B l523
+l524:
+	TBZ $1, R0, l525
 	FMOVD (R4)(R7), F4
-	TBZ $0, R0, l531
+	TBZ $0, R0, l523
 	ADD R7<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V4.S[2]
-	B l531
-l533:
+	B l523
+l525:
 	FMOVS (R4)(R7), F4
-l531:
+l523:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l536
+	TBZ $2, R0, l528
 	WORD $0x3ce86884 // ldr q4, [x4, x8]
-	B l535
-l536:
-	TBZ $1, R0, l537
+	B l527
+l528:
+	TBZ $1, R0, l529
 	FMOVD (R4)(R8), F4
-	TBZ $0, R0, l535
+	TBZ $0, R0, l527
 	ADD R8<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V4.S[2]
-	B l535
-l537:
+	B l527
+l529:
 	FMOVS (R4)(R8), F4
-l535:
+l527:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l522:
+l514:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l539
+	CBZ R8, l531
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l540
-	TBZ $2, R0, l542
+	CBZ R8, l532
+	TBZ $2, R0, l534
 	FMOVQ (R4), F4
+	B l533
+l534:
+	TBZ $1, R0, l535
+	FMOVD (R4), F4
+	TBZ $0, R0, l533
+	ADD $8, R4, R8
+	VLD1 (R8), V4.S[2]
+	B l533
+l535:
+	FMOVS (R4), F4
+l533:
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	TBZ $2, R0, l538
+	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	B l537
+l538:
+	TBZ $1, R0, l539
+	FMOVD (R4)(R5), F4
+	TBZ $0, R0, l537
+	ADD R5<<0, R4, R8
+	ADD $8, R8, R8
+	VLD1 (R8), V4.S[2]
+	B l537
+l539:
+	FMOVS (R4)(R5), F4
+l537:
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	TBZ $2, R0, l542
+	WORD $0x3ce66884 // ldr q4, [x4, x6]
 	B l541
 l542:
 	TBZ $1, R0, l543
-	FMOVD (R4), F4
+	FMOVD (R4)(R6), F4
 	TBZ $0, R0, l541
-	ADD $8, R4, R8
+	ADD R6<<0, R4, R8
+	ADD $8, R8, R8
 	VLD1 (R8), V4.S[2]
 	B l541
 l543:
-	FMOVS (R4), F4
+	FMOVS (R4)(R6), F4
 l541:
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	TBZ $2, R0, l546
-	WORD $0x3ce56884 // ldr q4, [x4, x5]
+	WORD $0x3ce76884 // ldr q4, [x4, x7]
 	B l545
 l546:
 	TBZ $1, R0, l547
-	FMOVD (R4)(R5), F4
+	FMOVD (R4)(R7), F4
 	TBZ $0, R0, l545
-	ADD R5<<0, R4, R8
+	ADD R7<<0, R4, R8
 	ADD $8, R8, R8
 	VLD1 (R8), V4.S[2]
 	B l545
 l547:
-	FMOVS (R4)(R5), F4
-l545:
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	TBZ $2, R0, l550
-	WORD $0x3ce66884 // ldr q4, [x4, x6]
-	B l549
-l550:
-	TBZ $1, R0, l551
-	FMOVD (R4)(R6), F4
-	TBZ $0, R0, l549
-	ADD R6<<0, R4, R8
-	ADD $8, R8, R8
-	VLD1 (R8), V4.S[2]
-	B l549
-l551:
-	FMOVS (R4)(R6), F4
-l549:
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l554
-	WORD $0x3ce76884 // ldr q4, [x4, x7]
-	B l553
-l554:
-	TBZ $1, R0, l555
-	FMOVD (R4)(R7), F4
-	TBZ $0, R0, l553
-	ADD R7<<0, R4, R8
-	ADD $8, R8, R8
-	VLD1 (R8), V4.S[2]
-	B l553
-l555:
 	FMOVS (R4)(R7), F4
-l553:
+l545:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l540:
-l539:
-	TBZ $2, R0, l558
+l532:
+l531:
+	TBZ $2, R0, l550
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
 	WORD $0x3ca66882 // str q2, [x4, x6]
 	WORD $0x3ca76883 // str q3, [x4, x7]
-	B l557
-l558:
-	TBZ $1, R0, l559
+	B l549
+l550:
+	TBZ $1, R0, l551
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
 	FMOVD F2, (R4)(R6)
 	FMOVD F3, (R4)(R7)
-	TBZ $0, R0, l557
+	TBZ $0, R0, l549
 	ADD $8, R4, R8
 	VST1 V0.S[2], (R8)
 	ADD R5<<0, R4, R5
@@ -11113,17 +11092,17 @@ l558:
 	ADD R7<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V3.S[2], (R4)
-	B l557
-l559:
+	B l549
+l551:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
 	FMOVS F2, (R4)(R6)
 	FMOVS F3, (R4)(R7)
-l557:
-	B l514
-l515:
+l549:
+	B l507
+l508:
 	CMP $8, R6
-	BGT l561
+	BGT l553
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -11159,21 +11138,21 @@ l515:
 	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l563:
+l554:
 	FMOVQ (R4), F8
-	TBZ $2, R0, l565
+	TBZ $2, R0, l556
 	FMOVQ 16(R4), F9
-	B l564
-l565:
-	TBZ $1, R0, l566
+	B l555
+l556:
+	TBZ $1, R0, l557
 	FMOVD 16(R4), F9
-	TBZ $0, R0, l564
+	TBZ $0, R0, l555
 	ADD $24, R4, R14
 	VLD1 (R14), V9.S[2]
-	B l564
-l566:
+	B l555
+l557:
 	FMOVS 16(R4), F9
-l564:
+l555:
 	FMOVS (R8), F10
 	WORD $0x4f8ae100 // sdot v0.4s, v8.16b, v10.4b[0]
 	WORD $0x4f8ae121 // sdot v1.4s, v9.16b, v10.4b[0]
@@ -11193,11 +11172,10 @@ l564:
 	ADD R12, R8, R8
 	ADD R16, R4, R4
 	SUBS $1, R13, R13
-	BNE l563
-l562:
+	BNE l554
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l568
+	CBZ R4, l559
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -11213,167 +11191,167 @@ l562:
 	ADD R6, R7, R8
 	FMOVQ (R4), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l570
+	TBZ $2, R0, l561
 	FMOVQ 16(R4), F8
-	B l569
-l570:
-	TBZ $1, R0, l571
+	B l560
+l561:
+	TBZ $1, R0, l562
 	FMOVD 16(R4), F8
-	TBZ $0, R0, l569
+	TBZ $0, R0, l560
 	ADD $24, R4, R9
 	VLD1 (R9), V8.S[2]
-	B l569
-l571:
+	B l560
+l562:
 	FMOVS 16(R4), F8
-l569:
+l560:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l574
+	TBZ $2, R0, l565
 	ADD R6<<0, R4, R6
 	FMOVQ 16(R6), F8
-	B l573
-l574:
-	TBZ $1, R0, l575
+	B l564
+l565:
+	TBZ $1, R0, l566
 	ADD R6<<0, R4, R6
 	FMOVD 16(R6), F8
-	TBZ $0, R0, l573
+	TBZ $0, R0, l564
 	ADD $24, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l573
-l575:
+	B l564
+l566:
 	ADD R6<<0, R4, R6
 	FMOVS 16(R6), F8
-l573:
+l564:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l578
+	TBZ $2, R0, l569
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F8
-	B l577
-l578:
-	TBZ $1, R0, l579
+	B l568
+l569:
+	TBZ $1, R0, l570
 	ADD R7<<0, R4, R6
 	FMOVD 16(R6), F8
-	TBZ $0, R0, l577
+	TBZ $0, R0, l568
 	ADD $24, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l577
-l579:
+	B l568
+l570:
 	ADD R7<<0, R4, R6
 	FMOVS 16(R6), F8
-l577:
+l568:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	WORD $0x3ce86888 // ldr q8, [x4, x8]
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l582
+	TBZ $2, R0, l573
 	ADD R8<<0, R4, R4
 	FMOVQ 16(R4), F8
-	B l581
-l582:
-	TBZ $1, R0, l583
+	B l572
+l573:
+	TBZ $1, R0, l574
 	ADD R8<<0, R4, R4
 	FMOVD 16(R4), F8
-	TBZ $0, R0, l581
+	TBZ $0, R0, l572
 	ADD $24, R4, R4
 	VLD1 (R4), V8.S[2]
-	B l581
-l583:
+	B l572
+l574:
 	ADD R8<<0, R4, R4
 	FMOVS 16(R4), F8
-l581:
+l572:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l568:
+l559:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l585
+	CBZ R8, l576
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l586
+	CBZ R8, l577
 	FMOVQ (R4), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	TBZ $2, R0, l588
+	TBZ $2, R0, l579
 	FMOVQ 16(R4), F8
-	B l587
-l588:
-	TBZ $1, R0, l589
+	B l578
+l579:
+	TBZ $1, R0, l580
 	FMOVD 16(R4), F8
-	TBZ $0, R0, l587
+	TBZ $0, R0, l578
 	ADD $24, R4, R8
 	VLD1 (R8), V8.S[2]
-	B l587
-l589:
+	B l578
+l580:
 	FMOVS 16(R4), F8
-l587:
+l578:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	WORD $0x3ce56888 // ldr q8, [x4, x5]
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l592
+	TBZ $2, R0, l583
 	ADD R5<<0, R4, R8
 	FMOVQ 16(R8), F8
-	B l591
-l592:
-	TBZ $1, R0, l593
+	B l582
+l583:
+	TBZ $1, R0, l584
 	ADD R5<<0, R4, R8
 	FMOVD 16(R8), F8
-	TBZ $0, R0, l591
+	TBZ $0, R0, l582
 	ADD $24, R8, R8
 	VLD1 (R8), V8.S[2]
-	B l591
-l593:
+	B l582
+l584:
 	ADD R5<<0, R4, R8
 	FMOVS 16(R8), F8
-l591:
+l582:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	TBZ $2, R0, l596
+	TBZ $2, R0, l587
 	ADD R6<<0, R4, R8
 	FMOVQ 16(R8), F8
-	B l595
-l596:
-	TBZ $1, R0, l597
+	B l586
+l587:
+	TBZ $1, R0, l588
 	ADD R6<<0, R4, R8
 	FMOVD 16(R8), F8
-	TBZ $0, R0, l595
+	TBZ $0, R0, l586
 	ADD $24, R8, R8
 	VLD1 (R8), V8.S[2]
-	B l595
-l597:
+	B l586
+l588:
 	ADD R6<<0, R4, R8
 	FMOVS 16(R8), F8
-l595:
+l586:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	WORD $0x3ce76888 // ldr q8, [x4, x7]
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l600
+	TBZ $2, R0, l591
 	ADD R7<<0, R4, R8
 	FMOVQ 16(R8), F8
-	B l599
-l600:
-	TBZ $1, R0, l601
+	B l590
+l591:
+	TBZ $1, R0, l592
 	ADD R7<<0, R4, R8
 	FMOVD 16(R8), F8
-	TBZ $0, R0, l599
+	TBZ $0, R0, l590
 	ADD $24, R8, R8
 	VLD1 (R8), V8.S[2]
-	B l599
-l601:
+	B l590
+l592:
 	ADD R7<<0, R4, R8
 	FMOVS 16(R8), F8
-l599:
+l590:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l586:
-l585:
+l577:
+l576:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
 	WORD $0x3ca66884 // str q4, [x4, x6]
 	WORD $0x3ca76886 // str q6, [x4, x7]
-	TBZ $2, R0, l604
+	TBZ $2, R0, l595
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVQ F3, 16(R5)
@@ -11381,9 +11359,9 @@ l585:
 	FMOVQ F5, 16(R5)
 	ADD R7<<0, R4, R4
 	FMOVQ F7, 16(R4)
-	B l603
-l604:
-	TBZ $1, R0, l605
+	B l594
+l595:
+	TBZ $1, R0, l596
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
@@ -11391,7 +11369,7 @@ l604:
 	FMOVD F5, 16(R6)
 	ADD R7<<0, R4, R7
 	FMOVD F7, 16(R7)
-	TBZ $0, R0, l603
+	TBZ $0, R0, l594
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
@@ -11400,8 +11378,8 @@ l604:
 	VST1 V5.S[2], (R4)
 	ADD $24, R7, R4
 	VST1 V7.S[2], (R4)
-	B l603
-l605:
+	B l594
+l596:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F3, 16(R5)
@@ -11409,11 +11387,11 @@ l605:
 	FMOVS F5, 16(R5)
 	ADD R7<<0, R4, R4
 	FMOVS F7, 16(R4)
-l603:
-	B l514
-l561:
+l594:
+	B l507
+l553:
 	CMP $12, R6
-	BGT l607
+	BGT l598
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -11453,21 +11431,21 @@ l561:
 	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l609:
+l599:
 	FLDPQ (R4), (F12, F13)
-	TBZ $2, R0, l611
+	TBZ $2, R0, l601
 	FMOVQ 32(R4), F14
-	B l610
-l611:
-	TBZ $1, R0, l612
+	B l600
+l601:
+	TBZ $1, R0, l602
 	FMOVD 32(R4), F14
-	TBZ $0, R0, l610
+	TBZ $0, R0, l600
 	ADD $40, R4, R14
 	VLD1 (R14), V14.S[2]
-	B l610
-l612:
+	B l600
+l602:
 	FMOVS 32(R4), F14
-l610:
+l600:
 	FMOVS (R8), F15
 	WORD $0x4f8fe180 // sdot v0.4s, v12.16b, v15.4b[0]
 	WORD $0x4f8fe1a1 // sdot v1.4s, v13.16b, v15.4b[0]
@@ -11491,11 +11469,10 @@ l610:
 	ADD R12, R8, R8
 	ADD R16, R4, R4
 	SUBS $1, R13, R13
-	BNE l609
-l608:
+	BNE l599
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l614
+	CBZ R4, l604
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -11513,176 +11490,176 @@ l608:
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R4), F12
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	TBZ $2, R0, l616
+	TBZ $2, R0, l606
 	FMOVQ 32(R4), F12
-	B l615
-l616:
-	TBZ $1, R0, l617
+	B l605
+l606:
+	TBZ $1, R0, l607
 	FMOVD 32(R4), F12
-	TBZ $0, R0, l615
+	TBZ $0, R0, l605
 	ADD $40, R4, R9
 	VLD1 (R9), V12.S[2]
-	B l615
-l617:
+	B l605
+l607:
 	FMOVS 32(R4), F12
-l615:
+l605:
 	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
 	WORD $0x3ce6688c // ldr q12, [x4, x6]
 	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
 	ADD R6<<0, R4, R9
 	FMOVQ 16(R9), F12
 	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	TBZ $2, R0, l620
+	TBZ $2, R0, l610
 	FMOVQ 32(R9), F12
-	B l619
-l620:
-	TBZ $1, R0, l621
+	B l609
+l610:
+	TBZ $1, R0, l611
 	ADD R6<<0, R4, R6
 	FMOVD 32(R6), F12
-	TBZ $0, R0, l619
+	TBZ $0, R0, l609
 	ADD $40, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l619
-l621:
+	B l609
+l611:
 	ADD R6<<0, R4, R6
 	FMOVS 32(R6), F12
-l619:
+l609:
 	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x3ce7688c // ldr q12, [x4, x7]
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	ADD R7<<0, R4, R6
 	FMOVQ 16(R6), F12
 	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	TBZ $2, R0, l624
+	TBZ $2, R0, l614
 	FMOVQ 32(R6), F12
-	B l623
-l624:
-	TBZ $1, R0, l625
+	B l613
+l614:
+	TBZ $1, R0, l615
 	ADD R7<<0, R4, R6
 	FMOVD 32(R6), F12
-	TBZ $0, R0, l623
+	TBZ $0, R0, l613
 	ADD $40, R6, R6
 	VLD1 (R6), V12.S[2]
-	B l623
-l625:
+	B l613
+l615:
 	ADD R7<<0, R4, R6
 	FMOVS 32(R6), F12
-l623:
+l613:
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
 	WORD $0x3ce8688c // ldr q12, [x4, x8]
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	ADD R8<<0, R4, R6
 	FMOVQ 16(R6), F12
 	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
-	TBZ $2, R0, l628
+	TBZ $2, R0, l618
 	FMOVQ 32(R6), F12
-	B l627
-l628:
-	TBZ $1, R0, l629
+	B l617
+l618:
+	TBZ $1, R0, l619
 	ADD R8<<0, R4, R4
 	FMOVD 32(R4), F12
-	TBZ $0, R0, l627
+	TBZ $0, R0, l617
 	ADD $40, R4, R4
 	VLD1 (R4), V12.S[2]
-	B l627
-l629:
+	B l617
+l619:
 	ADD R8<<0, R4, R4
 	FMOVS 32(R4), F12
-l627:
+l617:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l614:
+l604:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l631
+	CBZ R8, l621
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l632
+	CBZ R8, l622
 	FMOVQ (R4), F12
 	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
 	FMOVQ 16(R4), F12
 	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	TBZ $2, R0, l634
+	TBZ $2, R0, l624
 	FMOVQ 32(R4), F12
-	B l633
-l634:
-	TBZ $1, R0, l635
+	B l623
+l624:
+	TBZ $1, R0, l625
 	FMOVD 32(R4), F12
-	TBZ $0, R0, l633
+	TBZ $0, R0, l623
 	ADD $40, R4, R8
 	VLD1 (R8), V12.S[2]
-	B l633
-l635:
+	B l623
+l625:
 	FMOVS 32(R4), F12
-l633:
+l623:
 	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
 	WORD $0x3ce5688c // ldr q12, [x4, x5]
 	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
 	ADD R5<<0, R4, R8
 	FMOVQ 16(R8), F12
 	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	TBZ $2, R0, l638
+	TBZ $2, R0, l628
 	FMOVQ 32(R8), F12
-	B l637
-l638:
-	TBZ $1, R0, l639
+	B l627
+l628:
+	TBZ $1, R0, l629
 	ADD R5<<0, R4, R8
 	FMOVD 32(R8), F12
-	TBZ $0, R0, l637
+	TBZ $0, R0, l627
 	ADD $40, R8, R8
 	VLD1 (R8), V12.S[2]
-	B l637
-l639:
+	B l627
+l629:
 	ADD R5<<0, R4, R8
 	FMOVS 32(R8), F12
-l637:
+l627:
 	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
 	WORD $0x3ce6688c // ldr q12, [x4, x6]
 	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	ADD R6<<0, R4, R8
 	FMOVQ 16(R8), F12
 	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	TBZ $2, R0, l642
+	TBZ $2, R0, l632
 	FMOVQ 32(R8), F12
-	B l641
-l642:
-	TBZ $1, R0, l643
+	B l631
+l632:
+	TBZ $1, R0, l633
 	ADD R6<<0, R4, R8
 	FMOVD 32(R8), F12
-	TBZ $0, R0, l641
+	TBZ $0, R0, l631
 	ADD $40, R8, R8
 	VLD1 (R8), V12.S[2]
-	B l641
-l643:
+	B l631
+l633:
 	ADD R6<<0, R4, R8
 	FMOVS 32(R8), F12
-l641:
+l631:
 	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
 	WORD $0x3ce7688c // ldr q12, [x4, x7]
 	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
 	ADD R7<<0, R4, R8
 	FMOVQ 16(R8), F12
 	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
-	TBZ $2, R0, l646
+	TBZ $2, R0, l636
 	FMOVQ 32(R8), F12
-	B l645
-l646:
-	TBZ $1, R0, l647
+	B l635
+l636:
+	TBZ $1, R0, l637
 	ADD R7<<0, R4, R8
 	FMOVD 32(R8), F12
-	TBZ $0, R0, l645
+	TBZ $0, R0, l635
 	ADD $40, R8, R8
 	VLD1 (R8), V12.S[2]
-	B l645
-l647:
+	B l635
+l637:
 	ADD R7<<0, R4, R8
 	FMOVS 32(R8), F12
-l645:
+l635:
 	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-l632:
-l631:
+l622:
+l621:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R8
 	FSTPQ (F3, F4), (R8)
@@ -11690,14 +11667,14 @@ l631:
 	FSTPQ (F6, F7), (R9)
 	ADD R7<<0, R4, R10
 	FSTPQ (F9, F10), (R10)
-	TBZ $2, R0, l650
+	TBZ $2, R0, l640
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R8)
 	FMOVQ F8, 32(R9)
 	FMOVQ F11, 32(R10)
-	B l649
-l650:
-	TBZ $1, R0, l651
+	B l639
+l640:
+	TBZ $1, R0, l641
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
@@ -11705,7 +11682,7 @@ l650:
 	FMOVD F8, 32(R6)
 	ADD R7<<0, R4, R7
 	FMOVD F11, 32(R7)
-	TBZ $0, R0, l649
+	TBZ $0, R0, l639
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
@@ -11714,8 +11691,8 @@ l650:
 	VST1 V8.S[2], (R4)
 	ADD $40, R7, R4
 	VST1 V11.S[2], (R4)
-	B l649
-l651:
+	B l639
+l641:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F5, 32(R5)
@@ -11723,9 +11700,9 @@ l651:
 	FMOVS F8, 32(R5)
 	ADD R7<<0, R4, R4
 	FMOVS F11, 32(R4)
-l649:
-	B l514
-l607:
+l639:
+	B l507
+l598:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -11769,22 +11746,22 @@ l607:
 	MOVD b_K+64(FP), R13
 	MOVD b_AheadStep+192(FP), R15
 	MOVD b_BStep+112(FP), R16
-l654:
+l643:
 	FLDPQ (R4), (F16, F17)
 	FMOVQ 32(R4), F18
-	TBZ $2, R0, l656
+	TBZ $2, R0, l645
 	FMOVQ 48(R4), F19
-	B l655
-l656:
-	TBZ $1, R0, l657
+	B l644
+l645:
+	TBZ $1, R0, l646
 	FMOVD 48(R4), F19
-	TBZ $0, R0, l655
+	TBZ $0, R0, l644
 	ADD $56, R4, R14
 	VLD1 (R14), V19.S[2]
-	B l655
-l657:
+	B l644
+l646:
 	FMOVS 48(R4), F19
-l655:
+l644:
 	FMOVS (R8), F20
 	WORD $0x4f94e200 // sdot v0.4s, v16.16b, v20.4b[0]
 	WORD $0x4f94e221 // sdot v1.4s, v17.16b, v20.4b[0]
@@ -11812,11 +11789,10 @@ l655:
 	ADD R12, R8, R8
 	ADD R16, R4, R4
 	SUBS $1, R13, R13
-	BNE l654
-l653:
+	BNE l643
 	MOVD R7, b_Ahead+184(FP)
 	MOVD b_D+152(FP), R4
-	CBZ R4, l659
+	CBZ R4, l648
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -11836,19 +11812,19 @@ l653:
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R4), F16
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l661
+	TBZ $2, R0, l650
 	FMOVQ 48(R4), F16
-	B l660
-l661:
-	TBZ $1, R0, l662
+	B l649
+l650:
+	TBZ $1, R0, l651
 	FMOVD 48(R4), F16
-	TBZ $0, R0, l660
+	TBZ $0, R0, l649
 	ADD $56, R4, R9
 	VLD1 (R9), V16.S[2]
-	B l660
-l662:
+	B l649
+l651:
 	FMOVS 48(R4), F16
-l660:
+l649:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
@@ -11857,21 +11833,21 @@ l660:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R9), F16
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l665
+	TBZ $2, R0, l654
 	FMOVQ 48(R9), F16
-	B l664
-l665:
-	TBZ $1, R0, l666
+	B l653
+l654:
+	TBZ $1, R0, l655
 	ADD R6<<0, R4, R6
 	FMOVD 48(R6), F16
-	TBZ $0, R0, l664
+	TBZ $0, R0, l653
 	ADD $56, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l664
-l666:
+	B l653
+l655:
 	ADD R6<<0, R4, R6
 	FMOVS 48(R6), F16
-l664:
+l653:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
@@ -11880,21 +11856,21 @@ l664:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R6), F16
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l669
+	TBZ $2, R0, l658
 	FMOVQ 48(R6), F16
-	B l668
-l669:
-	TBZ $1, R0, l670
+	B l657
+l658:
+	TBZ $1, R0, l659
 	ADD R7<<0, R4, R6
 	FMOVD 48(R6), F16
-	TBZ $0, R0, l668
+	TBZ $0, R0, l657
 	ADD $56, R6, R6
 	VLD1 (R6), V16.S[2]
-	B l668
-l670:
+	B l657
+l659:
 	ADD R7<<0, R4, R6
 	FMOVS 48(R6), F16
-l668:
+l657:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3ce86890 // ldr q16, [x4, x8]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
@@ -11903,51 +11879,51 @@ l668:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	FMOVQ 32(R6), F16
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l673
+	TBZ $2, R0, l662
 	FMOVQ 48(R6), F16
-	B l672
-l673:
-	TBZ $1, R0, l674
+	B l661
+l662:
+	TBZ $1, R0, l663
 	ADD R8<<0, R4, R4
 	FMOVD 48(R4), F16
-	TBZ $0, R0, l672
+	TBZ $0, R0, l661
 	ADD $56, R4, R4
 	VLD1 (R4), V16.S[2]
-	B l672
-l674:
+	B l661
+l663:
 	ADD R8<<0, R4, R4
 	FMOVS 48(R4), F16
-l672:
+l661:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l659:
+l648:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	ADD R5, R5, R6
 	ADD R5, R6, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l676
+	CBZ R8, l665
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l677
+	CBZ R8, l666
 	FMOVQ (R4), F16
 	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
 	FMOVQ 16(R4), F16
 	WORD $0x4eb08421 // add v1.4s, v1.4s, v16.4s
 	FMOVQ 32(R4), F16
 	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	TBZ $2, R0, l679
+	TBZ $2, R0, l668
 	FMOVQ 48(R4), F16
-	B l678
-l679:
-	TBZ $1, R0, l680
+	B l667
+l668:
+	TBZ $1, R0, l669
 	FMOVD 48(R4), F16
-	TBZ $0, R0, l678
+	TBZ $0, R0, l667
 	ADD $56, R4, R8
 	VLD1 (R8), V16.S[2]
-	B l678
-l680:
+	B l667
+l669:
 	FMOVS 48(R4), F16
-l678:
+l667:
 	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
 	WORD $0x3ce56890 // ldr q16, [x4, x5]
 	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
@@ -11956,21 +11932,21 @@ l678:
 	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
 	FMOVQ 32(R8), F16
 	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	TBZ $2, R0, l683
+	TBZ $2, R0, l672
 	FMOVQ 48(R8), F16
-	B l682
-l683:
-	TBZ $1, R0, l684
+	B l671
+l672:
+	TBZ $1, R0, l673
 	ADD R5<<0, R4, R8
 	FMOVD 48(R8), F16
-	TBZ $0, R0, l682
+	TBZ $0, R0, l671
 	ADD $56, R8, R8
 	VLD1 (R8), V16.S[2]
-	B l682
-l684:
+	B l671
+l673:
 	ADD R5<<0, R4, R8
 	FMOVS 48(R8), F16
-l682:
+l671:
 	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
 	WORD $0x3ce66890 // ldr q16, [x4, x6]
 	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
@@ -11979,21 +11955,21 @@ l682:
 	WORD $0x4eb08529 // add v9.4s, v9.4s, v16.4s
 	FMOVQ 32(R8), F16
 	WORD $0x4eb0854a // add v10.4s, v10.4s, v16.4s
-	TBZ $2, R0, l687
+	TBZ $2, R0, l676
 	FMOVQ 48(R8), F16
-	B l686
-l687:
-	TBZ $1, R0, l688
+	B l675
+l676:
+	TBZ $1, R0, l677
 	ADD R6<<0, R4, R8
 	FMOVD 48(R8), F16
-	TBZ $0, R0, l686
+	TBZ $0, R0, l675
 	ADD $56, R8, R8
 	VLD1 (R8), V16.S[2]
-	B l686
-l688:
+	B l675
+l677:
 	ADD R6<<0, R4, R8
 	FMOVS 48(R8), F16
-l686:
+l675:
 	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
 	WORD $0x3ce76890 // ldr q16, [x4, x7]
 	WORD $0x4eb0858c // add v12.4s, v12.4s, v16.4s
@@ -12002,24 +11978,24 @@ l686:
 	WORD $0x4eb085ad // add v13.4s, v13.4s, v16.4s
 	FMOVQ 32(R8), F16
 	WORD $0x4eb085ce // add v14.4s, v14.4s, v16.4s
-	TBZ $2, R0, l691
+	TBZ $2, R0, l680
 	FMOVQ 48(R8), F16
-	B l690
-l691:
-	TBZ $1, R0, l692
+	B l679
+l680:
+	TBZ $1, R0, l681
 	ADD R7<<0, R4, R8
 	FMOVD 48(R8), F16
-	TBZ $0, R0, l690
+	TBZ $0, R0, l679
 	ADD $56, R8, R8
 	VLD1 (R8), V16.S[2]
-	B l690
-l692:
+	B l679
+l681:
 	ADD R7<<0, R4, R8
 	FMOVS 48(R8), F16
-l690:
+l679:
 	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-l677:
-l676:
+l666:
+l665:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
 	ADD R5<<0, R4, R8
@@ -12031,14 +12007,14 @@ l676:
 	ADD R7<<0, R4, R10
 	FSTPQ (F12, F13), (R10)
 	FMOVQ F14, 32(R10)
-	TBZ $2, R0, l695
+	TBZ $2, R0, l684
 	FMOVQ F3, 48(R4)
 	FMOVQ F7, 48(R8)
 	FMOVQ F11, 48(R9)
 	FMOVQ F15, 48(R10)
-	B l694
-l695:
-	TBZ $1, R0, l696
+	B l683
+l684:
+	TBZ $1, R0, l685
 	FMOVD F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F7, 48(R5)
@@ -12046,7 +12022,7 @@ l695:
 	FMOVD F11, 48(R6)
 	ADD R7<<0, R4, R7
 	FMOVD F15, 48(R7)
-	TBZ $0, R0, l694
+	TBZ $0, R0, l683
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
 	ADD $56, R5, R4
@@ -12055,8 +12031,8 @@ l695:
 	VST1 V11.S[2], (R4)
 	ADD $56, R7, R4
 	VST1 V15.S[2], (R4)
-	B l694
-l696:
+	B l683
+l685:
 	FMOVS F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVS F7, 48(R5)
@@ -12064,9 +12040,9 @@ l696:
 	FMOVS F11, 48(R5)
 	ADD R7<<0, R4, R4
 	FMOVS F15, 48(R4)
-l694:
-l514:
-l513:
+l683:
+l507:
+l506:
 	MOVD b_ARow+80(FP), R4
 	LSL $2, R4, R4
 	ADD R4, R1, R1
@@ -12075,17 +12051,17 @@ l513:
 	ADD R4, R2, R2
 	SUB $4, R3, R3
 	CMP $4, R3
-	BGE l503
-l502:
+	BGE l496
+l495:
 	CMP $2, R3
-	BLT l698
-l699:
+	BLT l687
+l688:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
 	CMP $16, R6
-	BLT l700
-l701:
+	BLT l689
+l690:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12102,7 +12078,7 @@ l701:
 	MOVD b_K+64(FP), R12
 	MOVD b_BStep+112(FP), R13
 	PCALIGN $32
-l703:
+l691:
 	FLDPQ (R10), (F8, F9)
 	FLDPQ 32(R10), (F10, F11)
 	FMOVS (R8), F12
@@ -12119,10 +12095,9 @@ l703:
 	ADD R11, R8, R8
 	ADD R13, R10, R10
 	SUBS $1, R12, R12
-	BNE l703
-l702:
+	BNE l691
 	MOVD b_D+152(FP), R7
-	CBZ R7, l704
+	CBZ R7, l692
 	MOVD R5, R7
 	SUB R2, R7, R7
 	MOVD b_M+48(FP), R8
@@ -12151,14 +12126,14 @@ l702:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R7), F8
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l704:
+l692:
 	MOVD R5, R7
 	MOVD b_CRow+128(FP), R8
 	MOVD b_Flags+208(FP), R9
-	CBZ R9, l705
+	CBZ R9, l693
 	MOVD b_Flags+208(FP), R9
 	AND $1, R9, R9
-	CBZ R9, l706
+	CBZ R9, l694
 	FMOVQ (R7), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R7), F8
@@ -12176,8 +12151,8 @@ l704:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
 	FMOVQ 48(R9), F8
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l706:
-l705:
+l694:
+l693:
 	FSTPQ (F0, F1), (R7)
 	FSTPQ (F2, F3), 32(R7)
 	ADD R8<<0, R7, R7
@@ -12188,11 +12163,11 @@ l705:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l701
-l700:
-	CBZ R6, l707
+	BGE l690
+l689:
+	CBZ R6, l695
 	CMP $4, R6
-	BGT l709
+	BGT l697
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
@@ -12202,20 +12177,20 @@ l700:
 	MOVD b_AStep+88(FP), R9
 	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l711:
-	TBZ $2, R0, l713
+l698:
+	TBZ $2, R0, l700
 	FMOVQ (R4), F2
-	B l712
-l713:
-	TBZ $1, R0, l714
+	B l699
+l700:
+	TBZ $1, R0, l701
 	FMOVD (R4), F2
-	TBZ $0, R0, l712
+	TBZ $0, R0, l699
 	ADD $8, R4, R11
 	VLD1 (R11), V2.S[2]
-	B l712
-l714:
+	B l699
+l701:
 	FMOVS (R4), F2
-l712:
+l699:
 	FMOVS (R7), F3
 	WORD $0x4f83e040 // sdot v0.4s, v2.16b, v3.4b[0]
 	FMOVS (R7)(R8), F3
@@ -12224,10 +12199,9 @@ l712:
 	ADD R9, R7, R7
 	ADD R12, R4, R4
 	SUBS $1, R10, R10
-	BNE l711
-l710:
+	BNE l698
 	MOVD b_D+152(FP), R4
-	CBZ R4, l716
+	CBZ R4, l703
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -12239,97 +12213,97 @@ l710:
 	ADD R4, R6, R6
 	MOVD R6, R4
 	MOVD b_DRow+168(FP), R6
-	TBZ $2, R0, l718
+	TBZ $2, R0, l705
 	FMOVQ (R4), F2
-	B l717
-l718:
-	TBZ $1, R0, l719
+	B l704
+l705:
+	TBZ $1, R0, l706
 	FMOVD (R4), F2
-	TBZ $0, R0, l717
+	TBZ $0, R0, l704
 	ADD $8, R4, R7
 	VLD1 (R7), V2.S[2]
-	B l717
-l719:
+	B l704
+l706:
 	FMOVS (R4), F2
-l717:
+l704:
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l722
+	TBZ $2, R0, l709
 	WORD $0x3ce66882 // ldr q2, [x4, x6]
-	B l721
-l722:
-	TBZ $1, R0, l723
+	B l708
+l709:
+	TBZ $1, R0, l710
 	FMOVD (R4)(R6), F2
-	TBZ $0, R0, l721
+	TBZ $0, R0, l708
 	ADD R6<<0, R4, R4
 	ADD $8, R4, R4
 	VLD1 (R4), V2.S[2]
-	B l721
-l723:
+	B l708
+l710:
 	FMOVS (R4)(R6), F2
-l721:
+l708:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l716:
+l703:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l725
+	CBZ R6, l712
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l726
-	TBZ $2, R0, l728
+	CBZ R6, l713
+	TBZ $2, R0, l715
 	FMOVQ (R4), F2
-	B l727
-l728:
-	TBZ $1, R0, l729
+	B l714
+l715:
+	TBZ $1, R0, l716
 	FMOVD (R4), F2
-	TBZ $0, R0, l727
+	TBZ $0, R0, l714
 	ADD $8, R4, R6
 	VLD1 (R6), V2.S[2]
-	B l727
-l729:
+	B l714
+l716:
 	FMOVS (R4), F2
-l727:
+l714:
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l732
+	TBZ $2, R0, l719
 	WORD $0x3ce56882 // ldr q2, [x4, x5]
-	B l731
-l732:
-	TBZ $1, R0, l733
+	B l718
+l719:
+	TBZ $1, R0, l720
 	FMOVD (R4)(R5), F2
-	TBZ $0, R0, l731
+	TBZ $0, R0, l718
 	ADD R5<<0, R4, R6
 	ADD $8, R6, R6
 	VLD1 (R6), V2.S[2]
-	B l731
-l733:
+	B l718
+l720:
 	FMOVS (R4)(R5), F2
-l731:
+l718:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l726:
-l725:
-	TBZ $2, R0, l736
+l713:
+l712:
+	TBZ $2, R0, l723
 	FMOVQ F0, (R4)
 	WORD $0x3ca56881 // str q1, [x4, x5]
-	B l735
-l736:
-	TBZ $1, R0, l737
+	B l722
+l723:
+	TBZ $1, R0, l724
 	FMOVD F0, (R4)
 	FMOVD F1, (R4)(R5)
-	TBZ $0, R0, l735
+	TBZ $0, R0, l722
 	ADD $8, R4, R6
 	VST1 V0.S[2], (R6)
 	ADD R5<<0, R4, R4
 	ADD $8, R4, R4
 	VST1 V1.S[2], (R4)
-	B l735
-l737:
+	B l722
+l724:
 	FMOVS F0, (R4)
 	FMOVS F1, (R4)(R5)
-l735:
-	B l708
-l709:
+l722:
+	B l696
+l697:
 	CMP $8, R6
-	BGT l739
+	BGT l726
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12341,21 +12315,21 @@ l709:
 	MOVD b_AStep+88(FP), R9
 	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l741:
+l727:
 	FMOVQ (R4), F4
-	TBZ $2, R0, l743
+	TBZ $2, R0, l729
 	FMOVQ 16(R4), F5
-	B l742
-l743:
-	TBZ $1, R0, l744
+	B l728
+l729:
+	TBZ $1, R0, l730
 	FMOVD 16(R4), F5
-	TBZ $0, R0, l742
+	TBZ $0, R0, l728
 	ADD $24, R4, R11
 	VLD1 (R11), V5.S[2]
-	B l742
-l744:
+	B l728
+l730:
 	FMOVS 16(R4), F5
-l742:
+l728:
 	FMOVS (R7), F6
 	WORD $0x4f86e080 // sdot v0.4s, v4.16b, v6.4b[0]
 	WORD $0x4f86e0a1 // sdot v1.4s, v5.16b, v6.4b[0]
@@ -12366,10 +12340,9 @@ l742:
 	ADD R9, R7, R7
 	ADD R12, R4, R4
 	SUBS $1, R10, R10
-	BNE l741
-l740:
+	BNE l727
 	MOVD b_D+152(FP), R4
-	CBZ R4, l746
+	CBZ R4, l732
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -12383,111 +12356,111 @@ l740:
 	MOVD b_DRow+168(FP), R6
 	FMOVQ (R4), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l748
+	TBZ $2, R0, l734
 	FMOVQ 16(R4), F4
-	B l747
-l748:
-	TBZ $1, R0, l749
+	B l733
+l734:
+	TBZ $1, R0, l735
 	FMOVD 16(R4), F4
-	TBZ $0, R0, l747
+	TBZ $0, R0, l733
 	ADD $24, R4, R7
 	VLD1 (R7), V4.S[2]
-	B l747
-l749:
+	B l733
+l735:
 	FMOVS 16(R4), F4
-l747:
+l733:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
 	WORD $0x3ce66884 // ldr q4, [x4, x6]
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l752
+	TBZ $2, R0, l738
 	ADD R6<<0, R4, R4
 	FMOVQ 16(R4), F4
-	B l751
-l752:
-	TBZ $1, R0, l753
+	B l737
+l738:
+	TBZ $1, R0, l739
 	ADD R6<<0, R4, R4
 	FMOVD 16(R4), F4
-	TBZ $0, R0, l751
+	TBZ $0, R0, l737
 	ADD $24, R4, R4
 	VLD1 (R4), V4.S[2]
-	B l751
-l753:
+	B l737
+l739:
 	ADD R6<<0, R4, R4
 	FMOVS 16(R4), F4
-l751:
+l737:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l746:
+l732:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l755
+	CBZ R6, l741
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l756
+	CBZ R6, l742
 	FMOVQ (R4), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	TBZ $2, R0, l758
+	TBZ $2, R0, l744
 	FMOVQ 16(R4), F4
-	B l757
-l758:
-	TBZ $1, R0, l759
+	B l743
+l744:
+	TBZ $1, R0, l745
 	FMOVD 16(R4), F4
-	TBZ $0, R0, l757
+	TBZ $0, R0, l743
 	ADD $24, R4, R6
 	VLD1 (R6), V4.S[2]
-	B l757
-l759:
+	B l743
+l745:
 	FMOVS 16(R4), F4
-l757:
+l743:
 	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
 	WORD $0x3ce56884 // ldr q4, [x4, x5]
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l762
+	TBZ $2, R0, l748
 	ADD R5<<0, R4, R6
 	FMOVQ 16(R6), F4
-	B l761
-l762:
-	TBZ $1, R0, l763
+	B l747
+l748:
+	TBZ $1, R0, l749
 	ADD R5<<0, R4, R6
 	FMOVD 16(R6), F4
-	TBZ $0, R0, l761
+	TBZ $0, R0, l747
 	ADD $24, R6, R6
 	VLD1 (R6), V4.S[2]
-	B l761
-l763:
+	B l747
+l749:
 	ADD R5<<0, R4, R6
 	FMOVS 16(R6), F4
-l761:
+l747:
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l756:
-l755:
+l742:
+l741:
 	FMOVQ F0, (R4)
 	WORD $0x3ca56882 // str q2, [x4, x5]
-	TBZ $2, R0, l766
+	TBZ $2, R0, l752
 	FMOVQ F1, 16(R4)
 	ADD R5<<0, R4, R4
 	FMOVQ F3, 16(R4)
-	B l765
-l766:
-	TBZ $1, R0, l767
+	B l751
+l752:
+	TBZ $1, R0, l753
 	FMOVD F1, 16(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F3, 16(R5)
-	TBZ $0, R0, l765
+	TBZ $0, R0, l751
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
 	ADD $24, R5, R4
 	VST1 V3.S[2], (R4)
-	B l765
-l767:
+	B l751
+l753:
 	FMOVS F1, 16(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F3, 16(R4)
-l765:
-	B l708
-l739:
+l751:
+	B l696
+l726:
 	CMP $12, R6
-	BGT l769
+	BGT l755
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12501,21 +12474,21 @@ l739:
 	MOVD b_AStep+88(FP), R9
 	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l771:
+l756:
 	FLDPQ (R4), (F6, F7)
-	TBZ $2, R0, l773
+	TBZ $2, R0, l758
 	FMOVQ 32(R4), F8
-	B l772
-l773:
-	TBZ $1, R0, l774
+	B l757
+l758:
+	TBZ $1, R0, l759
 	FMOVD 32(R4), F8
-	TBZ $0, R0, l772
+	TBZ $0, R0, l757
 	ADD $40, R4, R11
 	VLD1 (R11), V8.S[2]
-	B l772
-l774:
+	B l757
+l759:
 	FMOVS 32(R4), F8
-l772:
+l757:
 	FMOVS (R7), F9
 	WORD $0x4f89e0c0 // sdot v0.4s, v6.16b, v9.4b[0]
 	WORD $0x4f89e0e1 // sdot v1.4s, v7.16b, v9.4b[0]
@@ -12528,10 +12501,9 @@ l772:
 	ADD R9, R7, R7
 	ADD R12, R4, R4
 	SUBS $1, R10, R10
-	BNE l771
-l770:
+	BNE l756
 	MOVD b_D+152(FP), R4
-	CBZ R4, l776
+	CBZ R4, l761
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -12547,115 +12519,115 @@ l770:
 	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R4), F6
 	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	TBZ $2, R0, l778
+	TBZ $2, R0, l763
 	FMOVQ 32(R4), F6
-	B l777
-l778:
-	TBZ $1, R0, l779
+	B l762
+l763:
+	TBZ $1, R0, l764
 	FMOVD 32(R4), F6
-	TBZ $0, R0, l777
+	TBZ $0, R0, l762
 	ADD $40, R4, R7
 	VLD1 (R7), V6.S[2]
-	B l777
-l779:
+	B l762
+l764:
 	FMOVS 32(R4), F6
-l777:
+l762:
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	WORD $0x3ce66886 // ldr q6, [x4, x6]
 	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
 	ADD R6<<0, R4, R7
 	FMOVQ 16(R7), F6
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l782
+	TBZ $2, R0, l767
 	FMOVQ 32(R7), F6
-	B l781
-l782:
-	TBZ $1, R0, l783
+	B l766
+l767:
+	TBZ $1, R0, l768
 	ADD R6<<0, R4, R4
 	FMOVD 32(R4), F6
-	TBZ $0, R0, l781
+	TBZ $0, R0, l766
 	ADD $40, R4, R4
 	VLD1 (R4), V6.S[2]
-	B l781
-l783:
+	B l766
+l768:
 	ADD R6<<0, R4, R4
 	FMOVS 32(R4), F6
-l781:
+l766:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l776:
+l761:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l785
+	CBZ R6, l770
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l786
+	CBZ R6, l771
 	FMOVQ (R4), F6
 	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
 	FMOVQ 16(R4), F6
 	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	TBZ $2, R0, l788
+	TBZ $2, R0, l773
 	FMOVQ 32(R4), F6
-	B l787
-l788:
-	TBZ $1, R0, l789
+	B l772
+l773:
+	TBZ $1, R0, l774
 	FMOVD 32(R4), F6
-	TBZ $0, R0, l787
+	TBZ $0, R0, l772
 	ADD $40, R4, R6
 	VLD1 (R6), V6.S[2]
-	B l787
-l789:
+	B l772
+l774:
 	FMOVS 32(R4), F6
-l787:
+l772:
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
 	WORD $0x3ce56886 // ldr q6, [x4, x5]
 	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
 	ADD R5<<0, R4, R6
 	FMOVQ 16(R6), F6
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	TBZ $2, R0, l792
+	TBZ $2, R0, l777
 	FMOVQ 32(R6), F6
-	B l791
-l792:
-	TBZ $1, R0, l793
+	B l776
+l777:
+	TBZ $1, R0, l778
 	ADD R5<<0, R4, R6
 	FMOVD 32(R6), F6
-	TBZ $0, R0, l791
+	TBZ $0, R0, l776
 	ADD $40, R6, R6
 	VLD1 (R6), V6.S[2]
-	B l791
-l793:
+	B l776
+l778:
 	ADD R5<<0, R4, R6
 	FMOVS 32(R6), F6
-l791:
+l776:
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-l786:
-l785:
+l771:
+l770:
 	FSTPQ (F0, F1), (R4)
 	ADD R5<<0, R4, R6
 	FSTPQ (F3, F4), (R6)
-	TBZ $2, R0, l796
+	TBZ $2, R0, l781
 	FMOVQ F2, 32(R4)
 	FMOVQ F5, 32(R6)
-	B l795
-l796:
-	TBZ $1, R0, l797
+	B l780
+l781:
+	TBZ $1, R0, l782
 	FMOVD F2, 32(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F5, 32(R5)
-	TBZ $0, R0, l795
+	TBZ $0, R0, l780
 	ADD $40, R4, R4
 	VST1 V2.S[2], (R4)
 	ADD $40, R5, R4
 	VST1 V5.S[2], (R4)
-	B l795
-l797:
+	B l780
+l782:
 	FMOVS F2, 32(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F5, 32(R4)
-l795:
-	B l708
-l769:
+l780:
+	B l696
+l755:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12671,22 +12643,22 @@ l769:
 	MOVD b_AStep+88(FP), R9
 	MOVD b_K+64(FP), R10
 	MOVD b_BStep+112(FP), R12
-l800:
+l784:
 	FLDPQ (R4), (F8, F9)
 	FMOVQ 32(R4), F10
-	TBZ $2, R0, l802
+	TBZ $2, R0, l786
 	FMOVQ 48(R4), F11
-	B l801
-l802:
-	TBZ $1, R0, l803
+	B l785
+l786:
+	TBZ $1, R0, l787
 	FMOVD 48(R4), F11
-	TBZ $0, R0, l801
+	TBZ $0, R0, l785
 	ADD $56, R4, R11
 	VLD1 (R11), V11.S[2]
-	B l801
-l803:
+	B l785
+l787:
 	FMOVS 48(R4), F11
-l801:
+l785:
 	FMOVS (R7), F12
 	WORD $0x4f8ce100 // sdot v0.4s, v8.16b, v12.4b[0]
 	WORD $0x4f8ce121 // sdot v1.4s, v9.16b, v12.4b[0]
@@ -12701,10 +12673,9 @@ l801:
 	ADD R9, R7, R7
 	ADD R12, R4, R4
 	SUBS $1, R10, R10
-	BNE l800
-l799:
+	BNE l784
 	MOVD b_D+152(FP), R4
-	CBZ R4, l805
+	CBZ R4, l789
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -12722,19 +12693,19 @@ l799:
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	FMOVQ 32(R4), F8
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l807
+	TBZ $2, R0, l791
 	FMOVQ 48(R4), F8
-	B l806
-l807:
-	TBZ $1, R0, l808
+	B l790
+l791:
+	TBZ $1, R0, l792
 	FMOVD 48(R4), F8
-	TBZ $0, R0, l806
+	TBZ $0, R0, l790
 	ADD $56, R4, R7
 	VLD1 (R7), V8.S[2]
-	B l806
-l808:
+	B l790
+l792:
 	FMOVS 48(R4), F8
-l806:
+l790:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce66888 // ldr q8, [x4, x6]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
@@ -12743,49 +12714,49 @@ l806:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	FMOVQ 32(R7), F8
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l811
+	TBZ $2, R0, l795
 	FMOVQ 48(R7), F8
-	B l810
-l811:
-	TBZ $1, R0, l812
+	B l794
+l795:
+	TBZ $1, R0, l796
 	ADD R6<<0, R4, R4
 	FMOVD 48(R4), F8
-	TBZ $0, R0, l810
+	TBZ $0, R0, l794
 	ADD $56, R4, R4
 	VLD1 (R4), V8.S[2]
-	B l810
-l812:
+	B l794
+l796:
 	ADD R6<<0, R4, R4
 	FMOVS 48(R4), F8
-l810:
+l794:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l805:
+l789:
 	MOVD R5, R4
 	MOVD b_CRow+128(FP), R5
 	MOVD b_Flags+208(FP), R6
-	CBZ R6, l814
+	CBZ R6, l798
 	MOVD b_Flags+208(FP), R6
 	AND $1, R6, R6
-	CBZ R6, l815
+	CBZ R6, l799
 	FMOVQ (R4), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R4), F8
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
 	FMOVQ 32(R4), F8
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	TBZ $2, R0, l817
+	TBZ $2, R0, l801
 	FMOVQ 48(R4), F8
-	B l816
-l817:
-	TBZ $1, R0, l818
+	B l800
+l801:
+	TBZ $1, R0, l802
 	FMOVD 48(R4), F8
-	TBZ $0, R0, l816
+	TBZ $0, R0, l800
 	ADD $56, R4, R6
 	VLD1 (R6), V8.S[2]
-	B l816
-l818:
+	B l800
+l802:
 	FMOVS 48(R4), F8
-l816:
+l800:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 	WORD $0x3ce56888 // ldr q8, [x4, x5]
 	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
@@ -12794,51 +12765,51 @@ l816:
 	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
 	FMOVQ 32(R6), F8
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	TBZ $2, R0, l821
+	TBZ $2, R0, l805
 	FMOVQ 48(R6), F8
-	B l820
-l821:
-	TBZ $1, R0, l822
+	B l804
+l805:
+	TBZ $1, R0, l806
 	ADD R5<<0, R4, R6
 	FMOVD 48(R6), F8
-	TBZ $0, R0, l820
+	TBZ $0, R0, l804
 	ADD $56, R6, R6
 	VLD1 (R6), V8.S[2]
-	B l820
-l822:
+	B l804
+l806:
 	ADD R5<<0, R4, R6
 	FMOVS 48(R6), F8
-l820:
+l804:
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-l815:
-l814:
+l799:
+l798:
 	FSTPQ (F0, F1), (R4)
 	FMOVQ F2, 32(R4)
 	ADD R5<<0, R4, R6
 	FSTPQ (F4, F5), (R6)
 	FMOVQ F6, 32(R6)
-	TBZ $2, R0, l825
+	TBZ $2, R0, l809
 	FMOVQ F3, 48(R4)
 	FMOVQ F7, 48(R6)
-	B l824
-l825:
-	TBZ $1, R0, l826
+	B l808
+l809:
+	TBZ $1, R0, l810
 	FMOVD F3, 48(R4)
 	ADD R5<<0, R4, R5
 	FMOVD F7, 48(R5)
-	TBZ $0, R0, l824
+	TBZ $0, R0, l808
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
 	ADD $56, R5, R4
 	VST1 V7.S[2], (R4)
-	B l824
-l826:
+	B l808
+l810:
 	FMOVS F3, 48(R4)
 	ADD R5<<0, R4, R4
 	FMOVS F7, 48(R4)
-l824:
-l708:
-l707:
+l808:
+l696:
+l695:
 	MOVD b_ARow+80(FP), R4
 	LSL $1, R4, R4
 	ADD R4, R1, R1
@@ -12847,17 +12818,17 @@ l707:
 	ADD R4, R2, R2
 	SUB $2, R3, R3
 	CMP $2, R3
-	BGE l699
-l698:
+	BGE l688
+l687:
 	CMP $1, R3
-	BLT l828
-l829:
+	BLT l812
+l813:
 	MOVD b_B+8(FP), R4
 	MOVD R2, R5
 	MOVD b_N+56(FP), R6
 	CMP $16, R6
-	BLT l830
-l831:
+	BLT l814
+l815:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -12869,7 +12840,7 @@ l831:
 	MOVD b_K+64(FP), R11
 	MOVD b_BStep+112(FP), R12
 	PCALIGN $32
-l833:
+l816:
 	FLDPQ (R9), (F4, F5)
 	FLDPQ 32(R9), (F6, F7)
 	FMOVS (R8), F8
@@ -12881,10 +12852,9 @@ l833:
 	ADD R10, R8, R8
 	ADD R12, R9, R9
 	SUBS $1, R11, R11
-	BNE l833
-l832:
+	BNE l816
 	MOVD b_D+152(FP), R7
-	CBZ R7, l834
+	CBZ R7, l817
 	MOVD R5, R7
 	SUB R2, R7, R7
 	MOVD b_M+48(FP), R8
@@ -12903,13 +12873,13 @@ l832:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R7), F4
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l834:
+l817:
 	MOVD R5, R7
 	MOVD b_Flags+208(FP), R8
-	CBZ R8, l835
+	CBZ R8, l818
 	MOVD b_Flags+208(FP), R8
 	AND $1, R8, R8
-	CBZ R8, l836
+	CBZ R8, l819
 	FMOVQ (R7), F4
 	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
 	FMOVQ 16(R7), F4
@@ -12918,8 +12888,8 @@ l834:
 	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	FMOVQ 48(R7), F4
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l836:
-l835:
+l819:
+l818:
 	FSTPQ (F0, F1), (R7)
 	FSTPQ (F2, F3), 32(R7)
 	MOVD b_BPanel+104(FP), R7
@@ -12927,11 +12897,11 @@ l835:
 	ADD $64, R5, R5
 	SUB $16, R6, R6
 	CMP $16, R6
-	BGE l831
-l830:
-	CBZ R6, l837
+	BGE l815
+l814:
+	CBZ R6, l820
 	CMP $4, R6
-	BGT l839
+	BGT l822
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
 	MOVD R1, R7
@@ -12939,30 +12909,29 @@ l830:
 	MOVD b_AStep+88(FP), R8
 	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l841:
-	TBZ $2, R0, l843
+l823:
+	TBZ $2, R0, l825
 	FMOVQ (R4), F1
-	B l842
-l843:
-	TBZ $1, R0, l844
+	B l824
+l825:
+	TBZ $1, R0, l826
 	FMOVD (R4), F1
-	TBZ $0, R0, l842
+	TBZ $0, R0, l824
 	ADD $8, R4, R10
 	VLD1 (R10), V1.S[2]
-	B l842
-l844:
+	B l824
+l826:
 	FMOVS (R4), F1
-l842:
+l824:
 	FMOVS (R7), F2
 	WORD $0x4f82e020 // sdot v0.4s, v1.16b, v2.4b[0]
 	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
 	ADD R8, R7, R7
 	ADD R11, R4, R4
 	SUBS $1, R9, R9
-	BNE l841
-l840:
+	BNE l823
 	MOVD b_D+152(FP), R4
-	CBZ R4, l846
+	CBZ R4, l828
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -12973,60 +12942,60 @@ l840:
 	ADD R7, R6, R6
 	ADD R4, R6, R6
 	MOVD R6, R4
-	TBZ $2, R0, l848
+	TBZ $2, R0, l830
 	FMOVQ (R4), F1
-	B l847
-l848:
-	TBZ $1, R0, l849
+	B l829
+l830:
+	TBZ $1, R0, l831
 	FMOVD (R4), F1
-	TBZ $0, R0, l847
+	TBZ $0, R0, l829
 	ADD $8, R4, R4
 	VLD1 (R4), V1.S[2]
-	B l847
-l849:
+	B l829
+l831:
 	FMOVS (R4), F1
-l847:
+l829:
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-l846:
+l828:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
-	CBZ R5, l851
+	CBZ R5, l833
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
-	CBZ R5, l852
-	TBZ $2, R0, l854
+	CBZ R5, l834
+	TBZ $2, R0, l836
 	FMOVQ (R4), F1
-	B l853
-l854:
-	TBZ $1, R0, l855
+	B l835
+l836:
+	TBZ $1, R0, l837
 	FMOVD (R4), F1
-	TBZ $0, R0, l853
+	TBZ $0, R0, l835
 	ADD $8, R4, R5
 	VLD1 (R5), V1.S[2]
-	B l853
-l855:
+	B l835
+l837:
 	FMOVS (R4), F1
-l853:
+l835:
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-l852:
-l851:
-	TBZ $2, R0, l858
+l834:
+l833:
+	TBZ $2, R0, l840
 	FMOVQ F0, (R4)
-	B l857
-l858:
-	TBZ $1, R0, l859
+	B l839
+l840:
+	TBZ $1, R0, l841
 	FMOVD F0, (R4)
-	TBZ $0, R0, l857
+	TBZ $0, R0, l839
 	ADD $8, R4, R4
 	VST1 V0.S[2], (R4)
-	B l857
-l859:
+	B l839
+l841:
 	FMOVS F0, (R4)
-l857:
-	B l838
 l839:
+	B l821
+l822:
 	CMP $8, R6
-	BGT l861
+	BGT l843
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	MOVD b_BAhead+200(FP), R6
@@ -13035,21 +13004,21 @@ l839:
 	MOVD b_AStep+88(FP), R8
 	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l863:
+l844:
 	FMOVQ (R4), F2
-	TBZ $2, R0, l865
+	TBZ $2, R0, l846
 	FMOVQ 16(R4), F3
-	B l864
-l865:
-	TBZ $1, R0, l866
+	B l845
+l846:
+	TBZ $1, R0, l847
 	FMOVD 16(R4), F3
-	TBZ $0, R0, l864
+	TBZ $0, R0, l845
 	ADD $24, R4, R10
 	VLD1 (R10), V3.S[2]
-	B l864
-l866:
+	B l845
+l847:
 	FMOVS 16(R4), F3
-l864:
+l845:
 	FMOVS (R7), F4
 	WORD $0x4f84e040 // sdot v0.4s, v2.16b, v4.4b[0]
 	WORD $0x4f84e061 // sdot v1.4s, v3.16b, v4.4b[0]
@@ -13057,10 +13026,9 @@ l864:
 	ADD R8, R7, R7
 	ADD R11, R4, R4
 	SUBS $1, R9, R9
-	BNE l863
-l862:
+	BNE l844
 	MOVD b_D+152(FP), R4
-	CBZ R4, l868
+	CBZ R4, l849
 	MOVD R5, R4
 	SUB R2, R4, R4
 	MOVD b_M+48(FP), R6
@@ -13073,63 +13041,63 @@ l862:
 	MOVD R6, R4
 	FMOVQ (R4), F2
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l870
+	TBZ $2, R0, l851
 	FMOVQ 16(R4), F2
-	B l869
-l870:
-	TBZ $1, R0, l871
+	B l850
+l851:
+	TBZ $1, R0, l852
 	FMOVD 16(R4), F2
-	TBZ $0, R0, l869
+	TBZ $0, R0, l850
 	ADD $24, R4, R4
 	VLD1 (R4), V2.S[2]
-	B l869
-l871:
+	B l850
+l852:
 	FMOVS 16(R4), F2
-l869:
+l850:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l868:
+l849:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
-	CBZ R5, l873
+	CBZ R5, l854
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
-	CBZ R5, l874
+	CBZ R5, l855
 	FMOVQ (R4), F2
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	TBZ $2, R0, l876
+	TBZ $2, R0, l857
 	FMOVQ 16(R4), F2
-	B l875
-l876:
-	TBZ $1, R0, l877
+	B l856
+l857:
+	TBZ $1, R0, l858
 	FMOVD 16(R4), F2
-	TBZ $0, R0, l875
+	TBZ $0, R0, l856
 	ADD $24, R4, R5
 	VLD1 (R5), V2.S[2]
-	B l875
-l877:
+	B l856
+l858:
 	FMOVS 16(R4), F2
-l875:
+l856:
 	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-l874:
-l873:
+l855:
+l854:
 	FMOVQ F0, (R4)
-	TBZ $2, R0, l880
+	TBZ $2, R0, l861
 	FMOVQ F1, 16(R4)
-	B l879
-l880:
-	TBZ $1, R0, l881
+	B l860
+l861:
+	TBZ $1, R0, l862
 	FMOVD F1, 16(R4)
-	TBZ $0, R0, l879
+	TBZ $0, R0, l860
 	ADD $24, R4, R4
 	VST1 V1.S[2], (R4)
-	B l879
-l881:
+	B l860
+l862:
 	FMOVS F1, 16(R4)
-l879:
-	B l838
-l861:
+l860:
+	B l821
+l843:
 	CMP $12, R6
-	BGT l883
+	BGT l864
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -13139,21 +13107,21 @@ l861:
 	MOVD b_AStep+88(FP), R8
 	MOVD b_K+64(FP), R9
 	MOVD b_BStep+112(FP), R11
-l885:
+l865:
 	FLDPQ (R4), (F3, F4)
-	TBZ $2, R0, l887
+	TBZ $2, R0, l867
 	FMOVQ 32(R4), F5
-	B l886
-l887:
-	TBZ $1, R0, l888
+	B l866
+l867:
+	TBZ $1, R0, l868
 	FMOVD 32(R4), F5
-	TBZ $0, R0, l886
+	TBZ $0, R0, l866
 	ADD $40, R4, R10
 	VLD1 (R10), V5.S[2]
-	B l886
-l888:
+	B l866
+l868:
 	FMOVS 32(R4), F5
-l886:
+l866:
 	FMOVS (R7), F6
 	WORD $0x4f86e060 // sdot v0.4s, v3.16b, v6.4b[0]
 	WORD $0x4f86e081 // sdot v1.4s, v4.16b, v6.4b[0]
@@ -13162,8 +13130,116 @@ l886:
 	ADD R8, R7, R7
 	ADD R11, R4, R4
 	SUBS $1, R9, R9
+	BNE l865
+	MOVD b_D+152(FP), R4
+	CBZ R4, l870
+	MOVD R5, R4
+	SUB R2, R4, R4
+	MOVD b_M+48(FP), R6
+	SUB R3, R6, R6
+	MOVD b_DRow+168(FP), R7
+	MUL R7, R6, R6
+	MOVD b_D+152(FP), R7
+	ADD R7, R6, R6
+	ADD R4, R6, R6
+	MOVD R6, R4
+	FMOVQ (R4), F3
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R4), F3
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	TBZ $2, R0, l872
+	FMOVQ 32(R4), F3
+	B l871
+l872:
+	TBZ $1, R0, l873
+	FMOVD 32(R4), F3
+	TBZ $0, R0, l871
+	ADD $40, R4, R4
+	VLD1 (R4), V3.S[2]
+	B l871
+l873:
+	FMOVS 32(R4), F3
+l871:
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+l870:
+	MOVD R5, R4
+	MOVD b_Flags+208(FP), R5
+	CBZ R5, l875
+	MOVD b_Flags+208(FP), R5
+	AND $1, R5, R5
+	CBZ R5, l876
+	FMOVQ (R4), F3
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R4), F3
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	TBZ $2, R0, l878
+	FMOVQ 32(R4), F3
+	B l877
+l878:
+	TBZ $1, R0, l879
+	FMOVD 32(R4), F3
+	TBZ $0, R0, l877
+	ADD $40, R4, R5
+	VLD1 (R5), V3.S[2]
+	B l877
+l879:
+	FMOVS 32(R4), F3
+l877:
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+l876:
+l875:
+	FSTPQ (F0, F1), (R4)
+	TBZ $2, R0, l882
+	FMOVQ F2, 32(R4)
+	B l881
+l882:
+	TBZ $1, R0, l883
+	FMOVD F2, 32(R4)
+	TBZ $0, R0, l881
+	ADD $40, R4, R4
+	VST1 V2.S[2], (R4)
+	B l881
+l883:
+	FMOVS F2, 32(R4)
+l881:
+	B l821
+l864:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD b_BAhead+200(FP), R6
+	MOVD R1, R7
+	MOVD R4, R4
+	MOVD b_AStep+88(FP), R8
+	MOVD b_K+64(FP), R9
+	MOVD b_BStep+112(FP), R11
+l885:
+	FLDPQ (R4), (F4, F5)
+	FMOVQ 32(R4), F6
+	TBZ $2, R0, l887
+	FMOVQ 48(R4), F7
+	B l886
+l887:
+	TBZ $1, R0, l888
+	FMOVD 48(R4), F7
+	TBZ $0, R0, l886
+	ADD $56, R4, R10
+	VLD1 (R10), V7.S[2]
+	B l886
+l888:
+	FMOVS 48(R4), F7
+l886:
+	FMOVS (R7), F8
+	WORD $0x4f88e080 // sdot v0.4s, v4.16b, v8.4b[0]
+	WORD $0x4f88e0a1 // sdot v1.4s, v5.16b, v8.4b[0]
+	WORD $0x4f88e0c2 // sdot v2.4s, v6.16b, v8.4b[0]
+	WORD $0x4f88e0e3 // sdot v3.4s, v7.16b, v8.4b[0]
+	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
+	ADD R8, R7, R7
+	ADD R11, R4, R4
+	SUBS $1, R9, R9
 	BNE l885
-l884:
 	MOVD b_D+152(FP), R4
 	CBZ R4, l890
 	MOVD R5, R4
@@ -13176,24 +13252,26 @@ l884:
 	ADD R7, R6, R6
 	ADD R4, R6, R6
 	MOVD R6, R4
-	FMOVQ (R4), F3
-	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R4), F3
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FMOVQ (R4), F4
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	TBZ $2, R0, l892
-	FMOVQ 32(R4), F3
+	FMOVQ 48(R4), F4
 	B l891
 l892:
 	TBZ $1, R0, l893
-	FMOVD 32(R4), F3
+	FMOVD 48(R4), F4
 	TBZ $0, R0, l891
-	ADD $40, R4, R4
-	VLD1 (R4), V3.S[2]
+	ADD $56, R4, R4
+	VLD1 (R4), V4.S[2]
 	B l891
 l893:
-	FMOVS 32(R4), F3
+	FMOVS 48(R4), F4
 l891:
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
 l890:
 	MOVD R5, R4
 	MOVD b_Flags+208(FP), R5
@@ -13201,165 +13279,53 @@ l890:
 	MOVD b_Flags+208(FP), R5
 	AND $1, R5, R5
 	CBZ R5, l896
-	FMOVQ (R4), F3
-	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R4), F3
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	FMOVQ (R4), F4
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R4), F4
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R4), F4
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
 	TBZ $2, R0, l898
-	FMOVQ 32(R4), F3
+	FMOVQ 48(R4), F4
 	B l897
 l898:
 	TBZ $1, R0, l899
-	FMOVD 32(R4), F3
+	FMOVD 48(R4), F4
 	TBZ $0, R0, l897
-	ADD $40, R4, R5
-	VLD1 (R5), V3.S[2]
+	ADD $56, R4, R5
+	VLD1 (R5), V4.S[2]
 	B l897
 l899:
-	FMOVS 32(R4), F3
+	FMOVS 48(R4), F4
 l897:
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
 l896:
 l895:
 	FSTPQ (F0, F1), (R4)
-	TBZ $2, R0, l902
 	FMOVQ F2, 32(R4)
+	TBZ $2, R0, l902
+	FMOVQ F3, 48(R4)
 	B l901
 l902:
 	TBZ $1, R0, l903
-	FMOVD F2, 32(R4)
-	TBZ $0, R0, l901
-	ADD $40, R4, R4
-	VST1 V2.S[2], (R4)
-	B l901
-l903:
-	FMOVS F2, 32(R4)
-l901:
-	B l838
-l883:
-	WORD $0x6f00e400 // movi v0.2d, #0x0
-	WORD $0x6f00e401 // movi v1.2d, #0x0
-	WORD $0x6f00e402 // movi v2.2d, #0x0
-	WORD $0x6f00e403 // movi v3.2d, #0x0
-	MOVD b_BAhead+200(FP), R6
-	MOVD R1, R7
-	MOVD R4, R4
-	MOVD b_AStep+88(FP), R8
-	MOVD b_K+64(FP), R9
-	MOVD b_BStep+112(FP), R11
-l906:
-	FLDPQ (R4), (F4, F5)
-	FMOVQ 32(R4), F6
-	TBZ $2, R0, l908
-	FMOVQ 48(R4), F7
-	B l907
-l908:
-	TBZ $1, R0, l909
-	FMOVD 48(R4), F7
-	TBZ $0, R0, l907
-	ADD $56, R4, R10
-	VLD1 (R10), V7.S[2]
-	B l907
-l909:
-	FMOVS 48(R4), F7
-l907:
-	FMOVS (R7), F8
-	WORD $0x4f88e080 // sdot v0.4s, v4.16b, v8.4b[0]
-	WORD $0x4f88e0a1 // sdot v1.4s, v5.16b, v8.4b[0]
-	WORD $0x4f88e0c2 // sdot v2.4s, v6.16b, v8.4b[0]
-	WORD $0x4f88e0e3 // sdot v3.4s, v7.16b, v8.4b[0]
-	WORD $0xf8a66880 // prfm pldl1keep, [x4, x6]
-	ADD R8, R7, R7
-	ADD R11, R4, R4
-	SUBS $1, R9, R9
-	BNE l906
-l905:
-	MOVD b_D+152(FP), R4
-	CBZ R4, l911
-	MOVD R5, R4
-	SUB R2, R4, R4
-	MOVD b_M+48(FP), R6
-	SUB R3, R6, R6
-	MOVD b_DRow+168(FP), R7
-	MUL R7, R6, R6
-	MOVD b_D+152(FP), R7
-	ADD R7, R6, R6
-	ADD R4, R6, R6
-	MOVD R6, R4
-	FMOVQ (R4), F4
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R4), F4
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R4), F4
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l913
-	FMOVQ 48(R4), F4
-	B l912
-l913:
-	TBZ $1, R0, l914
-	FMOVD 48(R4), F4
-	TBZ $0, R0, l912
-	ADD $56, R4, R4
-	VLD1 (R4), V4.S[2]
-	B l912
-l914:
-	FMOVS 48(R4), F4
-l912:
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l911:
-	MOVD R5, R4
-	MOVD b_Flags+208(FP), R5
-	CBZ R5, l916
-	MOVD b_Flags+208(FP), R5
-	AND $1, R5, R5
-	CBZ R5, l917
-	FMOVQ (R4), F4
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R4), F4
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R4), F4
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	TBZ $2, R0, l919
-	FMOVQ 48(R4), F4
-	B l918
-l919:
-	TBZ $1, R0, l920
-	FMOVD 48(R4), F4
-	TBZ $0, R0, l918
-	ADD $56, R4, R5
-	VLD1 (R5), V4.S[2]
-	B l918
-l920:
-	FMOVS 48(R4), F4
-l918:
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-l917:
-l916:
-	FSTPQ (F0, F1), (R4)
-	FMOVQ F2, 32(R4)
-	TBZ $2, R0, l923
-	FMOVQ F3, 48(R4)
-	B l922
-l923:
-	TBZ $1, R0, l924
 	FMOVD F3, 48(R4)
-	TBZ $0, R0, l922
+	TBZ $0, R0, l901
 	ADD $56, R4, R4
 	VST1 V3.S[2], (R4)
-	B l922
-l924:
+	B l901
+l903:
 	FMOVS F3, 48(R4)
-l922:
-l838:
-l837:
+l901:
+l821:
+l820:
 	MOVD b_ARow+80(FP), R4
 	ADD R4, R1, R1
 	MOVD b_CRow+128(FP), R4
 	ADD R4, R2, R2
 	SUB $1, R3, R3
 	CMP $1, R3
-	BGE l829
-l828:
+	BGE l813
+l812:
 	MOVD b_A+0(FP), R1
 	MOVD b_ABatch+72(FP), R2
 	ADD R2, R1, R1

@@ -65,7 +65,7 @@ l8:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l11:
+l10:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (DX), Z9
 	VPDPWSSD     Z8, Z9, Z0
@@ -87,17 +87,17 @@ l11:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l11
+	JNE          l10
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l12
+	JEQ          l11
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l13
+	JEQ          l12
 	VMOVUPS.Z    (AX), K1, Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z8
@@ -115,8 +115,8 @@ l11:
 	VMOVUPS.Z    (BX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l13:
 l12:
+l11:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -129,7 +129,7 @@ l12:
 
 l7:
 	CMPQ   DX, $+32
-	JGT    l14
+	JGT    l13
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -151,16 +151,16 @@ l7:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l15
+	JLE    l14
 
-l16:
+l15:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l16
+	JGT        l15
 
-l15:
+l14:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -168,7 +168,7 @@ l15:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l18:
+l16:
 	VMOVUPS      (AX), Z16
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (DX), Z18
@@ -199,17 +199,17 @@ l18:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l18
+	JNE          l16
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l19
+	JEQ          l17
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l20
+	JEQ          l18
 	VMOVUPS      (AX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z16
@@ -243,8 +243,8 @@ l18:
 	VMOVUPS.Z    64(BX)(DX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l20:
-l19:
+l18:
+l17:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -263,7 +263,7 @@ l19:
 	VMOVUPS Z15, K1, 64(BX)(DX*1)
 	JMP     l6
 
-l14:
+l13:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -293,16 +293,16 @@ l14:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l21
+	JLE    l19
 
-l22:
+l20:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l22
+	JGT        l20
 
-l21:
+l19:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -310,7 +310,7 @@ l21:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l24:
+l21:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS.Z    128(AX), K1, Z26
@@ -350,17 +350,17 @@ l24:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l24
+	JNE          l21
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l25
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l26
+	JEQ          l23
 	VMOVUPS      (AX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -410,8 +410,8 @@ l24:
 	VMOVUPS.Z    128(BX)(DX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l26:
-l25:
+l23:
+l22:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -452,16 +452,16 @@ l5:
 l3:
 l2:
 	CMPQ 24(SP), $+6
-	JLT  l27
+	JLT  l24
 
-l28:
+l25:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l29
+	JLT  l26
 
-l30:
+l27:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -491,16 +491,16 @@ l30:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l31
+	JLE    l28
 
-l32:
+l29:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l32
+	JGT        l29
 
-l31:
+l28:
 	MOVQ    8(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
@@ -510,7 +510,7 @@ l31:
 	MOVQ    b_K+64(FP), R11
 	PCALIGN $0x20
 
-l34:
+l30:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -549,17 +549,17 @@ l34:
 	ADDQ         R10, R8
 	ADDQ         b_BStep+112(FP), R9
 	DECQ         R11
-	JNE          l34
+	JNE          l30
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	LEAQ         (BX)(SI*4), R8
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l35
+	JEQ          l31
 	MOVQ         b_Flags+208(FP), R9
 	ANDQ         $+1, R9
 	CMPQ         R9, $+0
-	JEQ          l36
+	JEQ          l32
 	VMOVUPS      (BX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(BX), Z24
@@ -609,8 +609,8 @@ l34:
 	VMOVUPS      192(R8)(SI*1), Z24
 	VPADDD       Z24, Z23, Z23
 
-l36:
-l35:
+l32:
+l31:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -639,13 +639,13 @@ l35:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l30
+	JGE     l27
 
-l29:
+l26:
 	CMPQ   DX, $+0
-	JEQ    l37
+	JEQ    l33
 	CMPQ   DX, $+16
-	JGT    l39
+	JGT    l35
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -657,16 +657,16 @@ l29:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l40
+	JLE    l36
 
-l41:
+l37:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l41
+	JGT        l37
 
-l40:
+l36:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -674,7 +674,7 @@ l40:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l43:
+l38:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (DX), Z7
 	VPDPWSSD     Z6, Z7, Z0
@@ -692,17 +692,17 @@ l43:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l43
+	JNE          l38
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l44
+	JEQ          l39
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l45
+	JEQ          l40
 	VMOVUPS.Z    (AX), K1, Z6
 	VPADDD       Z6, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z6
@@ -716,19 +716,19 @@ l43:
 	VMOVUPS.Z    (BX)(CX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l45:
-l44:
+l40:
+l39:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l38
+	JMP     l34
 
-l39:
+l35:
 	CMPQ   DX, $+32
-	JGT    l46
+	JGT    l41
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -746,16 +746,16 @@ l39:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l47
+	JLE    l42
 
-l48:
+l43:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l48
+	JGT        l43
 
-l47:
+l42:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -763,7 +763,7 @@ l47:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l50:
+l44:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (DX), Z14
@@ -788,17 +788,17 @@ l50:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l50
+	JNE          l44
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l51
+	JEQ          l45
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l52
+	JEQ          l46
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z12
@@ -824,8 +824,8 @@ l50:
 	VMOVUPS.Z    64(BX)(CX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l52:
-l51:
+l46:
+l45:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -838,11 +838,11 @@ l51:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l38
+	JMP     l34
 
-l46:
+l41:
 	CMPQ   DX, $+48
-	JGT    l53
+	JGT    l47
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -866,16 +866,16 @@ l46:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l54
+	JLE    l48
 
-l55:
+l49:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l55
+	JGT        l49
 
-l54:
+l48:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -883,7 +883,7 @@ l54:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l57:
+l50:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -915,17 +915,17 @@ l57:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l57
+	JNE          l50
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l58
+	JEQ          l51
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l59
+	JEQ          l52
 	VMOVUPS      (AX), Z18
 	VPADDD       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -963,8 +963,8 @@ l57:
 	VMOVUPS.Z    128(BX)(CX*1), K1, Z18
 	VPADDD       Z18, Z17, Z17
 
-l59:
-l58:
+l52:
+l51:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -983,9 +983,9 @@ l58:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l38
+	JMP     l34
 
-l53:
+l47:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1015,16 +1015,16 @@ l53:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l60
+	JLE    l53
 
-l61:
+l54:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l61
+	JGT        l54
 
-l60:
+l53:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
@@ -1032,7 +1032,7 @@ l60:
 	MOVQ b_AStep+88(FP), R8
 	MOVQ b_K+64(FP), R9
 
-l63:
+l55:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -1071,17 +1071,17 @@ l63:
 	ADDQ         R8, DI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R9
-	JNE          l63
+	JNE          l55
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l64
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l65
+	JEQ          l57
 	VMOVUPS      (AX), Z24
 	VPADDD       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -1131,8 +1131,8 @@ l63:
 	VMOVUPS.Z    192(BX)(CX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l65:
-l64:
+l57:
+l56:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -1158,8 +1158,8 @@ l64:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
-l38:
-l37:
+l34:
+l33:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -1168,20 +1168,20 @@ l37:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l28
+	JGE    l25
 
-l27:
+l24:
 	CMPQ 24(SP), $+4
-	JLT  l66
+	JLT  l58
 
-l67:
+l59:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l68
+	JLT  l60
 
-l69:
+l61:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1203,16 +1203,16 @@ l69:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l70
+	JLE    l62
 
-l71:
+l63:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l71
+	JGT        l63
 
-l70:
+l62:
 	MOVQ    8(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	LEAQ    (SI)(SI*2), DI
@@ -1221,7 +1221,7 @@ l70:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l73:
+l64:
 	VMOVUPS      (R8), Z16
 	VMOVUPS      64(R8), Z17
 	VMOVUPS      128(R8), Z18
@@ -1249,16 +1249,16 @@ l73:
 	ADDQ         R9, BX
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l73
+	JNE          l64
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	LEAQ         (SI)(SI*2), DI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l74
+	JEQ          l65
 	MOVQ         b_Flags+208(FP), R8
 	ANDQ         $+1, R8
 	CMPQ         R8, $+0
-	JEQ          l75
+	JEQ          l66
 	VMOVUPS      (BX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS      64(BX), Z16
@@ -1292,8 +1292,8 @@ l73:
 	VMOVUPS      192(BX)(DI*1), Z16
 	VPADDD       Z16, Z15, Z15
 
-l75:
-l74:
+l66:
+l65:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -1314,13 +1314,13 @@ l74:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l69
+	JGE     l61
 
-l68:
+l60:
 	CMPQ   DX, $+0
-	JEQ    l76
+	JEQ    l67
 	CMPQ   DX, $+16
-	JGT    l78
+	JGT    l69
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1330,23 +1330,23 @@ l68:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l79
+	JLE    l70
 
-l80:
+l71:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l80
+	JGT        l71
 
-l79:
+l70:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	MOVQ b_AStep+88(FP), DI
 	MOVQ b_K+64(FP), R8
 
-l82:
+l72:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (DX), Z5
 	VPDPWSSD     Z4, Z5, Z0
@@ -1359,16 +1359,16 @@ l82:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l82
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l83
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l84
+	JEQ          l74
 	VMOVUPS.Z    (AX), K1, Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z4
@@ -1378,17 +1378,17 @@ l82:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l84:
-l83:
+l74:
+l73:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l77
+	JMP     l68
 
-l78:
+l69:
 	CMPQ   DX, $+32
-	JGT    l85
+	JGT    l75
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1402,23 +1402,23 @@ l78:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l86
+	JLE    l76
 
-l87:
+l77:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l87
+	JGT        l77
 
-l86:
+l76:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	MOVQ b_AStep+88(FP), DI
 	MOVQ b_K+64(FP), R8
 
-l89:
+l78:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (DX), Z10
@@ -1436,16 +1436,16 @@ l89:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l89
+	JNE          l78
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l90
+	JEQ          l79
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l91
+	JEQ          l80
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z8
@@ -1463,8 +1463,8 @@ l89:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l91:
-l90:
+l80:
+l79:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -1473,11 +1473,11 @@ l90:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l77
+	JMP     l68
 
-l85:
+l75:
 	CMPQ   DX, $+48
-	JGT    l92
+	JGT    l81
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1495,23 +1495,23 @@ l85:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l93
+	JLE    l82
 
-l94:
+l83:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l94
+	JGT        l83
 
-l93:
+l82:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	MOVQ b_AStep+88(FP), DI
 	MOVQ b_K+64(FP), R8
 
-l96:
+l84:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -1534,16 +1534,16 @@ l96:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l96
+	JNE          l84
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l97
+	JEQ          l85
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l98
+	JEQ          l86
 	VMOVUPS      (AX), Z12
 	VPADDD       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -1569,8 +1569,8 @@ l96:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l98:
-l97:
+l86:
+l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -1583,9 +1583,9 @@ l97:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l77
+	JMP     l68
 
-l92:
+l81:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1607,23 +1607,23 @@ l92:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l99
+	JLE    l87
 
-l100:
+l88:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l100
+	JGT        l88
 
-l99:
+l87:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	LEAQ (BX)(BX*2), SI
 	MOVQ b_AStep+88(FP), DI
 	MOVQ b_K+64(FP), R8
 
-l102:
+l89:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -1651,16 +1651,16 @@ l102:
 	ADDQ         DI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l102
+	JNE          l89
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l103
+	JEQ          l90
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l104
+	JEQ          l91
 	VMOVUPS      (AX), Z16
 	VPADDD       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -1694,8 +1694,8 @@ l102:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l104:
-l103:
+l91:
+l90:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -1713,8 +1713,8 @@ l103:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
-l77:
-l76:
+l68:
+l67:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -1723,20 +1723,20 @@ l76:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l67
+	JGE    l59
 
-l66:
+l58:
 	CMPQ 24(SP), $+2
-	JLT  l105
+	JLT  l92
 
-l106:
+l93:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l107
+	JLT  l94
 
-l108:
+l95:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1750,16 +1750,16 @@ l108:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l109
+	JLE    l96
 
-l110:
+l97:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l110
+	JGT        l97
 
-l109:
+l96:
 	MOVQ    8(SP), BX
 	MOVQ    b_ARow+80(FP), SI
 	MOVQ    AX, DI
@@ -1767,7 +1767,7 @@ l109:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l112:
+l98:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VMOVUPS      128(DI), Z10
@@ -1785,15 +1785,15 @@ l112:
 	ADDQ         R8, BX
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l112
+	JNE          l98
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l113
+	JEQ          l99
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l114
+	JEQ          l100
 	VMOVUPS      (BX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -1811,8 +1811,8 @@ l112:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDD       Z8, Z7, Z7
 
-l114:
-l113:
+l100:
+l99:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -1825,13 +1825,13 @@ l113:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l108
+	JGE     l95
 
-l107:
+l94:
 	CMPQ   DX, $+0
-	JEQ    l115
+	JEQ    l101
 	CMPQ   DX, $+16
-	JGT    l117
+	JGT    l103
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_Ahead+184(FP), DX
@@ -1839,22 +1839,22 @@ l107:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l118
+	JLE    l104
 
-l119:
+l105:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l119
+	JGT        l105
 
-l118:
+l104:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	MOVQ b_AStep+88(FP), SI
 	MOVQ b_K+64(FP), DI
 
-l121:
+l106:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (DX), Z3
 	VPDPWSSD     Z2, Z3, Z0
@@ -1863,29 +1863,29 @@ l121:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l121
+	JNE          l106
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l122
+	JEQ          l107
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l123
+	JEQ          l108
 	VMOVUPS.Z    (AX), K1, Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS.Z    (AX)(CX*1), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l123:
-l122:
+l108:
+l107:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l116
+	JMP     l102
 
-l117:
+l103:
 	CMPQ   DX, $+32
-	JGT    l124
+	JGT    l109
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1895,22 +1895,22 @@ l117:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l125
+	JLE    l110
 
-l126:
+l111:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l126
+	JGT        l111
 
-l125:
+l110:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	MOVQ b_AStep+88(FP), SI
 	MOVQ b_K+64(FP), DI
 
-l128:
+l112:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (DX), Z6
@@ -1922,15 +1922,15 @@ l128:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l128
+	JNE          l112
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l129
+	JEQ          l113
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l130
+	JEQ          l114
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z4
@@ -1940,17 +1940,17 @@ l128:
 	VMOVUPS.Z    64(AX)(CX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l130:
-l129:
+l114:
+l113:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l116
+	JMP     l102
 
-l124:
+l109:
 	CMPQ   DX, $+48
-	JGT    l131
+	JGT    l115
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -1962,22 +1962,22 @@ l124:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l132
+	JLE    l116
 
-l133:
+l117:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l133
+	JGT        l117
 
-l132:
+l116:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	MOVQ b_AStep+88(FP), SI
 	MOVQ b_K+64(FP), DI
 
-l135:
+l118:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -1992,15 +1992,15 @@ l135:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l135
+	JNE          l118
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l136
+	JEQ          l119
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l137
+	JEQ          l120
 	VMOVUPS      (AX), Z6
 	VPADDD       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -2014,17 +2014,17 @@ l135:
 	VMOVUPS.Z    128(AX)(CX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l137:
-l136:
+l120:
+l119:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l116
+	JMP     l102
 
-l131:
+l115:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2038,22 +2038,22 @@ l131:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l138
+	JLE    l121
 
-l139:
+l122:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l139
+	JGT        l122
 
-l138:
+l121:
 	MOVQ 8(SP), DX
 	MOVQ b_ARow+80(FP), BX
 	MOVQ b_AStep+88(FP), SI
 	MOVQ b_K+64(FP), DI
 
-l141:
+l123:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -2071,15 +2071,15 @@ l141:
 	ADDQ         SI, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l141
+	JNE          l123
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l142
+	JEQ          l124
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l143
+	JEQ          l125
 	VMOVUPS      (AX), Z8
 	VPADDD       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -2097,8 +2097,8 @@ l141:
 	VMOVUPS.Z    192(AX)(CX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l143:
-l142:
+l125:
+l124:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -2108,8 +2108,8 @@ l142:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l116:
-l115:
+l102:
+l101:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -2118,20 +2118,20 @@ l115:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l106
+	JGE    l93
 
-l105:
+l92:
 	CMPQ 24(SP), $+1
-	JLT  l144
+	JLT  l126
 
-l145:
+l127:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l146
+	JLT  l128
 
-l147:
+l129:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2141,23 +2141,23 @@ l147:
 	IMULQ  b_AheadStep+192(FP), SI
 	ADDQ   SI, b_Ahead+184(FP)
 	CMPQ   SI, $+0
-	JLE    l148
+	JLE    l130
 
-l149:
+l131:
 	PREFETCHT0 (BX)
 	ADDQ       $+64, BX
 	SUBQ       $+64, SI
 	CMPQ       SI, $+0
-	JGT        l149
+	JGT        l131
 
-l148:
+l130:
 	MOVQ    8(SP), BX
 	MOVQ    AX, SI
 	MOVQ    b_AStep+88(FP), DI
 	MOVQ    b_K+64(FP), R8
 	PCALIGN $0x20
 
-l151:
+l132:
 	VMOVUPS      (SI), Z4
 	VMOVUPS      64(SI), Z5
 	VMOVUPS      128(SI), Z6
@@ -2170,14 +2170,14 @@ l151:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), SI
 	DECQ         R8
-	JNE          l151
+	JNE          l132
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l152
+	JEQ          l133
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l153
+	JEQ          l134
 	VMOVUPS      (BX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -2187,8 +2187,8 @@ l151:
 	VMOVUPS      192(BX), Z4
 	VPADDD       Z4, Z3, Z3
 
-l153:
-l152:
+l134:
+l133:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2197,59 +2197,59 @@ l152:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l147
+	JGE     l129
 
-l146:
+l128:
 	CMPQ   DX, $+0
-	JEQ    l154
+	JEQ    l135
 	CMPQ   DX, $+16
-	JGT    l156
+	JGT    l137
 	VXORPS X0, X0, X0
 	MOVQ   b_Ahead+184(FP), DX
 	MOVQ   b_K+64(FP), BX
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l157
+	JLE    l138
 
-l158:
+l139:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l158
+	JGT        l139
 
-l157:
+l138:
 	MOVQ 8(SP), DX
 	MOVQ b_AStep+88(FP), BX
 	MOVQ b_K+64(FP), SI
 
-l160:
+l140:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (DX), Z2
 	VPDPWSSD     Z1, Z2, Z0
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l160
+	JNE          l140
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l161
+	JEQ          l141
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l162
+	JEQ          l142
 	VMOVUPS.Z    (AX), K1, Z1
 	VPADDD       Z1, Z0, Z0
 
-l162:
-l161:
+l142:
+l141:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l155
+	JMP     l136
 
-l156:
+l137:
 	CMPQ   DX, $+32
-	JGT    l163
+	JGT    l143
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_Ahead+184(FP), DX
@@ -2257,21 +2257,21 @@ l156:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l164
+	JLE    l144
 
-l165:
+l145:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l165
+	JGT        l145
 
-l164:
+l144:
 	MOVQ 8(SP), DX
 	MOVQ b_AStep+88(FP), BX
 	MOVQ b_K+64(FP), SI
 
-l167:
+l146:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (DX), Z4
@@ -2280,28 +2280,28 @@ l167:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l167
+	JNE          l146
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l168
+	JEQ          l147
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l169
+	JEQ          l148
 	VMOVUPS      (AX), Z2
 	VPADDD       Z2, Z0, Z0
 	VMOVUPS.Z    64(AX), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l169:
-l168:
+l148:
+l147:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l155
+	JMP     l136
 
-l163:
+l143:
 	CMPQ   DX, $+48
-	JGT    l170
+	JGT    l149
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2310,21 +2310,21 @@ l163:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l171
+	JLE    l150
 
-l172:
+l151:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l172
+	JGT        l151
 
-l171:
+l150:
 	MOVQ 8(SP), DX
 	MOVQ b_AStep+88(FP), BX
 	MOVQ b_K+64(FP), SI
 
-l174:
+l152:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -2335,14 +2335,14 @@ l174:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l174
+	JNE          l152
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l175
+	JEQ          l153
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l176
+	JEQ          l154
 	VMOVUPS      (AX), Z3
 	VPADDD       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -2350,14 +2350,14 @@ l174:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VPADDD       Z3, Z2, Z2
 
-l176:
-l175:
+l154:
+l153:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l155
+	JMP     l136
 
-l170:
+l149:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2367,21 +2367,21 @@ l170:
 	IMULQ  b_AheadStep+192(FP), BX
 	ADDQ   BX, b_Ahead+184(FP)
 	CMPQ   BX, $+0
-	JLE    l177
+	JLE    l155
 
-l178:
+l156:
 	PREFETCHT0 (DX)
 	ADDQ       $+64, DX
 	SUBQ       $+64, BX
 	CMPQ       BX, $+0
-	JGT        l178
+	JGT        l156
 
-l177:
+l155:
 	MOVQ 8(SP), DX
 	MOVQ b_AStep+88(FP), BX
 	MOVQ b_K+64(FP), SI
 
-l180:
+l157:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -2394,14 +2394,14 @@ l180:
 	ADDQ         BX, DX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         SI
-	JNE          l180
+	JNE          l157
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l181
+	JEQ          l158
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l182
+	JEQ          l159
 	VMOVUPS      (AX), Z4
 	VPADDD       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -2411,24 +2411,24 @@ l180:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l182:
-l181:
+l159:
+l158:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l155:
-l154:
+l136:
+l135:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l145
+	JGE  l127
 
-l144:
+l126:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -3200,7 +3200,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l10:
+l9:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (SI), Z9
 	VPDPBUSD     Z9, Z8, Z0
@@ -3226,10 +3226,10 @@ l10:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l10
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l11
+	JEQ          l10
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -3258,17 +3258,17 @@ l10:
 	VMOVUPS.Z    (SI)(BX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l11:
+l10:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l12
+	JEQ       l11
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l13
+	JEQ       l12
 	VMOVUPS.Z (AX), K1, Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z8
@@ -3286,8 +3286,8 @@ l11:
 	VMOVUPS.Z (BX)(DX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-l13:
 l12:
+l11:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -3300,7 +3300,7 @@ l12:
 
 l8:
 	CMPQ       DX, $+32
-	JGT        l14
+	JGT        l13
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3353,7 +3353,7 @@ l8:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l16:
+l14:
 	VMOVUPS      (AX), Z16
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (SI), Z18
@@ -3388,10 +3388,10 @@ l16:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l16
+	JNE          l14
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l17
+	JEQ          l15
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -3436,17 +3436,17 @@ l16:
 	VMOVUPS.Z    64(SI)(BX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l17:
+l15:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l18
+	JEQ       l16
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l19
+	JEQ       l17
 	VMOVUPS   (AX), Z16
 	VPADDD    Z16, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z16
@@ -3480,8 +3480,8 @@ l17:
 	VMOVUPS.Z 64(BX)(DX*1), K1, Z16
 	VPADDD    Z16, Z15, Z15
 
-l19:
-l18:
+l17:
+l16:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -3500,7 +3500,7 @@ l18:
 	VMOVUPS Z15, K1, 64(BX)(DX*1)
 	JMP     l7
 
-l14:
+l13:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3569,7 +3569,7 @@ l14:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l21:
+l18:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS.Z    128(AX), K1, Z26
@@ -3613,10 +3613,10 @@ l21:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l21
+	JNE          l18
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -3677,17 +3677,17 @@ l21:
 	VMOVUPS.Z    128(SI)(BX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l22:
+l19:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l23
+	JEQ       l20
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l24
+	JEQ       l21
 	VMOVUPS   (AX), Z24
 	VPADDD    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -3737,8 +3737,8 @@ l22:
 	VMOVUPS.Z 128(BX)(DX*1), K1, Z24
 	VPADDD    Z24, Z23, Z23
 
-l24:
-l23:
+l21:
+l20:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -3779,9 +3779,9 @@ l6:
 l4:
 l3:
 	CMPQ 24(SP), $+6
-	JLT  l25
+	JLT  l22
 
-l26:
+l23:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   16(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -3791,9 +3791,9 @@ l26:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 32(SP)
 	CMPQ   DX, $+64
-	JLT    l27
+	JLT    l24
 
-l28:
+l25:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -3819,7 +3819,7 @@ l28:
 	VXORPS     X22, X22, X22
 	VXORPS     X23, X23, X23
 	CMPQ       b_K+64(FP), $+16
-	JLT        l29
+	JLT        l26
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -3849,77 +3849,27 @@ l28:
 	PREFETCHT0 128(R8)(SI*1)
 	PREFETCHT0 192(R8)(SI*1)
 
-l29:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l31
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l32:
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (R8), Z28
-	VPDPBUSD     Z28, Z24, Z0
-	VPDPBUSD     Z28, Z25, Z1
-	VPDPBUSD     Z28, Z26, Z2
-	VPDPBUSD     Z28, Z27, Z3
-	VBROADCASTSS (R8)(R9*1), Z28
-	VPDPBUSD     Z28, Z24, Z4
-	VPDPBUSD     Z28, Z25, Z5
-	VPDPBUSD     Z28, Z26, Z6
-	VPDPBUSD     Z28, Z27, Z7
-	VBROADCASTSS (R8)(R9*2), Z28
-	VPDPBUSD     Z28, Z24, Z8
-	VPDPBUSD     Z28, Z25, Z9
-	VPDPBUSD     Z28, Z26, Z10
-	VPDPBUSD     Z28, Z27, Z11
-	VBROADCASTSS (R8)(R10*1), Z28
-	VPDPBUSD     Z28, Z24, Z12
-	VPDPBUSD     Z28, Z25, Z13
-	VPDPBUSD     Z28, Z26, Z14
-	VPDPBUSD     Z28, Z27, Z15
-	VBROADCASTSS (R11), Z28
-	VPDPBUSD     Z28, Z24, Z16
-	VPDPBUSD     Z28, Z25, Z17
-	VPDPBUSD     Z28, Z26, Z18
-	VPDPBUSD     Z28, Z27, Z19
-	VBROADCASTSS (R11)(R9*1), Z28
-	VPDPBUSD     Z28, Z24, Z20
-	VPDPBUSD     Z28, Z25, Z21
-	VPDPBUSD     Z28, Z26, Z22
-	VPDPBUSD     Z28, Z27, Z23
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l32
-	JMP          l30
-
-l31:
+l26:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l28
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l33:
+l29:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -3963,12 +3913,63 @@ l33:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
-	JNE          l33
+	JNE          l29
+	JMP          l27
+
+l28:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
 
 l30:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (R8), Z28
+	VPDPBUSD     Z28, Z24, Z0
+	VPDPBUSD     Z28, Z25, Z1
+	VPDPBUSD     Z28, Z26, Z2
+	VPDPBUSD     Z28, Z27, Z3
+	VBROADCASTSS (R8)(R9*1), Z28
+	VPDPBUSD     Z28, Z24, Z4
+	VPDPBUSD     Z28, Z25, Z5
+	VPDPBUSD     Z28, Z26, Z6
+	VPDPBUSD     Z28, Z27, Z7
+	VBROADCASTSS (R8)(R9*2), Z28
+	VPDPBUSD     Z28, Z24, Z8
+	VPDPBUSD     Z28, Z25, Z9
+	VPDPBUSD     Z28, Z26, Z10
+	VPDPBUSD     Z28, Z27, Z11
+	VBROADCASTSS (R8)(R10*1), Z28
+	VPDPBUSD     Z28, Z24, Z12
+	VPDPBUSD     Z28, Z25, Z13
+	VPDPBUSD     Z28, Z26, Z14
+	VPDPBUSD     Z28, Z27, Z15
+	VBROADCASTSS (R11), Z28
+	VPDPBUSD     Z28, Z24, Z16
+	VPDPBUSD     Z28, Z25, Z17
+	VPDPBUSD     Z28, Z26, Z18
+	VPDPBUSD     Z28, Z27, Z19
+	VBROADCASTSS (R11)(R9*1), Z28
+	VPDPBUSD     Z28, Z24, Z20
+	VPDPBUSD     Z28, Z25, Z21
+	VPDPBUSD     Z28, Z26, Z22
+	VPDPBUSD     Z28, Z27, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
+	JNE          l30
+
+l27:
 	MOVQ    DI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l34
+	JEQ     l31
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -4029,17 +4030,17 @@ l30:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VPADDD  Z24, Z23, Z23
 
-l34:
+l31:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l35
+	JEQ     l32
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l36
+	JEQ     l33
 	VMOVUPS (BX), Z24
 	VPADDD  Z24, Z0, Z0
 	VMOVUPS 64(BX), Z24
@@ -4089,8 +4090,8 @@ l34:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VPADDD  Z24, Z23, Z23
 
-l36:
-l35:
+l33:
+l32:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -4119,13 +4120,13 @@ l35:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l28
+	JGE     l25
 
-l27:
+l24:
 	CMPQ       DX, $+0
-	JEQ        l37
+	JEQ        l34
 	CMPQ       DX, $+16
-	JGT        l39
+	JGT        l36
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -4158,7 +4159,7 @@ l27:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l41:
+l37:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (SI), Z7
 	VPDPBUSD     Z7, Z6, Z0
@@ -4180,10 +4181,10 @@ l41:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l41
+	JNE          l37
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l42
+	JEQ          l38
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4208,17 +4209,17 @@ l41:
 	VMOVUPS.Z    (SI)(DX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l42:
+l38:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l43
+	JEQ       l39
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l44
+	JEQ       l40
 	VMOVUPS.Z (AX), K1, Z6
 	VPADDD    Z6, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z6
@@ -4232,19 +4233,19 @@ l42:
 	VMOVUPS.Z (BX)(CX*1), K1, Z6
 	VPADDD    Z6, Z5, Z5
 
-l44:
-l43:
+l40:
+l39:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l39:
+l36:
 	CMPQ       DX, $+32
-	JGT        l45
+	JGT        l41
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -4289,7 +4290,7 @@ l39:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l47:
+l42:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (SI), Z14
@@ -4318,10 +4319,10 @@ l47:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l47
+	JNE          l42
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l48
+	JEQ          l43
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4358,17 +4359,17 @@ l47:
 	VMOVUPS.Z    64(SI)(DX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l48:
+l43:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l49
+	JEQ       l44
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l50
+	JEQ       l45
 	VMOVUPS   (AX), Z12
 	VPADDD    Z12, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z12
@@ -4394,8 +4395,8 @@ l48:
 	VMOVUPS.Z 64(BX)(CX*1), K1, Z12
 	VPADDD    Z12, Z11, Z11
 
-l50:
-l49:
+l45:
+l44:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -4408,11 +4409,11 @@ l49:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l45:
+l41:
 	CMPQ       DX, $+48
-	JGT        l51
+	JGT        l46
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -4469,7 +4470,7 @@ l45:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l53:
+l47:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -4505,10 +4506,10 @@ l53:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l53
+	JNE          l47
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l54
+	JEQ          l48
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4557,17 +4558,17 @@ l53:
 	VMOVUPS.Z    128(SI)(DX*1), K1, Z18
 	VPADDD       Z18, Z17, Z17
 
-l54:
+l48:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l55
+	JEQ       l49
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l56
+	JEQ       l50
 	VMOVUPS   (AX), Z18
 	VPADDD    Z18, Z0, Z0
 	VMOVUPS   64(AX), Z18
@@ -4605,8 +4606,8 @@ l54:
 	VMOVUPS.Z 128(BX)(CX*1), K1, Z18
 	VPADDD    Z18, Z17, Z17
 
-l56:
-l55:
+l50:
+l49:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -4625,9 +4626,9 @@ l55:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l51:
+l46:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -4696,7 +4697,7 @@ l51:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l58:
+l51:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -4739,10 +4740,10 @@ l58:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l58
+	JNE          l51
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l59
+	JEQ          l52
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -4803,17 +4804,17 @@ l58:
 	VMOVUPS.Z    192(SI)(DX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l59:
+l52:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l60
+	JEQ       l53
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l61
+	JEQ       l54
 	VMOVUPS   (AX), Z24
 	VPADDD    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -4863,8 +4864,8 @@ l59:
 	VMOVUPS.Z 192(BX)(CX*1), K1, Z24
 	VPADDD    Z24, Z23, Z23
 
-l61:
-l60:
+l54:
+l53:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -4890,8 +4891,8 @@ l60:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
-l38:
-l37:
+l35:
+l34:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -4900,20 +4901,20 @@ l37:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l26
+	JGE    l23
 
-l25:
+l22:
 	CMPQ 24(SP), $+4
-	JLT  l62
+	JLT  l55
 
-l63:
+l56:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l64
+	JLT  l57
 
-l65:
+l58:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -4966,50 +4967,11 @@ l65:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l67
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l60
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l68:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSS (DI), Z20
-	VPDPBUSD     Z20, Z16, Z0
-	VPDPBUSD     Z20, Z17, Z1
-	VPDPBUSD     Z20, Z18, Z2
-	VPDPBUSD     Z20, Z19, Z3
-	VBROADCASTSS (DI)(R8*1), Z20
-	VPDPBUSD     Z20, Z16, Z4
-	VPDPBUSD     Z20, Z17, Z5
-	VPDPBUSD     Z20, Z18, Z6
-	VPDPBUSD     Z20, Z19, Z7
-	VBROADCASTSS (DI)(R8*2), Z20
-	VPDPBUSD     Z20, Z16, Z8
-	VPDPBUSD     Z20, Z17, Z9
-	VPDPBUSD     Z20, Z18, Z10
-	VPDPBUSD     Z20, Z19, Z11
-	VBROADCASTSS (DI)(R9*1), Z20
-	VPDPBUSD     Z20, Z16, Z12
-	VPDPBUSD     Z20, Z17, Z13
-	VPDPBUSD     Z20, Z18, Z14
-	VPDPBUSD     Z20, Z19, Z15
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l68
-	JMP          l66
-
-l67:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l69:
+l61:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -5041,12 +5003,52 @@ l69:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l69
+	JNE          l61
+	JMP          l59
 
-l66:
+l60:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l62:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (DI), Z20
+	VPDPBUSD     Z20, Z16, Z0
+	VPDPBUSD     Z20, Z17, Z1
+	VPDPBUSD     Z20, Z18, Z2
+	VPDPBUSD     Z20, Z19, Z3
+	VBROADCASTSS (DI)(R8*1), Z20
+	VPDPBUSD     Z20, Z16, Z4
+	VPDPBUSD     Z20, Z17, Z5
+	VPDPBUSD     Z20, Z18, Z6
+	VPDPBUSD     Z20, Z19, Z7
+	VBROADCASTSS (DI)(R8*2), Z20
+	VPDPBUSD     Z20, Z16, Z8
+	VPDPBUSD     Z20, Z17, Z9
+	VPDPBUSD     Z20, Z18, Z10
+	VPDPBUSD     Z20, Z19, Z11
+	VBROADCASTSS (DI)(R9*1), Z20
+	VPDPBUSD     Z20, Z16, Z12
+	VPDPBUSD     Z20, Z17, Z13
+	VPDPBUSD     Z20, Z18, Z14
+	VPDPBUSD     Z20, Z19, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l62
+
+l59:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l70
+	JEQ     l63
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -5090,16 +5092,16 @@ l66:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VPADDD  Z16, Z15, Z15
 
-l70:
+l63:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l71
+	JEQ     l64
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l72
+	JEQ     l65
 	VMOVUPS (BX), Z16
 	VPADDD  Z16, Z0, Z0
 	VMOVUPS 64(BX), Z16
@@ -5133,8 +5135,8 @@ l70:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VPADDD  Z16, Z15, Z15
 
-l72:
-l71:
+l65:
+l64:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -5155,13 +5157,13 @@ l71:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l65
+	JGE     l58
 
-l64:
+l57:
 	CMPQ       DX, $+0
-	JEQ        l73
+	JEQ        l66
 	CMPQ       DX, $+16
-	JGT        l75
+	JGT        l68
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -5188,7 +5190,7 @@ l64:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l77:
+l69:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (SI), Z5
 	VPDPBUSD     Z5, Z4, Z0
@@ -5205,10 +5207,10 @@ l77:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l77
+	JNE          l69
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l78
+	JEQ          l70
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5228,16 +5230,16 @@ l77:
 	VMOVUPS.Z    (AX)(BX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l78:
+l70:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l79
+	JEQ       l71
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l80
+	JEQ       l72
 	VMOVUPS.Z (AX), K1, Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z4
@@ -5247,17 +5249,17 @@ l78:
 	VMOVUPS.Z (AX)(DX*1), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l80:
-l79:
+l72:
+l71:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l75:
+l68:
 	CMPQ       DX, $+32
-	JGT        l81
+	JGT        l73
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -5292,7 +5294,7 @@ l75:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l83:
+l74:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (SI), Z10
@@ -5314,10 +5316,10 @@ l83:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l83
+	JNE          l74
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l84
+	JEQ          l75
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5345,16 +5347,16 @@ l83:
 	VMOVUPS.Z    64(AX)(BX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l84:
+l75:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l85
+	JEQ       l76
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l86
+	JEQ       l77
 	VMOVUPS   (AX), Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z8
@@ -5372,8 +5374,8 @@ l84:
 	VMOVUPS.Z 64(AX)(DX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-l86:
-l85:
+l77:
+l76:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -5382,11 +5384,11 @@ l85:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l81:
+l73:
 	CMPQ       DX, $+48
-	JGT        l87
+	JGT        l78
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -5429,7 +5431,7 @@ l81:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l89:
+l79:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -5456,10 +5458,10 @@ l89:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l89
+	JNE          l79
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l90
+	JEQ          l80
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5495,16 +5497,16 @@ l89:
 	VMOVUPS.Z    128(AX)(BX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l90:
+l80:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l91
+	JEQ       l81
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l92
+	JEQ       l82
 	VMOVUPS   (AX), Z12
 	VPADDD    Z12, Z0, Z0
 	VMOVUPS   64(AX), Z12
@@ -5530,8 +5532,8 @@ l90:
 	VMOVUPS.Z 128(AX)(DX*1), K1, Z12
 	VPADDD    Z12, Z11, Z11
 
-l92:
-l91:
+l82:
+l81:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -5544,9 +5546,9 @@ l91:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l87:
+l78:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -5597,7 +5599,7 @@ l87:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l94:
+l83:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -5629,10 +5631,10 @@ l94:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l94
+	JNE          l83
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l95
+	JEQ          l84
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5676,16 +5678,16 @@ l94:
 	VMOVUPS.Z    192(AX)(BX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l95:
+l84:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l96
+	JEQ       l85
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l97
+	JEQ       l86
 	VMOVUPS   (AX), Z16
 	VPADDD    Z16, Z0, Z0
 	VMOVUPS   64(AX), Z16
@@ -5719,8 +5721,8 @@ l95:
 	VMOVUPS.Z 192(AX)(DX*1), K1, Z16
 	VPADDD    Z16, Z15, Z15
 
-l97:
-l96:
+l86:
+l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -5738,8 +5740,8 @@ l96:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
-l74:
-l73:
+l67:
+l66:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -5748,20 +5750,20 @@ l73:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l63
+	JGE    l56
 
-l62:
+l55:
 	CMPQ 24(SP), $+2
-	JLT  l98
+	JLT  l87
 
-l99:
+l88:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l100
+	JLT  l89
 
-l101:
+l90:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -5778,7 +5780,7 @@ l101:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l103:
+l91:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -5800,9 +5802,9 @@ l103:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l103
+	JNE          l91
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l104
+	JEQ          l92
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -5829,15 +5831,15 @@ l103:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDD       Z8, Z7, Z7
 
-l104:
+l92:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l105
+	JEQ     l93
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l106
+	JEQ     l94
 	VMOVUPS (BX), Z8
 	VPADDD  Z8, Z0, Z0
 	VMOVUPS 64(BX), Z8
@@ -5855,8 +5857,8 @@ l104:
 	VMOVUPS 192(BX)(SI*1), Z8
 	VPADDD  Z8, Z7, Z7
 
-l106:
-l105:
+l94:
+l93:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -5869,13 +5871,13 @@ l105:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l101
+	JGE     l90
 
-l100:
+l89:
 	CMPQ   DX, $+0
-	JEQ    l107
+	JEQ    l95
 	CMPQ   DX, $+16
-	JGT    l109
+	JGT    l97
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -5884,7 +5886,7 @@ l100:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l111:
+l98:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (BX), Z3
 	VPDPBUSD     Z3, Z2, Z0
@@ -5894,9 +5896,9 @@ l111:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l111
+	JNE          l98
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l112
+	JEQ          l99
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5911,29 +5913,29 @@ l111:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l112:
+l99:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l113
+	JEQ       l100
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l114
+	JEQ       l101
 	VMOVUPS.Z (AX), K1, Z2
 	VPADDD    Z2, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z2
 	VPADDD    Z2, Z1, Z1
 
-l114:
-l113:
+l101:
+l100:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l109:
+l97:
 	CMPQ   DX, $+32
-	JGT    l115
+	JGT    l102
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -5944,7 +5946,7 @@ l109:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l117:
+l103:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (BX), Z6
@@ -5958,9 +5960,9 @@ l117:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l117
+	JNE          l103
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l118
+	JEQ          l104
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -5979,15 +5981,15 @@ l117:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l118:
+l104:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l119
+	JEQ       l105
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l120
+	JEQ       l106
 	VMOVUPS   (AX), Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z4
@@ -5997,17 +5999,17 @@ l118:
 	VMOVUPS.Z 64(AX)(CX*1), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l120:
-l119:
+l106:
+l105:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l115:
+l102:
 	CMPQ   DX, $+48
-	JGT    l121
+	JGT    l107
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6020,7 +6022,7 @@ l115:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l123:
+l108:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -6038,9 +6040,9 @@ l123:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l123
+	JNE          l108
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l124
+	JEQ          l109
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -6063,15 +6065,15 @@ l123:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l124:
+l109:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l125
+	JEQ       l110
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l126
+	JEQ       l111
 	VMOVUPS   (AX), Z6
 	VPADDD    Z6, Z0, Z0
 	VMOVUPS   64(AX), Z6
@@ -6085,17 +6087,17 @@ l124:
 	VMOVUPS.Z 128(AX)(CX*1), K1, Z6
 	VPADDD    Z6, Z5, Z5
 
-l126:
-l125:
+l111:
+l110:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l121:
+l107:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6110,7 +6112,7 @@ l121:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l128:
+l112:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -6132,9 +6134,9 @@ l128:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l128
+	JNE          l112
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l129
+	JEQ          l113
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -6161,15 +6163,15 @@ l128:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l129:
+l113:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l130
+	JEQ       l114
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l131
+	JEQ       l115
 	VMOVUPS   (AX), Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS   64(AX), Z8
@@ -6187,8 +6189,8 @@ l129:
 	VMOVUPS.Z 192(AX)(CX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-l131:
-l130:
+l115:
+l114:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -6198,8 +6200,8 @@ l130:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l108:
-l107:
+l96:
+l95:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -6208,20 +6210,20 @@ l107:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l99
+	JGE    l88
 
-l98:
+l87:
 	CMPQ 24(SP), $+1
-	JLT  l132
+	JLT  l116
 
-l133:
+l117:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l134
+	JLT  l118
 
-l135:
+l119:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -6233,7 +6235,7 @@ l135:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l137:
+l120:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -6250,9 +6252,9 @@ l137:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l137
+	JNE          l120
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l138
+	JEQ          l121
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -6270,14 +6272,14 @@ l137:
 	VMOVUPS      192(BX), Z4
 	VPADDD       Z4, Z3, Z3
 
-l138:
+l121:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l139
+	JEQ     l122
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l140
+	JEQ     l123
 	VMOVUPS (BX), Z4
 	VPADDD  Z4, Z0, Z0
 	VMOVUPS 64(BX), Z4
@@ -6287,8 +6289,8 @@ l138:
 	VMOVUPS 192(BX), Z4
 	VPADDD  Z4, Z3, Z3
 
-l140:
-l139:
+l123:
+l122:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -6297,20 +6299,20 @@ l139:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l135
+	JGE     l119
 
-l134:
+l118:
 	CMPQ   DX, $+0
-	JEQ    l141
+	JEQ    l124
 	CMPQ   DX, $+16
-	JGT    l143
+	JGT    l126
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l145:
+l127:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (BX), Z2
 	VPDPBUSD     Z2, Z1, Z0
@@ -6318,9 +6320,9 @@ l145:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l145
+	JNE          l127
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l146
+	JEQ          l128
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -6332,25 +6334,25 @@ l145:
 	VMOVUPS.Z    (AX), K1, Z1
 	VPADDD       Z1, Z0, Z0
 
-l146:
+l128:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l147
+	JEQ       l129
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l148
+	JEQ       l130
 	VMOVUPS.Z (AX), K1, Z1
 	VPADDD    Z1, Z0, Z0
 
-l148:
-l147:
+l130:
+l129:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l142
+	JMP     l125
 
-l143:
+l126:
 	CMPQ   DX, $+32
-	JGT    l149
+	JGT    l131
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -6358,7 +6360,7 @@ l143:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l151:
+l132:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (BX), Z4
@@ -6369,9 +6371,9 @@ l151:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l151
+	JNE          l132
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l152
+	JEQ          l133
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -6385,28 +6387,28 @@ l151:
 	VMOVUPS.Z    64(AX), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l152:
+l133:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l153
+	JEQ       l134
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l154
+	JEQ       l135
 	VMOVUPS   (AX), Z2
 	VPADDD    Z2, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z2
 	VPADDD    Z2, Z1, Z1
 
-l154:
-l153:
+l135:
+l134:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l142
+	JMP     l125
 
-l149:
+l131:
 	CMPQ   DX, $+48
-	JGT    l155
+	JGT    l136
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6415,7 +6417,7 @@ l149:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l157:
+l137:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -6429,9 +6431,9 @@ l157:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l157
+	JNE          l137
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l158
+	JEQ          l138
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -6447,14 +6449,14 @@ l157:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VPADDD       Z3, Z2, Z2
 
-l158:
+l138:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l159
+	JEQ       l139
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l160
+	JEQ       l140
 	VMOVUPS   (AX), Z3
 	VPADDD    Z3, Z0, Z0
 	VMOVUPS   64(AX), Z3
@@ -6462,14 +6464,14 @@ l158:
 	VMOVUPS.Z 128(AX), K1, Z3
 	VPADDD    Z3, Z2, Z2
 
-l160:
-l159:
+l140:
+l139:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l142
+	JMP     l125
 
-l155:
+l136:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -6479,7 +6481,7 @@ l155:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l162:
+l141:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -6496,9 +6498,9 @@ l162:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l162
+	JNE          l141
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l163
+	JEQ          l142
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -6516,14 +6518,14 @@ l162:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l163:
+l142:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l164
+	JEQ       l143
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l165
+	JEQ       l144
 	VMOVUPS   (AX), Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS   64(AX), Z4
@@ -6533,24 +6535,24 @@ l163:
 	VMOVUPS.Z 192(AX), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l165:
-l164:
+l144:
+l143:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l142:
-l141:
+l125:
+l124:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l133
+	JGE  l117
 
-l132:
+l116:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX
@@ -7282,7 +7284,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l10:
+l9:
 	VMOVUPS.Z    (AX), K1, Z8
 	VBROADCASTSS (SI), Z9
 	VPDPBUSD     Z8, Z9, Z0
@@ -7308,10 +7310,10 @@ l10:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l10
+	JNE          l9
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l11
+	JEQ          l10
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -7340,17 +7342,17 @@ l10:
 	VMOVUPS.Z    (SI)(BX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l11:
+l10:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l12
+	JEQ       l11
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l13
+	JEQ       l12
 	VMOVUPS.Z (AX), K1, Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z8
@@ -7368,8 +7370,8 @@ l11:
 	VMOVUPS.Z (BX)(DX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-l13:
 l12:
+l11:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
@@ -7382,7 +7384,7 @@ l12:
 
 l8:
 	CMPQ       DX, $+32
-	JGT        l14
+	JGT        l13
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -7435,7 +7437,7 @@ l8:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l16:
+l14:
 	VMOVUPS      (AX), Z16
 	VMOVUPS.Z    64(AX), K1, Z17
 	VBROADCASTSS (SI), Z18
@@ -7470,10 +7472,10 @@ l16:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l16
+	JNE          l14
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l17
+	JEQ          l15
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -7518,17 +7520,17 @@ l16:
 	VMOVUPS.Z    64(SI)(BX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l17:
+l15:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l18
+	JEQ       l16
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l19
+	JEQ       l17
 	VMOVUPS   (AX), Z16
 	VPADDD    Z16, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z16
@@ -7562,8 +7564,8 @@ l17:
 	VMOVUPS.Z 64(BX)(DX*1), K1, Z16
 	VPADDD    Z16, Z15, Z15
 
-l19:
-l18:
+l17:
+l16:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -7582,7 +7584,7 @@ l18:
 	VMOVUPS Z15, K1, 64(BX)(DX*1)
 	JMP     l7
 
-l14:
+l13:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -7651,7 +7653,7 @@ l14:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l21:
+l18:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS.Z    128(AX), K1, Z26
@@ -7695,10 +7697,10 @@ l21:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l21
+	JNE          l18
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l22
+	JEQ          l19
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -7759,17 +7761,17 @@ l21:
 	VMOVUPS.Z    128(SI)(BX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l22:
+l19:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l23
+	JEQ       l20
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l24
+	JEQ       l21
 	VMOVUPS   (AX), Z24
 	VPADDD    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -7819,8 +7821,8 @@ l22:
 	VMOVUPS.Z 128(BX)(DX*1), K1, Z24
 	VPADDD    Z24, Z23, Z23
 
-l24:
-l23:
+l21:
+l20:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -7861,9 +7863,9 @@ l6:
 l4:
 l3:
 	CMPQ 24(SP), $+6
-	JLT  l25
+	JLT  l22
 
-l26:
+l23:
 	MOVQ   b_B+8(FP), AX
 	MOVQ   16(SP), CX
 	MOVQ   b_N+56(FP), DX
@@ -7873,9 +7875,9 @@ l26:
 	IMUL3Q $+6, BX, BX
 	ADDQ   BX, 32(SP)
 	CMPQ   DX, $+64
-	JLT    l27
+	JLT    l24
 
-l28:
+l25:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -7901,7 +7903,7 @@ l28:
 	VXORPS     X22, X22, X22
 	VXORPS     X23, X23, X23
 	CMPQ       b_K+64(FP), $+16
-	JLT        l29
+	JLT        l26
 	MOVQ       CX, BX
 	MOVQ       b_CRow+128(FP), SI
 	LEAQ       (SI)(SI*2), DI
@@ -7931,77 +7933,27 @@ l28:
 	PREFETCHT0 128(R8)(SI*1)
 	PREFETCHT0 192(R8)(SI*1)
 
-l29:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l31
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l32:
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (R8), Z28
-	VPDPBUSD     Z24, Z28, Z0
-	VPDPBUSD     Z25, Z28, Z1
-	VPDPBUSD     Z26, Z28, Z2
-	VPDPBUSD     Z27, Z28, Z3
-	VBROADCASTSS (R8)(R9*1), Z28
-	VPDPBUSD     Z24, Z28, Z4
-	VPDPBUSD     Z25, Z28, Z5
-	VPDPBUSD     Z26, Z28, Z6
-	VPDPBUSD     Z27, Z28, Z7
-	VBROADCASTSS (R8)(R9*2), Z28
-	VPDPBUSD     Z24, Z28, Z8
-	VPDPBUSD     Z25, Z28, Z9
-	VPDPBUSD     Z26, Z28, Z10
-	VPDPBUSD     Z27, Z28, Z11
-	VBROADCASTSS (R8)(R10*1), Z28
-	VPDPBUSD     Z24, Z28, Z12
-	VPDPBUSD     Z25, Z28, Z13
-	VPDPBUSD     Z26, Z28, Z14
-	VPDPBUSD     Z27, Z28, Z15
-	VBROADCASTSS (R11), Z28
-	VPDPBUSD     Z24, Z28, Z16
-	VPDPBUSD     Z25, Z28, Z17
-	VPDPBUSD     Z26, Z28, Z18
-	VPDPBUSD     Z27, Z28, Z19
-	VBROADCASTSS (R11)(R9*1), Z28
-	VPDPBUSD     Z24, Z28, Z20
-	VPDPBUSD     Z25, Z28, Z21
-	VPDPBUSD     Z26, Z28, Z22
-	VPDPBUSD     Z27, Z28, Z23
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l32
-	JMP          l30
-
-l31:
+l26:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l28
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l33:
+l29:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -8045,12 +7997,63 @@ l33:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
-	JNE          l33
+	JNE          l29
+	JMP          l27
+
+l28:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
 
 l30:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (R8), Z28
+	VPDPBUSD     Z24, Z28, Z0
+	VPDPBUSD     Z25, Z28, Z1
+	VPDPBUSD     Z26, Z28, Z2
+	VPDPBUSD     Z27, Z28, Z3
+	VBROADCASTSS (R8)(R9*1), Z28
+	VPDPBUSD     Z24, Z28, Z4
+	VPDPBUSD     Z25, Z28, Z5
+	VPDPBUSD     Z26, Z28, Z6
+	VPDPBUSD     Z27, Z28, Z7
+	VBROADCASTSS (R8)(R9*2), Z28
+	VPDPBUSD     Z24, Z28, Z8
+	VPDPBUSD     Z25, Z28, Z9
+	VPDPBUSD     Z26, Z28, Z10
+	VPDPBUSD     Z27, Z28, Z11
+	VBROADCASTSS (R8)(R10*1), Z28
+	VPDPBUSD     Z24, Z28, Z12
+	VPDPBUSD     Z25, Z28, Z13
+	VPDPBUSD     Z26, Z28, Z14
+	VPDPBUSD     Z27, Z28, Z15
+	VBROADCASTSS (R11), Z28
+	VPDPBUSD     Z24, Z28, Z16
+	VPDPBUSD     Z25, Z28, Z17
+	VPDPBUSD     Z26, Z28, Z18
+	VPDPBUSD     Z27, Z28, Z19
+	VBROADCASTSS (R11)(R9*1), Z28
+	VPDPBUSD     Z24, Z28, Z20
+	VPDPBUSD     Z25, Z28, Z21
+	VPDPBUSD     Z26, Z28, Z22
+	VPDPBUSD     Z27, Z28, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
+	JNE          l30
+
+l27:
 	MOVQ    DI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l34
+	JEQ     l31
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -8111,17 +8114,17 @@ l30:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VPADDD  Z24, Z23, Z23
 
-l34:
+l31:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	LEAQ    (BX)(SI*4), R8
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l35
+	JEQ     l32
 	MOVQ    b_Flags+208(FP), R9
 	ANDQ    $+1, R9
 	CMPQ    R9, $+0
-	JEQ     l36
+	JEQ     l33
 	VMOVUPS (BX), Z24
 	VPADDD  Z24, Z0, Z0
 	VMOVUPS 64(BX), Z24
@@ -8171,8 +8174,8 @@ l34:
 	VMOVUPS 192(R8)(SI*1), Z24
 	VPADDD  Z24, Z23, Z23
 
-l36:
-l35:
+l33:
+l32:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -8201,13 +8204,13 @@ l35:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l28
+	JGE     l25
 
-l27:
+l24:
 	CMPQ       DX, $+0
-	JEQ        l37
+	JEQ        l34
 	CMPQ       DX, $+16
-	JGT        l39
+	JGT        l36
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -8240,7 +8243,7 @@ l27:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l41:
+l37:
 	VMOVUPS.Z    (AX), K1, Z6
 	VBROADCASTSS (SI), Z7
 	VPDPBUSD     Z6, Z7, Z0
@@ -8262,10 +8265,10 @@ l41:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l41
+	JNE          l37
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l42
+	JEQ          l38
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -8290,17 +8293,17 @@ l41:
 	VMOVUPS.Z    (SI)(DX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l42:
+l38:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l43
+	JEQ       l39
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l44
+	JEQ       l40
 	VMOVUPS.Z (AX), K1, Z6
 	VPADDD    Z6, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z6
@@ -8314,19 +8317,19 @@ l42:
 	VMOVUPS.Z (BX)(CX*1), K1, Z6
 	VPADDD    Z6, Z5, Z5
 
-l44:
-l43:
+l40:
+l39:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
 	VMOVUPS Z4, K1, (BX)
 	VMOVUPS Z5, K1, (BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l39:
+l36:
 	CMPQ       DX, $+32
-	JGT        l45
+	JGT        l41
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -8371,7 +8374,7 @@ l39:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l47:
+l42:
 	VMOVUPS      (AX), Z12
 	VMOVUPS.Z    64(AX), K1, Z13
 	VBROADCASTSS (SI), Z14
@@ -8400,10 +8403,10 @@ l47:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l47
+	JNE          l42
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l48
+	JEQ          l43
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -8440,17 +8443,17 @@ l47:
 	VMOVUPS.Z    64(SI)(DX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l48:
+l43:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l49
+	JEQ       l44
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l50
+	JEQ       l45
 	VMOVUPS   (AX), Z12
 	VPADDD    Z12, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z12
@@ -8476,8 +8479,8 @@ l48:
 	VMOVUPS.Z 64(BX)(CX*1), K1, Z12
 	VPADDD    Z12, Z11, Z11
 
-l50:
-l49:
+l45:
+l44:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -8490,11 +8493,11 @@ l49:
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
 	VMOVUPS Z9, K1, 64(BX)
 	VMOVUPS Z11, K1, 64(BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l45:
+l41:
 	CMPQ       DX, $+48
-	JGT        l51
+	JGT        l46
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -8551,7 +8554,7 @@ l45:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l53:
+l47:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPS.Z    128(AX), K1, Z20
@@ -8587,10 +8590,10 @@ l53:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l53
+	JNE          l47
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l54
+	JEQ          l48
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -8639,17 +8642,17 @@ l53:
 	VMOVUPS.Z    128(SI)(DX*1), K1, Z18
 	VPADDD       Z18, Z17, Z17
 
-l54:
+l48:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l55
+	JEQ       l49
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l56
+	JEQ       l50
 	VMOVUPS   (AX), Z18
 	VPADDD    Z18, Z0, Z0
 	VMOVUPS   64(AX), Z18
@@ -8687,8 +8690,8 @@ l54:
 	VMOVUPS.Z 128(BX)(CX*1), K1, Z18
 	VPADDD    Z18, Z17, Z17
 
-l56:
-l55:
+l50:
+l49:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -8707,9 +8710,9 @@ l55:
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
 	VMOVUPS Z14, K1, 128(BX)
 	VMOVUPS Z17, K1, 128(BX)(CX*1)
-	JMP     l38
+	JMP     l35
 
-l51:
+l46:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -8778,7 +8781,7 @@ l51:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l58:
+l51:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -8821,10 +8824,10 @@ l58:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l58
+	JNE          l51
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l59
+	JEQ          l52
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -8885,17 +8888,17 @@ l58:
 	VMOVUPS.Z    192(SI)(DX*1), K1, Z24
 	VPADDD       Z24, Z23, Z23
 
-l59:
+l52:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	LEAQ      (AX)(CX*4), BX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l60
+	JEQ       l53
 	MOVQ      b_Flags+208(FP), SI
 	ANDQ      $+1, SI
 	CMPQ      SI, $+0
-	JEQ       l61
+	JEQ       l54
 	VMOVUPS   (AX), Z24
 	VPADDD    Z24, Z0, Z0
 	VMOVUPS   64(AX), Z24
@@ -8945,8 +8948,8 @@ l59:
 	VMOVUPS.Z 192(BX)(CX*1), K1, Z24
 	VPADDD    Z24, Z23, Z23
 
-l61:
-l60:
+l54:
+l53:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -8972,8 +8975,8 @@ l60:
 	VMOVUPS Z19, K1, 192(BX)
 	VMOVUPS Z23, K1, 192(BX)(CX*1)
 
-l38:
-l37:
+l35:
+l34:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+6, AX, AX
 	ADDQ   AX, 8(SP)
@@ -8982,20 +8985,20 @@ l37:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+6, 24(SP)
 	CMPQ   24(SP), $+6
-	JGE    l26
+	JGE    l23
 
-l25:
+l22:
 	CMPQ 24(SP), $+4
-	JLT  l62
+	JLT  l55
 
-l63:
+l56:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l64
+	JLT  l57
 
-l65:
+l58:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -9048,50 +9051,11 @@ l65:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l67
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l60
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l68:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSS (DI), Z20
-	VPDPBUSD     Z16, Z20, Z0
-	VPDPBUSD     Z17, Z20, Z1
-	VPDPBUSD     Z18, Z20, Z2
-	VPDPBUSD     Z19, Z20, Z3
-	VBROADCASTSS (DI)(R8*1), Z20
-	VPDPBUSD     Z16, Z20, Z4
-	VPDPBUSD     Z17, Z20, Z5
-	VPDPBUSD     Z18, Z20, Z6
-	VPDPBUSD     Z19, Z20, Z7
-	VBROADCASTSS (DI)(R8*2), Z20
-	VPDPBUSD     Z16, Z20, Z8
-	VPDPBUSD     Z17, Z20, Z9
-	VPDPBUSD     Z18, Z20, Z10
-	VPDPBUSD     Z19, Z20, Z11
-	VBROADCASTSS (DI)(R9*1), Z20
-	VPDPBUSD     Z16, Z20, Z12
-	VPDPBUSD     Z17, Z20, Z13
-	VPDPBUSD     Z18, Z20, Z14
-	VPDPBUSD     Z19, Z20, Z15
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l68
-	JMP          l66
-
-l67:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l69:
+l61:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -9123,12 +9087,52 @@ l69:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l69
+	JNE          l61
+	JMP          l59
 
-l66:
+l60:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l62:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (DI), Z20
+	VPDPBUSD     Z16, Z20, Z0
+	VPDPBUSD     Z17, Z20, Z1
+	VPDPBUSD     Z18, Z20, Z2
+	VPDPBUSD     Z19, Z20, Z3
+	VBROADCASTSS (DI)(R8*1), Z20
+	VPDPBUSD     Z16, Z20, Z4
+	VPDPBUSD     Z17, Z20, Z5
+	VPDPBUSD     Z18, Z20, Z6
+	VPDPBUSD     Z19, Z20, Z7
+	VBROADCASTSS (DI)(R8*2), Z20
+	VPDPBUSD     Z16, Z20, Z8
+	VPDPBUSD     Z17, Z20, Z9
+	VPDPBUSD     Z18, Z20, Z10
+	VPDPBUSD     Z19, Z20, Z11
+	VBROADCASTSS (DI)(R9*1), Z20
+	VPDPBUSD     Z16, Z20, Z12
+	VPDPBUSD     Z17, Z20, Z13
+	VPDPBUSD     Z18, Z20, Z14
+	VPDPBUSD     Z19, Z20, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l62
+
+l59:
 	MOVQ    SI, b_Ahead+184(FP)
 	CMPQ    b_D+152(FP), $+0
-	JEQ     l70
+	JEQ     l63
 	MOVQ    CX, BX
 	SUBQ    16(SP), BX
 	MOVQ    b_M+48(FP), SI
@@ -9172,16 +9176,16 @@ l66:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VPADDD  Z16, Z15, Z15
 
-l70:
+l63:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l71
+	JEQ     l64
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l72
+	JEQ     l65
 	VMOVUPS (BX), Z16
 	VPADDD  Z16, Z0, Z0
 	VMOVUPS 64(BX), Z16
@@ -9215,8 +9219,8 @@ l70:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VPADDD  Z16, Z15, Z15
 
-l72:
-l71:
+l65:
+l64:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -9237,13 +9241,13 @@ l71:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l65
+	JGE     l58
 
-l64:
+l57:
 	CMPQ       DX, $+0
-	JEQ        l73
+	JEQ        l66
 	CMPQ       DX, $+16
-	JGT        l75
+	JGT        l68
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -9270,7 +9274,7 @@ l64:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l77:
+l69:
 	VMOVUPS.Z    (AX), K1, Z4
 	VBROADCASTSS (SI), Z5
 	VPDPBUSD     Z4, Z5, Z0
@@ -9287,10 +9291,10 @@ l77:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l77
+	JNE          l69
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l78
+	JEQ          l70
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -9310,16 +9314,16 @@ l77:
 	VMOVUPS.Z    (AX)(BX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l78:
+l70:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l79
+	JEQ       l71
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l80
+	JEQ       l72
 	VMOVUPS.Z (AX), K1, Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z4
@@ -9329,17 +9333,17 @@ l78:
 	VMOVUPS.Z (AX)(DX*1), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l80:
-l79:
+l72:
+l71:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
 	VMOVUPS Z2, K1, (AX)(CX*2)
 	VMOVUPS Z3, K1, (AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l75:
+l68:
 	CMPQ       DX, $+32
-	JGT        l81
+	JGT        l73
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -9374,7 +9378,7 @@ l75:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l83:
+l74:
 	VMOVUPS      (AX), Z8
 	VMOVUPS.Z    64(AX), K1, Z9
 	VBROADCASTSS (SI), Z10
@@ -9396,10 +9400,10 @@ l83:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l83
+	JNE          l74
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l84
+	JEQ          l75
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -9427,16 +9431,16 @@ l83:
 	VMOVUPS.Z    64(AX)(BX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l84:
+l75:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l85
+	JEQ       l76
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l86
+	JEQ       l77
 	VMOVUPS   (AX), Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z8
@@ -9454,8 +9458,8 @@ l84:
 	VMOVUPS.Z 64(AX)(DX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-l86:
-l85:
+l77:
+l76:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -9464,11 +9468,11 @@ l85:
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
 	VMOVUPS Z5, K1, 64(AX)(CX*2)
 	VMOVUPS Z7, K1, 64(AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l81:
+l73:
 	CMPQ       DX, $+48
-	JGT        l87
+	JGT        l78
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -9511,7 +9515,7 @@ l81:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l89:
+l79:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPS.Z    128(AX), K1, Z14
@@ -9538,10 +9542,10 @@ l89:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l89
+	JNE          l79
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l90
+	JEQ          l80
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -9577,16 +9581,16 @@ l89:
 	VMOVUPS.Z    128(AX)(BX*1), K1, Z12
 	VPADDD       Z12, Z11, Z11
 
-l90:
+l80:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l91
+	JEQ       l81
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l92
+	JEQ       l82
 	VMOVUPS   (AX), Z12
 	VPADDD    Z12, Z0, Z0
 	VMOVUPS   64(AX), Z12
@@ -9612,8 +9616,8 @@ l90:
 	VMOVUPS.Z 128(AX)(DX*1), K1, Z12
 	VPADDD    Z12, Z11, Z11
 
-l92:
-l91:
+l82:
+l81:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -9626,9 +9630,9 @@ l91:
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
 	VMOVUPS Z8, K1, 128(AX)(CX*2)
 	VMOVUPS Z11, K1, 128(AX)(DX*1)
-	JMP     l74
+	JMP     l67
 
-l87:
+l78:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -9679,7 +9683,7 @@ l87:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l94:
+l83:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -9711,10 +9715,10 @@ l94:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l94
+	JNE          l83
 	MOVQ         BX, b_Ahead+184(FP)
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l95
+	JEQ          l84
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -9758,16 +9762,16 @@ l94:
 	VMOVUPS.Z    192(AX)(BX*1), K1, Z16
 	VPADDD       Z16, Z15, Z15
 
-l95:
+l84:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	LEAQ      (CX)(CX*2), DX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l96
+	JEQ       l85
 	MOVQ      b_Flags+208(FP), BX
 	ANDQ      $+1, BX
 	CMPQ      BX, $+0
-	JEQ       l97
+	JEQ       l86
 	VMOVUPS   (AX), Z16
 	VPADDD    Z16, Z0, Z0
 	VMOVUPS   64(AX), Z16
@@ -9801,8 +9805,8 @@ l95:
 	VMOVUPS.Z 192(AX)(DX*1), K1, Z16
 	VPADDD    Z16, Z15, Z15
 
-l97:
-l96:
+l86:
+l85:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -9820,8 +9824,8 @@ l96:
 	VMOVUPS Z11, K1, 192(AX)(CX*2)
 	VMOVUPS Z15, K1, 192(AX)(DX*1)
 
-l74:
-l73:
+l67:
+l66:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -9830,20 +9834,20 @@ l73:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l63
+	JGE    l56
 
-l62:
+l55:
 	CMPQ 24(SP), $+2
-	JLT  l98
+	JLT  l87
 
-l99:
+l88:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l100
+	JLT  l89
 
-l101:
+l90:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -9860,7 +9864,7 @@ l101:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l103:
+l91:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -9882,9 +9886,9 @@ l103:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l103
+	JNE          l91
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l104
+	JEQ          l92
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -9911,15 +9915,15 @@ l103:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDD       Z8, Z7, Z7
 
-l104:
+l92:
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l105
+	JEQ     l93
 	MOVQ    b_Flags+208(FP), DI
 	ANDQ    $+1, DI
 	CMPQ    DI, $+0
-	JEQ     l106
+	JEQ     l94
 	VMOVUPS (BX), Z8
 	VPADDD  Z8, Z0, Z0
 	VMOVUPS 64(BX), Z8
@@ -9937,8 +9941,8 @@ l104:
 	VMOVUPS 192(BX)(SI*1), Z8
 	VPADDD  Z8, Z7, Z7
 
-l106:
-l105:
+l94:
+l93:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -9951,13 +9955,13 @@ l105:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l101
+	JGE     l90
 
-l100:
+l89:
 	CMPQ   DX, $+0
-	JEQ    l107
+	JEQ    l95
 	CMPQ   DX, $+16
-	JGT    l109
+	JGT    l97
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -9966,7 +9970,7 @@ l100:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l111:
+l98:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (BX), Z3
 	VPDPBUSD     Z2, Z3, Z0
@@ -9976,9 +9980,9 @@ l111:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l111
+	JNE          l98
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l112
+	JEQ          l99
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -9993,29 +9997,29 @@ l111:
 	VMOVUPS.Z    (AX)(DX*1), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l112:
+l99:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l113
+	JEQ       l100
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l114
+	JEQ       l101
 	VMOVUPS.Z (AX), K1, Z2
 	VPADDD    Z2, Z0, Z0
 	VMOVUPS.Z (AX)(CX*1), K1, Z2
 	VPADDD    Z2, Z1, Z1
 
-l114:
-l113:
+l101:
+l100:
 	VMOVUPS Z0, K1, (AX)
 	VMOVUPS Z1, K1, (AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l109:
+l97:
 	CMPQ   DX, $+32
-	JGT    l115
+	JGT    l102
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -10026,7 +10030,7 @@ l109:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l117:
+l103:
 	VMOVUPS      (AX), Z4
 	VMOVUPS.Z    64(AX), K1, Z5
 	VBROADCASTSS (BX), Z6
@@ -10040,9 +10044,9 @@ l117:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l117
+	JNE          l103
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l118
+	JEQ          l104
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -10061,15 +10065,15 @@ l117:
 	VMOVUPS.Z    64(AX)(DX*1), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l118:
+l104:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l119
+	JEQ       l105
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l120
+	JEQ       l106
 	VMOVUPS   (AX), Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z4
@@ -10079,17 +10083,17 @@ l118:
 	VMOVUPS.Z 64(AX)(CX*1), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l120:
-l119:
+l106:
+l105:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z1, K1, 64(AX)
 	VMOVUPS Z3, K1, 64(AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l115:
+l102:
 	CMPQ   DX, $+48
-	JGT    l121
+	JGT    l107
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -10102,7 +10106,7 @@ l115:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l123:
+l108:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS.Z    128(AX), K1, Z8
@@ -10120,9 +10124,9 @@ l123:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l123
+	JNE          l108
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l124
+	JEQ          l109
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -10145,15 +10149,15 @@ l123:
 	VMOVUPS.Z    128(AX)(DX*1), K1, Z6
 	VPADDD       Z6, Z5, Z5
 
-l124:
+l109:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l125
+	JEQ       l110
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l126
+	JEQ       l111
 	VMOVUPS   (AX), Z6
 	VPADDD    Z6, Z0, Z0
 	VMOVUPS   64(AX), Z6
@@ -10167,17 +10171,17 @@ l124:
 	VMOVUPS.Z 128(AX)(CX*1), K1, Z6
 	VPADDD    Z6, Z5, Z5
 
-l126:
-l125:
+l111:
+l110:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPS Z2, K1, 128(AX)
 	VMOVUPS Z5, K1, 128(AX)(CX*1)
-	JMP     l108
+	JMP     l96
 
-l121:
+l107:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -10192,7 +10196,7 @@ l121:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l128:
+l112:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -10214,9 +10218,9 @@ l128:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l128
+	JNE          l112
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l129
+	JEQ          l113
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -10243,15 +10247,15 @@ l128:
 	VMOVUPS.Z    192(AX)(DX*1), K1, Z8
 	VPADDD       Z8, Z7, Z7
 
-l129:
+l113:
 	MOVQ      CX, AX
 	MOVQ      b_CRow+128(FP), CX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l130
+	JEQ       l114
 	MOVQ      b_Flags+208(FP), DX
 	ANDQ      $+1, DX
 	CMPQ      DX, $+0
-	JEQ       l131
+	JEQ       l115
 	VMOVUPS   (AX), Z8
 	VPADDD    Z8, Z0, Z0
 	VMOVUPS   64(AX), Z8
@@ -10269,8 +10273,8 @@ l129:
 	VMOVUPS.Z 192(AX)(CX*1), K1, Z8
 	VPADDD    Z8, Z7, Z7
 
-l131:
-l130:
+l115:
+l114:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -10280,8 +10284,8 @@ l130:
 	VMOVUPS Z3, K1, 192(AX)
 	VMOVUPS Z7, K1, 192(AX)(CX*1)
 
-l108:
-l107:
+l96:
+l95:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -10290,20 +10294,20 @@ l107:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l99
+	JGE    l88
 
-l98:
+l87:
 	CMPQ 24(SP), $+1
-	JLT  l132
+	JLT  l116
 
-l133:
+l117:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+64
-	JLT  l134
+	JLT  l118
 
-l135:
+l119:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -10315,7 +10319,7 @@ l135:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l137:
+l120:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -10332,9 +10336,9 @@ l137:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l137
+	JNE          l120
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l138
+	JEQ          l121
 	MOVQ         CX, BX
 	SUBQ         16(SP), BX
 	MOVQ         b_M+48(FP), SI
@@ -10352,14 +10356,14 @@ l137:
 	VMOVUPS      192(BX), Z4
 	VPADDD       Z4, Z3, Z3
 
-l138:
+l121:
 	MOVQ    CX, BX
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l139
+	JEQ     l122
 	MOVQ    b_Flags+208(FP), SI
 	ANDQ    $+1, SI
 	CMPQ    SI, $+0
-	JEQ     l140
+	JEQ     l123
 	VMOVUPS (BX), Z4
 	VPADDD  Z4, Z0, Z0
 	VMOVUPS 64(BX), Z4
@@ -10369,8 +10373,8 @@ l138:
 	VMOVUPS 192(BX), Z4
 	VPADDD  Z4, Z3, Z3
 
-l140:
-l139:
+l123:
+l122:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -10379,20 +10383,20 @@ l139:
 	ADDQ    $+256, CX
 	SUBQ    $+64, DX
 	CMPQ    DX, $+64
-	JGE     l135
+	JGE     l119
 
-l134:
+l118:
 	CMPQ   DX, $+0
-	JEQ    l141
+	JEQ    l124
 	CMPQ   DX, $+16
-	JGT    l143
+	JGT    l126
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l145:
+l127:
 	VMOVUPS.Z    (AX), K1, Z1
 	VBROADCASTSS (BX), Z2
 	VPDPBUSD     Z1, Z2, Z0
@@ -10400,9 +10404,9 @@ l145:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l145
+	JNE          l127
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l146
+	JEQ          l128
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -10414,25 +10418,25 @@ l145:
 	VMOVUPS.Z    (AX), K1, Z1
 	VPADDD       Z1, Z0, Z0
 
-l146:
+l128:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l147
+	JEQ       l129
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l148
+	JEQ       l130
 	VMOVUPS.Z (AX), K1, Z1
 	VPADDD    Z1, Z0, Z0
 
-l148:
-l147:
+l130:
+l129:
 	VMOVUPS Z0, K1, (AX)
-	JMP     l142
+	JMP     l125
 
-l143:
+l126:
 	CMPQ   DX, $+32
-	JGT    l149
+	JGT    l131
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -10440,7 +10444,7 @@ l143:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l151:
+l132:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (BX), Z4
@@ -10451,9 +10455,9 @@ l151:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l151
+	JNE          l132
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l152
+	JEQ          l133
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -10467,28 +10471,28 @@ l151:
 	VMOVUPS.Z    64(AX), K1, Z2
 	VPADDD       Z2, Z1, Z1
 
-l152:
+l133:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l153
+	JEQ       l134
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l154
+	JEQ       l135
 	VMOVUPS   (AX), Z2
 	VPADDD    Z2, Z0, Z0
 	VMOVUPS.Z 64(AX), K1, Z2
 	VPADDD    Z2, Z1, Z1
 
-l154:
-l153:
+l135:
+l134:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, K1, 64(AX)
-	JMP     l142
+	JMP     l125
 
-l149:
+l131:
 	CMPQ   DX, $+48
-	JGT    l155
+	JGT    l136
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -10497,7 +10501,7 @@ l149:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l157:
+l137:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPS.Z    128(AX), K1, Z5
@@ -10511,9 +10515,9 @@ l157:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l157
+	JNE          l137
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l158
+	JEQ          l138
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -10529,14 +10533,14 @@ l157:
 	VMOVUPS.Z    128(AX), K1, Z3
 	VPADDD       Z3, Z2, Z2
 
-l158:
+l138:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l159
+	JEQ       l139
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l160
+	JEQ       l140
 	VMOVUPS   (AX), Z3
 	VPADDD    Z3, Z0, Z0
 	VMOVUPS   64(AX), Z3
@@ -10544,14 +10548,14 @@ l158:
 	VMOVUPS.Z 128(AX), K1, Z3
 	VPADDD    Z3, Z2, Z2
 
-l160:
-l159:
+l140:
+l139:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, K1, 128(AX)
-	JMP     l142
+	JMP     l125
 
-l155:
+l136:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -10561,7 +10565,7 @@ l155:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l162:
+l141:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -10578,9 +10582,9 @@ l162:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l162
+	JNE          l141
 	CMPQ         b_D+152(FP), $+0
-	JEQ          l163
+	JEQ          l142
 	MOVQ         CX, AX
 	SUBQ         16(SP), AX
 	MOVQ         b_M+48(FP), DX
@@ -10598,14 +10602,14 @@ l162:
 	VMOVUPS.Z    192(AX), K1, Z4
 	VPADDD       Z4, Z3, Z3
 
-l163:
+l142:
 	MOVQ      CX, AX
 	CMPQ      b_Flags+208(FP), $+0
-	JEQ       l164
+	JEQ       l143
 	MOVQ      b_Flags+208(FP), CX
 	ANDQ      $+1, CX
 	CMPQ      CX, $+0
-	JEQ       l165
+	JEQ       l144
 	VMOVUPS   (AX), Z4
 	VPADDD    Z4, Z0, Z0
 	VMOVUPS   64(AX), Z4
@@ -10615,24 +10619,24 @@ l163:
 	VMOVUPS.Z 192(AX), K1, Z4
 	VPADDD    Z4, Z3, Z3
 
-l165:
-l164:
+l144:
+l143:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, K1, 192(AX)
 
-l142:
-l141:
+l125:
+l124:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l133
+	JGE  l117
 
-l132:
+l116:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX

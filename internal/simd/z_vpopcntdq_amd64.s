@@ -99,124 +99,26 @@ l6:
 	PREFETCHT0 192(R8)(SI*1)
 
 l7:
-	MOVQ   32(SP), BX
-	MOVQ   b_ARow+80(FP), SI
-	MOVQ   b_ARow+80(FP), DI
-	IMUL3Q $+2, DI, DI
-	ADDQ   DI, 32(SP)
-	MOVQ   b_Ahead+184(FP), DI
-	MOVQ   8(SP), R8
-	MOVQ   b_ARow+80(FP), R9
-	LEAQ   (R9)(R9*2), R10
-	LEAQ   (R8)(R9*4), R11
-	MOVQ   AX, R12
-	MOVQ   b_AStep+88(FP), R13
-	MOVQ   b_Flags+208(FP), R14
-	ANDQ   $+4, R14
-	CMPQ   R14, $+0
-	JEQ    l9
-	MOVQ   b_BAhead+200(FP), BX
-	MOVQ   b_K+64(FP), SI
-
-l10:
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSD (R8), Z28
-	VANDPD       Z24, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z0, Z0
-	VANDPD       Z25, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z1, Z1
-	VANDPD       Z26, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z2, Z2
-	VANDPD       Z27, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z3, Z3
-	VBROADCASTSD (R8)(R9*1), Z28
-	VANDPD       Z24, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z4, Z4
-	VANDPD       Z25, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z5, Z5
-	VANDPD       Z26, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z6, Z6
-	VANDPD       Z27, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z7, Z7
-	VBROADCASTSD (R8)(R9*2), Z28
-	VANDPD       Z24, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z8, Z8
-	VANDPD       Z25, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z9, Z9
-	VANDPD       Z26, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z10, Z10
-	VANDPD       Z27, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z11, Z11
-	VBROADCASTSD (R8)(R10*1), Z28
-	VANDPD       Z24, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z12, Z12
-	VANDPD       Z25, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z13, Z13
-	VANDPD       Z26, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z14, Z14
-	VANDPD       Z27, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z15, Z15
-	VBROADCASTSD (R11), Z28
-	VANDPD       Z24, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z16, Z16
-	VANDPD       Z25, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z17, Z17
-	VANDPD       Z26, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z18, Z18
-	VANDPD       Z27, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z19, Z19
-	VBROADCASTSD (R11)(R9*1), Z28
-	VANDPD       Z24, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z20, Z20
-	VANDPD       Z25, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z21, Z21
-	VANDPD       Z26, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z22, Z22
-	VANDPD       Z27, Z28, Z29
-	VPOPCNTQ     Z29, Z29
-	VPADDQ       Z29, Z23, Z23
-	PREFETCHT0   (R12)(BX*1)
-	PREFETCHT0   64(R12)(BX*1)
-	PREFETCHT0   128(R12)(BX*1)
-	PREFETCHT0   192(R12)(BX*1)
-	ADDQ         R13, R8
-	ADDQ         R13, R11
-	ADDQ         b_BStep+112(FP), R12
-	DECQ         SI
-	JNE          l10
-	JMP          l8
-
-l9:
+	MOVQ    32(SP), BX
+	MOVQ    b_ARow+80(FP), SI
+	MOVQ    b_ARow+80(FP), DI
+	IMUL3Q  $+2, DI, DI
+	ADDQ    DI, 32(SP)
+	MOVQ    b_Ahead+184(FP), DI
+	MOVQ    8(SP), R8
+	MOVQ    b_ARow+80(FP), R9
+	LEAQ    (R9)(R9*2), R10
+	LEAQ    (R8)(R9*4), R11
+	MOVQ    AX, R12
+	MOVQ    b_AStep+88(FP), R13
+	MOVQ    b_Flags+208(FP), R14
+	ANDQ    $+4, R14
+	CMPQ    R14, $+0
+	JGT     l9
 	MOVQ    b_K+64(FP), R14
 	PCALIGN $0x20
 
-l11:
+l10:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -308,6 +210,105 @@ l11:
 	ADDQ         R13, R11
 	ADDQ         b_BStep+112(FP), R12
 	DECQ         R14
+	JNE          l10
+	JMP          l8
+
+l9:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), SI
+	PCALIGN $0x20
+
+l11:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSD (R8), Z28
+	VANDPD       Z24, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z0, Z0
+	VANDPD       Z25, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z1, Z1
+	VANDPD       Z26, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z2, Z2
+	VANDPD       Z27, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z3, Z3
+	VBROADCASTSD (R8)(R9*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z4, Z4
+	VANDPD       Z25, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z5, Z5
+	VANDPD       Z26, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z6, Z6
+	VANDPD       Z27, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z7, Z7
+	VBROADCASTSD (R8)(R9*2), Z28
+	VANDPD       Z24, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z8, Z8
+	VANDPD       Z25, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z9, Z9
+	VANDPD       Z26, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z10, Z10
+	VANDPD       Z27, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z11, Z11
+	VBROADCASTSD (R8)(R10*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z12, Z12
+	VANDPD       Z25, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z13, Z13
+	VANDPD       Z26, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z14, Z14
+	VANDPD       Z27, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z15, Z15
+	VBROADCASTSD (R11), Z28
+	VANDPD       Z24, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z16, Z16
+	VANDPD       Z25, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z17, Z17
+	VANDPD       Z26, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z18, Z18
+	VANDPD       Z27, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z19, Z19
+	VBROADCASTSD (R11)(R9*1), Z28
+	VANDPD       Z24, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z20, Z20
+	VANDPD       Z25, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z21, Z21
+	VANDPD       Z26, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z22, Z22
+	VANDPD       Z27, Z28, Z29
+	VPOPCNTQ     Z29, Z29
+	VPADDQ       Z29, Z23, Z23
+	PREFETCHT0   (R12)(BX*1)
+	PREFETCHT0   64(R12)(BX*1)
+	PREFETCHT0   128(R12)(BX*1)
+	PREFETCHT0   192(R12)(BX*1)
+	ADDQ         R13, R8
+	ADDQ         R13, R11
+	ADDQ         b_BStep+112(FP), R12
+	DECQ         SI
 	JNE          l11
 
 l8:
@@ -440,7 +441,7 @@ l5:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l18:
+l17:
 	VMOVUPD.Z    (AX), K1, Z6
 	VBROADCASTSD (SI), Z7
 	VANDPD       Z6, Z7, Z8
@@ -474,18 +475,18 @@ l18:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l18
+	JNE          l17
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l19
+	JEQ          l18
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l20
+	JEQ          l19
 	VMOVUPD.Z    (AX), K1, Z6
 	VPADDQ       Z6, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z6
@@ -499,8 +500,8 @@ l18:
 	VMOVUPD.Z    (BX)(CX*1), K1, Z6
 	VPADDQ       Z6, Z5, Z5
 
-l20:
 l19:
+l18:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
@@ -511,7 +512,7 @@ l19:
 
 l16:
 	CMPQ       DX, $+16
-	JGT        l21
+	JGT        l20
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -556,7 +557,7 @@ l16:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l23:
+l21:
 	VMOVUPS      (AX), Z12
 	VMOVUPD.Z    64(AX), K1, Z13
 	VBROADCASTSD (SI), Z14
@@ -609,18 +610,18 @@ l23:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l23
+	JNE          l21
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l24
+	JEQ          l22
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l25
+	JEQ          l23
 	VMOVUPS      (AX), Z12
 	VPADDQ       Z12, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z12
@@ -646,8 +647,8 @@ l23:
 	VMOVUPD.Z    64(BX)(CX*1), K1, Z12
 	VPADDQ       Z12, Z11, Z11
 
-l25:
-l24:
+l23:
+l22:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -662,9 +663,9 @@ l24:
 	VMOVUPD Z11, K1, 64(BX)(CX*1)
 	JMP     l15
 
-l21:
+l20:
 	CMPQ       DX, $+24
-	JGT        l26
+	JGT        l24
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -721,7 +722,7 @@ l21:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l28:
+l25:
 	VMOVUPS      (AX), Z18
 	VMOVUPS      64(AX), Z19
 	VMOVUPD.Z    128(AX), K1, Z20
@@ -793,18 +794,18 @@ l28:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l28
+	JNE          l25
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l29
+	JEQ          l26
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l30
+	JEQ          l27
 	VMOVUPS      (AX), Z18
 	VPADDQ       Z18, Z0, Z0
 	VMOVUPS      64(AX), Z18
@@ -842,8 +843,8 @@ l28:
 	VMOVUPD.Z    128(BX)(CX*1), K1, Z18
 	VPADDQ       Z18, Z17, Z17
 
-l30:
-l29:
+l27:
+l26:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -864,7 +865,7 @@ l29:
 	VMOVUPD Z17, K1, 128(BX)(CX*1)
 	JMP     l15
 
-l26:
+l24:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -933,7 +934,7 @@ l26:
 	MOVQ       b_AStep+88(FP), R10
 	MOVQ       b_K+64(FP), R11
 
-l32:
+l28:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	VMOVUPS      128(AX), Z26
@@ -1024,18 +1025,18 @@ l32:
 	ADDQ         R10, R9
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R11
-	JNE          l32
+	JNE          l28
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	LEAQ         (AX)(CX*4), BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l33
+	JEQ          l29
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l34
+	JEQ          l30
 	VMOVUPS      (AX), Z24
 	VPADDQ       Z24, Z0, Z0
 	VMOVUPS      64(AX), Z24
@@ -1085,8 +1086,8 @@ l32:
 	VMOVUPD.Z    192(BX)(CX*1), K1, Z24
 	VPADDQ       Z24, Z23, Z23
 
-l34:
-l33:
+l30:
+l29:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -1126,16 +1127,16 @@ l14:
 
 l3:
 	CMPQ 24(SP), $+4
-	JLT  l35
+	JLT  l31
 
-l36:
+l32:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l37
+	JLT  l33
 
-l38:
+l34:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1188,82 +1189,11 @@ l38:
 	MOVQ       b_Flags+208(FP), R12
 	ANDQ       $+4, R12
 	CMPQ       R12, $+0
-	JEQ        l40
-	MOVQ       b_BAhead+200(FP), BX
+	JGT        l36
 	MOVQ       b_K+64(FP), R12
+	PCALIGN    $0x20
 
-l41:
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS      192(R10), Z19
-	VBROADCASTSD (DI), Z20
-	VANDPD       Z16, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z0, Z0
-	VANDPD       Z17, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z1, Z1
-	VANDPD       Z18, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z2, Z2
-	VANDPD       Z19, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z3, Z3
-	VBROADCASTSD (DI)(R8*1), Z20
-	VANDPD       Z16, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z4, Z4
-	VANDPD       Z17, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z5, Z5
-	VANDPD       Z18, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z6, Z6
-	VANDPD       Z19, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z7, Z7
-	VBROADCASTSD (DI)(R8*2), Z20
-	VANDPD       Z16, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z8, Z8
-	VANDPD       Z17, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z9, Z9
-	VANDPD       Z18, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z10, Z10
-	VANDPD       Z19, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z11, Z11
-	VBROADCASTSD (DI)(R9*1), Z20
-	VANDPD       Z16, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z12, Z12
-	VANDPD       Z17, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z13, Z13
-	VANDPD       Z18, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z14, Z14
-	VANDPD       Z19, Z20, Z21
-	VPOPCNTQ     Z21, Z21
-	VPADDQ       Z21, Z15, Z15
-	PREFETCHT0   (R10)(BX*1)
-	PREFETCHT0   64(R10)(BX*1)
-	PREFETCHT0   128(R10)(BX*1)
-	PREFETCHT0   192(R10)(BX*1)
-	ADDQ         R11, DI
-	ADDQ         b_BStep+112(FP), R10
-	DECQ         R12
-	JNE          l41
-	JMP          l39
-
-l40:
-	MOVQ    b_K+64(FP), R12
-	PCALIGN $0x20
-
-l42:
+l37:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -1327,19 +1257,91 @@ l42:
 	ADDQ         R11, DI
 	ADDQ         b_BStep+112(FP), R10
 	DECQ         R12
-	JNE          l42
+	JNE          l37
+	JMP          l35
 
-l39:
+l36:
+	MOVQ    b_BAhead+200(FP), BX
+	MOVQ    b_K+64(FP), R12
+	PCALIGN $0x20
+
+l38:
+	VMOVUPS      (R10), Z16
+	VMOVUPS      64(R10), Z17
+	VMOVUPS      128(R10), Z18
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSD (DI), Z20
+	VANDPD       Z16, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z0, Z0
+	VANDPD       Z17, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z1, Z1
+	VANDPD       Z18, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z2, Z2
+	VANDPD       Z19, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z3, Z3
+	VBROADCASTSD (DI)(R8*1), Z20
+	VANDPD       Z16, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z4, Z4
+	VANDPD       Z17, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z5, Z5
+	VANDPD       Z18, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z6, Z6
+	VANDPD       Z19, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z7, Z7
+	VBROADCASTSD (DI)(R8*2), Z20
+	VANDPD       Z16, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z8, Z8
+	VANDPD       Z17, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z9, Z9
+	VANDPD       Z18, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z10, Z10
+	VANDPD       Z19, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z11, Z11
+	VBROADCASTSD (DI)(R9*1), Z20
+	VANDPD       Z16, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z12, Z12
+	VANDPD       Z17, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z13, Z13
+	VANDPD       Z18, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z14, Z14
+	VANDPD       Z19, Z20, Z21
+	VPOPCNTQ     Z21, Z21
+	VPADDQ       Z21, Z15, Z15
+	PREFETCHT0   (R10)(BX*1)
+	PREFETCHT0   64(R10)(BX*1)
+	PREFETCHT0   128(R10)(BX*1)
+	PREFETCHT0   192(R10)(BX*1)
+	ADDQ         R11, DI
+	ADDQ         b_BStep+112(FP), R10
+	DECQ         R12
+	JNE          l38
+
+l35:
 	MOVQ    SI, b_Ahead+184(FP)
 	MOVQ    CX, BX
 	MOVQ    b_CRow+128(FP), SI
 	LEAQ    (SI)(SI*2), DI
 	CMPQ    b_Flags+208(FP), $+0
-	JEQ     l43
+	JEQ     l39
 	MOVQ    b_Flags+208(FP), R8
 	ANDQ    $+1, R8
 	CMPQ    R8, $+0
-	JEQ     l44
+	JEQ     l40
 	VMOVUPS (BX), Z16
 	VPADDQ  Z16, Z0, Z0
 	VMOVUPS 64(BX), Z16
@@ -1373,8 +1375,8 @@ l39:
 	VMOVUPS 192(BX)(DI*1), Z16
 	VPADDQ  Z16, Z15, Z15
 
-l44:
-l43:
+l40:
+l39:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -1395,13 +1397,13 @@ l43:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l38
+	JGE     l34
 
-l37:
+l33:
 	CMPQ       DX, $+0
-	JEQ        l45
+	JEQ        l41
 	CMPQ       DX, $+8
-	JGT        l47
+	JGT        l43
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1428,7 +1430,7 @@ l37:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l49:
+l44:
 	VMOVUPD.Z    (AX), K1, Z4
 	VBROADCASTSD (SI), Z5
 	VANDPD       Z4, Z5, Z6
@@ -1453,17 +1455,17 @@ l49:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l49
+	JNE          l44
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l50
+	JEQ          l45
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l51
+	JEQ          l46
 	VMOVUPD.Z    (AX), K1, Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z4
@@ -1473,17 +1475,17 @@ l49:
 	VMOVUPD.Z    (AX)(DX*1), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
-l51:
-l50:
+l46:
+l45:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
 	VMOVUPD Z2, K1, (AX)(CX*2)
 	VMOVUPD Z3, K1, (AX)(DX*1)
-	JMP     l46
+	JMP     l42
 
-l47:
+l43:
 	CMPQ       DX, $+16
-	JGT        l52
+	JGT        l47
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1518,7 +1520,7 @@ l47:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l54:
+l48:
 	VMOVUPS      (AX), Z8
 	VMOVUPD.Z    64(AX), K1, Z9
 	VBROADCASTSD (SI), Z10
@@ -1556,17 +1558,17 @@ l54:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l54
+	JNE          l48
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l55
+	JEQ          l49
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l56
+	JEQ          l50
 	VMOVUPS      (AX), Z8
 	VPADDQ       Z8, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z8
@@ -1584,8 +1586,8 @@ l54:
 	VMOVUPD.Z    64(AX)(DX*1), K1, Z8
 	VPADDQ       Z8, Z7, Z7
 
-l56:
-l55:
+l50:
+l49:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPS Z4, (AX)(CX*2)
@@ -1594,11 +1596,11 @@ l55:
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
 	VMOVUPD Z5, K1, 64(AX)(CX*2)
 	VMOVUPD Z7, K1, 64(AX)(DX*1)
-	JMP     l46
+	JMP     l42
 
-l52:
+l47:
 	CMPQ       DX, $+24
-	JGT        l57
+	JGT        l51
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1641,7 +1643,7 @@ l52:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l59:
+l52:
 	VMOVUPS      (AX), Z12
 	VMOVUPS      64(AX), Z13
 	VMOVUPD.Z    128(AX), K1, Z14
@@ -1692,17 +1694,17 @@ l59:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l59
+	JNE          l52
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l60
+	JEQ          l53
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l61
+	JEQ          l54
 	VMOVUPS      (AX), Z12
 	VPADDQ       Z12, Z0, Z0
 	VMOVUPS      64(AX), Z12
@@ -1728,8 +1730,8 @@ l59:
 	VMOVUPD.Z    128(AX)(DX*1), K1, Z12
 	VPADDQ       Z12, Z11, Z11
 
-l61:
-l60:
+l54:
+l53:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
@@ -1742,9 +1744,9 @@ l60:
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
 	VMOVUPD Z8, K1, 128(AX)(CX*2)
 	VMOVUPD Z11, K1, 128(AX)(DX*1)
-	JMP     l46
+	JMP     l42
 
-l57:
+l51:
 	VXORPS     X0, X0, X0
 	VXORPS     X1, X1, X1
 	VXORPS     X2, X2, X2
@@ -1795,7 +1797,7 @@ l57:
 	MOVQ       b_AStep+88(FP), R9
 	MOVQ       b_K+64(FP), R10
 
-l63:
+l55:
 	VMOVUPS      (AX), Z16
 	VMOVUPS      64(AX), Z17
 	VMOVUPS      128(AX), Z18
@@ -1859,17 +1861,17 @@ l63:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R10
-	JNE          l63
+	JNE          l55
 	MOVQ         BX, b_Ahead+184(FP)
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	LEAQ         (CX)(CX*2), DX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l64
+	JEQ          l56
 	MOVQ         b_Flags+208(FP), BX
 	ANDQ         $+1, BX
 	CMPQ         BX, $+0
-	JEQ          l65
+	JEQ          l57
 	VMOVUPS      (AX), Z16
 	VPADDQ       Z16, Z0, Z0
 	VMOVUPS      64(AX), Z16
@@ -1903,8 +1905,8 @@ l63:
 	VMOVUPD.Z    192(AX)(DX*1), K1, Z16
 	VPADDQ       Z16, Z15, Z15
 
-l65:
-l64:
+l57:
+l56:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -1922,8 +1924,8 @@ l64:
 	VMOVUPD Z11, K1, 192(AX)(CX*2)
 	VMOVUPD Z15, K1, 192(AX)(DX*1)
 
-l46:
-l45:
+l42:
+l41:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+4, AX, AX
 	ADDQ   AX, 8(SP)
@@ -1932,20 +1934,20 @@ l45:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+4, 24(SP)
 	CMPQ   24(SP), $+4
-	JGE    l36
+	JGE    l32
 
-l35:
+l31:
 	CMPQ 24(SP), $+2
-	JLT  l66
+	JLT  l58
 
-l67:
+l59:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l68
+	JLT  l60
 
-l69:
+l61:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -1962,7 +1964,7 @@ l69:
 	MOVQ    b_K+64(FP), R10
 	PCALIGN $0x20
 
-l71:
+l62:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VMOVUPS      128(R8), Z10
@@ -2000,15 +2002,15 @@ l71:
 	ADDQ         R9, SI
 	ADDQ         b_BStep+112(FP), R8
 	DECQ         R10
-	JNE          l71
+	JNE          l62
 	MOVQ         CX, BX
 	MOVQ         b_CRow+128(FP), SI
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l72
+	JEQ          l63
 	MOVQ         b_Flags+208(FP), DI
 	ANDQ         $+1, DI
 	CMPQ         DI, $+0
-	JEQ          l73
+	JEQ          l64
 	VMOVUPS      (BX), Z8
 	VPADDQ       Z8, Z0, Z0
 	VMOVUPS      64(BX), Z8
@@ -2026,8 +2028,8 @@ l71:
 	VMOVUPS      192(BX)(SI*1), Z8
 	VPADDQ       Z8, Z7, Z7
 
-l73:
-l72:
+l64:
+l63:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2040,13 +2042,13 @@ l72:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l69
+	JGE     l61
 
-l68:
+l60:
 	CMPQ   DX, $+0
-	JEQ    l74
+	JEQ    l65
 	CMPQ   DX, $+8
-	JGT    l76
+	JGT    l67
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -2055,7 +2057,7 @@ l68:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l78:
+l68:
 	VMOVUPD.Z    (AX), K1, Z2
 	VBROADCASTSD (BX), Z3
 	VANDPD       Z2, Z3, Z4
@@ -2069,29 +2071,29 @@ l78:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l78
+	JNE          l68
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l79
+	JEQ          l69
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l80
+	JEQ          l70
 	VMOVUPD.Z    (AX), K1, Z2
 	VPADDQ       Z2, Z0, Z0
 	VMOVUPD.Z    (AX)(CX*1), K1, Z2
 	VPADDQ       Z2, Z1, Z1
 
-l80:
-l79:
+l70:
+l69:
 	VMOVUPD Z0, K1, (AX)
 	VMOVUPD Z1, K1, (AX)(CX*1)
-	JMP     l75
+	JMP     l66
 
-l76:
+l67:
 	CMPQ   DX, $+16
-	JGT    l81
+	JGT    l71
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2102,7 +2104,7 @@ l76:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l83:
+l72:
 	VMOVUPS      (AX), Z4
 	VMOVUPD.Z    64(AX), K1, Z5
 	VBROADCASTSD (BX), Z6
@@ -2124,15 +2126,15 @@ l83:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l83
+	JNE          l72
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l84
+	JEQ          l73
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l85
+	JEQ          l74
 	VMOVUPS      (AX), Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z4
@@ -2142,17 +2144,17 @@ l83:
 	VMOVUPD.Z    64(AX)(CX*1), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
-l85:
-l84:
+l74:
+l73:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z2, (AX)(CX*1)
 	VMOVUPD Z1, K1, 64(AX)
 	VMOVUPD Z3, K1, 64(AX)(CX*1)
-	JMP     l75
+	JMP     l66
 
-l81:
+l71:
 	CMPQ   DX, $+24
-	JGT    l86
+	JGT    l75
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2165,7 +2167,7 @@ l81:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l88:
+l76:
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPD.Z    128(AX), K1, Z8
@@ -2195,15 +2197,15 @@ l88:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l88
+	JNE          l76
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l89
+	JEQ          l77
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l90
+	JEQ          l78
 	VMOVUPS      (AX), Z6
 	VPADDQ       Z6, Z0, Z0
 	VMOVUPS      64(AX), Z6
@@ -2217,17 +2219,17 @@ l88:
 	VMOVUPD.Z    128(AX)(CX*1), K1, Z6
 	VPADDQ       Z6, Z5, Z5
 
-l90:
-l89:
+l78:
+l77:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z3, (AX)(CX*1)
 	VMOVUPS Z4, 64(AX)(CX*1)
 	VMOVUPD Z2, K1, 128(AX)
 	VMOVUPD Z5, K1, 128(AX)(CX*1)
-	JMP     l75
+	JMP     l66
 
-l86:
+l75:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2242,7 +2244,7 @@ l86:
 	MOVQ   b_AStep+88(FP), DI
 	MOVQ   b_K+64(FP), R8
 
-l92:
+l79:
 	VMOVUPS      (AX), Z8
 	VMOVUPS      64(AX), Z9
 	VMOVUPS      128(AX), Z10
@@ -2280,15 +2282,15 @@ l92:
 	ADDQ         DI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         R8
-	JNE          l92
+	JNE          l79
 	MOVQ         CX, AX
 	MOVQ         b_CRow+128(FP), CX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l93
+	JEQ          l80
 	MOVQ         b_Flags+208(FP), DX
 	ANDQ         $+1, DX
 	CMPQ         DX, $+0
-	JEQ          l94
+	JEQ          l81
 	VMOVUPS      (AX), Z8
 	VPADDQ       Z8, Z0, Z0
 	VMOVUPS      64(AX), Z8
@@ -2306,8 +2308,8 @@ l92:
 	VMOVUPD.Z    192(AX)(CX*1), K1, Z8
 	VPADDQ       Z8, Z7, Z7
 
-l94:
-l93:
+l81:
+l80:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -2317,8 +2319,8 @@ l93:
 	VMOVUPD Z3, K1, 192(AX)
 	VMOVUPD Z7, K1, 192(AX)(CX*1)
 
-l75:
-l74:
+l66:
+l65:
 	MOVQ   b_ARow+80(FP), AX
 	IMUL3Q $+2, AX, AX
 	ADDQ   AX, 8(SP)
@@ -2327,20 +2329,20 @@ l74:
 	ADDQ   AX, 16(SP)
 	SUBQ   $+2, 24(SP)
 	CMPQ   24(SP), $+2
-	JGE    l67
+	JGE    l59
 
-l66:
+l58:
 	CMPQ 24(SP), $+1
-	JLT  l95
+	JLT  l82
 
-l96:
+l83:
 	MOVQ b_B+8(FP), AX
 	MOVQ 16(SP), CX
 	MOVQ b_N+56(FP), DX
 	CMPQ DX, $+32
-	JLT  l97
+	JLT  l84
 
-l98:
+l85:
 	VXORPS  X0, X0, X0
 	VXORPS  X1, X1, X1
 	VXORPS  X2, X2, X2
@@ -2352,7 +2354,7 @@ l98:
 	MOVQ    b_K+64(FP), R9
 	PCALIGN $0x20
 
-l100:
+l86:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
@@ -2377,14 +2379,14 @@ l100:
 	ADDQ         R8, SI
 	ADDQ         b_BStep+112(FP), DI
 	DECQ         R9
-	JNE          l100
+	JNE          l86
 	MOVQ         CX, BX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l101
+	JEQ          l87
 	MOVQ         b_Flags+208(FP), SI
 	ANDQ         $+1, SI
 	CMPQ         SI, $+0
-	JEQ          l102
+	JEQ          l88
 	VMOVUPS      (BX), Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPS      64(BX), Z4
@@ -2394,8 +2396,8 @@ l100:
 	VMOVUPS      192(BX), Z4
 	VPADDQ       Z4, Z3, Z3
 
-l102:
-l101:
+l88:
+l87:
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2404,20 +2406,20 @@ l101:
 	ADDQ    $+256, CX
 	SUBQ    $+32, DX
 	CMPQ    DX, $+32
-	JGE     l98
+	JGE     l85
 
-l97:
+l84:
 	CMPQ   DX, $+0
-	JEQ    l103
+	JEQ    l89
 	CMPQ   DX, $+8
-	JGT    l105
+	JGT    l91
 	VXORPS X0, X0, X0
 	MOVQ   b_BAhead+200(FP), DX
 	MOVQ   8(SP), BX
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l107:
+l92:
 	VMOVUPD.Z    (AX), K1, Z1
 	VBROADCASTSD (BX), Z2
 	VANDPD       Z1, Z2, Z3
@@ -2427,25 +2429,25 @@ l107:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l107
+	JNE          l92
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l108
+	JEQ          l93
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l109
+	JEQ          l94
 	VMOVUPD.Z    (AX), K1, Z1
 	VPADDQ       Z1, Z0, Z0
 
-l109:
-l108:
+l94:
+l93:
 	VMOVUPD Z0, K1, (AX)
-	JMP     l104
+	JMP     l90
 
-l105:
+l91:
 	CMPQ   DX, $+16
-	JGT    l110
+	JGT    l95
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	MOVQ   b_BAhead+200(FP), DX
@@ -2453,7 +2455,7 @@ l105:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l112:
+l96:
 	VMOVUPS      (AX), Z2
 	VMOVUPD.Z    64(AX), K1, Z3
 	VBROADCASTSD (BX), Z4
@@ -2468,28 +2470,28 @@ l112:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l112
+	JNE          l96
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l113
+	JEQ          l97
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l114
+	JEQ          l98
 	VMOVUPS      (AX), Z2
 	VPADDQ       Z2, Z0, Z0
 	VMOVUPD.Z    64(AX), K1, Z2
 	VPADDQ       Z2, Z1, Z1
 
-l114:
-l113:
+l98:
+l97:
 	VMOVUPS Z0, (AX)
 	VMOVUPD Z1, K1, 64(AX)
-	JMP     l104
+	JMP     l90
 
-l110:
+l95:
 	CMPQ   DX, $+24
-	JGT    l115
+	JGT    l99
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2498,7 +2500,7 @@ l110:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l117:
+l100:
 	VMOVUPS      (AX), Z3
 	VMOVUPS      64(AX), Z4
 	VMOVUPD.Z    128(AX), K1, Z5
@@ -2518,14 +2520,14 @@ l117:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l117
+	JNE          l100
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l118
+	JEQ          l101
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l119
+	JEQ          l102
 	VMOVUPS      (AX), Z3
 	VPADDQ       Z3, Z0, Z0
 	VMOVUPS      64(AX), Z3
@@ -2533,14 +2535,14 @@ l117:
 	VMOVUPD.Z    128(AX), K1, Z3
 	VPADDQ       Z3, Z2, Z2
 
-l119:
-l118:
+l102:
+l101:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPD Z2, K1, 128(AX)
-	JMP     l104
+	JMP     l90
 
-l115:
+l99:
 	VXORPS X0, X0, X0
 	VXORPS X1, X1, X1
 	VXORPS X2, X2, X2
@@ -2550,7 +2552,7 @@ l115:
 	MOVQ   b_AStep+88(FP), SI
 	MOVQ   b_K+64(FP), DI
 
-l121:
+l103:
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
@@ -2575,14 +2577,14 @@ l121:
 	ADDQ         SI, BX
 	ADDQ         b_BStep+112(FP), AX
 	DECQ         DI
-	JNE          l121
+	JNE          l103
 	MOVQ         CX, AX
 	CMPQ         b_Flags+208(FP), $+0
-	JEQ          l122
+	JEQ          l104
 	MOVQ         b_Flags+208(FP), CX
 	ANDQ         $+1, CX
 	CMPQ         CX, $+0
-	JEQ          l123
+	JEQ          l105
 	VMOVUPS      (AX), Z4
 	VPADDQ       Z4, Z0, Z0
 	VMOVUPS      64(AX), Z4
@@ -2592,24 +2594,24 @@ l121:
 	VMOVUPD.Z    192(AX), K1, Z4
 	VPADDQ       Z4, Z3, Z3
 
-l123:
-l122:
+l105:
+l104:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPD Z3, K1, 192(AX)
 
-l104:
-l103:
+l90:
+l89:
 	MOVQ b_ARow+80(FP), AX
 	ADDQ AX, 8(SP)
 	MOVQ b_CRow+128(FP), AX
 	ADDQ AX, 16(SP)
 	SUBQ $+1, 24(SP)
 	CMPQ 24(SP), $+1
-	JGE  l96
+	JGE  l83
 
-l95:
+l82:
 	MOVQ b_ABatch+72(FP), AX
 	ADDQ AX, b_A+0(FP)
 	MOVQ b_BBatch+96(FP), AX

@@ -142,21 +142,24 @@ func microTile(f *folder, band band, b, c Int, height, across int, last Tail, ah
 			column.Advance(aStep)
 			m.Do(Add, b, m.Arg("b.BStep"))
 		}
-		end := m.NewLabel()
 		_, full := last.(whole)
-		if full && f.step.dot && height >= tallTile {
-			ifFlag(m, "StreamB", func() {
-				prefetch := prefetchB(m, across)
-				repeat(m, m.Var(m.Arg("b.K")), func() { term(prefetch) })
-				m.Jump(end)
-			})
+		loop := func(prefetch func(aStep, b Int)) {
+			k := m.Var(m.Arg("b.K"))
+			if full {
+				m.Align()
+			}
+			repeat(m, k, func() { term(prefetch) })
 		}
-		k := m.Var(m.Arg("b.K"))
-		if full {
-			m.Align()
+		if !full || !f.step.dot || height < tallTile {
+			loop(step)
+			return
 		}
-		repeat(m, k, func() { term(step) })
-		m.Label(end)
+		choose(m, flag(m, "StreamB"), []int{0, 1}, func(streams int) {
+			if streams == 1 {
+				step = prefetchB(m, across)
+			}
+			loop(step)
+		})
 	})
 	done()
 
@@ -248,11 +251,11 @@ func prefetchB(m Machine, across int) func(aStep, b Int) {
 	}
 }
 
-// ifFlag runs body if Block.Flags has the one of that name.
-func ifFlag(m Machine, name string, body func()) {
+// flag returns the bit of Block.Flags that has a name.
+func flag(m Machine, name string) Int {
 	bit := m.Var(m.Arg("b.Flags"))
 	m.Do(And, bit, constantOf(name))
-	when(m, bit, NotEqual, 0, body)
+	return bit
 }
 
 // prefetchBurst asks at once for what a tile's loop would ask for from Block.Ahead on.

@@ -297,7 +297,7 @@ func (f *folder) add(v Vector, sums []Vec, locate func() (load func(dst Vec, i i
 func (f *folder) finish(v Vector, sums []Vec, load func(dst Vec, i int)) {
 	m := f.m
 	when(m, m.Arg("b.Flags"), NotEqual, 0, func() {
-		ifFlag(m, "Accumulate", func() {
+		when(m, flag(m, "Accumulate"), NotEqual, 0, func() {
 			old := m.Reg()
 			for i, sum := range sums {
 				load(old, i)
@@ -305,7 +305,7 @@ func (f *folder) finish(v Vector, sums []Vec, load func(dst Vec, i int)) {
 			}
 		})
 		if v.Elem().Float {
-			ifFlag(m, "TakeRoot", func() {
+			when(m, flag(m, "TakeRoot"), NotEqual, 0, func() {
 				for _, sum := range sums {
 					v.Sqrt(sum, sum)
 				}
