@@ -118,12 +118,10 @@ func (t *gradientTask) run(out, x gemm.Matrix) {
 // are any. The tile takes them in either order, so they keep the one they have.
 func (t *gradientTask) coefficients(j, depth int) gemm.Matrix {
 	weights, distances, rows, cols := t.weights.From(0, j), t.distances, t.rows, depth
-	guide := weights
 	if distances.Data != nil {
 		distances = distances.From(0, j)
-		guide = distances
 	}
-	turned := array.Abs(guide.Row) < array.Abs(guide.Col)
+	turned := t.turned()
 	if turned {
 		weights, distances, rows, cols = weights.T(), distances.T(), cols, rows
 	}
@@ -139,6 +137,15 @@ func (t *gradientTask) coefficients(j, depth int) gemm.Matrix {
 		return a.T()
 	}
 	return a
+}
+
+// turned reports whether the pairs lie in Fortran order. All the tasks agree on that.
+func (t *gradientTask) turned() bool {
+	guide := &t.weights
+	if t.distances.Data != nil {
+		guide = &t.distances
+	}
+	return array.Abs(guide.Row) < array.Abs(guide.Col)
 }
 
 func (t *gradientTask) dense(m gemm.Matrix, rows, cols int) gemm.Matrix {

@@ -127,10 +127,10 @@ func (p *productTask) addBlock(j, depth int) {
 	p.addTotals(c, depth)
 }
 
-// addTotals adds up each row of c, whose rows or columns are contiguous.
+// addTotals adds up each row of the coefficients.
 func (p *productTask) addTotals(c gemm.Matrix, depth int) {
 	kernels, ones := &p.arith.Steps[simd.Product], gemm.NewVector(p.w, p.work, depth).Fill(depth, 1)
-	if c.Col == p.size {
+	if !p.turned() {
 		kernels.Dot(simd.Block{A: c.Data, ARow: c.Row, B: ones.Data, C: p.totals.Data, CRow: p.size,
 			Batch: 1, M: p.rows, N: 1, K: depth, Flags: simd.Accumulate})
 	} else {
@@ -144,7 +144,7 @@ func (p *productTask) nearPairs(j, depth int) []uint32 {
 	pairs := parallel.Make[uint32](p.w, p.rows*depth)
 	distances := p.distances.From(0, j)
 	elementwise := simd.Elementwise{M: p.rows, N: depth, U: p.minus.Data, URow: p.size, B: p.zeros.Data}
-	turned := array.Abs(distances.Row) < array.Abs(distances.Col)
+	turned := p.turned()
 	if turned {
 		distances = distances.T()
 		elementwise = simd.Elementwise{M: depth, N: p.rows, U: p.zeros.Data, B: p.reach.Data}

@@ -14,6 +14,7 @@ from draws import BFLOAT16, NUMBERS
 from layouts import assert_gaps_untouched, place
 
 import gokern as gk
+from gokern._operations.distances import cdist_gradient
 
 pytestmark = pytest.mark.kernels
 
@@ -123,6 +124,14 @@ def assert_same_for_any_thread_count(draw, set_threads, call):
 def test_the_same_bits_for_1_2_and_7_threads(draw, set_threads, operation):
     for _ in draw.trials(25):
         assert_same_for_any_thread_count(draw, set_threads, operation(draw))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("m", [49, 65, 265])
+def test_a_gradient_has_the_same_bits_when_a_task_has_one_row(draw, set_threads, m, order):
+    x, y, weights = (draw.rng.random(shape, "f4") for shape in [(m, 130), (513, 130), (m, 513)])
+    call = partial(cdist_gradient, x, y, weights, np.asarray(gk.cdist(x, y), order=order), 2)
+    assert_same_for_any_thread_count(draw, set_threads, call)
 
 
 @pytest.mark.parametrize("metric", METRICS)
