@@ -157,7 +157,7 @@ func (p *Problem) Product(c gemm.Matrix, root bool) gemm.Product {
 		product.Depth = sumDepth
 	}
 	if root {
-		product.Flags = simd.TakeRoot
+		product.Flags = simd.Active().RootFlags
 	}
 	return product
 }

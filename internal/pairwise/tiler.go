@@ -114,7 +114,7 @@ func (t *Tiler) fold(c gemm.Matrix, step simd.Step, x, y *form, root bool) {
 			}
 			block.K = min(run, n-k)
 			if root && first+k+block.K == length {
-				block.Flags |= simd.TakeRoot
+				block.Flags |= simd.Active().RootFlags
 			}
 			t.w.Pace(block.M * block.N * block.K / 8)
 			if t.kernel == dotKernel {

@@ -45,9 +45,10 @@ type Block struct {
 
 // Bits of Block.Flags.
 const (
-	Accumulate = 1 << iota // merge the fold into what C holds
-	TakeRoot               // store the square root of the result
-	StreamB                // B comes from memory: every tile prefetches it, BAhead further on
+	Accumulate   = 1 << iota // merge the fold into what C holds
+	TakeRoot                 // store the square root of the result
+	SpareDivider             // take most of those roots by other means, to the same bits
+	StreamB                  // B comes from memory: every tile prefetches it, BAhead further on
 )
 
 // TinyDepth is the largest K of a Tiny kernel, which keeps B in registers.

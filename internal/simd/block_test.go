@@ -156,7 +156,7 @@ func testElementwises[T float32 | float64](t *testing.T, set *simd.Set, a *testk
 			if f == simd.Unscale {
 				least, ulps = 0, 8
 			} else if f == simd.ExpandRoot {
-				least, ulps = 0, 1
+				least, ulps = 0, 2 // roundoffs, which make one ulp
 			}
 			got := matrix(0)
 			want, s := slices.Clone(got), s

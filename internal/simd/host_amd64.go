@@ -28,6 +28,8 @@ func hostSets(portable *Set) []*Set {
 	avx512.Int16Tile = nil // without VNNI, Intel's two ports make it no faster than float32
 	if isAMD() {
 		avx512.ExpandDepth = math.MaxInt
+	} else { // Intel's divider takes about 30 cycles for eight roots in float64
+		avx512.RootFlags |= SpareDivider
 	}
 	if x.HasAVX512VNNI {
 		installVNNI(avx512)

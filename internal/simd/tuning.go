@@ -37,6 +37,9 @@ type Tuning struct {
 
 	// DistantCores are slow to read what another has just written, as Intel's are.
 	DistantCores bool
+
+	// RootFlags are those of a Block that takes roots.
+	RootFlags int
 }
 
 // defaultTuning is estimates. The values for x86 in hostSets were measured.
@@ -50,4 +53,5 @@ var defaultTuning = Tuning{
 	BuildCost:    300,
 	WalkCost:     20,
 	PacketPoints: 16,
+	RootFlags:    TakeRoot,
 }

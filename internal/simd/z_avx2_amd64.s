@@ -331,7 +331,7 @@ l22:
 	MOVQ    AX, R11
 	MOVQ    b_AStep+88(FP), R12
 	MOVQ    b_Flags+208(FP), R13
-	ANDQ    $+4, R13
+	ANDQ    $+8, R13
 	CMPQ    R13, $+0
 	JGT     l24
 	MOVQ    b_K+64(FP), R13
@@ -1018,7 +1018,7 @@ l57:
 	MOVQ       AX, R11
 	MOVQ       b_AStep+88(FP), R12
 	MOVQ       b_Flags+208(FP), R13
-	ANDQ       $+4, R13
+	ANDQ       $+8, R13
 	CMPQ       R13, $+0
 	JGT        l59
 	MOVQ       b_K+64(FP), R13
@@ -1640,7 +1640,7 @@ l92:
 	MOVQ       AX, R10
 	MOVQ       b_AStep+88(FP), R11
 	MOVQ       b_Flags+208(FP), R12
-	ANDQ       $+4, R12
+	ANDQ       $+8, R12
 	CMPQ       R12, $+0
 	JGT        l94
 	MOVQ       b_K+64(FP), R12
@@ -6021,7 +6021,7 @@ l21:
 	MOVQ    AX, R11
 	MOVQ    b_AStep+88(FP), R12
 	MOVQ    b_Flags+208(FP), R13
-	ANDQ    $+4, R13
+	ANDQ    $+8, R13
 	CMPQ    R13, $+0
 	JGT     l23
 	MOVQ    b_K+64(FP), R13
@@ -6628,7 +6628,7 @@ l53:
 	MOVQ       AX, R10
 	MOVQ       b_AStep+88(FP), R11
 	MOVQ       b_Flags+208(FP), R12
-	ANDQ       $+4, R12
+	ANDQ       $+8, R12
 	CMPQ       R12, $+0
 	JGT        l55
 	MOVQ       b_K+64(FP), R12
@@ -10266,7 +10266,7 @@ l21:
 	MOVQ    AX, R10
 	MOVQ    b_AStep+88(FP), R11
 	MOVQ    b_Flags+208(FP), R12
-	ANDQ    $+4, R12
+	ANDQ    $+8, R12
 	CMPQ    R12, $+0
 	JGT     l23
 	MOVQ    b_K+64(FP), R12
@@ -12366,7 +12366,7 @@ l21:
 	MOVQ    AX, R10
 	MOVQ    b_AStep+88(FP), R11
 	MOVQ    b_Flags+208(FP), R12
-	ANDQ    $+4, R12
+	ANDQ    $+8, R12
 	CMPQ    R12, $+0
 	JGT     l23
 	MOVQ    b_K+64(FP), R12
@@ -33169,7 +33169,7 @@ l21:
 	MOVQ    AX, R11
 	MOVQ    b_AStep+88(FP), R12
 	MOVQ    b_Flags+208(FP), R13
-	ANDQ    $+4, R13
+	ANDQ    $+8, R13
 	CMPQ    R13, $+0
 	JGT     l23
 	MOVQ    b_K+64(FP), R13
@@ -33820,7 +33820,7 @@ l54:
 	MOVQ       AX, R11
 	MOVQ       b_AStep+88(FP), R12
 	MOVQ       b_Flags+208(FP), R13
-	ANDQ       $+4, R13
+	ANDQ       $+8, R13
 	CMPQ       R13, $+0
 	JGT        l56
 	MOVQ       b_K+64(FP), R13
@@ -34410,7 +34410,7 @@ l87:
 	MOVQ       AX, R10
 	MOVQ       b_AStep+88(FP), R11
 	MOVQ       b_Flags+208(FP), R12
-	ANDQ       $+4, R12
+	ANDQ       $+8, R12
 	CMPQ       R12, $+0
 	JGT        l89
 	MOVQ       b_K+64(FP), R12
@@ -38545,7 +38545,7 @@ l20:
 	MOVQ    AX, R11
 	MOVQ    b_AStep+88(FP), R12
 	MOVQ    b_Flags+208(FP), R13
-	ANDQ    $+4, R13
+	ANDQ    $+8, R13
 	CMPQ    R13, $+0
 	JGT     l22
 	MOVQ    b_K+64(FP), R13
@@ -39116,7 +39116,7 @@ l50:
 	MOVQ       AX, R10
 	MOVQ       b_AStep+88(FP), R11
 	MOVQ       b_Flags+208(FP), R12
-	ANDQ       $+4, R12
+	ANDQ       $+8, R12
 	CMPQ       R12, $+0
 	JGT        l52
 	MOVQ       b_K+64(FP), R12
@@ -42544,7 +42544,7 @@ l20:
 	MOVQ    AX, R10
 	MOVQ    b_AStep+88(FP), R11
 	MOVQ    b_Flags+208(FP), R12
-	ANDQ    $+4, R12
+	ANDQ    $+8, R12
 	CMPQ    R12, $+0
 	JGT     l22
 	MOVQ    b_K+64(FP), R12
@@ -44558,7 +44558,7 @@ l20:
 	MOVQ    AX, R10
 	MOVQ    b_AStep+88(FP), R11
 	MOVQ    b_Flags+208(FP), R12
-	ANDQ    $+4, R12
+	ANDQ    $+8, R12
 	CMPQ    R12, $+0
 	JGT     l22
 	MOVQ    b_K+64(FP), R12
@@ -71345,7 +71345,7 @@ l21:
 	MOVQ    AX, R11
 	MOVQ    b_AStep+88(FP), R12
 	MOVQ    b_Flags+208(FP), R13
-	ANDQ    $+4, R13
+	ANDQ    $+8, R13
 	CMPQ    R13, $+0
 	JGT     l23
 	MOVQ    b_K+64(FP), R13
@@ -72063,7 +72063,7 @@ l53:
 	MOVQ       AX, R10
 	MOVQ       b_AStep+88(FP), R11
 	MOVQ       b_Flags+208(FP), R12
-	ANDQ       $+4, R12
+	ANDQ       $+8, R12
 	CMPQ       R12, $+0
 	JGT        l55
 	MOVQ       b_K+64(FP), R12
@@ -76271,7 +76271,7 @@ l33:
 	MOVQ    AX, R10
 	MOVQ    b_AStep+88(FP), R11
 	MOVQ    b_Flags+208(FP), R12
-	ANDQ    $+4, R12
+	ANDQ    $+8, R12
 	CMPQ    R12, $+0
 	JGT     l35
 	MOVQ    b_K+64(FP), R12
@@ -80796,7 +80796,7 @@ l19:
 	MOVQ    AX, R10
 	MOVQ    b_AStep+88(FP), R11
 	MOVQ    b_Flags+208(FP), R12
-	ANDQ    $+4, R12
+	ANDQ    $+8, R12
 	CMPQ    R12, $+0
 	JGT     l21
 	MOVQ    b_K+64(FP), R12
@@ -93333,7 +93333,7 @@ l20:
 	MOVQ    AX, R11
 	MOVQ    b_AStep+88(FP), R12
 	MOVQ    b_Flags+208(FP), R13
-	ANDQ    $+4, R13
+	ANDQ    $+8, R13
 	CMPQ    R13, $+0
 	JGT     l22
 	MOVQ    b_K+64(FP), R13
@@ -93934,7 +93934,7 @@ l49:
 	MOVQ       AX, R10
 	MOVQ       b_AStep+88(FP), R11
 	MOVQ       b_Flags+208(FP), R12
-	ANDQ       $+4, R12
+	ANDQ       $+8, R12
 	CMPQ       R12, $+0
 	JGT        l51
 	MOVQ       b_K+64(FP), R12

@@ -3863,7 +3863,7 @@ l26:
 	MOVQ    AX, R12
 	MOVQ    b_AStep+88(FP), R13
 	MOVQ    b_Flags+208(FP), R14
-	ANDQ    $+4, R14
+	ANDQ    $+8, R14
 	CMPQ    R14, $+0
 	JGT     l28
 	MOVQ    b_K+64(FP), R14
@@ -4965,7 +4965,7 @@ l58:
 	MOVQ       AX, R10
 	MOVQ       b_AStep+88(FP), R11
 	MOVQ       b_Flags+208(FP), R12
-	ANDQ       $+4, R12
+	ANDQ       $+8, R12
 	CMPQ       R12, $+0
 	JGT        l60
 	MOVQ       b_K+64(FP), R12
@@ -7947,7 +7947,7 @@ l26:
 	MOVQ    AX, R12
 	MOVQ    b_AStep+88(FP), R13
 	MOVQ    b_Flags+208(FP), R14
-	ANDQ    $+4, R14
+	ANDQ    $+8, R14
 	CMPQ    R14, $+0
 	JGT     l28
 	MOVQ    b_K+64(FP), R14
@@ -9049,7 +9049,7 @@ l58:
 	MOVQ       AX, R10
 	MOVQ       b_AStep+88(FP), R11
 	MOVQ       b_Flags+208(FP), R12
-	ANDQ       $+4, R12
+	ANDQ       $+8, R12
 	CMPQ       R12, $+0
 	JGT        l60
 	MOVQ       b_K+64(FP), R12

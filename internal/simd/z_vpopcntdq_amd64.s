@@ -112,7 +112,7 @@ l7:
 	MOVQ    AX, R12
 	MOVQ    b_AStep+88(FP), R13
 	MOVQ    b_Flags+208(FP), R14
-	ANDQ    $+4, R14
+	ANDQ    $+8, R14
 	CMPQ    R14, $+0
 	JGT     l9
 	MOVQ    b_K+64(FP), R14
@@ -1187,7 +1187,7 @@ l34:
 	MOVQ       AX, R10
 	MOVQ       b_AStep+88(FP), R11
 	MOVQ       b_Flags+208(FP), R12
-	ANDQ       $+4, R12
+	ANDQ       $+8, R12
 	CMPQ       R12, $+0
 	JGT        l36
 	MOVQ       b_K+64(FP), R12

@@ -81,7 +81,7 @@ func (v *arm64Vector) Load(dst Vec, src Mem)         { v.a.transfer(loading, dst
 func (v *arm64Vector) Store(dst Mem, src Vec)        { v.a.transfer(storing, src, dst, 16) }
 func (v *arm64Vector) LoadOne(dst Vec, src Mem)      { v.a.transfer(loading, dst, src, v.elem.Size) }
 func (v *arm64Vector) StoreOne(dst Mem, src Vec)     { v.a.transfer(storing, src, dst, v.elem.Size) }
-func (v *arm64Vector) QuickSqrt(x Vec)               { v.Sqrt(x, x) }
+func (v *arm64Vector) SqrtByNewton(x Vec, _ bool)    { v.Sqrt(x, x) }
 func (v *arm64Vector) Sqrt(dst, src Vec)             { v.a.same("fsqrt", v.t, dst, src) }
 func (v *arm64Vector) Shift(dst, src Vec, left int)  { v.a.shift(dst, src, v.elem.Size, left) }
 func (v *arm64Vector) Upper(dst, src Vec, bytes int) { v.a.rotate(dst, src, bytes) }

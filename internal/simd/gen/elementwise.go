@@ -40,7 +40,7 @@ var maps = []elementwiseMap{
 	{"Expand", "bupq", expand},
 	{"ExpandRoot", "bupq", func(m Machine, v Vector, x operands) {
 		expand(m, v, x)
-		v.QuickSqrt(x.a)
+		v.SqrtByNewton(x.a, false)
 	}},
 	{"TimesI", "", func(_ Machine, v Vector, x operands) {
 		v.SwapPairs(x.a, x.a)

@@ -156,8 +156,8 @@ type Vector interface {
 	MulAdd(sum, a, b Vec) // sum += a*b
 	Horner(p, x, c Vec)   // p = p*x + c
 	Sqrt(dst, src Vec)
-	QuickSqrt(x Vec)              // in place, of a normal number or NaN; within an ulp, and exact if the root is
-	Shift(dst, src Vec, left int) // the bits of each lane; to the right if negative
+	SqrtByNewton(x Vec, exact bool) // in place; unless exact, within an ulp, and only of a normal number or NaN
+	Shift(dst, src Vec, left int)   // the bits of each lane; to the right if negative
 	CountOnes(dst, src Vec)
 	SwapPairs(dst, src Vec)
 	Upper(dst, src Vec, bytes int) // src[bytes:2*bytes] to the start of dst

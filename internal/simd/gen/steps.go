@@ -13,6 +13,7 @@ type step struct {
 	dot, tiny bool // has that kernel too
 	bursts    bool // has no time in its loop to prefetch from Block.Ahead, so does that first
 	addend    bool // takes Block.D
+	rooted    bool // mostly ends with a root
 	squares   bool // its second column of B is the row of A itself
 	norm      bool // has the kernels of a tree
 	maximum   bool // sums merge by their maximum
@@ -54,7 +55,7 @@ var steps = []*step{
 	{name: "Product", heights: everyHeight, dot: true, tiny: true, factor: true, addend: true, fold: product},
 	{name: "Product", elems: []Elem{I32, I64}, heights: evenHeights, dot: true, tiny: true, factor: true, addend: true, fold: product,
 		spare: func(v Vector) int { return v.Temporaries(Mul) }},
-	{name: "SqDiff", norm: true, heights: evenHeights, dot: true, tiny: true,
+	{name: "SqDiff", norm: true, rooted: true, heights: evenHeights, dot: true, tiny: true,
 		spare: func(Vector) int { return 1 },
 		fold: func(f *folder, sum, a, b Vec) {
 			d := f.of(Sub, a, b)
@@ -306,10 +307,27 @@ func (f *folder) finish(v Vector, sums []Vec, load func(dst Vec, i int)) {
 		})
 		if v.Elem().Float {
 			when(m, flag(m, "TakeRoot"), NotEqual, 0, func() {
-				for _, sum := range sums {
-					v.Sqrt(sum, sum)
-				}
+				f.takeRoots(v, sums)
 			})
 		}
 	})
+}
+
+// takeRoots works in place. A short distance takes less time than its root, so in a large tile of
+// those the divider may be left every third.
+func (f *folder) takeRoots(v Vector, sums []Vec) {
+	roots := func(spare int) {
+		for i, sum := range sums {
+			if spare == 1 && i%3 != 0 {
+				v.SqrtByNewton(sum, true)
+			} else {
+				v.Sqrt(sum, sum)
+			}
+		}
+	}
+	if f.step.rooted && v.Elem() == F64 && len(sums) >= 16 && f.m.Shape().Bytes == 64 {
+		choose(f.m, flag(f.m, "SpareDivider"), []int{0, 1}, roots)
+	} else {
+		roots(0)
+	}
 }

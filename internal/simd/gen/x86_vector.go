@@ -63,26 +63,40 @@ func (v *x86Vector) LoadOne(dst Vec, src Mem)  { v.op(v.by("VMOVSS", "VMOVSD"), 
 func (v *x86Vector) StoreOne(dst Mem, src Vec) { v.op(v.by("VMOVSS", "VMOVSD"), xmm(src), dst) }
 func (v *x86Vector) Sqrt(dst, src Vec)         { v.op(v.ps("VSQRT"), src, dst) }
 
-// QuickSqrt in AVX-512 refines a 14-bit estimate by Goldschmidt's and Newton's steps, which
-// take a third of the divider's time.
-func (v *x86Vector) QuickSqrt(x Vec) {
-	if !v.x.evex() {
+// SqrtByNewton serves float64 in AVX-512, whose divider is the slowest. Goldschmidt's step doubles the 14 bits
+// of an estimate, and Newton's doubles them again. To be exact it takes one more, a little too long and a little
+// too short, and the root is rightly rounded if the two agree. Otherwise the divider takes the vector, as it
+// does for 0, infinity, NaN and numbers whose residual could underflow.
+func (v *x86Vector) SqrtByNewton(x Vec, exact bool) {
+	if !v.x.evex() || v.elem.Size == 4 {
 		v.Sqrt(x, x)
 		return
 	}
 	v.x.Scope(func() {
-		root, half := v.x.Reg(), v.x.Reg() // the second is half the inverse of the first
-		v.op(v.ps("VRSQRT14"), x, half)
-		v.Do(Mul, root, x, half)
-		v.Do(Mul, half, half, number(v, 0.5))
-		for range 2 * (v.elem.Size/4 - 1) {
-			residual := held(v.x, v, number(v, 0.5))
-			v.op(v.ps("VFNMADD231"), root, half, residual)
-			v.MulAdd(root, root, residual)
-			v.MulAdd(half, half, residual)
+		root, slope, rest := v.x.Reg(), v.x.Reg(), v.x.Reg()
+		residual := func() Vec {
+			v.Move(rest, x)
+			v.op("VFNMADD231PD", root, root, rest)
+			return rest
 		}
-		v.op(v.ps("VFNMADD231"), root, root, x)
-		v.Horner(x, half, root)
+		v.op("VRSQRT14PD", x, slope)
+		v.Do(Mul, root, x, slope)
+		v.Do(Mul, slope, slope, number(v, 0.5))
+		v.Move(rest, number(v, 0.5))
+		v.op("VFNMADD231PD", root, slope, rest)
+		v.MulAdd(root, root, rest)
+		v.MulAdd(slope, slope, rest)
+		v.MulAdd(root, residual(), slope)
+		if exact {
+			long := v.x.Reg()
+			v.Do(Mul, long, slope, number(v, 1+0x1p-20))
+			v.Do(Mul, slope, slope, number(v, 1-0x1p-20))
+			v.Horner(long, residual(), root)
+			v.MulAdd(root, rest, slope)
+			doubts := v.Join(Or, v.Compare(root, NotEqual, long), v.Compare(x, Less, number(v, 0x1p-900)))
+			when(v.x, v.MaskBits(doubts), NotEqual, 0, func() { v.Sqrt(root, x) })
+		}
+		v.Move(x, root)
 	})
 }
 
