@@ -184,7 +184,7 @@ const (
 	Multiply              // a b
 	Divide                // a / b
 	Ratio                 // a / b, or 0 where b is 0
-	Lesser                // the lesser of a and b, or b if a is NaN; b is not
+	Lesser                // the lesser of a and b, or b where a is NaN; b has no NaN
 	Shift                 // a - u
 	Scale                 // a u
 	Fraction              // a / u

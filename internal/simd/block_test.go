@@ -164,6 +164,9 @@ func testElementwises[T float32 | float64](t *testing.T, set *simd.Set, a *testk
 			if f == simd.Unscale {
 				s.A, s.B = testkit.Pointer(magnitudes(matrix(0))), testkit.Pointer(magnitudes(matrix(0)))
 			}
+			if f == simd.Lesser { // whose b has no NaN
+				s.B = testkit.Pointer(values[T](a, (m-1)*row+n, least, false))
+			}
 			if (f == simd.TimesI || f == simd.Conjugate) && n%2 == 1 {
 				continue
 			}
