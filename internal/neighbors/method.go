@@ -86,7 +86,9 @@ func (s *Search) int8Pays() bool {
 		moreCandidates     = 4  // than a bound in floats leaves, and dearer to keep
 	)
 	tuning, longer := &simd.Active().Tuning, s.widening()
-	few, dearer := array.Product(s.M, s.k, pointsPerNeighbour, longer, longer) <= s.N, array.Product(moreCandidates, longer, longer)
+	// Longer rows leave more candidates, and each of those costs more, so longer counts twice.
+	few := array.Product(s.M, s.k, pointsPerNeighbour, longer, longer) <= s.N // neighbours, beside the points
+	dearer := array.Product(moreCandidates, longer, longer)
 	fastBytes := tuning.Int8Queries < math.MaxInt // they multiply faster than 16 bits
 	switch {
 	case s.D < minInt8Depth || s.N/pointsPerPlace < s.shortlistPlaces():

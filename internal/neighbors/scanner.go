@@ -27,7 +27,7 @@ type scanner struct {
 
 	allQueries gemm.Matrix
 	bounders   [2]pairwise.Scorer // of the bounds that the method has
-	glanced    [2]bool
+	glanced    [2]bool            // tries has looked at that bound
 	pairs      pending
 }
 

@@ -122,7 +122,8 @@ func (s *Search) confirms(w *parallel.Worker, matrix, query, id int, distance fl
 // settleDoubts trusts every plain sum if the coordinates are moderate. It looks at them only where that costs
 // next to nothing beside the search. Each point that equals its query would otherwise have to be confirmed.
 func (s *Search) settleDoubts(ctx *parallel.Context) error {
-	const costPerCoordinate, smallMatrix = 8, 1024 // whose coordinates a search finds in the cache afterwards
+	const costPerCoordinate = 8
+	const smallMatrix = 1024 // coordinates; a batch of such spends more on each query than on reading them
 	each, cost := array.Product(s.M+s.Segments[0].N, s.D), s.cost
 	if len(s.Batch) == 0 || each > smallMatrix {
 		cost /= costPerCoordinate

@@ -150,7 +150,7 @@ func (c *call) finish(s *Select, out *array.View) (err error) {
 		scan += bitmap.ConditionCost(s.Condition, s.Mask.Len())
 	}
 	if c.Cost = scan + c.moveCost(max(s.A.Len(), array.Product(c.Shape...))); c.Scanned {
-		c.CountCost = scan + 1
+		c.CountCost = scan + 1 // 0 would leave it unset
 	}
 	var fill *array.View // an input too, which may lie in out
 	if out != nil && s.Fill != nil && s.Fill != array.Zero {
